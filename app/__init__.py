@@ -1,0 +1,1 @@
+"""bayesgate: a spam-scoring service in which every change can be undone."""

@@ -1,0 +1,50 @@
+"""Every refusal that a caller can meet. Messages name the cause and never quote mail."""
+
+from typing import Any, ClassVar
+
+
+class BayesgateError(Exception):
+    """A refusal. `facts` are figures that a program may want beside the message."""
+
+    status: ClassVar[int] = 500
+    code: ClassVar[str] = "internal_error"
+
+    def __init__(self, message: str, facts: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.facts = facts or {}
+
+
+class UnauthorizedError(BayesgateError):
+    status, code = 401, "unauthorized"
+
+
+class ForbiddenError(BayesgateError):
+    status, code = 403, "forbidden"
+
+
+class NotFoundError(BayesgateError):
+    status, code = 404, "not_found"
+
+
+class ConflictError(BayesgateError):
+    status, code = 409, "conflict"
+
+
+class TooLargeError(BayesgateError):
+    status, code = 413, "too_large"
+
+
+class InvalidInputError(BayesgateError):
+    status, code = 422, "invalid_input"
+
+
+class BadTableError(InvalidInputError):
+    """A count table that is damaged, or in a format newer than this release reads."""
+
+    code = "bad_table"
+
+
+class UnavailableError(BayesgateError):
+    """Cannot be done now, but may work later: a full disk, an absent database, too much load."""
+
+    status, code = 503, "unavailable"

@@ -1,0 +1,1 @@
+"""What the doors ask for: score, learn, switch and undo."""
