@@ -1,0 +1,27 @@
+"""The few numbers that a model keeps beside its rows."""
+
+from typing import Annotated, Final
+
+from pydantic import BaseModel, ConfigDict, Field
+
+# Far above any real count, and low enough that no sum or ratio of counts can overflow.
+LARGEST_COUNT: Final = 1e30
+# A billionth. Below it the scale is moved into the counts, long before precision suffers.
+LEAST_SCALE: Final = 2.0**-30
+
+Count = Annotated[float, Field(ge=0, le=LARGEST_COUNT)]
+
+
+class Totals(BaseModel):
+    """Counts are stored undecayed: the true count is the stored one times `scale`."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    scale: float = Field(1.0, ge=LEAST_SCALE, le=1)
+    halvings: int = Field(0, ge=0, le=2**53)  # how often every stored count has been halved
+    learned: int = Field(0, ge=0, le=2**53)  # reports so far, which time the sweeps
+    prior: float = Field(0.5, gt=0, lt=1)
+    unseen_idf: float = Field(1.0, ge=1, le=100)  # for tokens that training never saw
+    # Spam, then ham.
+    messages: list[Count] = Field([0.0, 0.0], min_length=2, max_length=2)
+    tokens: list[Count] = Field([0.0, 0.0], min_length=2, max_length=2)  # the first two columns, summed
