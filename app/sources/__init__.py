@@ -1,0 +1,1 @@
+"""Files to messages: folders, Maildir, mbox, indexes, CSV, TSV and JSON Lines."""

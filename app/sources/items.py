@@ -1,0 +1,42 @@
+"""What the readers hand on. `is_spam` is None for mail that is only to be scored."""
+
+from typing import NamedTuple
+
+
+class MailFile(NamedTuple):
+    """A file that is not opened yet, so that a worker process can do it."""
+
+    name: str
+    is_spam: bool | None
+    may_be_mbox: bool
+
+
+class RawMessage(NamedTuple):
+    name: str
+    is_spam: bool | None
+    raw: bytes
+
+
+class TextMessage(NamedTuple):
+    name: str
+    is_spam: bool | None
+    text: str
+    subject: str
+    sender: str
+
+
+class Unreadable(NamedTuple):
+    name: str
+    reason: str
+
+
+class LeftOut(NamedTuple):
+    """Mail that is passed over on purpose, since the label would be wrong for it."""
+
+    name: str
+    reason: str
+
+
+Message = RawMessage | TextMessage
+Skipped = Unreadable | LeftOut
+Item = MailFile | Message | Skipped

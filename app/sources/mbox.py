@@ -1,0 +1,45 @@
+"""Split an mbox into messages, holding one at a time in memory.
+
+Many writers leave `From ` unescaped in bodies, so a line separates messages only if it has the form
+of an envelope and a header follows it.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Final
+
+_DATED: Final = (
+    rb"[^\n]{0,320}(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +(?:\w{3} +\d\d?|\d\d? \w{3} \d{4}) +\d\d?:\d\d"
+)
+_UNDATED: Final = rb"(?:-|MAILER-DAEMON|[^\s@]{1,64}@\S{1,255})? ?\r?\n"
+_ENVELOPE: Final = rb"From (?:%s[^\n]{0,80}\n|%s)(?:[!-9;-~]{1,76}:|>From )" % (_DATED, _UNDATED)
+_SEPARATOR: Final = re.compile(rb"\n(?=" + _ENVELOPE + rb")")
+_ESCAPED_FROM: Final = re.compile(rb"\n>(?=>*From )")
+# More than the longest separator, which may lie across two blocks.
+_OVERLAP: Final = 1024
+
+
+def is_mbox(head: bytes) -> bool:
+    return head.startswith(b"From ") and not head[5:80].lstrip().startswith(b":")
+
+
+def split(blocks: Iterable[bytes], limit: int) -> Iterator[bytes | None]:
+    """Each message with its envelope line, or None in place of one longer than `limit` bytes."""
+    pending = bytearray()
+    too_long = False
+    for block in blocks:
+        search_from = max(0, len(pending) - _OVERLAP)
+        pending += block
+        start = 0
+        for end in [separator.end() for separator in _SEPARATOR.finditer(pending, search_from)]:
+            yield None if too_long or end - start > limit else _unescaped(pending[start:end])
+            start, too_long = end, False
+        del pending[:start]
+        if len(pending) > limit + _OVERLAP:
+            too_long = True
+            del pending[:-_OVERLAP]
+    yield None if too_long or len(pending) > limit else _unescaped(pending)
+
+
+def _unescaped(message: bytearray) -> bytes:
+    return _ESCAPED_FROM.sub(b"\n", bytes(message))
