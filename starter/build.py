@@ -1,0 +1,88 @@
+"""Build the starter table: `python -m starter.build SPAMASSASSIN_FOLDER`.
+
+It learns the subjects and bodies of the SpamAssassin public corpus, and the model-written,
+model-labelled messages in this folder. The same input gives the same file.
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Final
+
+import numpy as np
+
+from app.errors import BayesgateError, InvalidInputError, TooLargeError
+from app.mail import Reading
+from app.model import ModelSettings, dump_table, train
+from app.sources.inputs import Inputs
+from app.tokens import Tokenizer, Tokens
+from app.training import order
+from app.training.corpus import Corpus, read_corpus
+from app.training.progress import Progress
+
+_HERE: Final = Path(__file__).parent
+_WRITTEN: Final = Inputs(tables=[str(_HERE / "english.tsv"), str(_HERE / "chinese.tsv")])
+_MOST_BYTES: Final = 1_500_000
+_TOKENS: Final = 45_000
+_DECIMALS: Final = 2
+# The written messages are few and short, and stand for all of today's mail and all Chinese good mail.
+_PASSES_OVER_WRITTEN: Final = 10
+
+
+def build(folder: Path) -> bytes:
+    # The corpus's share of spam says nothing about anybody's mail today.
+    settings = ModelSettings.for_scheme(balance_classes=True)
+    with read_corpus(_corpus_in(folder), Progress()) as public, read_corpus(_WRITTEN, Progress()) as written:
+        public.require_both_classes()
+        model = train(settings, _examples(public, written, Tokenizer(settings.tokens)))
+        provenance = {
+            "starter": True,
+            "trained": {label: count + written.classes()[label] for label, count in public.classes().items()},
+            "sources": [
+                "SpamAssassin public corpus (Apache SpamAssassin project): subjects and bodies",
+                f"{len(written.is_spam)} model-written, model-labelled messages in English and Chinese",
+            ],
+            "date_range": public.date_range(),
+            "evaluation": None,
+        }
+    table = b"".join(dump_table(model.compacted(_TOKENS, _DECIMALS), provenance))
+    if len(table) > _MOST_BYTES:
+        raise TooLargeError(f"the table has {len(table):,} bytes, and may have {_MOST_BYTES:,}")
+    return table
+
+
+def _corpus_in(folder: Path) -> Inputs:
+    """Either an index, or the folders that the corpus's archives unpack to: easy_ham, spam_2 and so on."""
+    if (folder / "index").is_file():
+        return Inputs(indexes=[str(folder / "index")])
+    spam, ham = ([str(path) for path in folder.glob(names) if path.is_dir()] for names in ("spam*", "*_ham*"))
+    if not spam or not ham:
+        raise InvalidInputError(f"{folder} has no index, and no folders such as spam and easy_ham")
+    return Inputs(spam=spam, ham=ham)
+
+
+def _examples(public: Corpus, written: Corpus, tokenizer: Tokenizer) -> Iterator[tuple[Tokens, bool]]:
+    """The written messages come again after each part of the corpus, and so have the last word."""
+    for part in np.array_split(order.interleaved(public), _PASSES_OVER_WRITTEN):
+        for corpus, positions in ((public, part), (written, order.interleaved(written))):
+            for position in positions:
+                reading = corpus.reading(position)
+                tokens = tokenizer.tokenize(Reading(subject=reading.subject, text=reading.text))
+                yield tokens, corpus.is_spam.item(position)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="SPAMASSASSIN_FOLDER")
+    parser.add_argument("--output", type=Path, default=_HERE.parent / "model_store" / "starter.json")
+    arguments = parser.parse_args()
+    try:
+        table = build(arguments.folder)
+    except BayesgateError as error:
+        parser.exit(1, f"{error}\n")
+    arguments.output.write_bytes(table)
+    print(f"Wrote {len(table):,} bytes to {arguments.output}")
+
+
+if __name__ == "__main__":
+    main()
