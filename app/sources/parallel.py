@@ -15,6 +15,7 @@ from itertools import chain, islice
 from multiprocessing.connection import wait
 from typing import Any, Final, TypeVar
 
+from app import mail, model
 from app.errors import UnavailableError
 from app.mail import Reading, read_message, read_text
 from app.sources.files import messages_in
@@ -47,6 +48,9 @@ def in_batches(
     first = list(islice(rest, 3))
     if workers == 1 or len(first) < 3:
         return (work(_opened(batch)) for batch in chain(first, rest))
+    # Loaded once here, the kernels need not be loaded, or even compiled, by each worker.
+    mail.warm_up()
+    model.warm_up()
     return _in_workers(work, chain(first, rest), workers)
 
 

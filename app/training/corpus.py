@@ -115,7 +115,6 @@ class Corpus:
 
 @contextmanager
 def read_corpus(inputs: Inputs, progress: Progress, jobs: int | None = None) -> Iterator[Corpus]:
-    mail.warm_up()  # before workers are forked, so that they need not load the kernels each
     with tempfile.TemporaryFile(buffering=0) as spool:
         yield Corpus(inputs, spool, progress, jobs)
 

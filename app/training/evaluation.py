@@ -38,10 +38,6 @@ def examples_at(
         yield tokens, corpus.is_spam.item(position)
 
 
-def trained_log_odds(scorer: Scorer) -> float:
-    return math.log(scorer.trained_prior / (1 - scorer.trained_prior))
-
-
 class Evaluation:
     """Call one method, then take `report` and `scores`."""
 
@@ -90,13 +86,13 @@ class Evaluation:
         self._progress.begin("Evaluating", len(positions))
         for position, tokens in tokens_at(self._corpus, positions, model.tokenizer, self._progress):
             scorer = model.scorer()
-            self._score(position, tokens, scorer, trained_log_odds(scorer))
+            self._score(position, tokens, scorer, scorer.trained_prior)
             model.learn(tokens, self._corpus.is_spam.item(position), DEFAULT_DECAY)
 
-    def stored(self, version: str, tokenizer: Tokenizer, scorer: Scorer, prior_log_odds: float) -> None:
+    def stored(self, version: str, tokenizer: Tokenizer, scorer: Scorer, prior: float) -> None:
         self._method = {"method": "version", "model_version": version}
         self._progress.begin("Evaluating", len(self._corpus.is_spam))
-        self._score_all(order.interleaved(self._corpus), tokenizer, scorer, prior_log_odds)
+        self._score_all(order.interleaved(self._corpus), tokenizer, scorer, prior)
 
     def scores(self) -> Scores:
         return Scores(self._corpus.is_spam[np.array(self._positions)], np.array(self._log_odds))
@@ -124,14 +120,14 @@ class Evaluation:
 
     def _score_with(self, model: Model, positions: Positions) -> None:
         scorer = model.scorer()
-        self._score_all(positions, model.tokenizer, scorer, trained_log_odds(scorer))
+        self._score_all(positions, model.tokenizer, scorer, scorer.trained_prior)
 
     def _score_all(self, positions: Positions, tokenizer: Tokenizer, scorer: Scorer, prior: float) -> None:
         for position, tokens in tokens_at(self._corpus, positions, tokenizer, self._progress):
             self._score(position, tokens, scorer, prior)
 
     def _score(self, position: int, tokens: Tokens, scorer: Scorer, prior: float) -> None:
-        log_odds = scorer.evidence(tokens) + prior
+        log_odds = scorer.evidence(tokens) + math.log(prior / (1 - prior))
         self._positions.append(position)
         self._log_odds.append(log_odds)
         is_spam = self._corpus.is_spam.item(position)
