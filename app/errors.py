@@ -1,5 +1,6 @@
 """Every refusal that a caller can meet. Messages name the cause and never quote mail."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 
@@ -48,3 +49,12 @@ class UnavailableError(BayesgateError):
     """Cannot be done now, but may work later: a full disk, an absent database, too much load."""
 
     status, code = 503, "unavailable"
+
+
+def describe_problems(problems: Sequence[Mapping[str, Any]]) -> str:
+    """Pydantic's first few complaints in one line, without the input that it would echo."""
+    described = []
+    for problem in problems[:5]:
+        place = ".".join(str(part)[:40] for part in problem["loc"])
+        described.append(f"{place}: {problem['msg']}" if place else problem["msg"])
+    return "; ".join(described)

@@ -1,1 +1,17 @@
 """What the doors ask for: score, learn, switch and undo."""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+__all__ = ["catalog", "controls", "feedback", "revoking", "shell", "switching"]
+
+if TYPE_CHECKING:
+    from app.service import catalog, controls, feedback, revoking, shell, switching
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        """Load on first use: Numba and SQLAlchemy take a second, which `--help` should not pay."""
+        if name not in __all__:
+            raise AttributeError(name)
+        return import_module(f"{__name__}.{name}")

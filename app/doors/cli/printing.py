@@ -1,0 +1,49 @@
+"""Print an answer of the service, as JSON or for a person. Control characters never reach the terminal."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Final
+
+# Too wide for a table; --json has them.
+_NOT_IN_TABLES: Final = ("checksum", "provenance", "score_histogram", "decay")
+
+
+def as_text(value: object) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, Mapping):
+        return " ".join(
+            f"{as_text(name)}={as_text(item)}" for name, item in value.items() if item is not None
+        )
+    if isinstance(value, list | tuple):
+        return ",".join(map(as_text, value)) or "-"
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(value))
+
+
+def show(answer: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(answer))
+    else:
+        _show_fields(answer, "")
+
+
+def _show_fields(fields: Mapping[str, Any], indent: str) -> None:
+    for name, value in fields.items():
+        if value and isinstance(value, Mapping):
+            print(f"{indent}{as_text(name)}:")
+            _show_fields(value, indent + "  ")
+        elif value and isinstance(value, list) and all(isinstance(row, Mapping) for row in value):
+            print(f"{indent}{as_text(name)}:")
+            _show_table(value, indent + "  ")
+        elif value is not None:
+            print(f"{indent}{as_text(name)}: {as_text(value)}")
+
+
+def _show_table(rows: Sequence[Mapping[str, Any]], indent: str) -> None:
+    names = [name for name in rows[0] if name not in _NOT_IN_TABLES]
+    lines = [list(map(as_text, names)), *([as_text(row.get(name)) for name in names] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print(indent + "  ".join(map(str.ljust, line, widths)).rstrip())

@@ -1,0 +1,42 @@
+"""Parse a JSON object of bounded complexity: 50 MB of tiny values would take a gigabyte."""
+
+from typing import Any, Final
+
+import orjson
+
+from app.errors import InvalidInputError, TooLargeError
+from app.jit import compiled
+
+# Far above the fields of the largest batch.
+MAX_VALUES: Final = 100_000
+
+_QUOTE, _BACKSLASH, _COMMA, _BRACKET, _BRACE = b'"\\,[{'
+
+
+@compiled
+def count_values(body: bytes) -> int:
+    values, in_string, i = 0, False, 0
+    while i < len(body):
+        byte = body[i]
+        if byte == _QUOTE:
+            in_string = not in_string
+        elif byte == _BACKSLASH:
+            i += 1
+        elif not in_string:
+            values += (byte == _COMMA) | (byte == _BRACKET) | (byte == _BRACE)
+        i += 1
+    return values
+
+
+def json_object(body: bytes) -> dict[str, Any]:
+    if len(body) > MAX_VALUES and count_values(body) > MAX_VALUES:
+        raise TooLargeError(f"the JSON holds more than {MAX_VALUES:,} values")
+    try:
+        value = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+    except orjson.JSONDecodeError as error:
+        raise InvalidInputError(
+            f"the body is not JSON: {error.msg} at line {error.lineno}, column {error.colno}"
+        ) from None
+    if not isinstance(value, dict):
+        raise InvalidInputError("the body must be a JSON object")
+    return value

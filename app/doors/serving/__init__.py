@@ -1,0 +1,1 @@
+"""The processes behind `bayesgate serve`: one keeper, and the workers that it supervises."""

@@ -1,0 +1,21 @@
+"""One JSON object a line on standard error. Mail text never goes here, and logging never fails."""
+
+import os
+import traceback
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+
+def log(event: str, **fields: Any) -> None:
+    with suppress(OSError, TypeError):  # a full disk or an odd name must not stop scoring
+        record = {"time": datetime.now(UTC), "event": event, **fields}
+        os.write(2, orjson.dumps(record, default=str, option=orjson.OPT_APPEND_NEWLINE))
+
+
+def log_fault(error: BaseException) -> None:
+    """Say where a bug struck. The exception's message is left out, since it may quote mail."""
+    frames = traceback.extract_tb(error.__traceback__)
+    log("fault", type=type(error).__name__, at=[f"{frame.filename}:{frame.lineno}" for frame in frames])

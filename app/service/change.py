@@ -1,0 +1,101 @@
+"""One transaction on the ledger, made while the head row is locked."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection
+
+from app.service.lineage import Lineage
+from app.service.moments import now
+from app.service.site import Site
+from app.service.state import State
+from app.service.tables import Draft, drafted
+from app.store import ledger, versions
+from app.store.ledger import Entry, Head, Kind, Step
+from app.store.store import Store
+from app.store.versions import Version
+
+
+class Position(NamedTuple):
+    head: Head
+    site: Site
+
+
+class Change:
+    """Collects entries, versions and a new `site`. None of it counts until `commit`."""
+
+    def __init__(
+        self, store: Store, db: Connection, before: Position, actor: str, live: Callable[[], State]
+    ) -> None:
+        self.store = store
+        self.db = db
+        self.before = before
+        self.head, self.site = before
+        self.actor = actor
+        self.live = live  # loads and catches up on demand: some changes need no model
+        self.replacement: State | None = None
+        self.only_step: Step | None = None  # spares reading a report back from the ledger
+        self.unlogged = False  # housekeeping: to be committed although it has no entry
+        self._entries: list[Entry] = []
+        self._discarded: list[Path] = []
+
+    @property
+    def next_revision(self) -> int:
+        return self.head.revision + 1
+
+    def record(self, kind: Kind, **fields: Any) -> int:
+        revision = self.next_revision
+        self._entries.append(Entry(revision, now(), kind, fields.pop("actor", self.actor), **fields))
+        self.head = self.head._replace(revision=revision)
+        return revision
+
+    def add_version(
+        self, kind: str, draft: Draft, lineage: Lineage | None, *, as_of: int | None = None
+    ) -> Version:
+        """A version with no lineage is the root of its own."""
+        number = self.head.last_version + 1
+        version = Version(
+            number=number,
+            created_at=now(),
+            kind=kind,
+            parent=draft.parent,
+            checksum=draft.checksum,
+            scheme=draft.scheme,
+            tokens=draft.tokens,
+            provenance=draft.provenance,
+            lineage=list(lineage or Lineage(f"v{number}")),
+            revision=self.next_revision if as_of is None else as_of,
+        )
+        self.store.shelf.add(self.db, version, draft.path)
+        self.head = self.head._replace(last_version=number)
+        return version
+
+    def save(self, kind: str, state: State, parent: str) -> Version:
+        with drafted(self.store.shelf.folder, state, parent) as draft:
+            return self.add_version(kind, draft, state.lineage)
+
+    def remove_version(self, version: Version) -> None:
+        versions.remove(self.db, version)
+        self._discarded.append(self.store.shelf.path(version))
+
+    def replace_live(self, state: State, base: Version) -> None:
+        """`state`, which `base` holds, goes live with the next entry."""
+        self.replacement = state
+        revision = self.next_revision
+        self.site = self.site.changed(base=base.id, base_revision=revision, switched_in=revision)
+
+    def commit(self) -> Position | None:
+        """None if there was nothing to commit."""
+        if self.site is not self.before.site:
+            self.head = self.head._replace(site=self.site.model_dump_json())
+        if not (self._entries or self.unlogged):
+            return None
+        if self._entries:
+            ledger.append(self.db, self._entries)
+        if self.head != self.before.head._replace(revision=self.before.head.revision + 1):
+            ledger.write_head(self.db, self.head)
+        self.db.commit()
+        for path in self._discarded:
+            path.unlink(missing_ok=True)
+        return Position(self.head, self.site)

@@ -1,0 +1,184 @@
+"""Hold the live model, and keep it equal to what the ledger says.
+
+A change reaches the model only after it is durable. If the store fails, the model stays as it was.
+"""
+
+import secrets
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Final
+
+from sqlalchemy import Connection, insert
+
+from app.errors import BadTableError, ConflictError, UnavailableError
+from app.log import log
+from app.model import Model, ModelSettings, load_table
+from app.service.change import Change, Position
+from app.service.judge import Judge, Standing
+from app.service.lineage import Lineage
+from app.service.rebuilding import build, lineage_of, load_state, plan_for
+from app.service.site import Policy, Site, policy_from
+from app.service.state import State
+from app.service.stats import Tally
+from app.service.tables import drafted
+from app.settings import STARTER_TABLE, Settings
+from app.store import ledger, schema, versions
+from app.store.ledger import Head, Kind, Step
+from app.store.store import is_begun, open_store
+
+_TURN_WAIT_SECONDS: Final = 60
+
+
+class Keeper:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = open_store(settings.store, settings.database_url)
+        self.tally = Tally()
+        self.on_change: Callable[[Model, Standing], None] = lambda _model, _standing: None
+        self._turn = threading.RLock()
+        self._live: State | None = None
+        self._position: Position | None = None  # where `_live` stands, as announced
+        self._applied = 0  # ahead of `_position` only if catching up failed halfway
+        self._policy: tuple[Site, Policy] | None = None
+
+    def begin(self) -> None:
+        """Give a new store its first version."""
+        with self.store.database.connect() as db:
+            if is_begun(db):
+                return
+        with self.store.database.creating() as db:
+            if is_begun(db):
+                return
+            site = Site(version="v1", activated="v1", base="v1")
+            head = Head(schema.STORE_FORMAT, secrets.token_hex(8), 1, 0, 0, site.model_dump_json())
+            db.execute(insert(schema.head).values(head._asdict()))
+            first = self._first_state()
+            change = Change(
+                self.store, db, Position(head._replace(revision=0), site), "system", lambda: first
+            )
+            with drafted(self.store.shelf.folder, first, None) as draft:
+                change.add_version("empty" if self.settings.no_starter else "starter", draft, None)
+            change.record(Kind.ADD, detail={"version": "v1"})
+            change.commit()
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """The live model stands still for whoever has the turn."""
+        if not self._turn.acquire(timeout=_TURN_WAIT_SECONDS):
+            raise UnavailableError("another change is still running: try again")
+        try:
+            yield
+        finally:
+            self._turn.release()
+
+    @contextmanager
+    def changing(self, actor: str) -> Iterator[Change]:
+        """On leaving, the change is durable and is what the workers score with."""
+        with self.turn(), self.store.database.connect() as db:
+            before = self._read(ledger.lock_head(db))
+            change = Change(self.store, db, before, actor, partial(self._catch_up, db, before))
+            yield change
+            if after := change.commit():
+                self._settle(db, change, after)
+
+    def follow(self) -> tuple[State, Position]:
+        """Take in what others wrote. Hold `turn` for as long as the state is used."""
+        with self.turn(), self.store.database.connect() as db:
+            position = self._read(ledger.read_head(db))
+            return self._catch_up(db, position), position
+
+    def current(self) -> tuple[State, Position]:
+        """As `follow`, without asking the database if the model is loaded."""
+        return (self._live, self._position) if self._live and self._position else self.follow()
+
+    def policy(self, site: Site) -> Policy:
+        known = self._policy
+        if known is None or known[0] is not site:
+            known = self._policy = site, policy_from(self.settings, site.policy)
+        return known[1]
+
+    def standing(self, state: State, position: Position) -> Standing:
+        head, site = position
+        wanted = self.settings.enforce_after
+        lacking = [
+            f"{wanted - seen} more {label}" for label, seen in state.own_mail().items() if seen < wanted
+        ]
+        shortfall = (
+            f"not enforcing until the model has learned {' and '.join(lacking)} of this site's own mail: "
+            "run `bayesgate train --spam JUNK --ham SENT --activate`, or POST /feedback"
+        )
+        return Standing(
+            site.version, head.revision, site.prior, self.policy(site), shortfall if lacking else None
+        )
+
+    def judge(self, state: State, position: Position) -> Judge:
+        return Judge(state.model.tokenizer, state.model.scorer(), self.standing(state, position))
+
+    def _first_state(self) -> State:
+        if self.settings.no_starter:
+            return State(Model(ModelSettings.for_scheme("adaptive")), {}, Lineage("v1"))
+        with STARTER_TABLE.open("rb") as file:
+            return State.from_table(load_table(file, "the starter table"), Lineage("v1"))
+
+    def _read(self, head: Head) -> Position:
+        known = self._position
+        return Position(
+            head,
+            known.site if known and known.head.site == head.site else Site.model_validate_json(head.site),
+        )
+
+    def _settle(self, db: Connection, change: Change, after: Position) -> None:
+        if change.replacement:
+            self._announce(change.replacement, after)
+        elif self._live and change.only_step:
+            self._replay(db, self._live, [change.only_step], after.site)
+            self._announce(self._live, after)
+        elif self._live:
+            self._catch_up(db, after)
+
+    def _catch_up(self, db: Connection, position: Position) -> State:
+        head, site = position
+        if self._live and self._position and self._position.head == head:
+            return self._live
+        if self._live is None or self._is_overtaken(position):
+            self._live = None
+            self._live, self._applied = self._load_base(db, position), site.base_revision
+            self._position = position._replace(head=head._replace(revision=site.base_revision - 1))
+        steps = ledger.steps(db, self._applied + 1, head.revision, as_of=head.revision)
+        self._replay(db, self._live, steps, site)
+        self._announce(self._live, position)
+        return self._live
+
+    def _is_overtaken(self, position: Position) -> bool:
+        """Whether replaying cannot get there: after a switch, a restore, or a long absence."""
+        head, site = position
+        known = self._position
+        if known is None or known.head.history != head.history or known.site.switched_in != site.switched_in:
+            return True
+        return not head.expired_through <= self._applied <= head.revision
+
+    def _load_base(self, db: Connection, position: Position) -> State:
+        base = versions.find(db, position.site.base)
+        try:
+            return load_state(db, self.store.shelf, base)
+        except BadTableError as damage:
+            try:
+                plan = plan_for(db, position.head, lineage_of(base), avoid=base.id)
+            except ConflictError:
+                hint = "Run `bayesgate models rollback` or `models activate`, or restore a backup"
+                raise BadTableError(f"{damage}. {hint}") from None
+            log("rebuilding", damaged=base.id, start=plan.start.id, cause=str(damage))
+            return build(db, self.store.shelf, plan, as_of=position.head.revision)
+
+    def _replay(self, db: Connection, state: State, steps: Iterable[Step], site: Site) -> None:
+        reading_of = partial(ledger.reading_of, db)
+        for step in steps:
+            state.apply(step, reading_of)
+            state.lineage = state.lineage.with_step(step.revision, site.switched_in)
+            self._applied = step.revision
+
+    def _announce(self, state: State, position: Position) -> None:
+        self._live, self._position, self._applied = state, position, position.head.revision
+        self.on_change(state.model, self.standing(state, position))

@@ -1,0 +1,155 @@
+"""Run the real command and the real service for a test."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import pytest
+
+BAYESGATE = str(Path(sys.executable).with_name("bayesgate"))
+ADMIN_TOKEN = "admin-token-for-tests"
+FEEDBACK_TOKEN = "feedback-token-for-tests"
+
+START_SECONDS = 240  # the first start compiles
+
+
+def missing(what):
+    if os.environ.get("CI"):
+        pytest.fail(f"{what} is missing, and CI must have it")
+    pytest.skip(f"{what} is missing")
+
+
+def require_program(name, *folders):
+    """The program's path. `folders` are searched after PATH."""
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin", *map(str, folders)])
+    return shutil.which(name, path=path) or missing(name)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def environment(**settings):
+    """The environment with exactly these BAYESGATE_* settings; None leaves one unset."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("BAYESGATE_")}
+    return inherited | {f"BAYESGATE_{name.upper()}": str(v) for name, v in settings.items() if v is not None}
+
+
+def run_cli(*arguments, check=True, input=None, cwd=None, **settings):
+    done = subprocess.run(
+        [BAYESGATE, *map(str, arguments)],
+        env=environment(**settings),
+        input=input,
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=START_SECONDS,
+    )
+    assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+def eventually(condition, seconds=20):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+class Server:
+    """`with Server(store, "--no-starter", enforce_after=0) as server:`; keywords are settings.
+
+    `server.http` sends no token, `server.admin` the admin's and `server.relay` the feedback token.
+    """
+
+    def __init__(self, store, *arguments, **settings):
+        self.store = Path(store)
+        self.port = settings.pop("port", None) or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.arguments = [str(argument) for argument in arguments]
+        self.settings = {"admin_token": ADMIN_TOKEN, "feedback_token": FEEDBACK_TOKEN} | settings
+        self.log_path = self.store.with_name(f"{self.store.name}-{self.port}.log")
+        self.http, self.admin, self.relay = (
+            httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False, verify=False)
+            for headers in ({}, bearer(ADMIN_TOKEN), bearer(FEEDBACK_TOKEN))
+        )
+        self.process = None
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+        for client in (self.http, self.admin, self.relay):
+            client.close()
+
+    def start(self):
+        command = [BAYESGATE, "serve", "--store", str(self.store), "--port", str(self.port), *self.arguments]
+        self.log_path.parent.mkdir(parents=True, exist_ok=True)
+        with self.log_path.open("ab") as log:
+            starts = self.log.count('"event":"serving"')
+            self.process = subprocess.Popen(command, env=environment(**self.settings), stdout=log, stderr=log)
+        try:
+            eventually(
+                lambda: self._answers() and self.log.count('"event":"serving"') > starts, START_SECONDS
+            )
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        eventually(lambda: not self._listens())
+
+    def restart(self):
+        self.kill()
+        return self.start()
+
+    @property
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    def workers(self):
+        """The workers' process ids."""
+        pid = self.process.pid
+        return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+    def score(self, text, **options):
+        return self.call("POST", "/score", text=text, **options)
+
+    def report(self, text, label, **options):
+        return self.call("POST", "/feedback", text=text, label=label, **options)
+
+    def call(self, method, path, **fields):
+        """As the admin; it must succeed."""
+        where = {"params": fields} if method == "GET" else {"json": fields or None}
+        reply = self.admin.request(method, path, **where)
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
+    def _listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def _answers(self):
+        assert self.process.poll() is None, self.log
+        return self._listens()
