@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from statistics import mode
 from typing import Final
 
 from app.sources.labels import Labels, plain, shown
@@ -44,7 +45,7 @@ def find_columns(
     header: Sequence[str] | None, sample: Rows, chosen: Mapping[str, str], labels: Labels
 ) -> dict[str, int]:
     """The position of each role that the table has. `chosen` holds the user's names or numbers."""
-    width = len(header or sample[0])
+    width = len(header) if header else mode(map(len, sample))
     columns = {role: _chosen(role, name, header, width) for role, name in chosen.items()}
     if header:
         for role in _NAMES:

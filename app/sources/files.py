@@ -11,7 +11,6 @@ import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from typing import Final, cast
 
 from app.sources import mbox
@@ -62,7 +61,7 @@ def _messages(file: MailFile, blocks: Iterator[bytes]) -> Iterator[RawMessage | 
     elif not _HEADER_OR_UTF16.match(start) and _CONTROL_BYTE.search(start, 0, 1024):
         yield Unreadable(file.name, "binary data, not mail (unpack archives; export .pst and .msg as mbox)")
     elif file.may_be_mbox and mbox.is_mbox(start):
-        yield from _numbered(file, mbox.split(chain([start], blocks), MAX_MESSAGE_BYTES))
+        yield from _numbered(file, mbox.split(start, blocks, MAX_MESSAGE_BYTES))
     else:
         yield _whole(file, head, blocks)
 

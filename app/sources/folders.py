@@ -94,7 +94,7 @@ class _Walk:
             yield MailFile(path, self._is_spam, may_be_mbox=False) if readable else _not_a_file(path)
 
     def _entry(self, path: str, name: str, *, in_maildir: bool) -> Iterator[Item]:
-        if _HOUSEKEEPING.match(name) and not _is_maildir(path):
+        if _HOUSEKEEPING.match(name) and not (os.path.isdir(f"{path}/cur") or os.path.isdir(f"{path}/new")):
             return
         if os.path.isfile(path):
             if self._is_other_labels(path, name):
@@ -121,8 +121,9 @@ class _Walk:
 
 
 def _is_maildir(path: str) -> bool:
-    """Archives and git drop empty folders, so two of the three are enough."""
-    return sum(os.path.isdir(os.path.join(path, part)) for part in ("cur", "new", "tmp")) >= 2
+    """Archives drop empty folders, so not all three need be there. But `new` alone is an ordinary name."""
+    cur, new, tmp = (os.path.isdir(os.path.join(path, part)) for part in ("cur", "new", "tmp"))
+    return cur or (new and tmp)
 
 
 def _not_a_file(path: str) -> Unreadable:

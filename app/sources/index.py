@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
+from app.errors import InvalidInputError
 from app.sources.items import MailFile
 from app.sources.labels import Labels
 from app.sources.text_files import TextFile
@@ -14,6 +15,7 @@ _LINE: Final = re.compile(r'"?([^\s,;"]+)"?[\s,;]+"?(.+?)"?')
 
 def mail_listed_in(index: TextFile, labels: Labels) -> Iterator[MailFile]:
     folder = os.path.dirname(index.path)
+    listed = False
     for number, line in enumerate(map(str.strip, index.lines()), 1):
         if not line or line.startswith("#"):
             continue
@@ -26,4 +28,7 @@ def mail_listed_in(index: TextFile, labels: Labels) -> Iterator[MailFile]:
         path = os.path.join(folder, parts[2])
         if "\\" in path and not os.path.exists(path):
             path = path.replace("\\", "/")
+        listed = True
         yield MailFile(path, is_spam, may_be_mbox=parts[2].endswith((".mbox", ".mbox.gz")))
+    if not listed:
+        raise InvalidInputError(f"{index.path} lists no messages")

@@ -20,7 +20,7 @@ _NO: Final = "0 false no n 否"
 def plain(cell: str) -> str:
     """A label or a column name without what varies in typing: case, width, spaces, quotes, `.0`."""
     folded = unicodedata.normalize("NFKC", cell).casefold()
-    return re.sub(r"[\s_'\"\u200b]|(?<=\w)-|(?<=\d)[.,]0+\s*$", "", folded)
+    return re.sub(r"[\s_'\"\u200b]|(?<=\w)-|(?<=\d)[.,]0+(?:e\+00)?\s*$", "", folded)
 
 
 def shown(cell: str) -> str:

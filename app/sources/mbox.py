@@ -6,6 +6,7 @@ of an envelope and a header follows it.
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Final
 
 _DATED: Final = (
@@ -23,13 +24,14 @@ def is_mbox(head: bytes) -> bool:
     return head.startswith(b"From ") and not head[5:80].lstrip().startswith(b":")
 
 
-def split(blocks: Iterable[bytes], limit: int) -> Iterator[bytes | None]:
+def split(head: bytes, blocks: Iterable[bytes], limit: int) -> Iterator[bytes | None]:
     """Each message with its envelope line, or None in place of one longer than `limit` bytes."""
     pending = bytearray()
     too_long = False
-    for block in blocks:
+    ends_in_cr = b"\n" not in head  # as classic Mac OS wrote them
+    for block in chain([head], blocks):
         search_from = max(0, len(pending) - _OVERLAP)
-        pending += block
+        pending += block.replace(b"\r", b"\n") if ends_in_cr else block
         start = 0
         for end in [separator.end() for separator in _SEPARATOR.finditer(pending, search_from)]:
             yield None if too_long or end - start > limit else _unescaped(pending[start:end])

@@ -27,7 +27,8 @@ class Table:
             raise InvalidInputError(
                 f"{self._file.path} is one JSON array; write one object a line, as `jq -c '.[]'` does"
             )
-        return self._json_lines() if first.startswith("{") else self._delimited()
+        is_json = first.startswith("{") or self._file.path.endswith(".jsonl")
+        return self._json_lines() if first and is_json else self._delimited()
 
     def _json_lines(self) -> Iterator[Message | Unreadable]:
         keys: list[str] = []

@@ -18,7 +18,7 @@ p, td { overflow-wrap: anywhere }
 h2 { margin-top: 2rem }
 .row { display: flex; flex-wrap: wrap; gap: 1rem 2.5rem; align-items: start; margin-top: 1.5rem }
 .row > * { flex: 1 1 19rem; margin: 0 }
-.row > .wide { flex-grow: 40 }
+.row > .wide { flex: 3 1 26rem }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th, td { text-align: right; vertical-align: top; padding: .25rem .5rem; border-bottom: 1px solid var(--rule) }
 th { white-space: nowrap }

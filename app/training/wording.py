@@ -89,7 +89,7 @@ def token_rows(mistakes: Report) -> list[tuple[str, ...]]:
         (printable(each["token"]), f"{each['messages']:,}", f"{each['weight']:+.2f}")
         for each in mistakes["tokens"]
     ]
-    return [("Token", "Messages", "Summed weight"), *rows]
+    return [("Token", "Messages", "Weight"), *rows]
 
 
 def worst_rows(mistakes: Report) -> list[tuple[str, ...]]:

@@ -15,6 +15,7 @@ from app.errors import InvalidInputError
 from app.training import wording
 
 if TYPE_CHECKING:
+    from app.model import ModelSettings
     from app.service.judge import Judge
     from app.training.evaluation import Evaluation
 
@@ -62,7 +63,10 @@ def evaluate(
     if html and (html.is_dir() or not os.access(html.parent, os.W_OK)):
         raise InvalidInputError(f"cannot write {html}: it is a folder, or its folder is missing or read-only")
     if version is None:
-        run, usual_threshold = _training_run(model, method, holdout, folds), settings.threshold
+        run, usual_threshold = (
+            _training_run(model.settings(mail.encoding), method, holdout, folds),
+            settings.threshold,
+        )
     elif method or holdout or folds or model != ModelOptions():
         raise InvalidInputError("--version trains nothing, so it takes no method and no model options")
     else:
@@ -83,14 +87,13 @@ def evaluate(
 
 
 def _training_run(
-    model: ModelOptions, method: Method | None, holdout: float | None, folds: int | None
+    settings: "ModelSettings", method: Method | None, holdout: float | None, folds: int | None
 ) -> Callable[["Evaluation"], None]:
     from app.training.order import HELD_OUT_SHARE
 
     method = method or (Method.KFOLD if folds else Method.TIME)
     if (holdout and method != Method.TIME) or (folds and method != Method.KFOLD):
         raise InvalidInputError("--holdout goes with --method time, and --folds with --method kfold")
-    settings = model.settings()
     runs: dict[Method, Callable[[Evaluation], None]] = {
         Method.TIME: lambda evaluation: evaluation.by_time(settings, holdout or HELD_OUT_SHARE),
         Method.KFOLD: lambda evaluation: evaluation.in_folds(settings, folds or _FOLDS),

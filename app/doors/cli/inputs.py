@@ -109,13 +109,13 @@ class ModelOptions:
         bool | None, _model("Give spam and ham equal priors.", None, "--balance-classes")
     ] = None
 
-    def settings(self) -> "ModelSettings":
+    def settings(self, encoding: str | None) -> "ModelSettings":
         from app.model import ModelSettings
         from app.sources.text_files import read_words
 
         options = {name: value for name, value in vars(self).items() if value is not None}
         if self.stop_words is not None:
-            options["stop_words"] = read_words(self.stop_words)
+            options["stop_words"] = read_words(self.stop_words, encoding)
         return ModelSettings.for_scheme(**options)
 
 

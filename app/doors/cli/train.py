@@ -30,7 +30,7 @@ def train(
     from app.training.corpus import read_corpus
 
     settings = settings_from(store=store, database_url=database_url)
-    inputs, model_settings = mail.inputs(), model.settings()
+    inputs, model_settings = mail.inputs(), model.settings(mail.encoding)
     with progress_bar() as progress, read_corpus(inputs, progress, jobs) as corpus:
         trained, provenance = train_corpus(corpus, model_settings, settings.threshold, progress)
     added = add_trained(settings, trained, provenance, activate=activate, force=force)

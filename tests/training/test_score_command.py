@@ -1,0 +1,57 @@
+import json
+import os
+import subprocess
+
+from tests.harness import BAYESGATE, environment, run_cli
+from tests.training.made_up_mail import message, write_mbox
+
+
+def test_workers_give_the_lines_of_one_process_in_the_same_order(site):
+    one, three = (
+        run_cli("score", site.spam, site.ham, "--store", site.store, "--jobs", n).stdout for n in (1, 3)
+    )
+    assert one == three
+    rows = [line.split("\t") for line in one.splitlines()]
+    assert [path for _, _, path in rows] == [
+        str(path) for folder in (site.spam, site.ham) for path in sorted(folder.iterdir())
+    ]
+    assert sum((label == "spam") == ("junk" in path) for label, _, path in rows) > 640
+
+
+def test_an_unreadable_file_is_named_and_the_rest_are_scored(site, tmp_path):
+    write_mbox(tmp_path / "box", range(2), True)
+    arguments = ["score", "missing", "box", "-", "--json", "--threshold", 0, "--store", site.store]
+    done = run_cli(*arguments, input=message(1, False), cwd=tmp_path, check=False)
+    lines = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [(line["path"], line["label"]) for line in lines] == [
+        ("box:1", "spam"),
+        ("box:2", "spam"),
+        ("-", "spam"),
+    ]
+    assert "Cannot read missing: No such file" in done.stderr
+    assert "3 scored, 1 unreadable" in done.stderr
+    assert done.returncode == 1
+
+
+def test_hostile_file_names_stay_text(site, tmp_path):
+    name = os.fsdecode(b"a\x1b[2J\nham\t[red]\xe2\x80\xae\xff")
+    (tmp_path / name).write_text(message(1, True))
+    (tmp_path / f"{name}2").touch()
+    plain, as_json = (
+        run_cli("score", ".", "--store", site.store, *more, cwd=tmp_path, check=False)
+        for more in ([], ["--json"])
+    )
+    spelled = r"./a\x1b[2J\nham\t[red]\u202e\udcff"
+    assert plain.stdout.split("\t")[2:] == [spelled + "\n"]
+    assert f"Cannot read {spelled}2" in plain.stderr
+    assert json.loads(as_json.stdout)["path"] == f"./{name}"
+
+
+def test_a_closed_pipe_ends_it_quietly(site):
+    command = [BAYESGATE, "score", *[site.ham] * 10, "--json", "--store", site.store]
+    with subprocess.Popen(
+        command, env=environment(), stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        assert process.stdout.readline()
+        process.stdout.close()
+        assert process.stderr.read() == b""
