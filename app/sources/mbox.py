@@ -13,8 +13,9 @@ _DATED: Final = (
     rb"[^\n]{0,320}(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +(?:\w{3} +\d\d?|\d\d? \w{3} \d{4}) +\d\d?:\d\d"
 )
 _UNDATED: Final = rb"(?:-|MAILER-DAEMON|[^\s@]{1,64}@\S{1,255})? ?\r?\n"
-_ENVELOPE: Final = rb"From (?:%s[^\n]{0,80}\n|%s)(?:[!-9;-~]{1,76}:|>From )" % (_DATED, _UNDATED)
-_SEPARATOR: Final = re.compile(rb"\n(?=" + _ENVELOPE + rb")")
+_SEPARATOR: Final = re.compile(
+    rb"\nFrom (?=(?:%s[^\n]{0,80}\n|%s)(?:[!-9;-~]{1,76}:|>From ))" % (_DATED, _UNDATED)
+)
 _ESCAPED_FROM: Final = re.compile(rb"\n>(?=>*From )")
 # More than the longest separator, which may lie across two blocks.
 _OVERLAP: Final = 1024
@@ -33,7 +34,7 @@ def split(head: bytes, blocks: Iterable[bytes], limit: int) -> Iterator[bytes | 
         search_from = max(0, len(pending) - _OVERLAP)
         pending += block.replace(b"\r", b"\n") if ends_in_cr else block
         start = 0
-        for end in [separator.end() for separator in _SEPARATOR.finditer(pending, search_from)]:
+        for end in [separator.start() + 1 for separator in _SEPARATOR.finditer(pending, search_from)]:
             yield None if too_long or end - start > limit else _unescaped(pending[start:end])
             start, too_long = end, False
         del pending[:start]
