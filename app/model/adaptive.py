@@ -1,4 +1,8 @@
-"""The default scheme: counts weighted by how wrong the model was, steadied by plain counts."""
+"""The default scheme: counts weighted by how wrong the model was, steadied by plain counts.
+
+The constants were chosen together, on three corpora, with clean and with 3% wrong labels.
+docs/classifier.md gives the formulas, and docs/accuracy.md the results.
+"""
 
 import math
 from typing import Final
@@ -8,13 +12,28 @@ from numpy.typing import NDArray
 
 from app.jit import compiled
 from app.model.table import HAM, HAM_ERRORS, SPAM, SPAM_ERRORS, Rows
+from app.tokens.keys import KIND_BITS
 
-_PLAIN_SHARE: Final = 0.05
-_WRONG_REPORTS: Final = 0.02
+# What a token's two log ratios count for. Error counts rank best, but trust a wrong label most;
+# plain counts hardly notice one.
+_ERROR_GAIN: Final = 0.2
+_PLAIN_GAIN: Final = 0.045
+# By kind of token. A pair repeats what its words say; a subject and a sender are short and telling.
+_EMPHASIS: Final = (1.0, 0.5, 3.0, 1.0)
+# The words of a message are far from independent, so evidence grows more slowly than their number.
+_USUAL_LENGTH: Final = 100
+_LENGTH_POWER: Final = 0.6
+# Learning goes on until a label has these log odds to spare, so that one wrong report cannot flip it.
+_MARGIN: Final = 1.5
+# The share of reports assumed wrong. One that contradicts a confident model is probably among them.
+_WRONG_REPORTS: Final = 0.05
+# Even that report is believed this much, which is enough to mend a real mistake.
+_LEAST_BELIEF: Final = 0.2
 
 
 @compiled
 def weigh(
+    keys: NDArray[np.uint64],
     rows: Rows,
     counts: NDArray[np.float64],
     scale: float,
@@ -22,20 +41,31 @@ def weigh(
     spam: float,
     ham: float,
     weights: NDArray[np.float64],
-) -> float:
-    """Set each token's log odds; return the squared length of the message."""
+) -> tuple[float, float]:
+    """Set each token's log odds; return their sum, and the length of the message."""
+    # Plain counts of the larger class shrink to the size of the smaller, so the mix does not matter.
+    spam_scale = scale * min(1.0, (ham + 1) / (spam + 1))
+    ham_scale = scale * min(1.0, (spam + 1) / (ham + 1))
+    total = 0.0
+    size = 0.0
     for at in range(len(rows)):
-        row = rows[at]
+        emphasis = _EMPHASIS[np.int64(keys[at] & KIND_BITS)]
+        size += emphasis
         weights[at] = 0.0
-        if row >= 0 and counts[row, SPAM] + counts[row, HAM] > 0:
+        if rows[at] >= 0:
+            row = np.uint64(rows[at])
             errors = (counts[row, SPAM_ERRORS] * scale + alpha) / (counts[row, HAM_ERRORS] * scale + alpha)
-            share = (spam + 1) / (spam + ham + 2)
-            plain = (counts[row, SPAM] * scale / share + 1) / (counts[row, HAM] * scale / (1 - share) + 1)
-            weights[at] = math.log(errors) + _PLAIN_SHARE * math.log(plain)
-    return float(len(rows))
+            plain = (counts[row, SPAM] * spam_scale + alpha) / (counts[row, HAM] * ham_scale + alpha)
+            weights[at] = emphasis * (_ERROR_GAIN * math.log(errors) + _PLAIN_GAIN * math.log(plain))
+            total += weights[at]
+    return total, (max(size, 1.0) / _USUAL_LENGTH) ** _LENGTH_POWER
 
 
-def error_weight(margin: float) -> float:
-    """How much a report teaches, given the log odds that the model gave to its label."""
-    agreed = 1 / (1 + math.exp(-max(margin, -30.0)))
-    return 1 - agreed
+def error_weight(log_odds: float, tokens: int) -> float:
+    """How much a report teaches, from 0 to 1, given the log odds that the model gave to its label."""
+    odds = math.exp(min(max(log_odds, -30.0), 30.0))
+    shortfall = 1 / (1 + odds * math.exp(-_MARGIN))
+    belief = odds / (odds + _WRONG_REPORTS / (1 - _WRONG_REPORTS))
+    # A short message has few tokens to carry a correction, and few with which to do harm.
+    least_belief = min(1.0, _LEAST_BELIEF * math.sqrt(_USUAL_LENGTH / (tokens + 1)))
+    return shortfall * max(belief, least_belief)

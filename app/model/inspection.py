@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from app.model.table import HAM, IDF, SPAM, Rows
+from app.model.table import HAM, IDF, SPAM
 from app.model.textbook import Floats
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def moved_most(before: "Model", after: "Model", count: int) -> list[dict[str, An
     moves: dict[str, dict[str, Any]] = {}
     for model in (before, after):
         keys = model.table.keys[: model.table.used]
-        old, new = (_weights(each, each.table.rows_of(keys)) for each in (before, after))
+        old, new = (_weights(each, keys) for each in (before, after))
         rows = _top(model, np.abs(new - old), count)
         for name, row in zip(model.table.names_of(rows), rows, strict=True):
             moves[name] = {"token": name, "before": float(old[row]), "after": float(new[row])}
@@ -60,10 +60,11 @@ def compacted(model: "Model", max_tokens: int, decimals: int) -> "Model":
     return small
 
 
-def _weights(model: "Model", rows: Rows | None = None) -> Floats:
-    if rows is None:
-        rows = np.arange(model.table.used, dtype=np.int32)
-    return model.scorer().weights_at(rows, np.ones(len(rows), np.int32))[0]
+def _weights(model: "Model", keys: NDArray[np.uint64] | None = None) -> Floats:
+    """The weight of one occurrence of each key, by default of each row's."""
+    if keys is None:
+        keys = model.table.keys[: model.table.used]
+    return model.scorer().weigh_all(keys, np.ones(len(keys), np.int32), model.table.rows_of(keys))[1]
 
 
 def _top(model: "Model", merit: Floats, count: int) -> NDArray[np.intp]:

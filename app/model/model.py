@@ -69,8 +69,8 @@ class Model:
         unit = amount = 1 / totals.scale
         error = 0.0
         if self.settings.scheme == "adaptive":
-            log_odds = self.scorer().evidence_at(rows, tokens.occurrences) + _logit(totals.prior)
-            error = unit * adaptive.error_weight(log_odds if is_spam else -log_odds)
+            log_odds = self.scorer().weigh(tokens, rows)[0] + _logit(totals.prior)
+            error = unit * adaptive.error_weight(log_odds if is_spam else -log_odds, len(rows))
         table.admit(tokens, rows)
         if self.settings.scheme == "tfidf":
             table.counts[rows[table.counts[rows, SPAM] + table.counts[rows, HAM] == 0], IDF] = (

@@ -3,7 +3,6 @@
 Evidence is always finite. Tokens that the table lacks weigh nothing.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -29,40 +28,44 @@ class Scorer:
 
     def evidence(self, tokens: Tokens) -> float:
         """The log odds of spam, without the prior."""
-        return self.evidence_at(self._rows_of(tokens), tokens.occurrences)
+        return self.weigh(tokens, self._rows_of(tokens))[0]
 
     def explain(self, tokens: Tokens) -> tuple[Floats, float]:
         """A weight for each key, and the rest: together they add up to the evidence."""
-        weights, length = self._counted_weights(self._rows_of(tokens), tokens.occurrences)
+        _, weights, length = self.weigh(tokens, self._rows_of(tokens))
         return weights / length, self._summary["absent"] / length
 
-    def evidence_at(self, rows: Rows, occurrences: NDArray[np.int32]) -> float:
-        """The evidence of tokens that have been looked up already."""
-        weights, length = self._counted_weights(rows, occurrences)
-        return float(weights.sum() + self._summary["absent"]) / length
+    def weigh(self, tokens: Tokens, rows: Rows) -> tuple[float, Floats, float]:
+        """The evidence of tokens already looked up, their weights, and what those are divided by."""
+        settings = self._settings
+        total, weights, length = self.weigh_all(tokens.keys, tokens.occurrences, rows)
+        if settings.strongest is not None and settings.strongest < len(rows):
+            kept = np.argsort(-np.abs(weights), kind="stable")[: settings.strongest]
+            weights = np.zeros(len(rows))
+            total, weights[kept], length = self.weigh_all(
+                tokens.keys[kept], tokens.occurrences[kept], rows[kept]
+            )
+        if not settings.normalize_length:
+            length = 1.0
+        return (total + self._summary["absent"]) / length, weights, length
 
-    def weights_at(self, rows: Rows, occurrences: NDArray[np.int32]) -> tuple[Floats, float]:
-        """Each token's log odds, and the length of the message."""
-        settings, summary = self._settings, self._summary
-        if settings.scheme != "adaptive":
-            return self._textbook_weights(rows, occurrences)
+    def weigh_all(
+        self, keys: NDArray[np.uint64], occurrences: NDArray[np.int32], rows: Rows
+    ) -> tuple[float, Floats, float]:
+        """The sum of the tokens' log odds, each of them, and the length of a message made of them."""
+        if self._settings.scheme != "adaptive":
+            weights, length = self._textbook_weights(rows, occurrences)
+            return float(weights.sum()), weights, length
         weights = np.empty(len(rows))
+        summary, alpha = self._summary, self._settings.alpha
         spam, ham = summary["messages"]
-        squared = adaptive.weigh(rows, self._counts, summary["scale"], settings.alpha, spam, ham, weights)
-        return weights, math.sqrt(squared) or 1.0
+        total, length = adaptive.weigh(keys, rows, self._counts, summary["scale"], alpha, spam, ham, weights)
+        return total, weights, length
 
     def _rows_of(self, tokens: Tokens) -> Rows:
         rows = np.empty(len(tokens.keys), np.int32)
         find(tokens.keys, self._index, self._keys, self._summary["salt"], rows)
         return rows
-
-    def _counted_weights(self, rows: Rows, occurrences: NDArray[np.int32]) -> tuple[Floats, float]:
-        weights, length = self.weights_at(rows, occurrences)
-        strongest = self._settings.strongest
-        if strongest is not None and strongest < len(weights):
-            weights[np.argsort(-np.abs(weights), kind="stable")[strongest:]] = 0
-            length = textbook.length_of(np.sign(weights)) if self._settings.scheme == "adaptive" else length
-        return weights, length if self._settings.normalize_length else 1.0
 
     def _textbook_weights(self, rows: Rows, occurrences: NDArray[np.int32]) -> tuple[Floats, float]:
         settings, summary = self._settings, self._summary

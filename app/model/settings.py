@@ -25,7 +25,7 @@ class ModelSettings(BaseModel):
 
     scheme: Scheme = "adaptive"
     tokens: TokenSettings = TokenSettings()
-    alpha: float = Field(0.3, ge=1e-10, le=1e6)  # imagined sightings of every token in each class
+    alpha: float = Field(0.4, ge=1e-10, le=1e6)  # imagined sightings of every token in each class
     strongest: int | None = Field(None, ge=1, le=10**9)  # score by this many tokens only
     normalize_length: bool = True
     balance_classes: bool = False  # the trained prior is one half, whatever the share of spam

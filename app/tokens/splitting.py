@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from app.jit import compiled
 from app.tokens.folding import CODE_MASK, IDEOGRAPH, JOINER, KIND_SHIFT, LETTER, SYMBOL
-from app.tokens.keys import EMPTY_HASH, extend, first_slot, lead
+from app.tokens.keys import EMPTY_HASH, PAIR, WORD, extend, first_slot, key_of, kind_of_field, lead
 
 # Longer runs of letters are encoded data or tracking codes, which never come again.
 LONGEST_WORD: Final = 40
@@ -37,6 +37,7 @@ def split(
     at = 0
     in_body = False
     line_starts = True
+    field_kind = WORD
     field_hash = previous_key = EMPTY_HASH
     field_start = field_end = previous_start = previous_end = 0
     while at < length and count < room:
@@ -48,6 +49,7 @@ def split(
                 line_starts = text[at] != _COLON
                 at += 1
             field_end = at
+            field_kind = kind_of_field(field_hash)
             continue
         character = text[np.uint64(at)]
         kind = character >> KIND_SHIFT
@@ -60,6 +62,7 @@ def split(
                 if in_body:
                     field_hash = EMPTY_HASH
                     field_start = field_end = 0
+                    field_kind = WORD
             continue
         key = extend(field_hash, character & CODE_MASK)
         end = at
@@ -82,13 +85,13 @@ def split(
             if whole_runs or text[np.uint64(end)] >> KIND_SHIFT != IDEOGRAPH:
                 at = end
         row = np.uint64(count)
-        keys[row] = key
+        keys[row] = key_of(key, field_kind)
         spans[row, 0], spans[row, 1], spans[row, 2], spans[row, 3] = field_start, field_end, start, end
         count += 1
         if word_pairs and in_body and kind != IDEOGRAPH:
             if previous_end:
                 row = np.uint64(count)
-                keys[row] = lead(previous_key) + key
+                keys[row] = key_of(lead(previous_key) + key, PAIR)
                 spans[row, 0], spans[row, 1] = previous_start, previous_end
                 spans[row, 2], spans[row, 3] = start, end
                 count += 1
