@@ -1,50 +1,57 @@
-"""Read one message."""
+"""Read one message. Any bytes give a reading, in bounded time and memory, on any thread."""
 
-import email
-import re
-from email.header import decode_header
-from html import unescape
+import codecs
+import threading
+from typing import Final
 
-from w3lib.encoding import html_to_unicode
+import numpy as np
 
+from app.mail.assemble import assemble_reading
+from app.mail.charsets import convert_pieces, to_utf8
 from app.mail.kept_headers import KEPT_HEADERS
+from app.mail.pieces import MAX_RAW_VALUE
 from app.mail.reading import Reading
+from app.mail.record import unpack
+from app.mail.scan import key
+from app.mail.split import split_message
+from app.mail.workspace import MAX_BODY, WORKSPACE
 
-URL = re.compile(r"(?:https?://|www\.)[^\s<>\"']+", re.I)
-
-
-def _bytes(text: str, limit: int) -> bytes:
-    return text.replace("\0", "").encode(errors="ignore")[:limit].decode(errors="ignore").encode()
-
-
-def _header(value: object) -> str:
-    try:
-        pieces = decode_header(value or "")  # type: ignore[arg-type]
-    except Exception:
-        return ""
-    words = (p if isinstance(p, str) else html_to_unicode(f"; charset={c}", p)[1] for p, c in pieces)
-    return " ".join("".join(words).split())
+UTF16_MARKS: Final = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
-def read_text(text: str, subject: str = "", sender: str = "") -> Reading:
-    links = URL.findall(text)
-    if re.search(r"(?i)<(html|body|p|div|br|a|font|table)\b", text):
-        text = unescape(re.sub(r"(?is)<style.*?</style>|<!--.*?-->|<[^<>]*>", " ", text))
-    body = _bytes(" ".join(URL.sub(" ", text).split()), 32768)
-    return Reading(_bytes(sender, 512), _bytes(subject, 1024), body, _bytes("\n".join(links), 4096))
+class ThreadMemory(threading.local):
+    """This thread's workspace, and the views of it that Python needs."""
+
+    def __init__(self) -> None:
+        self.space = np.zeros(1, WORKSPACE)
+        self.space["kept_keys"][0, : len(KEPT_HEADERS)] = [key(name) for name in KEPT_HEADERS]
+        self.headers = self.space["headers"][0]
+        self.pieces, self.pool, self.packed = (
+            self.space[name][0].view(np.uint8).data for name in ("pieces", "pool", "packed")
+        )
+
+
+memory: Final = ThreadMemory()
 
 
 def read_message(raw: bytes) -> Reading:
-    message = email.message_from_bytes(raw)
-    texts = [
-        html_to_unicode(f"; charset={part.get_content_charset()}", data)[1]
-        for part in message.walk()
-        if part.get_content_maintype() == "text" and isinstance(data := part.get_payload(decode=True), bytes)
-    ]
-    kept = (f"{k.lower()}:{_header(v)}" for k, v in message.items() if k.lower().encode() in KEPT_HEADERS)
-    reading = read_text("\n".join(texts), _header(message["subject"]), _header(message["from"]))
-    return reading._replace(headers=_bytes("\n".join(kept), 4096))
+    """Text with no headers is a body."""
+    if raw.startswith(UTF16_MARKS):  # saved by a Windows editor or shell, headers and all
+        raw = to_utf8(raw[:MAX_BODY], "utf-16")
+    space = memory.space
+    if count := split_message(raw, space, False):
+        convert_pieces(memory.pieces, count, memory.pool)
+    return unpack(memory.packed[: assemble_reading(space)].tobytes())
+
+
+def read_text(text: str, subject: str = "", sender: str = "") -> Reading:
+    """Read the message that has this body, subject and sender. None of them can add a header."""
+    sender, subject = (
+        value[:MAX_RAW_VALUE].replace("\r", " ").replace("\n", " ") for value in (sender, subject)
+    )
+    return read_message(f"From: {sender}\nSubject: {subject}\n\n{text[:MAX_BODY]}".encode(errors="ignore"))
 
 
 def warm_up() -> None:
+    """Compile the kernels, or load them from disk, so that the first message does not wait."""
     read_message(b"")

@@ -1,0 +1,13 @@
+"""Names for the bytes that the parsers look for, since kernels have no character literals."""
+
+TAB, LF, CR, ESCAPE, SPACE = b"\t\n\r\x1b "
+BANG, QUOTE, HASH, DOLLAR, PERCENT, AMPERSAND, APOSTROPHE = b"!\"#$%&'"
+OPEN_PAREN, CLOSE_PAREN, STAR, PLUS, COMMA, DASH, DOT, SLASH = b"()*+,-./"
+ZERO, NINE, COLON, SEMICOLON, LESS, EQUALS, GREATER, QUESTION, AT = b"09:;<=>?@"
+OPEN_BRACKET, CLOSE_BRACKET, UNDERSCORE, OPEN_BRACE, CLOSE_BRACE, TILDE = b"[]_{}~"
+A, B, F, Q, S, W, X, Z = b"abfqswxz"
+UPPER_W = ord("W")
+# Set in a letter, this bit makes it lower case.
+LOWER = 0x20
+# The first byte that is not ASCII.
+HIGH = 0x80
