@@ -36,6 +36,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def children_of(pid):
+    listed = subprocess.run([require_program("pgrep"), "-P", str(pid)], capture_output=True)
+    return [int(child) for child in listed.stdout.split()]
+
+
 def bearer(token):
     return {"Authorization": f"Bearer {token}"}
 
@@ -118,7 +123,7 @@ class Server:
     def kill(self):
         self.process.kill()
         self.process.wait()
-        eventually(lambda: not self._listens())
+        eventually(lambda: not self.listens())
 
     def restart(self):
         self.kill()
@@ -130,8 +135,7 @@ class Server:
 
     def workers(self):
         """The workers' process ids."""
-        pid = self.process.pid
-        return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+        return children_of(self.process.pid)
 
     def score(self, text, **options):
         return self.call("POST", "/score", text=text, **options)
@@ -146,10 +150,10 @@ class Server:
         assert reply.status_code == 200, reply.text
         return reply.json()
 
-    def _listens(self):
+    def listens(self):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
     def _answers(self):
         assert self.process.poll() is None, self.log
-        return self._listens()
+        return self.listens()
