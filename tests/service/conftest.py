@@ -1,0 +1,22 @@
+from functools import partial
+
+import pytest
+
+from tests.postgres import Postgres
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
+
+
+@pytest.fixture
+def start_empty(start_server, database_url):
+    """Starts a service with an empty table, once on each database."""
+    return partial(start_server, "--no-starter", database_url=database_url)

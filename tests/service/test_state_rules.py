@@ -1,0 +1,115 @@
+"""Any sequence of changes gives the scores of the plain reference model."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from tests.service.reference import Reference, State, Step
+from tests.service.sample_mail import scores, shell
+
+WORDS = [f"word{letter}" for letter in "abcdefghijkl"]
+REPORTERS = ["ann", "bo", "cy", ""]
+
+
+class Walk:
+    def __init__(self, server, seed):
+        self.server, self.rng = server, random.Random(seed)
+        self.texts = [" ".join(self.rng.choices(WORDS, k=5)) for _ in range(14)]
+        self.reports = {}
+        self.seen = Counter()
+        self.reference = Reference("v2", self._train("--activate"))
+        self.reference.stack.clear()
+        self.reference.versions["v3"] = State(self._train())
+        server.call("DELETE", "/admin/models/v1")
+
+    def _train(self, *arguments):
+        rows = tuple(
+            (" ".join(self.rng.choices(WORDS[:9], k=8)), label) for label in ["spam", "ham", "ham"] * 2
+        )
+        table = self.server.store.with_name("rows.csv")
+        table.write_text("text,label\n" + "\n".join(map(",".join, rows)))
+        shell(self.server, "train", "--csv", table, "--scheme", "multinomial", *arguments)
+        return rows
+
+    def report(self):
+        text, label = self.rng.choice(self.texts), self.rng.choice(["spam", "ham"])
+        reporter, decay = self.rng.choice(REPORTERS), self.rng.choice([1.0, 0.995, 0.97])
+        votes = self.reference.votes().get(text)
+        answer = self.server.report(text, label, reporter=reporter, decay=decay)
+        expected = "learned" if not votes else "duplicate" if votes[-1].label == label else "relabelled"
+        assert answer["status"] == expected
+        self.seen[expected] += 1
+        if answer["id"] in self.reports:
+            assert expected == "duplicate"
+            assert self.reports[answer["id"]] in [
+                v for v in votes if (v.reporter, v.label) == (reporter, label)
+            ]
+        else:
+            self.reports[answer["id"]] = Step(answer["id"], "report", decay, text, label, reporter)
+            self.reference.add(self.reports[answer["id"]])
+
+    def forget(self):
+        for step in self.rng.sample(list(self.reports.values())[-20:], min(1, len(self.reports))):
+            is_held = step in self.reference.votes().get(step.text, [])
+            reply = self.server.admin.delete(f"/feedback/{step.id}")
+            assert reply.status_code == (200 if is_held else 409)
+            if is_held:
+                self.seen["forgotten"] += 1
+                self.reference.add(Step(reply.json()["revision"], "forget", text=step.text, forgets=step.id))
+
+    def revoke(self):
+        reporter = self.rng.choice(REPORTERS)
+        theirs = {step.id for step in self.reports.values() if step.reporter == reporter}
+        answer = self.server.call("POST", "/admin/feedback/revoke", reporter=reporter)
+        assert answer["revoked"] == len(theirs - self.reference.revoked)
+        self.reference.revoked |= theirs
+
+    def decay(self):
+        answer = self.server.call("POST", "/admin/decay", factor=0.9)
+        self.reference.add(Step(answer["revision"], "decay", 0.9))
+
+    def prior(self):
+        self.reference.prior = self.rng.choice([None, 0.1, 0.8])
+        if self.reference.prior:
+            self.server.call("PUT", "/prior", spam_prior=self.reference.prior)
+        else:
+            self.server.call("DELETE", "/prior")
+
+    def save(self):
+        self.reference.save(self.server.call("POST", "/admin/models")["version"])
+
+    def activate(self):
+        version, keep = self.rng.choice(list(self.reference.versions)), self.rng.random() < 0.4
+        answer = self.server.call("POST", f"/admin/models/{version}/activate", keep_feedback=keep, force=True)
+        assert answer["model_version"] == version
+        self.reference.activate(version, keep)
+
+    def roll_back(self):
+        keep = self.rng.random() < 0.3
+        reply = self.server.admin.post("/admin/rollback", json={"keep_feedback": keep})
+        assert reply.status_code == (200 if self.reference.roll_back(keep, WORDS) else 409), reply.text
+        self.seen[f"rollback {reply.status_code}"] += 1
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_any_sequence_of_changes_gives_the_reference_scores(start_empty, seed):
+    server = start_empty(checkpoint_reports=5)
+    walk = Walk(server, seed)
+    often = {
+        "report": 20,
+        "forget": 4,
+        "revoke": 1,
+        "decay": 1,
+        "prior": 1,
+        "save": 2,
+        "activate": 2,
+        "roll_back": 4,
+    }
+    for number, move in enumerate(walk.rng.choices(list(often), list(often.values()), k=450), 1):
+        getattr(walk, move)()
+        if number % 200 == 0:
+            server.restart()
+        expected = walk.reference.log_odds(walk.reference.live, WORDS)
+        assert scores(server, WORDS) == pytest.approx(expected, abs=1e-9), f"step {number}: {move}"
+    assert {"learned", "duplicate", "relabelled", "forgotten", "rollback 200"} <= set(walk.seen)
