@@ -1,0 +1,97 @@
+"""A small site's service, its mail, and the clients that talk to it."""
+
+import json
+import socket
+import subprocess
+import uuid
+
+from tests.harness import Server, free_port, require_program
+
+LIMIT = 1024 * 1024
+
+_SPAM_WORDS = "winner claim your lottery prize now cheap pills casino bonus jackpot 代开发票 优惠"
+_HAM_WORDS = "the minutes of our planning meeting are attached please review agenda 会议纪要 请查收"
+
+
+def letter(sender, subject, text, *extra_headers):
+    headers = [f"From: {sender}", f"Subject: {subject}", "Content-Type: text/plain; charset=utf-8"]
+    return "\r\n".join([*extra_headers, *headers, "", text, ""]).encode()
+
+
+def spam(text="", *extra_headers):
+    return letter("offers@prizes.example", "You are a winner", f"{_SPAM_WORDS} {text}", *extra_headers)
+
+
+def ham(text="", *extra_headers):
+    return letter("colleague@site.example", "Planning meeting", f"{_HAM_WORDS} {text}", *extra_headers)
+
+
+def novel():
+    """A message that shares no word with any other, so that learning it moves no other test's score."""
+    word = f"w{uuid.uuid4().hex[:8]}".translate(str.maketrans("0123456789", "ghijklmnop"))
+    return f"Subject: {word}\r\n\r\n{word}\r\n".encode()
+
+
+SPAM, HAM = spam(), ham()
+OVERSIZED = spam("filler text\r\n" * (LIMIT // 10))
+
+
+def spamd_request(verb, message=b"", *fields, version="SPAMC/1.5"):
+    lines = [f"{verb} {version}".encode(), *fields, b"Content-length: %d" % len(message), b"", message]
+    return b"\r\n".join(lines)
+
+
+def read_to_end(connection):
+    with connection.makefile("rb") as reply:
+        return reply.read()
+
+
+class Site(Server):
+    """The service with its spamd door open on TCP."""
+
+    def __init__(self, store, *arguments, **settings):
+        self.spamd_port = free_port()
+        super().__init__(store, "--spamd-port", self.spamd_port, *arguments, **settings)
+
+    def teach(self):
+        for number in range(8):
+            for label, message in (("spam", spam(f"s{number}")), ("ham", ham(f"h{number}"))):
+                self.call("POST", "/feedback", raw=message.decode(), label=label)
+        return self
+
+    def set_policy(self, **policy):
+        self.call("PATCH", "/admin/policy", **policy)
+
+    def reports_of(self, reporter):
+        """The label and status of each, oldest first."""
+        listed = self.call("GET", "/admin/feedback", reporter=reporter)["reports"]
+        return [(report["label"], report["status"]) for report in reversed(listed)]
+
+    def events(self, name):
+        return [json.loads(line) for line in self.log.splitlines() if f'"event":"{name}"' in line]
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.spamd_port), timeout=30)
+
+    def exchange(self, request, half_close=True):
+        with self.connect() as connection:
+            connection.sendall(request)
+            if half_close:
+                connection.shutdown(socket.SHUT_WR)
+            return read_to_end(connection)
+
+    def spamd(self, verb, message, *fields, **options):
+        return self.exchange(spamd_request(verb, message, *fields, **options))
+
+    def check(self, message, **headers):
+        reply = self.http.post("/checkv2", content=message, headers=headers)
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
+    def spamc(self, *options, message=b""):
+        command = [require_program("spamc"), "-d", "127.0.0.1", "-p", str(self.spamd_port), *options]
+        return subprocess.run(command, input=message, capture_output=True, timeout=60)
+
+    def rspamc(self, *options, message=b""):
+        command = [require_program("rspamc"), "-h", f"127.0.0.1:{self.port}", "-t", "60", *options]
+        return subprocess.run(command, input=message, capture_output=True, timeout=60)

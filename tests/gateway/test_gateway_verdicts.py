@@ -1,0 +1,116 @@
+"""Both doors give the verdict of /score, on the scale that their clients expect."""
+
+import math
+import re
+
+import pytest
+
+from tests.gateway.mail_site import HAM, SPAM, Site, ham, letter, spam
+
+ACTIONS = {"accept": "no action", "flag": "add header", "block": "reject"}
+VERBS = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "HEADERS", "PROCESS")
+
+
+def score(site, message):
+    return site.http.post("/score", content=message).json()
+
+
+def spamd_verdict(site, message, verb="CHECK"):
+    flag, points = re.search(rb"Spam: (\w+) ; (\S+) /", site.spamd(verb, message)).groups()
+    return flag == b"True", float(points)
+
+
+def assert_doors_agree(site, message):
+    action, (flagged, points), checked = (
+        score(site, message)["action"],
+        spamd_verdict(site, message),
+        site.check(message),
+    )
+    assert flagged == (action != "accept")
+    assert checked["action"] == ACTIONS[action]
+    for given, required in ((points, 5), (checked["score"], checked["required_score"])):
+        least, most = {"accept": (-5, required - 0.1), "flag": (required, 9.9), "block": (15, 20)}[action]
+        assert least <= given <= most
+    return action
+
+
+@pytest.mark.parametrize("message", [SPAM, HAM, letter("a@b.example", "winner", "planning meeting prize")])
+def test_the_protocols_thresholds_fall_exactly_on_ours(site, message):
+    at = score(site, message)["spam_probability"]
+    above = math.nextafter(at, 1)
+    for threshold, block_threshold, action in [
+        (above, None, "accept"),
+        (at, None, "flag"),
+        (at, above, "flag"),
+        (at, at, "block"),
+        (0, None, "flag"),
+        (0, 0, "block"),
+        (1, 1, "accept"),
+    ]:
+        site.set_policy(threshold=threshold, block_threshold=block_threshold)
+        assert assert_doors_agree(site, message) == action
+
+
+def test_a_point_is_one_unit_of_log_odds_from_the_threshold(site):
+    message = letter("a@b.example", "winner", "planning meeting prize")
+    distance = score(site, message)["log_odds"] - math.log(0.7 / 0.3)
+    assert spamd_verdict(site, message)[1] == pytest.approx(5 + distance, abs=0.05)
+    assert site.check(message)["score"] == pytest.approx(6 + distance, abs=0.05)
+
+
+def test_a_blocked_message_comes_with_the_text_of_its_rejection(site):
+    site.set_policy(block_threshold=0.7)
+    assert "spam" in site.check(SPAM)["messages"]["smtp_message"]
+
+
+def assert_every_door_answers_ham(site, message, symbol):
+    assert {spamd_verdict(site, message, verb) for verb in VERBS} == {(False, 0)}
+    assert b"X-Spam-Flag" not in site.spamd("PROCESS", message)
+    checked = site.check(message)
+    assert (checked["action"], checked["score"], list(checked["symbols"])) == ("no action", 0, [symbol])
+    assert "X-Spam-Flag" not in checked["milter"]["add_headers"]
+
+
+def test_in_shadow_mode_every_door_answers_ham(site):
+    site.set_policy(shadow=True, block_threshold=0.7)
+    assert_every_door_answers_ham(site, SPAM, "SHADOW_MODE")
+
+
+def test_the_starter_table_acts_through_no_door(tmp_path):
+    with Site(tmp_path / "store", threshold=0, block_threshold=0) as site:
+        assert_every_door_answers_ham(site, SPAM, "NOT_ENFORCING")
+        assert {event["would_be"] for event in site.events("would_be_verdict")} == {"block"}
+
+
+@pytest.mark.parametrize(
+    ("envelope", "queue_id"),
+    [
+        (
+            ["Received: from valid (x)\r\n\tby mx with SMTP id 4F2A1;\r\n\tdate", "Received: by a id OLD;"],
+            "4F2A1",
+        ),
+        (["X-Envelope-From: a@b.example", "X-Haraka-UUID: 0A-1B.1", "Received: by a id OLD;"], "0A-1B.1"),
+        (["Received: by mx; date", "Received: by a id OLD;"], ""),
+    ],
+)
+def test_a_would_be_verdict_is_logged_with_its_queue_and_message_id(site, envelope, queue_id):
+    site.set_policy(shadow=True)
+    message = spam("", *envelope, "Message-ID: <shadow@prizes.example>")
+    site.spamd("CHECK", message)
+    site.check(message, **{"Queue-Id": "FROM-HTTP"})
+    logged = site.events("would_be_verdict")[-2:]
+    assert [(event["door"], event["queue_id"]) for event in logged] == [
+        ("spamd", queue_id),
+        ("rspamd", "FROM-HTTP"),
+    ]
+    for event in logged:
+        assert event["would_be"] == "flag"
+        assert "shadow@prizes.example" in event["message_id"]
+
+
+def test_no_reply_holds_a_token(site):
+    for message in (spam(), ham()):
+        replies = [site.spamd(verb, message).decode() for verb in VERBS[:4]] + [str(site.check(message))]
+        assert not re.search(
+            "lottery|winner|prize|planning|agenda|会议|发票", " ".join(replies), re.IGNORECASE
+        )
