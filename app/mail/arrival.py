@@ -4,8 +4,8 @@ from calendar import timegm
 from email.utils import parsedate_tz
 from typing import Final
 
-from app.mail.header_block import DATE, RECEIVED
 from app.mail.message import memory
+from app.mail.mime.header_block import DATE, RECEIVED
 from app.mail.split import split_message
 
 MAX_DATE: Final = 128

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.jit import compiled
-from app.mail import chars
 from app.mail.fields import add_gap, add_text, append, start_value, trim
-from app.mail.html_text import looks_like_html, visible_text
-from app.mail.span import copy, span_of
+from app.mail.html.text import looks_like_html, visible_text
+from app.mail.primitives import chars
+from app.mail.primitives.span import copy, span_of
 from app.mail.workspace import (
     ATTACHMENTS,
     HEADERS,

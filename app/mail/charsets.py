@@ -8,7 +8,7 @@ from typing import Final
 
 from w3lib.encoding import html_encoding, html_to_unicode, resolve_encoding
 
-from app.mail.utf8 import DENSE, JIS, MAYBE_UTF8, READY
+from app.mail.primitives.utf8 import DENSE, JIS, MAYBE_UTF8, READY
 from app.mail.workspace import DECODED_BYTES, MAX_LABEL, PIECE
 
 PIECE_LAYOUT: Final = struct.Struct(f"3q16xq{MAX_LABEL}s")  # start, end, shape, label size, label

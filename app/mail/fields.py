@@ -4,11 +4,11 @@ from typing import Final
 
 import numpy as np
 
-from app.mail import chars
-from app.mail.scan import MISSING, is_digit, is_letter, key
-from app.mail.span import BLOCK, Span, copy, first, matches, span_of
-from app.mail.steps import step
-from app.mail.utf8 import read_character
+from app.mail.primitives import chars
+from app.mail.primitives.scan import MISSING, is_digit, is_letter, key
+from app.mail.primitives.span import BLOCK, Span, copy, first, matches, span_of
+from app.mail.primitives.steps import step
+from app.mail.primitives.utf8 import read_character
 from app.mail.workspace import LINKS, MAX_LIST, TEXT, Field, Workspace
 
 VISIBLE, BLANK, INVISIBLE = range(3)

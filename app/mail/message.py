@@ -9,10 +9,10 @@ import numpy as np
 from app.mail.assemble import assemble_reading
 from app.mail.charsets import convert_pieces, to_utf8
 from app.mail.kept_headers import KEPT_HEADERS
-from app.mail.pieces import MAX_RAW_VALUE
+from app.mail.mime.pieces import MAX_RAW_VALUE
+from app.mail.primitives.scan import key
 from app.mail.reading import Reading
 from app.mail.record import unpack
-from app.mail.scan import key
 from app.mail.split import split_message
 from app.mail.workspace import MAX_BODY, WORKSPACE
 

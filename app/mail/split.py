@@ -6,15 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.jit import compiled
-from app.mail import chars, header_block
-from app.mail.header_block import header, scan_message_headers
-from app.mail.mime import CHARSET, find_parts
-from app.mail.pieces import add_piece, add_value, free_pool
-from app.mail.scan import find, is_letter, key, read_name
-from app.mail.span import Span, span_of
-from app.mail.steps import step
-from app.mail.transfer import decode_body
-from app.mail.utf8 import READY, shape_of
+from app.mail.mime import header_block
+from app.mail.mime.header_block import header, scan_message_headers
+from app.mail.mime.pieces import add_piece, add_value, free_pool
+from app.mail.mime.transfer import decode_body
+from app.mail.mime.tree import CHARSET, find_parts
+from app.mail.primitives import chars
+from app.mail.primitives.scan import find, is_letter, key, read_name
+from app.mail.primitives.span import Span, span_of
+from app.mail.primitives.steps import step
+from app.mail.primitives.utf8 import READY, shape_of
 from app.mail.workspace import (
     FORWARDED_SUBJECT,
     HEADERS,

@@ -6,11 +6,20 @@ from typing import Final
 
 import numpy as np
 
-from app.mail import chars
-from app.mail.scan import MISSING, exact_key, find, hex_value, is_digit, is_letter, look_up, table_of
-from app.mail.span import Span, copy
-from app.mail.steps import step
-from app.mail.utf8 import write_character
+from app.mail.primitives import chars
+from app.mail.primitives.scan import (
+    MISSING,
+    exact_key,
+    find,
+    hex_value,
+    is_digit,
+    is_letter,
+    look_up,
+    table_of,
+)
+from app.mail.primitives.span import Span, copy
+from app.mail.primitives.steps import step
+from app.mail.primitives.utf8 import write_character
 
 # Names keep their semicolon, and the old ones that may go without it are also listed without.
 NAMED: Final = table_of({name: ord(text[0]) for name, text in html5.items()}, exact_key)

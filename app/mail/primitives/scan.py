@@ -7,9 +7,9 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from app.mail import chars
-from app.mail.span import BLOCK, Span, first, matches
-from app.mail.steps import step
+from app.mail.primitives import chars
+from app.mail.primitives.span import BLOCK, Span, first, matches
+from app.mail.primitives.steps import step
 
 Table: TypeAlias = NDArray[np.int64]
 

@@ -2,11 +2,11 @@
 
 from typing import Final
 
-from app.mail import chars
-from app.mail.scan import find, find_pair, key, skip_space
-from app.mail.span import Span, copy, span_of
-from app.mail.steps import step
-from app.mail.transfer import decode_base64, unescape
+from app.mail.mime.transfer import decode_base64, unescape
+from app.mail.primitives import chars
+from app.mail.primitives.scan import find, find_pair, key, skip_space
+from app.mail.primitives.span import Span, copy, span_of
+from app.mail.primitives.steps import step
 from app.mail.workspace import DECODED_BYTES, MAX_LABEL, MAX_PIECES, Workspace
 
 # Of one header value: the bytes looked at, the bytes decoded, and the changes of charset followed.

@@ -2,10 +2,9 @@
 
 from typing import Final
 
-from app.mail import chars
-from app.mail.attachments import add_attachment
-from app.mail.boundaries import boundary_in_use, next_delimiter, open_multipart
-from app.mail.header_block import (
+from app.mail.mime.attachments import add_attachment
+from app.mail.mime.boundaries import boundary_in_use, next_delimiter, open_multipart
+from app.mail.mime.header_block import (
     DISPOSITION,
     ENCODING,
     SUBJECT,
@@ -14,11 +13,12 @@ from app.mail.header_block import (
     scan_headers,
     scan_message_headers,
 )
-from app.mail.parameters import find_parameter
-from app.mail.scan import MISSING, exact_key, key, look_up, read_name, skip_space, table_of
-from app.mail.span import Span, span_of
-from app.mail.steps import step
-from app.mail.transfer import BASE64, QUOTED_PRINTABLE, VERBATIM, decode_body
+from app.mail.mime.transfer import BASE64, QUOTED_PRINTABLE, VERBATIM, decode_body
+from app.mail.primitives import chars
+from app.mail.primitives.parameters import find_parameter
+from app.mail.primitives.scan import MISSING, exact_key, key, look_up, read_name, skip_space, table_of
+from app.mail.primitives.span import Span, span_of
+from app.mail.primitives.steps import step
 from app.mail.workspace import FORWARDED_SUBJECT, HTML, MAX_TEXT_PARTS, PLAIN_OR_HTML, TEXT, Workspace
 
 # Kinds of content, beside TEXT, HTML and PLAIN_OR_HTML. The last three are multiparts.

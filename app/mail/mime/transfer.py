@@ -8,10 +8,10 @@ from typing import Final
 
 import numpy as np
 
-from app.mail import chars
-from app.mail.scan import find, find_between, hex_value, line_end, skip_line_end, skip_space
-from app.mail.span import Span, copy
-from app.mail.steps import step
+from app.mail.primitives import chars
+from app.mail.primitives.scan import find, find_between, hex_value, line_end, skip_line_end, skip_space
+from app.mail.primitives.span import Span, copy
+from app.mail.primitives.steps import step
 
 VERBATIM, BASE64, QUOTED_PRINTABLE = range(3)
 

@@ -1,9 +1,9 @@
 """Read the `name=value` lists of MIME headers and HTML tags, with or without quotes and separators."""
 
-from app.mail import chars
-from app.mail.scan import find, find_between, read_name, skip_space
-from app.mail.span import Span
-from app.mail.steps import step
+from app.mail.primitives import chars
+from app.mail.primitives.scan import find, find_between, read_name, skip_space
+from app.mail.primitives.span import Span
+from app.mail.primitives.steps import step
 
 
 @step

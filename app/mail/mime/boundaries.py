@@ -2,10 +2,10 @@
 
 from typing import Final
 
-from app.mail import chars
-from app.mail.scan import MISSING, exact_key, find_pair, key, line_end, mix, skip_line_end
-from app.mail.span import BLOCK, Span
-from app.mail.steps import step
+from app.mail.primitives import chars
+from app.mail.primitives.scan import MISSING, exact_key, find_pair, key, line_end, mix, skip_line_end
+from app.mail.primitives.span import BLOCK, Span
+from app.mail.primitives.steps import step
 from app.mail.workspace import LINE_EFFORT, MAX_MIME_DEPTH, Workspace
 
 # RFC 2046 allows 70 characters; senders go further.

@@ -2,10 +2,10 @@
 
 from typing import Final
 
-from app.mail import chars
-from app.mail.scan import MISSING, find, find_between, find_pair, key
-from app.mail.span import Span
-from app.mail.steps import step
+from app.mail.primitives import chars
+from app.mail.primitives.scan import MISSING, find, find_between, find_pair, key
+from app.mail.primitives.span import Span
+from app.mail.primitives.steps import step
 
 # The shape of a piece's bytes. All but the first need converting.
 READY: Final = 0  # ASCII or UTF-8

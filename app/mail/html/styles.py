@@ -5,8 +5,7 @@ A *look* packs that into one integer. A *style* is a pair: a mask of the bits th
 
 from typing import Final, TypeAlias
 
-from app.mail import chars
-from app.mail.colours import (
+from app.mail.html.colours import (
     FAINT,
     INHERITED,
     ONE,
@@ -18,9 +17,10 @@ from app.mail.colours import (
     read_colour,
     read_number,
 )
-from app.mail.scan import MISSING, find, find_pair, key, look_up, read_name, skip_space, table_of
-from app.mail.span import Span
-from app.mail.steps import step
+from app.mail.primitives import chars
+from app.mail.primitives.scan import MISSING, find, find_pair, key, look_up, read_name, skip_space, table_of
+from app.mail.primitives.span import Span
+from app.mail.primitives.steps import step
 
 Style: TypeAlias = tuple[int, int]
 

@@ -2,13 +2,13 @@
 
 from typing import Final
 
-from app.mail import chars
-from app.mail.parameters import find_parameter, read_value
-from app.mail.pieces import add_piece, add_value, free_pool
-from app.mail.scan import find, key, mix, read_name
-from app.mail.span import Span, copy, span_of
-from app.mail.steps import step
-from app.mail.transfer import unescape
+from app.mail.mime.pieces import add_piece, add_value, free_pool
+from app.mail.mime.transfer import unescape
+from app.mail.primitives import chars
+from app.mail.primitives.parameters import find_parameter, read_value
+from app.mail.primitives.scan import find, key, mix, read_name
+from app.mail.primitives.span import Span, copy, span_of
+from app.mail.primitives.steps import step
 from app.mail.workspace import ATTACHMENTS, MAX_ATTACHMENTS, Workspace
 
 FILENAME: Final = key(b"filename")

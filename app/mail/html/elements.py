@@ -2,9 +2,9 @@
 
 from typing import Final
 
-from app.mail.scan import MISSING, SLOT_SHIFT, look_up, table_of
-from app.mail.steps import step
-from app.mail.styles import BLACK_ON_WHITE
+from app.mail.html.styles import BLACK_ON_WHITE
+from app.mail.primitives.scan import MISSING, SLOT_SHIFT, look_up, table_of
+from app.mail.primitives.steps import step
 from app.mail.workspace import MAX_HTML_DEPTH, TAG_IDS, Workspace
 
 # A tag is its id, with these flags above it.
@@ -17,9 +17,9 @@ KNOWN: Final = TAG_IDS << 3
 _FLAGS: Final = {
     name: flags
     for flags, names in {
-        BREAKS: "address article aside blockquote body button caption center dd div dl dt fieldset figcaption "
-        "figure footer form h1 h2 h3 h4 h5 h6 header html li main marquee nav ol option p pre section select "
-        "table tbody td textarea tfoot thead tr ul",
+        BREAKS: "address article aside blockquote body button caption center dd div dl dt fieldset "
+        "figcaption figure footer form h1 h2 h3 h4 h5 h6 header html li main marquee nav ol option p pre "
+        "section select table tbody td textarea tfoot thead tr ul",
         BREAKS | VOID: "br hr input",
         VOID: "area base col embed head img link meta param source wbr",
         RAW: "iframe noembed noframes script style template title xml",
@@ -29,9 +29,9 @@ _FLAGS: Final = {
 }
 _TAGS: Final = {name: number | flags | KNOWN for number, (name, flags) in enumerate(_FLAGS.items())}
 TAGS: Final = table_of(_TAGS | {"th": _TAGS["td"], "dt": _TAGS["dd"]})
-A, AREA, BODY, BR, DD, DL, FONT, IMG, LI, OL, OPTION, P, STYLE, TABLE, TD, TR, UL, ROOT = (
-    _TAGS[name] for name in "a area body br dd dl font img li ol option p style table td tr ul html".split()
-)
+A, AREA, BODY, BR, FONT, IMG = (_TAGS[name] for name in ("a", "area", "body", "br", "font", "img"))
+DD, DL, LI, OL, OPTION, UL = (_TAGS[name] for name in ("dd", "dl", "li", "ol", "option", "ul"))
+P, ROOT, STYLE, TABLE, TD, TR = (_TAGS[name] for name in ("p", "html", "style", "table", "td", "tr"))
 # Unknown tags share the upper half of the ids.
 FIRST_UNKNOWN: Final = TAG_IDS // 2
 

@@ -2,10 +2,19 @@
 
 from typing import Final
 
-from app.mail import chars
-from app.mail.scan import MISSING, hex_value, is_digit, key, look_up, read_name, skip_space, table_of
-from app.mail.span import Span
-from app.mail.steps import step
+from app.mail.primitives import chars
+from app.mail.primitives.scan import (
+    MISSING,
+    hex_value,
+    is_digit,
+    key,
+    look_up,
+    read_name,
+    skip_space,
+    table_of,
+)
+from app.mail.primitives.span import Span
+from app.mail.primitives.steps import step
 
 # A colour is 0xRRGGBB or one of these.
 UNKNOWN: Final = 1 << 24

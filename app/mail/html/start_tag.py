@@ -2,16 +2,11 @@
 
 from typing import Final
 
-from app.mail import chars
-from app.mail.colours import UNKNOWN
-from app.mail.elements import AREA, BODY, FONT, IMG, A, present_look
-from app.mail.entities import write_unescaped
 from app.mail.fields import HTTP, MAX_LINK, add_link
-from app.mail.parameters import read_value
-from app.mail.scan import key, look_up, read_name, skip_space, table_of
-from app.mail.span import Span, span_of
-from app.mail.steps import step
-from app.mail.styles import (
+from app.mail.html.colours import UNKNOWN
+from app.mail.html.elements import AREA, BODY, FONT, IMG, A, present_look
+from app.mail.html.entities import write_unescaped
+from app.mail.html.styles import (
     GONE,
     INK,
     NO_DISPLAY,
@@ -24,7 +19,12 @@ from app.mail.styles import (
     with_colour,
     with_declarations,
 )
-from app.mail.stylesheet import selector_key, with_rule
+from app.mail.html.stylesheet import selector_key, with_rule
+from app.mail.primitives import chars
+from app.mail.primitives.parameters import read_value
+from app.mail.primitives.scan import key, look_up, read_name, skip_space, table_of
+from app.mail.primitives.span import Span, span_of
+from app.mail.primitives.steps import step
 from app.mail.workspace import LINKS, Workspace
 
 STYLE, CLASS, ID, HREF, SRC, BGCOLOR, BACKGROUND, COLOR, TEXT, SIZE, HIDDEN = range(11)

@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from app.mail import chars
-from app.mail.elements import (
+from app.mail.fields import VISIBLE, appearance
+from app.mail.html.elements import (
     BODY,
     BR,
     BREAKS,
@@ -20,15 +20,15 @@ from app.mail.elements import (
     start_document,
     tag_of,
 )
-from app.mail.entities import write_unescaped
-from app.mail.fields import VISIBLE, appearance
-from app.mail.scan import find, find_pair, is_letter, key, read_name, skip_space
-from app.mail.span import Span, span_of
-from app.mail.start_tag import read_start_tag
-from app.mail.steps import step
-from app.mail.styles import GONE, TINY, is_hidden
-from app.mail.stylesheet import read_stylesheet
-from app.mail.utf8 import read_character
+from app.mail.html.entities import write_unescaped
+from app.mail.html.start_tag import read_start_tag
+from app.mail.html.styles import GONE, TINY, is_hidden
+from app.mail.html.stylesheet import read_stylesheet
+from app.mail.primitives import chars
+from app.mail.primitives.scan import find, find_pair, is_letter, key, read_name, skip_space
+from app.mail.primitives.span import Span, span_of
+from app.mail.primitives.steps import step
+from app.mail.primitives.utf8 import read_character
 from app.mail.workspace import LINKS, Workspace
 
 DOCTYPE: Final = key(b"<!doctype")

@@ -6,11 +6,7 @@ Rules inside @media and other at-rules are for some screens only, and are left o
 
 from typing import Final
 
-from app.mail import chars
-from app.mail.scan import SLOT_SHIFT, find, find_either, mix, read_name, skip_space
-from app.mail.span import Span
-from app.mail.steps import step
-from app.mail.styles import (
+from app.mail.html.styles import (
     INK,
     PAPER,
     PICTURED,
@@ -20,6 +16,10 @@ from app.mail.styles import (
     skip_comments,
     with_declarations,
 )
+from app.mail.primitives import chars
+from app.mail.primitives.scan import SLOT_SHIFT, find, find_either, mix, read_name, skip_space
+from app.mail.primitives.span import Span
+from app.mail.primitives.steps import step
 from app.mail.workspace import RULE_SLOTS, Workspace
 
 MAX_RULES: Final = RULE_SLOTS // 2

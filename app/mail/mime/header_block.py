@@ -5,8 +5,8 @@ Text that only looks like a header, such as a first line "Note: lunch", is left 
 
 from typing import Final
 
-from app.mail import chars
-from app.mail.scan import (
+from app.mail.primitives import chars
+from app.mail.primitives.scan import (
     MISSING,
     find,
     find_between,
@@ -18,8 +18,8 @@ from app.mail.scan import (
     skip_space,
     table_of,
 )
-from app.mail.span import Span
-from app.mail.steps import step
+from app.mail.primitives.span import Span
+from app.mail.primitives.steps import step
 from app.mail.workspace import LINE_EFFORT, MAX_KEPT_HEADERS, NAMED_HEADERS, Workspace
 
 FROM, SUBJECT, MESSAGE_ID, TYPE, ENCODING, DISPOSITION, RECEIVED, TRANSPORT, DATE, TO, CC = range(11)

@@ -1,0 +1,1 @@
+"""Headers, multiparts and transfer encodings: the steps of the first kernel."""
