@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
+from app.doors.console import routes as console
 from app.doors.http import control_routes, model_routes, report_routes
 from app.doors.http.openapi import complete_openapi
 from app.doors.http.wire import error_body
@@ -31,6 +32,7 @@ def create_api(gate: Gate) -> FastAPI:
     api.state.gate = gate
     for router in (control_routes.public, control_routes.router, report_routes.router, model_routes.router):
         api.include_router(router)
+    api.include_router(console.router)
 
     @api.exception_handler(BayesgateError)
     async def refused(_request: Request, error: BayesgateError) -> JSONResponse:

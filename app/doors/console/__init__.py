@@ -1,0 +1,1 @@
+"""The operator's console: static files that call the admin API."""

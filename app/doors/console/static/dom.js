@@ -1,0 +1,78 @@
+// Build elements. A string that is given as a child always becomes text, never markup.
+
+export const html = (tag, attributes, ...children) =>
+  filled(document.createElement(tag), attributes, children);
+
+export const svg = (tag, attributes, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+const isGiven = (value) => value !== undefined && value !== null && value !== false;
+
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (isGiven(value)) element.setAttribute(name, value === true ? "" : value);
+  }
+  return show(element, children);
+}
+
+/** Replace an element's children. Arrays are flattened; null, undefined and false are left out. */
+export function show(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(isGiven));
+  return element;
+}
+
+export const paragraph = (...children) => html("p", {}, children);
+export const strong = (...children) => html("strong", {}, children);
+export const hint = (...children) => html("p", { class: "hint" }, children);
+export const empty = (text) => html("p", { class: "empty" }, text);
+export const row = (...children) => html("div", { class: "row" }, children);
+export const columns = (...children) => html("div", { class: "columns" }, children);
+export const chip = (tone, ...children) => html("span", { class: `chip ${tone}` }, children);
+export const link = (page, text) => html("a", { href: `#${page}` }, text);
+
+export const button = (text, onclick, attributes = {}) =>
+  html("button", { type: "button", onclick, ...attributes }, text);
+
+export const notice = (tone, text, ...actions) =>
+  html("div", { class: `notice ${tone}` }, paragraph(text), actions.length > 0 && row(actions));
+
+export const problem = (error) => html("p", { class: "notice danger", role: "alert" }, error.message);
+
+export const heading = (title, ...controls) =>
+  html("div", { class: "heading" }, html("h1", {}, title), row(controls));
+
+export const card = (title, ...children) =>
+  html("section", { class: "card", "aria-label": title }, html("h2", {}, title), children);
+
+export const field = (label, input, help) =>
+  html("div", {}, html("label", { class: "field" }, label, input), help && hint(help));
+
+export const tick = (label, input, help) =>
+  html("div", {}, html("label", { class: "tick" }, input, label), help && hint(help));
+
+export const form = (submit, ...children) =>
+  html("form", { onsubmit: (event) => (event.preventDefault(), submit()) }, children);
+
+/** Each column is `[title, cellOf, className]`. On a phone, a "stacking" table shows each row as a block. */
+export function table(items, specs, className = "stacking") {
+  const titles = specs.map(([title, , kind]) => html("th", { scope: "col", class: kind }, title));
+  const cells = (item) =>
+    specs.map(([title, cellOf, kind]) => html("td", { class: kind, "data-title": title }, cellOf(item)));
+  const rows = items.map((item) => html("tr", {}, cells(item)));
+  return html(
+    "table",
+    { class: className },
+    html("thead", {}, html("tr", {}, titles)),
+    html("tbody", {}, rows),
+  );
+}
+
+/** For answers that may come out of order: each call gives a test of whether it is still the newest. */
+export function turns() {
+  let newest = 0;
+  return () => {
+    const mine = ++newest;
+    return () => mine === newest;
+  };
+}

@@ -1,0 +1,34 @@
+// Spell numbers, times and names. Times are in the browser's zone.
+
+import { html } from "./dom.js";
+
+export const HOUR = 3_600_000;
+export const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+export const count = (number) => number.toLocaleString("en");
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const signed = (number) => `${number <= -0.005 ? "−" : "+"}${Math.abs(number).toFixed(2)}`;
+export const rounded = (number) => number.toLocaleString("en", { maximumSignificantDigits: 3 });
+export const percent = (share) =>
+  share?.toLocaleString("en", { style: "percent", maximumSignificantDigits: share < 0.01 ? 2 : 3 }) ?? "–";
+
+const spelling = (options) => (moment) =>
+  new Date(moment).toLocaleString("en-GB", options).replaceAll(",", "");
+
+export const date = spelling({ day: "numeric", month: "short" });
+export const day = spelling({ weekday: "short", day: "numeric", month: "short" });
+export const clock = spelling({ hour: "2-digit", minute: "2-digit" });
+export const dayAndClock = (moment) => `${day(moment)}, ${clock(moment)}`;
+export const time = (moment) => html("time", { datetime: moment, title: moment }, dayAndClock(moment));
+
+/** The midnight that begins a moment's day, or one some days later. Not every day has 24 hours. */
+export function midnight(moment, daysLater = 0) {
+  const local = new Date(moment);
+  return new Date(local.getFullYear(), local.getMonth(), local.getDate() + daysLater).getTime();
+}
+
+/** Text from outside, kept from changing the direction of the words around it. */
+export const quoted = (text) => html("bdi", {}, text);
+
+export const reporterName = (name) => (name === "" ? html("em", {}, "unnamed reporters") : quoted(name));
