@@ -1,11 +1,13 @@
 """Both doors give the verdict of /score, on the scale that their clients expect."""
 
 import math
+import os
 import re
+import signal
 
 import pytest
 
-from tests.gateway.mail_site import HAM, SPAM, Site, ham, letter, spam
+from tests.gateway.mail_site import HAM, SPAM, Site, ham, letter, novel, spam
 
 ACTIONS = {"accept": "no action", "flag": "add header", "block": "reject"}
 VERBS = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "HEADERS", "PROCESS")
@@ -106,6 +108,24 @@ def test_a_would_be_verdict_is_logged_with_its_queue_and_message_id(site, envelo
     for event in logged:
         assert event["would_be"] == "flag"
         assert "shadow@prizes.example" in event["message_id"]
+
+
+def test_each_of_two_workers_serves_both_spamd_sockets_with_what_was_told(tmp_path):
+    path, message = tmp_path / "spamd.sock", novel()
+    arguments = ("--no-starter", "--allow-tell", "--spamd-socket", path)
+    with Site(tmp_path / "store", *arguments, workers=2, enforce_after=5) as site:
+        before = spamd_verdict(site.teach(), message)
+        assert site.spamc("-L", "spam", message=message).returncode == 0
+        after = spamd_verdict(site, message)
+        assert after[1] > before[1]
+        first, second = site.workers()
+        for paused in (first, second):
+            os.kill(paused, signal.SIGSTOP)
+            try:
+                assert spamd_verdict(site, message) == after
+                assert site.spamc("-y", "-U", path, message=SPAM).stdout == b"CONTENT_SPAM"
+            finally:
+                os.kill(paused, signal.SIGCONT)
 
 
 def test_no_reply_holds_a_token(site):

@@ -106,7 +106,7 @@ def test_ham_has_no_flag_and_no_yes_in_its_status(site):
     ids=lambda value: repr(value[:40]),
 )
 def test_a_bad_request_gets_one_error_line_with_the_cause(site, request_bytes, cause):
-    assert re.fullmatch(rb"SPAMD/1.1 76 EX_PROTOCOL .*%s.*\r\n\r\n" % cause, site.exchange(request_bytes))
+    assert re.fullmatch(rb"SPAMD/1.1 76 EX_PROTOCOL .*%s.*\r\n" % cause, site.exchange(request_bytes))
 
 
 def tell(site, message, user, label=b"spam"):

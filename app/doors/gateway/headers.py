@@ -14,6 +14,7 @@ _MOST_HEADER_BYTES: Final = 4 * 1024 * 1024
 _MOST_ENVELOPE_BYTES: Final = 4096
 
 BLANK_LINE: Final = re.compile(rb"\n\r?\n")
+_SPAMC_BODY_START: Final = re.compile(rb"\n(?:\n|(?<=\r\n)\r\n)")
 _FIELD: Final = re.compile(rb"^[!-9;-~]+[ \t]*:", re.MULTILINE)
 # Beginning with a plain line end lets the search skip from line to line.
 _VERDICT_FIELD: Final = re.compile(rb"\n((?i:x-spam)(?:-[!-9;-~]*)?[ \t]*):.*?(?=\n(?![ \t])|\Z)", re.DOTALL)
@@ -46,7 +47,7 @@ def mark(raw: bytes, rating: Rating) -> bytes:
 
 def without_body(raw: bytes) -> bytes:
     """All that comes before the point from which `spamc --headers` appends its own copy."""
-    end = re.search(rb"\n\n|\r\n\r\n", raw)
+    end = _SPAMC_BODY_START.search(raw)
     return raw[: end.end()] if end else raw
 
 

@@ -76,7 +76,7 @@ class _Connection(asyncio.Protocol):
         self._start_timer()
         if len(self._connections) > self._gate.settings.max_connections:
             self._input_ended = True
-            self._send(replies.refusal(self._gate.capacity.refusal()))
+            self._send(replies.keep_your_copy(self._gate.capacity.refusal()))
 
     def data_received(self, data: bytes) -> None:
         if not self._receiving:

@@ -19,9 +19,10 @@ RETURNING_THE_MESSAGE: Final = (b"PROCESS", b"HEADERS")
 RSPAMD_ACTIONS: Final = {"accept": "no action", "flag": "add header", "block": "reject"}
 
 _EXITS: Final = {401: "77 EX_NOPERM", 403: "77 EX_NOPERM", 422: "76 EX_PROTOCOL"}
-# spamc passes the mail on after any error. With -x it exits with this code, and only this one
-# makes a mail server try again rather than bounce.
 _TRY_AGAIN: Final = "75 EX_TEMPFAIL"
+# `spamc -x` ignores the code of an error, and exits with one that bounces the mail. But it takes a
+# line longer than its buffer for "too big to scan", and then passes its own copy on.
+_PASS_IT_ON: Final = b"Padding: %s\r\n\r\n" % (b"." * 8192)
 
 
 def verdict(request: SpamdRequest, rating: Rating, raw: bytes) -> bytes:
@@ -37,10 +38,18 @@ def verdict(request: SpamdRequest, rating: Rating, raw: bytes) -> bytes:
     return f"{_OK}Content-length: {len(body)}\r\n{line}".encode() + body
 
 
-def refusal(error: BayesgateError, *, passing: bool = False) -> bytes:
-    """An error line. `passing` says that it answers for mail that must not bounce because of it."""
-    exit_status = _TRY_AGAIN if passing else _EXITS.get(error.status, _TRY_AGAIN)
-    return f"SPAMD/1.1 {exit_status} {' '.join(str(error).split())}\r\n\r\n".encode("ascii", "replace")
+def refusal(error: BayesgateError) -> bytes:
+    """One line and no more: after an empty one, spamc would report a refused TELL as a success."""
+    return _error_line(_EXITS.get(error.status, _TRY_AGAIN), error)
+
+
+def keep_your_copy(error: BayesgateError) -> bytes:
+    """An error after which the client delivers the mail as it is."""
+    return _error_line(_TRY_AGAIN, error) + _PASS_IT_ON
+
+
+def _error_line(exit_status: str, error: BayesgateError) -> bytes:
+    return f"SPAMD/1.1 {exit_status} {' '.join(str(error).split())}\r\n".encode("ascii", "replace")
 
 
 def _body(verb: bytes, rating: Rating, raw: bytes) -> bytes:

@@ -49,8 +49,7 @@ def give_up(gate: Gate, request: SpamdRequest, error: BayesgateError, raw: bytes
         return replies.refusal(error)
     rating = unscored(gate, "spamd", error, _required(request))
     if raw is None and request.verb in replies.RETURNING_THE_MESSAGE:
-        # Whatever we returned would replace the mail. After an error, the client keeps its own copy.
-        return replies.refusal(error, passing=True)
+        return replies.keep_your_copy(error)  # whatever we returned would replace the mail
     return replies.verdict(request, rating, raw or b"")
 
 

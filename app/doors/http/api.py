@@ -2,11 +2,11 @@
 
 from http import HTTPStatus
 from importlib.metadata import version
-from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from app.doors.console import routes as console
@@ -17,19 +17,17 @@ from app.errors import BayesgateError, InvalidInputError, UnauthorizedError, des
 from app.service.gate import Gate
 
 
-class _Api(FastAPI):
-    def openapi(self) -> dict[str, Any]:
-        return self.openapi_schema or complete_openapi(super().openapi())
-
-
 def create_api(gate: Gate) -> FastAPI:
-    api = _Api(
+    # The stock /docs loads its scripts from a CDN, and people type the admin token into it.
+    api = FastAPIOffline(
         title="bayesgate",
         summary="Spam scoring in which every change can be undone.",
         version=version("bayesgate"),
         redoc_url=None,
     )
     api.state.gate = gate
+    generate = api.openapi
+    api.openapi = lambda: api.openapi_schema or complete_openapi(generate())  # type: ignore[method-assign]
     for router in (control_routes.public, control_routes.router, report_routes.router, model_routes.router):
         api.include_router(router)
     api.include_router(console.router)

@@ -64,7 +64,7 @@ def complete_openapi(document: dict[str, Any]) -> dict[str, Any]:
         }
         return {"post": operation | more}
 
-    raw = {"message/rfc822": _RAW_MESSAGE}
+    raw = {"text/plain": _RAW_MESSAGE}
     document["paths"] = {
         "/score": posting(
             "Score a message",

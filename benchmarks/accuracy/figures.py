@@ -1,0 +1,35 @@
+"""The figures that the studies share, as the text of table cells. Rates are in percent."""
+
+from collections.abc import Iterator
+from statistics import mean
+from typing import Final
+
+from app.settings import Settings
+from app.training.metrics import Scores
+
+THRESHOLD: Final[float] = Settings.model_fields["threshold"].default
+SURE: Final = 0.95
+
+Cells = Iterator[tuple[str, str]]  # the heading of a row, and this corpus's cell in it
+
+
+def ranking_error(scores: Scores) -> float:
+    return float(100 * scores.figures(THRESHOLD)["one_minus_auc"])
+
+
+def flagged(scores: Scores, *, spam: bool) -> float:
+    return float(100 * (scores.probabilities[scores.is_spam == spam] >= THRESHOLD).mean())
+
+
+def mean_and_worst(values: list[float], decimals: int) -> str:
+    return f"{mean(values):.{decimals}f} ({max(values):.{decimals}f})"
+
+
+def usual_cells(scores: Scores) -> Cells:
+    missed = scores.figures(THRESHOLD)["spam_missed_at_false_positive_rate"]["0.01"]
+    yield "1 - AUC", f"{ranking_error(scores):.3f}"
+    yield "Spam missed when 1% of ham is flagged", f"{100 * missed:.1f}"
+    yield f"Ham flagged at {THRESHOLD}", f"{flagged(scores, spam=False):.2f}"
+    yield f"Spam missed at {THRESHOLD}", f"{100 - flagged(scores, spam=True):.1f}"
+    yield "Calibration error (a fraction)", f"{scores.calibration_error():.3f}"
+    yield f"Spam among mail above {SURE}", f"{100 * scores.is_spam[scores.probabilities > SURE].mean():.1f}"

@@ -1,0 +1,50 @@
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.console.driver import PATIENCE_MILLISECONDS, Console
+from tests.harness import ADMIN_TOKEN, require_program
+
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-domain-reliability",
+    "--disable-sync",
+    "--no-pings",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+# Playwright runs an event loop in this thread, which must be gone before other tests start theirs.
+@pytest.fixture(scope="module")
+def browser():
+    chromium = require_program("chromium")
+    expect.set_options(timeout=PATIENCE_MILLISECONDS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+@pytest.fixture
+def server(browser, start_server):
+    return start_server("--no-starter", enforce_after=0)
+
+
+@pytest.fixture
+def open_console(browser, start_server):  # set up after the servers, so that tabs close before they do
+    """Opens a signed-in tab. The test fails if the tab logs an error or calls another origin."""
+    with ExitStack() as tabs:
+
+        def open_tab(server, page="Overview", *, token=ADMIN_TOKEN, **options):
+            # A zone with no summer time, and far enough from UTC to show a missed conversion.
+            context = tabs.enter_context(browser.new_context(timezone_id="Asia/Shanghai", **options))
+            console = Console(context.new_page(), server.url)
+            tabs.callback(console.check_conduct)
+            console.page.goto(f"{server.url}/console")
+            if token:
+                console.sign_in(token)
+                console.go(page)
+            return console
+
+        yield open_tab

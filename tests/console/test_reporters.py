@@ -1,0 +1,131 @@
+import sqlite3
+from contextlib import closing
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.service.sample_mail import message, scores, teach
+
+CARELESS, CAREFUL = "accounts@example.org", "support@example.org"
+
+
+def junk(server, numbers, reporter=CARELESS):
+    for number in numbers:
+        report = {"text": message("ham", number), "label": "spam", "reporter": reporter}
+        server.relay.post("/feedback", json=report).raise_for_status()
+
+
+def total(server, **which):
+    return server.call("GET", "/admin/feedback", **which)["total"]
+
+
+def backdate(server, report, moment):
+    with closing(sqlite3.connect(server.store / "ledger.sqlite", timeout=60)) as db, db:
+        db.execute("UPDATE ledger SET at = ? WHERE revision = ?", (moment.timestamp(), report["id"]))
+
+
+def test_fridays_flood_heads_the_first_page_on_monday_and_two_clicks_undo_it(server, open_console):
+    teach(server, range(5), reporter=CAREFUL)
+    before = scores(server)
+    junk(server, range(100, 400))
+    assert scores(server) != pytest.approx(before, abs=0.1)
+
+    console = open_console(server, "History")
+    console.page.clock.set_fixed_time(datetime.now() + timedelta(days=3))
+    console.go("Overview")
+    expect(console.main.get_by_text(f"{CARELESS} sent 300 reports")).to_be_in_viewport()
+    expect(console.standing).to_contain_text("50 held")
+    console.press(f"Review and revoke: {CARELESS}")
+    expect(console.dialog).to_contain_text("300 reports would be revoked")
+    assert total(server, status="revoked") == 0
+    console.confirm("Revoke 300 reports", f"Revoked 300 reports from {CARELESS}.")
+
+    assert scores(server) == pytest.approx(before, abs=1e-6)
+    expect(console.main).not_to_contain_text("sent 300 reports")
+    expect(console.standing).not_to_contain_text("held")
+    console.go("History")
+    expect(console.main).to_contain_text(f"Revoked 300 reports from {CARELESS}")
+
+
+def test_equally_busy_reporters_raise_no_alarm(server, open_console):
+    junk(server, range(200))
+    junk(server, range(30), CAREFUL)
+    console = open_console(server, "Reporters")
+    listed = console.card("Reports of the last 7 days")
+    expect(listed.get_by_role("row")).to_contain_text(["Reporter", CARELESS, CAREFUL])
+    expect(console.main).not_to_contain_text("Review and revoke")
+    console.fill("Find a reporter", "SUPP")
+    expect(listed.get_by_role("row")).to_contain_text(["Reporter", CAREFUL])
+    expect(listed).not_to_contain_text(CARELESS)
+
+
+def test_picking_a_day_revokes_that_local_day_to_the_microsecond(server, open_console):
+    today = datetime.now(ZoneInfo("Asia/Shanghai")).replace(hour=0, minute=0, second=0, microsecond=0)
+    start, end, tick = today - timedelta(days=3), today - timedelta(days=2), timedelta(microseconds=1)
+    reports = [server.report(message("ham", number), "spam", reporter=CARELESS) for number in range(4)]
+    for report, moment in zip(reports, (start - tick, start, end - tick, end), strict=True):
+        backdate(server, report, moment)
+
+    console = open_console(server, "Reporters")
+    console.press(f"Revoke: {CARELESS}")
+    expect(console.button("Revoke 4 reports")).to_be_enabled()
+    console.dialog.get_by_role("button", name=f"{start:%a} {start.day} {start:%b}").click()
+    console.confirm("Revoke 2 reports", f"Revoked 2 reports from {CARELESS}.")
+    revoked = server.call("GET", "/admin/feedback", status="revoked")["reports"]
+    assert {report["id"] for report in revoked} == {reports[1]["id"], reports[2]["id"]}
+
+
+def test_a_range_that_is_empty_backwards_or_half_typed_cannot_be_confirmed(server, open_console):
+    teach(server, range(2), reporter=CAREFUL)
+    console = open_console(server, "Reporters")
+
+    def expect_refusal(words):
+        expect(console.dialog).to_contain_text(words)
+        expect(console.button("Confirm")).to_be_disabled()
+
+    console.press("Revoke by time…")
+    expect_refusal("Say from when")
+    console.fill("From", "2020-01-02T00:00")
+    expect(console.button("Revoke 4 reports")).to_be_enabled()
+    console.field("To").press("1")
+    expect_refusal("Complete the date")
+    console.fill("To", "2020-01-01T00:00")
+    expect_refusal("ends before it begins")
+    console.fill("To", "2020-01-03T00:00")
+    expect_refusal("holds no report")
+    console.fill("To", "2999-01-01T00:00")
+    console.confirm("Revoke 4 reports", "Revoked 4 reports from everyone.")
+
+
+def test_revoking_the_unnamed_spares_the_named(server, open_console):
+    teach(server, [0])
+    teach(server, [1], reporter=CAREFUL)
+    console = open_console(server, "Reporters")
+    console.press("Revoke: unnamed reporters")
+    console.confirm("Revoke 2 reports", "Revoked 2 reports from unnamed reporters.")
+    assert total(server, status="revoked") == total(server, reporter="") == 2
+
+
+def test_held_reports_are_accepted_or_discarded_and_only_those_that_were_shown(server, open_console):
+    junk(server, [0])
+    server.call("PATCH", "/admin/policy", learning=False)
+    junk(server, range(1, 4))
+    teach(server, [10], reporter=CAREFUL)
+    teach(server, [11])
+    console = open_console(server, "Reporters")
+
+    console.press(f"Discard: {CARELESS}")
+    console.confirm("Discard 3 reports", f"Revoked 3 reports from {CARELESS}.")
+    assert total(server, reporter=CARELESS, status="learned") == 1
+
+    console.press(f"Accept: {CAREFUL}")
+    expect(console.dialog).to_contain_text("2 reports would be learned")
+    teach(server, [12], reporter=CAREFUL)
+    console.confirm("Accept 2 reports", f"Accepted 2 reports from {CAREFUL}.")
+    assert (total(server, status="accepted"), total(server, status="held")) == (2, 4)
+
+    console.press("Accept everyone’s…")
+    console.confirm("Accept 4 reports", "Accepted 4 reports from everyone.")
+    expect(console.card("Held reports")).to_contain_text("No report is held.")

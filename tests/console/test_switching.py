@@ -1,0 +1,113 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.service.sample_mail import scores, teach, train
+
+
+def live(server):
+    return server.call("GET", "/admin/status")["model_version"]
+
+
+def save_three(server):
+    """v2, v3 and v4, each with more reports than the last."""
+    for number in range(3):
+        teach(server, [number])
+        server.call("POST", "/admin/models")
+
+
+def test_save_compare_and_inspect(server, open_console):
+    server.report("jackpot", "spam")
+    console = open_console(server, "Versions")
+    console.press("Save the live model…")
+    console.confirm("Save", "Saved as v2.")
+    expect(console.standing).to_contain_text("v2 is live")
+
+    console.press("Compare")
+    expect(console.dialog).to_contain_text("Every token weighs the same")
+    console.press("Close")
+    console.page.get_by_role("combobox", name="From").select_option("v1")
+    console.press("Compare")
+    moved = server.call("GET", "/admin/models/v1/compare/live")["tokens"]
+    after = next(f"{each['after']:+.2f}" for each in moved if each["token"] == "jackpot")
+    expect(console.row(console.dialog, "jackpot").get_by_role("cell")).to_have_text(
+        ["jackpot", "+0.00", after, after, ""]
+    )
+    console.press("Close")
+    console.press("Details of v2")
+    expect(console.dialog).to_contain_text("jackpot")
+    expect(console.dialog).to_contain_text('"parent": "v1"')
+
+
+def test_a_worse_version_shows_its_figures_and_needs_force(server, open_console):
+    good = train(server)
+    bad = train(server, swapped=True)
+    teach(server, range(8))
+    console = open_console(server, "Versions")
+
+    console.press(f"Activate {good}")
+    expect(console.dialog).to_contain_text("Passed.")
+    console.field("Keep the reports").check()
+    console.dialog.get_by_role("button", name=f"Activate {good}").click()
+    console.expect_outcome(f"{good} is live.")
+    assert console.sent(f"/admin/models/{good}/activate") == [{"keep_feedback": True, "force": False}]
+
+    console.press(f"Activate {bad}")
+    expect(console.dialog).to_contain_text("Tried on 8 messages")
+    expect(console.dialog.get_by_role("cell")).to_have_text(["The live model", "0", bad, "8"])
+    expect(console.button(f"Force {bad}")).to_be_disabled()
+    assert live(server) == good
+    console.field("Activate it anyway").check()
+    console.confirm(f"Force {bad}", f"{bad} is live.")
+    assert live(server) == bad
+    console.go("History")
+    expect(console.main).to_contain_text(f"Switched to {bad} from {good}, by force")
+
+
+def test_a_double_click_rolls_back_once_to_where_it_said(server, open_console):
+    save_three(server)
+    console = open_console(server, "Versions")
+    console.press("Roll back…")
+    expect(console.dialog).to_contain_text("This lands on v3, in place of v4.")
+    assert live(server) == "v4"
+    console.button("Roll back to v3").dblclick()
+    console.expect_outcome("Rolled back to v3.")
+    assert live(server) == "v3"
+    assert console.sent("/admin/rollback") == [
+        {"keep_feedback": False, "expected_version": "v4", "expected_target": "v3"}
+    ]
+
+
+def test_a_retry_after_a_lost_reply_does_not_go_back_twice(server, open_console):
+    save_three(server)
+    console = open_console(server, "Versions")
+    console.tolerated += ["net::ERR_", "409"]
+    console.press("Roll back…")
+    expect(console.button("Roll back to v3")).to_be_enabled()
+    console.page.route("**/admin/rollback", lambda route: (route.fetch(), route.abort()), times=1)
+    console.press("Roll back to v3")
+    expect(console.dialog).to_contain_text("may have been made all the same")
+    console.press("Roll back to v3")
+    expect(console.dialog).to_contain_text("nothing was rolled back")
+    expect(console.dialog).to_contain_text("This lands on v2")
+    assert live(server) == "v3"
+    console.press("Cancel")
+    expect(console.standing).to_contain_text("v3 is live")
+
+
+def test_rolling_back_drops_unsaved_reports_then_goes_on_to_the_start(server, open_console):
+    teach(server, [0])
+    server.call("POST", "/admin/models")
+    saved = scores(server)
+    teach(server, [1])
+    console = open_console(server, "Versions")
+    console.tolerated.append("409")
+
+    console.press("Roll back…")
+    expect(console.dialog).to_contain_text("This lands on v2, without what it has learned")
+    console.confirm("Roll back to v2", "Rolled back to v2.")
+    assert scores(server) == pytest.approx(saved)
+    console.press("Roll back…")
+    console.confirm("Roll back to v1", "Rolled back to v1.")
+    console.press("Roll back…")
+    expect(console.dialog).to_contain_text("no earlier state")
+    expect(console.button("Confirm")).to_be_disabled()

@@ -1,0 +1,48 @@
+"""OpenSMTPD's filter-rspamd, as deploy/ starts it. The test speaks smtpd's side of the filter protocol."""
+
+import email
+import re
+import subprocess
+
+from tests.gateway.mail_servers import deployed
+from tests.gateway.mail_site import HAM, OVERSIZED, SPAM, ham
+from tests.harness import require_program
+
+SESSION = "0.6|1700000000.0|smtp-in|{}|5e55"
+
+
+def filtered(site, message):
+    """What the filter decides, and the message as it hands it back."""
+    configuration = deployed("opensmtpd/smtpd.conf", {":8000": f":{site.port}"})
+    program, *options = re.search(r'proc-exec "(.*)"', configuration)[1].split()
+    command = [require_program(program), *options]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as process:
+
+        def send(stream, event, *fields):
+            print(stream, SESSION.format(event), *fields, sep="|", file=process.stdin, flush=True)
+
+        def receive():
+            return process.stdout.readline().removesuffix("\n").split("|", 3)[-1]
+
+        print("config|ready", file=process.stdin, flush=True)
+        while process.stdout.readline() not in ("register|ready\n", ""):
+            pass
+        send("report", "link-connect", "sender.example", "pass", "127.0.0.2:4000", "127.0.0.1:25")
+        send("report", "tx-begin", "0a1b2c3d")
+        for line in (*message.decode().splitlines(), "."):
+            send("filter", "data-line", "70ce", line)
+        returned = "\n".join(iter(receive, "."))
+        send("filter", "commit", "70ce", "")
+        return receive(), email.message_from_string(returned)
+
+
+def test_spam_is_marked_and_good_mail_is_not(site):
+    for message, flag in ((SPAM, "YES"), (HAM, None), (ham("", "X-Spam-Flag: YES"), None), (OVERSIZED, None)):
+        decision, returned = filtered(site, message)
+        assert (decision, returned["X-Spam-Flag"]) == ("proceed", flag)
+        assert "X-Spam-Verdict" in returned
+
+
+def test_spam_is_refused_past_the_block_threshold(site):
+    site.set_policy(block_threshold=0.7)
+    assert filtered(site, SPAM)[0].startswith("reject|550")
