@@ -56,7 +56,8 @@ class Writer:
     def type_style(self, size: int, colour: str) -> str:
         return (
             f"font-family:{self.font};font-size:{size}px;line-height:{size + 8}px;color:{colour};"
-            f"margin:0;padding:{self.chance.randint(0, 24)}px 24px;text-align:left;mso-line-height-rule:exactly"
+            f"margin:0;padding:{self.chance.randint(0, 24)}px 24px;text-align:left;"
+            "mso-line-height-rule:exactly"
         )
 
     def paragraph(self) -> str:
@@ -65,7 +66,8 @@ class Writer:
         return (
             f'<h2 class="title" style="{self.type_style(22, "#111111")}">{heading}</h2>\n'
             f'<p class="copy" style="{self.type_style(15, "#444444")}">{text}&nbsp;&mdash; '
-            f'<a href="{self.link()}" style="color:#0a66c2;text-decoration:underline">{self.words(1, 3)}</a></p>'
+            f'<a href="{self.link()}" style="color:#0a66c2;text-decoration:underline">'
+            f"{self.words(1, 3)}</a></p>"
         )
 
     def button(self) -> str:
@@ -80,7 +82,8 @@ class Writer:
     def picture(self) -> str:
         return (
             f'<a href="{self.link()}"><img src="https://cdn.{self.host}/{self.noise(18)}.png" width="600" '
-            f'alt="{self.words(2, 4)}" style="display:block;border:0;height:auto;width:100%;outline:none"></a>'
+            f'alt="{self.words(2, 4)}" '
+            'style="display:block;border:0;height:auto;width:100%;outline:none"></a>'
         )
 
     def spacer(self) -> str:
@@ -93,11 +96,13 @@ class Writer:
             [self.paragraph, self.paragraph, self.button, self.picture, self.spacer]
         )()
         return (
-            '      <tr>\n        <td class="column" valign="top" style="padding:0;background-color:#ffffff">\n'
+            "      <tr>\n"
+            '        <td class="column" valign="top" style="padding:0;background-color:#ffffff">\n'
             f"          <!--[if mso]>{TABLE}><tr><td><![endif]-->\n"
             f'          {TABLE} style="border-collapse:collapse;mso-table-lspace:0pt;mso-table-rspace:0pt">\n'
             f'            <tr>\n              <td align="left">{content}</td>\n            </tr>\n'
-            "          </table>\n          <!--[if mso]></td></tr></table><![endif]-->\n        </td>\n      </tr>\n"
+            "          </table>\n          <!--[if mso]></td></tr></table><![endif]-->\n"
+            "        </td>\n      </tr>\n"
         )
 
     def html(self) -> str:
@@ -106,10 +111,12 @@ class Writer:
             for _ in range(self.chance.randint(5, 25))
         )
         page = (
-            f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><title>{self.words(2, 5)}</title>\n'
+            f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
+            f"<title>{self.words(2, 5)}</title>\n"
             f"<style>{rules}@media (max-width:600px) {{ .column {{ display:block !important }} }}</style>\n"
             '</head><body style="margin:0;background-color:#f4f4f4">\n'
-            f'<div style="display:none;max-height:0">{self.words(6, 12)}{"&zwnj;&nbsp;" * 90}</div>\n{TABLE}>\n'
+            f'<div style="display:none;max-height:0">{self.words(6, 12)}{"&zwnj;&nbsp;" * 90}</div>\n'
+            f"{TABLE}>\n"
         )
         size = self.chance.randint(MIN_HTML, MAX_HTML)
         while len(page) < size:
@@ -125,7 +132,8 @@ class Writer:
 
     def headers(self, arrival: int) -> list[str]:
         hops = [
-            f"Received: from out{hop}.{self.host} (out{hop}.{self.host} [192.0.2.{self.chance.randint(1, 254)}])\n"
+            f"Received: from out{hop}.{self.host} "
+            f"(out{hop}.{self.host} [192.0.2.{self.chance.randint(1, 254)}])\n"
             f"\tby mx.example.org with ESMTPS id {self.noise(9)};\n\t{formatdate(arrival - hop)}"
             for hop in range(self.chance.randint(2, 5))
         ]
@@ -133,7 +141,8 @@ class Writer:
         return [
             *hops,
             *map(self.signature, signed),
-            f"Authentication-Results: mx.example.org;\n\tdkim=pass header.d={self.host};\n\tspf=pass; dmarc=pass",
+            "Authentication-Results: mx.example.org;\n"
+            f"\tdkim=pass header.d={self.host};\n\tspf=pass; dmarc=pass",
             *(f"X-{self.rare_word()}: {self.noise(150)}" for _ in range(self.chance.randint(3, 9))),
             f"From: {self.rare_word().title()} <news@{self.host}>",
             f"Reply-To: help@{self.host}",

@@ -189,7 +189,9 @@ class Model:
     def _values(self, tokens: Tokens, rows: Rows) -> Floats:
         if self.settings.scheme == "tfidf":
             return textbook.tfidf_values(tokens.occurrences, self.table.counts[rows])
-        return tokens.occurrences * 1.0 if self.settings.scheme == "multinomial" else np.ones(len(rows))
+        if self.settings.scheme == "multinomial":
+            return tokens.occurrences.astype(np.float64)
+        return np.ones(len(rows))
 
     def _count(self, rows: Rows, values: Floats, side: int, amount: float, error: float) -> None:
         total, occupied = counting.add(self.table.counts, rows, values, side, amount, error)

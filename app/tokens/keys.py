@@ -38,7 +38,7 @@ def new_salt() -> int:
 
 
 @compiled
-def extend(state: np.uint64, code: int) -> np.uint64:
+def extend(state: np.uint64, code: int | np.int64) -> np.uint64:
     """The hash of a word after one more character."""
     return (state ^ np.uint64(code)) * _ODD
 

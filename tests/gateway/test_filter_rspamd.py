@@ -16,7 +16,9 @@ def filtered(site, message):
     configuration = deployed("opensmtpd/smtpd.conf", {":8000": f":{site.port}"})
     program, *options = re.search(r'proc-exec "(.*)"', configuration)[1].split()
     command = [require_program(program), *options]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8") as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
+    ) as process:
 
         def send(stream, event, *fields):
             print(stream, SESSION.format(event), *fields, sep="|", file=process.stdin, flush=True)

@@ -39,7 +39,7 @@ def test_spamc_passes_its_own_copy_of_oversized_mail(site, mode):
 
 
 def test_aiospamc_is_told_why_oversized_mail_does_not_come_back(site):
-    with pytest.raises(aiospamc.exceptions.TemporaryFailException, match="larger than the limit"):
+    with pytest.raises(aiospamc.exceptions.TemporaryFailureException, match="larger than the limit"):
         asyncio.run(aiospamc.process(OVERSIZED, host="127.0.0.1", port=site.spamd_port))
 
 
