@@ -13,7 +13,7 @@ def table_with_markup():
     """No message gives such a token, but an imported table may hold one."""
     model, lines = Model(ModelSettings()), f"{MARKUP}\n".encode()
     model.table.append(keys_of(lines), lines)
-    model.table.counts[0], model.size = (1, 9), 1
+    model.table.counts[0], model.size = (1, 9, 1, 9), 1
     return b"".join(dump_table(model, {"sources": [MARKUP, {"odd": None}], MARKUP: MARKUP}))
 
 

@@ -39,7 +39,7 @@ def test_spamc_passes_its_own_copy_of_oversized_mail(site, mode):
 
 
 def test_aiospamc_is_told_why_oversized_mail_does_not_come_back(site):
-    with pytest.raises(aiospamc.exceptions.TemporaryFailureException, match="larger than the limit"):
+    with pytest.raises(aiospamc.responses.TemporaryFailureException, match="larger than the limit"):
         asyncio.run(aiospamc.process(OVERSIZED, host="127.0.0.1", port=site.spamd_port))
 
 
@@ -110,7 +110,7 @@ def guarded(tmp_path_factory):
 def test_tell_is_off_unless_allowed(guarded):
     assert guarded.spamc("-u", "nobody", "-L", "spam", message=novel()).returncode == 74
     local = aiospamc.ActionOption(local=True, remote=False)
-    with pytest.raises(aiospamc.exceptions.NoPermissionException, match="--allow-tell"):
+    with pytest.raises(aiospamc.responses.NoPermissionException, match="--allow-tell"):
         asyncio.run(aiospamc.tell(novel(), "spam", local, host="127.0.0.1", port=guarded.spamd_port))
     assert guarded.reports_of("nobody") == []
 

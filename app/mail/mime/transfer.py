@@ -16,6 +16,7 @@ from app.mail.primitives.steps import step
 VERBATIM, BASE64, QUOTED_PRINTABLE = range(3)
 
 _ALPHABET: Final = (string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/").encode()
+_LETTERS: Final = 26
 SEXTETS: Final = np.array([_ALPHABET.find(byte) for byte in range(256)], np.int64)
 # No encoding takes more than this many bytes for one, line ends included.
 MAX_EXPANSION: Final = 4
@@ -45,6 +46,15 @@ def unescape(data: Span, out: Span, escape: int) -> int:
             out[used] = escape
             used += 1
     return min(used, len(out))
+
+
+@step
+def _is_scrambled(data: Span) -> bool:
+    """In base64 one character in six is a capital after a small letter. In words hardly any is."""
+    capitals = 0
+    for at in range(1, len(data)):
+        capitals += (SEXTETS[data[at - 1]] // _LETTERS == 1) & (SEXTETS[data[at]] // _LETTERS == 0)
+    return capitals * 16 > len(data)
 
 
 @step
@@ -110,7 +120,8 @@ def _is_decoded(data: Span) -> bool:
     """Whether a body labelled base64 is text after all: a relay decoded it and left the label."""
     start = skip_space(data, 0)
     sample = data[start : start + 200]
-    has_words = find(sample[: line_end(sample, 0)], 0, chars.SPACE) < 16 and _is_prose(sample)
+    has_space = find(sample, 0, chars.SPACE) < min(16, line_end(sample, 0))
+    has_words = has_space and _is_prose(sample) and not _is_scrambled(sample)
     return (
         has_words
         or sample[0] == chars.LESS

@@ -67,6 +67,7 @@ export function propose(title, fields, preview) {
       dialog.close();
     } catch (error) {
       const isRefused = error.status < 500;
+      changes.dispatchEvent(new Event("failed"));
       setBusy(false);
       show(
         failure,

@@ -95,6 +95,9 @@ changes.addEventListener("done", ({ detail: { tone, words } }) => {
   draw();
 });
 
+// A refusal or a lost reply often means that the live model is no longer the one shown.
+changes.addEventListener("failed", () => isSignedIn() && drawStanding());
+
 function refresh() {
   if (!isSignedIn() || document.hidden || document.querySelector("dialog")) return;
   // The other pages hold what the operator is typing or picking.
