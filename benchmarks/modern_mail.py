@@ -3,13 +3,17 @@
 The words are drawn at random, so these messages say nothing about accuracy.
 """
 
+import argparse
 import base64
 import binascii
 import random
 import textwrap
 from collections.abc import Iterator
 from email.utils import formatdate
+from pathlib import Path
 from typing import Final
+
+from benchmarks.corpora import Mail, write_index
 
 COMMON: Final = """the of and to in you your for is on with our this that we are at from by new more now all
 can will have about here today week time get see just one out up how what when which their there people
@@ -168,9 +172,17 @@ class Writer:
         return "\n".join([*lines, f"--{boundary}--", ""]).replace("\n", "\r\n").encode()
 
 
-def modern_messages(count: int, seed: int) -> Iterator[tuple[bool, bytes]]:
-    """Pairs of (is_spam, raw message). The same seed gives the same messages."""
+def modern_messages(count: int, seed: int) -> Iterator[Mail]:
+    """The same seed gives the same messages."""
     chance = random.Random(seed)
     for number in range(count):
         is_spam = chance.random() < 0.4
-        yield is_spam, Writer(chance, is_spam).message(FIRST_ARRIVAL + 60 * number)
+        yield Mail(Writer(chance, is_spam).message(FIRST_ARRIVAL + 60 * number), is_spam)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="a new folder, beside the other corpora")
+    folder = parser.parse_args().folder
+    folder.mkdir(parents=True)
+    write_index(list(modern_messages(1_000, seed=0)), folder)

@@ -7,9 +7,11 @@ from statistics import mean
 from typing import Final
 
 from app.training.metrics import Scores
-from benchmarks.accuracy.corpora import Corpus, Mail
-from benchmarks.accuracy.figures import Cells, flagged, mean_and_worst, ranking_error
-from benchmarks.accuracy.filters import bogofilter_scores, service
+from benchmarks.accuracy.figures import flagged, mean_and_worst, ranking_error
+from benchmarks.accuracy.filters import bayesgate_scores, bogofilter_scores
+from benchmarks.corpora import Corpus, Mail
+from benchmarks.service import service
+from benchmarks.studies import Cells
 
 _TESTED: Final = 2_000
 _MESSAGES: Final = (100, 200, 400)
@@ -51,4 +53,8 @@ def _stages(
             for done, count in pairwise((0, *counts)):
                 running.teach(taught[done:count])
                 if count or starter:
-                    yield "from the starter" if starter else "from empty", count, running.score(tested)
+                    yield (
+                        "from the starter" if starter else "from empty",
+                        count,
+                        bayesgate_scores(running, tested),
+                    )

@@ -1,16 +1,14 @@
 """The figures that the studies share, as the text of table cells. Rates are in percent."""
 
-from collections.abc import Iterator
 from statistics import mean
 from typing import Final
 
 from app.settings import Settings
 from app.training.metrics import Scores
+from benchmarks.studies import Cells
 
 THRESHOLD: Final[float] = Settings.model_fields["threshold"].default
 SURE: Final = 0.95
-
-Cells = Iterator[tuple[str, str]]  # the heading of a row, and this corpus's cell in it
 
 
 def ranking_error(scores: Scores) -> float:

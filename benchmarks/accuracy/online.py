@@ -6,9 +6,11 @@ from typing import Final
 import numpy as np
 
 from app.training.metrics import Scores
-from benchmarks.accuracy.corpora import Corpus, Mail, label_of
-from benchmarks.accuracy.figures import Cells, mean_and_worst, ranking_error, usual_cells
-from benchmarks.accuracy.filters import Service, scores_of, service
+from benchmarks.accuracy.figures import mean_and_worst, ranking_error, usual_cells
+from benchmarks.accuracy.filters import scores_of
+from benchmarks.corpora import Corpus, Mail, label_of
+from benchmarks.service import Service, service
+from benchmarks.studies import Cells
 
 _WRONG_SHARE: Final = 0.03
 _MAIL_FOR_STARTER: Final = 1_000  # after this, little of the starter is left to test

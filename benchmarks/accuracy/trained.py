@@ -8,10 +8,12 @@ from tempfile import TemporaryDirectory
 from typing import Final
 
 from app.mail import identity, read_message
-from benchmarks.accuracy.corpora import Corpus, Mail, plain_message, write_index
-from benchmarks.accuracy.figures import Cells, flagged, usual_cells
-from benchmarks.accuracy.filters import run_bayesgate, service
+from benchmarks.accuracy.figures import flagged, usual_cells
+from benchmarks.accuracy.filters import bayesgate_scores
 from benchmarks.accuracy.online import correct_mistakes
+from benchmarks.corpora import Corpus, Mail, plain_message, write_index
+from benchmarks.service import run_bayesgate, service
+from benchmarks.studies import Cells
 
 _PADDING: Final = 500
 _ORDINARY: Final = 5_000
@@ -41,7 +43,7 @@ _STOP_WORDS: Final = 100
 def later_mail(corpus: Corpus, _draws: int) -> Cells:
     older, newer = _halves(corpus)
     with service(trained_on=older) as running:
-        yield from usual_cells(running.score(newer))
+        yield from usual_cells(bayesgate_scores(running, newer))
         yield "Corrections that hold", correct_mistakes(running, newer)[1]
 
 
@@ -66,7 +68,7 @@ def padding(corpus: Corpus, _draws: int) -> Cells:
                 padded.append(
                     Mail(plain_message(body, reading.subject.decode(), reading.sender.decode()), True)
                 )
-            yield heading, f"{flagged(running.score(padded), spam=True):.1f}"
+            yield heading, f"{flagged(bayesgate_scores(running, padded), spam=True):.1f}"
 
 
 def options(corpus: Corpus, _draws: int) -> Cells:

@@ -12,7 +12,7 @@ from benchmarks.modern_mail import modern_messages
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 5000))
 SEEDS = [path.read_bytes() for path in sorted(Path(__file__).with_name("cases").glob("*.eml"))]
-SEEDS += [raw for _, raw in modern_messages(1, seed=1)]
+SEEDS += [raw for raw, _ in modern_messages(1, seed=1)]
 SPLINTERS = [
     *b"""=? ?= ?B? ?q? = =3 -- ; " ' < </ > <!-- --> <![ &# &#x110000; &amp { } : @ :// www. <style> <script> <p
     style= color:# rgb( href= boundary= charset= utf-16 gbk filename*0*= \0 \xff \xe2\x80 \xf0\x9f \x1b$B""".split(),

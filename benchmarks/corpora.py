@@ -13,6 +13,10 @@ class Mail(NamedTuple):
     raw: bytes
     is_spam: bool
 
+    def numbered(self, number: int | str) -> "Mail":
+        """A copy that is no duplicate, since its subject differs."""
+        return self._replace(raw=self.raw.replace(b"Subject:", f"Subject: {number}".encode(), 1))
+
 
 class Corpus(NamedTuple):
     name: str

@@ -1,0 +1,1 @@
+"""Measure speed and size beside the peers. docs/benchmarks.md holds the results."""

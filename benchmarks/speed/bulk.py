@@ -1,0 +1,93 @@
+"""The commands on files, each timed as a whole process, with the files in the page cache."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Final, NamedTuple
+
+from app.errors import UnavailableError
+from benchmarks.corpora import Corpus, label_of
+from benchmarks.processes import Command
+from benchmarks.service import BAYESGATE, ENVIRONMENT
+from benchmarks.studies import Cells
+
+_FILES: Final = 60_000
+
+
+class _Cost(NamedTuple):
+    seconds: float
+    megabytes: int  # at its peak, in the largest process
+
+
+def _cost(command: Command, folder: Path, names: str = os.devnull, worst_status: int = 0) -> _Cost:
+    """GNU time measures, since a child of this process would begin with its peak."""
+    timed = ["/usr/bin/time", "--quiet", "--format=%M", "--output=peak", *command]
+    with (folder / names).open() as listed, (folder / "output").open("w") as output:
+        began = perf_counter()
+        done = subprocess.run(timed, cwd=folder, env=ENVIRONMENT, stdin=listed, stdout=output, stderr=output)
+    if done.returncode > worst_status:
+        raise UnavailableError(f"{command[0]} failed: {(folder / 'output').read_text()[-500:]}")
+    return _Cost(perf_counter() - began, int((folder / "peak").read_text()) // 1024)
+
+
+@contextmanager
+def _files(corpus: Corpus, count: int) -> Iterator[Path]:
+    """The corpus over and over in `spam` and `ham`. Subjects differ, or `train` would drop the repeats."""
+    with TemporaryDirectory() as name:
+        folder, paths = Path(name), []
+        for number, message in enumerate(islice(cycle(corpus.mail), count)):
+            paths.append(f"{label_of(message.is_spam)}/{number}")
+            (folder / paths[-1]).parent.mkdir(exist_ok=True)
+            (folder / paths[-1]).write_bytes(message.numbered(number).raw)
+        for start in ("spam", "ham", ""):
+            (folder / f"{start}.list").write_text("".join(f"{p}\n" for p in paths if p.startswith(start)))
+        os.sync()
+        yield folder
+
+
+def _train(folder: Path, store: str) -> _Cost:
+    return _cost(
+        [BAYESGATE, "train", "--spam", "spam", "--ham", "ham", "--activate", "--store", store], folder
+    )
+
+
+def beside_bogofilter(corpus: Corpus, rounds: int) -> Cells:
+    seconds = []
+    with _files(corpus, _FILES) as folder:
+        for number in range(rounds):
+            store, bogofilter = f"store{number}", ["bogofilter", "-C", "-d", f"words{number}", "-b"]
+            seconds.append(
+                (
+                    _train(folder, store).seconds,
+                    _cost([*bogofilter, "-s"], folder, "spam.list").seconds
+                    + _cost([*bogofilter, "-n"], folder, "ham.list").seconds,
+                    _cost([BAYESGATE, "score", "spam", "ham", "--store", store], folder).seconds,
+                    _cost([*bogofilter, "-T"], folder, ".list", worst_status=2).seconds,
+                )
+            )
+    medians = [sorted(each)[rounds // 2] for each in zip(*seconds, strict=True)]
+    for name, (ours, theirs) in (("train", medians[:2]), ("score", medians[2:])):
+        yield f"`{name}`: seconds, bogofilter's, ratio", f"{ours:.1f}, {theirs:.1f}, {theirs / ours:.1f}"
+
+
+def commands(corpus: Corpus, _rounds: int) -> Cells:
+    """At the corpus's size and at ten times that, which adds messages but hardly any words."""
+    for times in (1, 10):
+        with _files(corpus, times * len(corpus.mail)) as folder:
+            evaluate = [str(BAYESGATE), "evaluate", "--spam", "spam", "--ham", "ham"]
+            costs = {
+                "`train`": _train(folder, "store"),
+                "`evaluate`": _cost(evaluate, folder),
+                "`score`": _cost([BAYESGATE, "score", "spam", "ham", "--store", "store"], folder),
+                "`score` of one file": _cost(
+                    [BAYESGATE, "score", "spam/0" if corpus.mail[0].is_spam else "ham/0", "--store", "store"],
+                    folder,
+                ),
+            }
+        for name, cost in costs.items():
+            yield f"{name}, corpus x {times}", f"{cost.seconds:.1f} s, {cost.megabytes} MB"

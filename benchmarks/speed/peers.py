@@ -1,0 +1,133 @@
+"""Debian's rspamd and spamd with only their Bayes filters and one worker, and a PostgreSQL.
+
+Each has a configuration of its own, listens on loopback, and looks nothing up.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Final
+
+from app.errors import UnavailableError
+from benchmarks.corpora import Mail, label_of
+from benchmarks.processes import free_port, listens, running
+
+_SPAMD_SETTINGS: Final = """
+loadplugin Mail::SpamAssassin::Plugin::Check
+loadplugin Mail::SpamAssassin::Plugin::Bayes
+dns_available no
+bayes_auto_learn 0
+bayes_auto_expire 0
+bayes_path {folder}/bayes
+body BAYES_ANY eval:check_bayes('0.00', '1.00')
+"""
+# Neither spamd nor PostgreSQL will run as root.
+_UNPRIVILEGED: Final[dict[str, Any]] = {"user": "nobody"} if os.geteuid() == 0 else {}
+
+
+def _rspamd_settings(folder: str, redis: int, scanner: int, controller: int) -> str:
+    options = {
+        "filters": "",
+        "tempdir": folder,
+        "hs_cache_dir": folder,
+        "url_tld": "/usr/share/rspamd/effective_tld_names.dat",
+        "words_decay": 600,
+        "allow_raw_input": True,
+        "history_rows": 10,
+        "classify_headers": ["User-Agent", "X-Mailer", "Content-Type", "X-MimeOLE"],
+        "dns": {"nameserver": [f"127.0.0.1:{redis}"]},
+    }
+    classifier = {
+        "tokenizer": {"name": "osb"},
+        "cache": {},
+        "new_schema": True,
+        "min_tokens": 11,
+        "min_learns": 1,
+        "backend": "redis",
+        "servers": f"127.0.0.1:{redis}",
+        "statfile": [{"symbol": "BAYES_HAM", "spam": False}, {"symbol": "BAYES_SPAM", "spam": True}],
+    }
+    workers = {
+        "normal": {"bind_socket": f"127.0.0.1:{scanner}", "count": 1},
+        "controller": {"bind_socket": f"127.0.0.1:{controller}", "count": 1, "secure_ip": "127.0.0.1"},
+    }
+    weights = {"BAYES_SPAM": {"weight": 1.0}, "BAYES_HAM": {"weight": -1.0}}
+    return json.dumps(
+        {
+            "options": options,
+            "logging": {"type": "console", "level": "error"},
+            "actions": {"reject": 15, "add_header": 6},
+            "group": {"statistics": {"symbols": weights}},
+            "classifier": {"bayes": classifier},
+            "worker": workers,
+        }
+    )
+
+
+@contextmanager
+def _home() -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        if _UNPRIVILEGED:
+            shutil.chown(folder, **_UNPRIVILEGED)
+        yield Path(folder)
+
+
+def _posted(port: int, path: str, body: bytes) -> bytes:
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("POST", path, body)
+        return connection.getresponse().read()
+
+
+@contextmanager
+def rspamd(taught: list[Mail]) -> Iterator[int]:
+    redis, scanner, controller = free_port(), free_port(), free_port()
+    with TemporaryDirectory() as folder:
+        Path(folder, "rspamd.conf").write_text(_rspamd_settings(folder, redis, scanner, controller))
+        keep_counts = ["redis-server", "--bind", "127.0.0.1", "--port", str(redis), "--save", ""]
+        with (
+            running(keep_counts, lambda _: listens(redis), cwd=folder),
+            running(["rspamd", "-f", "-i", "-c", f"{folder}/rspamd.conf"], lambda _: listens(controller)),
+        ):
+            for raw, is_spam in taught:
+                _posted(controller, f"/learn{label_of(is_spam)}", raw)
+            if not any(b"BAYES_" in _posted(scanner, "/checkv2", raw) for raw, _ in taught):
+                raise UnavailableError("rspamd's Bayes filter gives no verdict")
+            yield scanner
+
+
+@contextmanager
+def spamd(taught: list[Mail]) -> Iterator[int]:
+    port = free_port()
+    with _home() as folder:
+        (folder / "local.cf").write_text(_SPAMD_SETTINGS.format(folder=folder))
+        for number, (raw, is_spam) in enumerate(taught):
+            (folder / label_of(is_spam)).mkdir(exist_ok=True)
+            (folder / label_of(is_spam) / str(number)).write_bytes(raw)
+        ours = ["--local", f"--configpath={folder}", f"--siteconfigpath={folder}"]
+        options = {"cwd": folder, "env": os.environ | {"HOME": str(folder)}, **_UNPRIVILEGED}
+        for label in ("spam", "ham"):
+            subprocess.run(
+                ["sa-learn", *ours, f"--{label}", label], capture_output=True, check=True, **options
+            )
+        command = ["/usr/sbin/spamd", *ours, "-x", "--syslog=null", "-m", "1", f"--listen=127.0.0.1:{port}"]
+        with running(command, lambda _: listens(port), **options):
+            yield port
+
+
+@contextmanager
+def postgresql() -> Iterator[str]:
+    """The URL of an empty database, with PostgreSQL's default durability."""
+    port, programs = free_port(), max(Path("/usr/lib/postgresql").glob("*/bin"))
+    with _home() as folder:
+        options = {"cwd": folder, **_UNPRIVILEGED}
+        create = [str(programs / "initdb"), "-D", ".", "-U", "bayesgate", "-E", "UTF8", "--locale=C"]
+        subprocess.run(create, capture_output=True, check=True, **options)
+        command = [str(programs / "postgres"), "-D", ".", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
+        with running(command, lambda log: "ready to accept" in log, **options):
+            yield f"postgresql://bayesgate@127.0.0.1:{port}/postgres"

@@ -1,0 +1,84 @@
+"""Scoring over the network, with one worker. Each filter has learned half of the mail that it is sent."""
+
+import base64
+import json
+from functools import partial
+from typing import Final
+
+from benchmarks.corpora import Corpus
+from benchmarks.processes import free_port
+from benchmarks.service import TOKEN, new_store, service, serving
+from benchmarks.speed import peers
+from benchmarks.speed.load import connection_each, in_turns, post, posts, wrk
+from benchmarks.studies import Cells
+
+_BATCH: Final = 100
+_JSON: Final = "Content-Type: application/json"
+_MODELS: Final = ("--scheme multinomial", "--scheme bernoulli", "--scheme tfidf", "--stemming", "--jieba")
+_ENOUGH_FOR_SPAMD: Final = 2_000  # it learns slowly, and needs 200 of each class
+
+
+def beside_rspamd(corpus: Corpus, rounds: int) -> Cells:
+    mail = corpus.shuffled(0)
+    with service(trained_on=mail[::2]) as running, peers.rspamd(mail[::2]) as rspamd:
+        loads = {
+            "ours": partial(wrk, running.port, posts("/score", mail)),
+            "theirs": partial(wrk, rspamd, posts("/checkv2", mail)),
+        }
+        ours, theirs = in_turns(loads, rounds).values()
+    yield "bayesgate, messages a second", f"{ours.rate:,.0f}"
+    yield "rspamd, messages a second", f"{theirs.rate:,.0f}"
+    yield "Ratio", f"{ours.rate / theirs.rate:.1f}"
+    yield "p99 in ms, bayesgate / rspamd", f"{ours.p99_ms:.1f} / {theirs.p99_ms:.1f}"
+
+
+def forms(corpus: Corpus, rounds: int) -> Cells:
+    mail = corpus.shuffled(0)
+    items = [{"raw_base64": base64.b64encode(raw).decode()} for raw, _ in mail]
+    batches = [items[start : start + _BATCH] for start in range(0, len(items) - _BATCH + 1, _BATCH)]
+    requests = {
+        "Raw": posts("/score", mail),
+        "JSON": [post("/score", json.dumps(item).encode(), _JSON) for item in items],
+        "Batch": [post("/score/batch", json.dumps({"messages": each}).encode(), _JSON) for each in batches],
+        "`explain=10`": posts("/score?explain=10", mail, f"Authorization: Bearer {TOKEN}"),
+        "`explain=all`": posts("/score?explain=all", mail, f"Authorization: Bearer {TOKEN}"),
+    }
+    with service(trained_on=mail[::2]) as running:
+        runs = in_turns({name: partial(wrk, running.port, each) for name, each in requests.items()}, rounds)
+    for name, run in runs.items():
+        yield name, f"{run.rate * (_BATCH if name == 'Batch' else 1):,.0f}"
+    for options in _MODELS:
+        with new_store(mail[::2], *options.split()) as store, serving(store) as running:
+            [run] = in_turns({options: partial(wrk, running.port, requests["Raw"])}, rounds).values()
+        yield f"Raw, `{options}`", f"{run.rate:,.0f}"
+
+
+def doors(corpus: Corpus, rounds: int) -> Cells:
+    mail, door = corpus.shuffled(0), free_port()
+
+    def spamd(verb: bytes) -> list[bytes]:
+        return [b"%s SPAMC/1.5\r\nContent-length: %d\r\n\r\n%s" % (verb, len(raw), raw) for raw, _ in mail]
+
+    score, check = (posts(path, mail, "Connection: close") for path in ("/score", "/checkv2"))
+    with (
+        new_store(mail[::2]) as store,
+        serving(store, spamd_port=door) as running,
+        peers.rspamd(mail[::2]) as their_rspamd,
+        peers.spamd(mail[:_ENOUGH_FOR_SPAMD]) as their_spamd,
+    ):
+        kept_open = {
+            "`/score`, kept open": partial(wrk, running.port, posts("/score", mail)),
+            "`/checkv2`, kept open": partial(wrk, running.port, posts("/checkv2", mail)),
+        }
+        one_each = {
+            "`/score`": partial(connection_each, running.port, score, b"log_odds"),
+            "`/checkv2`": partial(connection_each, running.port, check, b"CONTENT_"),
+            "spamd SYMBOLS": partial(connection_each, door, spamd(b"SYMBOLS"), b"CONTENT_"),
+            "spamd PROCESS": partial(connection_each, door, spamd(b"PROCESS"), b"CONTENT_"),
+            "Debian's rspamd": partial(connection_each, their_rspamd, check, b"score"),
+            "Debian's spamd": partial(connection_each, their_spamd, spamd(b"SYMBOLS"), b"BAYES_ANY"),
+        }
+        for runs in (in_turns(kept_open, rounds), in_turns(one_each, rounds)):
+            first = next(iter(runs.values()))
+            for name, run in runs.items():
+                yield name, f"{run.rate:,.0f} ({run.rate / first.rate:.0%})"
