@@ -1,0 +1,19 @@
+"""benchmarks/speed times these. Here they must be read, under a cap on memory."""
+
+import resource
+
+import pytest
+
+from benchmarks.extreme_mail import KINDS, extreme_message
+
+MEMORY_CAP = 1024**3
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_is_scored_from_what_can_be_read(server, tokens_of, kind):
+    workers = server.workers()
+    resource.prlimit(workers[0], resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+    tokens = tokens_of(extreme_message(kind))
+    assert "from:sender" in tokens
+    assert "hello" in tokens or kind == "20,000 forwards"  # whose one word lies past the limit on depth
+    assert server.workers() == workers
