@@ -51,7 +51,7 @@ def _rspamd_settings(folder: str, redis: int, scanner: int, controller: int) -> 
         "min_learns": 1,
         "backend": "redis",
         "servers": f"127.0.0.1:{redis}",
-        "statfile": [{"symbol": "BAYES_HAM", "spam": False}, {"symbol": "BAYES_SPAM", "spam": True}],
+        "statfile": {"BAYES_HAM": {"spam": False}, "BAYES_SPAM": {"spam": True}},
     }
     workers = {
         "normal": {"bind_socket": f"127.0.0.1:{scanner}", "count": 1},
