@@ -5,7 +5,7 @@ docs/classifier.md gives the formulas, and docs/accuracy.md the results.
 """
 
 import math
-from typing import Final
+from typing import Final, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,13 @@ _MARGIN: Final = 1.5
 _WRONG_REPORTS: Final = 0.05
 # Even that report is believed this much, which is enough to mend a real mistake.
 _LEAST_BELIEF: Final = 0.2
+# No token's ratio can carry a product from within this bound past the range of a float.
+_LARGEST_PRODUCT: Final = 1e200
+
+
+@compiled
+def _log_odds(errors: float, plain: float, kind: SupportsIndex) -> float:
+    return _EMPHASIS[kind] * (_ERROR_GAIN * math.log(errors) + _PLAIN_GAIN * math.log(plain))
 
 
 @compiled
@@ -42,22 +49,30 @@ def weigh(
     ham: float,
     weights: NDArray[np.float64],
 ) -> tuple[float, float]:
-    """Set each token's log odds; return their sum, and the length of the message."""
+    """The sum of the tokens' log odds, and the message's length. `weights`, unless empty, gets each."""
     # Plain counts of the larger class shrink to the size of the smaller, so the mix does not matter.
     spam_scale = scale * min(1.0, (ham + 1) / (spam + 1))
     ham_scale = scale * min(1.0, (spam + 1) / (ham + 1))
-    total = 0.0
-    size = 0.0
+    # Logarithms cost more than all the rest, so the ratios of each kind are multiplied first.
+    products = np.ones((len(_EMPHASIS), 2))
+    total = size = 0.0
     for at in range(len(rows)):
-        emphasis = _EMPHASIS[np.int64(keys[at] & KIND_BITS)]
-        size += emphasis
-        weights[at] = 0.0
-        if rows[at] >= 0:
-            row = np.uint64(rows[at])
-            errors = (counts[row, SPAM_ERRORS] * scale + alpha) / (counts[row, HAM_ERRORS] * scale + alpha)
-            plain = (counts[row, SPAM] * spam_scale + alpha) / (counts[row, HAM] * ham_scale + alpha)
-            weights[at] = emphasis * (_ERROR_GAIN * math.log(errors) + _PLAIN_GAIN * math.log(plain))
-            total += weights[at]
+        kind: SupportsIndex = np.int64(keys[at] & KIND_BITS)
+        size += _EMPHASIS[kind]
+        if rows[at] < 0:
+            continue
+        row = np.uint64(rows[at])
+        errors = (counts[row, SPAM_ERRORS] * scale + alpha) / (counts[row, HAM_ERRORS] * scale + alpha)
+        plain = (counts[row, SPAM] * spam_scale + alpha) / (counts[row, HAM] * ham_scale + alpha)
+        if len(weights):
+            weights[at] = _log_odds(errors, plain, kind)
+        errors, plain = errors * products[kind, 0], plain * products[kind, 1]
+        if max(errors, plain) > _LARGEST_PRODUCT or min(errors, plain) < 1 / _LARGEST_PRODUCT:
+            total += _log_odds(errors, plain, kind)
+            errors = plain = 1.0
+        products[kind, 0], products[kind, 1] = errors, plain
+    for kind in range(len(_EMPHASIS)):
+        total += _log_odds(products[kind, 0], products[kind, 1], kind)
     return total, (max(size, 1.0) / _USUAL_LENGTH) ** _LENGTH_POWER
 
 

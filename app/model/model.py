@@ -69,7 +69,7 @@ class Model:
         unit = amount = 1 / totals.scale
         error = 0.0
         if self.settings.scheme == "adaptive":
-            log_odds = self.scorer().weigh(tokens, rows)[0] + _logit(totals.prior)
+            log_odds = self.scorer().evidence(tokens, rows) + _logit(totals.prior)
             error = unit * adaptive.error_weight(log_odds if is_spam else -log_odds, len(rows))
         table.admit(tokens, rows)
         if self.settings.scheme == "tfidf":

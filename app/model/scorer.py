@@ -26,19 +26,20 @@ class Scorer:
         self._index, self._keys, self._counts = arrays
         self.trained_prior: float = summary["prior"]
 
-    def evidence(self, tokens: Tokens) -> float:
-        """The log odds of spam, without the prior."""
-        return self.weigh(tokens, self._rows_of(tokens))[0]
+    def evidence(self, tokens: Tokens, rows: Rows | None = None) -> float:
+        """The log odds of spam, without the prior. `rows` are the tokens', if they were looked up already."""
+        return self._weigh(tokens, self._rows_of(tokens) if rows is None else rows, False)[0]
 
     def explain(self, tokens: Tokens) -> tuple[Floats, float]:
         """A weight for each key, and the rest: together they add up to the evidence."""
-        _, weights, length = self.weigh(tokens, self._rows_of(tokens))
+        _, weights, length = self._weigh(tokens, self._rows_of(tokens), True)
         return weights / length, self._summary["absent"] / length
 
-    def weigh(self, tokens: Tokens, rows: Rows) -> tuple[float, Floats, float]:
-        """The evidence of tokens already looked up, their weights, and what those are divided by."""
+    def _weigh(self, tokens: Tokens, rows: Rows, itemized: bool) -> tuple[float, Floats, float]:
+        """The evidence, the tokens' weights if `itemized`, and what those are divided by."""
         settings = self._settings
-        total, weights, length = self.weigh_all(tokens.keys, tokens.occurrences, rows)
+        itemized |= settings.strongest is not None
+        total, weights, length = self.weigh_all(tokens.keys, tokens.occurrences, rows, itemized)
         if settings.strongest is not None and settings.strongest < len(rows):
             kept = np.argsort(-np.abs(weights), kind="stable")[: settings.strongest]
             weights = np.zeros(len(rows))
@@ -50,13 +51,13 @@ class Scorer:
         return (total + self._summary["absent"]) / length, weights, length
 
     def weigh_all(
-        self, keys: NDArray[np.uint64], occurrences: NDArray[np.int32], rows: Rows
+        self, keys: NDArray[np.uint64], occurrences: NDArray[np.int32], rows: Rows, itemized: bool = True
     ) -> tuple[float, Floats, float]:
         """The sum of the tokens' log odds, each of them, and the length of a message made of them."""
         if self._settings.scheme != "adaptive":
             weights, length = self._textbook_weights(rows, occurrences)
             return float(weights.sum()), weights, length
-        weights = np.empty(len(rows))
+        weights = np.zeros(len(rows) * itemized)
         summary, alpha = self._summary, self._settings.alpha
         spam, ham = summary["messages"]
         total, length = adaptive.weigh(keys, rows, self._counts, summary["scale"], alpha, spam, ham, weights)

@@ -104,13 +104,12 @@ class Table:
 
     def admit(self, tokens: Tokens, rows: Rows) -> None:
         """Give a vacant row to each token that has none, and enter it in `rows`."""
-        missing = rows < 0
-        keys = tokens.keys[missing]
-        if len(keys):
-            rows[missing] = np.arange(self.used, self.used + len(keys))
-            self.append(keys, _chosen_lines(tokens.lines(), missing))
+        [missing] = (rows < 0).nonzero()
+        if len(missing):
+            rows[missing] = np.arange(self.used, self.used + len(missing), dtype=np.int32)
+            self.append(tokens.keys[missing], tokens.lines_at(missing))
 
-    def append(self, keys: NDArray[np.uint64], lines: bytes | memoryview) -> bool:
+    def append(self, keys: NDArray[np.uint64], lines: bytes) -> bool:
         """Add vacant rows. False, leaving the table unfit for use, if a key is repeated."""
         first, end = self.used, self.used + len(keys)
         if end > len(self.keys):

@@ -4,10 +4,10 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-__all__ = ["catalog", "controls", "feedback", "revoking", "shell", "switching"]
+__all__ = ["catalog", "controls", "feedback", "intake", "revoking", "shell", "switching"]
 
 if TYPE_CHECKING:
-    from app.service import catalog, controls, feedback, revoking, shell, switching
+    from app.service import catalog, controls, feedback, intake, revoking, shell, switching
 else:
 
     def __getattr__(name: str) -> ModuleType:

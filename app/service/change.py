@@ -15,6 +15,7 @@ from app.store import ledger, versions
 from app.store.ledger import Entry, Head, Kind, Step
 from app.store.store import Store
 from app.store.versions import Version
+from app.tokens import Tokens
 
 
 class Position(NamedTuple):
@@ -35,7 +36,8 @@ class Change:
         self.actor = actor
         self.live = live  # loads and catches up on demand: some changes need no model
         self.replacement: State | None = None
-        self.only_step: Step | None = None  # spares reading a report back from the ledger
+        self.readings: dict[int, bytes] = {}  # of new reports, by id
+        self.lessons: list[tuple[Step, Tokens]] = []  # spares reading those back from the ledger
         self.unlogged = False  # housekeeping: to be committed although it has no entry
         self._entries: list[Entry] = []
         self._discarded: list[Path] = []
@@ -93,6 +95,8 @@ class Change:
             return None
         if self._entries:
             ledger.append(self.db, self._entries)
+        if self.readings:
+            ledger.keep_readings(self.db, self.readings)
         if self.head != self.before.head._replace(revision=self.before.head.revision + 1):
             ledger.write_head(self.db, self.head)
         self.db.commit()

@@ -1,35 +1,20 @@
-"""Take reports, hold back those that may not teach yet, and forget single ones."""
+"""List reports, accept held ones, and forget single ones."""
 
 from datetime import datetime
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 from app.errors import ConflictError, NotFoundError
-from app.mail import Reading, identity, pack
+from app.mail import Reading, identity
 from app.service.change import Change
-from app.service.judge import Label, label_of
+from app.service.judge import label_of
 from app.service.keeper import Keeper
-from app.service.moments import DAY, now, seconds_of, spelled
+from app.service.moments import seconds_of, spelled
 from app.service.state import REMEMBERED_MESSAGES
 from app.store import ledger, reports
-from app.store.ledger import Entry, Kind, Step
+from app.store.ledger import Entry, Kind
 from app.store.reports import Selection, Status
 
 MAX_REPORTER_LENGTH: Final = 320  # the longest mail address
-
-
-class Report(NamedTuple):
-    reading: Reading
-    label: Label
-    reporter: str = ""
-    decay: float | None = None
-    trusted: bool = False  # sent with the admin token, which has no cap
-    request_id: str | None = None
-
-
-_HELD_BECAUSE: Final = {
-    "learning": "learning is off; the report is kept for the operator to accept or revoke",
-    "cap": "the daily cap is reached; the report is kept for the operator to accept or revoke",
-}
 
 
 def reporter_name(given: str) -> str:
@@ -45,84 +30,6 @@ def selecting(
     status: str | None = None,
 ) -> Selection:
     return Selection(reporter and reporter_name(reporter), seconds_of(since), seconds_of(until), id, status)
-
-
-def report(keeper: Keeper, sent: Report) -> dict[str, Any]:
-    with keeper.turn():
-        with keeper.changing(sent.reporter) as change:
-            live = change.live()
-            tokens = live.model.tokenizer.tokenize(sent.reading)
-            before = keeper.judge(live, change.before).verdict(tokens)
-            outcome = _record(keeper, change, sent, before["spam_probability"])
-        after = keeper.judge(*keeper.current()).verdict(tokens)
-    if after["revision"] > before["revision"]:
-        keeper.tally.count_report(before["model_version"], sent.label, outcome["status"], before["label"])
-    return {
-        **outcome,
-        "label": sent.label,
-        "spam_probability_before": before["spam_probability"],
-        "spam_probability_after": after["spam_probability"],
-        "enforcing": after["enforcing"],
-        "model_version": after["model_version"],
-        "revision": after["revision"],
-    }
-
-
-def _record(keeper: Keeper, change: Change, sent: Report, probability: float) -> dict[str, Any]:
-    message, is_spam = identity(sent.reading), sent.label == "spam"
-    effect = change.live().effect_of(message, is_spam)
-    held_because = _reason_to_hold(keeper, change, sent)
-    if first := _sent_before(change, sent, message, effect == Status.DUPLICATE, bool(held_because)):
-        return {
-            "id": first.revision,
-            "status": Status.HELD if first.status == Status.HELD else Status.DUPLICATE,
-        }
-    report_id, content = change.next_revision, pack(sent.reading)
-    decay = sent.decay or keeper.policy(change.site).decay
-    change.record(
-        Kind.HELD if held_because else Kind.REPORT,
-        report_id=report_id,
-        identity=message,
-        is_spam=is_spam,
-        decay=decay,
-        status=Status.HELD if held_because else effect,
-        request_id=sent.request_id,
-        detail={"model_version": change.site.version, "spam_probability_before": probability},
-    )
-    ledger.keep_reading(change.db, report_id, content)
-    if held_because:
-        return {"id": report_id, "status": Status.HELD, "notice": _HELD_BECAUSE[held_because]}
-    change.only_step = Step(report_id, Kind.REPORT, report_id, message, is_spam, decay, content)
-    return {"id": report_id, "status": effect}
-
-
-def _reason_to_hold(keeper: Keeper, change: Change, sent: Report) -> str | None:
-    if not keeper.policy(change.site).learning:
-        return "learning"
-    if sent.trusted:
-        return None
-    cap = keeper.settings.reporter_daily_cap if sent.reporter else keeper.settings.anonymous_daily_cap
-    return "cap" if reports.taught_since(change.db, sent.reporter, now() - DAY, enough=cap) >= cap else None
-
-
-def _sent_before(
-    change: Change, sent: Report, message: bytes, is_known: bool, would_wait: bool
-) -> Entry | None:
-    """The entry that this report merely repeats, so that a retry adds nothing to the ledger."""
-    is_spam = sent.label == "spam"
-    if sent.request_id and (first := reports.by_request(change.db, sent.request_id)):
-        if (first.identity, first.is_spam, first.actor) != (message, is_spam, sent.reporter):
-            raise ConflictError(f"this request_id was used for another report, number {first.revision}")
-        return first
-    if not (is_known or would_wait):
-        return None
-    votes = change.live().votes_on(message) if is_known else {}
-    for last in reports.by_reporter(change.db, message, sent.reporter)[-1:]:
-        if last.is_spam == is_spam and (
-            last.revision in votes or (would_wait and last.status == Status.HELD)
-        ):
-            return last
-    return None
 
 
 def forget(keeper: Keeper, actor: str, report_id: int) -> dict[str, Any]:

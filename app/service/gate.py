@@ -7,15 +7,16 @@ from typing import Any, Concatenate, Final, NamedTuple, ParamSpec, TypeVar, cast
 
 from app.log import log
 from app.mail import Reading, read_message
-from app.service import feedback, node
+from app.service import feedback, intake, node
 from app.service.access import Access
 from app.service.board import BoardReader
 from app.service.capacity import Capacity
 from app.service.counters import Door
-from app.service.feedback import Report
+from app.service.intake import Report
 from app.service.judge import Explain, Judge, Label, Standing, Verdict
 from app.service.link import Link
 from app.service.node import Node
+from app.service.report_queue import ReportQueue
 from app.service.site import Policy
 from app.settings import Settings
 from app.tokens import Tokens
@@ -45,6 +46,7 @@ class Gate:
         self.capacity = Capacity(settings.max_buffered_bytes, board.counters.shed)
         self.observe = board.counters.latency
         self._link = link
+        self._reports = ReportQueue(lambda sent: self.ask(intake.take, sent))
         self._aside = ThreadPoolExecutor(2)
 
     @property
@@ -112,9 +114,11 @@ class Gate:
         request_id: str | None = None,
     ) -> dict[str, Any]:
         sent = Report(reading, label, feedback.reporter_name(reporter), decay, trusted, request_id)
-        return await self.ask(feedback.report, sent)
+        self._shed_if_behind()
+        return await self._reports.submit(sent)
 
     async def retract(self, reading: Reading, reporter: str) -> bool:
+        self._shed_if_behind()
         return await self.ask(feedback.retract, reading, feedback.reporter_name(reporter))
 
     async def totals(self) -> dict[str, Any]:
@@ -127,12 +131,13 @@ class Gate:
         **options: Arguments.kwargs,
     ) -> Result:
         """Have the keeper run a function of the service."""
-        is_report = operation in node.REPORTING
-        # Only reports are shed, so that a flood of them cannot keep the operator out.
-        if is_report and len(self._link.waiting) >= _MAX_WAITING_CALLS:
-            raise self.capacity.refusal()
-        timeout = _REPORT_WAIT_SECONDS if is_report else _ADMIN_WAIT_SECONDS
+        timeout = _REPORT_WAIT_SECONDS if operation in node.REPORTING else _ADMIN_WAIT_SECONDS
         return cast(Result, await self._link.call((operation, arguments, options), timeout))
+
+    def _shed_if_behind(self) -> None:
+        """Only reports are shed, so that a flood of them cannot keep the operator out."""
+        if len(self._reports.waiting) + len(self._link.waiting) >= _MAX_WAITING_CALLS:
+            raise self.capacity.refusal()
 
     def _count(self, judge: Judge, verdict: Verdict, reading: Reading, door: Door, queue_id: str) -> None:
         deserved, probability = judge.deserved_action(verdict), verdict["spam_probability"]

@@ -5,7 +5,7 @@ A change reaches the model only after it is durable. If the store fails, the mod
 
 import secrets
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Final
@@ -27,6 +27,7 @@ from app.settings import STARTER_TABLE, Settings
 from app.store import ledger, schema, versions
 from app.store.ledger import Head, Kind, Step
 from app.store.store import is_begun, open_store
+from app.tokens import Tokens
 
 _TURN_WAIT_SECONDS: Final = 60
 
@@ -132,8 +133,9 @@ class Keeper:
     def _settle(self, db: Connection, change: Change, after: Position) -> None:
         if change.replacement:
             self._announce(change.replacement, after)
-        elif self._live and change.only_step:
-            self._replay(db, self._live, [change.only_step], after.site)
+        elif self._live and change.lessons:
+            for step, tokens in change.lessons:
+                self._apply(db, self._live, step, after.site, tokens)
             self._announce(self._live, after)
         elif self._live:
             self._catch_up(db, after)
@@ -146,8 +148,8 @@ class Keeper:
             self._live = None
             self._live, self._applied = self._load_base(db, position), site.base_revision
             self._position = position._replace(head=head._replace(revision=site.base_revision - 1))
-        steps = ledger.steps(db, self._applied + 1, head.revision, as_of=head.revision)
-        self._replay(db, self._live, steps, site)
+        for step in ledger.steps(db, self._applied + 1, head.revision, as_of=head.revision):
+            self._apply(db, self._live, step, site)
         self._announce(self._live, position)
         return self._live
 
@@ -172,12 +174,12 @@ class Keeper:
             log("rebuilding", damaged=base.id, start=plan.start.id, cause=str(damage))
             return build(db, self.store.shelf, plan, as_of=position.head.revision)
 
-    def _replay(self, db: Connection, state: State, steps: Iterable[Step], site: Site) -> None:
-        reading_of = partial(ledger.reading_of, db)
-        for step in steps:
-            state.apply(step, reading_of)
-            state.lineage = state.lineage.with_step(step.revision, site.switched_in)
-            self._applied = step.revision
+    def _apply(
+        self, db: Connection, state: State, step: Step, site: Site, tokens: Tokens | None = None
+    ) -> None:
+        state.apply(step, partial(ledger.reading_of, db), tokens)
+        state.lineage = state.lineage.with_step(step.revision, site.switched_in)
+        self._applied = step.revision
 
     def _announce(self, state: State, position: Position) -> None:
         self._live, self._position, self._applied = state, position, position.head.revision

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from app.errors import BayesgateError, UnavailableError
 from app.log import log, log_fault
 from app.model import Model, warm_up
-from app.service import counters, feedback, housekeeping, metrics
+from app.service import counters, feedback, housekeeping, intake, metrics
 from app.service.board import BoardWriter
 from app.service.board_files import BoardFiles
 from app.service.judge import Standing
@@ -24,7 +24,7 @@ from app.service.moments import now
 from app.service.presence import FOLLOW_SECONDS, Presence
 from app.settings import Settings
 
-REPORTING: Final = (feedback.report, feedback.retract)
+REPORTING: Final = (intake.take, feedback.retract)
 
 _NICENESS: Final = 5
 _ROUND_SECONDS: Final = 1.0

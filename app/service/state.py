@@ -80,7 +80,7 @@ class State:
     def tokens(self, content: bytes) -> Tokens:
         return self.model.tokenizer.tokenize(unpack(content))
 
-    def apply(self, step: Step, reading_of: ReadingOf) -> None:
+    def apply(self, step: Step, reading_of: ReadingOf, own_tokens: Tokens | None = None) -> None:
         """Every look-up comes before any change, so a step that fails can be tried again."""
         if step.kind == Kind.DECAY:
             self.model.decay(step.decay)
@@ -96,6 +96,8 @@ class State:
             return
 
         def tokens_of(report_id: int) -> Tokens:
+            if report_id == step.report_id and own_tokens is not None:
+                return own_tokens
             # An expired copy showed its reader the same text as this step's own.
             return self.tokens((report_id != step.report_id and reading_of(report_id)) or step.content)
 

@@ -1,7 +1,7 @@
 """The ordered log of every change, and the head row that hands out its revisions."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, Final, NamedTuple
 
@@ -74,6 +74,7 @@ _PAGE_ROWS: Final = 500
 
 _READ_HEAD: Final = select(head)
 _CLAIM_REVISION: Final = update(head).values(revision=head.c.revision + 1).returning(head)
+_WRITE_HEAD: Final = update(head)
 _APPEND: Final = insert(ledger)
 _KEEP_READING: Final = insert(readings)
 _READING: Final = select(readings.c.content).where(readings.c.report_id == bindparam("report_id"))
@@ -102,15 +103,15 @@ def lock_head(db: Connection) -> Head:
 
 
 def write_head(db: Connection, new: Head) -> None:
-    db.execute(update(head).values(new._asdict()))
+    db.execute(_WRITE_HEAD, new._asdict())
 
 
 def append(db: Connection, entries: Sequence[Entry]) -> None:
     db.execute(_APPEND, [entry._asdict() for entry in entries])
 
 
-def keep_reading(db: Connection, report_id: int, content: bytes) -> None:
-    db.execute(_KEEP_READING, {"report_id": report_id, "content": content})
+def keep_readings(db: Connection, contents: Mapping[int, bytes]) -> None:
+    db.execute(_KEEP_READING, [{"report_id": id, "content": content} for id, content in contents.items()])
 
 
 def reading_of(db: Connection, report_id: int) -> bytes | None:

@@ -139,10 +139,12 @@ def merge_repeats(
 
 
 @compiled
-def spell(text: NDArray[np.int32], spans: NDArray[np.int32], lines: NDArray[np.uint8]) -> int:
-    """Write each name in UTF-8 on a line; return how many bytes, or -1 if there is too little room."""
+def spell(
+    text: NDArray[np.int32], spans: NDArray[np.int32], rows: NDArray[np.intp], lines: NDArray[np.uint8]
+) -> int:
+    """Write the name of each row in UTF-8 on a line; return how many bytes, or -1 for too little room."""
     size = 0
-    for row in range(len(spans)):
+    for row in rows:
         most = 4 * (spans[row, 1] - spans[row, 0] + spans[row, 3] - spans[row, 2]) + 2
         if size + most > len(lines):
             return -1

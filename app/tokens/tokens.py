@@ -1,7 +1,6 @@
 """The distinct tokens of one message. Their names are spelled out only when someone asks."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +18,7 @@ class Tokens:
         self,
         keys: NDArray[np.uint64],
         occurrences: NDArray[np.int32],
-        spelling: bytes | tuple[NDArray[np.int32], NDArray[np.int32]],
+        spelling: list[str] | tuple[NDArray[np.int32], NDArray[np.int32]],
     ) -> None:
         self.keys = keys
         self.occurrences = occurrences
@@ -28,7 +27,7 @@ class Tokens:
     @classmethod
     def from_names(cls, occurrences: Mapping[str, int]) -> "Tokens":
         lines = "\n".join([*occurrences, ""]).encode()
-        return cls(keys_of(lines), np.fromiter(occurrences.values(), np.int32), lines)
+        return cls(keys_of(lines), np.fromiter(occurrences.values(), np.int32), list(occurrences))
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -38,18 +37,12 @@ class Tokens:
 
     def lines(self) -> bytes:
         """The names in UTF-8, each ended by a line feed."""
-        spelling = self._spelling
-        if not isinstance(spelling, bytes):
-            lines = np.empty(32 * len(self.keys), np.uint8)
-            while (size := spell(*spelling, lines)) < 0:
-                lines = np.empty(4 * len(lines), np.uint8)
-            spelling = self._spelling = lines[:size].tobytes()
-        return spelling
+        return self.lines_at(np.arange(len(self.keys)))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.keys.tobytes(), self.occurrences.tobytes(), self.lines())
-
-
-def _unpickle(keys: bytes, occurrences: bytes, lines: bytes) -> Tokens:
-    # Copied, because a kernel would be compiled a second time for read-only arrays.
-    return Tokens(np.frombuffer(keys, np.uint64).copy(), np.frombuffer(occurrences, np.int32).copy(), lines)
+    def lines_at(self, places: NDArray[np.intp]) -> bytes:
+        if isinstance(self._spelling, list):
+            return "".join(f"{self._spelling[place]}\n" for place in places.tolist()).encode()
+        lines = np.empty(32 * len(places), np.uint8)
+        while (size := spell(*self._spelling, places, lines)) < 0:
+            lines = np.empty(4 * len(lines), np.uint8)
+        return lines[:size].tobytes()

@@ -14,8 +14,9 @@ ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 5000))
 SEEDS = [path.read_bytes() for path in sorted(Path(__file__).with_name("cases").glob("*.eml"))]
 SEEDS += [raw for raw, _ in modern_messages(1, seed=1)]
 SPLINTERS = [
-    *b"""=? ?= ?B? ?q? = =3 -- ; " ' < </ > <!-- --> <![ &# &#x110000; &amp { } : @ :// www. <style> <script> <p
-    style= color:# rgb( href= boundary= charset= utf-16 gbk filename*0*= \0 \xff \xe2\x80 \xf0\x9f \x1b$B""".split(),
+    *b"=? ?= ?B? ?q? = =3 -- ; \" ' boundary= charset= utf-16 gbk filename*0*=".split(),
+    *b"< </ > <!-- --> <![ &# &#x110000; &amp { } : @ :// www. <style> <script> <p style=".split(),
+    *b"color:# rgb( href= \0 \xff \xe2\x80 \xf0\x9f \x1b$B".split(),
     *(b"\n", b"\r", b"\n\n", b"\n ", b"\nContent-Type: message/rfc822\n\n", b"\nContent-Type: text/html\n"),
     *(
         b"\nContent-Type: multipart/alternative; boundary=b\n\n--b\n",

@@ -1,3 +1,5 @@
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
@@ -180,3 +182,22 @@ def test_stats_count_flags_and_corrections_by_version_across_restarts(start_empt
     server.stop()
     latest = server.start().call("GET", "/admin/stats")["versions"][-1]
     assert (latest["version"], latest["flag_rate"], latest["correction_rate"]) == (version, 0.75, 0.25)
+
+
+def test_reports_that_arrive_together_are_capped_and_counted_as_if_one_by_one(start_empty):
+    server = start_empty(reporter_daily_cap=10)
+    flood = [{"text": message("spam", number), "reporter": "flood"} for number in range(30)]
+    crowd = [{"text": "the same message", "reporter": f"user{number}"} for number in range(10)]
+    retries = [{"text": "sent again and again", "request_id": "once"}] * 10
+    clashes = [{"text": f"another message {number}", "request_id": "shared"} for number in range(10)]
+
+    def status(report):
+        reply = server.relay.post("/feedback", json=report | {"label": "spam"}).json()
+        return reply.get("status") or reply["error"]
+
+    with ThreadPoolExecutor(30) as pool:
+        outcomes = [Counter(pool.map(status, reports)) for reports in (flood, crowd, retries, clashes)]
+    once = {"learned": 1, "duplicate": 9}
+    assert outcomes == [{"learned": 10, "held": 20}, once, once, {"learned": 1, "conflict": 9}]
+    assert server.call("GET", "/admin/feedback")["total"] == 42
+    assert scores(server) == scores(server.restart())

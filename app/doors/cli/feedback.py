@@ -122,7 +122,9 @@ def add(
     if len(raw) > limit:
         raise TooLargeError(f"the message is larger than the limit of {limit:,} bytes")
     name = service.feedback.reporter_name(reporter or actor)
-    sent = service.feedback.Report(
+    sent = service.intake.Report(
         read_message(raw), "spam" if label.lower() == "spam" else "ham", name, trusted=True
     )
-    return service.feedback.report(keeper, sent)
+    [receipt] = service.intake.take(keeper, [sent])
+    assert isinstance(receipt, dict)  # only a request_id can conflict
+    return receipt
