@@ -41,7 +41,7 @@ class Tokens:
 
     def lines_at(self, places: NDArray[np.intp]) -> bytes:
         if isinstance(self._spelling, list):
-            return "".join(f"{self._spelling[place]}\n" for place in places.tolist()).encode()
+            return "\n".join([*map(self._spelling.__getitem__, places.tolist()), ""]).encode()
         lines = np.empty(32 * len(places), np.uint8)
         while (size := spell(*self._spelling, places, lines)) < 0:
             lines = np.empty(4 * len(lines), np.uint8)

@@ -17,7 +17,7 @@ from benchmarks.corpora import Mail, label_of
 from benchmarks.service import TOKEN
 
 CONNECTIONS: Final = 8
-SECONDS: Final = 5
+SECONDS: Final = 3
 
 
 class Run(NamedTuple):

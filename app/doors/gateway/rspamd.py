@@ -34,7 +34,8 @@ _ALREADY_REPORTED: Final = 208
 async def _check(gate: Gate, request: Request) -> Reply:
     began = time.perf_counter()
     _require_post(request)
-    gate.access.require(Role.SCORE, _token(request))
+    if not gate.access.scoring_is_open:
+        gate.access.require(Role.SCORE, _token(request))
     holding = Holding(gate)
     forged = []
     try:
