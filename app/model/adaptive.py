@@ -1,7 +1,7 @@
 """The default scheme: counts weighted by how wrong the model was, steadied by plain counts.
 
 The constants were chosen together, on three corpora, with clean and with 3% wrong labels.
-docs/classifier.md gives the formulas, and docs/accuracy.md the results.
+docs/classifier.md gives the formulas, and docs/benchmarks.md the results.
 """
 
 import math

@@ -1,1 +1,1 @@
-"""Measure accuracy on public corpora, through the real service. docs/accuracy.md holds the results."""
+"""Measure accuracy on public corpora, through the real service. docs/benchmarks.md holds the results."""
