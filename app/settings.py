@@ -22,12 +22,21 @@ DecayFactor = Annotated[float, Field(gt=0, le=1, allow_inf_nan=False)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 
 
+def _default_store() -> Path:
+    try:
+        return _CHECKOUT_STORE if _IN_CHECKOUT else platformdirs.user_data_path("bayesgate")
+    except RuntimeError:
+        raise InvalidInputError(
+            "this user has no home for the store: give --store or BAYESGATE_STORE"
+        ) from None
+
+
 class Settings(BaseSettings):
     """docs/settings.md describes each of these."""
 
     model_config = SettingsConfigDict(env_prefix="BAYESGATE_", env_ignore_empty=True, frozen=True)
 
-    store: Path = _CHECKOUT_STORE if _IN_CHECKOUT else platformdirs.user_data_path("bayesgate")
+    store: Path = Field(default_factory=_default_store)
     database_url: str | None = Field(None, repr=False)
     no_starter: bool = False
 

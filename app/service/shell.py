@@ -32,7 +32,7 @@ def actor() -> str:
 def keeping(settings: Settings, *, create: bool = False) -> Iterator[Keeper]:
     """On leaving, a service on the same store has taken in what was changed."""
     # A mistyped --store must not answer as if it were the real one.
-    is_default = settings.store == Settings.model_fields["store"].default
+    is_default = "store" not in settings.model_fields_set
     if not (create or is_default or settings.database_url or ledger_path(settings.store).exists()):
         raise NotFoundError(f"there is no store in {settings.store}: `bayesgate serve` or `train` begins one")
     keeper = Keeper(settings)

@@ -33,7 +33,9 @@ class Database:
                 yield connection
         except (exc.DBAPIError, exc.TimeoutError) as error:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            raise UnavailableError(f"the store's database failed: {cause}") from error
+            # SQLite says no more than this when it has no room for its side files.
+            hint = " (is the disk full?)" if cause == "disk I/O error" else ""
+            raise UnavailableError(f"the store's database failed: {cause}{hint}") from error
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
