@@ -160,3 +160,19 @@ def test_generated_tokens_and_all_else_in_the_store_are_private(start_server):
     server.restart()
     assert server.http.post("/feedback?label=ham", content=HAM, headers=bearer(token)).status_code == 200
     assert [path for path in server.store.rglob("*") if path.stat().st_mode & 0o077] == []
+
+
+def test_commas_inside_a_string_are_not_json_values(server):
+    text = 'say "a", [b], {c} \\ ' * 40_000
+    assert server.score(text)["label"] in ("spam", "ham")
+    assert server.http.post("/score/batch", json={"messages": [text, *[0] * 100_000]}).json() == {
+        "error": "too_large",
+        "detail": "the JSON holds more than 100,000 values",
+    }
+
+
+def test_base64_may_be_wrapped_but_not_cut_short(server):
+    raw = b"Subject: prize\n\n" + b"claim your prize " * 20
+    wrapped = base64.encodebytes(raw).decode()
+    assert server.call("POST", "/score", raw_base64=wrapped) == server.http.post("/score", content=raw).json()
+    assert "raw_base64" in server.http.post("/score", json={"raw_base64": wrapped[:9]}).json()["detail"]

@@ -6,6 +6,8 @@ import orjson
 
 from app.errors import InvalidInputError, TooLargeError
 from app.jit import compiled
+from app.mail.primitives.scan import find_either
+from app.mail.primitives.span import span_of
 
 # Far above the fields of the largest batch.
 MAX_VALUES: Final = 100_000
@@ -15,16 +17,16 @@ _QUOTE, _BACKSLASH, _COMMA, _BRACKET, _BRACE = b'"\\,[{'
 
 @compiled
 def count_values(body: bytes) -> int:
-    values, in_string, i = 0, False, 0
-    while i < len(body):
-        byte = body[i]
+    data = span_of(body)
+    values = at = 0
+    while at < len(data):
+        byte = data[at]
+        values += (byte == _COMMA) | (byte == _BRACKET) | (byte == _BRACE)
         if byte == _QUOTE:
-            in_string = not in_string
-        elif byte == _BACKSLASH:
-            i += 1
-        elif not in_string:
-            values += (byte == _COMMA) | (byte == _BRACKET) | (byte == _BRACE)
-        i += 1
+            at = find_either(data, at + 1, _QUOTE, _BACKSLASH)
+            while data[at] == _BACKSLASH:
+                at = find_either(data, at + 2, _QUOTE, _BACKSLASH)
+        at += 1
     return values
 
 

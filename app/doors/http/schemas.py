@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, Final, Literal, Self, TypeVar
 
+import pybase64
 from pydantic import (
-    Base64Bytes,
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -24,6 +25,8 @@ SPAM_EXAMPLE: Final = "You have won a cash prize! Click here to claim your money
 
 Reporter = Annotated[str, Field(max_length=feedback.MAX_REPORTER_LENGTH)]
 Revision = Annotated[int, Field(ge=0, lt=2**63)]
+# The standard library takes longer to decode a message than bayesgate takes to score it.
+Base64Bytes = Annotated[bytes, AfterValidator(lambda encoded: pybase64.b64decode(encoded))]
 Top = Annotated[int, Field(ge=1, le=1_000)]
 
 
@@ -52,7 +55,7 @@ class Message(Fields):
     subject: str = ""
     sender: str = Field("", alias="from")
     raw: str | None = Field(None, description="A whole message, headers included.")
-    raw_base64: Base64Bytes | None = Field(None, description="A whole message that is not UTF-8.")
+    raw_base64: Base64Bytes | None = Field(None, description="A whole message in base64, if it is not UTF-8.")
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
