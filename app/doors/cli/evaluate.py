@@ -78,12 +78,12 @@ def evaluate(
         evaluation = Evaluation(corpus, usual_threshold if threshold is None else threshold, progress)
         run(evaluation)
     report = evaluation.report()
+    if html:
+        _write_privately(html, page(report, evaluation.scores()))
     if as_json:
         print(json.dumps(report))
     else:
         _print_tables(report)
-    if html:
-        _write_privately(html, page(report, evaluation.scores()))
 
 
 def _training_run(
