@@ -79,12 +79,6 @@ def look_up(table: Table, hashed: int) -> int:
 
 
 @step
-def is_space(byte: int) -> bool:
-    """Control characters count as white space."""
-    return (byte > 0) & (byte <= chars.SPACE)
-
-
-@step
 def is_digit(byte: int) -> bool:
     return (byte >= chars.ZERO) & (byte <= chars.NINE)
 
