@@ -63,11 +63,11 @@ def new_store(trained_on: list[Mail] | None = None, *options: str) -> Iterator[P
 
 
 @contextmanager
-def serving(store: Path, *options: str, **settings: object) -> Iterator[Service]:
+def serving(store: Path, **settings: object) -> Iterator[Service]:
     port = free_port()
     settings |= {"admin_token": TOKEN, "feedback_token": RELAY_TOKEN}
     environment = ENVIRONMENT | {f"BAYESGATE_{name.upper()}": str(value) for name, value in settings.items()}
-    command = [str(BAYESGATE), "serve", "--store", str(store), "--port", str(port), *options]
+    command = [str(BAYESGATE), "serve", "--store", str(store), "--port", str(port)]
     with (
         running(command, lambda log: '"event":"serving"' in log, env=environment) as pid,
         closing(HTTPConnection("127.0.0.1", port)) as connection,

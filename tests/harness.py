@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -10,6 +9,8 @@ from pathlib import Path
 
 import httpx
 import pytest
+
+from benchmarks.processes import free_port, listens
 
 BAYESGATE = str(Path(sys.executable).with_name("bayesgate"))
 ADMIN_TOKEN = "admin-token-for-tests"
@@ -28,12 +29,6 @@ def require_program(name, *folders):
     """The program's path. `folders` are searched after PATH."""
     path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin", *map(str, folders)])
     return shutil.which(name, path=path) or missing(name)
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def children_of(pid):
@@ -151,8 +146,7 @@ class Server:
         return reply.json()
 
     def listens(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return listens(self.port)
 
     def _answers(self):
         assert self.process.poll() is None, self.log

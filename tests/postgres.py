@@ -11,7 +11,8 @@ from pathlib import Path
 
 import psycopg
 
-from tests.harness import children_of, eventually, free_port, require_program
+from benchmarks.processes import free_port
+from tests.harness import children_of, eventually, require_program
 
 
 class Postgres:

@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 from app.errors import ConflictError
 from app.mail import Reading, identity, pack
 from app.service.change import Change
-from app.service.judge import Label, Verdict
+from app.service.judge import Judge, Label, Verdict
 from app.service.keeper import Keeper
 from app.service.moments import DAY, now
 from app.store import reports
@@ -64,12 +64,15 @@ def _take_together(keeper: Keeper, group: dict[bytes, Report]) -> list[Receipt |
         with keeper.changing("") as change:
             intake = _Intake(keeper, change)
             outcomes = [intake.record(message, report) for message, report in group.items()]
-        return [each if isinstance(each, ConflictError) else _receipt(keeper, each) for each in outcomes]
+        judge = keeper.judge(*keeper.current())
+        return [
+            each if isinstance(each, ConflictError) else _receipt(keeper, judge, each) for each in outcomes
+        ]
 
 
-def _receipt(keeper: Keeper, outcome: _Outcome) -> Receipt:
+def _receipt(keeper: Keeper, judge: Judge, outcome: _Outcome) -> Receipt:
     receipt, tokens, before, is_new = outcome
-    after = keeper.judge(*keeper.current()).verdict(tokens)
+    after = judge.verdict(tokens)
     if is_new:
         keeper.tally.count_report(
             before["model_version"], receipt["label"], receipt["status"], before["label"]

@@ -79,7 +79,7 @@ def _cut_into_words(named: Named, cut: Callable[[str], list[str]]) -> Named:
 
 def _stemmed(named: Named) -> Named:
     stem = Stemmer("english", 0).stemWord  # one of its own, since threads cannot share it
-    stems = {name: stem(name) for name, _ in named if " " not in name}
+    stems = {name: stem(name) for name, _ in named if " " not in name and ":" not in name}
     stemmed = []
     for name, occurrences in named:
         if " " in name:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Final, NamedTuple
@@ -70,7 +71,7 @@ def beside_bogofilter(corpus: Corpus, rounds: int) -> Cells:
                     _cost([*bogofilter, "-T"], folder, ".list", worst_status=2).seconds,
                 )
             )
-    medians = [sorted(each)[rounds // 2] for each in zip(*seconds, strict=True)]
+    medians = [median(each) for each in zip(*seconds, strict=True)]
     for name, (ours, theirs) in (("train", medians[:2]), ("score", medians[2:])):
         yield f"`{name}`: seconds, bogofilter's, ratio", f"{ours:.1f}, {theirs:.1f}, {theirs / ours:.1f}"
 

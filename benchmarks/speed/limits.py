@@ -15,7 +15,7 @@ from benchmarks.corpora import Corpus
 from benchmarks.extreme_mail import KINDS, extreme_message
 from benchmarks.processes import family, free_port, megabytes, seconds_of
 from benchmarks.service import TOKEN, Service, new_store, serving
-from benchmarks.speed.load import post
+from benchmarks.speed.load import post, spamd_request
 from benchmarks.studies import Cells
 
 _MEMORY_CAP: Final = 1024**3
@@ -32,19 +32,22 @@ def _exchange(port: int, request: bytes) -> tuple[float, str]:
 
 
 def _cases(http: int, spamd: int) -> Iterator[tuple[str, list[tuple[int, bytes]]]]:
-    def process(body: bytes, fields: bytes = b"", verb: bytes = b"PROCESS") -> tuple[int, bytes]:
-        return spamd, b"%s SPAMC/1.5\r\n%sContent-length: %d\r\n\r\n%s" % (verb, fields, len(body), body)
-
     for kind in KINDS:
         raw = extreme_message(kind)
         paths = ("/score", "/checkv2", "/feedback?label=spam")
-        yield kind, [*((http, post(path, raw, *_HEADERS)) for path in paths), process(raw)]
+        yield (
+            kind,
+            [
+                *((http, post(path, raw, *_HEADERS)) for path in paths),
+                (spamd, spamd_request(b"PROCESS", raw)),
+            ],
+        )
     huge = bytes(1024**3)
     yield (
         "1 GB, compressed",
         [
             (http, post("/checkv2", zstandard.compress(huge), "Compression: zstd", *_HEADERS)),
-            process(zlib.compress(huge), b"Compress: zlib\r\n", b"SYMBOLS"),
+            (spamd, spamd_request(b"SYMBOLS", zlib.compress(huge), b"Compress: zlib\r\n")),
         ],
     )
     yield "A 60 MB message", [(http, post("/score", huge[: 60 << 20], *_HEADERS))]

@@ -18,6 +18,7 @@ from benchmarks.service import TOKEN
 
 CONNECTIONS: Final = 8
 SECONDS: Final = 3
+_REPORTERS: Final = 100
 
 
 class Run(NamedTuple):
@@ -39,11 +40,15 @@ def posts(path: str, mail: list[Mail], *headers: str) -> list[bytes]:
     return [post(path, message.raw, *headers) for message in mail]
 
 
-def new_reports(mail: list[Mail], token: str = TOKEN, reporters: int = 100) -> list[bytes]:
+def spamd_request(verb: bytes, body: bytes, fields: bytes = b"") -> bytes:
+    return b"%s SPAMC/1.5\r\n%sContent-length: %d\r\n\r\n%s" % (verb, fields, len(body), body)
+
+
+def new_reports(mail: list[Mail], token: str = TOKEN) -> list[bytes]:
     """wrk numbers each subject, so that no report is a duplicate."""
     return [
         post(
-            f"/feedback?label={label_of(message.is_spam)}&reporter=user{number % reporters}",
+            f"/feedback?label={label_of(message.is_spam)}&reporter=user{number % _REPORTERS}",
             message.numbered("@" * 12).raw,
             f"Authorization: Bearer {token}",
         )

@@ -9,7 +9,7 @@ from benchmarks.corpora import Corpus
 from benchmarks.processes import free_port
 from benchmarks.service import TOKEN, new_store, service, serving
 from benchmarks.speed import peers
-from benchmarks.speed.load import connection_each, in_turns, post, posts, wrk
+from benchmarks.speed.load import connection_each, in_turns, post, posts, spamd_request, wrk
 from benchmarks.studies import Cells
 
 _BATCH: Final = 100
@@ -57,7 +57,7 @@ def doors(corpus: Corpus, rounds: int) -> Cells:
     mail, door = corpus.shuffled(0), free_port()
 
     def spamd(verb: bytes) -> list[bytes]:
-        return [b"%s SPAMC/1.5\r\nContent-length: %d\r\n\r\n%s" % (verb, len(raw), raw) for raw, _ in mail]
+        return [spamd_request(verb, raw) for raw, _ in mail]
 
     score, check = (posts(path, mail, "Connection: close") for path in ("/score", "/checkv2"))
     with (

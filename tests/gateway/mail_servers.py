@@ -8,16 +8,17 @@ import os
 import shlex
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
-from tests.harness import eventually, free_port, require_program
+from benchmarks.processes import free_port, listens
+from tests.harness import eventually, require_program
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 UNPACKED = Path("/opt/mail-programs/usr")  # by .ci/install-programs
@@ -91,14 +92,6 @@ def _running(home, command, ready, stop=signal.SIGTERM, **options):
                 raise
 
 
-def _listening(port):
-    def ready():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    return ready
-
-
 _POSTFIX_MAIN = """\
 compatibility_level = 3.6
 queue_directory = {home}/queue
@@ -161,7 +154,7 @@ def postfix(spamd_port):
             _running(
                 home, milter_command, milter_socket.exists, signal.SIGKILL, user="spamass-milter", umask=0
             ),
-            _running(home, [master, "-c", home / "etc"], _listening(port)),
+            _running(home, [master, "-c", home / "etc"], partial(listens, port)),
         ):
             yield MailServer(port, home / "mail")
 
@@ -209,7 +202,7 @@ def exim(spamd_address):
         ours = deployed("exim/main.conf", {"127.0.0.1 783": spamd_address, "= /etc/exim4": f"= {home}"})
         (home / "exim.conf").write_text(ours + _EXIM.format(program=program, home=home, port=port))
         (home / "mainlog").symlink_to(home / "mail/mainlog")
-        with _running(home, [program, "-C", home / "exim.conf", "-bdf"], _listening(port)):
+        with _running(home, [program, "-C", home / "exim.conf", "-bdf"], partial(listens, port)):
             yield MailServer(port, home / "mail")
 
 
@@ -281,5 +274,7 @@ def dovecot(script, replacements, token):
         ours = deployed("dovecot/95-bayesgate.conf", {"/etc/dovecot": home})
         configuration.write_text(_DOVECOT.format(home=home, port=port) + ours)
         subprocess.run([sievec, "-c", configuration, rules], check=True, env=_DOVECOT_ENVIRONMENT)
-        with _running(home, [program, "-F", "-c", configuration], _listening(port), env=_DOVECOT_ENVIRONMENT):
+        with _running(
+            home, [program, "-F", "-c", configuration], partial(listens, port), env=_DOVECOT_ENVIRONMENT
+        ):
             yield ImapServer(port, configuration)

@@ -5,7 +5,8 @@ import socket
 import subprocess
 import uuid
 
-from tests.harness import Server, free_port, require_program
+from benchmarks.processes import free_port
+from tests.harness import Server, require_program
 
 LIMIT = 1024 * 1024
 
