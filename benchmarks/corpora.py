@@ -4,9 +4,9 @@ import random
 from pathlib import Path
 from typing import NamedTuple
 
-from app.errors import InvalidInputError
-from app.sources.inputs import Inputs
-from app.sources.items import MailFile, TextMessage
+from bayesgate.errors import InvalidInputError
+from bayesgate.sources.inputs import Inputs
+from bayesgate.sources.items import MailFile, TextMessage
 
 
 class Mail(NamedTuple):

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
-from app.errors import UnavailableError
+from bayesgate.errors import UnavailableError
 
 Command = Sequence[str | Path]
 

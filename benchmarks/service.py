@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Final
 
-from app.errors import UnavailableError
+from bayesgate.errors import UnavailableError
 from benchmarks.corpora import Mail, label_of, write_index
 from benchmarks.processes import free_port, running
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from app.errors import BayesgateError
+from bayesgate.errors import BayesgateError
 from benchmarks.corpora import Corpus, corpora_in
 
 Cells = Iterator[tuple[str, str]]  # the heading of a row, and this corpus's cell in it

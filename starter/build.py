@@ -11,14 +11,14 @@ from typing import Final
 
 import numpy as np
 
-from app.errors import BayesgateError, InvalidInputError, TooLargeError
-from app.mail import Reading
-from app.model import ModelSettings, dump_table, train
-from app.sources.inputs import Inputs
-from app.tokens import Tokenizer, Tokens
-from app.training import order
-from app.training.corpus import Corpus, read_corpus
-from app.training.progress import Progress
+from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
+from bayesgate.mail import Reading
+from bayesgate.model import ModelSettings, dump_table, train
+from bayesgate.sources.inputs import Inputs
+from bayesgate.tokens import Tokenizer, Tokens
+from bayesgate.training import order
+from bayesgate.training.corpus import Corpus, read_corpus
+from bayesgate.training.progress import Progress
 
 _HERE: Final = Path(__file__).parent
 _WRITTEN: Final = Inputs(tables=[str(_HERE / "english.tsv"), str(_HERE / "chinese.tsv")])

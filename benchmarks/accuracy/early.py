@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 from statistics import mean
 from typing import Final
 
-from app.training.metrics import Scores
+from bayesgate.training.metrics import Scores
 from benchmarks.accuracy.figures import flagged, mean_and_worst, ranking_error
 from benchmarks.accuracy.filters import bayesgate_scores, bogofilter_scores
 from benchmarks.corpora import Corpus, Mail

@@ -3,8 +3,8 @@
 from statistics import mean
 from typing import Final
 
-from app.settings import Settings
-from app.training.metrics import Scores
+from bayesgate.settings import Settings
+from bayesgate.training.metrics import Scores
 from benchmarks.studies import Cells
 
 THRESHOLD: Final[float] = Settings.model_fields["threshold"].default

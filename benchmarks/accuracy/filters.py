@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from app.errors import UnavailableError
-from app.training.metrics import Scores
+from bayesgate.errors import UnavailableError
+from bayesgate.training.metrics import Scores
 from benchmarks.corpora import Mail, write_index
 from benchmarks.service import Service
 

@@ -5,7 +5,7 @@ from typing import Final
 
 import numpy as np
 
-from app.training.metrics import Scores
+from bayesgate.training.metrics import Scores
 from benchmarks.accuracy.figures import mean_and_worst, ranking_error, usual_cells
 from benchmarks.accuracy.filters import scores_of
 from benchmarks.corpora import Corpus, Mail, label_of

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Final
 
-from app.mail import identity, read_message
+from bayesgate.mail import identity, read_message
 from benchmarks.accuracy.figures import flagged, usual_cells
 from benchmarks.accuracy.filters import bayesgate_scores
 from benchmarks.accuracy.online import correct_mistakes

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Final, NamedTuple
 
-from app.errors import UnavailableError
+from bayesgate.errors import UnavailableError
 from benchmarks.corpora import Corpus, label_of
 from benchmarks.processes import Command
 from benchmarks.service import BAYESGATE, ENVIRONMENT

@@ -12,7 +12,7 @@ from statistics import median
 from tempfile import NamedTemporaryFile
 from typing import Final, NamedTuple
 
-from app.errors import UnavailableError
+from bayesgate.errors import UnavailableError
 from benchmarks.corpora import Mail, label_of
 from benchmarks.service import TOKEN
 

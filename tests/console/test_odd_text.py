@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from app.model import Model, ModelSettings, dump_table
-from app.tokens.keys import keys_of
+from bayesgate.model import Model, ModelSettings, dump_table
+from bayesgate.tokens.keys import keys_of
 
 MARKUP = "<img src=x onerror=alert(1)><marquee>\"'&amp;#?+%" + "W" * 150
 

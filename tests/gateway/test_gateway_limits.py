@@ -86,7 +86,7 @@ def test_mangled_requests_get_an_answer_and_cause_no_fault(site):
 
 
 def test_a_fault_of_ours_lets_the_mail_through(tmp_path, monkeypatch):
-    bug = "from app.service.gate import Gate\nGate.judge = lambda *_: 1 / 0\n"
+    bug = "from bayesgate.runtime.service import Service\nGate.judge = lambda *_: 1 / 0\n"
     (tmp_path / "sitecustomize.py").write_text(bug)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with Site(tmp_path / "store", "--no-starter") as site:

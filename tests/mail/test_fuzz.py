@@ -5,9 +5,9 @@ import random
 from email.message import EmailMessage
 from pathlib import Path
 
-from app.mail import Reading, pack, read_message, unpack
-from app.tokens import Tokenizer, TokenSettings
-from app.tokens.keys import keys_of
+from bayesgate.mail import Reading, pack, read_message, unpack
+from bayesgate.tokens import Tokenizer, TokenSettings
+from bayesgate.tokens.keys import keys_of
 from benchmarks.modern_mail import modern_messages
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 5000))

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import pytest
 
-import app.jit
+import bayesgate.jit
 
 SOURCES = {
     "__init__.py": "",
     "base/__init__.py": "",
     "base/numbers.py": "STEP = 1\n",
-    "base/sums.py": "from app.base import (\n    numbers,\n)\n\nTOTAL = numbers.STEP + 10\n",
+    "base/sums.py": "from bayesgate.base import (\n    numbers,\n)\n\nTOTAL = numbers.STEP + 10\n",
     "service.py": "PORT = 1\n",
-    "kernel.py": "from app.base.sums import TOTAL\nfrom app.jit import compiled\n\n"
+    "kernel.py": "from bayesgate.base.sums import TOTAL\nfrom bayesgate.jit import compiled\n\n"
     "@compiled\ndef add(x):\n    return x + TOTAL\n",
 }
-RUN = "from app.kernel import add; print(add(100), 'loaded' if add.stats.cache_hits else 'compiled')"
+RUN = "from bayesgate.kernel import add; print(add(100), 'loaded' if add.stats.cache_hits else 'compiled')"
 
 
 class Installation:
@@ -27,12 +27,12 @@ class Installation:
         self.root = root
         for name, source in SOURCES.items():
             self.write(name, source)
-        shutil.copy(app.jit.__file__, root / "app")
+        shutil.copy(bayesgate.jit.__file__, root / "bayesgate")
         for name in ("home", "tmp"):
             (root / name).mkdir()
 
     def write(self, name, source):
-        path = self.root / "app" / name
+        path = self.root / "bayesgate" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(source)
 
@@ -64,7 +64,7 @@ def test_a_kernel_is_compiled_again_only_when_something_that_it_imports_changes(
     assert installed.run() == "111 loaded"
     installed.write("base/numbers.py", "STEP = 2\n")
     assert installed.run() == "112 compiled"
-    assert installed.kept() == ["app"]
+    assert installed.kept() == ["bayesgate"]
 
 
 def test_a_file_cut_short_is_replaced(installed):
@@ -81,14 +81,14 @@ def test_the_chosen_folder_is_used(installed):
 
 @pytest.mark.parametrize(("blocked", "used"), [([], "home"), (["home"], "tmp")])
 def test_a_read_only_installation_keeps_its_code_elsewhere(installed, blocked, used):
-    for name in ["app/__pycache__", *blocked]:
+    for name in ["bayesgate/__pycache__", *blocked]:
         installed.block(name)
     assert [installed.run(), installed.run()] == ["111 compiled", "111 loaded"]
     assert installed.kept() == [used]
 
 
 def test_a_temporary_folder_that_others_can_write_is_not_trusted(installed):
-    installed.block("app/__pycache__")
+    installed.block("bayesgate/__pycache__")
     installed.block("home")
     installed.run()
     Path(installed.root, "tmp", f"bayesgate-{os.geteuid()}").chmod(0o777)

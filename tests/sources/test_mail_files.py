@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from app.sources import files, mbox
-from app.sources.folders import mail_under
-from app.sources.items import LeftOut, MailFile, RawMessage, Unreadable
+from bayesgate.sources import files, mbox
+from bayesgate.sources.folders import mail_under
+from bayesgate.sources.items import LeftOut, MailFile, RawMessage, Unreadable
 
 
 def envelope(number):

@@ -6,11 +6,11 @@ import random
 
 import pytest
 
-from app.errors import InvalidInputError
-from app.sources.inputs import Inputs
-from app.sources.items import RawMessage, Unreadable
-from app.sources.labels import Labels
-from app.sources.text_files import read_words
+from bayesgate.errors import InvalidInputError
+from bayesgate.sources.inputs import Inputs
+from bayesgate.sources.items import RawMessage, Unreadable
+from bayesgate.sources.labels import Labels
+from bayesgate.sources.text_files import read_words
 
 ROWS = [(True, "恭喜您中奖了，请点击链接领取"), (False, "明天下午三点开会")]
 CLEAN = "label,text\nspam,恭喜您中奖了，请点击链接领取\nham,明天下午三点开会\n"

@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from app.training.metrics import Scores
+from bayesgate.training.metrics import Scores
 
 
 @pytest.mark.parametrize("seed", range(6))

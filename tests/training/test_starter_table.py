@@ -3,8 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from app.model import load_table
-from app.settings import STARTER_TABLE
+from bayesgate.model import load_table
+from bayesgate.settings import STARTER_TABLE
 from tests.harness import run_cli
 from tests.training.made_up_mail import write_folder
 

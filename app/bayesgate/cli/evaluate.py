@@ -1,0 +1,149 @@
+"""`bayesgate evaluate`: how well a scheme, or a stored version, does on labelled mail."""
+
+import json
+import os
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bayesgate.cli.inputs import JobsOption, MailOptions, ModelOptions, ThresholdOption, with_option_groups
+from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption, settings_from
+from bayesgate.errors import InvalidInputError
+from bayesgate.training import wording
+
+if TYPE_CHECKING:
+    from bayesgate.model import ModelSettings
+    from bayesgate.scoring.classifier import Classifier
+    from bayesgate.training.evaluation import Evaluation
+
+_FOLDS = 5
+
+
+class Method(StrEnum):
+    TIME = "time"
+    KFOLD = "kfold"
+    ONLINE = "online"
+
+
+@with_option_groups
+def evaluate(
+    mail: MailOptions,
+    model: ModelOptions,
+    method: Annotated[Method | None, typer.Option(help="How to split.", show_default="time")] = None,
+    holdout: Annotated[
+        float | None,
+        typer.Option(
+            min=0.01, max=0.99, metavar="SHARE", help="By time: the share to score.", show_default="0.2"
+        ),
+    ] = None,
+    folds: Annotated[
+        int | None, typer.Option(min=2, max=100, metavar="K", help="Implies kfold.", show_default=str(_FOLDS))
+    ] = None,
+    version: Annotated[
+        str | None, typer.Option(metavar="ID", help="Train nothing; try this version, or `live`.")
+    ] = None,
+    threshold: ThresholdOption = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with plots.")] = None,
+    jobs: JobsOption = None,
+    store: StoreOption = None,
+    database_url: DatabaseOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure accuracy on labelled mail that the model has not learned. No version is written."""
+    from bayesgate.cli.progress_bar import progress_bar
+    from bayesgate.training.corpus import read_corpus
+    from bayesgate.training.evaluation import Evaluation
+    from bayesgate.training.page import page
+
+    settings = settings_from(store=store, database_url=database_url)
+    inputs = mail.inputs()
+    if html and (html.is_dir() or not os.access(html.parent, os.W_OK)):
+        raise InvalidInputError(f"cannot write {html}: it is a folder, or its folder is missing or read-only")
+    if version is None:
+        run, usual_threshold = (
+            _training_run(model.settings(mail.encoding), method, holdout, folds),
+            settings.threshold,
+        )
+    elif method or holdout or folds or model != ModelOptions():
+        raise InvalidInputError("--version trains nothing, so it takes no method and no model options")
+    else:
+        from bayesgate.runtime.shell import open_classifier
+
+        classifier = open_classifier(settings, None if version == "live" else version)
+        run, usual_threshold = _stored_run(classifier), classifier.scoring.policy.threshold
+    with progress_bar() as progress, read_corpus(inputs, progress, jobs) as corpus:
+        evaluation = Evaluation(corpus, usual_threshold if threshold is None else threshold, progress)
+        run(evaluation)
+    report = evaluation.report()
+    if html:
+        _write_privately(html, page(report, evaluation.scores()))
+    if as_json:
+        print(json.dumps(report))
+    else:
+        _print_tables(report)
+
+
+def _training_run(
+    settings: "ModelSettings", method: Method | None, holdout: float | None, folds: int | None
+) -> Callable[["Evaluation"], None]:
+    from bayesgate.training.order import HELD_OUT_SHARE
+
+    method = method or (Method.KFOLD if folds else Method.TIME)
+    if (holdout and method != Method.TIME) or (folds and method != Method.KFOLD):
+        raise InvalidInputError("--holdout goes with --method time, and --folds with --method kfold")
+    runs: dict[Method, Callable[[Evaluation], None]] = {
+        Method.TIME: lambda evaluation: evaluation.by_time(settings, holdout or HELD_OUT_SHARE),
+        Method.KFOLD: lambda evaluation: evaluation.in_folds(settings, folds or _FOLDS),
+        Method.ONLINE: lambda evaluation: evaluation.online(settings),
+    }
+    return runs[method]
+
+
+def _stored_run(classifier: "Classifier") -> Callable[["Evaluation"], None]:
+    return lambda evaluation: evaluation.stored(
+        classifier.scoring.version, classifier.tokenizer, classifier.scorer, classifier.prior
+    )
+
+
+def _print_tables(report: wording.Report) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    # With markup, emoji codes and highlighting off, a token such as `[red]` stays what it is.
+    console = Console(markup=False, emoji=False, highlight=False)
+
+    def print_table(rows: list[tuple[str, ...]], text_columns: int = 1) -> None:
+        columns = (
+            Column(name, justify="left" if at < text_columns else "right", overflow="fold")
+            for at, name in enumerate(rows[0])
+        )
+        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
+        for row in rows[1:]:
+            table.add_row(*row)
+        console.print(table)
+        console.line()
+
+    print(f"Read {wording.input_line(report['input'])}.\n{wording.method_line(report)}\n")
+    print_table(wording.confusion_rows(report))
+    print_table(wording.figure_rows(report))
+    print(wording.suggestion_line(report))
+    for kind, title in wording.MISTAKES.items():
+        if report[kind]["worst"]:
+            print(f"\n{title}: {report['confusion'][kind]:,}\n")
+            print_table(wording.token_rows(report[kind]))
+            print_table(wording.worst_rows(report[kind]), text_columns=2)
+
+
+def _write_privately(path: Path, text: str) -> None:
+    """The page quotes words and file names of private mail."""
+    try:
+        with open(
+            path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)
+        ) as file:
+            file.write(text)
+    except OSError as error:
+        raise InvalidInputError(f"cannot write {path}: {error.strerror}") from None

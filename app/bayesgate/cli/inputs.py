@@ -1,0 +1,139 @@
+"""The options that `train`, `evaluate` and `score` share: which mail, and which kind of model."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from bayesgate.model import ModelSettings
+    from bayesgate.sources.inputs import Inputs
+
+JobsOption = Annotated[
+    int | None,
+    typer.Option(min=1, max=64, metavar="N", help="Processes that read mail.", show_default="one a core"),
+]
+
+
+def _probability(value: float | None) -> float | None:
+    if value is not None and not 0 <= value <= 1:
+        raise typer.BadParameter("it must be from 0 to 1")
+    return value
+
+
+ThresholdOption = Annotated[
+    float | None,
+    typer.Option(
+        callback=_probability, metavar="P", help="Spam is at or above it.", show_default="the site's"
+    ),
+]
+
+
+def _in_panel(panel: str) -> Callable[..., Any]:
+    def option(text: str, metavar: str | None = None, *names: str) -> Any:
+        return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+    return option
+
+
+_mail = _in_panel("Labelled mail (each may be repeated)")
+_table = _in_panel("Tables (a column is a name or a number)")
+_model = _in_panel("Model")
+
+
+@dataclasses.dataclass(frozen=True)
+class MailOptions:
+    spam: Annotated[list[str] | None, _mail("Spam: a message, a folder, a Maildir or an mbox.", "PATH")] = (
+        None
+    )
+    ham: Annotated[list[str] | None, _mail("Good mail, in the same forms.", "PATH")] = None
+    index: Annotated[list[str] | None, _mail("Lines of `spam|ham path`, oldest first.", "FILE")] = None
+    csv: Annotated[list[str] | None, _mail("A table: CSV, TSV or JSON Lines.", "FILE")] = None
+    label_column: Annotated[str | None, _table("The column of labels.", "COLUMN")] = None
+    text_column: Annotated[str | None, _table("The column of bodies.", "COLUMN")] = None
+    subject_column: Annotated[str | None, _table("The column of subjects.", "COLUMN")] = None
+    from_column: Annotated[str | None, _table("The column of senders.", "COLUMN")] = None
+    raw_column: Annotated[str | None, _table("The column of whole messages, with headers.", "COLUMN")] = None
+    spam_label: Annotated[list[str] | None, _table("A further label that means spam.", "LABEL")] = None
+    ham_label: Annotated[list[str] | None, _table("A further label that means ham.", "LABEL")] = None
+    encoding: Annotated[str | None, _table("Needed only for a rarer one, such as big5.", "NAME")] = None
+
+    def inputs(self) -> "Inputs":
+        from bayesgate.sources.inputs import Inputs
+        from bayesgate.sources.labels import Labels
+
+        columns = {
+            name.removesuffix("_column"): value
+            for name, value in vars(self).items()
+            if name.endswith("_column") and value
+        }
+        return Inputs(
+            spam=self.spam or (),
+            ham=self.ham or (),
+            indexes=self.index or (),
+            tables=self.csv or (),
+            labels=Labels(self.spam_label or (), self.ham_label or ()),
+            columns=columns,
+            encoding=self.encoding,
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelOptions:
+    """None leaves an option to the scheme."""
+
+    scheme: Annotated[str | None, _model("adaptive (default), multinomial, bernoulli or tfidf.", "NAME")] = (
+        None
+    )
+    alpha: Annotated[float | None, _model("Smoothing: imagined sightings of each token.", "X")] = None
+    min_df: Annotated[int | None, _model("Drop tokens found in fewer messages.", "N")] = None
+    max_df: Annotated[float | None, _model("Drop tokens found in a larger share of messages.", "SHARE")] = (
+        None
+    )
+    max_features: Annotated[int | None, _model("Keep only the N commonest tokens.", "N")] = None
+    strongest: Annotated[int | None, _model("Score a message by its N strongest tokens.", "N")] = None
+    stop_words: Annotated[str | None, _model("A list of words to ignore.", "FILE")] = None
+    word_pairs: Annotated[bool | None, _model("Count neighbouring words as pairs too.")] = None
+    normalize_length: Annotated[bool | None, _model("Divide the evidence by the message's length.")] = None
+    stemming: Annotated[bool | None, _model("Reduce English words to their stems.", None, "--stemming")] = (
+        None
+    )
+    body_only: Annotated[bool | None, _model("Use the body's words alone.", None, "--body-only")] = None
+    jieba: Annotated[bool | None, _model("Cut Chinese into words, not character pairs.", None, "--jieba")] = (
+        None
+    )
+    balance_classes: Annotated[
+        bool | None, _model("Give spam and ham equal priors.", None, "--balance-classes")
+    ] = None
+
+    def settings(self, encoding: str | None) -> "ModelSettings":
+        from bayesgate.model import ModelSettings
+        from bayesgate.sources.text_files import read_words
+
+        options = {name: value for name, value in vars(self).items() if value is not None}
+        if self.stop_words is not None:
+            options["stop_words"] = read_words(self.stop_words, encoding)
+        return ModelSettings.for_scheme(**options)
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of each dataclass parameter as options, and hand the command the dataclass."""
+    own = inspect.signature(command).parameters
+    groups = {
+        name: each.annotation for name, each in own.items() if each.annotation in (MailOptions, ModelOptions)
+    }
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @functools.wraps(command)
+    def expanded(**options: Any) -> None:
+        for name, group in groups.items():
+            options[name] = group(**{field: options.pop(field) for field in fields[name]})
+        command(**options)
+
+    flat = [field for name, each in own.items() for field in fields.get(name, {name: each}).values()]
+    expanded.__dict__["__signature__"] = inspect.Signature(flat)
+    expanded.__annotations__ = {field.name: field.annotation for field in flat}
+    return expanded

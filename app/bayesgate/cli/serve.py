@@ -1,0 +1,45 @@
+"""`bayesgate serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bayesgate.cli.options import DatabaseOption, StoreOption, settings_from
+from bayesgate.runtime import supervisor
+
+
+def serve(
+    store: StoreOption = None,
+    host: Annotated[
+        str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
+    ] = None,
+    port: Annotated[int | None, typer.Option(help="The HTTP port.", show_default="8000")] = None,
+    workers: Annotated[int | None, typer.Option(help="Scoring processes.", show_default="1")] = None,
+    spamd_port: Annotated[int | None, typer.Option(help="Also speak spamd on this port.")] = None,
+    spamd_socket: Annotated[Path | None, typer.Option(help="Also speak spamd on this Unix socket.")] = None,
+    allow_tell: Annotated[
+        bool, typer.Option("--allow-tell", help="Learn from spamd's TELL, which has no token.")
+    ] = False,
+    database_url: DatabaseOption = None,
+    no_starter: Annotated[
+        bool, typer.Option("--no-starter", help="Begin a new store with an empty table.")
+    ] = False,
+    threshold: Annotated[
+        float | None, typer.Option(help="Spam from this probability.", show_default="0.7")
+    ] = None,
+) -> None:
+    """Run the service. Every setting is also a BAYESGATE_* variable."""
+    settings = settings_from(
+        store=store,
+        host=host,
+        port=port,
+        workers=workers,
+        spamd_port=spamd_port,
+        spamd_socket=spamd_socket,
+        allow_tell=allow_tell or None,
+        database_url=database_url,
+        no_starter=no_starter or None,
+        threshold=threshold,
+    )
+    supervisor.serve(settings)

@@ -1,0 +1,70 @@
+"""Hold one request's bytes within the size limit and the service's capacity, and expand them.
+
+A message that passes either bound is refused at that point, however far it would have expanded.
+"""
+
+import asyncio
+import time
+import zlib
+from collections.abc import Callable
+from typing import Any, Final
+
+import zstandard
+
+from bayesgate.errors import InvalidInputError, TooLargeError
+from bayesgate.runtime.service import Service
+
+# For each format: its decompressor, and an amount of input that cannot expand past about 8 MB.
+_FORMATS: Final[dict[bytes, tuple[Callable[[], Any], int]]] = {
+    b"zlib": (zlib.decompressobj, 8192),
+    b"zstd": (lambda: zstandard.ZstdDecompressor().decompressobj(), 256),
+}
+# How long one message may expand before other callers get a turn.
+_TURN_SECONDS: Final = 0.002
+
+
+class Holding:
+    """The bytes that one request has claimed. Its owner calls `release` when done with them."""
+
+    __slots__ = ("_claimed", "_service")
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._claimed = 0
+
+    def claim(self, size: int) -> None:
+        self._service.capacity.claim(size, self._claimed)
+        self._claimed += size
+
+    def release(self) -> None:
+        self._service.capacity.release(self._claimed)
+        self._claimed = 0
+
+    def check_size(self, size: int) -> None:
+        limit = self._service.settings.max_message_bytes
+        if size > limit:
+            raise TooLargeError(f"the message is larger than the limit of {limit:,} bytes")
+
+    async def expand(self, packed: bytes, compression: bytes) -> bytes:
+        if compression not in _FORMATS:
+            raise InvalidInputError("unknown compression: use zlib or zstd")
+        new_decompressor, step = _FORMATS[compression]
+        decompressor = new_decompressor()
+        pieces, size = [], 0
+        turn_began = time.monotonic()
+        try:
+            for start in range(0, len(packed), step):
+                pieces.append(decompressor.decompress(packed[start : start + step]))
+                size += len(pieces[-1])
+                self.check_size(size)
+                self.claim(len(pieces[-1]))
+                if decompressor.unused_data:
+                    break
+                if time.monotonic() - turn_began > _TURN_SECONDS:
+                    await asyncio.sleep(0)
+                    turn_began = time.monotonic()
+        except (zlib.error, zstandard.ZstdError):
+            raise InvalidInputError(f"the {compression.decode()} data is damaged") from None
+        if not decompressor.eof or decompressor.unused_data:
+            raise InvalidInputError(f"the body is not one whole {compression.decode()} stream")
+        return b"".join(pieces)

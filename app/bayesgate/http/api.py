@@ -1,0 +1,50 @@
+"""The FastAPI application: every route that is not about one message."""
+
+from http import HTTPStatus
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from bayesgate.errors import BayesgateError, InvalidInputError, UnauthorizedError, describe_problems
+from bayesgate.http import control_routes, model_routes, report_routes
+from bayesgate.http.console import routes as console
+from bayesgate.http.openapi import complete_openapi
+from bayesgate.http.wire import error_body
+from bayesgate.runtime.service import Service
+
+
+def create_api(service: Service) -> FastAPI:
+    # The stock /docs loads its scripts from a CDN, and people type the admin token into it.
+    api = FastAPIOffline(
+        title="bayesgate",
+        summary="Spam scoring in which every change can be undone.",
+        version=version("bayesgate"),
+        redoc_url=None,
+    )
+    api.state.service = service
+    generate = api.openapi
+    api.openapi = lambda: api.openapi_schema or complete_openapi(generate())  # type: ignore[method-assign]
+    for router in (control_routes.public, control_routes.router, report_routes.router, model_routes.router):
+        api.include_router(router)
+    api.include_router(console.router)
+
+    @api.exception_handler(BayesgateError)
+    async def refused(_request: Request, error: BayesgateError) -> JSONResponse:
+        headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, UnauthorizedError) else None
+        return JSONResponse(error_body(error), error.status, headers)
+
+    @api.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+        # The stock reply echoes its input.
+        return await refused(request, InvalidInputError(describe_problems(error.errors())))
+
+    @api.exception_handler(HTTPException)
+    async def unrouted(_request: Request, error: HTTPException) -> JSONResponse:
+        body = {"error": HTTPStatus(error.status_code).name.lower(), "detail": f"{error.detail}: see /docs"}
+        return JSONResponse(body, error.status_code, error.headers)
+
+    return api

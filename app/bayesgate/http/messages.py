@@ -1,0 +1,133 @@
+"""The routes that take mail: /score, /score/batch and /feedback."""
+
+from time import perf_counter
+from typing import Any, Final, TypeVar
+
+from bayesgate.errors import BayesgateError, ForbiddenError, InvalidInputError, TooLargeError
+from bayesgate.http.json_body import json_object
+from bayesgate.http.schemas import (
+    BatchRequest,
+    FeedbackOptions,
+    FeedbackRequest,
+    Fields,
+    Message,
+    ScoreOptions,
+    ScoreRequest,
+    parsed,
+)
+from bayesgate.http.wire import Reply, Request, error_body, json_reply
+from bayesgate.mail import Reading, read_message, read_text
+from bayesgate.runtime.access import Role
+from bayesgate.runtime.service import Question, Service
+
+Options = TypeVar("Options", bound=Fields)
+
+# At this rate a relay that went wrong needs seventy reports to halve the model.
+LEAST_RELAY_DECAY: Final = 0.99
+# Explaining takes milliseconds a message, during which the model must stand still.
+MAX_EXPLAINED_IN_BATCH: Final = 100
+
+_NO_OPTIONS: Final = ScoreOptions()
+
+
+async def score(service: Service, request: Request) -> Reply:
+    if not service.access.scoring_is_open:
+        service.access.require(Role.SCORE, request.bearer)
+    body = await request.body(service.settings.max_message_bytes)
+    began, query = perf_counter(), request.query
+    options: ScoreOptions
+    if _is_json(request):
+        reading, options = await service.sized(len(body), _from_json, body, query, ScoreRequest)
+    else:
+        options = parsed(ScoreOptions, query) if query else _NO_OPTIONS
+        reading = await service.sized(len(body), _from_raw, body)
+    if options.explain is not None:
+        service.access.require(Role.FEEDBACK, request.bearer)
+    reply = json_reply(service.classify(reading, "http", None, options.threshold, options.explain))
+    service.observe(perf_counter() - began)
+    return reply
+
+
+async def score_batch(service: Service, request: Request) -> Reply:
+    service.access.require(Role.SCORE, request.bearer)
+    body = await request.body(service.settings.max_message_bytes)
+    items = await service.sized(
+        len(body), _questions, body, request.query, service.settings.max_batch_messages
+    )
+    questions = [item for item in items if isinstance(item, Question)]
+    if explained := sum(question.explain is not None for question in questions):
+        service.access.require(Role.FEEDBACK, request.bearer)
+        if explained > MAX_EXPLAINED_IN_BATCH:
+            raise TooLargeError(f"a batch may explain at most {MAX_EXPLAINED_IN_BATCH} messages")
+    verdicts, scoring = await service.classify_all(questions)
+    in_order = iter(verdicts)
+    results = [next(in_order) if isinstance(item, Question) else error_body(item) for item in items]
+    return json_reply({"results": results, "model_version": scoring.version, "revision": scoring.revision})
+
+
+async def feedback(service: Service, request: Request) -> Reply:
+    trusted = service.access.require(Role.FEEDBACK, request.bearer) == Role.ADMIN
+    body = await request.body(service.settings.max_message_bytes)
+    options: FeedbackOptions
+    if _is_json(request):
+        reading, options = await service.sized(len(body), _from_json, body, request.query, FeedbackRequest)
+    else:
+        reading = await service.sized(len(body), _from_raw, body)
+        options = parsed(FeedbackOptions, request.query)
+    if not trusted and options.decay is not None and options.decay < LEAST_RELAY_DECAY:
+        raise ForbiddenError(f"a decay below {LEAST_RELAY_DECAY} needs the admin token")
+    reporter = options.reporter or ""
+    return json_reply(
+        await service.report(reading, options.label, reporter, trusted, options.decay, options.request_id)
+    )
+
+
+def _is_json(request: Request) -> bool:
+    content_type = request.headers.get(b"content-type", b"").lower()
+    return b"json" in content_type and content_type.partition(b";")[0].strip().endswith((b"/json", b"+json"))
+
+
+def _from_raw(body: bytes) -> Reading:
+    if not body:
+        raise InvalidInputError("the message is empty: send it as the request's body")
+    if body[:64].lstrip(b" \t\r\n\xef\xbb\xbf").startswith(b"{") and _is_json_object(body):
+        raise InvalidInputError("the body is a JSON object: send it with `Content-Type: application/json`")
+    return read_message(body)
+
+
+def _is_json_object(body: bytes) -> bool:
+    try:
+        json_object(body)
+    except BayesgateError:
+        return False
+    return True
+
+
+def _from_json(body: bytes, query: dict[str, str], schema: type[Options]) -> tuple[Reading, Options]:
+    request = parsed(schema, query | json_object(body))
+    assert isinstance(request, Message)
+    return _reading(request), request
+
+
+def _reading(message: Message) -> Reading:
+    if message.text is not None:
+        return read_text(message.text, message.subject, message.sender)
+    return read_message(message.raw_base64 or (message.raw or "").encode())
+
+
+def _questions(body: bytes, query: dict[str, str], limit: int) -> list[Question | BayesgateError]:
+    batch = parsed(BatchRequest, query | json_object(body))
+    if len(batch.messages) > limit:
+        raise TooLargeError(f"the batch holds {len(batch.messages):,} messages, and the limit is {limit:,}")
+    shared = batch.model_dump(include=set(ScoreOptions.model_fields), exclude_none=True)
+    return [_question(item, shared) for item in batch.messages]
+
+
+def _question(item: Any, shared: dict[str, Any]) -> Question | BayesgateError:
+    if not isinstance(item, dict):
+        return InvalidInputError("a message must be a JSON object with text or raw")
+    try:
+        request = parsed(ScoreRequest, shared | item)
+    except InvalidInputError as refusal:
+        return refusal
+    return Question(_reading(request), None, request.threshold, request.explain)

@@ -1,0 +1,105 @@
+"""One transaction on the ledger, made while the head row is locked."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection
+
+from bayesgate.clock import now
+from bayesgate.learning.drafts import Draft, drafted
+from bayesgate.learning.lineage import Lineage
+from bayesgate.learning.site import Site
+from bayesgate.learning.state import State
+from bayesgate.store import ledger, versions
+from bayesgate.store.ledger import Entry, Head, Kind, Step
+from bayesgate.store.store import Store
+from bayesgate.store.versions import Version
+from bayesgate.tokens import Tokens
+
+
+class LedgerPosition(NamedTuple):
+    head: Head
+    site: Site
+
+
+class Change:
+    """Collects entries, versions and a new `site`. None of it counts until `commit`."""
+
+    def __init__(
+        self, store: Store, db: Connection, before: LedgerPosition, actor: str, live: Callable[[], State]
+    ) -> None:
+        self.store = store
+        self.db = db
+        self.before = before
+        self.head, self.site = before
+        self.actor = actor
+        self.live = live  # loads and catches up on demand: some changes need no model
+        self.replacement: State | None = None
+        self.readings: dict[int, bytes] = {}  # of new reports, by id
+        self.lessons: list[tuple[Step, Tokens]] = []  # spares reading those back from the ledger
+        self.unlogged = False  # housekeeping: to be committed although it has no entry
+        self._entries: list[Entry] = []
+        self._discarded: list[Path] = []
+
+    @property
+    def next_revision(self) -> int:
+        return self.head.revision + 1
+
+    def record(self, kind: Kind, **fields: Any) -> int:
+        revision = self.next_revision
+        self._entries.append(Entry(revision, now(), kind, fields.pop("actor", self.actor), **fields))
+        self.head = self.head._replace(revision=revision)
+        return revision
+
+    def add_version(
+        self, kind: str, draft: Draft, lineage: Lineage | None, *, as_of: int | None = None
+    ) -> Version:
+        """A version with no lineage is the root of its own."""
+        number = self.head.last_version + 1
+        version = Version(
+            number=number,
+            created_at=now(),
+            kind=kind,
+            parent=draft.parent,
+            checksum=draft.checksum,
+            scheme=draft.scheme,
+            tokens=draft.tokens,
+            provenance=draft.provenance,
+            lineage=list(lineage or Lineage(f"v{number}")),
+            revision=self.next_revision if as_of is None else as_of,
+        )
+        self.store.tables.add(self.db, version, draft.path)
+        self.head = self.head._replace(last_version=number)
+        return version
+
+    def save(self, kind: str, state: State, parent: str) -> Version:
+        with drafted(self.store.tables.folder, state, parent) as draft:
+            return self.add_version(kind, draft, state.lineage)
+
+    def remove_version(self, version: Version) -> None:
+        versions.remove(self.db, version)
+        self._discarded.append(self.store.tables.path(version))
+
+    def replace_live(self, state: State, base: Version) -> None:
+        """`state`, which `base` holds, goes live with the next entry."""
+        self.replacement = state
+        revision = self.next_revision
+        self.site = self.site.changed(base=base.id, base_revision=revision, switched_in=revision)
+
+    def commit(self) -> LedgerPosition | None:
+        """None if there was nothing to commit."""
+        if self.site is not self.before.site:
+            self.head = self.head._replace(site=self.site.model_dump_json())
+        if not (self._entries or self.unlogged):
+            return None
+        if self._entries:
+            ledger.append(self.db, self._entries)
+        if self.readings:
+            ledger.keep_readings(self.db, self.readings)
+        if self.head != self.before.head._replace(revision=self.before.head.revision + 1):
+            ledger.write_head(self.db, self.head)
+        self.db.commit()
+        for path in self._discarded:
+            path.unlink(missing_ok=True)
+        return LedgerPosition(self.head, self.site)

@@ -1,0 +1,79 @@
+"""The operator's dials, and the record of who turned them."""
+
+from typing import Any
+
+from bayesgate.clock import spelled
+from bayesgate.learning.keeper import Keeper
+from bayesgate.scoring.classifier import Classifier
+from bayesgate.scoring.policy import policy_from
+from bayesgate.store import ledger
+from bayesgate.store.ledger import Kind
+
+
+def set_prior(keeper: Keeper, actor: str, prior: float | None) -> dict[str, Any]:
+    """None returns to the trained share."""
+    with keeper.turn():
+        with keeper.changing(actor) as change:
+            change.record(Kind.PRIOR, detail={"from": change.site.prior, "to": prior})
+            change.site = change.site.changed(prior=prior)
+        return prior_of(keeper.classifier(*keeper.current()))
+
+
+def prior_of(classifier: Classifier) -> dict[str, Any]:
+    return {
+        "spam_prior": classifier.prior,
+        "trained_prior": classifier.scorer.trained_prior,
+        "overridden": classifier.scoring.prior is not None,
+        "revision": classifier.scoring.revision,
+    }
+
+
+def patch_policy(keeper: Keeper, actor: str, patch: dict[str, Any]) -> dict[str, Any]:
+    with keeper.changing(actor) as change:
+        old, patches = keeper.policy(change.site), change.site.policy | patch
+        new = policy_from(keeper.settings, patches)
+        if patch:
+            change.site = change.site.changed(policy=patches)
+            change.record(Kind.POLICY, detail={"from": old.model_dump(include=set(patch)), "to": patch})
+    return new.model_dump() | {"revision": change.head.revision}
+
+
+def decay(keeper: Keeper, actor: str, factor: float) -> dict[str, Any]:
+    with keeper.changing(actor) as change:
+        revision = change.record(Kind.DECAY, decay=factor, detail={"factor": factor})
+    return {"factor": factor, "model_version": change.site.version, "revision": revision}
+
+
+def status(keeper: Keeper) -> dict[str, Any]:
+    with keeper.turn():
+        live, position = keeper.current()
+        classifier = keeper.classifier(live, position)
+        scoring = classifier.scoring
+        return {
+            "model_version": scoring.version,
+            "revision": scoring.revision,
+            "enforcing": scoring.shortfall is None,
+            "notice": scoring.shortfall,
+            "scheme": live.model.settings.scheme,
+            "tokens": live.model.size,
+            "own_mail": live.own_mail(),
+            "spam_prior": classifier.prior,
+            "prior_overridden": scoring.prior is not None,
+            "policy": scoring.policy.model_dump(),
+        }
+
+
+def history(keeper: Keeper, *, before: int | None = None, limit: int = 100) -> dict[str, Any]:
+    with keeper.store.database.connect() as db:
+        page = ledger.history(db, before=before, limit=limit + 1)
+    changes = [
+        {
+            "revision": e.revision,
+            "at": spelled(e.at),
+            "actor": e.actor,
+            "kind": e.kind,
+            "detail": e.detail or {},
+        }
+        for e in page[:limit]
+    ]
+    return {"history": changes, "next_before": changes[-1]["revision"] if len(page) > limit else None}

@@ -1,0 +1,33 @@
+"""Write a state's table to disk, ready to become a version."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Final, NamedTuple
+
+from bayesgate.learning.state import State
+from bayesgate.model import dump_table
+from bayesgate.store import files
+
+# An evaluation describes the table that was trained, not what reports have made of it.
+_INHERITED: Final = ("starter", "trained", "sources", "date_range")
+
+
+class Draft(NamedTuple):
+    path: Path
+    checksum: str
+    scheme: str
+    tokens: int
+    provenance: dict[str, Any]
+    parent: str | None
+
+
+@contextmanager
+def drafted(folder: Path, state: State, parent: str | None) -> Iterator[Draft]:
+    provenance = state.provenance
+    if parent:
+        provenance = {name: provenance[name] for name in _INHERITED if name in provenance}
+        provenance |= {"parent": parent, "reported": {"spam": state.reported[1], "ham": state.reported[0]}}
+    dumped = dump_table(state.model, provenance, state.to_json())
+    with files.draft(folder, dumped) as path:
+        yield Draft(path, dumped.checksum, state.model.settings.scheme, state.model.size, provenance, parent)

@@ -1,0 +1,92 @@
+"""Keep the stack of open HTML elements, closing them roughly as a browser does, at constant cost a tag."""
+
+from typing import Final
+
+from bayesgate.mail.html.styles import BLACK_ON_WHITE
+from bayesgate.mail.primitives.scan import MISSING, SLOT_SHIFT, look_up, table_of
+from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.workspace import MAX_HTML_DEPTH, TAG_IDS, Workspace
+
+# A tag is its id, with these flags above it.
+ID: Final = TAG_IDS - 1
+BREAKS: Final = TAG_IDS  # words do not run across it
+VOID: Final = TAG_IDS << 1  # has no content and no end tag
+RAW: Final = TAG_IDS << 2  # its content is neither markup nor shown
+KNOWN: Final = TAG_IDS << 3
+
+_FLAGS: Final = {
+    name: flags
+    for flags, names in {
+        BREAKS: "address article aside blockquote body button caption center dd div dl dt fieldset "
+        "figcaption figure footer form h1 h2 h3 h4 h5 h6 header html li main marquee nav ol option p pre "
+        "section select table tbody td textarea tfoot thead tr ul",
+        BREAKS | VOID: "br hr input",
+        VOID: "area base col embed head img link meta param source wbr",
+        RAW: "iframe noembed noframes script style template title xml",
+        0: "a b big code em font i s small span strong sub sup u",
+    }.items()
+    for name in names.split()
+}
+_TAGS: Final = {name: number | flags | KNOWN for number, (name, flags) in enumerate(_FLAGS.items())}
+TAGS: Final = table_of(_TAGS | {"th": _TAGS["td"], "dt": _TAGS["dd"]})
+A, AREA, BODY, BR, FONT, IMG = (_TAGS[name] for name in ("a", "area", "body", "br", "font", "img"))
+DD, DL, LI, OL, OPTION, UL = (_TAGS[name] for name in ("dd", "dl", "li", "ol", "option", "ul"))
+P, ROOT, STYLE, TABLE, TD, TR = (_TAGS[name] for name in ("p", "html", "style", "table", "td", "tr"))
+# Unknown tags share the upper half of the ids.
+FIRST_UNKNOWN: Final = TAG_IDS // 2
+
+
+@step
+def tag_of(name: int) -> int:
+    tag = look_up(TAGS, name)
+    return FIRST_UNKNOWN | name >> SLOT_SHIFT & ID if tag == MISSING else tag
+
+
+@step
+def start_document(space: Workspace) -> None:
+    """Element 0 is the page. `innermost` gives each id's place on the stack, or 0 if none is open."""
+    for tag in range(TAG_IDS):
+        space.innermost[tag] = 0
+    space.elements[0].look = BLACK_ON_WHITE
+    space.open_count = 0
+
+
+@step
+def present_look(space: Workspace) -> int:
+    return int(space.elements[space.open_count].look)
+
+
+@step
+def close_element(space: Workspace, tag: int, barrier: int) -> None:
+    """Close the innermost such element and all inside it, unless a table or `barrier` was opened since."""
+    place = space.innermost[tag & ID]
+    if place and place >= space.innermost[TABLE & ID] and place >= space.innermost[barrier & ID]:
+        while space.open_count >= place:
+            element = space.elements[space.open_count]
+            space.innermost[element.tag & ID] = element.previous
+            space.open_count -= 1
+
+
+@step
+def close_implied(space: Workspace, tag: int) -> None:
+    """Close what the start of this tag ends: HTML lets paragraphs, cells and items go without end tags."""
+    if tag & BREAKS and not tag & VOID:
+        close_element(space, P, TABLE)
+    if tag == TR:
+        close_element(space, TD, TABLE)
+    if (tag == TR) | (tag == TD) | (tag == A) | (tag == OPTION) | (tag == LI) | (tag == DD):
+        list_tag = UL if space.innermost[UL & ID] > space.innermost[OL & ID] else OL
+        close_element(space, tag, list_tag if tag == LI else DL if tag == DD else TABLE)
+
+
+@step
+def open_element(space: Workspace, tag: int, look: int) -> None:
+    """Past the greatest depth the new element takes the innermost one's place."""
+    if space.open_count == MAX_HTML_DEPTH - 1:
+        replaced = space.elements[space.open_count]
+        space.innermost[replaced.tag & ID] = replaced.previous
+    else:
+        space.open_count += 1
+    element = space.elements[space.open_count]
+    element.tag, element.look, element.previous = tag, look, space.innermost[tag & ID]
+    space.innermost[tag & ID] = space.open_count

@@ -1,0 +1,75 @@
+"""Replace HTML character references, by name and by number."""
+
+from html import unescape
+from html.entities import html5
+from typing import Final
+
+import numpy as np
+
+from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives.scan import (
+    MISSING,
+    exact_key,
+    find,
+    hex_value,
+    is_digit,
+    is_letter,
+    look_up,
+    table_of,
+)
+from bayesgate.mail.primitives.span import Span, copy
+from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives.utf8 import write_character
+
+# Names keep their semicolon, and the old ones that may go without it are also listed without.
+NAMED: Final = table_of({name: ord(text[0]) for name, text in html5.items()}, exact_key)
+MAX_NAME: Final = 32
+# Browsers read these numbers as Windows-1252.
+WINDOWS_RANGE: Final = np.array([ord(unescape(f"&#{number};")) for number in range(0x80, 0xA0)], np.int64)
+REPLACEMENT: Final = 0xFFFD
+PAST_UNICODE: Final = 0x110000
+
+
+@step
+def _numbered(data: Span, at: int) -> tuple[int, int]:
+    base = 16 if data[at] | chars.LOWER == chars.X else 10
+    start = at = at + (base == 16)
+    point = 0
+    while 0 <= hex_value(data[at]) < base:
+        point = min(point * base + hex_value(data[at]), PAST_UNICODE)
+        at += 1
+    if at == start:
+        return MISSING, at
+    if point >> 5 == 4:
+        point = WINDOWS_RANGE[point - 0x80]
+    return REPLACEMENT if point == PAST_UNICODE else point, at + (data[at] == chars.SEMICOLON)
+
+
+@step
+def _named(data: Span, start: int, in_link: bool) -> tuple[int, int]:
+    at = start
+    while (is_letter(data[at]) | is_digit(data[at])) and at - start < MAX_NAME:
+        at += 1
+    if in_link and data[at] == chars.EQUALS:  # "&copy=1" is a query parameter
+        return MISSING, at
+    at += data[at] == chars.SEMICOLON
+    return look_up(NAMED, exact_key(data[start:at])), at
+
+
+@step
+def write_unescaped(data: Span, out: Span, in_link: bool) -> int:
+    """Copy with references replaced, and give the number of bytes written."""
+    at = used = 0
+    while used < len(out):
+        found = find(data, at, chars.AMPERSAND)
+        used += copy(out[used:], data[at:found])
+        if found == len(data):
+            break
+        if data[found + 1] == chars.HASH:
+            point, at = _numbered(data, found + 2)
+        else:
+            point, at = _named(data, found + 1, in_link)
+        if point == MISSING:
+            point, at = chars.AMPERSAND, found + 1
+        used = write_character(out, used, point)
+    return min(used, len(out))

@@ -1,0 +1,57 @@
+"""Read one message. Any bytes give a reading, in bounded time and memory, on any thread."""
+
+import codecs
+import threading
+from typing import Final
+
+import numpy as np
+
+from bayesgate.mail.assemble import assemble_reading
+from bayesgate.mail.charsets import convert_pieces, to_utf8
+from bayesgate.mail.kept_headers import KEPT_HEADERS
+from bayesgate.mail.mime.pieces import MAX_RAW_VALUE
+from bayesgate.mail.primitives.scan import key
+from bayesgate.mail.reading import Reading
+from bayesgate.mail.record import unpack
+from bayesgate.mail.split import split_message
+from bayesgate.mail.workspace import MAX_BODY, WORKSPACE
+
+UTF16_MARKS: Final = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+class ThreadMemory(threading.local):
+    """This thread's workspace, and the views of it that Python needs."""
+
+    def __init__(self) -> None:
+        self.space = np.zeros(1, WORKSPACE)
+        self.space["kept_keys"][0, : len(KEPT_HEADERS)] = [key(name) for name in KEPT_HEADERS]
+        self.headers = self.space["headers"][0]
+        self.pieces, self.pool, self.packed = (
+            self.space[name][0].view(np.uint8).data for name in ("pieces", "pool", "packed")
+        )
+
+
+memory: Final = ThreadMemory()
+
+
+def read_message(raw: bytes, authserv_id: str = "") -> Reading:
+    """Text with no headers is a body."""
+    if raw.startswith(UTF16_MARKS):  # saved by a Windows editor or shell, headers and all
+        raw = to_utf8(raw[:MAX_BODY], "utf-16")
+    space = memory.space
+    if count := split_message(raw, space, False):
+        convert_pieces(memory.pieces, count, memory.pool)
+    return unpack(memory.packed[: assemble_reading(space)].tobytes())
+
+
+def read_text(text: str, subject: str = "", sender: str = "") -> Reading:
+    """Read the message that has this body, subject and sender. None of them can add a header."""
+    sender, subject = (
+        value[:MAX_RAW_VALUE].replace("\r", " ").replace("\n", " ") for value in (sender, subject)
+    )
+    return read_message(f"From: {sender}\nSubject: {subject}\n\n{text[:MAX_BODY]}".encode(errors="ignore"))
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from disk, so that the first message does not wait."""
+    read_message(b"")

@@ -1,0 +1,21 @@
+"""What was read from one message: all that the tokenizer and the ledger ever see of it."""
+
+from typing import NamedTuple
+
+
+class Reading(NamedTuple):
+    """Every field is bounded, valid UTF-8 with no NUL byte. Letter case and style are as sent."""
+
+    sender: bytes = b""  # the From header, decoded
+    subject: bytes = b""
+    text: bytes = b""  # what a reader sees of the body
+    links: bytes = b""  # link targets, one a line
+    attachments: bytes = b""  # one a line: media type, tab, file name, tab, fingerprint of the content
+    headers: bytes = b""  # the kept headers, one a line: lower-case name, colon, decoded value
+    marks: bytes = b""  # words for what was noticed, such as `hidden-text`, separated by spaces
+    message_id: bytes = b""  # for logs only
+    hidden: bytes = b""  # the text that a reader is thought not to see
+    origin: bytes = b""  # who sent it and how: `field:value` lines, empty where the message does not say
+    address: bytes = b""  # the address in From, in lower case
+    authentication: bytes = b""  # what the site's own check says of From: `pass`, `fail`, or nothing
+    route: bytes = b""  # `received` from another server, `composed` and never received, or nothing: bare text

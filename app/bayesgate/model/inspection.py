@@ -1,0 +1,82 @@
+"""Questions about whole tables: are two the same, which tokens matter, and which have moved."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesgate.model.table import HAM, IDF, SPAM
+from bayesgate.model.textbook import Floats
+
+if TYPE_CHECKING:
+    from bayesgate.model.model import Model
+
+
+def same(one: "Model", other: "Model") -> bool:
+    if (one.settings, one.size, one.totals.prior) != (other.settings, other.size, other.totals.prior):
+        return False
+    if not _close(np.array(one.messages), np.array(other.messages)):
+        return False
+    rows = np.flatnonzero(one.table.occupied())
+    twins = other.table.rows_of(one.table.keys[rows])
+    return bool((twins >= 0).all()) and all(
+        _close(_true_column(one, column)[rows], _true_column(other, column)[twins])
+        for column in range(one.table.counts.shape[1])
+    )
+
+
+def strongest(model: "Model", count: int) -> dict[str, list[dict[str, Any]]]:
+    weights = _weights(model)
+    spam, ham = _true_column(model, SPAM), _true_column(model, HAM)
+
+    def listed(rows: NDArray[np.intp]) -> list[dict[str, Any]]:
+        return [
+            {"token": name, "weight": float(weights[row]), "spam": float(spam[row]), "ham": float(ham[row])}
+            for name, row in zip(model.table.names_of(rows), rows, strict=True)
+        ]
+
+    return {"spam": listed(_top(model, weights, count)), "ham": listed(_top(model, -weights, count))}
+
+
+def moved_most(before: "Model", after: "Model", count: int) -> list[dict[str, Any]]:
+    moves: dict[str, dict[str, Any]] = {}
+    for model in (before, after):
+        keys = model.table.keys[: model.table.used]
+        old, new = (_weights(each, keys) for each in (before, after))
+        rows = _top(model, np.abs(new - old), count)
+        for name, row in zip(model.table.names_of(rows), rows, strict=True):
+            moves[name] = {"token": name, "before": float(old[row]), "after": float(new[row])}
+    return sorted(moves.values(), key=lambda move: -abs(move["after"] - move["before"]))[:count]
+
+
+def compacted(model: "Model", max_tokens: int, decimals: int) -> "Model":
+    small = model.copy()
+    counts = small.table.counts[: small.table.used]
+    for column in range(counts.shape[1]):
+        counts[:, column] = _true_column(model, column).round(decimals)
+    small.totals.scale, small.totals.messages = 1.0, list(model.messages)
+    # A token is worth what it adds to all the messages that hold it.
+    small.keep(small.highest(np.abs(_weights(model)) * (counts[:, SPAM] + counts[:, HAM]), max_tokens))
+    return small
+
+
+def _weights(model: "Model", keys: NDArray[np.uint64] | None = None) -> Floats:
+    """The weight of one occurrence of each key, by default of each row's."""
+    if keys is None:
+        keys = model.table.keys[: model.table.used]
+    return model.scorer().weigh_all(keys, np.ones(len(keys), np.int32), model.table.rows_of(keys))[1]
+
+
+def _top(model: "Model", merit: Floats, count: int) -> NDArray[np.intp]:
+    """Up to `count` rows whose merit is more than rounding, the highest first."""
+    rows = np.flatnonzero(model.highest(merit, max(count, 1)) & (merit > 1e-12))
+    return rows[np.lexsort((model.table.keys[rows], -merit[rows]))][:count]
+
+
+def _true_column(model: "Model", column: int) -> Floats:
+    decays = (model.settings.scheme, column) != ("tfidf", IDF)
+    return model.table.counts[: model.table.used, column] * (model.totals.scale if decays else 1.0)
+
+
+def _close(one: Floats, other: Floats) -> bool:
+    return bool(np.allclose(one, other, rtol=1e-10, atol=1e-10))

@@ -1,0 +1,198 @@
+"""Rows of counts found by key: dense arrays, a salted index, and the names as lines of bytes.
+
+A row whose message counts are all zero is vacant: it counts as absent until it is filled again.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesgate.jit import compiled
+from bayesgate.tokens import Tokens
+from bayesgate.tokens.keys import first_slot, new_salt
+
+# Columns. Every scheme has the first two; `adaptive` adds two, and `tfidf` one.
+SPAM: Final = 0
+HAM: Final = 1
+SPAM_ERRORS: Final = 2
+HAM_ERRORS: Final = 3
+IDF: Final = 2
+COLUMNS: Final = {
+    "adaptive": ("spam", "ham", "spam_errors", "ham_errors"),
+    "multinomial": ("spam", "ham"),
+    "bernoulli": ("spam", "ham"),
+    "tfidf": ("spam", "ham", "idf"),
+}
+
+_LEAST_CAPACITY: Final = 1024
+# Past this many changed rows, copying the arrays whole costs about as much as patching them.
+_MOST_CHANGES: Final = 500_000
+
+Rows = NDArray[np.int32]
+Mask = NDArray[np.bool_]
+
+
+@compiled
+def find(wanted: NDArray[np.uint64], index: Rows, keys: NDArray[np.uint64], salt: int, rows: Rows) -> None:
+    """Set `rows` to the row of each wanted key, or to -1."""
+    # A first loop with no branch lets the processor wait for many slots at once.
+    for at in range(len(wanted)):
+        rows[at] = index[first_slot(wanted[at], salt, len(index))] - 1
+    for at in range(len(wanted)):
+        row = rows[at]
+        if row >= 0 and keys[np.uint64(row)] != wanted[at]:
+            slot = first_slot(wanted[at], salt, len(index))
+            # Bounded, so that a mirror caught halfway through a change cannot trap a reader.
+            for _ in range(len(index)):
+                slot = slot + np.uint64(1) & np.uint64(len(index) - 1)
+                row = index[slot] - 1
+                if row < 0 or keys[np.uint64(row)] == wanted[at]:
+                    break
+            rows[at] = row
+
+
+@compiled
+def _enter(index: Rows, keys: NDArray[np.uint64], salt: int, first: int, slots: Rows) -> bool:
+    """Index one row for each of `slots`, from row `first` on. False if a key is there already."""
+    for at in range(len(slots)):
+        key = keys[first + at]
+        slot = first_slot(key, salt, len(index))
+        while index[slot]:
+            if keys[index[slot] - 1] == key:
+                return False
+            slot = slot + np.uint64(1) & np.uint64(len(index) - 1)
+        index[slot] = first + at + 1
+        slots[at] = slot
+    return True
+
+
+@compiled
+def _pick_lines(lines: NDArray[np.uint8], chosen: Mask, picked: NDArray[np.uint8]) -> int:
+    size = 0
+    line = 0
+    for at in range(len(lines)):
+        if line == len(chosen):
+            break
+        picked[np.uint64(size)] = lines[at]
+        size += chosen[np.uint64(line)]
+        line += lines[at] == 0x0A
+    return size
+
+
+def _chosen_lines(lines: bytes | bytearray, chosen: Mask) -> memoryview:
+    picked = np.frombuffer(bytearray(lines), np.uint8)
+    return picked[: _pick_lines(picked, chosen, picked)].data
+
+
+class Table:
+    def __init__(self, width: int, room: int = 0) -> None:
+        self.used = 0
+        self.names = bytearray()
+        self.salt = new_salt()
+        self.keys: NDArray[np.uint64] = np.zeros(0, np.uint64)
+        self.counts: NDArray[np.float64] = np.zeros((0, width))
+        self._changes: list[tuple[Rows, Rows]] | None = None
+        self._changed_rows = 0
+        self._reallocate(room)
+
+    def rows_of(self, keys: NDArray[np.uint64]) -> Rows:
+        rows = np.empty(len(keys), np.int32)
+        find(keys, self.index, self.keys, self.salt, rows)
+        return rows
+
+    def admit(self, tokens: Tokens, rows: Rows) -> None:
+        """Give a vacant row to each token that has none, and enter it in `rows`."""
+        [missing] = (rows < 0).nonzero()
+        if len(missing):
+            rows[missing] = np.arange(self.used, self.used + len(missing), dtype=np.int32)
+            self.append(tokens.keys[missing], tokens.lines_at(missing))
+
+    def append(self, keys: NDArray[np.uint64], lines: bytes) -> bool:
+        """Add vacant rows. False, leaving the table unfit for use, if a key is repeated."""
+        first, end = self.used, self.used + len(keys)
+        if end > len(self.keys):
+            self._reallocate(end)
+        self.keys[first:end] = keys
+        self.names += lines
+        self.used = end
+        slots = np.empty(len(keys), np.int32)
+        distinct = _enter(self.index, self.keys, self.salt, first, slots)
+        self.note_change(slots[:0], slots)
+        return distinct
+
+    def occupied(self) -> Mask:
+        counts = self.counts[: self.used]
+        return (counts[:, SPAM] > 0) | (counts[:, HAM] > 0)
+
+    def keep(self, chosen: Mask) -> None:
+        """Drop every other row."""
+        if not chosen.all():
+            self.names = bytearray(_chosen_lines(self.names, chosen))
+            self.keys = self.keys[: self.used][chosen]
+            self.counts = self.counts[: self.used].compress(chosen, axis=0)
+            self.used = len(self.keys)
+            self._reallocate(self.used)
+
+    def names_of(self, rows: NDArray[np.intp]) -> list[str]:
+        chosen = np.zeros(self.used, np.bool_)
+        chosen[rows] = True
+        names = str(_chosen_lines(self.names, chosen), "utf-8").split("\n")
+        return [names[place] for place in np.searchsorted(np.flatnonzero(chosen), rows)]
+
+    def blocks(self, size: int) -> Iterator[tuple[bytes, NDArray[np.float64]]]:
+        """The lines of names and the counts of the occupied rows, about `size` bytes of names at a time."""
+        occupied = self.occupied()
+        start = first = 0
+        while first < self.used:
+            end = self.names.find(b"\n", start + size) + 1 or len(self.names)
+            lines = bytes(self.names[start:end])
+            last = first + lines.count(b"\n")
+            chosen = occupied[first:last]
+            if chosen.all():
+                yield lines, self.counts[first:last]
+            elif chosen.any():
+                yield bytes(_chosen_lines(lines, chosen)), self.counts[first:last][chosen]
+            start, first = end, last
+
+    def copy(self) -> "Table":
+        twin = Table(self.counts.shape[1])
+        twin.used, twin.salt, twin.names, twin.index = self.used, self.salt, self.names[:], self.index.copy()
+        twin.keys = _with_capacity(self.keys[: self.used], len(self.keys))
+        twin.counts = _with_capacity(self.counts[: self.used], len(self.keys))
+        return twin
+
+    def note_change(self, rows: Rows, slots: Rows) -> None:
+        if self._changes is not None:
+            self._changes.append((rows, slots))
+            self._changed_rows += len(rows) + 100  # an empty entry takes memory too
+            if self._changed_rows > _MOST_CHANGES:
+                self.note_all_changed()
+
+    def note_all_changed(self) -> None:
+        self._changes = None
+
+    def take_changes(self) -> tuple[Rows, Rows, Rows] | None:
+        """What changed in the index, the keys and the counts, or None for everything."""
+        changes, self._changes, self._changed_rows = self._changes, [], 0
+        if changes is None:
+            return None
+        nothing = np.empty(0, np.int32)
+        rows = np.concatenate([nothing, *(rows for rows, _ in changes)])
+        slots = np.concatenate([nothing, *(slots for _, slots in changes)])
+        return slots, self.index[slots] - 1, rows[rows >= 0]
+
+    def _reallocate(self, room: int) -> None:
+        capacity = max(_LEAST_CAPACITY, 1 << room.bit_length())
+        self.keys = _with_capacity(self.keys[: self.used], capacity)
+        self.counts = _with_capacity(self.counts[: self.used], capacity)
+        self.index: Rows = np.zeros(2 * capacity, np.int32)  # a row's number plus one, or 0 for none
+        _enter(self.index, self.keys, self.salt, 0, np.empty(self.used, np.int32))
+        self.note_all_changed()
+
+
+def _with_capacity(rows: NDArray[Any], capacity: int) -> NDArray[Any]:
+    grown = np.zeros((capacity, *rows.shape[1:]), rows.dtype)  # untouched pages take no memory
+    grown[: len(rows)] = rows
+    return grown

@@ -1,0 +1,15 @@
+"""One spelling for each reporter and recipient, so that `mal`, `Mal` and `MAL` are one person."""
+
+import unicodedata
+from typing import Final
+
+MAX_NAME_LENGTH: Final = 320  # the longest mail address
+
+
+def folded_name(given: str) -> str:
+    """A gateway passes on whatever its user is called; the ledger takes printable text."""
+    name = given.strip().removeprefix("<").removesuffix(">").strip()[:MAX_NAME_LENGTH]
+    if name.isascii() and name.isprintable():
+        return name.lower()
+    name = unicodedata.normalize("NFKC", name).casefold()[:MAX_NAME_LENGTH]
+    return "".join(c if c.isprintable() else "\ufffd" for c in name if unicodedata.category(c) != "Cf")

@@ -1,0 +1,59 @@
+"""Who may do what. Only a token earns trust; an address never does."""
+
+import hmac
+import secrets
+from enum import IntEnum
+
+from bayesgate.errors import ForbiddenError, InvalidInputError, UnauthorizedError
+from bayesgate.log import log
+from bayesgate.settings import Settings
+from bayesgate.store import secrets_file
+
+
+class Role(IntEnum):
+    """Each role may do all that the ones before it may."""
+
+    SCORE = 1
+    FEEDBACK = 2
+    ADMIN = 3
+
+
+class Access:
+    def __init__(self, tokens: dict[Role, str]) -> None:
+        self._tokens = [(role, token.encode()) for role, token in sorted(tokens.items())]
+        self.scoring_is_open = Role.SCORE not in tokens
+
+    def require(self, role: Role, token: bytes | str | None) -> Role:
+        """Gives the role that the token holds."""
+        if role == Role.SCORE and self.scoring_is_open:
+            return role
+        offered = token.encode(errors="replace") if isinstance(token, str) else token or b""
+        held = [known_role for known_role, known in self._tokens if hmac.compare_digest(offered, known)]
+        needed = f"this needs the {role.name.lower()} token, as `Authorization: Bearer TOKEN`"
+        if not held:
+            raise UnauthorizedError(f"{'unknown token' if offered else 'no token'}: {needed}")
+        if held[-1] < role:
+            raise ForbiddenError(f"the {held[-1].name.lower()} token is not enough: {needed}")
+        return held[-1]
+
+
+def access_for(settings: Settings) -> Access:
+    """Tokens that are not set are generated into the store, once."""
+    tokens = {Role.SCORE: settings.score_token.strip()} if settings.score_token else {}
+    for role, given in ((Role.ADMIN, settings.admin_token), (Role.FEEDBACK, settings.feedback_token)):
+        tokens[role] = given.strip() if given else _generated(settings, role.name.lower())
+    for role, token in tokens.items():
+        if not token:
+            raise InvalidInputError(f"the {role.name.lower()} token is blank")
+    return Access(tokens)
+
+
+def _generated(settings: Settings, name: str) -> str:
+    if settings.database_url:
+        raise InvalidInputError(
+            f"set BAYESGATE_{name.upper()}_TOKEN: all nodes of a cluster need the same one"
+        )
+    if name not in secrets_file.stored(settings.store):
+        secrets_file.keep(settings.store, name, secrets.token_urlsafe(32))
+    log("token", role=name, file=secrets_file.path_of(settings.store, name).absolute())
+    return secrets_file.stored(settings.store)[name]

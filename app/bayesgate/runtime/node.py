@@ -1,0 +1,179 @@
+"""The keeper of a running service: it posts each change for the workers, and does the rounds."""
+
+import os
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesgate.clock import now
+from bayesgate.errors import BayesgateError, UnavailableError
+from bayesgate.learning import feedback, housekeeping, intake
+from bayesgate.learning.keeper import Keeper
+from bayesgate.log import log, log_fault
+from bayesgate.model import Model, warm_up
+from bayesgate.runtime.local_copy import LocalCopy
+from bayesgate.runtime.presence import FOLLOW_SECONDS, Presence
+from bayesgate.runtime.shared_files import SharedFiles
+from bayesgate.runtime.shared_model import SharedModelWriter
+from bayesgate.scoring.classifier import ScoringState
+from bayesgate.settings import Settings
+from bayesgate.telemetry import counters, metrics
+from bayesgate.tracked_dict import TrackedDict
+
+REPORTING: Final = (intake.take, feedback.retract)
+
+_NICENESS: Final = 5
+_ROUND_SECONDS: Final = 1.0
+_TIDY_SECONDS: Final = 600.0
+_RETRY_SECONDS: Final = 10.0
+
+
+def give_way() -> None:
+    """Let the workers have the processor before this thread. Only Linux has niceness per thread."""
+    if sys.platform == "linux":
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+        os.nice(_NICENESS)
+
+
+class Node(Keeper):
+    def __init__(self, settings: Settings, files: SharedFiles) -> None:
+        super().__init__(settings)
+        self.on_change = self._post
+        self.shared = SharedModelWriter(files, settings.workers)
+        self.posted: ScoringState
+        self.table_size = 0
+        self.trouble: dict[str, str] = {}  # what each round last failed with
+        self._presence = Presence(settings.store)
+        self._local_copy = LocalCopy(settings.store) if settings.database_url else None
+        self._stopping = threading.Event()
+        self._rounds: list[threading.Thread] = []
+        self._tidied_at = 0.0
+        self._harvesting = threading.Lock()
+        self._harvested = self.shared.counted()
+        self._by_version: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(counters.WIDTH))
+
+    def start(self) -> None:
+        warm_up()
+        try:
+            self._follow()
+        except UnavailableError as away:
+            if self._local_copy is None:
+                raise
+            model, scoring, lookups, saved_at = self._local_copy.load(away)
+            self._post(model, scoring, lookups)
+            self.shared.note_followed(saved_at)
+            self.trouble["follow"] = str(away)
+            log("started_from_local_copy", revision=scoring.revision, cause=str(away))
+        self._every(FOLLOW_SECONDS, "follow", self._follow, retry=FOLLOW_SECONDS)
+        self._every(_ROUND_SECONDS, "stats", self._flush_stats, retry=_ROUND_SECONDS)
+        self._every(_ROUND_SECONDS, "housekeeping", self._keep_house, retry=_RETRY_SECONDS)
+        if local_copy := self._local_copy:
+            self._every(FOLLOW_SECONDS, "local_copy", lambda: local_copy.refresh(self), retry=_RETRY_SECONDS)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        for thread in self._rounds:
+            thread.join()
+        with suppress(BayesgateError):
+            self._flush_stats()
+        if self._local_copy:
+            with suppress(BayesgateError):
+                self._local_copy.refresh(self, at_once=True)
+        self.store.database.close()
+
+    def harvest(self) -> dict[str, list[float]]:
+        """Credit what the workers counted to the posted version. Gives each version's row since start."""
+        with self._harvesting:
+            counted = self.shared.counted()
+            gained, self._harvested = counted - self._harvested, counted
+            self._by_version[self.posted.version] += gained
+            self.statistics.count_scores(self.posted.version, gained.tolist())
+            return {version: row.tolist() for version, row in self._by_version.items()}
+
+    def _post(self, model: Model, scoring: ScoringState, lookups: Sequence[TrackedDict]) -> None:
+        if hasattr(self, "posted") and scoring.version != self.posted.version:
+            self.harvest()
+        try:
+            self.shared.post(model, scoring, lookups)
+        except OSError as error:
+            raise UnavailableError(f"the model does not fit into shared memory: {error.strerror}") from error
+        self.posted, self.table_size = scoring, model.size
+        self.shared.note_followed(now())
+
+    def _follow(self) -> None:
+        if not hasattr(self, "posted"):
+            self.begin()
+        _, position = self.follow()
+        self.shared.note_followed(now())
+        self._presence.note(position.head)
+
+    def _flush_stats(self) -> None:
+        self.harvest()
+        self.statistics.flush(self.store.database)
+
+    def _keep_house(self) -> None:
+        if housekeeping.is_checkpoint_due(self):
+            self._tidied_at = 0
+            try:
+                housekeeping.checkpoint(self)
+            finally:
+                self._tidy()  # on a full disk above all
+        elif now() - self._tidied_at > _TIDY_SECONDS:
+            self._tidy()
+
+    def _tidy(self) -> None:
+        housekeeping.tidy(self)
+        self._tidied_at = now()
+
+    def _every(self, seconds: float, name: str, work: Callable[[], None], *, retry: float) -> None:
+        def run() -> None:
+            give_way()
+            while not self._stopping.wait(retry if name in self.trouble else seconds):
+                try:
+                    work()
+                except Exception as error:
+                    self._note_trouble(name, error)
+                else:
+                    if self.trouble.pop(name, None):
+                        log("recovered", round=name)
+
+        self._rounds.append(threading.Thread(target=run, name=name, daemon=True))
+        self._rounds[-1].start()
+
+    def _note_trouble(self, name: str, error: Exception) -> None:
+        cause = str(error) if isinstance(error, BayesgateError) else type(error).__name__
+        if self.trouble.get(name) != cause:
+            log("trouble", round=name, cause=cause)
+            if not isinstance(error, BayesgateError):
+                log_fault(error)
+        self.trouble[name] = cause
+
+
+def stats(node: Node, hours: int) -> dict[str, Any]:
+    node.harvest()
+    summary = node.statistics.summary(node.store.database, hours)
+    return {"model_version": node.posted.version, "revision": node.posted.revision, **summary}
+
+
+def exposition(node: Node) -> bytes:
+    """Never waits for the database, or for a change under way."""
+    gauges = metrics.Gauges(node.posted, node.table_size, node.shared.lag_seconds(), sorted(node.trouble))
+    return metrics.render(node.harvest(), *node.statistics.since_start(), gauges)
+
+
+def totals(node: Node) -> dict[str, Any]:
+    """This node's counts since it started."""
+    actions = dict.fromkeys(("accept", "flag", "block"), 0)
+    counted = node.shared.counted()
+    for (_door, action, _deserved), cell in counters.VERDICTS.items():
+        actions[action] += int(counted[cell])
+    learned = {"spam": 0, "ham": 0}
+    for (label, status), total in node.statistics.since_start()[0].items():
+        learned[label] += total * (status in ("learned", "relabelled"))
+    return {"scanned": sum(actions.values()), "actions": actions, "learned": sum(learned.values()), **learned}

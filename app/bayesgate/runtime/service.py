@@ -1,0 +1,175 @@
+"""The service as a door sees it, inside one worker: scores from memory, and all else from the keeper."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Concatenate, Final, NamedTuple, ParamSpec, TypeVar, cast
+
+from bayesgate.labels import Label
+from bayesgate.learning import feedback, intake
+from bayesgate.learning.intake import Report
+from bayesgate.log import log
+from bayesgate.mail import Reading, read_message
+from bayesgate.mail.reported import read_reported
+from bayesgate.runtime import node
+from bayesgate.runtime.access import Access
+from bayesgate.runtime.capacity import Capacity
+from bayesgate.runtime.node import Node
+from bayesgate.runtime.report_queue import ReportQueue
+from bayesgate.runtime.rpc import RpcClient
+from bayesgate.runtime.shared_model import SharedModelReader
+from bayesgate.scoring.classifier import Classifier, ScoringState
+from bayesgate.scoring.envelope import Envelope
+from bayesgate.scoring.policy import Policy
+from bayesgate.scoring.verdict import Explain, Verdict
+from bayesgate.settings import Settings
+from bayesgate.telemetry.counters import Door
+from bayesgate.telemetry.recorder import Recorder
+from bayesgate.tokens import Tokens
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+# Smaller inputs are read in about a millisecond: less than other callers would notice.
+INLINE_BYTES: Final = 256 * 1024
+_MAX_WAITING_CALLS: Final = 1_000
+_REPORT_WAIT_SECONDS: Final = 30
+_ADMIN_WAIT_SECONDS: Final = 600
+_BATCH_SLICE: Final = 20
+
+
+class Question(NamedTuple):
+    reading: Reading
+    envelope: Envelope | None = None
+    threshold: float | None = None
+    explain: Explain = None
+
+
+class Service:
+    def __init__(
+        self, settings: Settings, access: Access, shared: SharedModelReader, link: RpcClient
+    ) -> None:
+        self.settings = settings
+        self.access = access
+        self.shared = shared
+        self.capacity = Capacity(settings.max_buffered_bytes, shared.counters.shed)
+        self.observe = shared.counters.latency
+        self._rpc = link
+        self._reports = ReportQueue(lambda sent: self.ask(intake.take, sent))
+        self.recorder = Recorder(settings, shared.counters, self.ask)
+        self._aside = ThreadPoolExecutor(2)
+
+    @property
+    def policy(self) -> Policy:
+        return self.shared.latest().scoring.policy
+
+    async def aside(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Run slow work off the event loop."""
+        return await asyncio.get_running_loop().run_in_executor(self._aside, work, *arguments)
+
+    async def sized(self, size: int, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Run work on an input of `size` bytes: at once if that is small, else aside."""
+        return work(*arguments) if size <= INLINE_BYTES else await self.aside(work, *arguments)
+
+    def read_now(self, raw: bytes) -> Reading:
+        return read_message(raw, self.settings.authserv_id)
+
+    def read_reported_now(self, raw: bytes) -> Reading:
+        """A wrapped or tagged copy is read as its original."""
+        return read_reported(raw, self.settings.authserv_id)
+
+    async def read(self, raw: bytes) -> Reading:
+        return await self.sized(len(raw), self.read_now, raw)
+
+    async def read_reported(self, raw: bytes) -> Reading:
+        return await self.sized(len(raw), self.read_reported_now, raw)
+
+    def classify(
+        self,
+        reading: Reading,
+        door: Door,
+        envelope: Envelope | None = None,
+        threshold: float | None = None,
+        explain: Explain = None,
+    ) -> Verdict:
+        """A message with an envelope is a delivery."""
+        tokenizer = self.shared.tokenizer
+        tokens = tokenizer.tokenize(reading)
+        with self.shared as classifier:
+            if classifier.tokenizer is not tokenizer:
+                tokens = classifier.tokenizer.tokenize(reading)
+            return self._verdict(classifier, tokens, door, reading, envelope, threshold, explain)
+
+    async def classify_all(self, questions: Sequence[Question]) -> tuple[list[Verdict], ScoringState]:
+        """All from one revision. Other callers are served while the tokens are made."""
+        tokenizer = self.shared.latest().tokenizer
+        tokens: list[Tokens] = []
+        for question in questions:
+            tokens.append(tokenizer.tokenize(question.reading))
+            if len(tokens) % _BATCH_SLICE == 0:
+                await asyncio.sleep(0)
+        with self.shared as classifier:
+            if classifier.tokenizer is not tokenizer:
+                tokens = [classifier.tokenizer.tokenize(question.reading) for question in questions]
+            verdicts = [
+                self._verdict(classifier, each, "http", *question)
+                for each, question in zip(tokens, questions, strict=True)
+            ]
+        return verdicts, classifier.scoring
+
+    def _verdict(
+        self,
+        classifier: Classifier,
+        tokens: Tokens,
+        door: Door,
+        reading: Reading,
+        envelope: Envelope | None,
+        threshold: float | None,
+        explain: Explain,
+    ) -> Verdict:
+        verdict = classifier.classify(reading, tokens, envelope, threshold, explain)
+        self.recorder.record(classifier, verdict, reading, tokens, door, envelope)
+        return verdict
+
+    async def flush(self) -> None:
+        """Hand the keeper all that waits in this worker. Call it before stopping."""
+        await self.recorder.flush()
+
+    def unscored(self, door: Door, reason: str) -> None:
+        self.shared.counters.unscored(door)
+        log("unscored", door=door, reason=reason)
+
+    async def report(
+        self,
+        reading: Reading,
+        label: Label,
+        reporter: str,
+        trusted: bool = False,
+        decay: float | None = None,
+        request_id: str | None = None,
+    ) -> dict[str, Any]:
+        sent = Report(reading, label, feedback.reporter_name(reporter), decay, trusted, request_id)
+        self._shed_if_behind()
+        return await self._reports.submit(sent)
+
+    async def retract(self, reading: Reading, reporter: str) -> bool:
+        self._shed_if_behind()
+        return await self.ask(feedback.retract, reading, feedback.reporter_name(reporter))
+
+    async def totals(self) -> dict[str, Any]:
+        return await self.ask(node.totals)
+
+    async def ask(
+        self,
+        operation: Callable[Concatenate[Node, Arguments], Result],
+        *arguments: Arguments.args,
+        **options: Arguments.kwargs,
+    ) -> Result:
+        """Have the keeper run a function of the service."""
+        timeout = _REPORT_WAIT_SECONDS if operation in node.REPORTING else _ADMIN_WAIT_SECONDS
+        return cast(Result, await self._rpc.call((operation, arguments, options), timeout))
+
+    def _shed_if_behind(self) -> None:
+        """Only reports are shed, so that a flood of them cannot keep the operator out."""
+        if len(self._reports.waiting) + len(self._rpc.waiting) >= _MAX_WAITING_CALLS:
+            raise self.capacity.refusal()

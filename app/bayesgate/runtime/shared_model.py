@@ -1,0 +1,191 @@
+"""The live model in shared memory: the keeper posts it, and every worker scores from the same copy.
+
+Workers hold a shared file lock while they look, and the keeper an exclusive one while it writes, so
+nobody sees half a change. The kernel drops the lock of a process that dies.
+"""
+
+import fcntl
+import mmap
+import os
+import pickle
+from collections.abc import Callable, Sequence
+from typing import Any, Final, NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesgate.clock import now
+from bayesgate.jit import compiled
+from bayesgate.model import Model, ModelSettings, Scorer
+from bayesgate.runtime.shared_files import SharedFiles
+from bayesgate.runtime.shared_lookups import LogEnd, LookupsReader, LookupsWriter
+from bayesgate.scoring.classifier import Classifier, ScoringState
+from bayesgate.telemetry import counters
+from bayesgate.tokens import Tokenizer
+from bayesgate.tracked_dict import TrackedDict
+
+_NOTICE_BYTES: Final = 4096  # a serial number, then the pickled layout, summary and scoring
+_FOLLOWED_AT: Final = _NOTICE_BYTES
+_COUNTERS_AT: Final = _NOTICE_BYTES + 64
+_ROW_BYTES: Final = 8 * counters.WIDTH
+_ALIGNMENT: Final = 64
+
+Bytes = NDArray[np.uint8]
+
+
+class _Layout(NamedTuple):
+    number: int  # its parity is the side
+    settings_length: int  # the pickled settings come first
+    arrays: tuple[tuple[str, tuple[int, ...], int], ...]  # type, shape and offset of each
+
+    def views(self, memory: mmap.mmap) -> tuple[NDArray[Any], ...]:
+        return tuple(np.ndarray(shape, dtype, memory, offset) for dtype, shape, offset in self.arrays)
+
+
+_flock: Final[Callable[[int, int], int]] = numba.types.ExternalFunction(
+    "flock", numba.int32(numba.int32, numba.int32)
+)
+
+
+@compiled
+def _copy_under_lock(
+    lock: int, sources: tuple[Bytes, ...], targets: tuple[Bytes, ...], rows: tuple[NDArray[np.int64], ...]
+) -> None:
+    # Compiled, so that the lock is never held by a thread that waits for the interpreter.
+    while _flock(lock, fcntl.LOCK_EX):
+        pass
+    for i in range(len(rows)):
+        source, target = sources[i], targets[i]
+        for row in rows[i]:
+            for column in range(source.shape[1]):
+                target[row, column] = source[row, column]
+    _flock(lock, fcntl.LOCK_UN)
+
+
+def _as_rows(array: NDArray[Any]) -> Bytes:
+    return array.reshape(-1).view(np.uint8).reshape(len(array), array.strides[0])
+
+
+class _SharedModel:
+    def __init__(self, files: SharedFiles) -> None:
+        self._files = files
+        self._lock = os.open(files.lock, os.O_CREAT | os.O_RDWR, 0o600)
+        self._control = memoryview(mmap.mmap(files.control, 0))
+        self._followed_at = self._control[_FOLLOWED_AT : _FOLLOWED_AT + 8].cast("d")
+        self._layout = _Layout(0, 0, ())
+        self._arrays: tuple[NDArray[Any], ...] = ()
+
+    def lag_seconds(self) -> float:
+        """How long ago this node last knew itself to be up to date."""
+        return max(0.0, now() - self._followed_at[0])
+
+
+class SharedModelWriter(_SharedModel):
+    def __init__(self, files: SharedFiles, workers: int) -> None:
+        os.ftruncate(files.control, _COUNTERS_AT + workers * _ROW_BYTES)
+        super().__init__(files)
+        self._model: Model | None = None
+        self._serial = 0
+        self._lookups, self._lookups_end = LookupsWriter(files.lookups), LogEnd()
+
+    def post(self, model: Model, scoring: ScoringState, lookups: Sequence[TrackedDict]) -> None:
+        changed = model.take_changes()
+        is_new = changed is None or model is not self._model
+        self._model = None  # should this fail, the next post starts afresh
+        layout, targets = self._lay_out(model) if is_new else (self._layout, self._arrays)
+        if is_new or changed is None:
+            changed = tuple(np.empty(0, np.int64) for _ in targets)
+        lookups_end = self._lookups.append(lookups, self._lookups_end)
+        self._serial += 1
+        notice = self._serial.to_bytes(8, "little") + pickle.dumps(
+            (layout, model.summary(), scoring, lookups_end)
+        )
+        _copy_under_lock(
+            self._lock,
+            (*map(_as_rows, model.arrays()), np.frombuffer(bytearray(notice), np.uint8).reshape(1, -1)),
+            (*map(_as_rows, targets), np.frombuffer(self._control[:_NOTICE_BYTES], np.uint8).reshape(1, -1)),
+            (*(np.ascontiguousarray(rows, np.int64) for rows in changed), np.zeros(1, np.int64)),
+        )
+        self._model, self._layout, self._arrays = model, layout, targets
+        self._lookups_end = lookups_end
+        if is_new:
+            os.ftruncate(self._files.sides[(layout.number + 1) % 2], 0)
+
+    def note_followed(self, moment: float) -> None:
+        self._followed_at[0] = moment
+
+    def counted(self) -> NDArray[np.float64]:
+        """All workers' counters, added up."""
+        rows = np.frombuffer(self._control[_COUNTERS_AT:], np.float64).reshape(-1, counters.WIDTH)
+        return np.asarray(rows.sum(axis=0))
+
+    def _lay_out(self, model: Model) -> tuple[_Layout, tuple[NDArray[Any], ...]]:
+        settings = pickle.dumps(model.settings)
+        places, end = [], len(settings)
+        for array in model.arrays():
+            start = -(-end // _ALIGNMENT) * _ALIGNMENT
+            places.append((array.dtype.str, array.shape, start))
+            end = start + array.nbytes
+        layout = _Layout(self._layout.number + 1, len(settings), tuple(places))
+        side = self._files.sides[layout.number % 2]
+        os.ftruncate(side, end)
+        # Written through the file, so that the keeper maps only the pages that it later changes.
+        with open(side, "r+b", closefd=False) as file:
+            file.seek(0)
+            file.write(settings)
+            for (_, _, offset), array in zip(places, model.arrays(), strict=True):
+                file.seek(offset)
+                file.write(array.data)
+        return layout, layout.views(mmap.mmap(side, end))
+
+
+class SharedModelReader(_SharedModel):
+    """`with reader as classifier:` gives the live model, which stands still until the block ends."""
+
+    def __init__(self, files: SharedFiles, worker: int) -> None:
+        super().__init__(files)
+        start = _COUNTERS_AT + worker * _ROW_BYTES
+        self.counters = counters.Counters(self._control[start : start + _ROW_BYTES].cast("d"))
+        self._posted = self._control[:8].cast("Q")
+        self._seen = 0
+        self._lookups = LookupsReader(files.lookups)
+        self._settings: ModelSettings
+        self.tokenizer: Tokenizer
+        self._classifier: Classifier
+        self.latest()
+
+    def __enter__(self) -> Classifier:
+        fcntl.flock(self._lock, fcntl.LOCK_SH)
+        if self._posted[0] != self._seen:
+            try:
+                self._refresh()
+            except BaseException:
+                self.__exit__()
+                raise
+        return self._classifier
+
+    def __exit__(self, *_: object) -> None:
+        fcntl.flock(self._lock, fcntl.LOCK_UN)
+
+    def latest(self) -> Classifier:
+        """For its scoring and prior only: its counts may be read only inside the block."""
+        if self._posted[0] == self._seen:
+            return self._classifier
+        with self as classifier:
+            return classifier
+
+    def _refresh(self) -> None:
+        layout, summary, scoring, lookups_end = pickle.loads(self._control[8:_NOTICE_BYTES])
+        if layout.number != self._layout.number:
+            memory = mmap.mmap(self._files.sides[layout.number % 2], 0)
+            self._settings = pickle.loads(memory[: layout.settings_length])
+            self.tokenizer = Tokenizer(self._settings.tokens)
+            self._layout, self._arrays = layout, layout.views(memory)
+        self._classifier = Classifier(
+            self.tokenizer,
+            Scorer(self._settings, summary, self._arrays),
+            scoring,
+            self._lookups.read_to(lookups_end),
+        )
+        self._seen = self._posted[0]

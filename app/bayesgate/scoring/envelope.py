@@ -1,0 +1,13 @@
+"""What a mail server knows of a message beside its bytes."""
+
+from typing import NamedTuple
+
+
+class Envelope(NamedTuple):
+    """A door fills in what it was told. A message that has an envelope is a delivery."""
+
+    recipients: tuple[str, ...] = ()
+    sender: str = ""  # MAIL FROM
+    client: str = ""  # the sending host's address
+    queue_id: str = ""
+    user: str = ""  # who logged in to send it, which makes it outgoing mail

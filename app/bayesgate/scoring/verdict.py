@@ -1,0 +1,36 @@
+"""What every door is told about a message."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from bayesgate.labels import Label
+
+Action = Literal["accept", "flag", "block"]
+Explain = int | Literal["all"] | None
+# What decided the action, where the score did not.
+Reason = Literal["allow_rule", "block_rule", "correspondent", "own_report", "outgoing", "gtube"]
+
+
+class Evidence(TypedDict):
+    token: str
+    weight: float
+
+
+class Verdict(TypedDict):
+    spam_probability: float
+    ham_probability: float
+    log_odds: float
+    label: Label
+    action: Action
+    threshold: float
+    enforcing: bool
+    model_version: str
+    revision: int
+    reason: NotRequired[Reason]
+    rule: NotRequired[int]  # the id of the rule that `reason` speaks of
+    notice: NotRequired[str]
+    would_be: NotRequired[Action]  # with `notice`: the action if mail were acted on
+    evidence: NotRequired[list[Evidence]]
+    prior_log_odds: NotRequired[float]
+    other_log_odds: NotRequired[float]

@@ -1,0 +1,95 @@
+"""Every setting, each also a `BAYESGATE_*` variable. A bad value is refused by name."""
+
+from pathlib import Path
+from typing import Annotated, Any, Final
+
+import platformdirs
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from bayesgate.errors import InvalidInputError, describe_problems
+
+_PACKAGE: Final = Path(__file__).parent
+_CHECKOUT: Final = _PACKAGE.parent.parent
+_CHECKOUT_STORE: Final = _CHECKOUT / "model_store"
+_IN_CHECKOUT: Final = (_CHECKOUT / "pyproject.toml").exists() and _CHECKOUT_STORE.is_dir()
+
+STARTER_TABLE: Final = (_CHECKOUT_STORE if _IN_CHECKOUT else _PACKAGE) / "starter.json"
+
+MEGABYTE: Final = 1024 * 1024
+
+Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+DecayFactor = Annotated[float, Field(gt=0, le=1, allow_inf_nan=False)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+
+
+def _default_store() -> Path:
+    try:
+        return _CHECKOUT_STORE if _IN_CHECKOUT else platformdirs.user_data_path("bayesgate")
+    except RuntimeError:
+        raise InvalidInputError(
+            "this user has no home for the store: give --store or BAYESGATE_STORE"
+        ) from None
+
+
+class Settings(BaseSettings):
+    """docs/settings.md describes each of these."""
+
+    model_config = SettingsConfigDict(env_prefix="BAYESGATE_", env_ignore_empty=True, frozen=True)
+
+    store: Path = Field(default_factory=_default_store)
+    database_url: str | None = Field(None, repr=False)
+    no_starter: bool = False
+
+    host: str = "127.0.0.1"
+    port: Port = 8000
+    workers: int = Field(1, ge=1, le=256)
+    spamd_host: str | None = None
+    spamd_port: Port | None = None
+    spamd_socket: Path | None = None
+    allow_tell: bool = False
+    milter_host: str | None = None
+    milter_port: Port | None = None
+    milter_socket: Path | None = None
+    authserv_id: str = ""  # the name in the site's own Authentication-Results headers
+
+    admin_token: str | None = Field(None, repr=False)
+    feedback_token: str | None = Field(None, repr=False)
+    score_token: str | None = Field(None, repr=False)
+
+    # The policy begins from these five; what the operator patches into it overrides them.
+    threshold: Probability = 0.7
+    block_threshold: Probability | None = None
+    decay: DecayFactor | None = None
+    shadow: bool = False
+    learning: bool = True
+
+    enforce_after: int = Field(100, ge=0)
+    # Enough to sort a neglected mailbox by hand; far from enough to junk a whole archive.
+    reporter_daily_cap: int = Field(250, ge=0)
+    anonymous_daily_cap: int = Field(2_500, ge=0)
+
+    # Replaying this many reports takes about a second, which bounds start-up.
+    checkpoint_reports: int = Field(10_000, ge=1)
+    checkpoint_hours: float = Field(24, gt=0)
+    retention_days: float = Field(90, ge=0)
+    retention_reports: int = Field(250_000, ge=1)
+
+    delivery_log: bool = True
+    delivery_log_days: float = Field(14, gt=0)
+    delivery_log_records: int = Field(2_000_000, ge=1)
+
+    max_message_bytes: int = Field(50 * MEGABYTE, ge=1)
+    max_batch_messages: int = Field(1_000, ge=1)
+    max_table_bytes: int = Field(256 * MEGABYTE, ge=1)
+    max_buffered_bytes: int = Field(256 * MEGABYTE, ge=1)
+    max_connections: int = Field(4_096, ge=1)
+    timeout_seconds: float = Field(60, gt=0)
+
+
+def settings_from(**given: Any) -> Settings:
+    """The settings of the environment, overridden by each given value that is not None."""
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        raise InvalidInputError(f"bad setting: {describe_problems(error.errors())}") from None

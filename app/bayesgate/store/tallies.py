@@ -1,0 +1,29 @@
+"""Hourly counts for each version, to which every node adds its own."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import Connection, delete, select
+
+from bayesgate.store.database import upsert_into
+from bayesgate.store.schema import tallies
+
+TallyKey = tuple[int, str, str]  # the hour's first second, the version, what was counted
+
+
+def add(db: Connection, counts: Mapping[TallyKey, int]) -> None:
+    statement = upsert_into(db, tallies)
+    summing = statement.on_conflict_do_update(
+        index_elements=tallies.primary_key, set_={"total": tallies.c.total + statement.excluded.total}
+    )
+    # Sorted, so that two nodes lock the same rows in the same order.
+    rows = [(*key, total) for key, total in sorted(counts.items())]
+    db.execute(summing, [dict(zip(tallies.c.keys(), row, strict=True)) for row in rows])
+
+
+def since(db: Connection, moment: float) -> dict[TallyKey, int]:
+    rows = db.execute(select(tallies).where(tallies.c.hour >= moment).order_by(tallies.c.hour))
+    return {(hour, version, name): total for hour, version, name, total in rows}
+
+
+def drop_before(db: Connection, moment: float) -> None:
+    db.execute(delete(tallies).where(tallies.c.hour < moment))

@@ -1,0 +1,1 @@
+"""What the service did: counters, statistics, metrics and the delivery log."""

@@ -1,0 +1,95 @@
+"""One node's figures, in Prometheus's text format."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from bayesgate.scoring.classifier import ScoringState
+from bayesgate.telemetry import counters
+
+
+class Gauges(NamedTuple):
+    scoring: ScoringState
+    table_size: int
+    lag_seconds: float
+    failing_rounds: list[str]
+
+
+class _Collected(Collector):
+    def __init__(self, *families: Metric) -> None:
+        self._families = families
+
+    def collect(self) -> Iterator[Metric]:
+        return iter(self._families)
+
+
+def render(
+    rows: dict[str, list[float]],
+    reports: dict[tuple[str, str], int],
+    corrections: dict[tuple[str, str], int],
+    gauges: Gauges,
+) -> bytes:
+    scoring = gauges.scoring
+    total = [sum(cells) for cells in zip(*rows.values(), strict=True)]
+    verdicts = {
+        (version, door, action, deserved): row[cell]
+        for version, row in rows.items()
+        for (door, action, deserved), cell in counters.VERDICTS.items()
+        if action in (deserved, "accept")
+    }
+    # A counter that appears at 1 shows no increase, so these begin at 0.
+    statuses = ("learned", "relabelled", "duplicate", "held")
+    reports = {(label, status): 0 for label in ("spam", "ham") for status in statuses} | reports
+    corrections = {(scoring.version, kind): 0 for kind in ("false_positive", "false_negative")} | corrections
+    unscored = {(door,): total[cell] for door, cell in counters.UNSCORED.items()}
+    live = GaugeMetricFamily("bayesgate_model_info", "The live version.", labels=["version"])
+    live.add_metric([scoring.version], 1)
+    collected = _Collected(
+        _counter("verdicts", "Messages scored.", ["version", "door", "action", "would_be"], verdicts),
+        _counter("unscored", "Messages let through unread.", ["door"], unscored),
+        _counter("shed", "Requests refused past capacity.", [], {(): total[counters.SHED]}),
+        _counter("reports", "Reports recorded.", ["label", "status"], reports),
+        _counter("corrections", "Reports that contradicted the model.", ["version", "kind"], corrections),
+        _histogram(
+            "spam_probability",
+            "Scores given.",
+            counters.SCORE_BOUNDS,
+            [total[cell] for cell in counters.SCORES],
+            total[counters.SCORE_SUM],
+        ),
+        _histogram(
+            "score_seconds",
+            "Time from a whole request to its verdict.",
+            counters.LATENCY_BOUNDS,
+            [total[cell] for cell in counters.LATENCIES],
+            total[counters.LATENCY_SUM],
+        ),
+        live,
+        _gauge("revision", "The revision that is scored with.", scoring.revision),
+        _gauge("table_tokens", "Tokens in the live table.", gauges.table_size),
+        _gauge("enforcing", "1 once the model has learned enough to act.", scoring.shortfall is None),
+        _gauge("shadow", "1 in shadow mode.", scoring.policy.shadow),
+        _gauge("lag_seconds", "Time since this node last read the ledger.", gauges.lag_seconds),
+        _gauge("store_failing", "1 while the store cannot be read or written.", bool(gauges.failing_rounds)),
+    )
+    return generate_latest(collected)
+
+
+def _counter(name: str, meaning: str, labels: list[str], values: Mapping[Any, float]) -> Metric:
+    family = CounterMetricFamily(f"bayesgate_{name}", meaning, labels=labels)
+    for label_values, value in values.items():
+        family.add_metric(label_values, value)
+    return family
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"bayesgate_{name}", meaning, value=float(value))
+
+
+def _histogram(name: str, meaning: str, bounds: Sequence[float], counts: list[float], total: float) -> Metric:
+    buckets = list(zip([*map(str, bounds), "+Inf"], accumulate(counts), strict=True))
+    return HistogramMetricFamily(f"bayesgate_{name}", meaning, buckets=buckets, sum_value=total)

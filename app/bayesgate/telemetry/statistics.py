@@ -1,0 +1,100 @@
+"""Rates of flagging and correction for each version, by the hour, kept across restarts."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any, Final
+
+from bayesgate.clock import HOUR, now, spelled
+from bayesgate.store import tallies
+from bayesgate.store.database import Database
+from bayesgate.store.tallies import TallyKey
+from bayesgate.telemetry import counters
+
+_TOTALS: Final = ("scored", "flagged", "blocked", "reports", "held", "false_positives", "false_negatives")
+
+
+class Statistics:
+    """Counts wait in memory until `flush`, so that counting never waits for the database."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._unflushed: Counter[TallyKey] = Counter()
+        self.reports: Counter[tuple[str, str]] = Counter()  # since start, by label and status
+        self.corrections: Counter[tuple[str, str]] = Counter()  # since start, by version and kind
+
+    def count_report(self, version: str, label: str, status: str, scored_as: str) -> None:
+        counts = {"reports": 1, "held": int(status == "held")}
+        with self._lock:
+            self.reports[label, status] += 1
+            if label != scored_as:
+                mistake = "false_positive" if label == "ham" else "false_negative"
+                self.corrections[version, mistake] += 1
+                counts[f"{mistake}s"] = 1
+        self._add(version, counts)
+
+    def count_scores(self, version: str, row: list[float]) -> None:
+        """`row` is what the workers' counters have gained."""
+        counts = Counter({f"bucket_{i}": int(row[cell]) for i, cell in enumerate(counters.SCORES)})
+        for (_door, _action, deserved), cell in counters.VERDICTS.items():
+            counts["scored"] += int(row[cell])
+            counts["flagged"] += int(row[cell]) * (deserved != "accept")
+            counts["blocked"] += int(row[cell]) * (deserved == "block")
+        self._add(version, counts)
+
+    def since_start(self) -> tuple[dict[tuple[str, str], int], dict[tuple[str, str], int]]:
+        with self._lock:
+            return dict(self.reports), dict(self.corrections)
+
+    def flush(self, database: Database) -> None:
+        with self._lock:
+            taken, self._unflushed = self._unflushed, Counter()
+        if not taken:
+            return
+        try:
+            with database.connect() as db:
+                tallies.add(db, taken)
+                db.commit()
+        except BaseException:
+            with self._lock:
+                self._unflushed.update(taken)
+            raise
+
+    def summary(self, database: Database, hours: int) -> dict[str, Any]:
+        first_hour = (now() // HOUR - hours + 1) * HOUR
+        with database.connect() as db:
+            counted = Counter(tallies.since(db, first_hour))
+        with self._lock:
+            counted.update(self._unflushed)
+        by_hour: dict[tuple[int, str], Counter[str]] = defaultdict(Counter)
+        by_version: dict[str, Counter[str]] = defaultdict(Counter)
+        for (hour, version, name), total in sorted(counted.items()):
+            by_hour[hour, version][name] += total
+            by_version[version][name] += total
+        return {
+            "since": spelled(first_hour),
+            "versions": [{"version": version, **_rates(counts)} for version, counts in by_version.items()],
+            "hours": [
+                {"hour": spelled(hour), "version": version, **_rates(counts)}
+                for (hour, version), counts in by_hour.items()
+            ],
+        }
+
+    def _add(self, version: str, counts: Mapping[str, int]) -> None:
+        hour = int(now() // HOUR * HOUR)
+        with self._lock:
+            self._unflushed.update({(hour, version, name): total for name, total in counts.items() if total})
+
+
+def _rates(counts: Counter[str]) -> dict[str, Any]:
+    def share(*names: str) -> float | None:
+        return sum(counts[name] for name in names) / counts["scored"] if counts["scored"] else None
+
+    return {
+        **{name: counts[name] for name in _TOTALS},
+        "flag_rate": share("flagged"),
+        "correction_rate": share("false_positives", "false_negatives"),
+        "false_positive_rate": share("false_positives"),
+        "false_negative_rate": share("false_negatives"),
+        "score_histogram": [counts[f"bucket_{i}"] for i in range(len(counters.SCORES))],
+    }

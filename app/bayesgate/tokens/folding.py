@@ -1,0 +1,180 @@
+"""Turn UTF-8 into plain lower-case characters, each tagged with the part it plays in a word.
+
+Full-width and styled letters become plain ones, invisible characters and stray combining marks
+vanish, and a letter followed by its accent becomes the accented letter.
+"""
+
+import functools
+import unicodedata
+from typing import Final, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesgate.jit import compiled
+
+# A folded character is `kind << KIND_SHIFT | code point`.
+KIND_SHIFT: Final = 24
+CODE_MASK: Final = (1 << KIND_SHIFT) - 1
+GAP: Final = 0
+JOINER: Final = 1  # part of a word only between two letters: don't, example.com
+SYMBOL: Final = 2  # a token by itself
+IDEOGRAPH: Final = 3  # of a script that does not put spaces between its words
+LETTER: Final = 4
+# These kinds are resolved by `fold` and never leave it.
+_INVISIBLE: Final = 5
+_ACCENT: Final = 6
+_SEVERAL: Final = 7  # in place of the code point, an offset into the expansions
+
+_JOINERS: Final = ".'-_"
+_SYMBOLS: Final = "!%"
+_LOOKALIKES: Final = {"’": "'", "‐": "-", "‑": "-", "İ": "i", "ς": "σ"}
+# Blank, although Unicode classes them as letters, marks or symbols.
+_BLANKS: Final = "\u034f\u115f\u1160\u17b4\u17b5\u180b\u180c\u180d\u180f\u3164\uffa0"
+# The marks that any script may use. A script's own vowel signs are letters.
+_ACCENTS: Final = (
+    range(0x300, 0x370),
+    range(0x483, 0x48A),
+    range(0x1AB0, 0x1B00),
+    range(0x1DC0, 0x1E00),
+    range(0x20D0, 0x2100),
+    range(0x3099, 0x309B),
+    range(0xFE00, 0xFE10),
+    range(0xFE20, 0xFE30),
+)
+_HAN_AND_HANGUL: Final = (range(0x3400, 0x4DC0), range(0x4E00, 0xA000), range(0xAC00, 0xD7A4))
+_THAI_LAO_AND_KANA: Final = (range(0xE00, 0xF00), range(0x3005, 0x3008), range(0x3040, 0x3100))
+# Past the table lie rare ideographs, up to _HAN_END, and then nothing that can be read.
+_TABLE_END: Final = 0x20000
+_HAN_END: Final = 0x40000
+_PRIVATE_START: Final = 0xF0000
+
+
+class FoldingTables(NamedTuple):
+    characters: NDArray[np.int32]  # by code point
+    expansions: NDArray[np.int32]  # runs of folded characters, each ended by 0
+    compositions: NDArray[np.int64]  # sorted: letter << 42 | accent << 21 | accented letter
+
+
+@functools.cache
+def folding_tables() -> FoldingTables:
+    characters = np.full(_TABLE_END, ord(" "), np.int32)
+    for block in _HAN_AND_HANGUL:
+        characters[block.start : block.stop] = np.arange(block.start, block.stop) | IDEOGRAPH << KIND_SHIFT
+    _tag_each_character(characters)
+    expansions: list[int] = []
+    compositions: list[int] = []
+    codes = np.flatnonzero(characters != ord(" ")).astype("<u4")
+    for character in codes.tobytes().decode("utf-32-le"):
+        if unicodedata.decomposition(character) or character.lower() != character:
+            compositions += _composition(character)
+            _redirect(characters, expansions, character, _plain(character))
+    for character, plain in _LOOKALIKES.items():
+        characters[ord(character)] = characters[ord(plain)]
+    return FoldingTables(characters, np.array(expansions, np.int32), np.array(sorted(compositions), np.int64))
+
+
+def _tag_each_character(characters: NDArray[np.int32]) -> None:
+    kind_of = dict.fromkeys(("Lu", "Ll", "Lt", "Lm", "Lo", "Mn", "Mc", "Nd", "Nl", "No"), LETTER)
+    kind_of |= {"Sc": SYMBOL, "So": SYMBOL, "Cf": _INVISIBLE, "Me": _INVISIBLE}
+    kind_of |= dict.fromkeys(("Cn", "Co", "Cs"), -1)
+    codes = np.flatnonzero(characters == ord(" "))
+    kinds = np.array([kind_of.get(name, GAP) for name in map(unicodedata.category, map(chr, codes.tolist()))])
+    characters[codes] = np.where(kinds < 0, ord(" "), kinds << KIND_SHIFT | codes)
+    for kind, members in (
+        (
+            IDEOGRAPH,
+            [c for block in _THAI_LAO_AND_KANA for c in block if characters[c] >> KIND_SHIFT == LETTER],
+        ),
+        (_ACCENT, [code for block in _ACCENTS for code in block]),
+        (_INVISIBLE, list(map(ord, _BLANKS))),
+        (JOINER, list(map(ord, _JOINERS))),
+        (SYMBOL, list(map(ord, _SYMBOLS))),
+        (GAP, [0x2800, 0xFFFC, 0xFFFD]),
+    ):
+        characters[members] = np.array(members) | kind << KIND_SHIFT
+
+
+def _plain(character: str) -> str:
+    plain = unicodedata.normalize("NFKC", character).lower()
+    # Spelling out a sign such as ™ would glue its letters to the word before it.
+    return character if len(plain) > 1 and unicodedata.category(character)[0] != "L" else plain
+
+
+def _redirect(characters: NDArray[np.int32], expansions: list[int], character: str, plain: str) -> None:
+    folded = [
+        int(characters[code]) if code < _TABLE_END else IDEOGRAPH << KIND_SHIFT | code
+        for code in map(ord, plain)
+    ]
+    if len(folded) == 1:
+        characters[ord(character)] = folded[0]
+    else:
+        characters[ord(character)] = _SEVERAL << KIND_SHIFT | len(expansions)
+        expansions += [*(each for each in folded if each >> KIND_SHIFT <= LETTER), 0]
+
+
+def _composition(character: str) -> list[int]:
+    parts = unicodedata.decomposition(character).split()
+    if len(parts) != 2 or parts[0].startswith("<"):
+        return []
+    return [int(parts[0], 16) << 42 | int(parts[1], 16) << 21 | ord(character)]
+
+
+@compiled
+def fold(
+    text: bytes,
+    characters: NDArray[np.int32],
+    expansions: NDArray[np.int32],
+    compositions: NDArray[np.int64],
+    folded: NDArray[np.int32],
+) -> int:
+    """Fill `folded` as far as it has room, end it with two gaps, and return the length without them."""
+    room = len(folded) - 32  # for the longest expansion and the gaps
+    size = len(text)
+    length = 0
+    at = 0
+    while at < size and length < room:
+        code = np.int64(text[np.uint64(at)])
+        at += 1
+        if code < 0x80:
+            folded[np.uint64(length)] = characters[np.uint64(code)]
+            length += 1
+            continue
+        following = 1 if code < 0xE0 else 2 if code < 0xF0 else 3
+        if at + following > size:
+            break
+        code &= 0x3F >> following
+        for _ in range(following):
+            code = code << 6 | text[np.uint64(at)] & 0x3F
+            at += 1
+        if code < _TABLE_END:
+            character = np.int64(characters[np.uint64(code)])
+        elif code < _HAN_END:
+            character = IDEOGRAPH << KIND_SHIFT | code
+        else:
+            character = np.int64(_INVISIBLE << KIND_SHIFT if code < _PRIVATE_START else 0x20)
+        kind = character >> KIND_SHIFT
+        if kind <= LETTER:
+            folded[np.uint64(length)] = character
+            length += 1
+        elif kind == _SEVERAL:
+            offset = character & CODE_MASK
+            while expansions[offset]:
+                folded[length] = expansions[offset]
+                length += 1
+                offset += 1
+        elif kind == _ACCENT and length:
+            wanted = np.int64(folded[length - 1] & CODE_MASK) << 21 | character & CODE_MASK
+            low, high = 0, len(compositions) - 1
+            while low < high:
+                middle = (low + high) >> 1
+                if compositions[middle] >> 21 < wanted:
+                    low = middle + 1
+                else:
+                    high = middle
+            if compositions[low] >> 21 == wanted:
+                accented = characters[compositions[low] & 0x1FFFFF]
+                if accented >> KIND_SHIFT <= LETTER:
+                    folded[length - 1] = accented
+    folded[length] = folded[length + 1] = 0x20
+    return length

@@ -1,0 +1,107 @@
+"""The 64-bit key of a token, which depends on its name alone, and its slot in a hash table.
+
+Keys are never stored: a table is loaded by hashing its names. The two lowest bits of a key say
+what kind of token it is.
+"""
+
+import secrets
+from functools import reduce
+from typing import Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesgate.jit import compiled
+
+EMPTY_HASH: Final = np.uint64(0xCBF29CE484222325)
+_ODD: Final = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, which spreads bits well
+_HALF: Final = np.uint64(32)
+
+KIND_BITS: Final = np.uint64(3)
+WORD: Final = 0
+PAIR: Final = 1
+HEADLINE: Final = 2  # a word of the subject or the sender
+DETAIL: Final = 3  # a word of any other field
+
+
+def _hash_of(field: bytes) -> np.uint64:
+    return np.uint64(reduce(lambda state, code: (state ^ code) * int(_ODD) % 2**64, field, int(EMPTY_HASH)))
+
+
+_SUBJECT: Final = _hash_of(b"subject:")
+_FROM: Final = _hash_of(b"from:")
+
+
+def new_salt() -> int:
+    """A secret that decides slots, so that no sender can choose words that crowd together."""
+    return secrets.randbits(52) | 1 << 52 | 1  # exact even where JSON numbers are doubles
+
+
+@compiled
+def extend(state: np.uint64, code: int | np.int64) -> np.uint64:
+    """The hash of a word after one more character."""
+    return (state ^ np.uint64(code)) * _ODD
+
+
+@compiled
+def kind_of_field(state: np.uint64) -> int:
+    """The kind of the tokens that start with a field's name and colon, given their hash."""
+    return HEADLINE if (state == _SUBJECT) | (state == _FROM) else DETAIL
+
+
+@compiled
+def key_of(state: np.uint64, kind: int) -> np.uint64:
+    return state & ~KIND_BITS | np.uint64(kind)
+
+
+@compiled
+def lead(key: np.uint64) -> np.uint64:
+    """What the first word of a pair adds to the hash of the second."""
+    return (key ^ key >> _HALF) * _ODD
+
+
+@compiled
+def first_slot(key: np.uint64, salt: int, slots: int) -> np.uint64:
+    """Where probing starts among `slots`, a power of two."""
+    return lead(key * np.uint64(salt)) >> _HALF & np.uint64(slots - 1)
+
+
+@compiled
+def _hash_lines(lines: bytes, keys: NDArray[np.uint64]) -> None:
+    count = 0
+    code = np.int64(0)
+    missing = 0
+    kind = WORD
+    before = np.uint64(0)
+    state = EMPTY_HASH
+    for at in range(len(lines)):
+        byte = np.int64(lines[at])
+        if byte == 0x0A:
+            keys[count] = key_of(before + state, kind)
+            kind = WORD
+            count += 1
+            before = np.uint64(0)
+            state = EMPTY_HASH
+        elif byte == 0x20:
+            before = lead(before + state)
+            kind = PAIR
+            state = EMPTY_HASH
+        elif byte < 0x80:
+            state = extend(state, byte)
+            if byte == 0x3A:
+                kind = kind_of_field(state)
+        elif byte >= 0xC0:
+            missing = 1 if byte < 0xE0 else 2 if byte < 0xF0 else 3
+            code = byte & 0x3F >> missing
+        else:
+            code = code << 6 | byte & 0x3F
+            missing -= 1
+            if missing == 0:
+                state = extend(state, code)
+
+
+def keys_of(lines: bytes) -> NDArray[np.uint64]:
+    """The keys of names in UTF-8, each of which ends with a line feed."""
+    keys = np.empty(lines.count(b"\n"), np.uint64)
+    _hash_lines(lines, keys)
+    return keys

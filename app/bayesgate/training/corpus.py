@@ -1,0 +1,160 @@
+"""Read labelled mail once, and keep each distinct message where it can be fetched in any order.
+
+What was read goes to a temporary file that has no name and ends with the process; memory holds a few
+dozen bytes a message. Which copy of a repeat is kept does not depend on the order of the inputs.
+"""
+
+import math
+import os
+import struct
+import tempfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import IO, Any, Final, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesgate import mail
+from bayesgate.errors import InvalidInputError, UnavailableError
+from bayesgate.sources.inputs import Inputs
+from bayesgate.sources.items import LeftOut, Message, RawMessage, Skipped, Unreadable
+from bayesgate.sources.parallel import in_batches, reading_of
+from bayesgate.training.progress import Progress
+
+Positions = NDArray[np.intp]
+
+# The identity in two halves, the time of receipt or NaN, the record's size and checksum, the label.
+_ENTRY: Final = struct.Struct("<16sdII?")
+_ENTRY_TYPE: Final = np.dtype(
+    [("digest", "<u8"), ("rest", "<u8"), ("time", "<f8"), ("size", "<u4"), ("crc", "<u4"), ("is_spam", "?")]
+)
+# Dates outside 1980 to 2100 come from forgery or a clock that was never set.
+_EARLIEST, _LATEST = 315_532_800, 4_102_444_800
+
+
+class _Batch(NamedTuple):
+    entries: bytes
+    records: bytes
+    skipped: list[Skipped]
+
+
+class Corpus:
+    """Messages are known by their position. `digests`, `times` and `is_spam` have a value for each."""
+
+    def __init__(self, inputs: Inputs, spool: IO[bytes], progress: Progress, jobs: int | None) -> None:
+        self.inputs = inputs
+        self._spool = spool.fileno()
+        self._skipped = Counter[type]()
+        entries = self._fill(spool, progress, jobs)
+        self._sizes = entries["size"].copy()
+        self._starts = np.cumsum(self._sizes, dtype=np.int64) - self._sizes
+        kept, disputed = _distinct(entries, inputs.in_arrival_order)
+        for position in disputed:
+            progress.skip(LeftOut(self.name(position), "the same message is given as spam and as ham"))
+        self._disputed = len(disputed)
+        self._repeats = len(entries) - len(kept) - len(disputed)
+        self._sizes, self._starts = self._sizes[kept], self._starts[kept]
+        self.digests: NDArray[np.uint64] = entries["digest"][kept]
+        self.times: NDArray[np.float64] = entries["time"][kept]
+        self.is_spam: NDArray[np.bool_] = entries["is_spam"][kept]
+
+    def reading(self, position: int) -> mail.Reading:
+        return mail.unpack(self._record(position).partition(b"\0")[2])
+
+    def name(self, position: int) -> str:
+        return os.fsdecode(self._record(position).partition(b"\0")[0])
+
+    def classes(self, positions: Positions | None = None) -> dict[str, int]:
+        labels = self.is_spam if positions is None else self.is_spam[positions]
+        return {"spam": int(labels.sum()), "ham": int((~labels).sum())}
+
+    def summary(self) -> dict[str, Any]:
+        """What became of the input: every message or failed file is in one of the first six counts."""
+        return self.classes() | {
+            "repeats": self._repeats,
+            "both_labels": self._disputed,
+            "left_out": self._skipped[LeftOut],
+            "unreadable": self._skipped[Unreadable],
+            "undated": int(np.isnan(self.times).sum()),
+        }
+
+    def date_range(self) -> list[str] | None:
+        dated = self.times[~np.isnan(self.times)]
+        if not len(dated):
+            return None
+        return [datetime.fromtimestamp(time, UTC).date().isoformat() for time in (dated.min(), dated.max())]
+
+    def require_both_classes(self) -> None:
+        counts = self.summary()
+        if missing := [label for label in ("spam", "ham") if not counts[label]]:
+            disputed = f"; {self._disputed:,} were left out for having both labels" if self._disputed else ""
+            raise InvalidInputError(
+                f"the input holds no {' and no '.join(missing)}, and both spam and ham are needed "
+                f"(found {counts['spam']:,} spam and {counts['ham']:,} ham{disputed})"
+            )
+
+    def _record(self, position: int) -> bytes:
+        return os.pread(self._spool, self._sizes.item(position), self._starts.item(position))
+
+    def _fill(self, spool: IO[bytes], progress: Progress, jobs: int | None) -> NDArray[np.void]:
+        entries = bytearray()
+        progress.begin("Reading", None)
+        for batch in in_batches(_read_batch, self.inputs.items(), jobs):
+            _append(spool, batch.records)
+            entries += batch.entries
+            progress.advance(len(batch.entries) // _ENTRY.size)
+            for skipped in batch.skipped:
+                self._skipped[type(skipped)] += 1
+                progress.skip(skipped)
+        return np.frombuffer(entries, _ENTRY_TYPE)
+
+
+@contextmanager
+def read_corpus(inputs: Inputs, progress: Progress, jobs: int | None = None) -> Iterator[Corpus]:
+    with tempfile.TemporaryFile(buffering=0) as spool:
+        yield Corpus(inputs, spool, progress, jobs)
+
+
+def _append(spool: IO[bytes], records: bytes) -> None:
+    try:
+        while records:
+            records = records[spool.write(records) :]
+    except OSError as error:
+        raise UnavailableError(
+            f"cannot write to {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to a folder with room"
+        ) from None
+
+
+def _read_batch(messages: Iterator[Message | Skipped]) -> _Batch:
+    entries, records, skipped = [], [], []
+    for message in messages:
+        if isinstance(message, Unreadable | LeftOut):
+            skipped.append(message)
+            continue
+        reading = reading_of(message)
+        packed = mail.pack(reading)
+        record = os.fsencode(message.name) + b"\0" + packed
+        time = mail.received_at(message.raw) if isinstance(message, RawMessage) else None
+        if time is None or not _EARLIEST < time < _LATEST:
+            time = math.nan
+        entries.append(
+            _ENTRY.pack(mail.identity(reading), time, len(record), zlib.crc32(packed), message.is_spam)
+        )
+        records.append(record)
+    return _Batch(b"".join(entries), b"".join(records), skipped)
+
+
+def _distinct(entries: NDArray[np.void], in_arrival_order: bool) -> tuple[Positions, Positions]:
+    """The earliest copy of each message that has one label, and every copy of those that have both."""
+    earliest = () if in_arrival_order else (entries["crc"], entries["time"])
+    order = np.lexsort((*earliest, entries["rest"], entries["digest"]))
+    digest, rest, is_spam = (entries[field][order] for field in ("digest", "rest", "is_spam"))
+    is_first = np.ones(len(order), np.bool_)
+    is_first[1:] = (digest[1:] != digest[:-1]) | (rest[1:] != rest[:-1])
+    message = np.cumsum(is_first)
+    disputed = np.isin(message, message[is_spam != is_spam[is_first][message - 1]])
+    return np.sort(order[is_first & ~disputed]), order[disputed]

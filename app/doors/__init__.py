@@ -1,1 +1,0 @@
-"""Ways in: HTTP, the gateway protocols and the command line. Doors only translate."""

@@ -1,1 +1,0 @@
-"""The processes behind `bayesgate serve`: one keeper, and the workers that it supervises."""
