@@ -53,20 +53,20 @@ class Model:
         twin.table, twin.totals = self.table.copy(), self.totals.model_copy(deep=True)
         return twin
 
-    def learn(self, tokens: Tokens, is_spam: bool, decay: float = 1.0) -> Lesson:
-        """Multiply earlier counts by `decay`, then add a report. The prior stays as trained."""
+    def learn(self, tokens: Tokens, is_spam: bool, decay: float = 1.0, weight: float = 1.0) -> Lesson:
+        """Multiply earlier counts by `decay`, then add `weight` of a report. The prior stays as trained."""
         self.decay(decay)
-        lesson = self.add(tokens, is_spam)
+        lesson = self.add(tokens, is_spam, weight)
         self.totals.learned += 1
         if self.totals.learned % _SWEEP_EVERY == 0 or self.size > MOST_ROWS:
             self.sweep()
         return lesson
 
-    def add(self, tokens: Tokens, is_spam: bool) -> Lesson:
+    def add(self, tokens: Tokens, is_spam: bool, weight: float = 1.0) -> Lesson:
         """Count one message, with no decay and no sweep."""
         totals, table = self.totals, self.table
         rows = table.rows_of(tokens.keys)
-        unit = amount = 1 / totals.scale
+        unit = amount = weight / totals.scale
         error = 0.0
         if self.settings.scheme == "adaptive":
             log_odds = self.scorer().evidence(tokens, rows) + _logit(totals.prior)
@@ -83,6 +83,10 @@ class Model:
         totals.messages[side] += unit
         self._count(rows, values, side, amount, error)
         return unit, amount, error, float(totals.halvings)
+
+    def can_unlearn(self, lesson: Sequence[float]) -> bool:
+        """Whether this release makes the tokens that the lesson was counted on."""
+        return len(lesson) == 4
 
     def unlearn(self, tokens: Tokens, is_spam: bool, lesson: Sequence[float]) -> None:
         """Subtract what is left of a lesson. No count falls below zero."""

@@ -35,6 +35,13 @@ class Scorer:
         _, weights, length = self._weigh(tokens, self._rows_of(tokens), True)
         return weights / length, self._summary["absent"] / length
 
+    def strongest(self, tokens: Tokens, count: int) -> list[tuple[str, float]]:
+        """The names and weights of up to `count` tokens that weigh most, either way, the heaviest first."""
+        weights, _ = self.explain(tokens)
+        places = np.argsort(-np.abs(weights), kind="stable")[: min(count, np.count_nonzero(weights))]
+        names = tokens.lines_at(places).decode().split("\n")
+        return list(zip(names, weights[places].tolist(), strict=False))
+
     def _weigh(self, tokens: Tokens, rows: Rows, itemized: bool) -> tuple[float, Floats, float]:
         """The evidence, the tokens' weights if `itemized`, and what those are divided by."""
         settings = self._settings

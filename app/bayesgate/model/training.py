@@ -14,19 +14,29 @@ from bayesgate.model.model import MOST_ROWS, Model
 from bayesgate.model.settings import ModelSettings
 from bayesgate.model.table import HAM, IDF, SPAM, Mask, Rows
 from bayesgate.model.textbook import Floats
+from bayesgate.odds import logit
 from bayesgate.tokens import Tokens
 
 Examples = Iterable[tuple[Tokens, bool]]
 
 
-def train(settings: ModelSettings, examples: Examples) -> Model:
+def train(settings: ModelSettings, examples: Examples, scores: list[float] | None = None) -> Model:
+    """`scores` gets each example's log odds from before it was learned, if the scheme learns by scoring."""
     model = Model(settings)
+    if scores is not None and settings.scheme == "adaptive":
+        examples = _scored(model, examples, scores)
     if settings.scheme in ("multinomial", "tfidf"):
         _count_occurrences(model, examples)
     else:
         _count_presence(model, examples)
     model.totals.prior = 0.5 if settings.balance_classes else _share_of_spam(*model.messages)
     return model
+
+
+def _scored(model: Model, examples: Examples, scores: list[float]) -> Examples:
+    for tokens, is_spam in examples:
+        scores.append(model.scorer().evidence(tokens) + logit(model.totals.prior))
+        yield tokens, is_spam
 
 
 def _share_of_spam(spam: float, ham: float) -> float:
