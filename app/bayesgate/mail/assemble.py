@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.mail.fields import add_gap, add_text, append, start_value, trim
-from bayesgate.mail.html.text import looks_like_html, visible_text
+from bayesgate.mail.html.text import looks_like_html, split_text
 from bayesgate.mail.primitives import chars
 from bayesgate.mail.primitives.span import copy, span_of
 from bayesgate.mail.workspace import (
     ATTACHMENTS,
     HEADERS,
+    HIDDEN,
     HTML,
     MARKS,
     MAX_LIST,
@@ -37,16 +38,17 @@ def assemble_reading(spaces: NDArray[np.void]) -> int:
         field = space.fields[index]
         field.used = field.value_start = field.is_full = 0
         field.limit = MAX_TEXT
-    space.has_hidden_text = False
     for index in range(space.piece_count):
         piece = space.pieces[index]
         data = span_of(space.pool)[piece.start : piece.end]
         if piece.field == TEXT or piece.field >= HTML:
             if piece.field == HTML or (piece.field == PLAIN_OR_HTML and looks_like_html(data)):
-                data = visible_text(space, data)
+                data, unseen = split_text(space, data)
+                add_gap(space.fields[HIDDEN], chars.LF)
+                add_text(space, HIDDEN, unseen)
             if piece.lead:
                 add_gap(space.fields[TEXT], piece.lead)
-            add_text(space, data)
+            add_text(space, TEXT, data)
             continue
         field = space.fields[piece.field]
         if piece.lead:
@@ -54,7 +56,7 @@ def assemble_reading(spaces: NDArray[np.void]) -> int:
             capacity = MAX_LIST - MAX_HEADER_VALUE if piece.field == HEADERS else MAX_LIST
             start_value(field, piece.lead, MAX_SUBJECT if piece.field == SUBJECT else size, capacity)
         append(field, data, chars.SPACE)
-    if space.has_hidden_text:
+    if space.fields[HIDDEN].used:
         space.fields[MARKS].used = copy(span_of(space.fields[MARKS].data), span_of(HIDDEN_TEXT))
     packed = span_of(space.packed)
     used = 0

@@ -166,9 +166,9 @@ def _url_end(text: Span, at: int) -> int:
 
 
 @step
-def add_text(space: Workspace, text: Span) -> None:
-    """Add what a reader sees to the text field, and its URLs to the links."""
-    field = space.fields[TEXT]
+def add_text(space: Workspace, which: int, text: Span) -> None:
+    """Add text without its URLs to TEXT or HIDDEN. The URLs that a reader sees go to the links."""
+    field = space.fields[which]
     at = 0
     while at < len(text) and field.used < field.limit:
         start = _next_url(text, at)
@@ -176,5 +176,6 @@ def add_text(space: Workspace, text: Span) -> None:
         if start == len(text):
             break
         at = _url_end(text, start)
-        add_link(space, text[start:at])
+        if which == TEXT:
+            add_link(space, text[start:at])
         add_gap(field, chars.SPACE)

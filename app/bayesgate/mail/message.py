@@ -12,7 +12,7 @@ from bayesgate.mail.kept_headers import KEPT_HEADERS
 from bayesgate.mail.mime.pieces import MAX_RAW_VALUE
 from bayesgate.mail.primitives.scan import key
 from bayesgate.mail.reading import Reading
-from bayesgate.mail.record import unpack
+from bayesgate.mail.record import SEPARATOR
 from bayesgate.mail.split import split_message
 from bayesgate.mail.workspace import MAX_BODY, WORKSPACE
 
@@ -41,7 +41,7 @@ def read_message(raw: bytes, authserv_id: str = "") -> Reading:
     space = memory.space
     if count := split_message(raw, space, False):
         convert_pieces(memory.pieces, count, memory.pool)
-    return unpack(memory.packed[: assemble_reading(space)].tobytes())
+    return Reading(*memory.packed[: assemble_reading(space)].tobytes().split(SEPARATOR))
 
 
 def read_text(text: str, subject: str = "", sender: str = "") -> Reading:

@@ -1,6 +1,10 @@
 """What was read from one message: all that the tokenizer and the ledger ever see of it."""
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
+
+# In `text` and `links`, what follows this form feed only supplements the message: the descriptions of its
+# images, its invitations, the targets of its redirecting links. It is no part of the identity.
+SUPPLEMENT: Final = b"\f"
 
 
 class Reading(NamedTuple):

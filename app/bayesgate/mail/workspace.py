@@ -13,9 +13,9 @@ import numpy as np
 Workspace: TypeAlias = Any
 Field: TypeAlias = Any
 
-SENDER, SUBJECT, TEXT, LINKS, ATTACHMENTS, HEADERS, MARKS, MESSAGE_ID = range(8)
+SENDER, SUBJECT, TEXT, LINKS, ATTACHMENTS, HEADERS, MARKS, MESSAGE_ID, HIDDEN = range(9)
 # A piece bound for TEXT is plain, unless it has one of these in place of its field.
-HTML, PLAIN_OR_HTML, FORWARDED_SUBJECT = range(8, 8 + 3)
+HTML, PLAIN_OR_HTML, FORWARDED_SUBJECT = range(16, 16 + 3)
 
 # About 5,000 English words: more says nothing new about a message.
 MAX_TEXT: Final = 32 * 1024
@@ -58,7 +58,7 @@ RULE: Final = _record("selector sheet known look")
 
 WORKSPACE: Final = _record(
     "effort kept_count part_count depth attachment_count forwarded_size piece_count pool_used "
-    "open_count sheet rule_count has_hidden_text",
+    "open_count sheet rule_count unseen_size",
     ("kept_keys", np.int64, 256),
     ("headers", HEADER, NAMED_HEADERS + MAX_KEPT_HEADERS),
     ("levels", LEVEL, MAX_MIME_DEPTH),
@@ -67,10 +67,11 @@ WORKSPACE: Final = _record(
     ("innermost", np.int64, TAG_IDS),
     ("elements", ELEMENT, MAX_HTML_DEPTH),
     ("rules", RULE, RULE_SLOTS),
-    ("fields", FIELD, 8),
+    ("fields", FIELD, HIDDEN + 1),
     ("spare", np.uint8, 1024),
-    ("packed", np.uint8, 2 * MAX_TEXT),
+    ("packed", np.uint8, 4 * MAX_TEXT),
     ("forwarded", np.uint8, MAX_BODY),
     ("pool", np.uint8, DECODED_BYTES + CONVERTED_BYTES),
     ("visible", np.uint8, MAX_BODY),
+    ("unseen", np.uint8, MAX_BODY),
 )

@@ -110,14 +110,24 @@ def _next_markup(html: Span, at: int) -> int:
 
 
 @step
+def _part_unseen(space: Workspace) -> None:
+    unseen = span_of(space.unseen)
+    if unseen[space.unseen_size - 1] > chars.SPACE:
+        unseen[space.unseen_size] = chars.SPACE
+        space.unseen_size += 1
+
+
+@step
 def _write_run(space: Workspace, run: Span, out: Span) -> int:
     """Write the text between two tags if it can be seen, and give the number of bytes written."""
     look = present_look(space)
     is_blank = skip_space(run, 0) == len(run)
-    if not is_blank and not is_hidden(look):
-        return write_unescaped(run, out, False)
-    if not is_blank and not space.has_hidden_text:
-        space.has_hidden_text = _has_ink(out[: write_unescaped(run, out, False)])
+    if is_blank or not is_hidden(look):
+        _part_unseen(space)
+        if not is_blank:
+            return write_unescaped(run, out, False)
+    else:
+        space.unseen_size += write_unescaped(run, span_of(space.unseen)[space.unseen_size :], False)
     # Text in the colour of the page still takes up room, and so parts the words around it.
     out[0] = chars.SPACE
     return 0 if look & GONE or (look & TINY and not is_blank) else 1
@@ -131,6 +141,8 @@ def _read_tag(space: Workspace, html: Span, at: int) -> tuple[int, bool]:
     if (html[at] > chars.SPACE) & (html[at] != chars.GREATER) & (html[at] != chars.SLASH):
         name = name ^ read_name(html, at + 1)[0] ^ html[at]  # such as <o:p>, which is no <o>
     tag = tag_of(name)
+    if tag & BREAKS:
+        _part_unseen(space)
     if is_end:
         look = present_look(space)
         if (tag != BODY) & (tag != ROOT):
@@ -152,7 +164,7 @@ def _read_tag(space: Workspace, html: Span, at: int) -> tuple[int, bool]:
 def _render(space: Workspace, html: Span, out: Span) -> tuple[int, bool]:
     """Gives the size of the text, and whether a style rule came after some of it."""
     start_document(space)
-    at = used = 0
+    at = used = space.unseen_size = 0
     rules_before_text = -1
     while at < len(html):
         markup = at if html[at] == chars.LESS and is_letter(html[at + 1]) else _next_markup(html, at)
@@ -173,8 +185,8 @@ def _render(space: Workspace, html: Span, out: Span) -> tuple[int, bool]:
 
 
 @step
-def visible_text(space: Workspace, html: Span) -> Span:
-    """Also adds the links, and notes hidden text."""
+def split_text(space: Workspace, html: Span) -> tuple[Span, Span]:
+    """The text that a reader sees, and the text that is thought hidden. Also adds the links."""
     space.sheet += 1
     space.rule_count = size = 0
     out = span_of(space.visible)
@@ -186,4 +198,4 @@ def visible_text(space: Workspace, html: Span) -> Span:
         size, has_late_rules = _render(space, html, out)
         if not has_late_rules:
             break
-    return out[:size]
+    return out[:size], span_of(space.unseen)[: space.unseen_size]
