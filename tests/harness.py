@@ -1,15 +1,21 @@
-"""Run the real command and the real service for a test."""
+"""Run the real command and the real service for a test: in this process, or in processes of their own."""
 
+import io
 import os
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import ExitStack, asynccontextmanager, chdir, closing
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import pytest
+from anyio.from_thread import start_blocking_portal
 
+import bayesgate.log
+from bayesgate.cli.main import main
 from benchmarks.processes import free_port, listens
 
 BAYESGATE = str(Path(sys.executable).with_name("bayesgate"))
@@ -47,6 +53,37 @@ def environment(**settings):
 
 
 def run_cli(*arguments, check=True, input=None, cwd=None, **settings):
+    """Runs the command in this process, and gives what `subprocess.run` would. Keywords are settings."""
+    stdin, stdout, stderr = (
+        io.TextIOWrapper(io.BytesIO(content), "utf-8", errors, write_through=True)
+        for content, errors in (
+            ((input or "").encode(), "strict"),
+            (b"", "strict"),
+            (b"", "backslashreplace"),
+        )
+    )
+    command, status = ["bayesgate", *map(str, arguments)], 0
+    with (
+        patch.dict(os.environ, environment(**settings), clear=True),
+        patch.multiple(sys, argv=command, stdin=stdin, stdout=stdout, stderr=stderr),
+        chdir(cwd or "."),
+    ):
+        try:
+            main()
+        except SystemExit as ended:
+            status = ended.code or 0
+    if isinstance(status, str):
+        print(status, file=stderr)
+        status = 1
+    done = subprocess.CompletedProcess(
+        command, status, *(out.buffer.getvalue().decode() for out in (stdout, stderr))
+    )
+    assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+def run_process(*arguments, check=True, input=None, cwd=None, **settings):
+    """As `run_cli`, in a process of its own."""
     done = subprocess.run(
         [BAYESGATE, *map(str, arguments)],
         env=environment(**settings),
@@ -69,7 +106,7 @@ def eventually(condition, seconds=20):
     return value
 
 
-class Server:
+class _Served:
     """`with Server(store, "--no-starter", enforce_after=0) as server:`; keywords are settings.
 
     `server.http` sends no token, `server.admin` the admin's and `server.relay` the feedback token.
@@ -81,12 +118,10 @@ class Server:
         self.url = f"http://127.0.0.1:{self.port}"
         self.arguments = [str(argument) for argument in arguments]
         self.settings = {"admin_token": ADMIN_TOKEN, "feedback_token": FEEDBACK_TOKEN} | settings
-        self.log_path = self.store.with_name(f"{self.store.name}-{self.port}.log")
         self.http, self.admin, self.relay = (
             httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False, verify=False)
             for headers in ({}, bearer(ADMIN_TOKEN), bearer(FEEDBACK_TOKEN))
         )
-        self.process = None
 
     def __enter__(self):
         return self.start()
@@ -96,41 +131,9 @@ class Server:
         for client in (self.http, self.admin, self.relay):
             client.close()
 
-    def start(self):
-        command = [BAYESGATE, "serve", "--store", str(self.store), "--port", str(self.port), *self.arguments]
-        self.log_path.parent.mkdir(parents=True, exist_ok=True)
-        with self.log_path.open("ab") as log:
-            starts = self.log.count('"event":"serving"')
-            self.process = subprocess.Popen(command, env=environment(**self.settings), stdout=log, stderr=log)
-        try:
-            eventually(
-                lambda: self._answers() and self.log.count('"event":"serving"') > starts, START_SECONDS
-            )
-        except BaseException:
-            self.kill()
-            raise
-        return self
-
-    def stop(self):
-        self.process.terminate()
-        return self.process.wait(60)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-        eventually(lambda: not self.listens())
-
     def restart(self):
         self.kill()
         return self.start()
-
-    @property
-    def log(self):
-        return self.log_path.read_text(errors="replace")
-
-    def workers(self):
-        """The workers' process ids."""
-        return children_of(self.process.pid)
 
     def score(self, text, **options):
         return self.call("POST", "/score", text=text, **options)
@@ -148,6 +151,96 @@ class Server:
     def listens(self):
         return listens(self.port)
 
-    def _answers(self):
+
+class Server(_Served):
+    """The service in threads of this process, with all its doors on real sockets.
+
+    `server.service` is what the doors call, and `server.log` is all that this process logged while it ran.
+    """
+
+    log = ""
+
+    def start(self):
+        with patch("bayesgate.runtime.supervisor.serve") as serve:
+            run_cli("serve", "--store", self.store, "--port", self.port, *self.arguments, **self.settings)
+        with ExitStack() as running:
+            _log_readers.append(self)
+            running.callback(_log_readers.remove, self)
+            self.portal = running.enter_context(start_blocking_portal(backend_options={"use_uvloop": True}))
+            serving = self.portal.wrap_async_context_manager(_serving(*serve.call_args.args))
+            self.service = running.enter_context(serving)
+            self._running = running.pop_all()
+        return self
+
+    def stop(self):
+        self._running.close()
+        return 0
+
+    kill = stop
+
+    def flush(self):
+        """Hand the keeper what waits in the worker."""
+        self.portal.call(self.service.flush)
+
+
+@asynccontextmanager
+async def _serving(settings):
+    from bayesgate.runtime.embedded import embedded_service
+    from bayesgate.runtime.listening import bind_all
+    from bayesgate.worker import open_doors
+
+    with closing(bind_all(settings)) as sockets:
+        async with embedded_service(settings) as service, open_doors(service, sockets, grace_seconds=1):
+            yield service
+
+
+def _write_line(line, write=bayesgate.log.write_line):
+    write(line)
+    for server in _log_readers:
+        server.log += line.decode()
+
+
+_log_readers = []
+bayesgate.log.write_line = _write_line
+
+
+class ServerProcess(_Served):
+    """`bayesgate serve` itself, for tests of workers, signals and kills."""
+
+    @property
+    def log_path(self):
+        return self.store.with_name(f"{self.store.name}-{self.port}.log")
+
+    @property
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    def start(self):
+        command = [BAYESGATE, "serve", "--store", str(self.store), "--port", str(self.port), *self.arguments]
+        self.log_path.parent.mkdir(parents=True, exist_ok=True)
+        with self.log_path.open("ab") as log:
+            starts = self.log.count('"event":"serving"')
+            self.process = subprocess.Popen(command, env=environment(**self.settings), stdout=log, stderr=log)
+        try:
+            eventually(lambda: self._starts() > starts, START_SECONDS)
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        eventually(lambda: not self.listens())
+
+    def workers(self):
+        """The workers' process ids."""
+        return children_of(self.process.pid)
+
+    def _starts(self):
         assert self.process.poll() is None, self.log
-        return self.listens()
+        return self.log.count('"event":"serving"')

@@ -12,7 +12,11 @@ import orjson
 def log(event: str, **fields: Any) -> None:
     with suppress(OSError, TypeError):  # a full disk or an odd name must not stop scoring
         record = {"time": datetime.now(UTC), "event": event, **fields}
-        os.write(2, orjson.dumps(record, default=str, option=orjson.OPT_APPEND_NEWLINE))
+        write_line(orjson.dumps(record, default=str, option=orjson.OPT_APPEND_NEWLINE))
+
+
+def write_line(line: bytes) -> None:
+    os.write(2, line)  # one write, so that the lines of several processes never mix
 
 
 def log_fault(error: BaseException) -> None:

@@ -3,34 +3,51 @@
 import asyncio
 import gc
 import os
+import signal
 import socket
 import sys
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 import uvloop
 
 from bayesgate import mail, model
 from bayesgate.gateways.spamd import SpamdDoor
-from bayesgate.http.front import Front
-from bayesgate.http.json_body import count_values
-from bayesgate.http.server import HttpServer
+from bayesgate.http.server import HttpDoor
+from bayesgate.runtime.listening import Sockets
 from bayesgate.runtime.rpc import RpcClient, framed, receive
 from bayesgate.runtime.service import Service
 from bayesgate.runtime.shared_model import SharedModelReader
 from bayesgate.runtime.supervisor import GRACE_SECONDS, WorkerConfig
 
 
+@asynccontextmanager
+async def open_doors(service: Service, sockets: Sockets, grace_seconds: float) -> AsyncIterator[None]:
+    """On leaving, the requests under way have `grace_seconds` to finish."""
+    doors = {HttpDoor(service): sockets.http, SpamdDoor(service): sockets.spamd}
+    for door, bound in doors.items():
+        await door.start(bound)
+    try:
+        yield
+    finally:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(grace_seconds):
+                await asyncio.gather(*(door.stop() for door in doors))
+
+
 async def _serve(config: WorkerConfig, connection: socket.socket) -> None:
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+    for stop_signal in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(stop_signal, stopping.set)
     # Without its keeper a worker would score with an ever older model, and hold the port against a restart.
-    link = RpcClient(on_lost=lambda: os._exit(1))
-    service = Service(config.settings, config.access, SharedModelReader(config.shared, config.row), link)
-    spamd = SpamdDoor(service)
-    server = HttpServer(Front(service), service, GRACE_SECONDS, stop_with=spamd.stop)
-    gc.freeze()  # else every full collection walks all that was imported
-    connection.sendall(framed("ready"))
-    await asyncio.get_running_loop().create_unix_connection(lambda: link, sock=connection)
-    await spamd.start([socket.socket(fileno=descriptor) for descriptor in config.spamd])
-    await server.serve([socket.socket(fileno=config.http)])
+    rpc = RpcClient(on_lost=lambda: os._exit(1))
+    service = Service(config.settings, config.access, SharedModelReader(config.shared, config.row), rpc)
+    transport, _ = await loop.create_unix_connection(lambda: rpc, sock=connection)
+    async with open_doors(service, Sockets.inherited(config.sockets), GRACE_SECONDS):
+        gc.freeze()  # else every full collection walks all that was imported
+        transport.write(framed(None))
+        await stopping.wait()
+    await service.flush()
 
 
 def main() -> None:
@@ -38,7 +55,6 @@ def main() -> None:
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         mail.warm_up()
         model.warm_up()
-        count_values(b"")
         uvloop.run(_serve(receive(connection), connection))
 
 

@@ -11,7 +11,7 @@ def postgres():
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def database_url(request):
     return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
 
@@ -20,3 +20,8 @@ def database_url(request):
 def start_empty(start_server, database_url):
     """Starts a service with an empty table, once on each database."""
     return partial(start_server, "--no-starter", database_url=database_url)
+
+
+@pytest.fixture
+def start_empty_process(start_process, database_url):
+    return partial(start_process, "--no-starter", database_url=database_url)

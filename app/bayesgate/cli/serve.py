@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from bayesgate.cli.options import DatabaseOption, StoreOption, settings_from
-from bayesgate.runtime import supervisor
 
 
 def serve(
@@ -18,6 +17,8 @@ def serve(
     workers: Annotated[int | None, typer.Option(help="Scoring processes.", show_default="1")] = None,
     spamd_port: Annotated[int | None, typer.Option(help="Also speak spamd on this port.")] = None,
     spamd_socket: Annotated[Path | None, typer.Option(help="Also speak spamd on this Unix socket.")] = None,
+    milter_port: Annotated[int | None, typer.Option(help="Also be a milter on this port.")] = None,
+    milter_socket: Annotated[Path | None, typer.Option(help="Also be a milter on this Unix socket.")] = None,
     allow_tell: Annotated[
         bool, typer.Option("--allow-tell", help="Learn from spamd's TELL, which has no token.")
     ] = False,
@@ -26,7 +27,8 @@ def serve(
         bool, typer.Option("--no-starter", help="Begin a new store with an empty table.")
     ] = False,
     threshold: Annotated[
-        float | None, typer.Option(help="Spam from this probability.", show_default="0.7")
+        float | None,
+        typer.Option(help="Spam from this probability.", show_default="set from the site's good mail"),
     ] = None,
 ) -> None:
     """Run the service. Every setting is also a BAYESGATE_* variable."""
@@ -37,9 +39,13 @@ def serve(
         workers=workers,
         spamd_port=spamd_port,
         spamd_socket=spamd_socket,
+        milter_port=milter_port,
+        milter_socket=milter_socket,
         allow_tell=allow_tell or None,
         database_url=database_url,
         no_starter=no_starter or None,
         threshold=threshold,
     )
+    from bayesgate.runtime import supervisor  # not loaded for the other commands
+
     supervisor.serve(settings)

@@ -1,15 +1,15 @@
-"""The ASGI application: mail goes straight to its handler, and all else on to FastAPI."""
+"""Middleware: mail goes straight to its handler, and all else on to FastAPI."""
 
 from typing import Final
 
 import orjson
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bayesgate.errors import BayesgateError, InvalidInputError
 from bayesgate.http import messages, rspamd, upload
-from bayesgate.http.api import create_api
 from bayesgate.http.json_body import json_object
-from bayesgate.http.wire import JSON_TYPE, Handler, Request, error_body, json_reply, send_reply
+from bayesgate.http.options import merged
+from bayesgate.http.wire import JSON_TYPE, Handler, Request, error_body, error_reply, json_reply, send_reply
 from bayesgate.log import log_fault
 from bayesgate.runtime.service import Service
 
@@ -25,12 +25,14 @@ _ONLY_POST: Final = json_reply({"error": "method_not_allowed", "detail": "this r
 
 
 class Front:
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._api = create_api(service)
+    def __init__(self, api: ASGIApp) -> None:
+        self._api = api
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        service, path = self._service, scope["path"]
+        if scope["type"] != "http":
+            return await self._api(scope, receive, send)
+        service: Service = scope["app"].state.service
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
         request = Request(scope, receive, service.capacity)
         handler = _BARE.get(path)
         try:
@@ -40,7 +42,7 @@ class Front:
                 return await send_reply(send, _ONLY_POST, (b"allow", b"POST"))
             reply = await handler(service, request)
         except BayesgateError as refusal:
-            reply = json_reply(error_body(refusal), refusal.status)
+            reply = error_reply(refusal)
         except Exception as error:
             log_fault(error)
             if handler is None:
@@ -58,7 +60,7 @@ async def _with_options_as_json(request: Request, scope: Scope, receive: Receive
     if request.method in ("GET", "HEAD", "OPTIONS"):
         return scope, receive
     body = await request.body(_MAX_OPTIONS_BYTES)
-    options = request.query | (json_object(body) if body.strip() not in (b"", b"null") else {})
+    options = merged(request.query, json_object(body) if body.strip() not in (b"", b"null") else {})
     if options and request.method == "DELETE":
         raise InvalidInputError("DELETE takes no options")
     try:

@@ -1,10 +1,12 @@
 """The routes that take mail: /score, /score/batch and /feedback."""
 
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any, Final, TypeVar
 
 from bayesgate.errors import BayesgateError, ForbiddenError, InvalidInputError, TooLargeError
 from bayesgate.http.json_body import json_object
+from bayesgate.http.options import merged
 from bayesgate.http.schemas import (
     BatchRequest,
     FeedbackOptions,
@@ -16,11 +18,12 @@ from bayesgate.http.schemas import (
     parsed,
 )
 from bayesgate.http.wire import Reply, Request, error_body, json_reply
-from bayesgate.mail import Reading, read_message, read_text
+from bayesgate.mail import Reading, read_text
 from bayesgate.runtime.access import Role
 from bayesgate.runtime.service import Question, Service
 
 Options = TypeVar("Options", bound=Fields)
+Reader = Callable[[bytes], Reading]
 
 # At this rate a relay that went wrong needs seventy reports to halve the model.
 LEAST_RELAY_DECAY: Final = 0.99
@@ -37,13 +40,17 @@ async def score(service: Service, request: Request) -> Reply:
     began, query = perf_counter(), request.query
     options: ScoreOptions
     if _is_json(request):
-        reading, options = await service.sized(len(body), _from_json, body, query, ScoreRequest)
+        reading, options = await service.sized(
+            len(body), _from_json, body, query, ScoreRequest, service.read_now
+        )
     else:
         options = parsed(ScoreOptions, query) if query else _NO_OPTIONS
-        reading = await service.sized(len(body), _from_raw, body)
+        reading = await service.sized(len(body), _from_raw, body, service.read_now)
     if options.explain is not None:
         service.access.require(Role.FEEDBACK, request.bearer)
-    reply = json_reply(service.classify(reading, "http", None, options.threshold, options.explain))
+    reply = json_reply(
+        service.classify(reading, "http", options.envelope(), options.threshold, options.explain)
+    )
     service.observe(perf_counter() - began)
     return reply
 
@@ -52,7 +59,7 @@ async def score_batch(service: Service, request: Request) -> Reply:
     service.access.require(Role.SCORE, request.bearer)
     body = await request.body(service.settings.max_message_bytes)
     items = await service.sized(
-        len(body), _questions, body, request.query, service.settings.max_batch_messages
+        len(body), _questions, body, request.query, service.settings.max_batch_messages, service.read_now
     )
     questions = [item for item in items if isinstance(item, Question)]
     if explained := sum(question.explain is not None for question in questions):
@@ -70,9 +77,11 @@ async def feedback(service: Service, request: Request) -> Reply:
     body = await request.body(service.settings.max_message_bytes)
     options: FeedbackOptions
     if _is_json(request):
-        reading, options = await service.sized(len(body), _from_json, body, request.query, FeedbackRequest)
+        reading, options = await service.sized(
+            len(body), _from_json, body, request.query, FeedbackRequest, service.read_reported_now
+        )
     else:
-        reading = await service.sized(len(body), _from_raw, body)
+        reading = await service.sized(len(body), _from_raw, body, service.read_reported_now)
         options = parsed(FeedbackOptions, request.query)
     if not trusted and options.decay is not None and options.decay < LEAST_RELAY_DECAY:
         raise ForbiddenError(f"a decay below {LEAST_RELAY_DECAY} needs the admin token")
@@ -87,12 +96,12 @@ def _is_json(request: Request) -> bool:
     return b"json" in content_type and content_type.partition(b";")[0].strip().endswith((b"/json", b"+json"))
 
 
-def _from_raw(body: bytes) -> Reading:
+def _from_raw(body: bytes, read: Reader) -> Reading:
     if not body:
         raise InvalidInputError("the message is empty: send it as the request's body")
     if body[:64].lstrip(b" \t\r\n\xef\xbb\xbf").startswith(b"{") and _is_json_object(body):
         raise InvalidInputError("the body is a JSON object: send it with `Content-Type: application/json`")
-    return read_message(body)
+    return read(body)
 
 
 def _is_json_object(body: bytes) -> bool:
@@ -103,31 +112,35 @@ def _is_json_object(body: bytes) -> bool:
     return True
 
 
-def _from_json(body: bytes, query: dict[str, str], schema: type[Options]) -> tuple[Reading, Options]:
-    request = parsed(schema, query | json_object(body))
+def _from_json(
+    body: bytes, query: dict[str, Any], schema: type[Options], read: Reader
+) -> tuple[Reading, Options]:
+    request = parsed(schema, merged(query, json_object(body)))
     assert isinstance(request, Message)
-    return _reading(request), request
+    return _reading(request, read), request
 
 
-def _reading(message: Message) -> Reading:
+def _reading(message: Message, read: Reader) -> Reading:
     if message.text is not None:
         return read_text(message.text, message.subject, message.sender)
-    return read_message(message.raw_base64 or (message.raw or "").encode())
+    return read(message.raw_base64 or (message.raw or "").encode())
 
 
-def _questions(body: bytes, query: dict[str, str], limit: int) -> list[Question | BayesgateError]:
-    batch = parsed(BatchRequest, query | json_object(body))
+def _questions(
+    body: bytes, query: dict[str, Any], limit: int, read: Reader
+) -> list[Question | BayesgateError]:
+    batch = parsed(BatchRequest, merged(query, json_object(body)))
     if len(batch.messages) > limit:
         raise TooLargeError(f"the batch holds {len(batch.messages):,} messages, and the limit is {limit:,}")
-    shared = batch.model_dump(include=set(ScoreOptions.model_fields), exclude_none=True)
-    return [_question(item, shared) for item in batch.messages]
+    shared = batch.model_dump(include=set(ScoreOptions.model_fields), exclude_unset=True)
+    return [_question(item, shared, read) for item in batch.messages]
 
 
-def _question(item: Any, shared: dict[str, Any]) -> Question | BayesgateError:
+def _question(item: Any, shared: dict[str, Any], read: Reader) -> Question | BayesgateError:
     if not isinstance(item, dict):
         return InvalidInputError("a message must be a JSON object with text or raw")
     try:
         request = parsed(ScoreRequest, shared | item)
     except InvalidInputError as refusal:
         return refusal
-    return Question(_reading(request), None, request.threshold, request.explain)
+    return Question(_reading(request, read), request.envelope(), request.threshold, request.explain)

@@ -18,6 +18,7 @@ from pydantic import (
 from bayesgate.errors import InvalidInputError, describe_problems
 from bayesgate.labels import Label
 from bayesgate.learning import feedback
+from bayesgate.scoring.envelope import Envelope
 from bayesgate.settings import DecayFactor, Probability
 from bayesgate.store.reports import Selection, Status
 
@@ -27,6 +28,8 @@ Reporter = Annotated[str, Field(max_length=feedback.MAX_REPORTER_LENGTH)]
 Revision = Annotated[int, Field(ge=0, lt=2**63)]
 # The standard library takes longer to decode a message than bayesgate takes to score it.
 Base64Bytes = Annotated[bytes, AfterValidator(lambda encoded: pybase64.b64decode(encoded))]
+EnvelopeText = Annotated[str, Field(max_length=320)]
+Address = Annotated[EnvelopeText, Field(min_length=1)]
 Top = Annotated[int, Field(ge=1, le=1_000)]
 
 
@@ -73,6 +76,18 @@ class ScoreOptions(Fields):
     explain: Annotated[int, Field(ge=0)] | Literal["all"] | None = Field(
         None, description="How many tokens to show, or `all`. Needs the feedback token."
     )
+    recipient: list[Address] | Address | None = Field(
+        None, description="Whom the message is for, one or several. This makes it a delivery."
+    )
+    mail_from: EnvelopeText = Field("", description="A delivery's envelope sender.")
+    client_ip: EnvelopeText = Field("", description="The host that a delivery came from.")
+    queue_id: EnvelopeText = Field("", description="The mail server's name for a delivery.")
+
+    def envelope(self) -> Envelope | None:
+        if not self.recipient:
+            return None
+        recipients = (self.recipient,) if isinstance(self.recipient, str) else tuple(self.recipient)
+        return Envelope(recipients, self.mail_from, self.client_ip, self.queue_id)
 
 
 class ScoreRequest(Message, ScoreOptions):
@@ -107,11 +122,15 @@ class PriorRequest(Fields):
 class PolicyPatch(Fields):
     model_config = _example(threshold=0.8)
 
-    threshold: Probability | None = None
-    block_threshold: Probability | None = Field(None, description="null turns blocking off.")
-    decay: DecayFactor | None = None
+    threshold: float | None = Field(None, description="null sets it from the site's good mail.")
+    false_positive_budget: float | None = Field(
+        None, description="The share of good mail that may be flagged."
+    )
+    block_threshold: float | None = Field(None, description="null turns blocking off.")
+    decay: float | None = None
     shadow: bool | None = None
     learning: bool | None = None
+    self_learning: bool | None = None
 
 
 class DecayRequest(Fields):

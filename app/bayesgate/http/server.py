@@ -2,15 +2,14 @@
 
 import asyncio
 import socket
-from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import Any, Final, cast
 
 import uvicorn
-from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from bayesgate.errors import BayesgateError, TooLargeError
+from bayesgate.http.api import create_api
 from bayesgate.http.wire import error_body, json_reply
 from bayesgate.runtime.service import Service
 
@@ -80,14 +79,11 @@ class _Connection(HttpToolsProtocol):
         self.transport.close()
 
 
-class HttpServer(uvicorn.Server):
-    def __init__(
-        self, app: ASGIApp, service: Service, grace_seconds: int, stop_with: Callable[[], Awaitable[Any]]
-    ) -> None:
-        _Connection.service = service
+class HttpDoor(uvicorn.Server):
+    def __init__(self, service: Service) -> None:
         config = uvicorn.Config(
-            app,
-            http=_Connection,
+            create_api(service),
+            http=type("Connection", (_Connection,), {"service": service}),
             ws="none",
             lifespan="off",
             interface="asgi3",
@@ -97,10 +93,14 @@ class HttpServer(uvicorn.Server):
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=int(service.settings.timeout_seconds) + 1,
-            timeout_graceful_shutdown=grace_seconds,
         )
         super().__init__(config)
-        self._stop_with = stop_with
+
+    async def start(self, sockets: list[socket.socket]) -> None:
+        self.config.load()
+        self.lifespan = self.config.lifespan_class(self.config)
+        await self.startup(sockets)
+        self._ticking = asyncio.create_task(self.main_loop())
 
     async def on_tick(self, counter: int) -> bool:
         if counter % _TICKS_A_SWEEP == 0:
@@ -110,5 +110,6 @@ class HttpServer(uvicorn.Server):
                     connection.close_if_overdue(now)
         return await super().on_tick(counter)
 
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await asyncio.gather(super().shutdown(sockets), self._stop_with())
+    async def stop(self) -> None:
+        self._ticking.cancel()
+        await self.shutdown()

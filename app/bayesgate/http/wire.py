@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, Final
-from urllib.parse import parse_qsl
 
 import orjson
 from starlette.types import Receive, Scope, Send
 
 from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
+from bayesgate.http.options import parse_query
 from bayesgate.runtime.capacity import Capacity
 from bayesgate.runtime.service import Service
 
@@ -34,9 +34,13 @@ class Request:
         return str(self._scope["method"])
 
     @property
-    def query(self) -> dict[str, str]:
-        spelled = self._scope["query_string"]
-        return dict(parse_qsl(spelled.decode(errors="replace"), keep_blank_values=True)) if spelled else {}
+    def header_list(self) -> list[tuple[bytes, bytes]]:
+        """In order, repeats included. Names are in lower case."""
+        return list(self._scope["headers"])
+
+    @property
+    def query(self) -> dict[str, Any]:
+        return parse_query(self._scope["query_string"])
 
     @property
     def bearer(self) -> bytes | None:
@@ -96,6 +100,10 @@ def json_reply(value: Any, status: int = 200) -> Reply:
 
 def error_body(error: BayesgateError) -> dict[str, Any]:
     return {"error": error.code, "detail": str(error), **error.facts}
+
+
+def error_reply(error: BayesgateError) -> Reply:
+    return json_reply(error_body(error), error.status)
 
 
 async def send_reply(send: Send, reply: Reply, *extra_headers: tuple[bytes, bytes]) -> None:

@@ -28,13 +28,19 @@ class Access:
         if role == Role.SCORE and self.scoring_is_open:
             return role
         offered = token.encode(errors="replace") if isinstance(token, str) else token or b""
-        held = [known_role for known_role, known in self._tokens if hmac.compare_digest(offered, known)]
+        held = self._roles_of(offered)
         needed = f"this needs the {role.name.lower()} token, as `Authorization: Bearer TOKEN`"
         if not held:
             raise UnauthorizedError(f"{'unknown token' if offered else 'no token'}: {needed}")
         if held[-1] < role:
             raise ForbiddenError(f"the {held[-1].name.lower()} token is not enough: {needed}")
         return held[-1]
+
+    def knows(self, offered: bytes) -> bool:
+        return bool(self._roles_of(offered))
+
+    def _roles_of(self, offered: bytes) -> list[Role]:
+        return [role for role, known in self._tokens if hmac.compare_digest(offered, known)]
 
 
 def access_for(settings: Settings) -> Access:

@@ -11,23 +11,45 @@ from bayesgate.settings import Settings
 
 # The workers of a service that was just killed may hold its port for a moment.
 _PORT_WAIT_SECONDS: Final = 3
+_FOR_THE_GROUP: Final = 0o660  # the mail server reaches a socket through its group
 
 
 class Sockets(NamedTuple):
-    http: socket.socket
+    """Each door's sockets."""
+
+    http: list[socket.socket]
     spamd: list[socket.socket]
+    milter: list[socket.socket]
+
+    @classmethod
+    def inherited(cls, descriptors: list[list[int]]) -> "Sockets":
+        return cls(*([socket.socket(fileno=each) for each in door] for door in descriptors))
+
+    def descriptors(self) -> list[list[int]]:
+        return [[bound.fileno() for bound in door] for door in self]
 
     def addresses(self) -> dict[str, object]:
-        return {"url": f"http://{_address(self.http)}", "spamd": [_address(bound) for bound in self.spamd]}
+        (http,), spamd, milter = ([_address(bound) for bound in door] for door in self)
+        return {"url": f"http://{http}", "spamd": spamd, "milter": milter}
+
+    def close(self) -> None:
+        for door in self:
+            for bound in door:
+                bound.close()
 
 
 def bind_all(settings: Settings) -> Sockets:
-    sockets = Sockets(_bind_tcp(settings.host, settings.port), [])
-    if settings.spamd_port is not None:
-        sockets.spamd.append(_bind_tcp(settings.spamd_host or settings.host, settings.spamd_port))
-    if settings.spamd_socket:
-        sockets.spamd.append(_bind_unix(settings.spamd_socket))
-    return sockets
+    return Sockets(
+        _bind(settings.host, settings.port, None),
+        _bind(settings.spamd_host or settings.host, settings.spamd_port, settings.spamd_socket),
+        _bind(settings.milter_host or settings.host, settings.milter_port, settings.milter_socket),
+    )
+
+
+def _bind(host: str, port: int | None, path: Path | None) -> list[socket.socket]:
+    return ([] if port is None else [_bind_tcp(host, port)]) + (
+        [bind_unix(path, _FOR_THE_GROUP)] if path else []
+    )
 
 
 def _bind_tcp(host: str, port: int) -> socket.socket:
@@ -45,15 +67,17 @@ def _bind_tcp(host: str, port: int) -> socket.socket:
             return bound
 
 
-def _bind_unix(path: Path) -> socket.socket:
+def bind_unix(address: Path | str, mode: int) -> socket.socket:
+    path = Path(address)
     bound = socket.socket(socket.AF_UNIX)
     try:
         with socket.socket(socket.AF_UNIX) as probe:
             if path.is_socket() and probe.connect_ex(str(path)) == errno.ECONNREFUSED:
                 path.unlink()  # left by a service that is gone
         bound.bind(str(path))
-        path.chmod(0o660)  # the mail server reaches it through its group
+        path.chmod(mode)
     except OSError as error:
+        bound.close()
         raise UnavailableError(f"cannot listen on {path}: {error.strerror or error}") from None
     return bound
 

@@ -1,10 +1,12 @@
 """The keeper of a running service: it posts each change for the workers, and does the rounds."""
 
 import os
+import socket
 import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Final
 
@@ -17,8 +19,10 @@ from bayesgate.learning import feedback, housekeeping, intake
 from bayesgate.learning.keeper import Keeper
 from bayesgate.log import log, log_fault
 from bayesgate.model import Model, warm_up
+from bayesgate.runtime.control_socket import ControlSocket
 from bayesgate.runtime.local_copy import LocalCopy
 from bayesgate.runtime.presence import FOLLOW_SECONDS, Presence
+from bayesgate.runtime.rpc import Call, answer_calls
 from bayesgate.runtime.shared_files import SharedFiles
 from bayesgate.runtime.shared_model import SharedModelWriter
 from bayesgate.scoring.classifier import ScoringState
@@ -29,6 +33,7 @@ from bayesgate.tracked_dict import TrackedDict
 REPORTING: Final = (intake.take, feedback.retract)
 
 _NICENESS: Final = 5
+_ADMIN_THREADS: Final = 16
 _ROUND_SECONDS: Final = 1.0
 _TIDY_SECONDS: Final = 600.0
 _RETRY_SECONDS: Final = 10.0
@@ -37,8 +42,9 @@ _RETRY_SECONDS: Final = 10.0
 def give_way() -> None:
     """Let the workers have the processor before this thread. Only Linux has niceness per thread."""
     if sys.platform == "linux":
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-        os.nice(_NICENESS)
+        with suppress(OSError):  # some sandboxes refuse it, and the thread works as well without
+            os.nice(_NICENESS)
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 class Node(Keeper):
@@ -53,6 +59,10 @@ class Node(Keeper):
         self._local_copy = LocalCopy(settings.store) if settings.database_url else None
         self._stopping = threading.Event()
         self._rounds: list[threading.Thread] = []
+        # Reports queue apart, so that the operator never waits behind them for a thread.
+        self._reporting = ThreadPoolExecutor(1)
+        self._administering = ThreadPoolExecutor(_ADMIN_THREADS, initializer=give_way)
+        self._control: ControlSocket | None = None
         self._tidied_at = 0.0
         self._harvesting = threading.Lock()
         self._harvested = self.shared.counted()
@@ -75,17 +85,33 @@ class Node(Keeper):
         self._every(_ROUND_SECONDS, "housekeeping", self._keep_house, retry=_RETRY_SECONDS)
         if local_copy := self._local_copy:
             self._every(FOLLOW_SECONDS, "local_copy", lambda: local_copy.refresh(self), retry=_RETRY_SECONDS)
+        self._control = ControlSocket(self.settings, self, self._stopping.wait)
+
+    def attend(self, connection: socket.socket, on_ready: Callable[[], None] = lambda: None) -> None:
+        """Answer a worker's calls, in a thread that ends with the connection."""
+        arguments = connection, self, self._executor_for, on_ready
+        threading.Thread(target=answer_calls, args=arguments, daemon=True).start()
+
+    def _executor_for(self, call: Call) -> Executor:
+        return self._reporting if call[0] in REPORTING else self._administering
 
     def stop(self) -> None:
         self._stopping.set()
+        if self._control:
+            self._control.close()
+        for executor in (self._reporting, self._administering):
+            executor.shutdown(cancel_futures=True)
         for thread in self._rounds:
             thread.join()
-        with suppress(BayesgateError):
-            self._flush_stats()
-        if self._local_copy:
+        if self._rounds:
+            with suppress(BayesgateError):
+                self._flush_stats()
+        if self._rounds and self._local_copy:
             with suppress(BayesgateError):
                 self._local_copy.refresh(self, at_once=True)
         self.store.database.close()
+        self.shared.close()
+        os.close(self._presence._file)
 
     def harvest(self) -> dict[str, list[float]]:
         """Credit what the workers counted to the posted version. Gives each version's row since start."""

@@ -42,26 +42,40 @@ def _receive_exactly(connection: socket.socket, size: int) -> bytes:
     return data
 
 
-def answer_calls(connection: socket.socket, keeper: object, executor_for: Callable[[Call], Executor]) -> None:
-    """The keeper's end: raises EOFError or OSError once the worker has gone."""
+def outcome_of(keeper: object, call: Call, encode: Callable[[Any], bytes] = bytes) -> bytes | BayesgateError:
+    """The call's encoded result, or its refusal."""
+    function, arguments, options = call
+    try:
+        return encode(function(keeper, *arguments, **options))
+    except BayesgateError as refusal:
+        return refusal
+    except Exception as error:
+        log_fault(error)
+        return BayesgateError("a fault in bayesgate: its log says where")
+
+
+def answer_calls(
+    connection: socket.socket,
+    keeper: object,
+    executor_for: Callable[[Call], Executor],
+    on_ready: Callable[[], None],
+) -> None:
+    """The keeper's end, until the worker has gone. A worker sends None once its doors are open."""
     sending = threading.Lock()
 
     def answer(number: int, call: Call) -> None:
-        function, arguments, options = call
-        try:
-            reply = framed((number, function(keeper, *arguments, **options)))
-        except BayesgateError as refusal:
-            reply = framed((number, refusal))
-        except Exception as error:
-            log_fault(error)
-            reply = framed((number, BayesgateError("a fault in bayesgate: its log says where")))
+        reply = outcome_of(keeper, call, lambda result: framed((number, result)))
+        if isinstance(reply, BayesgateError):
+            reply = framed((number, reply))
         with sending, suppress(OSError):
             connection.sendall(reply)
 
-    with suppress(RuntimeError):  # the executors were shut down
+    with connection, suppress(EOFError, OSError, RuntimeError):  # the last: the executors were shut down
         while True:
-            number, call = receive(connection)
-            executor_for(call).submit(answer, number, call)
+            if (sent := receive(connection)) is None:
+                on_ready()
+            else:
+                executor_for(sent[1]).submit(answer, *sent)
 
 
 class RpcClient(asyncio.Protocol):

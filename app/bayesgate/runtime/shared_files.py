@@ -17,6 +17,10 @@ class SharedFiles(NamedTuple):
     def descriptors(self) -> list[int]:
         return [self.control, *self.sides, *self.lookups]
 
+    def close(self) -> None:
+        for descriptor in self.descriptors():
+            os.close(descriptor)
+
 
 def create_shared_files(folder: Path) -> SharedFiles:
     return SharedFiles(

@@ -76,6 +76,9 @@ class _SharedModel:
         self._layout = _Layout(0, 0, ())
         self._arrays: tuple[NDArray[Any], ...] = ()
 
+    def close(self) -> None:
+        os.close(self._lock)
+
     def lag_seconds(self) -> float:
         """How long ago this node last knew itself to be up to date."""
         return max(0.0, now() - self._followed_at[0])

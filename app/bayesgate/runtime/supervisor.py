@@ -10,34 +10,34 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Final, NamedTuple
+from itertools import chain
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from bayesgate.errors import UnavailableError
 from bayesgate.log import log
 from bayesgate.runtime.access import Access, access_for
 from bayesgate.runtime.listening import Sockets, bind_all
-from bayesgate.runtime.rpc import Call, answer_calls, framed, receive
+from bayesgate.runtime.rpc import framed
 from bayesgate.runtime.shared_files import SharedFiles, create_shared_files
 from bayesgate.settings import Settings
 from bayesgate.store.files import private_folder
 
+if TYPE_CHECKING:
+    from bayesgate.runtime.node import Node
+
 GRACE_SECONDS: Final = 30
 
 _WATCH_SECONDS: Final = 0.05
-_ADMIN_THREADS: Final = 16
 
 
 class WorkerConfig(NamedTuple):
-    """What a worker is told once the model is on the shared model."""
+    """What a worker is told once the model is in shared memory."""
 
     settings: Settings
     access: Access
     shared: SharedFiles
-    http: int
-    spamd: list[int]
+    sockets: list[list[int]]
     row: int = 0  # of the counters
 
 
@@ -47,28 +47,22 @@ class _Worker:
         self.ready = threading.Event()
         self._rpc, theirs = socket.socketpair()
         with theirs:
-            inherited = [theirs.fileno(), *config.shared.descriptors(), config.http, *config.spamd]
+            inherited = [theirs.fileno(), *config.shared.descriptors(), *chain(*config.sockets)]
             # -P: a folder called `bayesgate` in the current directory is somebody else's.
             command = [sys.executable, "-P", "-m", "bayesgate.worker", str(theirs.fileno())]
             self.process = subprocess.Popen(command, pass_fds=inherited, stdin=subprocess.DEVNULL)
 
-    def attend(self, keeper: object, executor_for: Callable[[Call], Executor]) -> None:
-        def run() -> None:
-            with self._rpc, suppress(EOFError, OSError):
-                self._rpc.sendall(framed(self.config))
-                receive(self._rpc)
-                self.ready.set()
-                answer_calls(self._rpc, keeper, executor_for)
-
-        threading.Thread(target=run, daemon=True).start()
+    def join(self, node: "Node") -> None:
+        with suppress(OSError):  # it has died already, and will be replaced
+            self._rpc.sendall(framed(self.config))
+        node.attend(self._rpc, self.ready.set)
 
 
 def serve(settings: Settings) -> None:
     private_folder(settings.store)
     sockets = bind_all(settings)
-    spamd = [bound.fileno() for bound in sockets.spamd]
     config = WorkerConfig(
-        settings, access_for(settings), create_shared_files(settings.store), sockets.http.fileno(), spamd
+        settings, access_for(settings), create_shared_files(settings.store), sockets.descriptors()
     )
     stopping = threading.Event()
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
@@ -85,19 +79,12 @@ def serve(settings: Settings) -> None:
 
 def _keep(settings: Settings, sockets: Sockets, workers: list[_Worker], stopping: threading.Event) -> None:
     # Imported only now, so that the workers load their own libraries meanwhile.
-    from bayesgate.runtime.node import REPORTING, Node, give_way
+    from bayesgate.runtime.node import Node
 
     node = Node(settings, workers[0].config.shared)
     node.start()
-    # Reports queue apart, so that the operator never waits behind them for a thread.
-    reports = ThreadPoolExecutor(1)
-    others = ThreadPoolExecutor(_ADMIN_THREADS, initializer=give_way)
-
-    def executor_for(call: Call) -> Executor:
-        return reports if call[0] in REPORTING else others
-
     for worker in workers:
-        worker.attend(node, executor_for)
+        worker.join(node)
     announced = False
     while not stopping.is_set():
         time.sleep(_WATCH_SECONDS)
@@ -117,17 +104,14 @@ def _keep(settings: Settings, sockets: Sockets, workers: list[_Worker], stopping
                 raise UnavailableError("a worker could not start: the log above says why")
             log("worker_replaced", pid=worker.process.pid, exit=worker.process.returncode)
             workers[row] = _Worker(worker.config)
-            workers[row].attend(node, executor_for)
+            workers[row].join(node)
     _finish(sockets, workers)
-    for executor in (reports, others):
-        executor.shutdown(cancel_futures=True)
     node.stop()
     log("stopped")
 
 
 def _finish(sockets: Sockets, workers: list[_Worker]) -> None:
-    for bound in (sockets.http, *sockets.spamd):
-        bound.close()
+    sockets.close()
     for worker in workers:
         worker.process.terminate()
     deadline = time.monotonic() + GRACE_SECONDS + 1

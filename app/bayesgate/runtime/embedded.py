@@ -1,0 +1,37 @@
+"""A keeper and one worker's service in this process, joined as those of `serve` are."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+
+from bayesgate import mail
+from bayesgate.runtime.access import access_for
+from bayesgate.runtime.node import Node
+from bayesgate.runtime.rpc import RpcClient
+from bayesgate.runtime.service import Service
+from bayesgate.runtime.shared_files import create_shared_files
+from bayesgate.runtime.shared_model import SharedModelReader
+from bayesgate.settings import Settings
+from bayesgate.store.files import private_folder
+
+
+@asynccontextmanager
+async def embedded_service(settings: Settings) -> AsyncIterator[Service]:
+    """The service belongs to the running event loop."""
+    async with AsyncExitStack() as running:
+        private_folder(settings.store)
+        files = running.enter_context(closing(create_shared_files(settings.store)))
+        node = await asyncio.to_thread(Node, settings, files)
+        running.callback(node.stop)
+        access = access_for(settings)
+        await asyncio.to_thread(node.start)
+        await asyncio.to_thread(mail.warm_up)
+        ours, keepers = socket.socketpair()
+        node.attend(keepers)
+        rpc = RpcClient(on_lost=lambda: None)
+        transport, _ = await asyncio.get_running_loop().create_unix_connection(lambda: rpc, sock=ours)
+        running.callback(transport.close)
+        service = Service(settings, access, running.enter_context(closing(SharedModelReader(files, 0))), rpc)
+        running.push_async_callback(service.flush)
+        yield service
