@@ -7,6 +7,10 @@ from typing import Final
 HOUR: Final = 3600
 DAY: Final = 24 * HOUR
 
+# A float rounds the last microsecond of 9999 into a year that has no date.
+_FIRST: Final = datetime(1, 1, 1, tzinfo=UTC).timestamp()
+_LAST: Final = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
+
 
 def now() -> float:
     """Whole microseconds, so that a listed time selects its own report when it is sent back."""
@@ -14,7 +18,7 @@ def now() -> float:
 
 
 def spelled(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")
+    return datetime.fromtimestamp(min(max(seconds, _FIRST), _LAST), UTC).isoformat().replace("+00:00", "Z")
 
 
 def seconds_of(moment: datetime | None) -> float | None:

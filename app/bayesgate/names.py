@@ -4,6 +4,7 @@ import unicodedata
 from typing import Final
 
 MAX_NAME_LENGTH: Final = 320  # the longest mail address
+SELF: Final = "(self)"  # the reporter of what the service learns from its own verdicts
 
 
 def folded_name(given: str) -> str:

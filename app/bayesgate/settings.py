@@ -1,10 +1,10 @@
 """Every setting, each also a `BAYESGATE_*` variable. A bad value is refused by name."""
 
 from pathlib import Path
-from typing import Annotated, Any, Final
+from typing import Annotated, Any, Final, Literal
 
 import platformdirs
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bayesgate.errors import InvalidInputError, describe_problems
@@ -57,17 +57,25 @@ class Settings(BaseSettings):
     feedback_token: str | None = Field(None, repr=False)
     score_token: str | None = Field(None, repr=False)
 
-    # The policy begins from these five; what the operator patches into it overrides them.
-    threshold: Probability = 0.7
-    block_threshold: Probability | None = None
-    decay: DecayFactor | None = None
+    # The policy begins from these; what the operator patches into it overrides them.
+    threshold: Probability | None = 0.7
+    false_positive_budget: float = Field(0.001, ge=1e-6, le=0.2)
+    block_threshold: Probability | Literal["auto"] | None = None
+    # Counts halve in about 70,000 reports: months at a busy site, and never noticed at a small one.
+    decay: DecayFactor = 0.99999
     shadow: bool = False
     learning: bool = True
+    self_learning: bool = True
 
     enforce_after: int = Field(100, ge=0)
     # Enough to sort a neglected mailbox by hand; far from enough to junk a whole archive.
     reporter_daily_cap: int = Field(250, ge=0)
     anonymous_daily_cap: int = Field(2_500, ge=0)
+    # Names are free, so the feedback token has a cap of its own.
+    feedback_daily_cap: int = Field(5_000, ge=0)
+    spam_traps: str = ""  # reporters' names, separated by commas
+    spam_trap_daily_cap: int = Field(2_500, ge=0)
+    self_learning_daily_cap: int = Field(5_000, ge=0)
 
     # Replaying this many reports takes about a second, which bounds start-up.
     checkpoint_reports: int = Field(10_000, ge=1)
@@ -85,6 +93,13 @@ class Settings(BaseSettings):
     max_buffered_bytes: int = Field(256 * MEGABYTE, ge=1)
     max_connections: int = Field(4_096, ge=1)
     timeout_seconds: float = Field(60, gt=0)
+
+    @field_validator("port", "spamd_port", "milter_port", mode="before")
+    @classmethod
+    def _not_from_kubernetes(cls, value: Any, info: ValidationInfo) -> Any:
+        """Kubernetes gives every pod BAYESGATE_PORT=tcp://... for a service called bayesgate."""
+        is_injected = isinstance(value, str) and value.startswith("tcp://")
+        return cls.model_fields[str(info.field_name)].default if is_injected else value
 
 
 def settings_from(**given: Any) -> Settings:

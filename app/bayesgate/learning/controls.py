@@ -4,14 +4,15 @@ from typing import Any
 
 from bayesgate.clock import spelled
 from bayesgate.learning.keeper import Keeper
+from bayesgate.scoring import policy
 from bayesgate.scoring.classifier import Classifier
-from bayesgate.scoring.policy import policy_from
 from bayesgate.store import ledger
 from bayesgate.store.ledger import Kind
 
 
 def set_prior(keeper: Keeper, actor: str, prior: float | None) -> dict[str, Any]:
     """None returns to the trained share."""
+    policy.check("prior", prior, "spam_prior")
     with keeper.turn():
         with keeper.changing(actor) as change:
             change.record(Kind.PRIOR, detail={"from": change.site.prior, "to": prior})
@@ -28,17 +29,22 @@ def prior_of(classifier: Classifier) -> dict[str, Any]:
     }
 
 
-def patch_policy(keeper: Keeper, actor: str, patch: dict[str, Any]) -> dict[str, Any]:
+def patch_policy(
+    keeper: Keeper, actor: str, patch: dict[str, Any], *, dry_run: bool = False
+) -> dict[str, Any]:
+    """Gives the policy as it then is, with the thresholds that it leads to."""
     with keeper.changing(actor) as change:
-        old, patches = keeper.policy(change.site), change.site.policy | patch
-        new = policy_from(keeper.settings, patches)
-        if patch:
-            change.site = change.site.changed(policy=patches)
+        old = keeper.policy(change.site)
+        policy.check_change(old, patch)
+        site = change.site.changed(policy=change.site.policy | patch)
+        if patch and not dry_run:
+            change.site = site
             change.record(Kind.POLICY, detail={"from": old.model_dump(include=set(patch)), "to": patch})
-    return new.model_dump() | {"revision": change.head.revision}
+    return keeper.policy(site).model_dump() | {"revision": change.head.revision}
 
 
 def decay(keeper: Keeper, actor: str, factor: float) -> dict[str, Any]:
+    policy.check("decay", factor, "factor")
     with keeper.changing(actor) as change:
         revision = change.record(Kind.DECAY, decay=factor, detail={"factor": factor})
     return {"factor": factor, "model_version": change.site.version, "revision": revision}

@@ -30,6 +30,7 @@ class Site(BaseModel):
     prior: float | None = None
     policy: dict[str, Any] = {}
     rules_revision: int = 0  # of the newest entry of rules
+    revokes_revision: int = 0  # of the last revoke or reinstatement
 
     def changed(self, **fields: Any) -> "Site":
         return self.model_copy(update=fields)

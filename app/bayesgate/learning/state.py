@@ -62,6 +62,10 @@ class State:
     def copy(self) -> "State":
         return replace(self, model=self.model.copy(), taught=dict(self.taught), reported=list(self.reported))
 
+    def same_as(self, other: "State") -> bool:
+        """Whether the two give the same verdicts."""
+        return self.personal.entries == other.personal.entries and self.model.same_as(other.model)
+
     def own_mail(self) -> dict[str, int]:
         """How much of the site's own mail was learned, by training or by reports."""
         trained = {} if self.provenance.get("starter") else self.provenance.get("trained", {})

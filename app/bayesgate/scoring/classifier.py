@@ -50,7 +50,7 @@ class Classifier:
     def verdict(self, tokens: Tokens, threshold: float | None = None, explain: Explain = None) -> Verdict:
         scoring = self.scoring
         if threshold is None:
-            threshold = scoring.policy.threshold
+            threshold = scoring.policy.threshold if scoring.policy.threshold is not None else 0.7
         log_odds = self._prior_log_odds + self.scorer.evidence(tokens)
         # Both from the small side, so that neither overflows nor loses its digits.
         odds_against = math.exp(-abs(log_odds))
