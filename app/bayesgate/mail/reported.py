@@ -4,5 +4,5 @@ from bayesgate.mail.message import read_message
 from bayesgate.mail.reading import Reading
 
 
-def read_reported(raw: bytes, authserv_id: str = "") -> Reading:
+def read_reported(raw: bytes, authserv_id: str = "", *, is_spam: bool = True) -> Reading:
     return read_message(raw, authserv_id)

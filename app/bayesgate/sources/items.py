@@ -9,12 +9,14 @@ class MailFile(NamedTuple):
     name: str
     is_spam: bool | None
     may_be_mbox: bool
+    sent: bool = False
 
 
 class RawMessage(NamedTuple):
     name: str
     is_spam: bool | None
     raw: bytes
+    sent: bool = False  # it lay in a Sent or Drafts folder, so its owner wrote it
 
 
 class TextMessage(NamedTuple):

@@ -1,0 +1,85 @@
+"""Find the address in a header such as From, past whatever only looks like one."""
+
+from typing import Final
+
+from bayesgate.mail.origin.domains import host_at
+from bayesgate.mail.origin.workspace import MAX_ADDRESS
+from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives.scan import find, find_pair
+from bayesgate.mail.primitives.span import Span
+from bayesgate.mail.primitives.steps import step
+
+BACKSLASH, CLOSE_PAREN = b"\\)"
+MAX_VALUE: Final = 2048
+
+
+@step
+def skip_quoted(data: Span, start: int) -> int:
+    """Past the quoted string or the nested comment that opens at `start`; beyond the data if it is open."""
+    is_comment = data[start] == chars.OPEN_PAREN
+    depth = 1
+    at = start + 1
+    while depth and at < len(data):
+        byte = data[at]
+        if is_comment:
+            depth += (byte == chars.OPEN_PAREN) - (byte == CLOSE_PAREN)
+        else:
+            depth -= byte == chars.QUOTE
+        at += 1 + (byte == BACKSLASH)
+    return at + depth
+
+
+@step
+def _skip_encoded_word(data: Span, start: int) -> int:
+    text = find(data, start + 2, chars.QUESTION) + 3
+    end = find_pair(data, text, chars.QUESTION, chars.EQUALS)
+    return end + 2 if end < len(data) else start + 1
+
+
+@step
+def address_in(value: Span) -> Span:
+    """The one address of a header. Empty if there are several, since mail programs differ on which to show.
+
+    An address in angle brackets makes all else a display name.
+    """
+    if len(value) > MAX_VALUE:
+        return value[:0]
+    best = value[:0]
+    at = start = bare = bracketed = 0
+    is_inside = False
+    while at < len(value):
+        byte = value[at]
+        after = at + 1
+        if byte == chars.QUOTE:
+            # In GBK or Big5 a name may end in a backslash byte, which seems to leave its quotes open.
+            end = skip_quoted(value, at)
+            end = end if end <= len(value) else find(value, after, chars.QUOTE) + 1
+            after = end if end <= len(value) else after
+        elif byte == chars.OPEN_PAREN:
+            end = skip_quoted(value, at)
+            start = after = end if end <= len(value) else after
+        elif (byte == chars.EQUALS) & (value[after] == chars.QUESTION) and not is_inside:
+            start = after = _skip_encoded_word(value, at)
+        elif byte == chars.AT:
+            host = host_at(value, after)
+            after += len(host)
+            if len(host) and start < at and (is_inside or bracketed == 0):
+                best = value[start:after]
+                bracketed += is_inside
+                bare += not is_inside
+        elif (
+            (byte <= chars.SPACE) | (byte == chars.COMMA) | ((byte >= chars.COLON) & (byte <= chars.GREATER))
+        ):
+            is_inside = (is_inside | (byte == chars.LESS)) & (byte != chars.GREATER)
+            start = start if byte == chars.EQUALS else after
+        at = after
+    return best if (bracketed or bare) == 1 and len(best) <= MAX_ADDRESS else value[:0]
+
+
+@step
+def host_of(address: Span) -> Span:
+    """What follows the last `@`, or with none, the whole."""
+    at = len(address)
+    while at > 0 and address[at - 1] != chars.AT:
+        at -= 1
+    return host_at(address, at)

@@ -1,0 +1,133 @@
+"""Find the headers that say something about a message's origin."""
+
+from typing import Final
+
+from bayesgate.mail.origin.workspace import HEADER_KINDS, MAX_HEADERS, Workspace
+from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives.scan import (
+    MISSING,
+    key,
+    line_end,
+    look_up,
+    read_name,
+    skip_line_end,
+    skip_space,
+    table_of,
+)
+from bayesgate.mail.primitives.span import Span
+from bayesgate.mail.primitives.steps import step
+
+# What servers add, what only shows that this is mail, and from FROM on what the sender writes.
+RECEIVED, RESULTS, DELIVERY, DATE, TO = range(5)
+FROM, MESSAGE_ID, CONTENT_TYPE, REPLY_TO, SENDER, UNSUBSCRIBE, LIST_ID, SIGNATURE, HABIT = range(5, 14)
+
+# A list of what to keep, for the reason given in kept_headers.py. Content-Transfer-Encoding is left out,
+# since a server rewrites it for a next hop that takes only 7 bits.
+_STANDARD: Final = """
+    subject mime-version in-reply-to references organization content-language content-disposition
+    accept-language thread-topic thread-index importance priority sensitivity precedence errors-to
+    auto-submitted disposition-notification-to return-receipt-to mail-followup-to autocrypt user-agent
+    list-unsubscribe-post list-help list-post list-archive list-subscribe list-owner mailing-list
+    feedback-id cfbl-address bimi-selector domainkey-signature
+"""
+_MAIL_PROGRAMS: Final = """
+    x-mailer x-priority x-msmail-priority x-mimeole x-accept-language x-ms-has-attach x-ms-tnef-correlator
+    x-php-originating-script x-php-script x-mailman-version x-beenthere x-google-original-from
+"""
+_BULK_SENDERS: Final = """
+    x-feedback-id x-report-abuse x-report-abuse-to x-complaints-to x-csa-complaints x-abuse x-campaign
+    x-campaignid x-campaign-id x-job x-mailer-lid x-sg-eid x-mailgun-sid x-ses-outgoing x-mc-user
+    x-mandrill-user x-msfbl x-sfmc-stack x-pm-message-id x-mj-mid x-sib-id
+"""
+KINDS: Final = table_of(
+    {
+        "received": RECEIVED,
+        "authentication-results": RESULTS,
+        "return-path": DELIVERY,
+        "delivered-to": DELIVERY,
+        "date": DATE,
+        "to": TO,
+        "from": FROM,
+        "message-id": MESSAGE_ID,
+        "content-type": CONTENT_TYPE,
+        "reply-to": REPLY_TO,
+        "sender": SENDER,
+        "list-unsubscribe": UNSUBSCRIBE,
+        "list-id": LIST_ID,
+        "dkim-signature": SIGNATURE,
+    }
+    | dict.fromkeys((_STANDARD + _MAIL_PROGRAMS + _BULK_SENDERS).split(), HABIT)
+)
+# Postfix and Exim cut or refuse headers long before this.
+MAX_BLOCK: Final = 1024 * 1024
+MAX_LINES: Final = 8192
+MAX_NAME: Final = 128
+MAX_STRAY_LINES: Final = 8
+# Of one kind, so that no flood of them can crowd out another.
+MAX_REPEATS: Final = 6
+MAX_HABITS: Final = MAX_HEADERS - HABIT * MAX_REPEATS
+MBOX_LINE: Final = key(b"from")
+BYTE_ORDER_MARK: Final = key(b"\xef\xbb\xbf")
+
+
+@step
+def _note(space: Workspace, kind: int, line: int, colon: int, end: int) -> None:
+    count = space.counts[kind]
+    if count < (MAX_HABITS if kind == HABIT else MAX_REPEATS):
+        if count == 0:
+            space.firsts[kind] = space.header_count
+        header = space.headers[space.header_count]
+        header.kind = kind
+        header.line = line
+        header.colon = colon
+        header.end = end
+        space.header_count += 1
+        space.counts[kind] = count + 1
+
+
+@step
+def find_headers(space: Workspace, raw: Span) -> None:
+    """Note them in order. Received lines count only below a header of the sender's.
+
+    A server writes its Received line at the very top, so such a line was there before the message
+    reached the site. Of a line higher up, one copy of a message cannot tell.
+    """
+    space.header_count = 0
+    for kind in range(HEADER_KINDS):
+        space.counts[kind] = 0
+    data = raw[:MAX_BLOCK]
+    start = at = skip_space(data, 3 if key(data[:3]) == BYTE_ORDER_MARK else 0)
+    strays = lines = 0
+    is_senders = False
+    while strays <= MAX_STRAY_LINES and lines < MAX_LINES:
+        end = line_end(data, at)
+        if end == at:
+            break
+        name, colon = read_name(data[: at + MAX_NAME], at + (data[at] == chars.GREATER))
+        colon = skip_space(data[:end], colon)
+        after = skip_line_end(data, end)
+        lines += 1
+        while ((data[after] == chars.SPACE) | (data[after] == chars.TAB)) and lines < MAX_LINES:
+            end = line_end(data, after)
+            after = skip_line_end(data, end)
+            lines += 1
+        kind = look_up(KINDS, name)
+        if data[colon] != chars.COLON:
+            if at == start and name != MBOX_LINE:
+                break
+            strays += 1
+        elif kind != MISSING and data[at] != chars.GREATER:
+            is_senders |= kind >= FROM
+            _note(space, DELIVERY if kind == RECEIVED and not is_senders else kind, at, colon, end)
+        at = after
+
+
+@step
+def value_at(space: Workspace, data: Span, index: int) -> Span:
+    header = space.headers[index]
+    return data[skip_space(data[: header.end], header.colon + 1) : header.end]
+
+
+@step
+def first_value(space: Workspace, data: Span, kind: int) -> Span:
+    return value_at(space, data, space.firsts[kind]) if space.counts[kind] else data[:0]

@@ -1,0 +1,100 @@
+"""The domains behind a message, and whether each is the one in From."""
+
+from typing import Final
+
+from bayesgate.mail.origin import headers
+from bayesgate.mail.origin.addresses import address_in, host_of
+from bayesgate.mail.origin.domains import domain_of, host_at, is_same, suffix_of
+from bayesgate.mail.origin.headers import first_value, value_at
+from bayesgate.mail.origin.lines import emit_lower, put_lower, text
+from bayesgate.mail.origin.workspace import Workspace
+from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives.scan import find, find_between, find_pair, key, read_name, skip_space
+from bayesgate.mail.primitives.span import Span, span_of
+from bayesgate.mail.primitives.steps import step
+
+FROM, MESSAGE_ID, REPLY_TO = map(text, ("from-domain", "message-id-domain", "reply-to-domain"))
+SENDER, UNSUBSCRIBE, RELAY = map(text, ("sender-domain", "unsubscribe-domain", "relay-domain"))
+SIGNER, SIGNATURE = map(text, ("signer", "signature"))
+AGREES, DIFFERS, SUBDOMAIN = map(text, ("same-as-from", "not-from", "subdomain"))
+NO_DOMAIN, OTHER_ADDRESS = map(text, ("no-domain", "other-address"))
+BY, FROM_CLAUSE = key(b"by"), key(b"from")
+DOMAIN_TAG, ALGORITHM_TAG, FORM_TAG, SELECTOR_TAG = map(key, (b"d", b"a", b"c", b"s"))
+MAX_VALUE: Final = 4096
+
+
+@step
+def add_party(space: Workspace, field: Span, host: Span, from_domain: Span) -> None:
+    """The sender's own domain is named once, as `from-domain`, so that it is one piece of evidence."""
+    domain = domain_of(space, host)
+    if len(domain) == 0:
+        emit_lower(space, field, span_of(NO_DOMAIN))
+    elif is_same(domain, from_domain):
+        emit_lower(space, field, span_of(AGREES))
+    else:
+        emit_lower(space, field, span_of(DIFFERS))
+        emit_lower(space, field, domain)
+
+
+@step
+def _add_signature(space: Workspace, value: Span, from_domain: Span) -> None:
+    """Its list of signed headers is left out: that names recipients' and other servers' headers."""
+    signer = value[:0]
+    at = 0
+    while at < len(value):
+        start = skip_space(value, at)
+        tag, end = read_name(value, start)
+        at = find(value, end, chars.SEMICOLON) + 1
+        content = value[skip_space(value, skip_space(value, end) + 1) : at - 1]
+        if tag == DOMAIN_TAG:
+            signer = host_at(content, 0)
+        elif (tag == ALGORITHM_TAG) | (tag == FORM_TAG) | (tag == SELECTOR_TAG):
+            put_lower(space, value[start : end + 1])
+            emit_lower(space, span_of(SIGNATURE), content[: find_between(content, 0, 0, chars.SPACE)])
+    add_party(space, span_of(SIGNER), signer, from_domain)
+
+
+@step
+def _add_relays(space: Workspace, value: Span, from_domain: Span) -> None:
+    """The hosts after `from` and `by`. The rest of the line has the recipient and the date."""
+    at = 0
+    while at < len(value):
+        word, end = read_name(value, at)
+        at = skip_space(value, find_between(value, end, 0, chars.SPACE))
+        if (word == BY) | (word == FROM_CLAUSE):
+            add_party(space, span_of(RELAY), host_at(value, at), from_domain)
+        if word == BY:
+            break
+
+
+@step
+def _unsubscribe_host(value: Span) -> Span:
+    at = find_pair(value, 0, chars.SLASH, chars.SLASH)
+    return host_at(value, at + 2 if at < len(value) else find(value, 0, chars.AT) + 1)
+
+
+@step
+def add_parties(space: Workspace, data: Span, address: Span, from_domain: Span) -> None:
+    emit_lower(space, span_of(FROM), from_domain if len(from_domain) else span_of(NO_DOMAIN))
+    emit_lower(space, span_of(FROM), suffix_of(from_domain))
+    if len(host_of(address)) > len(from_domain) > 0:
+        emit_lower(space, span_of(FROM), span_of(SUBDOMAIN))
+    if space.counts[headers.MESSAGE_ID]:
+        value = first_value(space, data, headers.MESSAGE_ID)[:MAX_VALUE]
+        add_party(space, span_of(MESSAGE_ID), host_at(value, find(value, 0, chars.AT) + 1), from_domain)
+    other = address_in(first_value(space, data, headers.REPLY_TO))
+    if len(other):
+        add_party(space, span_of(REPLY_TO), host_of(other), from_domain)
+        if not is_same(other, address):
+            emit_lower(space, span_of(REPLY_TO), span_of(OTHER_ADDRESS))
+    other = address_in(first_value(space, data, headers.SENDER))
+    if len(other):
+        add_party(space, span_of(SENDER), host_of(other), from_domain)
+    host = _unsubscribe_host(first_value(space, data, headers.UNSUBSCRIBE)[:MAX_VALUE])
+    if len(host):
+        add_party(space, span_of(UNSUBSCRIBE), host, from_domain)
+    for index in range(space.header_count):
+        if space.headers[index].kind == headers.SIGNATURE:
+            _add_signature(space, value_at(space, data, index)[:MAX_VALUE], from_domain)
+        elif space.headers[index].kind == headers.RECEIVED:
+            _add_relays(space, value_at(space, data, index)[:MAX_VALUE], from_domain)
