@@ -1,21 +1,32 @@
 """One transaction on the ledger, made while the head row is locked."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from sqlalchemy import Connection
 
 from bayesgate.clock import now
-from bayesgate.learning.drafts import Draft, drafted
 from bayesgate.learning.lineage import Lineage
 from bayesgate.learning.site import Site
-from bayesgate.learning.state import State
 from bayesgate.store import ledger, versions
 from bayesgate.store.ledger import Entry, Head, Kind, Step
+from bayesgate.store.reserve import FOR_THE_LEDGER
 from bayesgate.store.store import Store
 from bayesgate.store.versions import Version
-from bayesgate.tokens import Tokens
+
+if TYPE_CHECKING:
+    from bayesgate.learning.drafts import Draft
+    from bayesgate.learning.state import State
+    from bayesgate.tokens import Tokens
+
+# What an operator does in an emergency, or to make room. These may use the reserved disk space.
+_URGENT: Final = frozenset(
+    (Kind.POLICY, Kind.PRIOR, Kind.RULES, Kind.ROLLBACK, Kind.ACTIVATE, Kind.REVOKE, Kind.DELETE)
+)
 
 
 class LedgerPosition(NamedTuple):
@@ -48,8 +59,9 @@ class Change:
 
     def record(self, kind: Kind, **fields: Any) -> int:
         revision = self.next_revision
-        self._entries.append(Entry(revision, now(), kind, fields.pop("actor", self.actor), **fields))
-        self.head = self.head._replace(revision=revision)
+        entry = Entry(revision, now(), kind, fields.pop("actor", self.actor), **fields)
+        self._entries.append(entry := entry.chained_to(self.head.chain))
+        self.head = self.head._replace(revision=revision, chain=entry.chain or 0)
         return revision
 
     def add_version(
@@ -74,7 +86,11 @@ class Change:
         return version
 
     def save(self, kind: str, state: State, parent: str) -> Version:
-        with drafted(self.store.tables.folder, state, parent) as draft:
+        """Raises DiskFullError, and adds nothing, if the table does not fit."""
+        from bayesgate.learning.drafts import drafted  # here, since most changes need no compiled code
+
+        room = nullcontext() if kind == "saved" else self.store.reserve.lent(keeping=FOR_THE_LEDGER)
+        with room, drafted(self.store.tables.folder, state, parent) as draft:
             return self.add_version(kind, draft, state.lineage)
 
     def remove_version(self, version: Version) -> None:
@@ -93,13 +109,15 @@ class Change:
             self.head = self.head._replace(site=self.site.model_dump_json())
         if not (self._entries or self.unlogged):
             return None
-        if self._entries:
-            ledger.append(self.db, self._entries)
-        if self.readings:
-            ledger.keep_readings(self.db, self.readings)
-        if self.head != self.before.head._replace(revision=self.before.head.revision + 1):
-            ledger.write_head(self.db, self.head)
-        self.db.commit()
+        is_urgent = any(entry.kind in _URGENT for entry in self._entries)
+        with self.store.reserve.lent() if is_urgent else nullcontext():
+            if self._entries:
+                ledger.append(self.db, self._entries)
+            if self.readings:
+                ledger.keep_readings(self.db, self.readings)
+            if self.head != self.before.head:
+                ledger.write_head(self.db, self.head)
+            self.db.commit()
         for path in self._discarded:
             path.unlink(missing_ok=True)
         return LedgerPosition(self.head, self.site)

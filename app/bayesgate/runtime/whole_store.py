@@ -1,43 +1,80 @@
-"""Back up, restore or move a whole store, whether or not a service is running."""
+"""Back up, restore, move or downgrade a whole store, whether or not a service is running."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from bayesgate.clock import now
-from bayesgate.errors import ConflictError
-from bayesgate.runtime.shell import keeping, wait_until_served
+from bayesgate.errors import ConflictError, NotFoundError
+from bayesgate.runtime.shell import wait_until_served
 from bayesgate.settings import Settings
-from bayesgate.store import transfer
-from bayesgate.store.store import is_begun, open_store
+from bayesgate.store import backups, migrations, opening, restoring, schema, upgrading, upkeep
+from bayesgate.store.copying import Side, copy_store
+from bayesgate.store.store import Store, format_of, open_store
 
 
 def back_up(settings: Settings, path: Path) -> dict[str, Any]:
-    with keeping(settings) as keeper:
-        return transfer.back_up(keeper.store, path) | {"file": str(path)}
+    """The store is only read: one of an earlier format is not upgraded by this."""
+    if path.exists():
+        raise ConflictError(f"{path} exists already; a backup never overwrites a file")
+    with _opened(settings.store, settings.database_url) as store:
+        opening.refuse_a_clusters_folder(store)
+        with _one_moment(store) as source:
+            copied = backups.write(source, store.folder, path, unsound=backups.unsound_tables(source))
+    return copied.summary() | {"file": str(path)}
 
 
 def restore(settings: Settings, path: Path, *, force: bool) -> dict[str, Any]:
-    """What is replaced is backed up first, so that a restore too can be undone."""
-    store = open_store(settings.store, settings.database_url)
-    with closing(store.database):
-        with store.database.connect() as db:
-            in_use = is_begun(db)
-        if in_use and not force:
-            raise ConflictError(
-                f"{settings.store} holds a store already; --force backs it up and replaces it"
-            )
-        transfer.check_backup(path, store.folder)
-        replaced = store.folder / f"before-restore-{now():.3f}.backup" if in_use else None
-        if replaced:
-            transfer.back_up(store, replaced)
-        restored = transfer.restore(path, store)
+    with _opened(settings.store, settings.database_url) as store:
+        restored = restoring.restore(path, store, force=force)
+        upkeep.fill_reserve(store)
         wait_until_served(store)
-    return restored | {"replaced_store_saved_as": replaced and str(replaced)}
+    return restored
+
+
+def downgrade(settings: Settings, path: Path | None) -> dict[str, Any]:
+    """Restore the backup from before the upgrade, and leave it in its own format."""
+    path = path or upgrading.way_back(settings.store)
+    if not path.exists():
+        raise NotFoundError(
+            f"{path} is not there. The node that upgraded the store wrote it into its own folder; "
+            "any backup from before the upgrade will do as well"
+        )
+    with backups.opened(path) as backup:
+        earlier = format_of(backup.db)
+    if earlier == schema.STORE_FORMAT:
+        raise ConflictError(f"{path} is from after the upgrade: an earlier release cannot read it")
+    with _opened(settings.store, settings.database_url) as store:
+        opening.refuse_a_clusters_folder(store)
+        opening.require_format(store)
+        return {"format": earlier} | restoring.restore(path, store, force=True, keep_format=True)
 
 
 def migrate(settings: Settings, database_url: str) -> dict[str, Any]:
-    with keeping(settings.model_copy(update={"database_url": None})) as keeper:
-        target = open_store(settings.store, database_url)
-        with closing(target.database):
-            return transfer.copy_store(keeper.store, target)
+    with (
+        _opened(settings.store, None) as embedded,
+        _opened(settings.store, database_url) as target,
+        _one_moment(embedded) as source,
+    ):
+        unsound = backups.unsound_tables(source)
+        with target.database.exclusive() as db:
+            if format_of(db) is not None:
+                raise ConflictError("the target already holds a store; nothing was changed")
+            copied = copy_store(source, Side(db, target.tables), unsound=unsound)
+            migrations.migrate_rows(db, copied.format)
+            db.commit()
+    return copied.summary()
+
+
+@contextmanager
+def _opened(folder: Path, database_url: str | None) -> Iterator[Store]:
+    store = open_store(folder, database_url)
+    with closing(store.database):
+        yield store
+
+
+@contextmanager
+def _one_moment(store: Store) -> Iterator[Side]:
+    opening.require_format(store)
+    with store.database.snapshot() as db:
+        yield Side(db, store.tables)

@@ -1,5 +1,7 @@
 """Private files that appear whole or not at all."""
 
+import errno
+import fcntl
 import os
 import tempfile
 import time
@@ -9,9 +11,11 @@ from pathlib import Path
 from typing import Final
 
 from bayesgate.errors import UnavailableError
+from bayesgate.store.errors import DiskFullError
 
 _DRAFT_PREFIX: Final = ".draft-"
 _ABANDONED_AFTER_SECONDS: Final = 3600
+_LOCK_WAIT_SECONDS: Final = 30
 
 
 @contextmanager
@@ -19,14 +23,55 @@ def disk_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        place = f" ({error.filename})" if error.filename else ""
-        raise UnavailableError(f"the store's disk failed: {error.strerror}{place}") from error
+        raise disk_failure(error) from error
+
+
+def disk_failure(error: OSError) -> UnavailableError:
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    place = f" ({error.filename})" if error.filename else ""
+    return (DiskFullError if is_full else UnavailableError)(
+        f"the store's disk failed: {error.strerror}{place}"
+    )
 
 
 def private_folder(path: Path) -> Path:
     with disk_errors():
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return path
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """For one process at a time."""
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+    with disk_errors():
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            while not _try_to_lock(descriptor):
+                if time.monotonic() > deadline:
+                    raise UnavailableError(f"another process has locked {folder}")
+                time.sleep(0.02)
+            yield
+        finally:
+            os.close(descriptor)
+
+
+def _try_to_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def set_aside(folder: Path, why: str, paths: Iterable[Path]) -> Path:
+    """Move those of `paths` that exist into a new folder inside `folder`, and give that."""
+    with disk_errors():
+        aside = Path(tempfile.mkdtemp(prefix=time.strftime(f"{why}-%Y%m%d-%H%M%S-"), dir=folder))
+        for path in paths:
+            with suppress(FileNotFoundError):
+                path.rename(aside / path.name)
+    return aside
 
 
 @contextmanager

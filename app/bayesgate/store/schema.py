@@ -1,8 +1,12 @@
-"""The tables of a store, the same in SQLite and PostgreSQL."""
+"""The tables of a store, the same in SQLite and PostgreSQL.
+
+A change here needs a new STORE_FORMAT and its step in `migrations.py`.
+"""
 
 from typing import Final
 
 from sqlalchemy import (
+    DDL,
     JSON,
     BigInteger,
     Boolean,
@@ -14,10 +18,10 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
-    text,
+    event,
 )
 
-STORE_FORMAT: Final = 1
+STORE_FORMAT: Final = 2
 
 # Only a plain INTEGER key is SQLite's row id, and there it has 64 bits.
 _Revision: Final = BigInteger().with_variant(Integer, "sqlite")
@@ -34,6 +38,7 @@ head: Final = Table(
     Column("last_version", Integer, nullable=False),
     Column("expired_through", BigInteger, nullable=False),
     Column("site", Text, nullable=False),
+    Column("chain", BigInteger),
 )
 
 ledger: Final = Table(
@@ -51,13 +56,16 @@ ledger: Final = Table(
     Column("revoked_in", BigInteger),
     Column("request_id", Text),
     Column("detail", JSON(none_as_null=True)),
+    Column("former_status", Text),
+    Column("chain", BigInteger),
     Index("ledger_by_actor", "actor", "kind", "at"),
     Index("ledger_by_kind", "kind", "revision"),
     Index("ledger_by_identity", "identity"),
 )
+# Spelled out, because Index(postgresql_where=...) loads that dialect and slows every command.
 for _name in ("revoked_in", "request_id"):
-    _present = text(f"{_name} IS NOT NULL")
-    Index(f"ledger_by_{_name}", ledger.c[_name], sqlite_where=_present, postgresql_where=_present)
+    _partial_index = f"CREATE INDEX ledger_by_{_name} ON ledger ({_name}) WHERE {_name} IS NOT NULL"
+    event.listen(ledger, "after_create", DDL(_partial_index))  # type: ignore[no-untyped-call]
 
 # Private mail, apart from the ledger so that it can expire and no listing can select it.
 readings: Final = Table(
@@ -99,3 +107,22 @@ tallies: Final = Table(
     Column("name", Text, primary_key=True),
     Column("total", BigInteger, nullable=False),
 )
+
+# Each report beside the verdict that its message got. The rates of mistakes are counted from these.
+reported_verdicts: Final = Table(
+    "reported_verdicts",
+    metadata,
+    Column("report_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("verdict_id", BigInteger, primary_key=True, autoincrement=False),  # 0: none was found
+    Column("reporter", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("version", Text, nullable=False),
+    Column("held", Boolean, nullable=False),
+    Column("given_at", Double),
+    Column("given_by", Text),
+    Column("mistake", Text),
+    Index("reported_by_verdict", "verdict_id"),
+    Index("reported_by_time", "at"),
+)
+
+IN_EVERY_FORMAT: Final = (head, ledger, readings, versions, version_chunks)

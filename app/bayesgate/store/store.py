@@ -1,13 +1,20 @@
 """A store: a folder, with its database inside it or in PostgreSQL."""
 
+import sys
 from pathlib import Path
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from sqlalchemy import Connection, inspect, select
 
+from bayesgate.errors import InvalidInputError
 from bayesgate.store import files, schema
-from bayesgate.store.database import Database, open_postgres, open_sqlite
+from bayesgate.store.database import Database
+from bayesgate.store.reserve import Reserve
+from bayesgate.store.sqlite import SqliteDatabase
 from bayesgate.store.versions import TableStorage
+
+CACHE: Final = "cache"
+LOCAL_COPY: Final = "local-copy.json"
 
 
 class Store(NamedTuple):
@@ -15,20 +22,40 @@ class Store(NamedTuple):
     database: Database
     tables: TableStorage
 
+    @property
+    def reserve(self) -> Reserve:
+        return Reserve(self.folder)
+
 
 def ledger_path(folder: Path) -> Path:
     return folder / "ledger.sqlite"
 
 
 def open_store(folder: Path, database_url: str | None) -> Store:
-    """Connects only when first used, so that a node can start while its database is away."""
-    files.private_folder(folder)
+    """Creates no file and connects to nothing, so that a node can start while its database is away."""
     if database_url:
-        return Store(folder, open_postgres(database_url), TableStorage(folder / "cache", in_database=True))
-    with files.disk_errors():
-        database = open_sqlite(ledger_path(folder))
-    return Store(folder, database, TableStorage(folder / "versions", in_database=False))
+        return Store(folder, _postgres(database_url), TableStorage(folder / CACHE, in_database=True))
+    tables = TableStorage(folder / "versions", in_database=False)
+    store = Store(folder, SqliteDatabase(ledger_path(folder)), tables)
+    if not hasattr(sys.modules.get("bayesgate.learning.keeper"), "is_begun"):
+        return store
+    files.private_folder(folder)
+    store.database.create()
+    return store
 
 
 def is_begun(db: Connection) -> bool:
-    return inspect(db).has_table(schema.head.name) and db.scalar(select(schema.head.c.format)) is not None
+    return format_of(db) is not None
+
+
+def format_of(db: Connection) -> int | None:
+    """None if the database holds no store."""
+    return db.scalar(select(schema.head.c.format)) if inspect(db).has_table(schema.head.name) else None
+
+
+def _postgres(url: str) -> Database:
+    try:
+        from bayesgate.store.postgres import PostgresDatabase
+    except ImportError:
+        raise InvalidInputError("PostgreSQL needs the `postgres` extra: pip install '.[postgres]'") from None
+    return PostgresDatabase(url)

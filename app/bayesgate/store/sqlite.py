@@ -1,0 +1,108 @@
+"""The embedded database: one SQLite file, which is never created by merely opening it."""
+
+import os
+import sqlite3
+from pathlib import Path
+from typing import Final
+
+from sqlalchemy import Connection, QueuePool, create_engine
+
+from bayesgate.errors import UnavailableError
+from bayesgate.store import files
+from bayesgate.store.database import LOCK_WAIT_SECONDS, Database
+from bayesgate.store.errors import DamagedStoreError, DiskFullError
+
+HOW_TO_RECOVER: Final = "Put the file back, or run `bayesgate restore BACKUP --force`"
+
+_HURRIED_WAIT_SECONDS: Final = 1
+_LOG_BYTES: Final = 16 << 20
+_PRIMARY_CODE: Final = 0xFF
+
+
+class SqliteDatabase(Database):
+    _DRIVER_ERROR = sqlite3.Error
+    _BEGIN_SNAPSHOT = "BEGIN"
+
+    def __init__(self, path: Path, *, journal: str = "WAL", read_only: bool = False) -> None:
+        self.path = path.absolute()
+        self._journal = journal
+        self._uri = f"{self.path.as_uri()}?mode={'ro' if read_only else 'rw'}"
+        self._inode: int | None = None
+        self._wait_seconds = LOCK_WAIT_SECONDS
+        super().__init__(
+            create_engine(
+                "sqlite://", creator=self._open, poolclass=QueuePool, paramstyle="named", hide_parameters=True
+            )
+        )
+
+    def exists(self) -> bool:
+        with files.disk_errors():
+            return self.path.exists() and self.path.stat().st_size > 0
+
+    def forget_deleted(self) -> None:
+        """SQLite's log still holds the text of deleted rows. This gives up at once if it is in use."""
+        with self.connect() as connection:
+            connection.exec_driver_sql("PRAGMA busy_timeout=0").all()
+            try:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={self._wait_seconds * 1000}").all()
+
+    def hurry(self) -> None:
+        self._wait_seconds = _HURRIED_WAIT_SECONDS
+        self._engine.dispose()
+
+    def create(self) -> None:
+        # Two processes that set the journal mode at once do not wait for each other: one fails.
+        with files.locked(self.path.parent):
+            if self.exists():
+                return
+            # SQLite gives its side files the mode of this one.
+            os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
+            connection = sqlite3.connect(self._uri, uri=True)
+            try:
+                connection.executescript(f"PRAGMA journal_mode={self._journal}; PRAGMA user_version=0")
+            except sqlite3.Error as error:
+                raise self._failure(error) from error
+            finally:
+                connection.close()
+
+    def _lock_all(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def _open(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self._uri, uri=True, timeout=self._wait_seconds, check_same_thread=False)
+        try:
+            connection.executescript(
+                f"PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA journal_size_limit={_LOG_BYTES}"
+            )
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+    def _checked_out(self) -> Connection:
+        """An open connection would go on writing to a file that was removed or replaced."""
+        try:
+            status = os.stat(self.path)
+        except FileNotFoundError:
+            status = None
+        except OSError as error:
+            raise files.disk_failure(error) from error
+        if not (status and status.st_size):
+            raise DamagedStoreError(f"{self.path} is missing or empty. {HOW_TO_RECOVER}")
+        if status.st_ino != self._inode:
+            self._inode = status.st_ino
+            self._engine.dispose()
+        return self._engine.connect()
+
+    def _failure(self, error: Exception) -> UnavailableError:
+        code = getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return DamagedStoreError(f"{self.path} is damaged ({error}). {HOW_TO_RECOVER}")
+        if code == sqlite3.SQLITE_FULL:
+            return DiskFullError(f"the store's database failed: {error}")
+        # SQLite says no more than this when it has no room for its side files.
+        if code == sqlite3.SQLITE_IOERR:
+            return DiskFullError(f"the store's database failed: {error} (is the disk full?)")
+        return super()._failure(error)
