@@ -1,14 +1,17 @@
 """The one way in which loops are compiled, and their machine code kept on disk.
 
-Numba's own cache looks only at a kernel's file, so it would run stale code after a change to a function
-or constant that the kernel imports. It also refuses to start where no folder can be written.
+Left alone, Numba's cache looks only at a kernel's own file, so it would run stale code after a change to a
+function or constant that the kernel imports. It also refuses to start where no folder can be written.
+So it is told where to look: in a folder that is named after all that the machine code depends on.
 """
 
 import os
 import pickle
 import re
+import shutil
 import sys
 import tempfile
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -18,7 +21,7 @@ from pathlib import Path
 from typing import Any, Final, TypeVar, cast
 
 import numba
-from numba.core import caching, compiler, serialize
+from llvmlite import binding
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,6 +29,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 PACKAGE: Final = Path(__file__).parent
 # The project's imports are absolute. Parsing the sources would slow every start.
 IMPORT: Final = re.compile(r"(?:from|import) (bayesgate\b[\w.]*)(?: import (\([^)]*|.*))?")
+# Numba fails the call if it cannot save, so a disk with less room than this is passed over.
+MIN_FREE_BYTES: Final = 16 * 1024 * 1024
+# Code for other sources is kept this long, since another installation may share the folder.
+KEEP_SECONDS: Final = 7 * 24 * 3600
 
 
 def _digest(*values: object) -> str:
@@ -58,67 +65,100 @@ def _sources_digest(name: str) -> str:
     return _digest(sorted(digests.items()))
 
 
-def _folders() -> Iterator[Path]:
+@cache
+def _tools_digest() -> str:
+    processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    chosen = numba.config.BOUNDSCHECK, numba.config.CPU_NAME, numba.config.CPU_FEATURES
+    return _digest(sys.version, numba.__version__, processor, chosen)
+
+
+def _roots() -> Iterator[Path]:
     """Where machine code may be kept, best first."""
-    installation = _digest(str(PACKAGE))
-    yield Path(numba.config.CACHE_DIR, installation) if numba.config.CACHE_DIR else PACKAGE / "__pycache__"
+    yield Path(numba.config.CACHE_DIR or PACKAGE / "__pycache__", "kernels")
     with suppress(RuntimeError):  # no home directory
         if (personal := user_cache_path("bayesgate")).is_absolute():
-            yield personal / installation
+            yield personal / "kernels"
     with suppress(OSError):
         private = Path(tempfile.gettempdir(), f"bayesgate-{os.geteuid()}")
         private.mkdir(mode=0o700, exist_ok=True)
         # Whoever can write there can run code as this user.
         status = private.lstat()
         if status.st_uid == os.geteuid() and not status.st_mode & 0o077:
-            yield private / installation
+            yield private / "kernels"
 
 
-def _write(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{os.urandom(8).hex()}")
+def _is_whole(folder: Path) -> bool:
+    """Whether it exists, and no power cut has left one of Numba's pickles short."""
     try:
-        draft.write_bytes(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        return folder.is_dir() and all(p.read_bytes().endswith(pickle.STOP) for p in folder.glob("*.nb[ic]"))
+    except OSError:
+        return False
 
 
-class KernelCache(caching.NullCache):  # type: ignore[misc]
-    """One file a kernel and signature, named after all that the machine code depends on."""
+def _renew(folder: Path, module: str, shipped: Path | None) -> None:
+    """Make the folder afresh, with the code that came with a read-only installation if there is any."""
+    for path in folder.glob("*.nb[ic]"):
+        path.unlink(missing_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in sorted(shipped.glob("*.nb[ic]")) if shipped else ():
+        draft = folder / f"{path.name}.{os.getpid()}"
+        shutil.copyfile(path, draft)
+        draft.replace(folder / path.name)
+    for other in folder.parent.glob(f"{module}-*"):
+        if other != folder and other.stat().st_mtime < time.time() - KEEP_SECONDS:
+            shutil.rmtree(other, ignore_errors=True)
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.kernel = f"{function.__module__}.{function.__qualname__}"
-        self.prefix = f"{self.kernel}-{_sources_digest(function.__module__)}"
 
-    def _file_name(self, signature: Any, context: Any) -> str:
-        tools = sys.version, numba.__version__, numba.config.BOUNDSCHECK, context.codegen().magic_tuple()
-        return f"{self.prefix}-{_digest(str(signature), tools)}.kernel"
+@cache
+def _folder(module: str) -> Path | None:
+    """The folder for a module's kernels: the first that can be written, since Numba may need to add to it."""
+    shipped = None
+    for root in _roots():
+        folder = root / f"{module}-{_digest(_sources_digest(module), _tools_digest())}"
+        with suppress(OSError):
+            if _is_whole(folder):
+                shipped = shipped or folder
+            else:
+                _renew(folder, module, shipped)
+            if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free >= MIN_FREE_BYTES:
+                return folder
+    return None
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        for folder in _folders():
-            with suppress(OSError, EOFError, pickle.UnpicklingError):
-                saved = pickle.loads((folder / self._file_name(signature, context)).read_bytes())
-                return compiler.CompileResult._rebuild(context, *saved)
-        return None
 
-    def save_overload(self, signature: Any, result: Any) -> None:
-        if result.library.has_dynamic_globals:  # addresses that hold in this process only
-            return
-        data = serialize.dumps(result._reduce())
-        for folder in _folders():
-            with suppress(OSError):
-                _write(folder / self._file_name(signature, result.target_context), data)
-                for path in folder.glob(f"{self.kernel}-*.kernel"):
-                    if not path.name.startswith(self.prefix):
-                        path.unlink(missing_ok=True)
-                return
-        warnings.warn("every start will compile: set NUMBA_CACHE_DIR to a writable folder", stacklevel=1)
+class Locator:
+    """A cache locator, of the kind that NUMBA_CACHE_LOCATOR_CLASSES names."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], _file: str) -> "Locator":
+        return cls(str(_folder(function.__module__)))
+
+    def get_cache_path(self) -> str:
+        return self.folder
+
+    def ensure_cache_path(self) -> None:
+        os.makedirs(self.folder, exist_ok=True)
+
+    def get_source_stamp(self) -> str:
+        return os.path.basename(self.folder)
+
+    def get_disambiguator(self) -> str:
+        return "kernel"
 
 
 def compiled(function: Function) -> Function:
-    """Compile at the first call and keep the result on disk. Indexes are not checked."""
-    kernel = numba.njit(nogil=True, error_model="numpy")(function)
-    kernel._cache = KernelCache(function)
-    return cast(Function, kernel)
+    """Compile at the first call and keep the result on disk. Only NUMBA_BOUNDSCHECK=1 checks indexes."""
+    if numba.config.DISABLE_JIT:
+        return function
+    can_keep = _folder(function.__module__) is not None
+    if not can_keep:
+        warnings.warn("every start will compile: set NUMBA_CACHE_DIR to a writable folder", stacklevel=1)
+    # The setting is put back, since a program that embeds bayesgate may have kernels of its own.
+    locators = numba.config.CACHE_LOCATOR_CLASSES
+    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{Locator.__name__}"
+    try:
+        return cast(Function, numba.njit(nogil=True, error_model="numpy", cache=can_keep)(function))
+    finally:
+        numba.config.CACHE_LOCATOR_CLASSES = locators

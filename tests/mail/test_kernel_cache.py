@@ -10,6 +10,8 @@ import pytest
 
 import bayesgate.jit
 
+pytestmark = pytest.mark.slow
+
 SOURCES = {
     "__init__.py": "",
     "base/__init__.py": "",
@@ -50,7 +52,7 @@ class Installation:
         return done.stdout.strip()
 
     def kept(self):
-        return [path.relative_to(self.root).parts[0] for path in self.root.rglob("*.kernel")]
+        return [path.relative_to(self.root).parts[0] for path in self.root.rglob("*.nbc")]
 
 
 @pytest.fixture
@@ -64,12 +66,33 @@ def test_a_kernel_is_compiled_again_only_when_something_that_it_imports_changes(
     assert installed.run() == "111 loaded"
     installed.write("base/numbers.py", "STEP = 2\n")
     assert installed.run() == "112 compiled"
+
+
+def test_code_for_other_sources_is_deleted_once_it_is_old(installed):
+    installed.run()
+    (old,) = installed.root.rglob("*.nbc")
+    os.utime(old.parent, (0, 0))
+    installed.write("base/numbers.py", "STEP = 2\n")
+    installed.run()
     assert installed.kept() == ["bayesgate"]
+    assert not old.exists()
+
+
+def test_code_without_bounds_checks_is_not_used_when_they_are_asked_for(installed):
+    assert [installed.run(), installed.run(NUMBA_BOUNDSCHECK="1")] == ["111 compiled"] * 2
+
+
+def test_code_that_came_with_a_read_only_installation_is_used(installed):
+    installed.run()
+    # No mode stops root from writing, so the refusal is put into the check itself.
+    installed.write("__init__.py", "import os\nos.access = lambda path, _: '__pycache__' not in str(path)\n")
+    assert installed.run() == "111 loaded"
+    assert sorted(installed.kept()) == ["bayesgate", "home"]
 
 
 def test_a_file_cut_short_is_replaced(installed):
     installed.run()
-    (path,) = installed.root.rglob("*.kernel")
+    (path,) = installed.root.rglob("*.nbc")
     path.write_bytes(path.read_bytes()[:100])
     assert [installed.run(), installed.run()] == ["111 compiled", "111 loaded"]
 

@@ -2,19 +2,21 @@
 
 import codecs
 import threading
-from typing import Final
+from typing import Any, Final
 
+import numba
 import numpy as np
 
 from bayesgate.mail.assemble import assemble_reading
 from bayesgate.mail.charsets import convert_pieces, to_utf8
 from bayesgate.mail.kept_headers import KEPT_HEADERS
 from bayesgate.mail.mime.pieces import MAX_RAW_VALUE
+from bayesgate.mail.origin import read_origin
 from bayesgate.mail.primitives.scan import key
 from bayesgate.mail.reading import Reading
 from bayesgate.mail.record import SEPARATOR
 from bayesgate.mail.split import split_message
-from bayesgate.mail.workspace import MAX_BODY, WORKSPACE
+from bayesgate.mail.workspace import LINKS, MAX_BODY, WORKSPACE
 
 UTF16_MARKS: Final = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -23,11 +25,15 @@ class ThreadMemory(threading.local):
     """This thread's workspace, and the views of it that Python needs."""
 
     def __init__(self) -> None:
-        self.space = np.zeros(1, WORKSPACE)
-        self.space["kept_keys"][0, : len(KEPT_HEADERS)] = [key(name) for name in KEPT_HEADERS]
-        self.headers = self.space["headers"][0]
+        space = np.zeros(1, WORKSPACE)
+        space["kept_keys"][0, : len(KEPT_HEADERS)] = [key(name) for name in KEPT_HEADERS]
+        # Uncompiled steps need the same memory as a ctypes structure, whose members are attributes.
+        self.space: Any = space
+        if numba.config.DISABLE_JIT:
+            self.space = [np.ctypeslib.as_ctypes_type(WORKSPACE).from_buffer(space)]  # type: ignore[arg-type]
+        self.headers = space["headers"][0]
         self.pieces, self.pool, self.packed = (
-            self.space[name][0].view(np.uint8).data for name in ("pieces", "pool", "packed")
+            space[name][0].view(np.uint8).data for name in ("pieces", "pool", "packed")
         )
 
 
@@ -41,7 +47,8 @@ def read_message(raw: bytes, authserv_id: str = "") -> Reading:
     space = memory.space
     if count := split_message(raw, space, False):
         convert_pieces(memory.pieces, count, memory.pool)
-    return Reading(*memory.packed[: assemble_reading(space)].tobytes().split(SEPARATOR))
+    fields = memory.packed[: assemble_reading(space)].tobytes().split(SEPARATOR)
+    return Reading(*fields, *read_origin(raw, fields[LINKS], authserv_id))
 
 
 def read_text(text: str, subject: str = "", sender: str = "") -> Reading:
