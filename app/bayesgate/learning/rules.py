@@ -1,14 +1,76 @@
-"""The site's allow and block rules, as the ledger gives them."""
+"""The site's allow and block rules, as the ledger gives them.
 
-from sqlalchemy import Connection
+Rules belong to the site and not to a model, so no switch or revoke touches them.
+"""
 
-from bayesgate.store.ledger import Head
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, select
+
+from bayesgate.scoring.rules import Effect, Match, sender_key
+from bayesgate.store.ledger import Head, Kind
+from bayesgate.store.schema import ledger
 from bayesgate.tracked_dict import TrackedDict
+
+
+class Rule(NamedTuple):
+    effect: Effect
+    sender: str  # an address or a domain
+    recipient: str = ""  # an address, a login or a domain; empty for the whole site
+
+    def __str__(self) -> str:
+        return f"{self.effect} {self.sender} for {self.recipient or 'everyone'}"
+
+
+class StoredRule(NamedTuple):
+    rule: Rule
+    at: float
+    actor: str
+    delivery: int | None
+    note: str | None
 
 
 class RuleBook:
     def __init__(self) -> None:
-        self.index = TrackedDict()
+        self._start_over("")
 
     def catch_up(self, db: Connection, head: Head, revision: int) -> None:
         """`revision` is that of the newest entry of rules, or 0."""
+        if head.history != self._history or revision < self._revision:
+            self._start_over(head.history)
+        if revision == self._revision:
+            return
+        query = select(ledger.c.at, ledger.c.actor, ledger.c.detail).where(
+            ledger.c.kind == Kind.RULES, ledger.c.revision.between(self._revision + 1, revision)
+        )
+        # Each sender's rules are copied once, since the index's values may not change in place.
+        changed: dict[bytes, dict[str, Match | None]] = defaultdict(dict)
+        for at, actor, detail in db.execute(query.order_by(ledger.c.revision)).all():
+            self._apply(at, actor, detail, changed)
+        for key, changes in changed.items():
+            merged = self.index.entries.get(key, {}) | changes
+            self.index.put(key, {scope: match for scope, match in merged.items() if match} or None)
+        self._revision = revision
+
+    def in_place_of(self, rule: Rule) -> Match | None:
+        """The one rule that there can be for this sender and recipient."""
+        match: Match | None = self.index.entries.get(sender_key(rule.sender), {}).get(rule.recipient)
+        return match
+
+    def _start_over(self, history: str) -> None:
+        self.index = TrackedDict()
+        self.by_id: dict[int, StoredRule] = {}
+        self.last_id = 0
+        self._history, self._revision = history, 0
+
+    def _apply(
+        self, at: float, actor: str, detail: dict[str, Any], changed: dict[bytes, dict[str, Match | None]]
+    ) -> None:
+        for id in detail["changes"]["deleted"]:
+            rule = self.by_id.pop(id).rule
+            changed[sender_key(rule.sender)][rule.recipient] = None
+        for id, *fields in detail["changes"]["added"]:
+            rule, self.last_id = Rule(*fields), id
+            self.by_id[id] = StoredRule(rule, at, actor, detail.get("delivery"), detail.get("note"))
+            changed[sender_key(rule.sender)][rule.recipient] = Match(id, rule.effect)

@@ -1,17 +1,52 @@
-"""Find the allow or block rule that decides a message for one recipient."""
+"""Find the allow or block rule that decides a message for one recipient.
+
+The rule for the fewest recipients wins: one recipient's, then their domain's, then the site's.
+Among those, the rule for the fewest senders wins: an address, then its domain, then each domain above.
+"""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from contextlib import suppress
+from typing import Literal, NamedTuple
 
-from bayesgate.mail import Reading
+from bayesgate.mail.reading import Reading
+
+Effect = Literal["allow", "block"]
 
 
 class Match(NamedTuple):
     id: int
-    effect: Literal["allow", "block"]
+    effect: Effect
 
 
-def rule_for(rules: Mapping[bytes, Any], reading: Reading, recipient: str) -> Match | None:
+# By the sender's address or domain, and then by the recipient's. The recipient "" is the whole site.
+RuleIndex = Mapping[bytes, Mapping[str, Match]]
+
+
+def rule_for(rules: RuleIndex, reading: Reading, recipient: str) -> Match | None:
     """`recipient` is folded, and empty where the door was told of none."""
-    match: Match | None = rules.get(reading.address)
-    return match
+    if not rules:
+        return None
+    address = reading.address if reading.address.isascii() else sender_key(reading.address.decode())
+    found = [rules[address]] if address in rules else []
+    domain = address.rpartition(b"@")[2]
+    while domain:
+        if domain in rules:
+            found.append(rules[domain])
+        domain = domain.partition(b".")[2]
+    if not found:
+        return None
+    local, at, home = recipient.partition("@")
+    is_forged = reading.authentication == b"fail"
+    for scope in (recipient, local.partition("+")[0] + at + home, home or recipient, ""):
+        for by_recipient in found:
+            if (match := by_recipient.get(scope)) and not (is_forged and match.effect == "allow"):
+                return match
+    return None
+
+
+def sender_key(sender: str) -> bytes:
+    """The domain as it is spelled in the DNS, so that a rule holds for both spellings of a Chinese one."""
+    local, at, domain = sender.rpartition("@")
+    with suppress(UnicodeError):
+        return (local + at).encode() + domain.encode("idna")
+    return sender.encode()

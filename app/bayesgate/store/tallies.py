@@ -1,13 +1,14 @@
 """Hourly counts for each version, to which every node adds its own."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from sqlalchemy import Connection, delete, select
 
+from bayesgate.store import reported_verdicts
 from bayesgate.store.database import upsert_into
+from bayesgate.store.reported_verdicts import TallyKey
 from bayesgate.store.schema import tallies
-
-TallyKey = tuple[int, str, str]  # the hour's first second, the version, what was counted
 
 
 def add(db: Connection, counts: Mapping[TallyKey, int]) -> None:
@@ -20,10 +21,14 @@ def add(db: Connection, counts: Mapping[TallyKey, int]) -> None:
     db.execute(summing, [dict(zip(tallies.c.keys(), row, strict=True)) for row in rows])
 
 
-def since(db: Connection, moment: float) -> dict[TallyKey, int]:
+def since(db: Connection, moment: float) -> Counter[TallyKey]:
     rows = db.execute(select(tallies).where(tallies.c.hour >= moment).order_by(tallies.c.hour))
-    return {(hour, version, name): total for hour, version, name, total in rows}
+    counts = Counter({(hour, version, name): total for hour, version, name, total in rows})
+    return counts + reported_verdicts.counted_since(db, moment)
 
 
 def drop_before(db: Connection, moment: float) -> None:
+    """Also add in the reports that have left the ledger, so that their rows need not be kept."""
+    if settled := reported_verdicts.take_settled(db):
+        add(db, settled)
     db.execute(delete(tallies).where(tallies.c.hour < moment))

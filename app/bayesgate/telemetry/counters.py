@@ -15,16 +15,18 @@ _cell = count()
 # By door, the action taken, and the action that an enforcing model would have taken.
 VERDICTS: Final = {key: next(_cell) for key in product(get_args(Door), get_args(Action), get_args(Action))}
 UNSCORED: Final = {door: next(_cell) for door in get_args(Door)}
+UNAUTHORIZED: Final = {door: next(_cell) for door in get_args(Door)}
 SCORES: Final = [next(_cell) for _ in range(len(SCORE_BOUNDS) + 1)]
 SCORE_SUM: Final = next(_cell)
 LATENCIES: Final = [next(_cell) for _ in range(len(LATENCY_BOUNDS) + 1)]
 LATENCY_SUM: Final = next(_cell)
 SHED: Final = next(_cell)
+UNLOGGED: Final = next(_cell)
 WIDTH: Final = next(_cell)
 
 
 class Counters:
-    """A row has one writer, so it needs no lock; a replaced worker goes on with its forerunner's."""
+    """A row has one writer, so it needs no lock; a replaced worker goes on with the same row."""
 
     def __init__(self, row: "memoryview[float]") -> None:
         self._row = row
@@ -39,8 +41,13 @@ class Counters:
         self._row[LATENCIES[bisect_left(LATENCY_BOUNDS, seconds)]] += 1
         self._row[LATENCY_SUM] += seconds
 
-    def unscored(self, door: Door) -> None:
+    def unscored(self, door: Door, reason: str = "") -> None:
         self._row[UNSCORED[door]] += 1
+        if reason == "unauthorized":
+            self._row[UNAUTHORIZED[door]] += 1
+
+    def unlogged(self) -> None:
+        self._row[UNLOGGED] += 1
 
     def shed(self) -> None:
         self._row[SHED] += 1

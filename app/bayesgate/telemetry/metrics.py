@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -11,12 +11,17 @@ from prometheus_client.registry import Collector
 from bayesgate.scoring.classifier import ScoringState
 from bayesgate.telemetry import counters
 
+_MISTAKES: Final = ("false_positive", "false_negative")
+
 
 class Gauges(NamedTuple):
     scoring: ScoringState
     table_size: int
     lag_seconds: float
     failing_rounds: list[str]
+    threshold: float = 0
+    dropped_records: int = 0  # by the keeper; the workers count their own
+    standing_corrections: Mapping[str, int] = {}
 
 
 class _Collected(Collector):
@@ -36,24 +41,37 @@ def render(
     scoring = gauges.scoring
     total = [sum(cells) for cells in zip(*rows.values(), strict=True)]
     verdicts = {
-        (version, door, action, deserved): row[cell]
+        (version, door, action, would_be): row[cell]
         for version, row in rows.items()
-        for (door, action, deserved), cell in counters.VERDICTS.items()
-        if action in (deserved, "accept")
+        for (door, action, would_be), cell in counters.VERDICTS.items()
+        if action in (would_be, "accept")
     }
     # A counter that appears at 1 shows no increase, so these begin at 0.
     statuses = ("learned", "relabelled", "duplicate", "held")
     reports = {(label, status): 0 for label in ("spam", "ham") for status in statuses} | reports
-    corrections = {(scoring.version, kind): 0 for kind in ("false_positive", "false_negative")} | corrections
+    corrections = {
+        (version, kind): 0 for version in (*rows, scoring.version) for kind in _MISTAKES
+    } | corrections
+    standing = GaugeMetricFamily(
+        "bayesgate_standing_corrections",
+        "Mistakes reported in the last hour, and not revoked.",
+        labels=["kind"],
+    )
+    for kind in _MISTAKES:
+        standing.add_metric([kind], gauges.standing_corrections.get(kind, 0))
+    unauthorized = {(door,): total[cell] for door, cell in counters.UNAUTHORIZED.items()}
+    dropped = {("overload",): total[counters.UNLOGGED], ("store",): gauges.dropped_records}
     unscored = {(door,): total[cell] for door, cell in counters.UNSCORED.items()}
     live = GaugeMetricFamily("bayesgate_model_info", "The live version.", labels=["version"])
     live.add_metric([scoring.version], 1)
     collected = _Collected(
         _counter("verdicts", "Messages scored.", ["version", "door", "action", "would_be"], verdicts),
         _counter("unscored", "Messages let through unread.", ["door"], unscored),
+        _counter("unauthorized", "Messages let through for lack of the score token.", ["door"], unauthorized),
+        _counter("deliveries_dropped", "Records left out of the delivery log.", ["cause"], dropped),
         _counter("shed", "Requests refused past capacity.", [], {(): total[counters.SHED]}),
         _counter("reports", "Reports recorded.", ["label", "status"], reports),
-        _counter("corrections", "Reports that contradicted the model.", ["version", "kind"], corrections),
+        _counter("corrections", "Verdicts that were reported as wrong.", ["version", "kind"], corrections),
         _histogram(
             "spam_probability",
             "Scores given.",
@@ -68,7 +86,9 @@ def render(
             [total[cell] for cell in counters.LATENCIES],
             total[counters.LATENCY_SUM],
         ),
+        standing,
         live,
+        _gauge("threshold", "The threshold in use.", gauges.threshold),
         _gauge("revision", "The revision that is scored with.", scoring.revision),
         _gauge("table_tokens", "Tokens in the live table.", gauges.table_size),
         _gauge("enforcing", "1 once the model has learned enough to act.", scoring.shortfall is None),

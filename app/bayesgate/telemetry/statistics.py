@@ -6,12 +6,22 @@ from collections.abc import Mapping
 from typing import Any, Final
 
 from bayesgate.clock import HOUR, now, spelled
-from bayesgate.store import tallies
+from bayesgate.store import reported_verdicts, tallies
 from bayesgate.store.database import Database
-from bayesgate.store.tallies import TallyKey
+from bayesgate.store.reported_verdicts import TallyKey
 from bayesgate.telemetry import counters
 
-_TOTALS: Final = ("scored", "flagged", "blocked", "reports", "held", "false_positives", "false_negatives")
+_STANDING_SECONDS: Final = 2
+_TOTALS: Final = (
+    "scored",
+    "flagged",
+    "blocked",
+    "reports",
+    "held",
+    "unmatched",
+    "false_positives",
+    "false_negatives",
+)
 
 
 class Statistics:
@@ -22,24 +32,27 @@ class Statistics:
         self._unflushed: Counter[TallyKey] = Counter()
         self.reports: Counter[tuple[str, str]] = Counter()  # since start, by label and status
         self.corrections: Counter[tuple[str, str]] = Counter()  # since start, by version and kind
+        self.standing: dict[str, int] = {}  # mistakes reported to any node in the last hour, by kind
+        self._standing_at = 0.0
 
-    def count_report(self, version: str, label: str, status: str, scored_as: str) -> None:
-        counts = {"reports": 1, "held": int(status == "held")}
+    def count_report(self, *_: str) -> None:
+        pass
+
+    def count(self, label: str, status: str | None, mistake: tuple[str, str] | None) -> None:
+        """For the metrics, once a report is committed. A repeat has no status."""
         with self._lock:
-            self.reports[label, status] += 1
-            if label != scored_as:
-                mistake = "false_positive" if label == "ham" else "false_negative"
-                self.corrections[version, mistake] += 1
-                counts[f"{mistake}s"] = 1
-        self._add(version, counts)
+            if status:
+                self.reports[label, status] += 1
+            if mistake:
+                self.corrections[mistake] += 1
 
     def count_scores(self, version: str, row: list[float]) -> None:
         """`row` is what the workers' counters have gained."""
         counts = Counter({f"bucket_{i}": int(row[cell]) for i, cell in enumerate(counters.SCORES)})
-        for (_door, _action, deserved), cell in counters.VERDICTS.items():
+        for (_door, _action, would_be), cell in counters.VERDICTS.items():
             counts["scored"] += int(row[cell])
-            counts["flagged"] += int(row[cell]) * (deserved != "accept")
-            counts["blocked"] += int(row[cell]) * (deserved == "block")
+            counts["flagged"] += int(row[cell]) * (would_be != "accept")
+            counts["blocked"] += int(row[cell]) * (would_be == "block")
         self._add(version, counts)
 
     def since_start(self) -> tuple[dict[tuple[str, str], int], dict[tuple[str, str], int]]:
@@ -60,10 +73,17 @@ class Statistics:
                 self._unflushed.update(taken)
             raise
 
+    def count_standing(self, database: Database) -> None:
+        """A counter cannot go down, so this is how the metrics show that reports were revoked."""
+        if abs(now() - self._standing_at) >= _STANDING_SECONDS:
+            with database.connect() as db:
+                self.standing = reported_verdicts.mistakes_reported_since(db, now() - HOUR)
+            self._standing_at = now()
+
     def summary(self, database: Database, hours: int) -> dict[str, Any]:
         first_hour = (now() // HOUR - hours + 1) * HOUR
         with database.connect() as db:
-            counted = Counter(tallies.since(db, first_hour))
+            counted = tallies.since(db, first_hour)
         with self._lock:
             counted.update(self._unflushed)
         by_hour: dict[tuple[int, str], Counter[str]] = defaultdict(Counter)

@@ -1,0 +1,125 @@
+"""The keeper's end of the delivery log: it writes what the workers noted, and deletes what is too old.
+
+Records that cannot be written are dropped and counted. With the log turned off, the newest verdicts
+are held in memory instead, so that a report can still be counted against its verdict.
+"""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Final
+
+from sqlalchemy import Connection
+
+from bayesgate.clock import DAY, now
+from bayesgate.errors import UnavailableError
+from bayesgate.settings import Settings
+from bayesgate.store import deliveries, files
+from bayesgate.store.database import Database
+from bayesgate.store.errors import DamagedStoreError
+from bayesgate.store.sqlite import SqliteDatabase
+from bayesgate.store.store import Store
+from bayesgate.telemetry.records import row_of
+from bayesgate.telemetry.spool import Spool
+
+WRITE_SECONDS: Final = 0.2
+
+_FILE_NAME: Final = "deliveries.sqlite"
+_RECORDS_IN_MEMORY: Final = 200_000  # about 25 MB
+_EXPIRY_SECONDS: Final = 1.0
+# Clearing SQLite's own log of deleted rows waits for the disk, so it is done less often.
+_SCRUB_SECONDS: Final = 10.0
+
+
+class DeliveryLog:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.spools: Sequence[Spool] = ()  # a running service sets these
+        self.dropped = 0
+        self._settings, self._store = settings, store
+        self._database: Database = store.database
+        if not settings.delivery_log:
+            self._database = deliveries.MemoryDatabase()
+        elif not settings.database_url:
+            self._database = SqliteDatabase(store.folder / _FILE_NAME)
+        self._lock = threading.RLock()
+        self._is_created = False
+        self._failure: UnavailableError | None = None  # of the last write
+        self._expired_at = self._scrubbed_at = 0.0
+        self._is_scrubbed = True
+        self._stored_log_may_remain = not settings.delivery_log
+
+    def collect(self) -> None:
+        """Write all that the workers have noted so far. Never fails."""
+        with self._lock:
+            if not (noted := [record for spool in self.spools for record in spool.take()]):
+                return
+            try:
+                with self.connect() as db:
+                    deliveries.append(db, list(map(row_of, noted)))
+                self._failure = None
+            except UnavailableError as failure:
+                self.dropped += len(noted)
+                self._failure = failure
+
+    def keep_up(self) -> None:
+        """Call it every WRITE_SECONDS. Raises UnavailableError while records cannot be written."""
+        self.collect()
+        if abs(now() - self._expired_at) >= _EXPIRY_SECONDS:
+            self._expire()
+        if self._stored_log_may_remain:
+            self._erase_stored_log()
+        if self._failure:
+            raise self._failure
+
+    def copies(self, keys: tuple[int, int], mailbox: str) -> Sequence[deliveries.Copy]:
+        """None are found while the log is broken, which must not stop a report."""
+        with suppress(UnavailableError), self._lock, self.connect() as db:
+            return deliveries.copies(db, keys, mailbox)
+        return ()
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        try:
+            if not self._is_created:
+                with self._lock:
+                    deliveries.create(self._database)
+                self._is_created = True
+            with self._database.connect() as db:
+                yield db
+        except DamagedStoreError as damage:
+            self._is_created = False
+            self._database.close()
+            advice = "If this lasts, delete the file: a new log then begins"
+            raise UnavailableError(f"the delivery log {_FILE_NAME} is damaged or gone. {advice}") from damage
+
+    def close(self) -> None:
+        self._database.hurry()
+        self.collect()
+        if self._database is not self._store.database:
+            self._database.close()
+
+    def _expire(self) -> None:
+        settings = self._settings
+        keep = settings.delivery_log_records if settings.delivery_log else _RECORDS_IN_MEMORY
+        with self._lock, self.connect() as db:
+            dropped = deliveries.drop_oldest(
+                db, made_before=now() - settings.delivery_log_days * DAY, keep=keep
+            )
+        if dropped < deliveries.MOST_DROPPED_AT_ONCE:
+            self._expired_at = now()
+        self._is_scrubbed &= not dropped
+        if not self._is_scrubbed and abs(now() - self._scrubbed_at) >= _SCRUB_SECONDS:
+            with self._lock:
+                self._database.forget_deleted()
+            self._is_scrubbed, self._scrubbed_at = True, now()
+
+    def _erase_stored_log(self) -> None:
+        """What was logged before the log was turned off would otherwise never expire."""
+        if self._settings.database_url:
+            with self._store.database.connect() as db:
+                deliveries.drop_all(db)
+        else:
+            with files.disk_errors():
+                for path in self._store.folder.glob(f"{_FILE_NAME}*"):
+                    path.unlink(missing_ok=True)
+        self._stored_log_may_remain = False
