@@ -207,6 +207,8 @@ bayesgate.log.write_line = _write_line
 class ServerProcess(_Served):
     """`bayesgate serve` itself, for tests of workers, signals and kills."""
 
+    launcher = ()  # a command that runs it
+
     @property
     def log_path(self):
         return self.store.with_name(f"{self.store.name}-{self.port}.log")
@@ -220,7 +222,9 @@ class ServerProcess(_Served):
         self.log_path.parent.mkdir(parents=True, exist_ok=True)
         with self.log_path.open("ab") as log:
             starts = self.log.count('"event":"serving"')
-            self.process = subprocess.Popen(command, env=environment(**self.settings), stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                [*self.launcher, *command], env=environment(**self.settings), stdout=log, stderr=log
+            )
         try:
             eventually(lambda: self._starts() > starts, START_SECONDS)
         except BaseException:

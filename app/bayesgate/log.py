@@ -8,6 +8,8 @@ from typing import Any
 
 import orjson
 
+from bayesgate.errors import BayesgateError
+
 
 def log(event: str, **fields: Any) -> None:
     with suppress(OSError, TypeError):  # a full disk or an odd name must not stop scoring
@@ -23,3 +25,11 @@ def log_fault(error: BaseException) -> None:
     """Say where a bug struck. The exception's message is left out, since it may quote mail."""
     frames = traceback.extract_tb(error.__traceback__)
     log("fault", type=type(error).__name__, at=[f"{frame.filename}:{frame.lineno}" for frame in frames])
+
+
+def as_refusal(error: Exception) -> BayesgateError:
+    """What to tell a caller. Anything but a refusal is a bug, and is logged."""
+    if isinstance(error, BayesgateError):
+        return error
+    log_fault(error)
+    return BayesgateError("a fault in bayesgate: its log says where")

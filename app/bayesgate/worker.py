@@ -13,12 +13,15 @@ import uvloop
 
 from bayesgate import mail, model
 from bayesgate.gateways.spamd import SpamdDoor
+from bayesgate.http.json_body import count_values
 from bayesgate.http.server import HttpDoor
+from bayesgate.runtime.embedded import last_flush
+from bayesgate.runtime.health import PULSE_SECONDS
 from bayesgate.runtime.listening import Sockets
 from bayesgate.runtime.rpc import RpcClient, framed, receive
 from bayesgate.runtime.service import Service
 from bayesgate.runtime.shared_model import SharedModelReader
-from bayesgate.runtime.supervisor import GRACE_SECONDS, WorkerConfig
+from bayesgate.runtime.worker_process import GRACE_SECONDS, WorkerConfig
 
 
 @asynccontextmanager
@@ -46,8 +49,10 @@ async def _serve(config: WorkerConfig, connection: socket.socket) -> None:
     async with open_doors(service, Sockets.inherited(config.sockets), GRACE_SECONDS):
         gc.freeze()  # else every full collection walks all that was imported
         transport.write(framed(None))
-        await stopping.wait()
-    await service.flush()
+        while not stopping.is_set():
+            service.shared.health.pulse(config.row)
+            await asyncio.sleep(PULSE_SECONDS)
+    await last_flush(service)
 
 
 def main() -> None:
@@ -55,6 +60,7 @@ def main() -> None:
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         mail.warm_up()
         model.warm_up()
+        count_values(b"")
         uvloop.run(_serve(receive(connection), connection))
 
 

@@ -63,3 +63,8 @@ def test_it_runs_under_plain_uvicorn(tmp_path):
         httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client,
     ):
         report_and_roll_back(client)
+        revision = client.post("/feedback?label=spam", content="a prize").json()["revision"]
+        upgrade = {"Connection": "Upgrade, close", "Upgrade": "h2c"}
+        reply = client.post("/admin/rollback", json={"dry_run": True}, headers=upgrade)
+        assert reply.status_code == 200 or "--http h11" in reply.json()["detail"]
+        assert client.get("/readyz").json()["revision"] == revision

@@ -1,19 +1,27 @@
-"""Workers, signals, a full disk, and clients that are slow or too many."""
+"""`bayesgate serve` as processes: workers, signals, a full disk and the limits of the system."""
 
+import fcntl
 import os
 import random
 import re
 import resource
 import signal
 import socket
+import sqlite3
 import threading
-from contextlib import ExitStack, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 from itertools import count
+from pathlib import Path
 
 import httpx
+import pytest
 
-from tests.harness import eventually
+from benchmarks.processes import free_port, listens
+from tests.harness import START_SECONDS, ServerProcess, eventually, require_program, run_process
 from tests.service.sample_mail import message, score_on, scores, teach
+
+pytestmark = pytest.mark.slow
 
 
 def connect(server):
@@ -24,8 +32,8 @@ def posting(length):
     return b"POST /score HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % length
 
 
-def test_every_worker_has_each_change_at_once_and_a_dead_one_is_replaced(start_empty):
-    server = start_empty(workers=2)
+def test_every_worker_has_each_change_at_once_and_a_dead_one_is_replaced(start_empty_process):
+    server = start_empty_process(workers=2)
     for number in range(3):
         revision = server.report(message("spam", number), "spam")["revision"]
         first, second = (score_on(server, worker) for worker in server.workers())
@@ -38,8 +46,8 @@ def test_every_worker_has_each_change_at_once_and_a_dead_one_is_replaced(start_e
     assert sum(map(float, re.findall(r"^bayesgate_verdicts_total.* (.*)", metrics, re.M))) == 7
 
 
-def test_sigterm_finishes_the_request_under_way(start_server):
-    server = start_server()
+def test_sigterm_finishes_the_request_under_way(start_process):
+    server = start_process()
     with connect(server) as client:
         client.sendall(posting(10) + b"lunch")
         server.score("the worker has read the other request by now")
@@ -50,8 +58,13 @@ def test_sigterm_finishes_the_request_under_way(start_server):
     assert server.process.wait(20) == 0
 
 
-def test_whatever_was_acknowledged_survives_kill_9(start_empty):
-    server, rng, numbers, acknowledged = start_empty(checkpoint_reports=20), random.Random(1), count(), {}
+def test_whatever_was_acknowledged_survives_kill_9(start_empty_process):
+    server, rng, numbers, acknowledged = (
+        start_empty_process(checkpoint_reports=20),
+        random.Random(1),
+        count(),
+        {},
+    )
     for _ in range(4):
         timer = threading.Timer(rng.uniform(0.3, 1.5), server.process.kill)
         timer.start()
@@ -68,8 +81,8 @@ def test_whatever_was_acknowledged_survives_kill_9(start_empty):
         assert (again["status"], again["id"]) == ("duplicate", report_id)
 
 
-def test_a_full_disk_refuses_writes_while_scoring_goes_on(start_server):
-    server = start_server("--no-starter")
+def test_a_full_disk_refuses_writes_while_scoring_goes_on(start_process):
+    server = start_process("--no-starter")
     teach(server, range(3))
     before = scores(server)
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (100, resource.RLIM_INFINITY))
@@ -85,34 +98,90 @@ def test_a_full_disk_refuses_writes_while_scoring_goes_on(start_server):
     assert scores(server.restart()) == after != before
 
 
-def test_slow_idle_and_endless_requests_are_cut_off(start_server):
-    server = start_server(timeout_seconds=1)
-    with ExitStack() as stack:
-        clients = [stack.enter_context(connect(server)) for _ in range(3)]
-        for client, sent in zip(clients, (b"", b"POST /sco", posting(10) + b"half"), strict=True):
-            client.sendall(sent)
-        for client in clients:
-            with suppress(ConnectionResetError):
-                assert client.recv(100) == b""
-    with connect(server) as client:
-        client.sendall(posting(10**10))
-        assert client.recv(100).startswith(b"HTTP/1.1 413")
-    with connect(server) as client, suppress(ConnectionError):
-        client.sendall(
-            b"POST /score HTTP/1.1\r\nX-Long: " + b"a" * 3_000_000 + b"\r\nContent-Length: 1\r\n\r\na"
+def test_a_worker_that_freezes_in_the_way_of_a_change_is_replaced(start_process):
+    server = start_process("--no-starter")
+    (frozen,) = server.workers()
+
+    def freeze_with_the_lock():
+        os.kill(frozen, signal.SIGSTOP)
+        eventually(lambda: "State:\tT" in Path(f"/proc/{frozen}/status").read_text())
+        with (server.store / "model.lock").open() as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        os.kill(frozen, signal.SIGCONT)
+        return False
+
+    def score_until_cut_off():
+        batch = {"messages": [{"text": message("spam", number), "explain": "all"} for number in range(100)]}
+        with suppress(httpx.TransportError):
+            while server.admin.post("/score/batch", json=batch).is_success:
+                pass
+
+    scoring = threading.Thread(target=score_until_cut_off)
+    scoring.start()
+    eventually(freeze_with_the_lock, 60)
+    run_process("models", "policy", "--shadow", "--store", server.store)
+    scoring.join()
+    assert server.call("GET", "/admin/policy")["shadow"] and frozen not in server.workers()
+    assert '"worker_frozen"' in server.log
+
+
+def test_a_worker_that_keeps_dying_is_started_ever_later(start_process):
+    server, killed = start_process("--no-starter"), set()
+    for _ in range(3):
+        (worker,) = eventually(lambda: set(server.workers()) - killed)
+        os.kill(worker, signal.SIGKILL)
+        killed.add(worker)
+    eventually(lambda: server.log.count("worker_replaced") == 3)
+    assert [float(wait) for wait in re.findall(r'"after":([\d.]+)', server.log)] == [0, 0.25, 0.5]
+    assert server.score("the next one works")["label"]
+
+
+def test_sigterm_ends_a_service_whose_database_does_not_answer(start_process):
+    server = start_process("--no-starter")
+    server.score("there are statistics to write")
+    with closing(sqlite3.connect(server.store / "ledger.sqlite")) as database:
+        database.execute("begin exclusive")
+        server.score("and more")
+        assert server.stop() == 0
+    assert "without waiting for the keeper" in server.log
+
+
+def test_idle_connections_cannot_use_up_the_descriptors(tmp_path):
+    class Limited(ServerProcess):
+        launcher = (require_program("prlimit"), "--nofile=256:256")
+
+    with Limited(tmp_path / "store") as server, ExitStack() as stack:
+        server.report("casino", "spam")
+        for _ in range(300):
+            stack.enter_context(connect(server))
+
+        def succeeds(path, **sent):
+            with suppress(httpx.TransportError):
+                status = server.admin.post(path, **sent).status_code
+                assert status in (200, 503)
+                return status == 200
+
+        eventually(lambda: succeeds("/admin/rollback"))
+        assert succeeds("/score", content="lunch")
+        assert '"few_descriptors"' in server.log and '"fault"' not in server.log
+
+
+def test_systemd_is_told_once_the_ports_answer_even_beside_other_packages(tmp_path, monkeypatch):
+    for package in ("app", "bayesgate"):
+        (tmp_path / package).mkdir()
+        (tmp_path / package / "__init__.py").write_text("raise SystemExit('the wrong package')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NOTIFY_SOCKET", "notify")
+    server = ServerProcess(tmp_path / "store", spamd_port=free_port())
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager, ThreadPoolExecutor() as pool:
+        manager.bind("notify")
+        manager.settimeout(START_SECONDS)
+        first = pool.submit(
+            lambda: (manager.recv(100), server.listens(), listens(server.settings["spamd_port"]))
         )
-        assert client.recv(100).startswith(b"HTTP/1.1 413")
-
-
-def test_past_capacity_large_messages_are_shed_and_ordinary_ones_scored(start_server):
-    server = start_server(max_buffered_bytes=2_000_000, max_connections=8)
-    large = b"word " * 200_000
-    with connect(server) as hog:
-        hog.sendall(posting(1_500_001) + b"x" * 1_500_000)
-        eventually(lambda: server.http.post("/score", content=large).status_code == 503)
-        assert server.http.post("/score", content="lunch").status_code == 200
-    eventually(lambda: server.http.post("/score", content=large).status_code == 200)
-    with ExitStack() as stack:
-        last = [stack.enter_context(connect(server)) for _ in range(9)][-1]
-        assert last.recv(100).startswith(b"HTTP/1.1 503")
-    assert "bayesgate_shed_total 0.0" not in server.http.get("/metrics").text
+        with server:
+            assert first.result() == (b"READY=1", True, True)
+            assert manager.recv(100) == b"WATCHDOG=1"

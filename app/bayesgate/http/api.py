@@ -16,6 +16,7 @@ from bayesgate.http.console import routes as console
 from bayesgate.http.front import Front
 from bayesgate.http.openapi import complete_openapi
 from bayesgate.http.wire import error_body
+from bayesgate.log import as_refusal
 from bayesgate.runtime.service import Service
 
 
@@ -44,6 +45,10 @@ def create_api(service: Service | None, lifespan: Lifespan[FastAPI] | None = Non
     async def refused(_request: Request, error: BayesgateError) -> JSONResponse:
         headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, UnauthorizedError) else None
         return JSONResponse(error_body(error), error.status, headers)
+
+    @api.exception_handler(Exception)
+    async def failed(request: Request, error: Exception) -> JSONResponse:
+        return await refused(request, as_refusal(error))
 
     @api.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:

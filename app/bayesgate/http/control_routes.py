@@ -5,10 +5,12 @@ from typing import Annotated, Any, Final
 from fastapi import APIRouter, Depends, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from bayesgate.errors import UnavailableError
 from bayesgate.http.guards import Admin, TheService, admin, scorer
 from bayesgate.http.schemas import DecayRequest, Page, PolicyPatch, PriorRequest
 from bayesgate.learning import controls
 from bayesgate.runtime import node
+from bayesgate.runtime.service import Service
 
 router: Final = APIRouter(tags=["controls"], dependencies=[Depends(admin)])
 public: Final = APIRouter(tags=["health"], dependencies=[Depends(scorer)])
@@ -38,7 +40,8 @@ async def get_policy(service: TheService) -> dict[str, Any]:
 
 @router.patch("/admin/policy")
 async def patch_policy(service: TheService, actor: Admin, patch: PolicyPatch) -> dict[str, Any]:
-    return await service.ask(controls.patch_policy, actor, patch.model_dump(exclude_unset=True))
+    changes = patch.model_dump(exclude_unset=True, exclude={"dry_run"})
+    return await service.ask(controls.patch_policy, actor, changes, dry_run=patch.dry_run)
 
 
 @router.post("/admin/decay")
@@ -49,7 +52,7 @@ async def age_all_counts(service: TheService, actor: Admin, body: DecayRequest) 
 @router.get("/admin/status")
 async def status(service: TheService) -> dict[str, Any]:
     """The live model, and whether it enforces."""
-    return await service.ask(controls.status) | {"lag_seconds": service.shared.lag_seconds()}
+    return await service.ask(controls.status) | _following(service)
 
 
 @router.get("/admin/stats")
@@ -67,21 +70,33 @@ async def history(service: TheService, page: Annotated[Page, Query()]) -> dict[s
 
 
 @public.get("/healthz")
-async def alive() -> dict[str, Any]:
-    return {"status": "ok"}
+async def alive(service: TheService) -> dict[str, Any]:
+    """503 if only a restart can help."""
+    with service.shared:
+        return {"status": "ok"}
 
 
 @public.get("/readyz")
 async def able_to_score(service: TheService) -> dict[str, Any]:
-    """Stays 200 while the database is away; `lag_seconds` then grows."""
-    scoring = service.shared.latest().scoring
-    return {
-        "status": "ready",
+    """503 while the node cannot apply a change. It stays 200 while the database is away."""
+    with service.shared as classifier:
+        scoring = classifier.scoring
+    facts = {
         "model_version": scoring.version,
         "revision": scoring.revision,
         "enforcing": scoring.shortfall is None,
-        "lag_seconds": round(service.shared.lag_seconds(), 3),
     }
+    facts |= _following(service)
+    if (trouble := service.shared.health.trouble()) and trouble.is_stuck:
+        detail = f"this node cannot apply the next change, and keeps trying: {trouble.cause}"
+        raise UnavailableError(detail, {"status": "stuck", **facts})
+    return {"status": "ready", **facts}
+
+
+def _following(service: Service) -> dict[str, Any]:
+    health = service.shared.health
+    trouble = health.trouble()
+    return {"lag_seconds": round(health.lag_seconds(), 3), "trouble": trouble and trouble.cause}
 
 
 @public.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -1,27 +1,58 @@
-"""Middleware: mail goes straight to its handler, and all else on to FastAPI."""
+"""Middleware in front of FastAPI: mail goes straight to its handler, and other options become one body."""
 
+from contextlib import suppress
 from typing import Final
 
 import orjson
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bayesgate.errors import BayesgateError, InvalidInputError
-from bayesgate.http import messages, rspamd, upload
+from bayesgate.errors import InvalidInputError
+from bayesgate.http import mail_routes
 from bayesgate.http.json_body import json_object
 from bayesgate.http.options import merged
-from bayesgate.http.wire import JSON_TYPE, Handler, Request, error_body, error_reply, json_reply, send_reply
-from bayesgate.log import log_fault
+from bayesgate.http.wire import HEADERS_BY_STATUS, JSON_TYPE, Reply, Request, error_reply
+from bayesgate.log import as_refusal
+from bayesgate.runtime.capacity import Capacity
 from bayesgate.runtime.service import Service
 
-_POSTED: Final[dict[str, Handler]] = {
-    "/score": messages.score,
-    "/score/batch": messages.score_batch,
-    "/feedback": messages.feedback,
-    "/admin/models/import": upload.import_table,
-}
-_BARE: Final = _POSTED | rspamd.ROUTES
 _MAX_OPTIONS_BYTES: Final = 64 * 1024
-_ONLY_POST: Final = json_reply({"error": "method_not_allowed", "detail": "this route takes only POST"}, 405)
+
+
+class _AsgiRequest(Request):
+    def __init__(self, scope: Scope, receive: Receive, capacity: Capacity) -> None:
+        client = scope["client"][0] if scope.get("client") else None
+        super().__init__(scope["method"], scope["query_string"], list(scope["headers"]), client, capacity)
+        self._receive = receive
+        self._is_last = (
+            scope["http_version"] == "1.0" or b"close" in self.headers.get(b"connection", b"").lower()
+        )
+
+    async def wait_for_more(self) -> None:
+        event = await self._receive()
+        if event["type"] != "http.request":
+            raise InvalidInputError("the client left before the body was complete")
+        self.pieces.append(event.get("body", b""))
+        self.is_complete = not event.get("more_body", False)
+
+    async def check_body_is_passed_on(self) -> None:
+        """uvicorn with httptools passes on no body of a request that offers an upgrade, and says nothing."""
+        headers = self.headers
+        if b"upgrade" in headers and (
+            b"transfer-encoding" in headers or int(headers.get(b"content-length", 0))
+        ):
+            await self.wait_for_more()
+            if self.is_complete and not any(self.pieces):
+                raise InvalidInputError(
+                    "the server dropped the body because of the Upgrade header, so nothing was done: "
+                    "send plain HTTP/1.1 (curl --http1.1), or start uvicorn with --http h11"
+                )
+
+    async def drain(self) -> None:
+        """Closing on a client that is still sending resets the connection, and it never sees the reply."""
+        with suppress(InvalidInputError):
+            while self._is_last and not self.is_complete:
+                await self.wait_for_more()
+                self.pieces.clear()
 
 
 class Front:
@@ -33,25 +64,19 @@ class Front:
             return await self._api(scope, receive, send)
         service: Service = scope["app"].state.service
         path = scope["path"].removeprefix(scope.get("root_path", ""))
-        request = Request(scope, receive, service.capacity)
-        handler = _BARE.get(path)
+        request = _AsgiRequest(scope, receive, service.capacity)
+        reply = None
         try:
-            if handler is None:
-                return await self._api(*await _with_options_as_json(request, scope, receive), send)
-            if scope["method"] != "POST" and path in _POSTED:
-                return await send_reply(send, _ONLY_POST, (b"allow", b"POST"))
-            reply = await handler(service, request)
-        except BayesgateError as refusal:
-            reply = error_reply(refusal)
+            await request.check_body_is_passed_on()
+            if path in mail_routes.ROUTES:
+                reply = await mail_routes.answer(service, path, request)
+            else:
+                scope, receive = await _with_options_as_json(request, scope, receive)
         except Exception as error:
-            log_fault(error)
-            if handler is None:
-                return None  # FastAPI has answered already
-            reply = json_reply(error_body(BayesgateError("a fault in bayesgate: its log says where")), 500)
-        finally:
-            service.capacity.release(request.claimed)
-        if request.unread:
-            await request.drain()
+            reply = error_reply(as_refusal(error))
+        if reply is None:
+            return await self._api(scope, receive, send)
+        await request.drain()
         return await send_reply(send, reply)
 
 
@@ -59,7 +84,7 @@ async def _with_options_as_json(request: Request, scope: Scope, receive: Receive
     """Options count wherever they were put, and under any content type: `?dry_run=true` is never ignored."""
     if request.method in ("GET", "HEAD", "OPTIONS"):
         return scope, receive
-    body = await request.body(_MAX_OPTIONS_BYTES)
+    body = b"".join([piece async for piece in request.stream(_MAX_OPTIONS_BYTES)])
     options = merged(request.query, json_object(body) if body.strip() not in (b"", b"null") else {})
     if options and request.method == "DELETE":
         raise InvalidInputError("DELETE takes no options")
@@ -73,3 +98,11 @@ async def _with_options_as_json(request: Request, scope: Scope, receive: Receive
 
     headers = request.headers | {b"content-type": JSON_TYPE}
     return {**scope, "headers": list(headers.items())}, replayed
+
+
+async def send_reply(send: Send, reply: Reply) -> None:
+    status, content_type, body = reply
+    headers = [(b"content-type", content_type), (b"content-length", b"%d" % len(body))]
+    headers += HEADERS_BY_STATUS.get(status, [])
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})

@@ -5,7 +5,7 @@ from typing import Annotated, Final
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from bayesgate.http.wire import actor_of
+from bayesgate.http.wire import actor_at
 from bayesgate.runtime.access import Role
 from bayesgate.runtime.service import Service
 
@@ -28,7 +28,7 @@ async def scorer(service: TheService, credentials: _Credentials) -> None:
 async def admin(service: TheService, credentials: _Credentials, request: Request) -> str:
     """Gives the caller's name for the history."""
     service.access.require(Role.ADMIN, credentials.credentials if credentials else None)
-    return actor_of(request.scope)
+    return actor_at(request.client.host if request.client else None)
 
 
 Admin = Annotated[str, Depends(admin)]

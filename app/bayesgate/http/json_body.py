@@ -6,8 +6,6 @@ import orjson
 
 from bayesgate.errors import InvalidInputError, TooLargeError
 from bayesgate.jit import compiled
-from bayesgate.mail.primitives.scan import find_either
-from bayesgate.mail.primitives.span import span_of
 
 # Far above the fields of the largest batch.
 MAX_VALUES: Final = 100_000
@@ -17,15 +15,16 @@ _QUOTE, _BACKSLASH, _COMMA, _BRACKET, _BRACE = b'"\\,[{'
 
 @compiled
 def count_values(body: bytes) -> int:
-    data = span_of(body)
     values = at = 0
-    while at < len(data):
-        byte = data[at]
-        values += (byte == _COMMA) | (byte == _BRACKET) | (byte == _BRACE)
+    in_string = False
+    while at < len(body):
+        byte = body[at]
         if byte == _QUOTE:
-            at = find_either(data, at + 1, _QUOTE, _BACKSLASH)
-            while data[at] == _BACKSLASH:
-                at = find_either(data, at + 2, _QUOTE, _BACKSLASH)
+            in_string = not in_string
+        elif in_string:
+            at += byte == _BACKSLASH
+        else:
+            values += (byte == _COMMA) | (byte == _BRACKET) | (byte == _BRACE)
         at += 1
     return values
 

@@ -1,7 +1,7 @@
 """A request's options, which may be in its query, in its JSON body, or in both if they agree."""
 
 from typing import Any
-from urllib.parse import parse_qs
+from urllib.parse import unquote_plus
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -10,10 +10,18 @@ from bayesgate.errors import InvalidInputError
 
 def parse_query(spelled: bytes) -> dict[str, Any]:
     """A name that was given several values has a list of them, which only a list field accepts."""
-    if not spelled:
-        return {}
-    given = parse_qs(spelled.decode(errors="replace"), keep_blank_values=True)
-    return {name: values[0] if len(set(values)) == 1 else values for name, values in given.items()}
+    options: dict[str, Any] = {}
+    for pair in filter(
+        None, spelled.decode(errors="replace").split("&")
+    ):  # parse_qs takes five times as long
+        name, _, value = pair.partition("=")
+        name, value = unquote_plus(name), unquote_plus(value)
+        known = options.setdefault(name, value)
+        if isinstance(known, list):
+            known.append(value)
+        elif known != value:
+            options[name] = [known, value]
+    return options
 
 
 def merged(query: dict[str, Any], body: dict[str, Any]) -> dict[str, Any]:

@@ -116,7 +116,7 @@ class FeedbackRequest(Message, FeedbackOptions):
 class PriorRequest(Fields):
     model_config = _example(spam_prior=0.4)
 
-    spam_prior: float = Field(gt=0, lt=1, allow_inf_nan=False)
+    spam_prior: float = Field(description="Above 0 and below 1.")
 
 
 class PolicyPatch(Fields):
@@ -126,17 +126,18 @@ class PolicyPatch(Fields):
     false_positive_budget: float | None = Field(
         None, description="The share of good mail that may be flagged."
     )
-    block_threshold: float | None = Field(None, description="null turns blocking off.")
+    block_threshold: float | Literal["auto"] | None = Field(None, description="null turns blocking off.")
     decay: float | None = None
     shadow: bool | None = None
     learning: bool | None = None
     self_learning: bool | None = None
+    dry_run: bool = False
 
 
 class DecayRequest(Fields):
     model_config = _example(factor=0.9)
 
-    factor: DecayFactor
+    factor: float = Field(description="Above 0, and at most 1.")
 
 
 class Switch(Fields):

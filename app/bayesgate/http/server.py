@@ -1,115 +1,71 @@
-"""uvicorn, with the limits that it lacks: on slow clients, on headers and on connections."""
+"""The HTTP door of `bayesgate serve`: it listens, limits the connections, and ends those that are overdue.
+
+A general ASGI server takes a third of the time of a whole score, so this one is built on the parser.
+"""
 
 import asyncio
 import socket
-from time import monotonic
-from typing import Any, Final, cast
+from email.utils import formatdate
+from functools import partial
+from typing import Final
 
-import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-
-from bayesgate.errors import BayesgateError, TooLargeError
 from bayesgate.http.api import create_api
-from bayesgate.http.wire import error_body, json_reply
+from bayesgate.http.connection import Connection
 from bayesgate.runtime.service import Service
 
-MAX_HEAD_BYTES: Final = 1024 * 1024
-
-_TICKS_A_SWEEP: Final = 5  # uvicorn ticks ten times a second
-
-
-class _OneWrite:
-    """Holds a reply's head back for its body. uvicorn's second write costs a tenth of a whole score."""
-
-    __slots__ = ("_head", "_transport")
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._head: bytes | None = None
-
-    def write(self, data: bytes) -> None:
-        if self._head is None and data.startswith(b"HTTP/1.1 2"):
-            self._head = data
-        elif self._head:
-            self._transport.write(self._head + data)
-            self._head = b""
-        else:
-            self._transport.write(data)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
+_BACKLOG: Final = 2048
+_SWEEP_SECONDS: Final = 0.25
+_SPARE_AFTER_SECONDS: Final = 1  # a client that has been quiet for this long gives way to a new one
 
 
-class _Connection(HttpToolsProtocol):
-    service: Service
-    _head_bytes = 0
-    _waiting: tuple[object, float] | None = None  # the request that it was last seen at, and since when
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        if len(self.connections) > self.service.settings.max_connections:
-            self._refuse(self.service.capacity.refusal())
-
-    def data_received(self, data: bytes) -> None:
-        cycle = self.cycle
-        super().data_received(data)
-        if self.cycle is not cycle:
-            self._head_bytes = 0
-            if self.cycle.scope["method"] == "POST":
-                self.cycle.transport = cast(asyncio.Transport, _OneWrite(self.transport))
-        elif cycle is None or not cycle.more_body or cycle.response_complete:
-            self._head_bytes = (
-                self._head_bytes + len(data) if self.scope is not getattr(cycle, "scope", None) else 0
-            )
-            if self._head_bytes > MAX_HEAD_BYTES:
-                self._refuse(TooLargeError(f"the request's headers are larger than {MAX_HEAD_BYTES:,} bytes"))
-
-    def close_if_overdue(self, now: float) -> None:
-        cycle = self.cycle
-        is_ours = cycle and not (cycle.more_body or cycle.response_started)
-        if is_ours or self._waiting is None or self._waiting[0] is not cycle:
-            self._waiting = cycle, now
-        elif now - self._waiting[1] > self.service.settings.timeout_seconds:
-            self.transport.abort()
-
-    def _refuse(self, refusal: BayesgateError) -> None:
-        status, content_type, body = json_reply(error_body(refusal), refusal.status)
-        head = b"HTTP/1.1 %d Refused\r\ncontent-type: %s\r\ncontent-length: %d\r\nconnection: close\r\n\r\n"
-        self.transport.write(head % (status, content_type, len(body)) + body)
-        self.transport.close()
-
-
-class HttpDoor(uvicorn.Server):
+class HttpDoor:
     def __init__(self, service: Service) -> None:
-        config = uvicorn.Config(
-            create_api(service),
-            http=type("Connection", (_Connection,), {"service": service}),
-            ws="none",
-            lifespan="off",
-            interface="asgi3",
-            log_config=None,
-            log_level="error",
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=int(service.settings.timeout_seconds) + 1,
-        )
-        super().__init__(config)
+        self.service = service
+        self.api = create_api(service)
+        self.connections: dict[Connection, None] = {}  # the oldest first
+        self.date = b""
+        self._servers: list[asyncio.Server] = []
+        self._next_sweep: asyncio.TimerHandle
 
     async def start(self, sockets: list[socket.socket]) -> None:
-        self.config.load()
-        self.lifespan = self.config.lifespan_class(self.config)
-        await self.startup(sockets)
-        self._ticking = asyncio.create_task(self.main_loop())
-
-    async def on_tick(self, counter: int) -> bool:
-        if counter % _TICKS_A_SWEEP == 0:
-            now = monotonic()
-            for connection in list(self.server_state.connections):
-                if isinstance(connection, _Connection):
-                    connection.close_if_overdue(now)
-        return await super().on_tick(counter)
+        """Serve on sockets that are already bound."""
+        self._sweep()
+        loop = asyncio.get_running_loop()
+        for bound in sockets:
+            connect = partial(Connection, self, loop)
+            self._servers.append(await loop.create_server(connect, sock=bound, backlog=_BACKLOG))
 
     async def stop(self) -> None:
-        self._ticking.cancel()
-        await self.shutdown()
+        """Stop accepting, and wait for the requests under way."""
+        for server in self._servers:
+            server.close()
+        await asyncio.sleep(0)  # for connections that were accepted in this turn of the loop
+        try:
+            while self.connections:
+                for connection in list(self.connections):
+                    connection.finish()
+                await asyncio.sleep(0.01)
+        finally:
+            self._next_sweep.cancel()
+            for connection in list(self.connections):
+                connection.abort()
+
+    def admit(self, connection: Connection) -> bool:
+        if len(self.connections) >= self.service.settings.max_connections:
+            quiet = (
+                each for each in self.connections if each.is_idle and each.waited >= _SPARE_AFTER_SECONDS
+            )
+            if (spare := next(quiet, None)) is None:
+                return False
+            spare.abort()
+        self.connections[connection] = None
+        return True
+
+    def _sweep(self) -> None:
+        self._next_sweep = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
+        self.date = formatdate(usegmt=True).encode()
+        limit = self.service.settings.timeout_seconds
+        for connection in [each for each in self.connections if each.waits_for_client]:
+            connection.waited += _SWEEP_SECONDS
+            if connection.waited > limit:
+                connection.abort()

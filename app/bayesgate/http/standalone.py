@@ -13,7 +13,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bayesgate.errors import BayesgateError
 from bayesgate.http.api import create_api
-from bayesgate.http.wire import error_reply, send_reply
+from bayesgate.http.front import send_reply
+from bayesgate.http.wire import error_reply
 from bayesgate.runtime.embedded import embedded_service
 from bayesgate.settings import Settings
 

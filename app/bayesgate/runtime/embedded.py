@@ -3,9 +3,11 @@
 import asyncio
 import socket
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from typing import Final
 
 from bayesgate import mail
+from bayesgate.errors import BayesgateError
 from bayesgate.runtime.access import access_for
 from bayesgate.runtime.node import Node
 from bayesgate.runtime.rpc import RpcClient
@@ -14,6 +16,8 @@ from bayesgate.runtime.shared_files import create_shared_files
 from bayesgate.runtime.shared_model import SharedModelReader
 from bayesgate.settings import Settings
 from bayesgate.store.files import private_folder
+
+_FLUSH_SECONDS: Final = 3
 
 
 @asynccontextmanager
@@ -33,5 +37,11 @@ async def embedded_service(settings: Settings) -> AsyncIterator[Service]:
         transport, _ = await asyncio.get_running_loop().create_unix_connection(lambda: rpc, sock=ours)
         running.callback(transport.close)
         service = Service(settings, access, running.enter_context(closing(SharedModelReader(files, 0))), rpc)
-        running.push_async_callback(service.flush)
+        running.push_async_callback(last_flush, service)
         yield service
+
+
+async def last_flush(service: Service) -> None:
+    """What a worker has not handed over by then is lost, since a hung database must not keep it running."""
+    with suppress(TimeoutError, BayesgateError):
+        await asyncio.wait_for(service.flush(), _FLUSH_SECONDS)

@@ -1,16 +1,19 @@
 """Bind the sockets that all workers share. They listen only once a worker can answer."""
 
 import errno
+import resource
 import socket
 import time
 from pathlib import Path
 from typing import Final, NamedTuple
 
 from bayesgate.errors import UnavailableError
+from bayesgate.log import log
 from bayesgate.settings import Settings
 
 # The workers of a service that was just killed may hold its port for a moment.
 _PORT_WAIT_SECONDS: Final = 3
+_RESERVED_DESCRIPTORS: Final = 128  # for the model, the event loop, files and imports
 _FOR_THE_GROUP: Final = 0o660  # the mail server reaches a socket through its group
 
 
@@ -44,6 +47,21 @@ def bind_all(settings: Settings) -> Sockets:
         _bind(settings.spamd_host or settings.host, settings.spamd_port, settings.spamd_socket),
         _bind(settings.milter_host or settings.host, settings.milter_port, settings.milter_socket),
     )
+
+
+def within_descriptor_limit(settings: Settings, sockets: Sockets) -> Settings:
+    """Raise the limit on open files as far as the doors need, and where that is refused, let fewer in."""
+    doors = sum(map(bool, sockets))
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = doors * settings.max_connections + _RESERVED_DESCRIPTORS
+    allowed = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
+    if 0 <= soft < allowed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    if allowed == needed:
+        return settings
+    fewer = max(1, (allowed - _RESERVED_DESCRIPTORS) // doors)
+    log("few_descriptors", limit=allowed, max_connections=fewer, note="raise `ulimit -n` to allow more")
+    return settings.model_copy(update={"max_connections": fewer})
 
 
 def _bind(host: str, port: int | None, path: Path | None) -> list[socket.socket]:

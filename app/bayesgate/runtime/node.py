@@ -1,4 +1,4 @@
-"""The keeper of a running service: it posts each change for the workers, and does the rounds."""
+"""The keeper of a running service: it posts each change for the workers, and runs the periodic jobs."""
 
 import os
 import socket
@@ -20,6 +20,7 @@ from bayesgate.learning.keeper import Keeper
 from bayesgate.log import log, log_fault
 from bayesgate.model import Model, warm_up
 from bayesgate.runtime.control_socket import ControlSocket
+from bayesgate.runtime.health import Trouble
 from bayesgate.runtime.local_copy import LocalCopy
 from bayesgate.runtime.presence import FOLLOW_SECONDS, Presence
 from bayesgate.runtime.rpc import Call, answer_calls
@@ -54,6 +55,7 @@ class Node(Keeper):
         self.shared = SharedModelWriter(files, settings.workers)
         self.posted: ScoringState
         self.table_size = 0
+        self._is_posted = False
         self.trouble: dict[str, str] = {}  # what each round last failed with
         self._presence = Presence(settings.store)
         self._local_copy = LocalCopy(settings.store) if settings.database_url else None
@@ -77,8 +79,9 @@ class Node(Keeper):
                 raise
             model, scoring, lookups, saved_at = self._local_copy.load(away)
             self._post(model, scoring, lookups)
-            self.shared.note_followed(saved_at)
+            self.shared.health.note_followed(saved_at)
             self.trouble["follow"] = str(away)
+            self.shared.health.note_trouble(Trouble(str(away), is_stuck=False))
             log("started_from_local_copy", revision=scoring.revision, cause=str(away))
         self._every(FOLLOW_SECONDS, "follow", self._follow, retry=FOLLOW_SECONDS)
         self._every(_ROUND_SECONDS, "stats", self._flush_stats, retry=_ROUND_SECONDS)
@@ -125,18 +128,22 @@ class Node(Keeper):
     def _post(self, model: Model, scoring: ScoringState, lookups: Sequence[TrackedDict]) -> None:
         if hasattr(self, "posted") and scoring.version != self.posted.version:
             self.harvest()
+        self._is_posted = False
         try:
             self.shared.post(model, scoring, lookups)
         except OSError as error:
             raise UnavailableError(f"the model does not fit into shared memory: {error.strerror}") from error
-        self.posted, self.table_size = scoring, model.size
-        self.shared.note_followed(now())
+        self.posted, self.table_size, self._is_posted = scoring, model.size, True
+        self.shared.health.note_followed(now())
 
     def _follow(self) -> None:
         if not hasattr(self, "posted"):
             self.begin()
-        _, position = self.follow()
-        self.shared.note_followed(now())
+        with self.turn():
+            state, position = self.follow()
+            if not self._is_posted or self.posted.revision != position.head.revision:  # the last try failed
+                self._post(state.model, self.scoring(state, position), self.lookups(state))
+        self.shared.health.note_followed(now())
         self._presence.note(position.head)
 
     def _flush_stats(self) -> None:
@@ -168,6 +175,8 @@ class Node(Keeper):
                 else:
                     if self.trouble.pop(name, None):
                         log("recovered", round=name)
+                        if name == "follow":
+                            self.shared.health.note_trouble(None)
 
         self._rounds.append(threading.Thread(target=run, name=name, daemon=True))
         self._rounds[-1].start()
@@ -179,6 +188,9 @@ class Node(Keeper):
             if not isinstance(error, BayesgateError):
                 log_fault(error)
         self.trouble[name] = cause
+        if name == "follow":
+            is_stuck = not (self._is_posted and isinstance(error, UnavailableError))
+            self.shared.health.note_trouble(Trouble(cause, is_stuck))
 
 
 def stats(node: Node, hours: int) -> dict[str, Any]:
@@ -189,7 +201,9 @@ def stats(node: Node, hours: int) -> dict[str, Any]:
 
 def exposition(node: Node) -> bytes:
     """Never waits for the database, or for a change under way."""
-    gauges = metrics.Gauges(node.posted, node.table_size, node.shared.lag_seconds(), sorted(node.trouble))
+    gauges = metrics.Gauges(
+        node.posted, node.table_size, node.shared.health.lag_seconds(), sorted(node.trouble)
+    )
     return metrics.render(node.harvest(), *node.statistics.since_start(), gauges)
 
 

@@ -14,7 +14,7 @@ from itertools import count
 from typing import Any, Final
 
 from bayesgate.errors import BayesgateError, UnavailableError
-from bayesgate.log import log_fault
+from bayesgate.log import as_refusal
 
 _LENGTH_BYTES: Final = 8
 
@@ -47,11 +47,8 @@ def outcome_of(keeper: object, call: Call, encode: Callable[[Any], bytes] = byte
     function, arguments, options = call
     try:
         return encode(function(keeper, *arguments, **options))
-    except BayesgateError as refusal:
-        return refusal
     except Exception as error:
-        log_fault(error)
-        return BayesgateError("a fault in bayesgate: its log says where")
+        return as_refusal(error)
 
 
 def answer_calls(
@@ -78,6 +75,13 @@ def answer_calls(
                 executor_for(sent[1]).submit(answer, *sent)
 
 
+def _give_up(answered: asyncio.Future[Any]) -> None:
+    if not answered.done():
+        answered.set_result(
+            UnavailableError("the store did not answer in time; the change may still be made")
+        )
+
+
 class RpcClient(asyncio.Protocol):
     """The worker's end."""
 
@@ -89,14 +93,15 @@ class RpcClient(asyncio.Protocol):
         self._transport: Any = None
 
     async def call(self, call: Call, timeout: float) -> Any:
-        number, answered = next(self._numbers), asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        number, answered = next(self._numbers), loop.create_future()
         self.waiting[number] = answered
         self._transport.write(framed((number, call)))
+        timer = loop.call_later(timeout, _give_up, answered)
         try:
-            async with asyncio.timeout(timeout):
-                result = await answered
-        except TimeoutError:
-            raise UnavailableError("the store did not answer in time; the change may still be made") from None
+            result = await answered
+        finally:
+            timer.cancel()
         if isinstance(result, BayesgateError):
             raise result
         return result

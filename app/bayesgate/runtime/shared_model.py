@@ -1,23 +1,25 @@
 """The live model in shared memory: the keeper posts it, and every worker scores from the same copy.
 
 Workers hold a shared file lock while they look, and the keeper an exclusive one while it writes, so
-nobody sees half a change. The kernel drops the lock of a process that dies.
+nobody sees half a change. The supervisor replaces a worker that freezes with the lock, and workers
+refuse to score, which lets mail through, while a frozen keeper has it.
 """
 
 import fcntl
 import mmap
 import os
 import pickle
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Sequence
 from typing import Any, Final, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesgate.clock import now
-from bayesgate.jit import compiled
+from bayesgate.errors import UnavailableError
 from bayesgate.model import Model, ModelSettings, Scorer
+from bayesgate.runtime.health import HEALTH_BYTES, Health
+from bayesgate.runtime.model_lock import TRY_SHARED, Bytes, copy_under_lock, lock_shared
 from bayesgate.runtime.shared_files import SharedFiles
 from bayesgate.runtime.shared_lookups import LogEnd, LookupsReader, LookupsWriter
 from bayesgate.scoring.classifier import Classifier, ScoringState
@@ -26,12 +28,10 @@ from bayesgate.tokens import Tokenizer
 from bayesgate.tracked_dict import TrackedDict
 
 _NOTICE_BYTES: Final = 4096  # a serial number, then the pickled layout, summary and scoring
-_FOLLOWED_AT: Final = _NOTICE_BYTES
-_COUNTERS_AT: Final = _NOTICE_BYTES + 64
+_COUNTERS_AT: Final = _NOTICE_BYTES + HEALTH_BYTES
 _ROW_BYTES: Final = 8 * counters.WIDTH
 _ALIGNMENT: Final = 64
-
-Bytes = NDArray[np.uint8]
+_LOCK_WAIT_SECONDS: Final = 2  # the keeper has the lock for well under a millisecond
 
 
 class _Layout(NamedTuple):
@@ -43,26 +43,6 @@ class _Layout(NamedTuple):
         return tuple(np.ndarray(shape, dtype, memory, offset) for dtype, shape, offset in self.arrays)
 
 
-_flock: Final[Callable[[int, int], int]] = numba.types.ExternalFunction(
-    "flock", numba.int32(numba.int32, numba.int32)
-)
-
-
-@compiled
-def _copy_under_lock(
-    lock: int, sources: tuple[Bytes, ...], targets: tuple[Bytes, ...], rows: tuple[NDArray[np.int64], ...]
-) -> None:
-    # Compiled, so that the lock is never held by a thread that waits for the interpreter.
-    while _flock(lock, fcntl.LOCK_EX):
-        pass
-    for i in range(len(rows)):
-        source, target = sources[i], targets[i]
-        for row in rows[i]:
-            for column in range(source.shape[1]):
-                target[row, column] = source[row, column]
-    _flock(lock, fcntl.LOCK_UN)
-
-
 def _as_rows(array: NDArray[Any]) -> Bytes:
     return array.reshape(-1).view(np.uint8).reshape(len(array), array.strides[0])
 
@@ -72,16 +52,12 @@ class _SharedModel:
         self._files = files
         self._lock = os.open(files.lock, os.O_CREAT | os.O_RDWR, 0o600)
         self._control = memoryview(mmap.mmap(files.control, 0))
-        self._followed_at = self._control[_FOLLOWED_AT : _FOLLOWED_AT + 8].cast("d")
+        self.health = Health(self._control[_NOTICE_BYTES:_COUNTERS_AT])
         self._layout = _Layout(0, 0, ())
         self._arrays: tuple[NDArray[Any], ...] = ()
 
     def close(self) -> None:
         os.close(self._lock)
-
-    def lag_seconds(self) -> float:
-        """How long ago this node last knew itself to be up to date."""
-        return max(0.0, now() - self._followed_at[0])
 
 
 class SharedModelWriter(_SharedModel):
@@ -90,6 +66,7 @@ class SharedModelWriter(_SharedModel):
         super().__init__(files)
         self._model: Model | None = None
         self._serial = 0
+        self._waiting_since: float | None = None
         self._lookups, self._lookups_end = LookupsWriter(files.lookups), LogEnd()
 
     def post(self, model: Model, scoring: ScoringState, lookups: Sequence[TrackedDict]) -> None:
@@ -104,19 +81,25 @@ class SharedModelWriter(_SharedModel):
         notice = self._serial.to_bytes(8, "little") + pickle.dumps(
             (layout, model.summary(), scoring, lookups_end)
         )
-        _copy_under_lock(
+        if len(notice) > _NOTICE_BYTES:
+            raise ValueError(f"the notice of a change takes {len(notice)} bytes, and has {_NOTICE_BYTES}")
+        self._waiting_since = time.monotonic()
+        copy_under_lock(
             self._lock,
             (*map(_as_rows, model.arrays()), np.frombuffer(bytearray(notice), np.uint8).reshape(1, -1)),
             (*map(_as_rows, targets), np.frombuffer(self._control[:_NOTICE_BYTES], np.uint8).reshape(1, -1)),
             (*(np.ascontiguousarray(rows, np.int64) for rows in changed), np.zeros(1, np.int64)),
         )
+        self._waiting_since = None
         self._model, self._layout, self._arrays = model, layout, targets
         self._lookups_end = lookups_end
         if is_new:
             os.ftruncate(self._files.sides[(layout.number + 1) % 2], 0)
 
-    def note_followed(self, moment: float) -> None:
-        self._followed_at[0] = moment
+    def is_held_up(self) -> bool:
+        """Whether a change has been waiting for a worker to let go of the lock."""
+        since = self._waiting_since
+        return since is not None and time.monotonic() - since > _LOCK_WAIT_SECONDS
 
     def counted(self) -> NDArray[np.float64]:
         """All workers' counters, added up."""
@@ -152,6 +135,7 @@ class SharedModelReader(_SharedModel):
         self.counters = counters.Counters(self._control[start : start + _ROW_BYTES].cast("d"))
         self._posted = self._control[:8].cast("Q")
         self._seen = 0
+        self._patience: float = _LOCK_WAIT_SECONDS
         self._lookups = LookupsReader(files.lookups)
         self._settings: ModelSettings
         self.tokenizer: Tokenizer
@@ -159,7 +143,10 @@ class SharedModelReader(_SharedModel):
         self.latest()
 
     def __enter__(self) -> Classifier:
-        fcntl.flock(self._lock, fcntl.LOCK_SH)
+        try:
+            fcntl.flock(self._lock, TRY_SHARED)
+        except BlockingIOError:
+            self._wait_for_lock()
         if self._posted[0] != self._seen:
             try:
                 self._refresh()
@@ -178,10 +165,18 @@ class SharedModelReader(_SharedModel):
         with self as classifier:
             return classifier
 
+    def _wait_for_lock(self) -> None:
+        if not lock_shared(self._lock, self._patience):
+            self._patience = 0  # until the keeper has moved on, nobody else waits
+            raise UnavailableError("the keeper is frozen in the middle of a change: restart the service")
+
     def _refresh(self) -> None:
         layout, summary, scoring, lookups_end = pickle.loads(self._control[8:_NOTICE_BYTES])
         if layout.number != self._layout.number:
-            memory = mmap.mmap(self._files.sides[layout.number % 2], 0)
+            try:
+                memory = mmap.mmap(self._files.sides[layout.number % 2], 0)
+            except OSError as error:
+                raise UnavailableError(f"cannot map the new model: {error.strerror}") from error
             self._settings = pickle.loads(memory[: layout.settings_length])
             self.tokenizer = Tokenizer(self._settings.tokens)
             self._layout, self._arrays = layout, layout.views(memory)
@@ -191,4 +186,4 @@ class SharedModelReader(_SharedModel):
             scoring,
             self._lookups.read_to(lookups_end),
         )
-        self._seen = self._posted[0]
+        self._seen, self._patience = self._posted[0], _LOCK_WAIT_SECONDS

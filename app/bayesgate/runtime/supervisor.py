@@ -1,116 +1,111 @@
-"""Start the workers, keep the model for them, and replace any that dies.
+"""Start the workers, keep the model for them, and replace any that dies or freezes.
 
-SIGTERM lets the workers finish what is under way. If this process is killed, they stop at once.
+SIGTERM lets the workers finish what is under way, and ends the service even if the database hangs.
+If this process is killed, the workers stop at once.
 """
 
 import os
 import signal
-import socket
 import subprocess
-import sys
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import suppress
-from itertools import chain
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import TYPE_CHECKING, Final, TypeVar
 
 from bayesgate.errors import UnavailableError
 from bayesgate.log import log
-from bayesgate.runtime.access import Access, access_for
-from bayesgate.runtime.listening import Sockets, bind_all
-from bayesgate.runtime.rpc import framed
+from bayesgate.runtime import systemd
+from bayesgate.runtime.access import access_for
+from bayesgate.runtime.listening import Sockets, bind_all, within_descriptor_limit
 from bayesgate.runtime.shared_files import SharedFiles, create_shared_files
+from bayesgate.runtime.worker_process import GRACE_SECONDS, WATCH_SECONDS, WorkerConfig, WorkerProcess
 from bayesgate.settings import Settings
 from bayesgate.store.files import private_folder
 
 if TYPE_CHECKING:
     from bayesgate.runtime.node import Node
 
-GRACE_SECONDS: Final = 30
+Result = TypeVar("Result")
 
-_WATCH_SECONDS: Final = 0.05
-
-
-class WorkerConfig(NamedTuple):
-    """What a worker is told once the model is in shared memory."""
-
-    settings: Settings
-    access: Access
-    shared: SharedFiles
-    sockets: list[list[int]]
-    row: int = 0  # of the counters
-
-
-class _Worker:
-    def __init__(self, config: WorkerConfig) -> None:
-        self.config = config
-        self.ready = threading.Event()
-        self._rpc, theirs = socket.socketpair()
-        with theirs:
-            inherited = [theirs.fileno(), *config.shared.descriptors(), *chain(*config.sockets)]
-            # -P: a folder called `bayesgate` in the current directory is somebody else's.
-            command = [sys.executable, "-P", "-m", "bayesgate.worker", str(theirs.fileno())]
-            self.process = subprocess.Popen(command, pass_fds=inherited, stdin=subprocess.DEVNULL)
-
-    def join(self, node: "Node") -> None:
-        with suppress(OSError):  # it has died already, and will be replaced
-            self._rpc.sendall(framed(self.config))
-        node.attend(self._rpc, self.ready.set)
+# All that was acknowledged is durable, so a keeper that takes longer to stop is left behind.
+_KEEPER_STOP_SECONDS: Final = 5
+_WATCHES_A_SECOND: Final = round(1 / WATCH_SECONDS)
 
 
 def serve(settings: Settings) -> None:
     private_folder(settings.store)
     sockets = bind_all(settings)
-    config = WorkerConfig(
-        settings, access_for(settings), create_shared_files(settings.store), sockets.descriptors()
-    )
+    settings = within_descriptor_limit(settings, sockets)
+    files = create_shared_files(settings.store)
+    config = WorkerConfig(settings, access_for(settings), files, sockets.descriptors())
     stopping = threading.Event()
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: stopping.set())
     log("starting", store=settings.store.absolute(), note="a first start compiles for about half a minute")
-    workers = [_Worker(config._replace(row=row)) for row in range(settings.workers)]
+    workers = [WorkerProcess(config._replace(row=row)) for row in range(settings.workers)]
     try:
-        _keep(settings, sockets, workers, stopping)
+        starting = _in_background(lambda: _started_node(settings, files))
+        while not (wait([starting], WATCH_SECONDS).done or stopping.is_set()):
+            pass
+        if starting.done():
+            _watch(starting.result(), sockets, workers, stopping)
+            _finish(sockets, workers)
     finally:
         for worker in workers:
             worker.process.kill()
             worker.process.wait()
-
-
-def _keep(settings: Settings, sockets: Sockets, workers: list[_Worker], stopping: threading.Event) -> None:
-    # Imported only now, so that the workers load their own libraries meanwhile.
-    from bayesgate.runtime.node import Node
-
-    node = Node(settings, workers[0].config.shared)
-    node.start()
-    for worker in workers:
-        worker.join(node)
-    announced = False
-    while not stopping.is_set():
-        time.sleep(_WATCH_SECONDS)
-        if not announced and all(worker.ready.is_set() for worker in workers):
-            announced, scoring = True, node.posted
-            log(
-                "serving",
-                **sockets.addresses(),
-                pid=os.getpid(),
-                model_version=scoring.version,
-                notice=scoring.shortfall,
-            )
-        for row, worker in enumerate(workers):
-            if worker.process.poll() is None or stopping.is_set():
-                continue
-            if worker.process.returncode > 0 and not (announced or worker.ready.is_set()):
-                raise UnavailableError("a worker could not start: the log above says why")
-            log("worker_replaced", pid=worker.process.pid, exit=worker.process.returncode)
-            workers[row] = _Worker(worker.config)
-            workers[row].join(node)
-    _finish(sockets, workers)
-    node.stop()
+    if not (starting.done() and wait([_in_background(starting.result().stop)], _KEEPER_STOP_SECONDS).done):
+        log("stopped", note="without waiting for the keeper")
+        os._exit(0)  # a normal exit would wait for its threads
     log("stopped")
 
 
-def _finish(sockets: Sockets, workers: list[_Worker]) -> None:
+def _started_node(settings: Settings, files: SharedFiles) -> "Node":
+    # Imported only now, so that the workers load their own libraries meanwhile.
+    from bayesgate.runtime.node import Node
+
+    node = Node(settings, files)
+    node.start()
+    return node
+
+
+def _in_background(work: Callable[[], Result]) -> Future[Result]:
+    """The main thread stays free for signals, however long the database keeps `work` waiting."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
+
+
+def _watch(node: "Node", sockets: Sockets, workers: list[WorkerProcess], stopping: threading.Event) -> None:
+    for worker in workers:
+        worker.join(node)
+    announced, watches = False, 0
+    while not stopping.is_set():
+        if not announced and any(worker.has_failed_to_start() for worker in workers):
+            raise UnavailableError("a worker could not start: the log above says why")
+        if not announced and all(worker.ready.is_set() for worker in workers):
+            announced, scoring = True, node.posted
+            facts = {"pid": os.getpid(), "model_version": scoring.version, "notice": scoring.shortfall}
+            log("serving", **sockets.addresses(), **facts)
+            systemd.notify("READY=1")
+        for worker in workers:
+            worker.watch(node)
+        if announced and (watches := watches + 1) % _WATCHES_A_SECOND == 0:
+            systemd.notify("WATCHDOG=1")
+        time.sleep(WATCH_SECONDS)
+
+
+def _finish(sockets: Sockets, workers: list[WorkerProcess]) -> None:
+    systemd.notify("STOPPING=1")
     sockets.close()
     for worker in workers:
         worker.process.terminate()
