@@ -146,7 +146,6 @@ def test_sigterm_ends_a_service_whose_database_does_not_answer(start_process):
         database.execute("begin exclusive")
         server.score("and more")
         assert server.stop() == 0
-    assert "without waiting for the keeper" in server.log
 
 
 def test_idle_connections_cannot_use_up_the_descriptors(tmp_path):

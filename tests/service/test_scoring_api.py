@@ -96,10 +96,25 @@ def test_the_prior_moves_log_odds_by_its_logit(server):
         ("DELETE", f"/feedback/{10**30}", {}, 422, "id"),
         ("DELETE", "/admin/models/v1?dry_run=true", {}, 422, "no options"),
         ("DELETE", "/admin/models/v1", {}, 409, "v1"),
-        ("PUT", "/prior", {"json": {"spam_prior": 1, "note": SECRET}}, 422, "spam_prior"),
+        ("PUT", "/prior", {"json": {"spam_prior": 1}}, 422, "spam_prior"),
+        ("PUT", "/prior", {"json": {"spam_prior": 0.5, "note": SECRET}}, 422, "note"),
         ("PUT", "/prior", {"content": "{" + SECRET}, 422, "not JSON"),
-        ("PATCH", "/admin/policy", {"json": {"block_threshold": 0.2}}, 422, "below threshold"),
-        ("PATCH", "/admin/policy", {"json": {"threshold": None}}, 422, "threshold"),
+        (
+            "PATCH",
+            "/admin/policy",
+            {"json": {"threshold": 0.5, "block_threshold": 0.2}},
+            422,
+            "below threshold",
+        ),
+        ("PATCH", "/admin/policy", {"json": {"threshold": 2}}, 422, "threshold"),
+        ("PATCH", "/admin/policy", {"json": {"shadow": None}}, 422, "shadow"),
+        ("POST", "/feedback?label=ham", {"json": {"text": SECRET, "label": "spam"}}, 422, "label is in both"),
+        ("POST", "/feedback?label=ham&label=spam", {"content": SECRET}, 422, "label"),
+        ("POST", "/score?threshold=0.5", {"json": {"text": SECRET, "threshold": 0.6}}, 422, "in both"),
+        ("POST", "/score/batch?recipient=a", {"json": {"messages": [], "recipient": "b"}}, 422, "in both"),
+        ("POST", "/admin/rollback?dry_run=true", {"json": {"dry_run": False}}, 422, "dry_run is in both"),
+        ("POST", "/score?recipient=", {"content": SECRET}, 422, "recipient"),
+        ("GET", "/admin/feedback?until=10000-01-01", {}, 422, "until"),
         ("POST", "/admin/feedback/revoke", {"json": {}}, 422, "which reports"),
         ("POST", "/admin/rollback", {"json": {"dryrun": True}}, 422, "dryrun"),
         ("POST", "/admin/models/v99/activate", {}, 404, "v99"),
@@ -112,6 +127,48 @@ def test_a_refusal_names_its_cause_and_never_echoes_mail(server, method, path, s
     reply = server.admin.request(method, path, **sent)
     assert (reply.status_code, cause in reply.json()["detail"]) == (status, True), reply.text
     assert SECRET not in reply.text + server.log
+
+
+def test_query_and_body_may_both_give_an_option_if_they_agree(server):
+    sent = {"text": SPAM, "threshold": 1, "recipient": ["a@example.com"]}
+    assert (
+        server.http.post("/score?threshold=1.0&recipient=a@example.com", json=sent).json()["threshold"] == 1
+    )
+    assert server.admin.post("/admin/models/v1/activate?dry_run=1", json={"dry_run": True}).is_success
+
+
+@pytest.mark.parametrize("moment", ["9999-12-31T23:59:59.999999", "0001-01-01T00:00:00+23:00", "-9999999999"])
+def test_the_ends_of_time_are_times_too(server, moment):
+    for bound in ("since", "until"):
+        for path in ("/admin/feedback", "/admin/reporters", "/admin/deliveries"):
+            server.call("GET", path, **{bound: moment})
+        server.call("POST", "/admin/feedback/revoke", dry_run=True, **{bound: moment})
+
+
+def test_a_message_or_batch_at_its_limit_is_scored_and_one_past_it_is_refused(start_server):
+    server = start_server(max_message_bytes=1_000, max_batch_messages=3)
+    for path, client in (("/score", server.http), ("/feedback?label=spam", server.relay)):
+        for size, status in ((1_000, 200), (1_001, 413)):
+            assert client.post(path, content=b"x" * size).status_code == status
+            assert client.post(path, content=iter([b"x" * 500, b"x" * (size - 500)])).status_code == status
+    for count, status in ((3, 200), (4, 413)):
+        assert (
+            server.http.post("/score/batch", json={"messages": [{"text": "a"}] * count}).status_code == status
+        )
+
+
+def test_only_a_message_with_recipients_is_a_delivery(start_server):
+    server = start_server()
+    server.score(HAM)
+    server.http.post("/score?recipient=a@example.com&recipient=b%2Bx@example.com&queue_id=Q1", content=HAM)
+    batch = [{"text": HAM}, {"text": SPAM, "recipient": ["d@example.com"]}]
+    server.call("POST", "/score/batch", messages=batch, recipient="c@example.com", mail_from="s@example.org")
+    listed = server.call("GET", "/admin/deliveries")["deliveries"]
+    assert [(each["recipients"], each["queue_id"]) for each in reversed(listed)] == [
+        (["a@example.com", "b+x@example.com"], "Q1"),
+        (["c@example.com"], ""),
+        (["d@example.com"], ""),
+    ]
 
 
 def test_every_route_but_the_open_ones_needs_its_token(server):

@@ -12,10 +12,12 @@ from bayesgate.http.json_body import json_object
 from bayesgate.http.options import merged
 from bayesgate.http.wire import HEADERS_BY_STATUS, JSON_TYPE, Reply, Request, error_reply
 from bayesgate.log import as_refusal
+from bayesgate.runtime.access import Role
 from bayesgate.runtime.capacity import Capacity
 from bayesgate.runtime.service import Service
 
 _MAX_OPTIONS_BYTES: Final = 64 * 1024
+_MAX_RULE_LIST_BYTES: Final = 8 * 1024 * 1024
 
 
 class _AsgiRequest(Request):
@@ -71,7 +73,9 @@ class Front:
             if path in mail_routes.ROUTES:
                 reply = await mail_routes.answer(service, path, request)
             else:
-                scope, receive = await _with_options_as_json(request, scope, receive)
+                scope, receive = await _with_options_as_json(
+                    request, scope, receive, _limit(service, path, request)
+                )
         except Exception as error:
             reply = error_reply(as_refusal(error))
         if reply is None:
@@ -80,11 +84,20 @@ class Front:
         return await send_reply(send, reply)
 
 
-async def _with_options_as_json(request: Request, scope: Scope, receive: Receive) -> tuple[Scope, Receive]:
+def _limit(service: Service, path: str, request: Request) -> int:
+    if path != "/admin/rules/import":
+        return _MAX_OPTIONS_BYTES
+    service.access.require(Role.ADMIN, request.bearer)  # before so much is read
+    return _MAX_RULE_LIST_BYTES
+
+
+async def _with_options_as_json(
+    request: Request, scope: Scope, receive: Receive, limit: int
+) -> tuple[Scope, Receive]:
     """Options count wherever they were put, and under any content type: `?dry_run=true` is never ignored."""
     if request.method in ("GET", "HEAD", "OPTIONS"):
         return scope, receive
-    body = b"".join([piece async for piece in request.stream(_MAX_OPTIONS_BYTES)])
+    body = b"".join([piece async for piece in request.stream(limit)])
     options = merged(request.query, json_object(body) if body.strip() not in (b"", b"null") else {})
     if options and request.method == "DELETE":
         raise InvalidInputError("DELETE takes no options")

@@ -29,6 +29,7 @@ from bayesgate.runtime.shared_model import SharedModelWriter
 from bayesgate.scoring.classifier import ScoringState
 from bayesgate.settings import Settings
 from bayesgate.telemetry import counters, metrics
+from bayesgate.telemetry.delivery_log import WRITE_SECONDS, DeliveryLog
 from bayesgate.tracked_dict import TrackedDict
 
 REPORTING: Final = (intake.take, feedback.retract)
@@ -53,6 +54,8 @@ class Node(Keeper):
         super().__init__(settings)
         self.on_change = self._post
         self.shared = SharedModelWriter(files, settings.workers)
+        self.deliveries = DeliveryLog(settings, self.store)
+        self.deliveries.spools = self.shared.spools
         self.posted: ScoringState
         self.table_size = 0
         self._is_posted = False
@@ -86,6 +89,7 @@ class Node(Keeper):
         self._every(FOLLOW_SECONDS, "follow", self._follow, retry=FOLLOW_SECONDS)
         self._every(_ROUND_SECONDS, "stats", self._flush_stats, retry=_ROUND_SECONDS)
         self._every(_ROUND_SECONDS, "housekeeping", self._keep_house, retry=_RETRY_SECONDS)
+        self._every(WRITE_SECONDS, "deliveries", self.deliveries.keep_up, retry=WRITE_SECONDS)
         if local_copy := self._local_copy:
             self._every(FOLLOW_SECONDS, "local_copy", lambda: local_copy.refresh(self), retry=_RETRY_SECONDS)
         self._control = ControlSocket(self.settings, self, self._stopping.wait)
@@ -100,6 +104,7 @@ class Node(Keeper):
 
     def stop(self) -> None:
         self._stopping.set()
+        self.store.database.hurry()
         if self._control:
             self._control.close()
         for executor in (self._reporting, self._administering):
@@ -112,6 +117,7 @@ class Node(Keeper):
         if self._rounds and self._local_copy:
             with suppress(BayesgateError):
                 self._local_copy.refresh(self, at_once=True)
+        self.deliveries.close()
         self.store.database.close()
         self.shared.close()
         os.close(self._presence._file)
@@ -149,6 +155,7 @@ class Node(Keeper):
     def _flush_stats(self) -> None:
         self.harvest()
         self.statistics.flush(self.store.database)
+        self.statistics.count_standing(self.store.database)
 
     def _keep_house(self) -> None:
         if housekeeping.is_checkpoint_due(self):
@@ -202,7 +209,13 @@ def stats(node: Node, hours: int) -> dict[str, Any]:
 def exposition(node: Node) -> bytes:
     """Never waits for the database, or for a change under way."""
     gauges = metrics.Gauges(
-        node.posted, node.table_size, node.shared.health.lag_seconds(), sorted(node.trouble)
+        node.posted,
+        node.table_size,
+        node.shared.health.lag_seconds(),
+        sorted(node.trouble),
+        node.posted.policy.threshold or 0,
+        node.deliveries.dropped,
+        node.statistics.standing,
     )
     return metrics.render(node.harvest(), *node.statistics.since_start(), gauges)
 

@@ -13,9 +13,10 @@ class SharedFiles(NamedTuple):
     control: int
     sides: tuple[int, int]
     lookups: tuple[int, int]
+    spools: int
 
     def descriptors(self) -> list[int]:
-        return [self.control, *self.sides, *self.lookups]
+        return [self.control, *self.sides, *self.lookups, self.spools]
 
     def close(self) -> None:
         for descriptor in self.descriptors():
@@ -28,6 +29,7 @@ def create_shared_files(folder: Path) -> SharedFiles:
         _shared_file(),
         (_shared_file(), _shared_file()),
         (_shared_file(), _shared_file()),
+        _shared_file(),
     )
 
 

@@ -24,6 +24,7 @@ from bayesgate.runtime.shared_files import SharedFiles
 from bayesgate.runtime.shared_lookups import LogEnd, LookupsReader, LookupsWriter
 from bayesgate.scoring.classifier import Classifier, ScoringState
 from bayesgate.telemetry import counters
+from bayesgate.telemetry.spool import Spool, create_spools
 from bayesgate.tokens import Tokenizer
 from bayesgate.tracked_dict import TrackedDict
 
@@ -64,6 +65,7 @@ class SharedModelWriter(_SharedModel):
     def __init__(self, files: SharedFiles, workers: int) -> None:
         os.ftruncate(files.control, _COUNTERS_AT + workers * _ROW_BYTES)
         super().__init__(files)
+        self.spools = create_spools(files.spools, workers)
         self._model: Model | None = None
         self._serial = 0
         self._waiting_since: float | None = None
@@ -133,6 +135,7 @@ class SharedModelReader(_SharedModel):
         super().__init__(files)
         start = _COUNTERS_AT + worker * _ROW_BYTES
         self.counters = counters.Counters(self._control[start : start + _ROW_BYTES].cast("d"))
+        self.spool = Spool(files.spools, worker)
         self._posted = self._control[:8].cast("Q")
         self._seen = 0
         self._patience: float = _LOCK_WAIT_SECONDS
