@@ -2,6 +2,8 @@
 
 from typing import Final
 
+import numpy as np
+
 from bayesgate.mail.origin.domains import host_at
 from bayesgate.mail.origin.workspace import MAX_ADDRESS
 from bayesgate.mail.primitives import chars
@@ -11,6 +13,7 @@ from bayesgate.mail.primitives.steps import step
 
 BACKSLASH, CLOSE_PAREN = b"\\)"
 MAX_VALUE: Final = 2048
+ENDS_ADDRESS: Final = np.array([byte <= chars.SPACE or byte in b">,;(" for byte in range(256)])
 
 
 @step
@@ -46,7 +49,7 @@ def address_in(value: Span) -> Span:
         return value[:0]
     best = value[:0]
     at = start = bare = bracketed = 0
-    is_inside = False
+    is_inside = has_brackets = False
     while at < len(value):
         byte = value[at]
         after = at + 1
@@ -63,17 +66,19 @@ def address_in(value: Span) -> Span:
         elif byte == chars.AT:
             host = host_at(value, after)
             after += len(host)
-            if len(host) and start < at and (is_inside or bracketed == 0):
-                best = value[start:after]
+            if start < at and (is_inside or not has_brackets):
+                follower = value[after + (value[after] == chars.DOT)]
+                best = value[start:after] if len(host) and ENDS_ADDRESS[follower] else value[:0]
                 bracketed += is_inside
                 bare += not is_inside
         elif (
             (byte <= chars.SPACE) | (byte == chars.COMMA) | ((byte >= chars.COLON) & (byte <= chars.GREATER))
         ):
             is_inside = (is_inside | (byte == chars.LESS)) & (byte != chars.GREATER)
+            has_brackets |= is_inside
             start = start if byte == chars.EQUALS else after
         at = after
-    return best if (bracketed or bare) == 1 and len(best) <= MAX_ADDRESS else value[:0]
+    return best if (bracketed if has_brackets else bare) == 1 and len(best) <= MAX_ADDRESS else value[:0]
 
 
 @step

@@ -1,0 +1,176 @@
+import random
+
+import pytest
+from publicsuffixlist import PublicSuffixList
+
+from bayesgate.mail import read_message, read_text
+from bayesgate.mail.origin.domains import suffix_rules
+from bayesgate.mail.origin.workspace import MAX_EVIDENCE, SUFFIX_SLOTS
+
+HEADERS = """\
+DKIM-Signature: v=1; a=rsa-sha256; c=relaxed/simple; d=mailer.example;
+ s=k1; h=from:to:subject; b=abc
+Received: from app.shop.co.uk (app [10.0.0.1]) by out.mailer.example with HTTP
+ for <lin@site.example>; Tue, 3 Mar 2026 09:15:00 +0000
+From: "Shop" <News@mail.Shop.co.uk>
+To: lin@site.example
+Date: Tue, 3 Mar 2026 09:15:00 +0000
+Message-Id: <20260303.7f3c@mail.shop.co.uk>
+Reply-To: help@other.example
+Subject: Spring sale
+List-Unsubscribe: <https://u.mailer.example/lin@site.example>
+Content-Type: text/plain; charset=UTF-8
+"""
+BODY = "\nSee https://www.shop.co.uk/sale?u=lin and http://shop.co.uk@203.0.113.9/\n"
+MESSAGE = HEADERS + BODY
+SITE = "mx.site.example"
+
+
+def read(text, authserv_id=""):
+    return read_message(text.encode(), authserv_id)
+
+
+def evidence(reading):
+    lines = (line.split(":") for line in reading.origin.decode().splitlines())
+    return {f"{field}:{value}" for field, values in lines for value in values.split(" ")}
+
+
+def test_the_evidence_says_who_sent_it_and_how():
+    expected = """
+        from-domain:shop.co.uk from-domain:.co.uk from-domain:subdomain message-id-domain:same-as-from
+        reply-to-domain:not-from reply-to-domain:other.example unsubscribe-domain:mailer.example
+        signer:not-from signer:mailer.example signature:a=rsa-sha256 signature:s=k1
+        relay-domain:same-as-from relay-domain:mailer.example header:Message-Id header-order:from>message-id
+        message-id-shape:9.a message-id-shape:9[8].a[4] mime:text/plain mime:utf-8 from-shape:quoted-name
+        url:https url:same-as-from url:/sale url:ip-address url:user-name
+    """
+    assert set(expected.split()) <= evidence(read(MESSAGE))
+
+
+BORDER = f"Received: from out.mailer.example ([203.0.113.5])\n\tby {SITE} with ESMTP for <lin@site.example>\n"
+COPIES = {
+    "mailbox": f"Return-Path: <lin=site.example@b.example>\nDelivered-To: lin@site.example\n{BORDER}{{}}",
+    "exim": f"From MAILER-DAEMON Tue Mar 03 09:15:00 2026\nX-Envelope-From: <a@b.example>\n{BORDER}{{}}",
+    "haraka": f"X-Envelope-From: a@b.example\nX-Haraka-UUID: 1\n{BORDER}{{}}",
+    "checked": f"Authentication-Results: {SITE}; dkim=pass header.d=mailer.example\nReceived-SPF: pass\n{{}}",
+    "filtered": "X-Virus-Scanned: yes\n{}X-Spam-Flag: YES\nX-Acme-Verdict: junk\nX-Bayesgate: flag\n",
+    "thunderbird": "From - Tue Mar 03 09:15:00 2026\nX-Mozilla-Status: 0001\n{}Content-Length: 9\n",
+}
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("copy", COPIES)
+@pytest.mark.parametrize("sent", [HEADERS, HEADERS[HEADERS.index("From:") :]], ids=["relayed", "direct"])
+def test_every_copy_gives_the_same_evidence(sent, copy, line_end):
+    later = read((COPIES[copy].format(sent) + BODY).replace("\n", line_end))
+    assert later.origin == read(sent + BODY).origin != b""
+
+
+def test_recipients_dates_and_verdicts_teach_nothing():
+    other = MESSAGE.replace("lin@site.example", "wu@firm.example").replace("u=lin", "u=wu")
+    other = other.replace("Tue, 3 Mar 2026", "Fri, 9 Jan 2015").replace("h=from:to", "h=from:cc:x-spam")
+    other = other.replace("Subject:", "Cc: ann@firm.example\nX-Spam-Status: No\nSubject:")
+    assert read(other).origin == read(MESSAGE).origin
+
+
+def test_bare_text_has_no_origin():
+    for reading in (read("see http://shop.example/sale"), read_text("hi", "Lunch", "Ann <ann@site.example>")):
+        assert (reading.origin, reading.authentication, reading.route) == (b"", b"", b"")
+    assert reading.address == b"ann@site.example"
+
+
+def test_the_route_tells_composed_from_received():
+    composed = MESSAGE[MESSAGE.index("From:") :]
+    assert (read(composed).route, read(BORDER + composed).route) == (b"composed", b"received")
+
+
+@pytest.mark.parametrize(
+    ("sender", "address"),
+    [
+        ("Ann <Ann@Site.Example>", "ann@site.example"),
+        ("ann+x=y@site.example (Ann)", "ann+x=y@site.example"),
+        ("Lee, Ann\n <ann@site.example>", "ann@site.example"),
+        ('"boss@site.example" <x@bad.example>', "x@bad.example"),
+        ('"Boss \\" <boss@site.example>" <x@bad.example>', "x@bad.example"),
+        ("boss@site.example <x@bad.example>", "x@bad.example"),
+        ("(<boss@site.example> (nested)) x@bad.example", "x@bad.example"),
+        ("=?utf-8?q?<boss@site.example>?= <x@bad.example>", "x@bad.example"),
+        ('"boss@site.example"@bad.example', '"boss@site.example"@bad.example'),
+        ("张三 <张三@例子.中国>", "张三@例子.中国"),
+        ("=?utf-8?q?boss@site.example?=", ""),
+        ('"boss@site.example"', ""),
+        ("boss@site.example <>", ""),
+        ("<boss@site.example!.bad.example>", ""),
+        ("boss@site.example <nobody>", ""),
+        ("<boss@site.example@bad.example>", ""),
+        ("<boss@site.example> <x@bad.example>", ""),
+        ("boss@site.example, x@bad.example", ""),
+        ("boss@site.example\nFrom: x@bad.example", ""),
+    ],
+)
+def test_the_address_is_never_a_display_name(sender, address):
+    assert read(f"From: {sender}\nSubject: hi\n\nhello").address.decode() == address
+
+
+@pytest.mark.parametrize(
+    ("results", "named", "unnamed"),
+    [
+        (f"{SITE}; dmarc=pass (p=reject) header.from=mail.shop.co.uk", "pass", ""),
+        (f"{SITE.upper()} 1;\n\tdkim=pass (2048-bit key; unprotected) header.d=shop.co.uk", "pass", ""),
+        (f'"{SITE}"; spf = pass smtp.mailfrom=b-lin=x@bounce.shop.co.uk', "pass", ""),
+        (f"{SITE}; spf=fail smtp.mailfrom=shop.co.uk; dkim=pass header.i=@shop.co.uk", "pass", "fail"),
+        (f"{SITE}; dkim=pass header.d=other.co.uk; spf=pass smtp.mailfrom=other.co.uk", "", ""),
+        (f"{SITE}; dmarc=pass header.from=other.example", "", ""),
+        (f"{SITE}; dkim=fail header.d=shop.co.uk; spf=softfail smtp.mailfrom=shop.co.uk", "", ""),
+        (f"{SITE}; dkim=pass header.d=other.example; dmarc=fail header.from=shop.co.uk", "fail", "fail"),
+        (f"{SITE}; spf=fail smtp.mailfrom=news@shop.co.uk", "fail", "fail"),
+        ("mx.bad.example; dmarc=pass header.from=shop.co.uk", "", ""),
+        (f"{SITE}.bad.example; dmarc=pass header.from=shop.co.uk", "", ""),
+        ("spf=none smtp.mailfrom=a.example; dmarc=fail header.from=shop.co.uk", "", "fail"),
+        (f'{SITE}; spf=none smtp.mailfrom="; dkim=pass header.d=shop.co.uk "@bad.example', "", ""),
+        (f"{SITE}; spf=none (; dkim=pass header.d=shop.co.uk ) smtp.mailfrom=bad.example", "", ""),
+        (
+            f"{SITE}; dmarc=fail\nAuthentication-Results: {SITE}; dkim=pass header.d=shop.co.uk",
+            "fail",
+            "fail",
+        ),
+    ],
+)
+def test_only_the_sites_own_header_can_vouch_for_from(results, named, unnamed):
+    message = f"Authentication-Results: {results}\n{MESSAGE}"
+    assert read(message, f"mx2.site.example, {SITE}").authentication.decode() == named
+    assert read(message).authentication.decode() == unnamed
+
+
+def test_a_pass_is_evidence_only_in_the_sites_own_header():
+    message = f"Authentication-Results: {SITE}; dkim=pass header.d=shop.co.uk; spf=softfail\n{MESSAGE}"
+    plain = evidence(read(MESSAGE))
+    assert evidence(read(message, SITE)) - plain == {"auth:dkim=pass", "auth:spf=softfail", "auth:from=pass"}
+    assert evidence(read(message)) - plain == {"auth:spf=softfail"}
+
+
+def test_domains_agree_with_the_public_suffix_library():
+    library, rules = PublicSuffixList(), suffix_rules().decode().split()
+    assert len(rules) < SUFFIX_SLOTS / 2
+    for rule in filter(str.isascii, rules[::7] + [rule for rule in rules if rule[0] in "*!"]):
+        host = "a.b." + rule.replace("*", "any").lstrip("!")
+        found = evidence(read(f"From: x@{host}\nTo: y@z\n\n"))
+        assert f"from-domain:{library.privatesuffix(host)}" in found, host
+
+
+def test_any_bytes_give_well_formed_evidence():
+    chance = random.Random(3)
+    whole = f"Authentication-Results: {SITE}; dkim=pass (a) header.d=shop.co.uk\n{MESSAGE}".encode()
+    pieces = [b"", b"\0", b"\xff", b'"', b"(", b"\\", b"=?", b":", b";", b"@", b"\n", b"\r", b".", b"a" * 300]
+    for _ in range(1500):
+        raw = bytearray(whole)
+        for _ in range(chance.randrange(1, 12)):
+            at = chance.randrange(len(raw))
+            raw[at : at + chance.randrange(3)] = chance.choice(pieces) * chance.choice((1, 1, 40))
+        reading = read_message(bytes(raw), SITE)
+        assert all(
+            token.isascii() and token.isprintable() and token[-1] != ":" for token in evidence(reading)
+        )
+        assert len(reading.origin) <= MAX_EVIDENCE
+        assert reading.address.decode() == "" or b"@" in reading.address
+        assert reading.route in (b"", b"received", b"composed")
