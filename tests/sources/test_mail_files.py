@@ -5,36 +5,8 @@ import random
 import pytest
 
 from bayesgate.sources import files, mbox
-from bayesgate.sources.folders import mail_under
-from bayesgate.sources.items import LeftOut, MailFile, RawMessage, Unreadable
-
-
-def envelope(number):
-    return b"From sender%d@example.org Mon Jan  1 10:00:00 2024\n" % number
-
-
-def message(number, body=b"hello\n"):
-    return b"Subject: number %d\n\n%s\n" % (number, body)
-
-
-MBOX = b"".join(envelope(number) + message(number) for number in range(3))
-
-
-def put(root, files_by_name):
-    for name, content in files_by_name.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content)
-
-
-def found(path, is_spam=None, elsewhere=()):
-    items = mail_under(str(path), is_spam, elsewhere)
-    return [
-        each for item in items for each in (files.messages_in(item) if type(item) is MailFile else [item])
-    ]
-
-
-def names(root, items, kind=RawMessage):
-    return [os.path.relpath(item.name, root) for item in items if type(item) is kind]
+from bayesgate.sources.items import LeftOut, Unreadable
+from tests.sources.mail_on_disk import MBOX, envelope, found, message, names, put
 
 
 @pytest.mark.parametrize(

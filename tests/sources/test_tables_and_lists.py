@@ -171,3 +171,18 @@ def test_stop_words_are_read_as_people_list_them(saved, encoding):
         "所以",
         "这个",
     }
+
+
+@pytest.mark.parametrize("above", ["label,text\n", "v1,v2,,,\n", "spam,first,,,\n"])
+def test_text_after_a_closing_quote_is_read_as_spreadsheets_do(saved, above):
+    table = above + 'ham,"Hello! How are you?" she said, see you,,\nspam,"two\nlines" more\nspam,win\n'
+    assert rows(saved(table))[-3:] == [
+        (False, "Hello! How are you? she said, see you"),
+        (True, "two\nlines more"),
+        (True, "win"),
+    ]
+
+
+def test_a_stray_quote_that_swallows_rows_is_refused(saved):
+    with pytest.raises(InvalidInputError, match="line 2: a quoted cell is not closed"):
+        rows(saved('label,text\nham,"open\nspam,win\nspam,a "prize" for you\n'))

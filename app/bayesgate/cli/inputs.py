@@ -2,11 +2,14 @@
 
 import dataclasses
 import functools
+import glob
 import inspect
+import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Final
 
 import typer
+from typer.core import TyperCommand
 
 if TYPE_CHECKING:
     from bayesgate.model import ModelSettings
@@ -32,6 +35,32 @@ ThresholdOption = Annotated[
 ]
 
 
+# Joins the paths that follow one option into one value. No path can hold it.
+_BETWEEN_PATHS: Final = "\0"
+
+
+class MailCommand(TyperCommand):
+    """Lets --spam and --ham take every path up to the next option, which is what a shell's glob gives."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        groups: list[list[str]] = []
+        takes_more = False
+        for previous, argument in zip(["", *args], args, strict=False):
+            if takes_more and not argument.startswith("-"):
+                groups[-1].append(argument)
+                continue
+            groups.append([argument])
+            takes_more = previous in ("--spam", "--ham") or argument.startswith(("--spam=", "--ham="))
+        return super().parse_args(ctx, [_BETWEEN_PATHS.join(group) for group in groups])
+
+
+def _paths(value: str) -> str | list[str]:
+    """A pattern in quotes is expanded here, since a command line holds only so many paths."""
+    if _BETWEEN_PATHS in value:
+        return value.split(_BETWEEN_PATHS)
+    return value if os.path.exists(value) else sorted(glob.glob(os.path.expanduser(value))) or value
+
+
 def _in_panel(panel: str) -> Callable[..., Any]:
     def option(text: str, metavar: str | None = None, *names: str) -> Any:
         return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
@@ -46,10 +75,8 @@ _model = _in_panel("Model")
 
 @dataclasses.dataclass(frozen=True)
 class MailOptions:
-    spam: Annotated[list[str] | None, _mail("Spam: a message, a folder, a Maildir or an mbox.", "PATH")] = (
-        None
-    )
-    ham: Annotated[list[str] | None, _mail("Good mail, in the same forms.", "PATH")] = None
+    spam: Annotated[list[str] | None, _mail("Spam: messages, folders, Maildirs or mboxes.", "PATH...")] = None
+    ham: Annotated[list[str] | None, _mail("Good mail, in the same forms.", "PATH...")] = None
     index: Annotated[list[str] | None, _mail("Lines of `spam|ham path`, oldest first.", "FILE")] = None
     csv: Annotated[list[str] | None, _mail("A table: CSV, TSV or JSON Lines.", "FILE")] = None
     label_column: Annotated[str | None, _table("The column of labels.", "COLUMN")] = None
@@ -71,8 +98,8 @@ class MailOptions:
             if name.endswith("_column") and value
         }
         return Inputs(
-            spam=self.spam or (),
-            ham=self.ham or (),
+            spam=[_paths(value) for value in self.spam or ()],
+            ham=[_paths(value) for value in self.ham or ()],
             indexes=self.index or (),
             tables=self.csv or (),
             labels=Labels(self.spam_label or (), self.ham_label or ()),

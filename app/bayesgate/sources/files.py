@@ -1,43 +1,36 @@
-"""Open one file of mail: a message or an mbox, plain or gzipped.
+"""Open one file of mail: a message or an mbox, plain or compressed.
 
 A file that fails gives an Unreadable with the cause, after whatever messages it still held.
 """
 
-import gzip
-import io
+import os
 import re
 import sys
-import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from functools import partial
-from typing import Final, cast
+from io import BufferedReader
+from typing import Final
 
-from bayesgate.sources import mbox
+from bayesgate.sources import flags, mbox
+from bayesgate.sources.compression import READ_ERRORS, decompressed, without_suffix
+from bayesgate.sources.folder_names import MISFITS, Role
 from bayesgate.sources.items import LeftOut, MailFile, RawMessage, Skipped, Unreadable
 
 STANDARD_INPUT: Final = "-"
-READ_ERRORS: Final = (OSError, EOFError, zlib.error)
 # Measured after decompression. Mail servers refuse messages well below it.
 MAX_MESSAGE_BYTES: Final = 50 * 1024 * 1024
 _TOO_LARGE: Final = f"larger than {MAX_MESSAGE_BYTES >> 20} MB"
+# More than gzip can reach, and a hundred times what mail does. Other formats reach millions.
+MAX_EXPANSION: Final = 1100
 # Holds most messages whole, and is below the size at which malloc asks the kernel for each block.
 _BLOCK_BYTES: Final = 120 * 1024
-_GZIP_MAGIC: Final = b"\x1f\x8b"
 _HEADER_OR_UTF16: Final = re.compile(rb"From |[A-Za-z][\w-]{1,76}:|\xff\xfe|\xfe\xff")
 _CONTROL_BYTE: Final = re.compile(rb"[\x00-\x08\x10-\x19]")
 _APPLE_LENGTH: Final = re.compile(rb"(\d{1,10}) *\n")
-# Thunderbird keeps a message that was moved to Junk in the old mbox too, with bit 8 of its status
-# set. Google Takeout puts spam into one mbox with everything else.
-_NOT_HAM: Final = re.compile(
-    rb"\nX-(?:Mozilla-Status: \w{3}[89a-fA-F]|Gmail-Labels: (?:[^\n]*,)?(?:Spam|Trash)[,\r\n])"
-)
-
-
-def decompressed(file: io.BufferedReader) -> io.BufferedReader:
-    if file.peek(2).startswith(_GZIP_MAGIC):
-        return cast(io.BufferedReader, gzip.GzipFile(fileobj=file))
-    return file
+_DBOX: Final = re.compile(rb"[12] M[\da-f]+ C[\da-f]+")
+_ENCRYPTED: Final = b"CRYPTED\x03\x07"
+_EXPORT: Final = "export it with `doveadm -o plugin/mail_crypt_save_version=0 backup -u USER maildir:FOLDER`"
 
 
 def cause_of(error: Exception) -> str:
@@ -47,26 +40,55 @@ def cause_of(error: Exception) -> str:
 def messages_in(file: MailFile) -> Iterator[RawMessage | Skipped]:
     from_stdin = file.name == STANDARD_INPUT
     try:
-        with open(sys.stdin.fileno() if from_stdin else file.name, "rb", closefd=not from_stdin) as stream:
-            yield from _messages(file, iter(partial(decompressed(stream).read, _BLOCK_BYTES), b""))
+        source = sys.stdin.fileno() if from_stdin else file.name
+        with open(source, "rb", _BLOCK_BYTES, closefd=not from_stdin) as stream:
+            yield from _messages(file, _blocks(stream))
     except (*READ_ERRORS, ValueError) as error:
         yield Unreadable(file.name, cause_of(error))
+
+
+def _blocks(stream: BufferedReader) -> Iterator[bytes]:
+    content = decompressed(stream)
+    blocks = iter(partial(content.read, _BLOCK_BYTES), b"")
+    if content is stream or not stream.seekable():
+        return blocks
+    return _at_most(2 * MAX_MESSAGE_BYTES + MAX_EXPANSION * os.fstat(stream.fileno()).st_size, blocks)
+
+
+def _at_most(room: int, blocks: Iterator[bytes]) -> Iterator[bytes]:
+    for block in blocks:
+        room -= len(block)
+        if room < 0:
+            raise ValueError(f"it expands to more than {MAX_EXPANSION:,} times its size, which mail does not")
+        yield block
+
+
+def _why_not_mail(start: bytes) -> str | None:
+    if _HEADER_OR_UTF16.match(start):
+        return None
+    if not start:
+        return "the file is empty"
+    if _DBOX.match(start):
+        return f"in Dovecot's dbox format; {_EXPORT}"
+    if start.startswith(_ENCRYPTED):
+        return f"encrypted by Dovecot; {_EXPORT}"
+    if _CONTROL_BYTE.search(start, 0, 1024):
+        return "binary data, not mail (unpack archives; export .pst and .msg as mbox)"
+    return None
 
 
 def _messages(file: MailFile, blocks: Iterator[bytes]) -> Iterator[RawMessage | Skipped]:
     head = next(blocks, b"")
     start = head.removeprefix(BOM_UTF8).lstrip()
-    if not start:
-        yield Unreadable(file.name, "the file is empty")
-    elif not _HEADER_OR_UTF16.match(start) and _CONTROL_BYTE.search(start, 0, 1024):
-        yield Unreadable(file.name, "binary data, not mail (unpack archives; export .pst and .msg as mbox)")
+    if cause := _why_not_mail(start):
+        yield Unreadable(file.name, cause)
     elif file.may_be_mbox and mbox.is_mbox(start):
         yield from _numbered(file, mbox.split(start, blocks, MAX_MESSAGE_BYTES))
     else:
         yield _whole(file, head, blocks)
 
 
-def _whole(file: MailFile, head: bytes, blocks: Iterator[bytes]) -> RawMessage | Unreadable:
+def _whole(file: MailFile, head: bytes, blocks: Iterator[bytes]) -> RawMessage | Skipped:
     parts, size = [head], len(head)
     for block in blocks:
         parts.append(block)
@@ -74,9 +96,12 @@ def _whole(file: MailFile, head: bytes, blocks: Iterator[bytes]) -> RawMessage |
         if size > MAX_MESSAGE_BYTES:
             return Unreadable(file.name, _TOO_LARGE)
     raw = b"".join(parts)
-    if file.name.endswith(".emlx") and (length := _APPLE_LENGTH.match(raw)):
-        raw = raw[length.end() :][: int(length[1])]
-    return RawMessage(file.name, file.is_spam, raw)
+    if (length := _APPLE_LENGTH.match(raw)) and without_suffix(file.name).endswith(".emlx"):
+        end = length.end() + int(length[1])
+        if file.is_spam is not None and flags.is_removed_by_apple_mail(raw[end:]):
+            return LeftOut(file.name, flags.REMOVED)
+        raw = raw[length.end() : end]
+    return _labelled(file, file.name, raw)
 
 
 def _numbered(file: MailFile, messages: Iterator[bytes | None]) -> Iterator[RawMessage | Skipped]:
@@ -85,20 +110,29 @@ def _numbered(file: MailFile, messages: Iterator[bytes | None]) -> Iterator[RawM
     try:
         for count, raw in enumerate(messages, 2):
             if count == 2:
-                yield _from_mbox(f"{file.name}:1", file.is_spam, first)
-            yield _from_mbox(f"{file.name}:{count}", file.is_spam, raw)
-    except READ_ERRORS:
+                yield _from_mbox(file, f"{file.name}:1", first)
+            yield _from_mbox(file, f"{file.name}:{count}", raw)
+    except (*READ_ERRORS, ValueError):
         if count == 1:
-            yield _from_mbox(f"{file.name}:1", file.is_spam, first)
+            yield _from_mbox(file, f"{file.name}:1", first)
         raise
     if count == 1:
-        yield _from_mbox(file.name, file.is_spam, first)
+        yield _from_mbox(file, file.name, first)
 
 
-def _from_mbox(name: str, is_spam: bool | None, raw: bytes | None) -> RawMessage | Skipped:
+def _from_mbox(file: MailFile, name: str, raw: bytes | None) -> RawMessage | Skipped:
     if raw is None:
         return Unreadable(name, _TOO_LARGE)
-    # Both programs write their header at the very top.
-    if is_spam is False and _NOT_HAM.search(raw, 0, 512):
-        return LeftOut(name, "marked as spam or deleted by the mail program")
-    return RawMessage(name, is_spam, raw)
+    if file.is_spam is not None and flags.is_removed_from_mbox(raw):
+        return LeftOut(name, flags.REMOVED)
+    return _labelled(file, name, raw)
+
+
+def _labelled(file: MailFile, name: str, raw: bytes) -> RawMessage | LeftOut:
+    roles = flags.gmail_roles(raw)
+    if not roles:
+        return RawMessage(name, file.is_spam, raw, file.sent)
+    # Gmail labels as Sent any spam that forges its owner's address.
+    if roles & MISFITS[file.is_spam] and not (file.is_spam and Role.JUNK in roles):
+        return LeftOut(name, f"by its Gmail labels it may not be {'spam' if file.is_spam else 'ham'}")
+    return RawMessage(name, file.is_spam, raw, not file.is_spam and (file.sent or Role.SENT in roles))

@@ -8,8 +8,8 @@ from typing import Final
 from unicodedata import normalize
 
 JUNK: Final = (
-    "Junk", "Spam", "Junk E-mail", "Junk Email", "Junk Mail", "Junk-E-Mail", "Bulk", "Bulk Mail", "Quarantine",
-    "垃圾邮件", "垃圾郵件", "垃圾箱", "垃圾邮件箱", "垃圾信件", "垃圾信件匣",
+    "Junk", "Spam", "Junk E-mail", "Junk Email", "Junk Mail", "Junk-E-Mail", "Bulk", "Bulk Mail",
+    "Quarantine", "垃圾邮件", "垃圾郵件", "垃圾箱", "垃圾邮件箱", "垃圾信件", "垃圾信件匣",
     "Spamverdacht", "Courrier indésirable", "Indésirables", "Pourriel", "Correo no deseado", "No deseado",
     "Posta indesiderata", "Indesiderata", "Lixo Eletrônico", "Ongewenste e-mail", "Skräppost",
     "Wiadomości-śmieci", "Спам", "Нежелательная почта", "迷惑メール", "스팸함", "스팸편지함", "정크 메일",
@@ -20,8 +20,8 @@ TRASH: Final = (
     "已刪除", "已刪除郵件", "已刪除的郵件", "刪除的郵件", "垃圾桶", "資源回收筒",
     "Papierkorb", "Gelöschte Elemente", "Gelöschte Objekte", "Corbeille", "Éléments supprimés", "Papelera",
     "Elementos eliminados", "Cestino", "Posta eliminata", "Lixeira", "Itens Excluídos", "Prullenbak",
-    "Verwijderde items", "Papperskorgen", "Kosz", "Корзина", "Удаленные", "ゴミ箱", "ごみ箱", "削除済みアイテム",
-    "휴지통", "지운 편지함",
+    "Verwijderde items", "Papperskorgen", "Kosz", "Корзина", "Удаленные", "ゴミ箱", "ごみ箱",
+    "削除済みアイテム", "휴지통", "지운 편지함",
 )  # fmt: skip
 SENT: Final = (
     "Sent", "Sent Items", "Sent Mail", "Sent Messages", "Sent-Mail", "Outbox",
@@ -32,8 +32,8 @@ SENT: Final = (
     "보낸편지함", "보낸 편지함",
 )  # fmt: skip
 DRAFTS: Final = (
-    "Drafts", "Draft", "草稿", "草稿箱", "草稿匣", "Entwürfe", "Brouillons", "Borradores", "Bozze", "Rascunhos",
-    "Concepten", "Utkast", "Wersje robocze", "Черновики", "下書き", "임시보관함",
+    "Drafts", "Draft", "草稿", "草稿箱", "草稿匣", "Entwürfe", "Brouillons", "Borradores", "Bozze",
+    "Rascunhos", "Concepten", "Utkast", "Wersje robocze", "Черновики", "下書き", "임시보관함",
 )  # fmt: skip
 HAM: Final = ("Ham", "Not Spam", "NotSpam", "Not Junk", "非垃圾邮件", "正常邮件")
 
@@ -57,6 +57,10 @@ _ROLES: Final = {
 }
 
 
+# Spares a look-up for the serial numbers and digests that name most files.
+_LETTERS_FIRST: Final = re.compile(r"\D")
+
+
 def _from_utf7(run: re.Match[str]) -> str:
     """IMAP servers write names to disk in a UTF-7 of their own (RFC 3501)."""
     try:
@@ -65,7 +69,20 @@ def _from_utf7(run: re.Match[str]) -> str:
         return run[0]
 
 
+# People delete spam as well as good mail, so Trash is not known to be ham.
+MISFITS: Final = {
+    False: frozenset({Role.JUNK, Role.TRASH}),
+    True: frozenset({Role.SENT, Role.HAM}),
+    None: frozenset[Role](),
+}
+
+
 @lru_cache(maxsize=1024)
 def role_of(name: str) -> Role | None:
     """The role of the folder or label that has just this name, in any letter case."""
     return _ROLES.get(_folded(re.sub(r"&([A-Za-z0-9+,]+)-", _from_utf7, name)))
+
+
+def roles_in(name: str) -> set[Role | None]:
+    """The roles in a name on disk: Maildir++ writes `.INBOX.Junk`, and others add `.sbd` or `.mbox`."""
+    return set(map(role_of, filter(_LETTERS_FIRST.match, name.split("."))))

@@ -6,124 +6,172 @@ so are folders whose name says that the label does not fit them, such as Junk un
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from operator import attrgetter
 from typing import Final
 
+from bayesgate.sources import flags
+from bayesgate.sources.compression import without_suffix
 from bayesgate.sources.files import STANDARD_INPUT, cause_of, messages_in
+from bayesgate.sources.folder_names import MISFITS, Role, roles_in
 from bayesgate.sources.items import Item, LeftOut, MailFile, Unreadable
 
 # A larger file may be an mbox of thousands, so it is split here and its messages are shared out.
 _ONE_JOB_BYTES: Final = 1024 * 1024
+_ONE_JOB_COMPRESSED_BYTES: Final = _ONE_JOB_BYTES // 16
 _HOUSEKEEPING: Final = re.compile(
     r"\.|dovecot[.-]|courier(?:imap|pop)|cyrus\.|(?:subscriptions|maildirfolder|maildirsize|thumbs\.db"
-    r"|desktop\.ini|table_of_contents|__macosx|.*\.(?:msf|plist|lock)|msgfilterrules\.dat|popstate\.dat)$",
+    r"|desktop\.ini|table_of_contents|__macosx|maildata|.*\.(?:msf|plist|lock|emlxpart)|msgfilterrules\.dat"
+    r"|popstate\.dat)$",
     re.IGNORECASE,
 )
 _TABLE_SUFFIXES: Final = (".csv", ".tsv", ".jsonl", ".ndjson")
-
-
-def _names(*names: str) -> frozenset[str]:
-    """The names as they are typed, and in the UTF-7 that IMAP servers write to disk."""
-    on_disk = (name.encode("utf-7").decode().replace("+", "&").replace("/", ",") for name in names)
-    return frozenset(name.lower() for name in (*names, *on_disk))
-
-
-_JUNK: Final = _names(
-    "junk", "spam", "junk e-mail", "junk email", "junk mail", "bulk mail", "quarantine",
-    "垃圾邮件", "垃圾郵件", "垃圾箱",
-)  # fmt: skip
-_DELETED: Final = _names("trash", "deleted items", "deleted messages", "已删除", "已删除邮件", "废纸篓")
-_WANTED: Final = _names(
-    "ham", "not spam", "notspam", "sent", "sent items", "sent mail", "sent messages", "drafts",
-    "已发送", "已发送邮件", "草稿箱",
-)  # fmt: skip
-# People delete spam as well as good mail, so Trash is not known to be ham.
-_MISFITS: Final = {False: _JUNK | _DELETED, True: _WANTED, None: frozenset[str]()}
+# Such a file is named after its one message, not after a folder.
+_MESSAGE_SUFFIXES: Final = (".eml", ".emlx", ".txt", ".bin")
+_MAILDIR_PARTS: Final = ("cur", "new")
 
 
 def mail_under(path: str, is_spam: bool | None, elsewhere: Collection[str] = ()) -> Iterator[Item]:
-    """`elsewhere` are paths given under the other label: they keep it even if they lie below `path`."""
-    if path != STANDARD_INPUT and os.path.isdir(path):
-        yield from _Walk(is_spam, elsewhere).folder(path)
-    else:
-        yield from _file(path, is_spam, small=os.path.isfile(path) and _is_small(path))
+    return Walk(is_spam, elsewhere).given(path)
 
 
-def _is_small(path: str) -> bool:
-    return path != STANDARD_INPUT and not path.endswith(".gz") and os.stat(path).st_size <= _ONE_JOB_BYTES
+class Walk:
+    """`elsewhere` are the paths given under the other label, which they keep wherever they are met."""
 
-
-def _file(path: str, is_spam: bool | None, *, small: bool) -> Iterator[Item]:
-    lowered = path.lower()
-    if lowered.removesuffix(".gz").endswith(_TABLE_SUFFIXES):
-        yield Unreadable(path, "a table, not mail (train and evaluate read tables with --csv)")
-    elif small:
-        yield MailFile(path, is_spam, may_be_mbox=not lowered.endswith(".eml"))
-    else:
-        yield from messages_in(MailFile(path, is_spam, may_be_mbox=True))
-
-
-class _Walk:
-    def __init__(self, is_spam: bool | None, elsewhere: Collection[str]) -> None:
+    def __init__(self, is_spam: bool | None, elsewhere: Collection[str] = ()) -> None:
         self._is_spam = is_spam
         # Real paths, so that a link can neither loop nor lead into the other label's mail.
-        self._passed = {os.path.realpath(path) for path in elsewhere}
-        self._passed_names = {os.path.basename(path) for path in self._passed}
+        self._others = {os.path.realpath(path) for path in elsewhere}
+        self._other_names = {os.path.basename(path) for path in self._others}
+        self._visited: set[str] = set()
 
-    def folder(self, path: str, *, of_maildir: bool = False) -> Iterator[Item]:
-        self._passed.add(os.path.realpath(path))
+    def given(self, path: str) -> Iterator[Item]:
+        if path == STANDARD_INPUT:
+            return messages_in(MailFile(path, self._is_spam, may_be_mbox=True))
+        if os.path.isdir(path):
+            return self._folder(path, _lies_in_sent(path))
+        return self._file(path, os.path.isfile(path), _lies_in_sent(path))
+
+    def matched(self, paths: Sequence[str]) -> Iterator[Item]:
+        """The paths that one pattern gave. `Mail/*` does not ask for its Junk folder, but `*/Trash` does."""
+        names = [os.path.basename(os.path.abspath(path)) for path in paths]
+        is_meant = len(set(names)) == 1 or all(map(self._is_misfit, names))
+        for path, name in zip(paths, names, strict=True):
+            if is_meant:
+                yield from self.given(path)
+            elif not (name == "tmp" and _is_maildir(os.path.dirname(os.path.abspath(path)))):
+                yield from self._entry(path, name, os.path.isfile(path), _lies_in_sent(path))
+
+    def _folder(self, path: str, sent: bool) -> Iterator[Item]:
+        self._visited.add(os.path.realpath(path))
         try:
-            names = sorted(os.listdir(path))
+            with os.scandir(path) as listing:
+                entries = sorted(listing, key=attrgetter("name"))
         except OSError as error:
             yield Unreadable(path, cause_of(error))
             return
-        is_maildir = _is_maildir(path)
-        prefix = os.path.join(path, "")
-        for name in names:
-            if of_maildir:
-                yield from self._maildir_message(prefix + name, name)
-            elif not (is_maildir and name == "tmp"):
-                yield from self._entry(prefix + name, name, in_maildir=is_maildir)
-
-    def _maildir_message(self, path: str, name: str) -> Iterator[Item]:
-        # A client that moves mail to Junk leaves the old copy, flagged T, until it expunges.
-        if self._is_spam is False and "T" in name.partition(":2,")[2]:
-            yield LeftOut(path, "flagged as deleted")
-        elif not name.startswith(".") and not self._is_other_labels(path, name):
-            readable = os.path.isfile(path)
-            yield MailFile(path, self._is_spam, may_be_mbox=False) if readable else _not_a_file(path)
-
-    def _entry(self, path: str, name: str, *, in_maildir: bool) -> Iterator[Item]:
-        if _HOUSEKEEPING.match(name) and not (os.path.isdir(f"{path}/cur") or os.path.isdir(f"{path}/new")):
+        parent, name = os.path.split(os.path.abspath(path))
+        if name in _MAILDIR_PARTS and _is_maildir(parent):
+            yield from self._maildir_messages(entries, sent)
             return
-        if os.path.isfile(path):
+        unfinished = "tmp" if _is_maildir(path) else None
+        for entry in entries:
+            if entry.name != unfinished:
+                yield from self._entry(entry.path, entry.name, _is_file(entry), sent)
+
+    def _maildir_messages(self, entries: list[os.DirEntry[str]], sent: bool) -> Iterator[Item]:
+        for entry in entries:
+            if self._is_removed(entry.name):
+                yield LeftOut(entry.path, flags.REMOVED)
+            elif not entry.name.startswith(".") and not self._is_other_labels(entry.path, entry.name):
+                yield (
+                    MailFile(entry.path, self._is_spam, False, sent)
+                    if _is_file(entry)
+                    else _not_a_file(entry.path)
+                )
+
+    def _entry(self, path: str, name: str, is_file: bool, sent: bool) -> Iterator[Item]:
+        if _is_housekeeping(path, name):
+            return
+        if is_file:
             if self._is_other_labels(path, name):
                 return
-            if name.lower().removesuffix(".gz").removesuffix(".mbox") in _MISFITS[self._is_spam]:
-                yield self._misfit(path)
-            else:
-                yield from _file(path, self._is_spam, small=_is_small(path))
         elif not os.path.isdir(path):
             yield _not_a_file(path)
-        elif os.path.realpath(path) not in self._passed:
-            # Maildir++ writes Inbox/Junk as .INBOX.Junk; other programs add .sbd or .mbox.
-            if _MISFITS[self._is_spam].intersection(name.lower().split(".")):
-                yield self._misfit(path)
-            else:
-                yield from self.folder(path, of_maildir=in_maildir and name in ("cur", "new"))
+            return
+        elif (real := os.path.realpath(path)) in self._visited or real in self._others:
+            return
+        roles = _roles(name)
+        sent = sent or Role.SENT in roles
+        if not roles.isdisjoint(MISFITS[self._is_spam]):
+            label = "spam" if self._is_spam else "ham"
+            yield LeftOut(path, f"by its name it may not be {label} (give its path alone to have it read)")
+        elif self._is_removed(name):
+            yield LeftOut(path, flags.REMOVED)
+        else:
+            yield from self._file(path, True, sent) if is_file else self._folder(path, sent)
+
+    def _file(self, path: str, is_regular: bool, sent: bool) -> Iterator[Item]:
+        lowered = path.lower()
+        plain = without_suffix(lowered)
+        if plain.endswith(_TABLE_SUFFIXES):
+            yield Unreadable(path, "a table, not mail (train and evaluate read tables with --csv)")
+        elif is_regular and _size(path) <= (
+            _ONE_JOB_BYTES if plain == lowered else _ONE_JOB_COMPRESSED_BYTES
+        ):
+            yield MailFile(path, self._is_spam, not plain.endswith(".eml"), sent)
+        else:
+            yield from messages_in(MailFile(path, self._is_spam, True, sent))
+
+    def _is_misfit(self, name: str) -> bool:
+        return not _roles(name).isdisjoint(MISFITS[self._is_spam])
+
+    def _is_removed(self, name: str) -> bool:
+        return self._is_spam is not None and flags.is_removed_from_maildir(name)
 
     def _is_other_labels(self, path: str, name: str) -> bool:
-        return name in self._passed_names and os.path.realpath(path) in self._passed
+        return name in self._other_names and os.path.realpath(path) in self._others
 
-    def _misfit(self, path: str) -> LeftOut:
-        label = "spam" if self._is_spam else "ham"
-        return LeftOut(path, f"by its name it may not be {label} (give its own path to have it read)")
+
+def _roles(name: str) -> set[Role | None]:
+    return set() if without_suffix(name.lower()).endswith(_MESSAGE_SUFFIXES) else roles_in(name)
+
+
+def _lies_in_sent(path: str) -> bool:
+    """Looks far enough up for `.Sent/cur/1`, and not at the folders that merely hold the mailboxes."""
+    names = os.path.abspath(path).split(os.sep)
+    depth = 1 + os.path.isfile(path)
+    depth += len(names) > depth and names[-depth] in _MAILDIR_PARTS
+    return any(Role.SENT in _roles(name) for name in names[-depth:])
+
+
+def _is_housekeeping(path: str, name: str) -> bool:
+    if name == "Attachments":  # Apple Mail saves its messages' attachments as files beside them
+        parent = os.path.dirname(os.path.abspath(path))
+        return f".mbox{os.sep}" in parent + os.sep or os.path.isdir(os.path.join(parent, "Messages"))
+    return bool(_HOUSEKEEPING.match(name)) and not any(
+        os.path.isdir(f"{path}/{each}") for each in _MAILDIR_PARTS
+    )
 
 
 def _is_maildir(path: str) -> bool:
     """Archives drop empty folders, so not all three need be there. But `new` alone is an ordinary name."""
     cur, new, tmp = (os.path.isdir(os.path.join(path, part)) for part in ("cur", "new", "tmp"))
     return cur or (new and tmp)
+
+
+def _is_file(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_file()
+    except OSError:
+        return False
+
+
+def _size(path: str) -> int:
+    try:
+        return os.stat(path).st_size
+    except OSError:  # opening it will name the cause
+        return 0
 
 
 def _not_a_file(path: str) -> Unreadable:

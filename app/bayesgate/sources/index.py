@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from bayesgate.errors import InvalidInputError
+from bayesgate.sources.compression import without_suffix
 from bayesgate.sources.items import MailFile
 from bayesgate.sources.labels import Labels
 from bayesgate.sources.text_files import TextFile
@@ -29,6 +30,6 @@ def mail_listed_in(index: TextFile, labels: Labels) -> Iterator[MailFile]:
         if "\\" in path and not os.path.exists(path):
             path = path.replace("\\", "/")
         listed = True
-        yield MailFile(path, is_spam, may_be_mbox=parts[2].endswith((".mbox", ".mbox.gz")))
+        yield MailFile(path, is_spam, may_be_mbox=without_suffix(parts[2]).endswith(".mbox"))
     if not listed:
         raise InvalidInputError(f"{index.path} lists no messages")

@@ -3,22 +3,31 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Final
 
 from bayesgate.errors import InvalidInputError
-from bayesgate.sources.folders import mail_under
+from bayesgate.sources.folders import Walk
 from bayesgate.sources.index import mail_listed_in
 from bayesgate.sources.items import Item
 from bayesgate.sources.labels import Labels
 from bayesgate.sources.tables import Table
 from bayesgate.sources.text_files import TextFile
 
+# A path that was given by itself, or all those that one pattern matched.
+Paths = str | Sequence[str]
+_MOST_NAMES: Final = 20
+
+
+def _each(groups: Sequence[Paths]) -> list[str]:
+    return [path for group in groups for path in ([group] if isinstance(group, str) else group)]
+
 
 @dataclass(frozen=True)
 class Inputs:
     """Refuses to exist without input or with a path that is not there: a typo must not halve a model."""
 
-    spam: Sequence[str] = ()
-    ham: Sequence[str] = ()
+    spam: Sequence[Paths] = ()
+    ham: Sequence[Paths] = ()
     indexes: Sequence[str] = ()
     tables: Sequence[str] = ()
     labels: Labels = field(default_factory=Labels)
@@ -34,13 +43,16 @@ class Inputs:
 
     @property
     def _paths(self) -> list[str]:
-        return [*self.spam, *self.ham, *self.indexes, *self.tables]
+        return [*_each(self.spam), *_each(self.ham), *self.indexes, *self.tables]
 
     @property
     def names(self) -> list[str]:
         """For provenance, which travels with an exported table: no full paths."""
-        names = (os.path.basename(os.path.abspath(path)) for path in self._paths)
-        return sorted(name.encode(errors="replace").decode() for name in names)
+        given = {os.path.basename(os.path.abspath(path)) for path in self._paths}
+        names = sorted(name.encode(errors="replace").decode() for name in given)
+        if len(names) > _MOST_NAMES:
+            return [*names[:_MOST_NAMES], f"and {len(names) - _MOST_NAMES:,} more"]
+        return names
 
     @property
     def in_arrival_order(self) -> bool:
@@ -52,7 +64,7 @@ class Inputs:
             yield from Table(TextFile(path, self.encoding), self.labels, self.columns).messages()
         for path in self.indexes:
             yield from mail_listed_in(TextFile(path, self.encoding), self.labels)
-        for path in self.spam:
-            yield from mail_under(path, True, elsewhere=self.ham)
-        for path in self.ham:
-            yield from mail_under(path, False, elsewhere=self.spam)
+        for is_spam, groups, others in ((True, self.spam, self.ham), (False, self.ham, self.spam)):
+            walk = Walk(is_spam, _each(others))
+            for group in groups:
+                yield from walk.given(group) if isinstance(group, str) else walk.matched(group)

@@ -18,6 +18,7 @@ from typing import Any, Final, TypeVar
 from bayesgate import mail, model
 from bayesgate.errors import UnavailableError
 from bayesgate.mail import Reading, read_message, read_text
+from bayesgate.mail.reported import originals_of, without_tags
 from bayesgate.sources.files import messages_in
 from bayesgate.sources.items import Item, MailFile, Message, RawMessage, Skipped, TextMessage
 
@@ -32,10 +33,24 @@ _MOST_WORKERS: Final = 8
 _work: Callable[[Iterator[Message | Skipped]], Any]
 
 
-def reading_of(message: Message) -> Reading:
+def reading_of(message: Message, authserv_id: str = "") -> Reading:
+    """The message as it is scored."""
     if isinstance(message, RawMessage):
-        return read_message(message.raw)
+        return read_message(message.raw, authserv_id)
     return read_text(message.text, message.subject, message.sender)
+
+
+def readings_of(message: Message, authserv_id: str = "") -> list[tuple[Reading, float | None]]:
+    """What training learns from a labelled message, with its time of receipt. A wrapper may hold several."""
+    if isinstance(message, TextMessage):
+        return [(without_tags(reading_of(message)), None)]
+    found = []
+    for raw, reading in originals_of(message.raw, authserv_id, is_spam=bool(message.is_spam)):
+        # How the site's own users write says nothing about who sends mail to them.
+        if reading.route == b"composed" or (message.sent and not message.is_spam and raw is message.raw):
+            reading = reading._replace(origin=b"", route=b"composed")
+        found.append((reading, mail.received_at(raw)))
+    return found
 
 
 def in_batches(

@@ -6,6 +6,7 @@ An unknown label, an ambiguous column or a broken row is an InvalidInputError th
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
+from statistics import median_high
 
 from bayesgate.errors import InvalidInputError
 from bayesgate.sources.columns import ColumnError, find_columns, is_header
@@ -66,8 +67,11 @@ class Table:
         data = head if header_at is None else head[header_at + 1 :]
         if not data:
             raise InvalidInputError(f"{self._file.path} holds no rows of data")
-        columns = self._columns(head[header_at or 0][0], header, [cells for _, cells in data])
-        width = max(column for column, cell in enumerate(header or data[0][1]) if cell.strip()) + 1
+        sample = [cells for _, cells in data]
+        width = _width(header) if header else median_high(map(_width, sample))
+        if not header and not self._chosen:
+            sample = [cells[:width] for cells in sample]
+        columns = self._columns(head[header_at or 0][0], header, sample)
         width = max(width, max(columns.values()) + 1)
         for number, cells in chain(data, rows):
             if cells == header:
@@ -115,3 +119,7 @@ class Table:
 
 def _as_cell(value: object) -> str:
     return "" if value is None else str(value)
+
+
+def _width(cells: Sequence[str]) -> int:
+    return max(column for column, cell in enumerate(cells) if cell.strip()) + 1

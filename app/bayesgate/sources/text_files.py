@@ -13,7 +13,8 @@ from typing import Final
 from w3lib.encoding import html_to_unicode
 
 from bayesgate.errors import InvalidInputError
-from bayesgate.sources.files import READ_ERRORS, cause_of, decompressed
+from bayesgate.sources.compression import READ_ERRORS, decompressed
+from bayesgate.sources.files import cause_of
 
 # What editors and spreadsheets write on English and Chinese systems. Any other guess is likelier to be
 # wrong than right, so the user is asked.
