@@ -51,6 +51,7 @@ class Settings(BaseSettings):
     milter_host: str | None = None
     milter_port: Port | None = None
     milter_socket: Path | None = None
+    keep_spam_headers: bool = False  # another filter runs before this one
     authserv_id: str = ""  # the name in the site's own Authentication-Results headers
 
     admin_token: str | None = Field(None, repr=False)
@@ -58,7 +59,7 @@ class Settings(BaseSettings):
     score_token: str | None = Field(None, repr=False)
 
     # The policy begins from these; what the operator patches into it overrides them.
-    threshold: Probability | None = 0.7
+    threshold: Probability | None = None
     false_positive_budget: float = Field(0.001, ge=1e-6, le=0.2)
     block_threshold: Probability | Literal["auto"] | None = None
     # Counts halve in about 70,000 reports: months at a busy site, and never noticed at a small one.

@@ -22,6 +22,28 @@ def message(label, number):
     return " ".join([*words, f"ref{label[0]}x{number}"])
 
 
+def letter(sender, text, *headers):
+    """A message as another server sent it."""
+    lines = [*headers, "Received: from out.example by mx", f"From: {sender}", "Subject: Note", "", text]
+    return "\n".join(lines).encode()
+
+
+def deliver(server, raw, *recipients):
+    """With no recipient it is only scored."""
+    reply = server.http.post("/score", content=raw, params={"recipient": list(recipients)})
+    assert reply.status_code == 200, reply.text
+    return reply.json()
+
+
+def report(server, raw, label, reporter, **options):
+    """With the feedback token."""
+    reply = server.relay.post(
+        "/feedback", content=raw, params={"label": label, "reporter": reporter, **options}
+    )
+    assert reply.status_code == 200, reply.text
+    return reply.json()
+
+
 def teach(server, numbers, **options):
     for number in numbers:
         for label in ("spam", "ham"):

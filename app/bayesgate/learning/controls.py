@@ -6,6 +6,7 @@ from bayesgate.clock import spelled
 from bayesgate.learning.keeper import Keeper
 from bayesgate.scoring import policy
 from bayesgate.scoring.classifier import Classifier
+from bayesgate.scoring.state import ScoringState
 from bayesgate.store import ledger
 from bayesgate.store.ledger import Kind
 
@@ -32,7 +33,7 @@ def prior_of(classifier: Classifier) -> dict[str, Any]:
 def patch_policy(
     keeper: Keeper, actor: str, patch: dict[str, Any], *, dry_run: bool = False
 ) -> dict[str, Any]:
-    """Gives the policy as it then is, with the thresholds that it leads to."""
+    """Gives the policy as it then is."""
     with keeper.changing(actor) as change:
         old = keeper.policy(change.site)
         policy.check_change(old, patch)
@@ -65,8 +66,18 @@ def status(keeper: Keeper) -> dict[str, Any]:
             "own_mail": live.own_mail(),
             "spam_prior": classifier.prior,
             "prior_overridden": scoring.prior is not None,
+            **thresholds_of(scoring),
             "policy": scoring.policy.model_dump(),
         }
+
+
+def thresholds_of(scoring: ScoringState) -> dict[str, Any]:
+    """Those in use, where the policy may only say how they are found."""
+    return {
+        "threshold": scoring.threshold.probability,
+        "threshold_rests_on": scoring.threshold.rests_on,
+        "block_threshold": scoring.block_threshold,
+    }
 
 
 def history(keeper: Keeper, *, before: int | None = None, limit: int = 100) -> dict[str, Any]:
@@ -78,7 +89,7 @@ def history(keeper: Keeper, *, before: int | None = None, limit: int = 100) -> d
             "at": spelled(e.at),
             "actor": e.actor,
             "kind": e.kind,
-            "detail": e.detail or {},
+            "detail": {name: value for name, value in (e.detail or {}).items() if name != "changes"},
         }
         for e in page[:limit]
     ]

@@ -1,6 +1,7 @@
 """List reports, accept held ones, and forget single ones."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any, Final
 
 from bayesgate.clock import seconds_of, spelled
@@ -9,17 +10,14 @@ from bayesgate.labels import label_of
 from bayesgate.learning.change import Change
 from bayesgate.learning.keeper import Keeper
 from bayesgate.learning.state import REMEMBERED_MESSAGES
-from bayesgate.mail import Reading, identity
-from bayesgate.store import ledger, reports
+from bayesgate.mail import Reading, identity, unpack
+from bayesgate.names import MAX_NAME_LENGTH, folded_name
+from bayesgate.store import earlier_reports, ledger, reports
 from bayesgate.store.ledger import Entry, Kind
 from bayesgate.store.reports import Selection, Status
 
-MAX_REPORTER_LENGTH: Final = 320  # the longest mail address
-
-
-def reporter_name(given: str) -> str:
-    """A gateway passes on whatever its user is called; the ledger takes printable text."""
-    return "".join(c if c.isprintable() else "\ufffd" for c in given.strip()[:MAX_REPORTER_LENGTH])
+MAX_REPORTER_LENGTH: Final = MAX_NAME_LENGTH
+reporter_name = folded_name
 
 
 def selecting(
@@ -29,7 +27,7 @@ def selecting(
     id: int | None = None,
     status: str | None = None,
 ) -> Selection:
-    return Selection(reporter and reporter_name(reporter), seconds_of(since), seconds_of(until), id, status)
+    return Selection(reporter and folded_name(reporter), seconds_of(since), seconds_of(until), id, status)
 
 
 def forget(keeper: Keeper, actor: str, report_id: int) -> dict[str, Any]:
@@ -49,20 +47,27 @@ def forget(keeper: Keeper, actor: str, report_id: int) -> dict[str, Any]:
 def retract(keeper: Keeper, reading: Reading, reporter: str) -> bool:
     """Forget one reporter's reports of a message. Other reporters' votes stay."""
     with keeper.changing(reporter) as change:
+        about = earlier_reports.about(change.db, identity(reading))
         forgotten = [
-            _forget(change, entry) for entry in reports.by_reporter(change.db, identity(reading), reporter)
+            _forget(change, each) for each in about if each.actor == reporter and not each.revoked_in
         ]
     return any(forgotten)
 
 
 def _forget(change: Change, entry: Entry) -> bool:
-    counts = entry.revision in change.live().votes_on(entry.identity)
-    if not (entry.status == Status.HELD or (counts and ledger.reading_of(change.db, entry.revision))):
-        return False
+    live, detail = change.live(), {"id": entry.revision}
+    if entry.status != Status.HELD:
+        reading_of = partial(ledger.reading_of, change.db)
+        if entry.revision not in live.votes_on(entry.identity) or not (content := reading_of(entry.revision)):
+            return False
+        if live.counted_tokens(live.taught[entry.identity or b""], reading_of, unpack(content)) is None:
+            raise ConflictError(
+                f"report {entry.revision} cannot be forgotten exactly: its message was counted by another "
+                "version of the tokenizer, or from a copy that has expired. Revoke it by its id"
+            )
+        detail |= {name: value for name, value in (entry.detail or {}).items() if name == "for"}
     reports.set_status(change.db, Selection(id=entry.revision), Status.FORGOTTEN)
-    change.record(
-        Kind.FORGET, report_id=entry.revision, identity=entry.identity, detail={"id": entry.revision}
-    )
+    change.record(Kind.FORGET, report_id=entry.revision, identity=entry.identity, detail=detail)
     return True
 
 
@@ -75,7 +80,8 @@ def accept(keeper: Keeper, actor: str, which: Selection, *, dry_run: bool = Fals
             reports.set_status(change.db, which, Status.ACCEPTED)
             for entry in reversed(waiting):
                 copied = {"identity": entry.identity, "is_spam": entry.is_spam, "decay": entry.decay}
-                change.record(Kind.ACCEPT, report_id=entry.revision, **copied)
+                detail = (entry.detail or {}) | {"reporter": entry.actor}
+                change.record(Kind.ACCEPT, report_id=entry.revision, detail=detail, **copied)
             change.record(Kind.RELEASE, detail={"accepted": len(waiting), **described(which)})
     return {"accepted": len(waiting), "dry_run": dry_run, "revision": change.head.revision}
 
@@ -109,11 +115,3 @@ def list_reports(
         for entry in page[:limit]
     ]
     return {"reports": listed, "total": total, "next_before": listed[-1]["id"] if len(page) > limit else None}
-
-
-def list_reporters(keeper: Keeper, which: Selection, *, limit: int = 100) -> dict[str, Any]:
-    with keeper.store.database.connect() as db:
-        rows = reports.reporters(db, which, limit=limit)
-    return {
-        "reporters": [row | {name: spelled(row[name]) for name in ("first_at", "last_at")} for row in rows]
-    }

@@ -6,25 +6,37 @@ Reports that arrive together share one transaction, since a commit costs more th
 from collections.abc import Iterator, Sequence
 from typing import Any, Final, NamedTuple
 
-from bayesgate.clock import DAY, now
-from bayesgate.errors import ConflictError
+from bayesgate.clock import now
+from bayesgate.errors import BayesgateError, ConflictError, ForbiddenError, InvalidInputError
 from bayesgate.labels import Label
+from bayesgate.learning import own_reports
 from bayesgate.learning.change import Change
 from bayesgate.learning.keeper import Keeper
+from bayesgate.learning.quotas import LEAST_DAILY_DECAY
+from bayesgate.learning.state import State
+from bayesgate.learning.votes import Source, Vote, voter_of
 from bayesgate.mail import Reading, identity, pack
+from bayesgate.names import SELF, folded_name
+from bayesgate.scoring import policy
 from bayesgate.scoring.classifier import Classifier
+from bayesgate.scoring.envelope import Envelope
+from bayesgate.scoring.personal import names_of
 from bayesgate.scoring.verdict import Verdict
-from bayesgate.store import reports
+from bayesgate.store import earlier_reports
+from bayesgate.store.daily_use import Use
 from bayesgate.store.ledger import Entry, Kind, Step
 from bayesgate.store.reports import Status
+from bayesgate.telemetry.given_verdicts import GivenVerdict, Mistake, find_verdict, note_report
 from bayesgate.tokens import Tokens
 
 Receipt = dict[str, Any]
 
-_HELD_BECAUSE: Final = {
-    "learning": "learning is off; the report is kept for the operator to accept or revoke",
-    "cap": "the daily cap is reached; the report is kept for the operator to accept or revoke",
-}
+LEAST_RELAY_DECAY: Final = 0.99
+
+_KEPT: Final = "the report is kept for the operator to accept or revoke"
+_DECAY_SPENT: Final = (
+    f"the policy's decay was used: the feedback token may decay the counts to {LEAST_DAILY_DECAY} in a day"
+)
 
 
 class Report(NamedTuple):
@@ -34,18 +46,34 @@ class Report(NamedTuple):
     decay: float | None = None
     trusted: bool = False  # sent with the admin token, which has no cap
     request_id: str | None = None
+    has_neighbours: bool = False  # mail was seen to go to somebody else than the reporter
 
 
 class _Outcome(NamedTuple):
     receipt: Receipt
+    sent: Report
+    identity: bytes
     tokens: Tokens
     before: Verdict
     is_new: bool
+    mistake: Mistake | None
 
 
-def take(keeper: Keeper, sent: Sequence[Report]) -> list[Receipt | ConflictError]:
+def take(keeper: Keeper, sent: Sequence[Report]) -> list[Receipt | BayesgateError]:
     """An answer for each report, in order."""
+    keeper.deliveries.collect()
     return [answer for group in _unrelated(sent) for answer in _take_together(keeper, group)]
+
+
+def record_report(change: Change, message: bytes, reading: Reading, tokens: Tokens, **entry: Any) -> None:
+    """Enter a report in the ledger. Unless its status is held, it is learned once that is committed."""
+    report_id, is_held = change.next_revision, entry["status"] == Status.HELD
+    content = change.readings[report_id] = pack(reading)
+    change.record(Kind.HELD if is_held else Kind.REPORT, report_id=report_id, identity=message, **entry)
+    if not is_held:
+        facts = {name: entry[name] for name in ("is_spam", "decay", "actor", "detail")}
+        step = Step(report_id, Kind.REPORT, report_id, message, content=content, **facts)
+        change.lessons.append((step, tokens))
 
 
 def _unrelated(sent: Sequence[Report]) -> Iterator[dict[bytes, Report]]:
@@ -57,30 +85,42 @@ def _unrelated(sent: Sequence[Report]) -> Iterator[dict[bytes, Report]]:
         if message in group or is_retry:
             yield group
             group = {}
-        group[message] = report
+        group[message] = report._replace(reporter=folded_name(report.reporter))
     yield group
 
 
-def _take_together(keeper: Keeper, group: dict[bytes, Report]) -> list[Receipt | ConflictError]:
+def _take_together(keeper: Keeper, group: dict[bytes, Report]) -> list[Receipt | BayesgateError]:
     with keeper.turn():
         with keeper.changing("") as change:
             intake = _Intake(keeper, change)
-            outcomes = [intake.record(message, report) for message, report in group.items()]
-        classifier = keeper.classifier(*keeper.current())
+            outcomes = [intake.outcome(message, report) for message, report in group.items()]
+        keeper.quotas.settle(change.head)
+        live, position = keeper.current()
+        classifier = keeper.classifier(live, position)
         return [
-            each if isinstance(each, ConflictError) else _receipt(keeper, classifier, each)
+            each if isinstance(each, BayesgateError) else _receipt(keeper, live, classifier, each)
             for each in outcomes
         ]
 
 
-def _receipt(keeper: Keeper, classifier: Classifier, outcome: _Outcome) -> Receipt:
-    receipt, tokens, before, is_new = outcome
-    after = classifier.verdict(tokens)
-    if is_new:
-        keeper.statistics.count_report(
-            before["model_version"], receipt["label"], receipt["status"], before["label"]
-        )
+def _verdict(classifier: Classifier, sent: Report, tokens: Tokens) -> Verdict:
+    """As the reporter would get it."""
+    return classifier.classify(sent.reading, tokens, Envelope((sent.reporter,)) if sent.reporter else None)
+
+
+def _receipt(keeper: Keeper, live: State, classifier: Classifier, outcome: _Outcome) -> Receipt:
+    receipt, sent, message, tokens, before, is_new, mistake = outcome
+    after, counted = _verdict(classifier, sent, tokens), live.taught.get(message)
+    if counted is None or receipt["status"] == Status.HELD:
+        taught = "nobody"
+    elif counted.in_full and counted.is_spam == (sent.label == "spam"):
+        taught = "site"
+    else:
+        taught = "reporter" if sent.reporter else "nobody"
+    keeper.statistics.count(sent.label, receipt["status"] if is_new else None, mistake)
     return receipt | {
+        "label": sent.label,
+        "taught": taught,
         "spam_probability_before": before["spam_probability"],
         "spam_probability_after": after["spam_probability"],
         "enforcing": after["enforcing"],
@@ -91,84 +131,124 @@ def _receipt(keeper: Keeper, classifier: Classifier, outcome: _Outcome) -> Recei
 
 class _Intake:
     def __init__(self, keeper: Keeper, change: Change) -> None:
-        self._settings, self._policy = keeper.settings, keeper.policy(change.site)
+        self._deliveries = keeper.deliveries
+        self._traps = {folded_name(name) for name in keeper.settings.spam_traps.split(",")}
         self._change, self._live = change, change.live()
+        self._policy, self._quotas = keeper.policy(change.site), keeper.quotas
         self._classifier = keeper.classifier(self._live, change.before)
-        self._room: dict[str, int] = {}  # under each reporter's cap, this transaction's reports included
+        self._quotas.catch_up(change.db, change.before.head)
 
-    def record(self, message: bytes, sent: Report) -> _Outcome | ConflictError:
-        change, is_spam = self._change, sent.label == "spam"
-        tokens = self._classifier.tokenizer.tokenize(sent.reading)
-        before, effect = self._classifier.verdict(tokens), self._live.effect_of(message, is_spam)
-        held_because = self._reason_to_hold(sent)
-        if first := self._sent_before(sent, message, effect == Status.DUPLICATE, bool(held_because)):
+    def outcome(self, message: bytes, sent: Report) -> _Outcome | BayesgateError:
+        try:
+            _check(sent)
+            tokens = self._classifier.tokenizer.tokenize(sent.reading)
+            before = _verdict(self._classifier, sent, tokens)
+            receipt, is_new, mistake = self._record(message, sent, tokens, before)
+        except (ConflictError, ForbiddenError, InvalidInputError) as refusal:
+            return refusal
+        return _Outcome(receipt, sent, message, tokens, before, is_new, mistake)
+
+    def _record(
+        self, message: bytes, sent: Report, tokens: Tokens, before: Verdict
+    ) -> tuple[Receipt, bool, Mistake | None]:
+        """Also says whether the report is new, and which mistake it is the first to point out."""
+        change, source, is_spam = self._change, self._source_of(sent), sent.label == "spam"
+        if sent.request_id and (first := earlier_reports.by_request(change.db, sent.request_id)):
             if (first.identity, first.is_spam, first.actor) != (message, is_spam, sent.reporter):
-                return ConflictError(f"this request_id was used for another report, number {first.revision}")
-            status = Status.HELD if first.status == Status.HELD else Status.DUPLICATE
-            return _Outcome(
-                {"id": first.revision, "status": status, "label": sent.label}, tokens, before, False
+                raise ConflictError(f"this request_id was used for another report, number {first.revision}")
+            return _repeat_of(first), False, None
+        vote = Vote(change.next_revision, is_spam, source, voter_of(sent.reporter))
+        notice = self._reason_to_hold(source, sent.reporter)
+        given = find_verdict(self._deliveries, change.db, sent.reading, message, sent.reporter, is_spam)
+        if first := self._sent_before(sent, message, vote, would_wait=bool(notice)):
+            mistake = note_report(
+                change, first.revision, sent.reporter, is_spam, given, held=False, repeats=True
             )
-        report_id, content, decay = change.next_revision, pack(sent.reading), sent.decay or self._policy.decay
-        receipt = {"id": report_id, "status": Status.HELD if held_because else effect, "label": sent.label}
-        change.record(
-            Kind.HELD if held_because else Kind.REPORT,
-            actor=sent.reporter,
-            report_id=report_id,
-            identity=message,
-            is_spam=is_spam,
-            decay=decay,
-            status=receipt["status"],
-            request_id=sent.request_id,
-            detail={
-                "model_version": change.site.version,
-                "spam_probability_before": before["spam_probability"],
-            },
+            return _repeat_of(first), False, mistake
+        status = Status.HELD if notice else self._live.effect_of(message, vote)
+        decay = sent.decay or self._policy.decay
+        if (
+            not sent.trusted
+            and decay < self._policy.decay
+            and (notice or not self._quotas.allows_decay(decay))
+        ):
+            decay, notice = self._policy.decay, notice or _DECAY_SPENT
+        detail = {"model_version": change.site.version, "spam_probability_before": before["spam_probability"]}
+        detail |= _who(sent, source, given) | (
+            {"delivery": given.delivery} if given and given.delivery else {}
         )
-        change.readings[report_id] = content
-        if held_because:
-            receipt["notice"] = _HELD_BECAUSE[held_because]
-        else:
-            change.lessons.append(
-                (
-                    Step(
-                        report_id,
-                        Kind.REPORT,
-                        report_id,
-                        message,
-                        is_spam,
-                        decay,
-                        sent.reporter,
-                        None,
-                        content,
-                    ),
-                    tokens,
-                )
-            )
-            if sent.reporter in self._room:
-                self._room[sent.reporter] -= 1
-        return _Outcome(receipt, tokens, before, True)
+        entry = {"actor": sent.reporter, "is_spam": is_spam, "decay": decay, "status": status}
+        record_report(
+            change, message, sent.reading, tokens, request_id=sent.request_id, detail=detail, **entry
+        )
+        if status != Status.HELD and not sent.trusted:
+            self._quotas.count(Use(now(), source, sent.reporter, decay))
+        mistake = note_report(
+            change, vote.report_id, sent.reporter, is_spam, given, held=status == Status.HELD
+        )
+        return (
+            {"id": vote.report_id, "status": status} | ({"notice": notice} if notice else {}),
+            True,
+            mistake,
+        )
 
-    def _reason_to_hold(self, sent: Report) -> str | None:
-        if not self._policy.learning:
-            return "learning"
+    def _source_of(self, sent: Report) -> Source:
         if sent.trusted:
-            return None
-        if sent.reporter not in self._room:
-            cap = self._settings.reporter_daily_cap if sent.reporter else self._settings.anonymous_daily_cap
-            taught = reports.taught_since(self._change.db, sent.reporter, now() - DAY, enough=cap)
-            self._room[sent.reporter] = cap - taught
-        return "cap" if self._room[sent.reporter] <= 0 else None
+            return Source.ADMIN
+        if not sent.reporter:
+            return Source.ANONYMOUS
+        return Source.TRAP if sent.label == "spam" and sent.reporter in self._traps else Source.USER
 
-    def _sent_before(self, sent: Report, message: bytes, is_known: bool, would_wait: bool) -> Entry | None:
-        """The entry that this report merely repeats, so that a retry adds nothing to the ledger."""
-        db = self._change.db
-        if sent.request_id and (first := reports.by_request(db, sent.request_id)):
-            return first
-        if not (is_known or would_wait):
+    def _reason_to_hold(self, source: Source, reporter: str) -> str | None:
+        if not self._policy.learning:
+            return f"learning is off; {_KEPT}"
+        return f"the daily cap is reached; {_KEPT}" if self._quotas.is_spent(source, reporter) else None
+
+    def _sent_before(self, sent: Report, message: bytes, vote: Vote, *, would_wait: bool) -> Entry | None:
+        """The entry that this report merely repeats, so that a retry adds nothing to the ledger.
+
+        It must stay a mere repeat whichever other reports are revoked or reinstated later.
+        """
+        votes = self._live.votes_on(message)
+        if not (would_wait or any(each.voter == vote.voter for each in votes.values())):
             return None
-        votes = self._live.votes_on(message) if is_known else {}
-        for last in reports.by_reporter(db, message, sent.reporter)[-1:]:
-            still_counts = last.revision in votes or (would_wait and last.status == Status.HELD)
-            if still_counts and last.is_spam == (sent.label == "spam"):
-                return last
+        is_contested = False
+        for entry in reversed(earlier_reports.about(self._change.db, message)):
+            if entry.actor != sent.reporter or entry.revoked_in:
+                is_contested |= entry.is_spam != vote.is_spam and entry.status != Status.FORGOTTEN
+            elif entry.is_spam != vote.is_spam:
+                return None
+            elif entry.status == Status.HELD:
+                return entry if would_wait else None
+            else:
+                cast, people = votes.get(entry.revision), (entry.detail or {}).get("for", ())
+                is_same = cast and cast.source in (vote.source, Source.ADMIN) and not is_contested
+                holds = own_reports.agrees(self._live.personal, people, sent.reading, vote.is_spam)
+                return entry if is_same and holds else None
         return None
+
+
+def _repeat_of(first: Entry) -> Receipt:
+    return {"id": first.revision, "status": Status.HELD if first.status == Status.HELD else Status.DUPLICATE}
+
+
+def _check(sent: Report) -> None:
+    if sent.reporter == SELF:
+        raise InvalidInputError(f"the reporter {SELF} is the service's own")
+    if sent.decay is not None:
+        policy.check("decay", sent.decay)
+        if sent.decay < LEAST_RELAY_DECAY and not sent.trusted:
+            raise ForbiddenError(f"a decay below {LEAST_RELAY_DECAY} needs the admin token")
+
+
+def _who(sent: Report, source: Source, given: GivenVerdict | None) -> dict[str, Any]:
+    """What a replay needs to know of the reporter: their standing, and whose mail the report mends."""
+    facts: dict[str, Any] = {} if source == Source.ADMIN else {"by": source.value}
+    if source == Source.USER and sent.has_neighbours:
+        facts["neighbours"] = True
+    if sent.reporter and source != Source.TRAP:
+        # A reporter is often a login, or gets mail through an alias.
+        own = [each for each in given.recipients if sent.reporter in names_of(each)] if given else []
+        alias = [given.sole_recipient] if given and given.sole_recipient else []
+        facts["for"] = list(dict.fromkeys([sent.reporter, *(own or alias)]))
+    return facts

@@ -3,32 +3,36 @@
 A change reaches the model only after it is durable. If the store fails, the model stays as it was.
 """
 
-import secrets
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Final
 
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection
 
 from bayesgate.errors import BadTableError, ConflictError, UnavailableError
+from bayesgate.learning import beginning
+from bayesgate.learning.campaigns import Campaigns
 from bayesgate.learning.change import Change, LedgerPosition
-from bayesgate.learning.drafts import drafted
-from bayesgate.learning.lineage import Lineage
+from bayesgate.learning.correspondents import Correspondents
+from bayesgate.learning.quotas import Quotas
 from bayesgate.learning.rebuilding import build, lineage_of, load_state, plan_for
 from bayesgate.learning.rules import RuleBook
 from bayesgate.learning.site import Site
 from bayesgate.learning.state import State
 from bayesgate.log import log
-from bayesgate.model import Model, ModelSettings, load_table
-from bayesgate.scoring.classifier import Classifier, ScoringState
+from bayesgate.model import Model
+from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.lookups import Lookups
 from bayesgate.scoring.policy import Policy, policy_from
-from bayesgate.settings import STARTER_TABLE, Settings
-from bayesgate.store import ledger, schema, versions
-from bayesgate.store.ledger import Head, Kind, Step
-from bayesgate.store.store import is_begun, open_store
+from bayesgate.scoring.state import ScoringState, shortfall_of, thresholds_for
+from bayesgate.scoring.threshold import Threshold
+from bayesgate.settings import Settings
+from bayesgate.store import ledger, versions
+from bayesgate.store.ledger import Head, Step
+from bayesgate.store.store import open_store
+from bayesgate.telemetry.delivery_log import DeliveryLog
 from bayesgate.telemetry.statistics import Statistics
 from bayesgate.tokens import Tokens
 from bayesgate.tracked_dict import TrackedDict
@@ -40,35 +44,24 @@ class Keeper:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = open_store(settings.store, settings.database_url)
+        self.deliveries = DeliveryLog(settings, self.store)
         self.statistics = Statistics()
         self.on_change: Callable[[Model, ScoringState, Sequence[TrackedDict]], None] = lambda *_: None
         self.rules = RuleBook()
-        self.correspondents = TrackedDict()
+        self.correspondents = Correspondents()
+        self.quotas = Quotas(settings)
+        self.campaigns = Campaigns()
         self._turn = threading.RLock()
         self._live: State | None = None
         self._position: LedgerPosition | None = None  # where `_live` stands, as announced
+        self._seen: Head | None = None  # the newest head whose entries the model may hold
         self._applied = 0  # ahead of `_position` only if catching up failed halfway
         self._policy: tuple[Site, Policy] | None = None
+        self._thresholds: tuple[object, tuple[Threshold, float | None]] | None = None
 
-    def begin(self) -> None:
-        """Give a new store its first version."""
-        with self.store.database.connect() as db:
-            if is_begun(db):
-                return
-        with self.store.database.creating() as db:
-            if is_begun(db):
-                return
-            site = Site(version="v1", activated="v1", base="v1")
-            head = Head(schema.STORE_FORMAT, secrets.token_hex(8), 1, 0, 0, site.model_dump_json())
-            db.execute(insert(schema.head).values(head._asdict()))
-            first = self._first_state()
-            change = Change(
-                self.store, db, LedgerPosition(head._replace(revision=0), site), "system", lambda: first
-            )
-            with drafted(self.store.tables.folder, first, None) as draft:
-                change.add_version("empty" if self.settings.no_starter else "starter", draft, None)
-            change.record(Kind.ADD, detail={"version": "v1"})
-            change.commit()
+    def begin(self, *, create: bool = True) -> None:
+        """Check the store, and migrate it or give it its first version."""
+        beginning.begin(self.store, self.settings, create=create)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -108,30 +101,20 @@ class Keeper:
 
     def scoring(self, state: State, position: LedgerPosition) -> ScoringState:
         head, site = position
-        wanted = self.settings.enforce_after
-        lacking = [
-            f"{wanted - seen} more {label}" for label, seen in state.own_mail().items() if seen < wanted
-        ]
-        shortfall = (
-            f"not enforcing until the model has learned {' and '.join(lacking)} of this site's own mail: "
-            "run `bayesgate train --spam JUNK --ham SENT --activate`, or POST /feedback"
-        )
-        return ScoringState(
-            site.version, head.revision, site.prior, self.policy(site), shortfall if lacking else None
-        )
+        policy, shortfall = self.policy(site), shortfall_of(state.own_mail(), self.settings.enforce_after)
+        basis = policy, state.good_scores, state.good_scores.changes, shortfall is None
+        known = self._thresholds
+        if known is None or known[0] != basis:
+            found = thresholds_for(policy, state.good_scores.values(), enforcing=shortfall is None)
+            known = self._thresholds = basis, found
+        return ScoringState(site.version, head.revision, site.prior, policy, shortfall, *known[1])
 
     def classifier(self, state: State, position: LedgerPosition) -> Classifier:
         lookups = Lookups(*(each.entries for each in self.lookups(state)))
         return Classifier(state.model.tokenizer, state.model.scorer(), self.scoring(state, position), lookups)
 
     def lookups(self, state: State) -> Sequence[TrackedDict]:
-        return self.rules.index, self.correspondents, state.personal
-
-    def _first_state(self) -> State:
-        if self.settings.no_starter:
-            return State(Model(ModelSettings.for_scheme("adaptive")), {}, Lineage("v1"))
-        with STARTER_TABLE.open("rb") as file:
-            return State.from_table(load_table(file, "the starter table"), Lineage("v1"))
+        return self.rules.index, self.correspondents.index, state.personal
 
     def _read(self, head: Head) -> LedgerPosition:
         known = self._position
@@ -154,6 +137,13 @@ class Keeper:
         head, site = position
         if self._live and self._position and self._position.head == head:
             return self._live
+        if self._seen and not ledger.continues(db, self._seen, head):
+            if self._seen.history == head.history:
+                log("ledger_rewound", from_revision=self._seen.revision, to_revision=head.revision)
+            self._live = self._position = None
+            self.rules, self.correspondents = RuleBook(), Correspondents()
+            self.quotas = Quotas(self.settings)
+        self._seen = head
         if self._live is None or self._is_overtaken(position):
             self._live = None
             self._live, self._applied = self._load_base(db, position), site.base_revision
@@ -164,10 +154,10 @@ class Keeper:
         return self._live
 
     def _is_overtaken(self, position: LedgerPosition) -> bool:
-        """Whether replaying cannot get there: after a switch, a restore, or a long absence."""
+        """Whether replaying cannot get there: after a switch or a long absence."""
         head, site = position
         known = self._position
-        if known is None or known.head.history != head.history or known.site.switched_in != site.switched_in:
+        if known is None or known.site.switched_in != site.switched_in:
             return True
         return not head.expired_through <= self._applied <= head.revision
 
@@ -193,5 +183,7 @@ class Keeper:
 
     def _announce(self, db: Connection, state: State, position: LedgerPosition) -> None:
         self.rules.catch_up(db, position.head, position.site.rules_revision)
+        self.correspondents.catch_up(db, position.site)
         self._live, self._position, self._applied = state, position, position.head.revision
+        self._seen = position.head
         self.on_change(state.model, self.scoring(state, position), self.lookups(state))

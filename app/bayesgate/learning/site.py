@@ -30,6 +30,7 @@ class Site(BaseModel):
     prior: float | None = None
     policy: dict[str, Any] = {}
     rules_revision: int = 0  # of the newest entry of rules
+    correspondents_revision: int = 0  # of the newest entry of correspondents
     revokes_revision: int = 0  # of the last revoke or reinstatement
 
     def changed(self, **fields: Any) -> "Site":

@@ -1,16 +1,22 @@
 """A model together with the reports that it holds, and what each step of the ledger does to them.
 
-Nothing here reads a clock or a setting, so the same steps give the same counts on every node.
+Nothing here reads a clock or a setting, so the same steps give the same state on every node.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from itertools import islice
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
+from bayesgate.labels import HAM, LABELS, SPAM, side_of
+from bayesgate.learning import own_reports
+from bayesgate.learning.dissent import Dissent
+from bayesgate.learning.good_scores import GoodScores
+from bayesgate.learning.lessons import Taught, fingerprint_of, log_odds_of, teach
 from bayesgate.learning.lineage import Lineage
-from bayesgate.mail import unpack
+from bayesgate.learning.votes import Source, Tally, Vote, tally, voter_of
+from bayesgate.mail import Reading, unpack
 from bayesgate.model import Model, TableFile
+from bayesgate.scoring.personal import is_mass_mail
 from bayesgate.store.ledger import Kind, Step
 from bayesgate.store.reports import Status
 from bayesgate.tokens import Tokens
@@ -18,23 +24,15 @@ from bayesgate.tracked_dict import TrackedDict
 
 # These bound memory. Changing one changes what a replay gives, so they are not settings.
 REMEMBERED_MESSAGES: Final = 50_000
-_FORGOTTEN_AT_ONCE: Final = 1_000
 _VOTES_PER_MESSAGE: Final = 1_000
 
 ReadingOf = Callable[[int], bytes | None]
-Vote = tuple[int, bool]  # a report's id, and whether it said spam
 
 
-class Taught(NamedTuple):
-    """One message in the counts. Its label is its last vote's."""
-
-    learned_from: int  # the report whose copy was counted: copies differ in their headers
-    lesson: Any
-    votes: tuple[Vote, ...]
-
-    @property
-    def is_spam(self) -> bool:
-        return self.votes[-1][1]
+def vote_of(step: Step) -> Vote:
+    facts = step.detail or {}
+    voter = voter_of(facts.get("reporter", step.actor))
+    return Vote(step.report_id, step.is_spam, facts.get("by", Source.ADMIN.value), voter)
 
 
 @dataclass
@@ -43,45 +41,72 @@ class State:
     provenance: dict[str, Any]
     lineage: Lineage
     taught: dict[bytes, Taught] = field(default_factory=dict)
-    reported: list[int] = field(default_factory=lambda: [0, 0])  # ham and spam, remembered or not
+    reported: list[int] = field(default_factory=lambda: [0, 0])  # by people, remembered or not; spam first
     personal: TrackedDict = field(default_factory=TrackedDict)
+    dissent: Dissent = field(default_factory=Dissent)
+    good_scores: GoodScores = field(default_factory=GoodScores)
+
+    def __post_init__(self) -> None:
+        if not (self.good_scores or self.dissent.lessons or self.provenance.get("starter")):
+            self.good_scores = GoodScores.trained(self.provenance.get("good_scores", ()))
 
     @classmethod
     def from_table(cls, table: TableFile, lineage: Lineage) -> "State":
         stored = table.state or {}
-        taught = {
-            bytes.fromhex(identity): Taught(learned_from, tuple(lesson), tuple(map(tuple, votes)))
-            for identity, learned_from, lesson, votes in stored.get("taught", ())
-        }
-        return cls(table.model, table.provenance, lineage, taught, list(stored.get("reported", (0, 0))))
+        return cls(
+            table.model,
+            table.provenance,
+            lineage,
+            {bytes.fromhex(key): Taught.from_json(*rest) for key, *rest in stored.get("taught", ())},
+            list(reversed(stored.get("reported", (0, 0)))),
+            own_reports.from_json(stored.get("personal", ())),
+            Dissent.from_json(*stored.get("dissent", ())),
+            GoodScores(stored.get("good_scores", ())),
+        )
 
     def to_json(self) -> dict[str, Any]:
-        taught = [(identity.hex(), *message) for identity, message in self.taught.items()]
-        return {"reported": self.reported, "taught": taught}
+        return {
+            "reported": self.reported[::-1],  # the file format has ham first
+            "taught": [(identity.hex(), *message.to_json()) for identity, message in self.taught.items()],
+            "personal": own_reports.to_json(self.personal),
+            "dissent": self.dissent.to_json(),
+            "good_scores": self.good_scores.to_json(),
+        }
 
     def copy(self) -> "State":
-        return replace(self, model=self.model.copy(), taught=dict(self.taught), reported=list(self.reported))
+        return replace(
+            self,
+            model=self.model.copy(),
+            taught=dict(self.taught),
+            reported=list(self.reported),
+            personal=self.personal.copy(),
+            good_scores=GoodScores(self.good_scores.to_json()),
+        )
 
     def same_as(self, other: "State") -> bool:
         """Whether the two give the same verdicts."""
-        return self.personal.entries == other.personal.entries and self.model.same_as(other.model)
+        agree = own_reports.opinions(self.personal) == own_reports.opinions(other.personal)
+        return agree and self.model.same_as(other.model)
 
     def own_mail(self) -> dict[str, int]:
-        """How much of the site's own mail was learned, by training or by reports."""
+        """How much of the mail that this site received was taught, by training or by people's reports."""
         trained = {} if self.provenance.get("starter") else self.provenance.get("trained", {})
-        return {
-            "spam": trained.get("spam", 0) + self.reported[1],
-            "ham": trained.get("ham", 0) + self.reported[0],
-        }
+        counts = [trained.get(LABELS[side], 0) + self.reported[side] for side in (SPAM, HAM)]
+        counts[HAM] -= self.provenance.get("sent", 0)
+        return dict(zip(LABELS, counts, strict=True))
 
-    def effect_of(self, identity: bytes, is_spam: bool) -> Status:
+    def effect_of(self, identity: bytes, vote: Vote) -> Status:
         message = self.taught.get(identity)
-        if message is None:
+        if message is None or not message.by_people:
             return Status.LEARNED
-        return Status.DUPLICATE if message.is_spam == is_spam else Status.RELABELLED
+        if message.is_spam == vote.is_spam:
+            return Status.DUPLICATE
+        return Status.RELABELLED if tally((*message.votes, vote)).is_spam == vote.is_spam else Status.LEARNED
 
-    def votes_on(self, identity: Any) -> dict[int, bool]:
-        return dict(self.taught[identity].votes) if identity in self.taught else {}
+    def votes_on(self, identity: Any) -> dict[int, Vote]:
+        return (
+            {vote.report_id: vote for vote in self.taught[identity].votes} if identity in self.taught else {}
+        )
 
     def tokens(self, content: bytes) -> Tokens:
         return self.model.tokenizer.tokenize(unpack(content))
@@ -91,37 +116,101 @@ class State:
         if step.kind == Kind.DECAY:
             self.model.decay(step.decay)
             return
-        message = self.taught.get(step.identity)
-        votes: Iterable[Vote] = message.votes if message else ()
+        reading, facts, message = unpack(step.content), step.detail or {}, self.taught.get(step.identity)
+        people, votes = facts.get("for", ()), message.votes if message else ()
         if step.kind == Kind.FORGET:
-            votes = tuple(vote for vote in votes if vote[0] != step.report_id)
+            votes = tuple(vote for vote in votes if vote.report_id != step.report_id)
         else:
-            votes = (*votes, (step.report_id, step.is_spam))[-_VOTES_PER_MESSAGE:]
-        if message and votes and message.is_spam == votes[-1][1]:
-            self.taught[step.identity] = message._replace(votes=votes)
-            return
-
-        def tokens_of(report_id: int) -> Tokens:
-            if report_id == step.report_id and own_tokens is not None:
-                return own_tokens
+            votes = (*votes, vote_of(step))[-_VOTES_PER_MESSAGE:]
+        if own_tokens is None:
+            own_tokens = self.model.tokenizer.tokenize(reading)
+        settled = tally(votes) if votes else None
+        is_unchanged = bool(message and settled and _stands(message, settled))
+        old_tokens = new_tokens = None
+        if message and not is_unchanged:
+            old_tokens = self.counted_tokens(message, reading_of, reading)
+            if old_tokens is None and step.kind != Kind.FORGET:
+                votes = votes[-1:]  # the message is as good as no longer remembered
+                settled = tally(votes)
+        if settled and not is_unchanged:
             # An expired copy showed its reader the same text as this step's own.
-            return self.tokens((report_id != step.report_id and reading_of(report_id)) or step.content)
+            other_copy = settled.report_id != step.report_id and reading_of(settled.report_id)
+            new_tokens = self.tokens(other_copy) if other_copy else own_tokens
 
-        new_tokens = tokens_of(votes[-1][0]) if votes else None
-        if message:
-            self.unlearn(step.identity, tokens_of(message.learned_from))
-        if new_tokens is not None:
-            self._learn(step.identity, new_tokens, votes, step.decay or 1.0)
+        if message and is_unchanged:
+            self.taught[step.identity] = message._replace(votes=votes)
+        elif message:
+            self._unlearn(step.identity, old_tokens)
+        if step.kind == Kind.FORGET:
+            own_reports.forget(self.personal, people, reading, step.report_id)
+        elif people:
+            log_odds = log_odds_of(self.model, own_tokens) if step.is_spam else 0.0
+            own_reports.note(self.personal, people, reading, step.report_id, step.is_spam, log_odds)
+        if settled and new_tokens is not None:
+            self._learn(step, reading, new_tokens, votes, settled)
 
-    def unlearn(self, identity: bytes, tokens: Tokens) -> None:
+    def counted_tokens(self, message: Taught, reading_of: ReadingOf, copy: Reading | None) -> Tokens | None:
+        """The very tokens that were counted, from their own copy or another. None if they cannot be had."""
+        if content := reading_of(message.learned_from):
+            copy = unpack(content)
+        elif copy and message.fingerprint is None:
+            copy = Reading(*copy[: Reading._fields.index("hidden")])  # all that format 1 had read
+        if copy is None or not self.model.can_unlearn(message.lesson):
+            return None
+        tokens = self.model.tokenizer.tokenize(copy)
+        return tokens if message.fingerprint in (None, fingerprint_of(tokens)) else None
+
+    def model_without(self, identities: Iterable[bytes], reading_of: ReadingOf) -> Model:
+        """A copy of the counts less these messages, as far as they are remembered and can be subtracted."""
+        model = self.model.copy()
+        for message in filter(None, map(self.taught.get, dict.fromkeys(identities))):
+            if (tokens := self.counted_tokens(message, reading_of, None)) is not None:
+                model.unlearn(tokens, message.is_spam, message.lesson)
+        return model
+
+    def _unlearn(self, identity: bytes, tokens: Tokens | None) -> None:
+        """Without its tokens a lesson stays in the counts, where a new label can only outweigh it."""
         message = self.taught.pop(identity)
-        self.model.unlearn(tokens, message.is_spam, message.lesson)
-        self.reported[message.is_spam] -= 1
+        if tokens is not None:
+            self.model.unlearn(tokens, message.is_spam, message.lesson)
+        self.reported[side_of(message.is_spam)] -= message.by_people
+        self.good_scores.remove(message.learned_from)
 
-    def _learn(self, identity: bytes, tokens: Tokens, votes: tuple[Vote, ...], decay: float) -> None:
-        report_id, is_spam = votes[-1]
-        self.taught[identity] = Taught(report_id, tuple(self.model.learn(tokens, is_spam, decay)), votes)
-        self.reported[is_spam] += 1
-        if len(self.taught) >= REMEMBERED_MESSAGES + _FORGOTTEN_AT_ONCE:
-            for oldest in list(islice(self.taught, _FORGOTTEN_AT_ONCE)):
-                del self.taught[oldest]
+    def _learn(
+        self, step: Step, reading: Reading, tokens: Tokens, votes: tuple[Vote, ...], settled: Tally
+    ) -> None:
+        is_spam, support, report_id = settled
+        vote = next(vote for vote in reversed(votes) if vote.report_id == report_id)
+        user, limit = vote.voter if vote.source == Source.USER else None, None
+        if support == "one user" or not is_spam:
+            log_odds = log_odds_of(self.model, tokens)
+            if support == "one user":
+                has_neighbours = (step.detail or {}).get("neighbours", False)
+                limit = self.dissent.limit(
+                    vote.voter,
+                    tokens,
+                    is_spam,
+                    log_odds,
+                    is_mass_mail=is_mass_mail(reading),
+                    has_neighbours=has_neighbours,
+                )
+            if not (is_spam or limit):
+                self.good_scores.add(report_id, log_odds)
+        lesson = teach(self.model, tokens, is_spam, step.decay or 1.0, limit)
+        self.dissent = self.dissent.after_lesson(user, is_spam, tokens if limit else None)
+        message = Taught(
+            report_id, lesson, votes, is_spam, not limit, support != "self", fingerprint_of(tokens)
+        )
+        self.taught[step.identity] = message
+        self.reported[side_of(is_spam)] += message.by_people
+        for oldest in own_reports.overflow(self.taught, REMEMBERED_MESSAGES, lambda each: not each.by_people):
+            del self.taught[oldest]
+
+
+def _stands(message: Taught, settled: Tally) -> bool:
+    """Whether the lesson in the counts is the one that these votes call for."""
+    if (message.is_spam, message.by_people) != (settled.is_spam, settled.support != "self"):
+        return False
+    if settled.support == "one user":
+        return tally(message.votes).support == "one user"
+    return message.in_full

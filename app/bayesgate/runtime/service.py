@@ -11,16 +11,19 @@ from bayesgate.learning.intake import Report
 from bayesgate.log import log
 from bayesgate.mail import Reading, read_message
 from bayesgate.mail.reported import read_reported
+from bayesgate.names import folded_name
 from bayesgate.runtime import node
 from bayesgate.runtime.access import Access
 from bayesgate.runtime.capacity import Capacity
 from bayesgate.runtime.node import Node
 from bayesgate.runtime.report_queue import ReportQueue
 from bayesgate.runtime.rpc import RpcClient
+from bayesgate.runtime.sampler import Sampler
 from bayesgate.runtime.shared_model import SharedModelReader
-from bayesgate.scoring.classifier import Classifier, ScoringState
+from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.envelope import Envelope
 from bayesgate.scoring.policy import Policy
+from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Explain, Verdict
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Door
@@ -56,12 +59,18 @@ class Service:
         self.observe = shared.counters.latency
         self._rpc = link
         self._reports = ReportQueue(lambda sent: self.ask(intake.take, sent))
-        self.recorder = Recorder(settings, shared.counters, self.ask)
+        self.recorder = Recorder(settings, shared.counters, shared.spool)
+        self._sampler = Sampler(self.ask)
         self._aside = ThreadPoolExecutor(2)
 
     @property
     def policy(self) -> Policy:
         return self.shared.latest().scoring.policy
+
+    @property
+    def acts_on_mail(self) -> bool:
+        scoring = self.shared.latest().scoring
+        return not (scoring.shortfall or scoring.policy.shadow)
 
     async def aside(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Run slow work off the event loop."""
@@ -74,15 +83,15 @@ class Service:
     def read_now(self, raw: bytes) -> Reading:
         return read_message(raw, self.settings.authserv_id)
 
-    def read_reported_now(self, raw: bytes) -> Reading:
+    def read_reported_now(self, raw: bytes, is_spam: bool = True) -> Reading:
         """A wrapped or tagged copy is read as its original."""
-        return read_reported(raw, self.settings.authserv_id)
+        return read_reported(raw, self.settings.authserv_id, is_spam=is_spam)
 
     async def read(self, raw: bytes) -> Reading:
         return await self.sized(len(raw), self.read_now, raw)
 
-    async def read_reported(self, raw: bytes) -> Reading:
-        return await self.sized(len(raw), self.read_reported_now, raw)
+    async def read_reported(self, raw: bytes, is_spam: bool = True) -> Reading:
+        return await self.sized(len(raw), self.read_reported_now, raw, is_spam)
 
     def classify(
         self,
@@ -129,14 +138,16 @@ class Service:
     ) -> Verdict:
         verdict = classifier.classify(reading, tokens, envelope, threshold, explain)
         self.recorder.record(classifier, verdict, reading, tokens, door, envelope)
+        if envelope:
+            self._sampler.offer(classifier, verdict, reading, envelope)
         return verdict
 
     async def flush(self) -> None:
         """Hand the keeper all that waits in this worker. Call it before stopping."""
-        await self.recorder.flush()
+        await self._sampler.flush()
 
     def unscored(self, door: Door, reason: str) -> None:
-        self.shared.counters.unscored(door)
+        self.shared.counters.unscored(door, reason)
         log("unscored", door=door, reason=reason)
 
     async def report(
@@ -148,13 +159,15 @@ class Service:
         decay: float | None = None,
         request_id: str | None = None,
     ) -> dict[str, Any]:
-        sent = Report(reading, label, feedback.reporter_name(reporter), decay, trusted, request_id)
+        sent = Report(
+            reading, label, reporter, decay, trusted, request_id, self._sampler.has_neighbours(reporter)
+        )
         self._shed_if_behind()
         return await self._reports.submit(sent)
 
     async def retract(self, reading: Reading, reporter: str) -> bool:
         self._shed_if_behind()
-        return await self.ask(feedback.retract, reading, feedback.reporter_name(reporter))
+        return await self.ask(feedback.retract, reading, folded_name(reporter))
 
     async def totals(self) -> dict[str, Any]:
         return await self.ask(node.totals)

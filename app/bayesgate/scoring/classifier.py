@@ -1,37 +1,48 @@
-"""Turn a model's evidence into the verdict that every door gives."""
+"""Turn a model's evidence into the verdict that every door gives.
 
-import math
-from typing import Literal, NamedTuple
+For each recipient, a rule decides first, then the newer of their own report and their own mail to the
+sender, and last the score. Of several recipients' outcomes, the mildest holds.
+"""
+
+from typing import Final, Literal, NamedTuple
 
 import numpy as np
 
 from bayesgate.mail import Reading
 from bayesgate.model import Scorer
+from bayesgate.names import folded_name
+from bayesgate.odds import logit, sigmoid
+from bayesgate.scoring import personal
 from bayesgate.scoring.envelope import Envelope
 from bayesgate.scoring.lookups import Lookups
-from bayesgate.scoring.policy import Policy
-from bayesgate.scoring.verdict import Action, Explain, Verdict
+from bayesgate.scoring.rules import rule_for
+from bayesgate.scoring.state import ScoringState
+from bayesgate.scoring.verdict import Action, Explain, Reason, Verdict
 from bayesgate.tokens import Tokenizer, Tokens
 
+# The string that every spam filter flags, so that an install can be tested.
+GTUBE: Final = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
-class ScoringState(NamedTuple):
-    """All that a verdict depends on beside the counts."""
+_SEVERITY: Final = {"accept": 0, "flag": 1, "block": 2}
+_FARTHEST_LOG_ODDS: Final = 30.0
 
-    version: str
-    revision: int
-    prior: float | None  # None: the trained share
-    policy: Policy
-    shortfall: str | None  # why the model may not act on mail yet
+
+class _Outcome(NamedTuple):
+    action: Action
+    log_odds: float
+    reason: Reason | None = None
+    rule: int | None = None
 
 
 class Classifier:
     def __init__(self, tokenizer: Tokenizer, scorer: Scorer, scoring: ScoringState, lookups: Lookups) -> None:
-        self.lookups = lookups
         self.tokenizer = tokenizer
         self.scorer = scorer
         self.scoring = scoring
+        self.lookups = lookups
         self.prior = scorer.trained_prior if scoring.prior is None else scoring.prior
-        self._prior_log_odds = math.log(self.prior) - math.log1p(-self.prior)
+        self._prior_log_odds = logit(self.prior)
+        self.prior_shift = self._prior_log_odds - logit(scorer.trained_prior)
         self._notice = scoring.shortfall or (
             "shadow mode: no mail is acted on" if scoring.policy.shadow else None
         )
@@ -45,48 +56,99 @@ class Classifier:
         explain: Explain = None,
     ) -> Verdict:
         """The one way from a message to its verdict, for every door."""
-        return self.verdict(tokens, threshold, explain)
-
-    def verdict(self, tokens: Tokens, threshold: float | None = None, explain: Explain = None) -> Verdict:
         scoring = self.scoring
         if threshold is None:
-            threshold = scoring.policy.threshold if scoring.policy.threshold is not None else 0.7
-        log_odds = self._prior_log_odds + self.scorer.evidence(tokens)
-        # Both from the small side, so that neither overflows nor loses its digits.
-        odds_against = math.exp(-abs(log_odds))
-        likely, unlikely = 1 / (1 + odds_against), odds_against / (1 + odds_against)
-        spam, ham = (likely, unlikely) if log_odds >= 0 else (unlikely, likely)
+            threshold = scoring.threshold.probability
+        log_odds = site_log_odds = self._prior_log_odds + self.scorer.evidence(tokens)
+        spam = sigmoid(log_odds)
+        action: Action = "accept"
+        if spam >= threshold:
+            action = "flag" if scoring.block_threshold is None or spam < scoring.block_threshold else "block"
+        outcome = self._overruled(reading, envelope, action, log_odds, threshold)
+        if outcome:
+            action, log_odds = outcome.action, outcome.log_odds
+            spam = sigmoid(log_odds)
         verdict: Verdict = {
             "spam_probability": spam,
-            "ham_probability": ham,
+            "ham_probability": sigmoid(-log_odds),
             "log_odds": log_odds,
             "label": "spam" if spam >= threshold else "ham",
-            "action": "accept",
+            "action": action,
             "threshold": threshold,
             "enforcing": scoring.shortfall is None,
             "model_version": scoring.version,
             "revision": scoring.revision,
         }
+        if outcome and outcome.reason:
+            verdict["reason"] = outcome.reason
+            if outcome.rule is not None:
+                verdict["rule"] = outcome.rule
         if self._notice:
-            verdict["notice"], verdict["would_be"] = self._notice, self._action(verdict)
-        else:
-            verdict["action"] = self._action(verdict)
+            verdict["notice"], verdict["would_be"] = self._notice, action
+            if scoring.policy.shadow or verdict.get("reason") != "gtube":
+                verdict["action"] = "accept"
         if explain is not None:
-            self._explain(verdict, tokens, explain)
+            self._explain(verdict, tokens, explain, log_odds - site_log_odds)
         return verdict
 
-    def _action(self, verdict: Verdict) -> Action:
-        """What would be done if the model were enforcing and out of the shadow."""
-        if verdict["label"] == "ham":
-            return "accept"
-        block_at = self.scoring.policy.block_threshold
-        return "block" if block_at is not None and verdict["spam_probability"] >= block_at else "flag"
+    def verdict(self, tokens: Tokens, threshold: float | None = None, explain: Explain = None) -> Verdict:
+        """By the score alone."""
+        return self.classify(Reading(), tokens, None, threshold, explain)
 
-    def _explain(self, verdict: Verdict, tokens: Tokens, how_many: int | Literal["all"]) -> None:
+    def _overruled(
+        self, reading: Reading, envelope: Envelope | None, action: Action, log_odds: float, threshold: float
+    ) -> _Outcome | None:
+        """None if the score's own action stands."""
+        if envelope and envelope.user:
+            return _Outcome("accept", log_odds, "outgoing")
+        if GTUBE in reading.text:
+            return _Outcome("flag", max(log_odds, _FARTHEST_LOG_ODDS), "gtube")
+        if envelope is None:
+            return None
+        mildest = None
+        for recipient in envelope.recipients or ("",):
+            outcome = self._for_one(reading, folded_name(recipient), action, log_odds, threshold)
+            if outcome is None:
+                if action == "accept":
+                    return None
+                outcome = _Outcome(action, log_odds)
+            if mildest is None or _SEVERITY[outcome.action] < _SEVERITY[mildest.action]:
+                mildest = outcome
+        return mildest
+
+    def _for_one(
+        self, reading: Reading, recipient: str, action: Action, log_odds: float, threshold: float
+    ) -> _Outcome | None:
+        lookups = self.lookups
+        if lookups.rules and (rule := rule_for(lookups.rules, reading, recipient)):
+            if rule.effect == "allow":
+                return _Outcome("accept", log_odds, "allow_rule", rule.id)
+            return None if action == "block" else _Outcome("flag", log_odds, "block_rule", rule.id)
+        if not recipient or not (lookups.personal or lookups.correspondents):
+            return None
+        names, sender = personal.names_of(recipient), personal.sender_of(reading)
+        report = personal.own_report(lookups.personal, names, sender)
+        if report and report.reaches_down_to is not None and log_odds < report.reaches_down_to:
+            report = None
+        if action == "accept" and not (report and report.is_spam):
+            return None
+        written = personal.last_written(lookups.correspondents, names, sender)
+        if written and (report is None or written.revision > report.id):
+            return None if action == "accept" else _Outcome("accept", log_odds, "correspondent")
+        if report is None or (report.is_spam and action != "accept"):
+            return None
+        bar = min(max(logit(threshold), -_FARTHEST_LOG_ODDS), _FARTHEST_LOG_ODDS)
+        if report.is_spam:
+            return _Outcome("flag", bar + 1, "own_report")
+        return _Outcome("accept", min(bar, 0.0) - 1, "own_report")
+
+    def _explain(
+        self, verdict: Verdict, tokens: Tokens, how_many: int | Literal["all"], shift: float
+    ) -> None:
         weights, rest = self.scorer.explain(tokens)
         order = np.argsort(-np.abs(weights), kind="stable")
         shown = len(order) if how_many == "all" else min(how_many, int(np.count_nonzero(weights)))
         names, values = tokens.names(), weights.tolist()
         verdict["evidence"] = [{"token": names[i], "weight": values[i]} for i in order[:shown].tolist()]
         verdict["prior_log_odds"] = self._prior_log_odds
-        verdict["other_log_odds"] = rest + float(weights[order[shown:]].sum())
+        verdict["other_log_odds"] = rest + float(weights[order[shown:]].sum()) + shift

@@ -68,11 +68,11 @@ def check_change(policy: Policy, change: Mapping[str, Any]) -> None:
         check(name, value)
     new = policy.model_copy(update=change)
     flag_at, block_at = new.threshold, new.block_threshold
-    if change.keys() & {"threshold", "block_threshold"} and flag_at is not None:
-        if isinstance(block_at, int | float) and block_at < flag_at:
-            raise InvalidInputError(
-                f"block_threshold {block_at} is below threshold {flag_at}: only flagged mail can be blocked"
-            )
+    is_touched = change.keys() & {"threshold", "block_threshold"}
+    if is_touched and flag_at is not None and isinstance(block_at, int | float) and block_at < flag_at:
+        raise InvalidInputError(
+            f"block_threshold {block_at} is below threshold {flag_at}: only flagged mail can be blocked"
+        )
 
 
 def _is_within(value: Any, least: float, most: float) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from statistics import fmean, median
 from typing import Final, NamedTuple
 
-from bayesgate.odds import sigmoid
+from bayesgate.odds import logit, sigmoid
 
 DEFAULT_BUDGET: Final = 0.001
 
@@ -22,6 +22,7 @@ _TAIL_SHARE: Final = 0.02
 _FLOOR_BELOW_BUDGET: Final = 4.4
 # Every inbox holds some spam, whose scores must not switch the filter off.
 _CEILING_BELOW_BUDGET: Final = 1.5
+_BLOCKED_SHARE_OF_BUDGET: Final = 0.001
 # Past these log odds a probability is 1 in all its digits.
 _HIGHEST: Final = 30.0
 
@@ -47,6 +48,12 @@ def threshold_from(good_scores: Sequence[float], budget: float = DEFAULT_BUDGET)
         f"the scores of {count:,} good messages, and a budget of {budget * 100:g}% of good mail flagged"
     )
     return Threshold(_probability(min(max(fitted, floor), ceiling)), rests_on, count)
+
+
+def block_threshold_from(good_scores: Sequence[float], budget: float = DEFAULT_BUDGET) -> float:
+    """Refused mail is gone for good, so it must also lie clear of every score that good mail has had."""
+    rare = logit(threshold_from(good_scores, budget * _BLOCKED_SHARE_OF_BUDGET).probability)
+    return _probability(max(rare, max(good_scores, default=0.0) + 1))
 
 
 def _probability(log_odds: float) -> float:

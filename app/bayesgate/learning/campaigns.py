@@ -1,0 +1,45 @@
+"""Keep a run of like messages out of self-learning, so that nobody can teach the site by sending it mail.
+
+To move a word, a sender must repeat it far more often than the site's mail used to. So a sample is passed
+over if several of its tokens have become that common among the latest samples.
+"""
+
+from collections import deque
+from typing import Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesgate.labels import side_of
+from bayesgate.model import Model
+from bayesgate.tokens import Tokens
+
+_WINDOW: Final = 300
+_SLOT_BITS: Final = 22
+# A token is overused from this many sightings in the window, plus this many times its usual number.
+_FREE_SIGHTINGS: Final = 2
+_TIMES_USUAL: Final = 3
+_MOST_OVERUSED: Final = 10
+
+
+class Campaigns:
+    """It only chooses what enters the ledger, so it need not outlast the process."""
+
+    def __init__(self) -> None:
+        self._windows: list[deque[NDArray[np.uint64]]] = [deque(), deque()]
+        self._sightings = np.zeros((2, 1 << _SLOT_BITS), np.int16)
+
+    def admits(self, model: Model, tokens: Tokens, is_spam: bool) -> bool:
+        side = side_of(is_spam)
+        window, sightings = self._windows[side], self._sightings[side]
+        slots = tokens.keys >> np.uint64(64 - _SLOT_BITS)
+        lately, learned = sightings[slots], model.messages[side]
+        before = np.maximum(model.sightings(tokens, is_spam) * learned - lately, 0)
+        usual = before * len(window) / max(learned - len(window), 1)
+        if np.count_nonzero(lately >= _FREE_SIGHTINGS + _TIMES_USUAL * usual) > _MOST_OVERUSED:
+            return False
+        window.append(slots)
+        sightings[slots] += 1
+        if len(window) > _WINDOW:
+            sightings[window.popleft()] -= 1
+        return True

@@ -1,0 +1,76 @@
+"""Keep what each user's reports say of each sender, for that user's own mail."""
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+from typing import Any, Final, TypeVar
+
+from bayesgate.mail import Reading
+from bayesgate.scoring.personal import OwnReport, is_mass_mail, names_of, pair_key, sender_of
+from bayesgate.tracked_dict import TrackedDict
+
+Value = TypeVar("Value")
+
+# Pairs of user and sender: about 50 MB. Changing these changes what a replay gives.
+MOST_PAIRS: Final = 200_000
+_DROPPED_AT_ONCE: Final = 1_000
+# So that forgetting a report brings back the one before it.
+_KEPT_FOR_A_PAIR: Final = 4
+# One sender's messages of one kind score within these log odds of each other.
+_REACH: Final = 5.0
+
+
+def note(
+    personal: TrackedDict,
+    people: Iterable[str],
+    reading: Reading,
+    report_id: int,
+    is_spam: bool,
+    log_odds: float,
+) -> None:
+    reach = round(log_odds - _REACH, 2) if is_spam and not is_mass_mail(reading) else None
+    for key in _keys(people, reading):
+        earlier = personal.entries.get(key, ())
+        personal.put(key, (*earlier, OwnReport(report_id, is_spam, reach))[-_KEPT_FOR_A_PAIR:])
+    # A spammer's address is seldom seen twice; a rescued sender's is.
+    for key in overflow(personal.entries, MOST_PAIRS, lambda reports: reports[-1].is_spam):
+        personal.put(key, None)
+
+
+def forget(personal: TrackedDict, people: Iterable[str], reading: Reading, report_id: int) -> None:
+    for key in _keys(people, reading):
+        personal.put(
+            key, tuple(each for each in personal.entries.get(key, ()) if each.id != report_id) or None
+        )
+
+
+def agrees(personal: TrackedDict, people: Iterable[str], reading: Reading, is_spam: bool) -> bool:
+    """Whether these people's last word on the sender is this label already."""
+    found = (personal.entries.get(key) for key in _keys(people, reading))
+    return all(reports and reports[-1].is_spam == is_spam for reports in found)
+
+
+def opinions(personal: TrackedDict) -> dict[bytes, bool]:
+    return {key: reports[-1].is_spam for key, reports in personal.entries.items()}
+
+
+def to_json(personal: TrackedDict) -> list[Any]:
+    return [(key.hex(), *map(tuple, reports)) for key, reports in personal.entries.items()]
+
+
+def from_json(stored: Iterable[Any]) -> TrackedDict:
+    return TrackedDict(
+        {bytes.fromhex(key): tuple(OwnReport(*each) for each in rest) for key, *rest in stored}
+    )
+
+
+def overflow(entries: Mapping[bytes, Value], most: int, goes_first: Callable[[Value], bool]) -> list[bytes]:
+    """The keys to drop from a dict that has outgrown `most`: the oldest, of one kind before the rest."""
+    if len(entries) < most + _DROPPED_AT_ONCE:
+        return []
+    older_half = islice(entries, most // 2)
+    return sorted(older_half, key=lambda key: not goes_first(entries[key]))[:_DROPPED_AT_ONCE]
+
+
+def _keys(people: Iterable[str], reading: Reading) -> list[bytes]:
+    sender = sender_of(reading)
+    return [pair_key(name, sender) for name in dict.fromkeys(names_of(person)[0] for person in people)]

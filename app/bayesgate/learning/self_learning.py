@@ -1,0 +1,78 @@
+"""Learn from the traffic itself: deliveries that the model is sure of, and whom users write to.
+
+People report mostly missed spam, so without a supply of good mail a model drifts toward flagging all.
+"""
+
+from collections.abc import Sequence
+from typing import Final, NamedTuple
+
+from bayesgate.clock import DAY, now
+from bayesgate.learning.correspondents import Written
+from bayesgate.learning.intake import record_report
+from bayesgate.learning.keeper import Keeper
+from bayesgate.learning.votes import Source
+from bayesgate.mail import Reading, identity
+from bayesgate.mail.reported import without_tags
+from bayesgate.names import SELF
+from bayesgate.store import correspondence
+from bayesgate.store.daily_use import Use
+from bayesgate.store.ledger import Kind
+from bayesgate.store.reports import Status
+
+# Nobody chose to hand this mail over, so only its opening is kept and learned.
+KEPT_BYTES: Final = 2_000
+
+
+class Sample(NamedTuple):
+    reading: Reading
+    is_spam: bool
+
+
+def learn_samples(keeper: Keeper, samples: Sequence[Sample]) -> None:
+    with keeper.turn():
+        with keeper.changing(SELF) as change:
+            live, policy, quotas = change.live(), keeper.policy(change.site), keeper.quotas
+            quotas.catch_up(change.db, change.before.head)
+            by_identity = {identity(each.reading): each for each in map(_untagged, samples)}
+            for message, (whole, is_spam) in by_identity.items():
+                if not (policy.learning and policy.self_learning) or quotas.is_spent(Source.SELF, SELF):
+                    break
+                if message in live.taught:
+                    continue
+                reading = _excerpt(whole)
+                tokens = live.model.tokenizer.tokenize(reading)
+                if keeper.campaigns.admits(live.model, tokens, is_spam):
+                    entry = {"actor": SELF, "is_spam": is_spam, "decay": 1.0, "status": Status.LEARNED}
+                    record_report(change, message, reading, tokens, detail={"by": Source.SELF.value}, **entry)
+                    quotas.count(Use(now(), Source.SELF, SELF, 1.0))
+        quotas.settle(change.head)
+
+
+def note_correspondents(keeper: Keeper, written: Written) -> None:
+    with keeper.changing(SELF) as change:
+        if not keeper.policy(change.site).learning:
+            return
+        for user, keys in written:
+            revision = change.record(
+                Kind.CORRESPONDENTS, actor=user, detail={"keys": [k.hex() for k in keys]}
+            )
+            change.site = change.site.changed(correspondents_revision=revision)
+        kept_since = now() - keeper.settings.retention_days * DAY
+        correspondence.drop_before(change.db, keeper.correspondents.oldest_revision(), kept_since)
+
+
+def _untagged(sample: Sample) -> Sample:
+    return sample._replace(reading=without_tags(sample.reading))
+
+
+def _excerpt(reading: Reading) -> Reading:
+    """Less all that teaches nothing: the paths of links, the names of files and the message's id."""
+    hosts = (b"/".join(link.split(b"/", 3)[:3]).partition(b"?")[0] for link in reading.links.split(b"\n"))
+    kinds = (line.partition(b"\t")[0] + b"\t\t" for line in reading.attachments.splitlines())
+    return reading._replace(
+        text=reading.text[:KEPT_BYTES].decode(errors="ignore").encode(),
+        links=b"\n".join(dict.fromkeys(host for host in hosts if b"//" in host)),
+        attachments=b"\n".join(kinds),
+        hidden=b"",
+        message_id=b"",
+    )

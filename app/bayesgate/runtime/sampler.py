@@ -1,0 +1,113 @@
+"""Pick out of a worker's deliveries what the keeper is to learn. A verdict never waits for it."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, Final
+
+from bayesgate.clock import DAY, now
+from bayesgate.errors import BayesgateError
+from bayesgate.learning.self_learning import Sample, learn_samples, note_correspondents
+from bayesgate.mail import Reading
+from bayesgate.names import folded_name
+from bayesgate.scoring import personal
+from bayesgate.scoring.classifier import Classifier
+from bayesgate.scoring.envelope import Envelope
+from bayesgate.scoring.verdict import Verdict
+
+# In log odds under the trained prior.
+_SURELY_HAM: Final = -3.0
+_SURELY_SPAM: Final = 7.0
+# Each time that this many more of a class were picked in a day, only half as many are.
+_HALVED_EVERY: Final = 500
+_WAIT_SECONDS: Final = 0.1
+_MOST_SAMPLES_WAITING: Final = 50
+_MOST_USERS_WAITING: Final = 1_000
+# Mail to more people than this is a circular, or comes from a stolen account.
+_MOST_CORRESPONDENTS: Final = 100
+_RENEWED_AFTER: Final = 30 * DAY
+
+
+class Sampler:
+    """`ask(function, *arguments)` has the keeper run `function(keeper, *arguments)`."""
+
+    def __init__(self, ask: Callable[..., Awaitable[Any]]) -> None:
+        self._ask = ask
+        self._samples: list[Sample] = []
+        self._written: list[tuple[str, list[bytes]]] = []
+        self._sender: asyncio.Task[None] | None = None
+        self._sending = asyncio.Lock()
+        self._day_ends = 0.0
+        self._seen, self._picked = [0, 0], [0, 0]
+        self._logins: set[str] = set()  # of the first two recipients
+
+    def has_neighbours(self, reporter: str) -> bool:
+        return bool(self._logins - {personal.names_of(folded_name(reporter))[-1]})
+
+    def offer(self, classifier: Classifier, verdict: Verdict, reading: Reading, envelope: Envelope) -> None:
+        policy = classifier.scoring.policy
+        if envelope.user:
+            if policy.learning:
+                self._note_outgoing(classifier, envelope)
+            return
+        if len(self._logins) < 2:
+            self._logins.update(personal.names_of(folded_name(each))[-1] for each in envelope.recipients[:2])
+        # A model that does not know the site yet would only harden its mistakes.
+        if "reason" in verdict or not (policy.self_learning and policy.learning and verdict["enforcing"]):
+            return
+        log_odds = verdict["log_odds"] - classifier.prior_shift
+        is_spam = verdict["label"] == "spam"
+        is_sure = log_odds > _SURELY_SPAM if is_spam else log_odds < _SURELY_HAM
+        if is_sure and self._is_due(is_spam):
+            self._samples.append(Sample(reading, is_spam))
+            self._send_soon()
+
+    async def flush(self) -> None:
+        async with self._sending:
+            samples, written, self._samples, self._written = self._samples, self._written, [], []
+            with suppress(BayesgateError):  # there will be other mail to learn from
+                if written:
+                    await self._ask(note_correspondents, written)
+                if samples:
+                    await self._ask(learn_samples, samples)
+
+    def _is_due(self, is_spam: bool) -> bool:
+        self._seen[is_spam] += 1
+        if (moment := time.monotonic()) > self._day_ends:
+            self._day_ends, self._seen, self._picked = moment + DAY, [0, 0], [0, 0]
+        stride = 1 << self._picked[is_spam] // _HALVED_EVERY
+        if self._seen[is_spam] % stride or len(self._samples) >= _MOST_SAMPLES_WAITING:
+            return False
+        self._picked[is_spam] += 1
+        return True
+
+    def _note_outgoing(self, classifier: Classifier, envelope: Envelope) -> None:
+        if len(envelope.recipients) > _MOST_CORRESPONDENTS or len(self._written) >= _MOST_USERS_WAITING:
+            return
+        user, lookups = folded_name(envelope.user), classifier.lookups
+        # The answer comes to the sender's address; the login is all there is where that is empty.
+        names = personal.names_of(folded_name(envelope.sender) or user)
+        keys = []
+        for address in {folded_name(each).encode() for each in envelope.recipients}:
+            written = personal.last_written(lookups.correspondents, names, address)
+            report = personal.own_report(lookups.personal, names, address)
+            if (
+                not written
+                or now() - written.at > _RENEWED_AFTER
+                or (report and report.id > written.revision)
+            ):
+                keys.append(personal.pair_key(names[0], address))
+        if keys:
+            self._written.append((user, keys))
+            self._send_soon()
+
+    def _send_soon(self) -> None:
+        if self._sender is None or self._sender.done():
+            self._sender = asyncio.create_task(self._send())
+
+    async def _send(self) -> None:
+        while self._samples or self._written:
+            if not self._written:
+                await asyncio.sleep(_WAIT_SECONDS)
+            await self.flush()

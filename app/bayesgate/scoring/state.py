@@ -1,0 +1,45 @@
+"""All that a verdict depends on beside the counts and the look-ups."""
+
+from collections.abc import Mapping, Sequence
+from typing import Final, NamedTuple
+
+from bayesgate.scoring.policy import Policy
+from bayesgate.scoring.threshold import Threshold, block_threshold_from, threshold_from
+
+_BEFORE_ENFORCING: Final = Threshold(0.7, "nothing yet: until the model enforces, it only names the label")
+
+
+class ScoringState(NamedTuple):
+    version: str
+    revision: int
+    prior: float | None  # None: the trained share
+    policy: Policy
+    shortfall: str | None  # why the model may not act on mail yet
+    threshold: Threshold
+    block_threshold: float | None
+
+
+def shortfall_of(own_mail: Mapping[str, int], wanted: int) -> str | None:
+    lacking = [f"{wanted - seen} more {label}" for label, seen in own_mail.items() if seen < wanted]
+    if not lacking:
+        return None
+    return (
+        f"not enforcing until the model has learned {' and '.join(lacking)} that this site received: "
+        "run `bayesgate train --spam JUNK --ham INBOX --activate`, or POST /feedback"
+    )
+
+
+def thresholds_for(
+    policy: Policy, good_scores: Sequence[float], *, enforcing: bool
+) -> tuple[Threshold, float | None]:
+    """Where flagging and blocking begin."""
+    if policy.threshold is not None:
+        flag_at = Threshold(policy.threshold, "the operator's setting")
+    elif enforcing:
+        flag_at = threshold_from(good_scores, policy.false_positive_budget)
+    else:
+        flag_at = _BEFORE_ENFORCING
+    block_at = policy.block_threshold
+    if block_at == "auto":
+        block_at = block_threshold_from(good_scores, policy.false_positive_budget)
+    return flag_at, None if block_at is None else max(block_at, flag_at.probability)

@@ -1,0 +1,19 @@
+"""Print a Markdown table for each study: `python -m benchmarks.site CORPORA [STUDY ...]`."""
+
+from typing import Final
+
+from benchmarks.site import life, mishaps
+from benchmarks.studies import main
+
+_STUDIES: Final = {
+    "life": life.life,
+    "hard-lives": life.hard_lives,
+    "taste": mishaps.taste,
+    "first-day": mishaps.first_day,
+    "sent": mishaps.sent,
+    "outsider": mishaps.outsider,
+}
+
+
+if __name__ == "__main__":
+    main("benchmarks.site", _STUDIES)

@@ -1,0 +1,107 @@
+"""The two filters under test, each trained once and then given deliveries and reports."""
+
+import asyncio
+import os
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, AsyncExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Final, Protocol
+
+from bayesgate.errors import UnavailableError
+from bayesgate.labels import label_of
+from bayesgate.runtime.embedded import embedded_service
+from bayesgate.runtime.service import Service
+from bayesgate.scoring.envelope import Envelope
+from bayesgate.settings import settings_from
+from benchmarks.corpora import Mail, write_index
+from benchmarks.service import new_store
+
+Addressed = Sequence[tuple[Mail, str | None]]  # with its recipient or reporter
+
+_BOGOFILTER_CUTOFF: Final = 0.99  # its default
+
+
+class Filter(Protocol):
+    def flags(self, deliveries: Addressed) -> list[bool]: ...
+
+    def report(self, reports: Addressed) -> None: ...
+
+
+Trainer = Callable[[list[Mail]], AbstractContextManager[Filter]]
+
+
+class Bayesgate:
+    """The service behind the doors, in this process, so that a run does not depend on timing."""
+
+    def __init__(self, runner: asyncio.Runner, service: Service) -> None:
+        self._runner, self._service = runner, service
+
+    def flags(self, deliveries: Addressed) -> list[bool]:
+        async def deliver() -> list[bool]:
+            service, flagged = self._service, []
+            for message, recipient in deliveries:
+                envelope = Envelope((recipient,)) if recipient else None
+                verdict = service.classify(service.read_now(message.raw), "http", envelope)
+                flagged.append(verdict["action"] != "accept")
+            await service.flush()
+            return flagged
+
+        return self._runner.run(deliver())
+
+    def report(self, reports: Addressed) -> None:
+        for (raw, is_spam), reporter in reports:
+            reading = self._service.read_reported_now(raw, is_spam)
+            self._runner.run(self._service.report(reading, label_of(is_spam), reporter or ""))
+
+
+@contextmanager
+def bayesgate(trained_on: list[Mail], **settings: Any) -> Iterator[Filter]:
+    with new_store(trained_on) as store, asyncio.Runner() as runner:
+        running = AsyncExitStack()
+        serving = embedded_service(settings_from(store=store, **settings))
+        try:
+            yield Bayesgate(runner, runner.run(running.enter_async_context(serving)))
+        finally:
+            runner.run(running.aclose())
+
+
+class Bogofilter:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def flags(self, deliveries: Addressed) -> list[bool]:
+        lines = self._run("-TT", [message for message, _ in deliveries])
+        return [float(line.split()[-1]) >= _BOGOFILTER_CUTOFF for line in lines]
+
+    def report(self, reports: Addressed) -> None:
+        for option, is_spam in (("-s", True), ("-n", False)):
+            if mail := [message for message, _ in reports if message.is_spam == is_spam]:
+                self._run(option, mail)
+
+    def _run(self, option: str, mail: list[Mail]) -> list[str]:
+        write_index(mail, self._folder)
+        names = os.linesep.join([*map(str, range(len(mail))), ""])
+        command = ["bogofilter", "--no-config-file", "-d", ".", option, "-b"]
+        done = subprocess.run(command, input=names, cwd=self._folder, capture_output=True, text=True)
+        if done.returncode > 2:  # 0 to 2 are verdicts
+            raise UnavailableError(f"bogofilter failed: {done.stderr[-500:]}")
+        return done.stdout.splitlines()
+
+
+@contextmanager
+def bogofilter(trained_on: list[Mail]) -> Iterator[Filter]:
+    with TemporaryDirectory() as folder:
+        trained = Bogofilter(Path(folder))
+        trained.report([(message, None) for message in trained_on])
+        yield trained
+
+
+def in_turns(mail: Sequence[Mail], size: int = 25) -> Iterator[Sequence[Mail]]:
+    """What arrives between two looks at a mailbox."""
+    return (mail[start : start + size] for start in range(0, len(mail), size))
+
+
+def count_flagged(running: Filter, mail: Sequence[Mail], recipient: str | None) -> int:
+    return sum(sum(running.flags([(each, recipient) for each in turn])) for turn in in_turns(mail))

@@ -1,0 +1,72 @@
+"""The service learns from deliveries that it is sure of, visibly and reversibly."""
+
+import random
+
+import pytest
+
+from tests.service.sample_mail import deliver, letter, message, report, scores, teach
+
+
+@pytest.fixture
+def site(start_server):
+    server = start_server("--no-starter", enforce_after=40, threshold=0.9, self_learning_daily_cap=30)
+    teach(server, range(40))
+    return server
+
+
+def good(number, extra=""):
+    return letter(
+        f"p{number}@partner.example", " ".join([*(message("ham", number + n) for n in range(4)), extra])
+    )
+
+
+def learned(server):
+    server.flush()
+    return server.call("GET", "/admin/feedback", reporter="(self)")["total"]
+
+
+def test_only_deliveries_teach_and_no_more_than_the_cap(site):
+    before, own_mail = scores(site), site.call("GET", "/admin/status")["own_mail"]
+    deliver(site, good(100))
+    deliver(site, letter("x@y.example", "the budget prize"), "ann@site.example")
+    assert learned(site) == 0
+    for number in range(100, 140):
+        deliver(site, good(number), "ann@site.example")
+    assert learned(site) == 30
+    assert scores(site) != before and site.call("GET", "/admin/status")["own_mail"] == own_mail
+    taught = scores(site)
+    assert scores(site.restart()) == taught
+    site.call("POST", "/admin/feedback/revoke", reporter="(self)")
+    assert scores(site) == before
+
+
+@pytest.mark.parametrize("dial", ["self_learning", "learning"])
+def test_it_can_be_switched_off(site, dial):
+    site.call("PATCH", "/admin/policy", **{dial: False})
+    deliver(site, good(100), "ann@site.example")
+    assert learned(site) == 0
+
+
+def test_a_person_outranks_it_and_cannot_pose_as_it(site):
+    deliver(site, good(100), "ann@site.example")
+    assert learned(site) == 1
+    reply = report(site, good(100), "spam", "ann@site.example")
+    assert (reply["status"], reply["taught"]) == ("learned", "site")
+    outranked = scores(site)
+    site.call("POST", "/admin/feedback/revoke", reporter="(self)")
+    assert scores(site) == pytest.approx(outranked, abs=1e-9)
+    assert site.relay.post("/feedback?label=ham&reporter=(SELF)", content="hello").status_code == 422
+
+
+def test_only_the_opening_is_kept(site):
+    deliver(site, good(100, "the project review " * 200 + "Closingsecret"), "ann@site.example")
+    assert learned(site) == 1
+    assert not any(b"Closingsecret" in path.read_bytes() for path in site.store.glob("ledger.*"))
+
+
+def test_a_salted_run_teaches_next_to_nothing(site):
+    salt = [f"coming{letter}" for letter in "abcdefghijklmnopqrst"]
+    for number in range(100, 140):
+        salted = good(number, " ".join(random.Random(number).sample(salt, 15)))
+        assert deliver(site, salted, "ann@site.example")["log_odds"] < -3
+    assert 1 <= learned(site) <= 5
