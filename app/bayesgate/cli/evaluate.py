@@ -11,12 +11,13 @@ import typer
 
 from bayesgate.cli.inputs import JobsOption, MailOptions, ModelOptions, ThresholdOption, with_option_groups
 from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption, settings_from
+from bayesgate.cli.site_threshold import threshold_rule
 from bayesgate.errors import InvalidInputError
 from bayesgate.training import wording
 
 if TYPE_CHECKING:
     from bayesgate.model import ModelSettings
-    from bayesgate.scoring.classifier import Classifier
+    from bayesgate.settings import Settings
     from bayesgate.training.evaluation import Evaluation
 
 _FOLDS = 5
@@ -63,19 +64,14 @@ def evaluate(
     if html and (html.is_dir() or not os.access(html.parent, os.W_OK)):
         raise InvalidInputError(f"cannot write {html}: it is a folder, or its folder is missing or read-only")
     if version is None:
-        run, usual_threshold = (
-            _training_run(model.settings(mail.encoding), method, holdout, folds),
-            settings.threshold,
-        )
+        run = _training_run(model.settings(mail.encoding), method, holdout, folds)
     elif method or holdout or folds or model != ModelOptions():
         raise InvalidInputError("--version trains nothing, so it takes no method and no model options")
     else:
-        from bayesgate.runtime.shell import open_classifier
-
-        classifier = open_classifier(settings, None if version == "live" else version)
-        run, usual_threshold = _stored_run(classifier), classifier.scoring.policy.threshold
-    with progress_bar() as progress, read_corpus(inputs, progress, jobs) as corpus:
-        evaluation = Evaluation(corpus, usual_threshold if threshold is None else threshold, progress)
+        run = _stored_run(settings, None if version == "live" else version)
+    rule = threshold_rule(store, database_url, threshold)
+    with progress_bar() as progress, read_corpus(inputs, progress, jobs, settings.authserv_id) as corpus:
+        evaluation = Evaluation(corpus, rule, progress)
         run(evaluation)
     report = evaluation.report()
     if html:
@@ -102,10 +98,11 @@ def _training_run(
     return runs[method]
 
 
-def _stored_run(classifier: "Classifier") -> Callable[["Evaluation"], None]:
-    return lambda evaluation: evaluation.stored(
-        classifier.scoring.version, classifier.tokenizer, classifier.scorer, classifier.prior
-    )
+def _stored_run(settings: "Settings", version: str | None) -> Callable[["Evaluation"], None]:
+    from bayesgate.runtime.shell import open_model
+
+    classifier, state = open_model(settings, version)
+    return lambda evaluation: evaluation.stored(classifier, state)
 
 
 def _print_tables(report: wording.Report) -> None:
@@ -127,9 +124,11 @@ def _print_tables(report: wording.Report) -> None:
         console.print(table)
         console.line()
 
-    print(f"Read {wording.input_line(report['input'])}.\n{wording.method_line(report)}\n")
+    print(f"Read {wording.input_line(report['input'])}.\n{wording.method_line(report)}")
+    print(f"{wording.threshold_line(report)}\n")
     print_table(wording.confusion_rows(report))
     print_table(wording.figure_rows(report))
+    print_table(wording.threshold_rows(report))
     print(wording.suggestion_line(report))
     for kind, title in wording.MISTAKES.items():
         if report[kind]["worst"]:

@@ -2,34 +2,40 @@
 
 import os
 import sys
-from importlib.metadata import version
+from collections.abc import Iterable
+from pkgutil import resolve_name
 from typing import Annotated, Final
 
 import typer
 
-from bayesgate.cli import feedback, models, whole_store
-from bayesgate.cli.evaluate import evaluate
 from bayesgate.cli.printing import as_text
-from bayesgate.cli.score import score
-from bayesgate.cli.serve import serve
-from bayesgate.cli.train import train
 from bayesgate.errors import BayesgateError
 
-cli: Final = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-for command in (serve, train, score, evaluate, whole_store.backup, whole_store.restore, whole_store.migrate):
-    cli.command()(command)
-cli.add_typer(models.commands, name="models")
-cli.add_typer(feedback.commands, name="feedback")
+# Below `bayesgate.cli`: a function, or a Typer with subcommands. Only the one that is run is imported.
+_COMMANDS: Final = {
+    "serve": "serve:serve",
+    "train": "train:train",
+    "score": "score:score",
+    "evaluate": "evaluate:evaluate",
+    "backup": "whole_store:backup",
+    "restore": "whole_store:restore",
+    "migrate": "whole_store:migrate",
+    "downgrade": "whole_store:downgrade",
+    "models": "models:commands",
+    "feedback": "feedback:commands",
+    "deliveries": "deliveries:deliveries",
+    "rules": "rules:commands",
+}
 
 
 def _print_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(f"bayesgate {version('bayesgate')}")
         raise typer.Exit
 
 
-@cli.callback()
 def _bayesgate(
     _version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -38,10 +44,23 @@ def _bayesgate(
     """Score mail for spam, learn from reports, and undo any change."""
 
 
+def _with_commands(names: Iterable[str]) -> typer.Typer:
+    cli = typer.Typer(
+        callback=_bayesgate, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+    for name in names:
+        command = resolve_name(f"bayesgate.cli.{_COMMANDS[name]}")
+        if isinstance(command, typer.Typer):
+            cli.add_typer(command, name=name)
+        else:
+            cli.command(name)(command)
+    return cli
+
+
 def main() -> None:
     # Nothing here multiplies matrices, and idle BLAS threads slow every start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        cli()
+        _with_commands(_COMMANDS.keys() & sys.argv[1:2] or _COMMANDS)()
     except BayesgateError as refusal:
         sys.exit(f"bayesgate: {as_text(refusal)}")

@@ -1,101 +1,103 @@
-"""`bayesgate models`: the admin endpoints for versions and dials, straight on the store."""
+"""`bayesgate models`: versions, switches and the policy."""
 
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Final
+from typing import Annotated, Final
 
 import typer
 
-from bayesgate import learning
-from bayesgate.cli.on_store import DryRun, Limit, on_store
+from bayesgate.cli.on_store import LARGEST_REVISION, Answer, Before, Call, DryRun, Limit, on_store
+from bayesgate.cli.session import Session
+from bayesgate.cli.switching import switch
 from bayesgate.errors import ConflictError, InvalidInputError
-
-if TYPE_CHECKING:
-    from bayesgate.learning.keeper import Keeper
 
 commands: Final = typer.Typer(
     no_args_is_help=True, help="List, switch and roll back versions; set the policy."
 )
 
-Answer = dict[str, Any]
 KeepFeedback = Annotated[
     bool, typer.Option("--keep-feedback", help="Replay the reports that the target lacks.")
+]
+ExpectedSwitch = Annotated[
+    int | None,
+    typer.Option(min=0, max=LARGEST_REVISION, metavar="N", help="Only if this is still the last_switch."),
 ]
 
 
 @commands.command("list")
 @on_store
-def list_versions(keeper: "Keeper", actor: str) -> Answer:
+def list_versions() -> Call:
     """All versions, with their parents."""
-    return learning.catalog.list_versions(keeper)
+    return Call("learning.catalog:list_versions")
 
 
 @commands.command()
 @on_store
-def status(keeper: "Keeper", actor: str) -> Answer:
-    """The live model, and whether it enforces."""
-    return learning.controls.status(keeper)
+def status() -> Call:
+    """The live model, its threshold, and whether it enforces."""
+    return Call("learning.controls:status")
 
 
 @commands.command()
 @on_store
-def show(keeper: "Keeper", actor: str, version: str, top: Limit = 20) -> Answer:
+def show(version: str, top: Limit = 20) -> Call:
     """A version's provenance, settings and strongest tokens."""
-    return learning.catalog.show(keeper, version, top=top)
+    return Call("learning.catalog:show", version_id=version, top=top)
 
 
 @commands.command()
 @on_store
-def compare(
-    keeper: "Keeper",
-    actor: str,
-    before: str,
-    after: Annotated[str, typer.Argument()] = "live",
-    top: Limit = 20,
-) -> Answer:
+def compare(before: str, after: Annotated[str, typer.Argument()] = "live", top: Limit = 20) -> Call:
     """The tokens that moved most between two versions."""
-    return learning.catalog.compare(keeper, before, after, top=top)
+    return Call("learning.catalog:compare", before=before, after=after, top=top)
 
 
 @commands.command()
 @on_store
-def save(keeper: "Keeper", actor: str) -> Answer:
+def save() -> Call:
     """Save the live model as a version."""
-    return learning.catalog.save(keeper, actor)
+    return Call("learning.catalog:save")
 
 
 @commands.command()
 @on_store
 def activate(
-    keeper: "Keeper",
-    actor: str,
+    session: Session,
     version: str,
     keep_feedback: KeepFeedback = False,
     dry_run: DryRun = False,
     force: Annotated[bool, typer.Option("--force", help="Even if it would flag more good mail.")] = False,
+    expected_switch: ExpectedSwitch = None,
 ) -> Answer:
     """Make a version live."""
-    return learning.switching.activate(
-        keeper, actor, version, keep_feedback=keep_feedback, dry_run=dry_run, force=force
+    return switch(
+        session,
+        "learning.switching:activate",
+        version_id=version,
+        keep_feedback=keep_feedback,
+        dry_run=dry_run,
+        force=force,
+        expected_switch=expected_switch,
     )
 
 
 @commands.command()
 @on_store
 def rollback(
-    keeper: "Keeper",
-    actor: str,
+    session: Session,
     keep_feedback: KeepFeedback = False,
     dry_run: DryRun = False,
+    expected_switch: ExpectedSwitch = None,
     expected_version: Annotated[str | None, typer.Option(help="Only if this version is live.")] = None,
     expected_target: Annotated[str | None, typer.Option(help="Only if it lands on this version.")] = None,
 ) -> Answer:
     """Return to the state before the last switch or save."""
-    return learning.switching.roll_back(
-        keeper,
-        actor,
+    return switch(
+        session,
+        "learning.switching:roll_back",
         keep_feedback=keep_feedback,
         dry_run=dry_run,
+        expected_switch=expected_switch,
         expected_version=expected_version,
         expected_target=expected_target,
     )
@@ -103,9 +105,11 @@ def rollback(
 
 @commands.command()
 @on_store
-def export(keeper: "Keeper", actor: str, version: str, file: Path) -> Answer:
+def export(session: Session, version: str, file: Path) -> Answer:
     """Write a version's JSON table to a new file."""
-    source = learning.catalog.table_path(keeper, version)
+    from bayesgate.learning import catalog
+
+    source = catalog.table_path(session.keeper, version)
     if file.exists():
         raise ConflictError(f"{file} exists already")
     try:
@@ -118,79 +122,105 @@ def export(keeper: "Keeper", actor: str, version: str, file: Path) -> Answer:
 @commands.command("import")
 @on_store
 def import_table(
-    keeper: "Keeper", actor: str, file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
+    session: Session, file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
 ) -> Answer:
     """Check a JSON table and add it as a version."""
-    return learning.catalog.import_table(keeper, actor, file, str(file))
+    from bayesgate.learning import catalog
+
+    return catalog.import_table(session.keeper, session.actor, file, str(file))
 
 
 @commands.command()
 @on_store
-def delete(keeper: "Keeper", actor: str, version: str) -> Answer:
+def delete(version: str) -> Call:
     """Delete a version for good."""
-    return learning.catalog.delete(keeper, actor, version)
+    return Call("learning.catalog:delete", version_id=version)
 
 
 @commands.command()
 @on_store
-def decay(keeper: "Keeper", actor: str, factor: float) -> Answer:
+def decay(factor: float) -> Call:
     """Age all counts once."""
-    if not 0 < factor <= 1:
-        raise InvalidInputError("the factor must be above 0 and at most 1")
-    return learning.controls.decay(keeper, actor, factor)
+    return Call("learning.controls:decay", factor=factor)
 
 
 @commands.command()
 @on_store
 def prior(
-    keeper: "Keeper",
-    actor: str,
     spam_prior: Annotated[float | None, typer.Argument()] = None,
     reset: Annotated[bool, typer.Option("--reset", help="Return to the trained share.")] = False,
-) -> Answer:
+) -> Call:
     """Show or set the prior."""
+    if spam_prior is not None and reset:
+        raise InvalidInputError("give either a prior or --reset")
     if spam_prior is None and not reset:
-        return learning.controls.prior_of(keeper.classifier(*keeper.follow()))
-    if spam_prior is not None and (reset or not 0 < spam_prior < 1):
-        raise InvalidInputError("give either a prior above 0 and below 1, or --reset")
-    return learning.controls.set_prior(keeper, actor, spam_prior)
+        return Call("runtime.operations:prior")
+    return Call("learning.controls:set_prior", prior=spam_prior)
 
 
 @commands.command()
 @on_store
 def policy(
-    keeper: "Keeper",
-    actor: str,
-    threshold: float | None = None,
-    block_threshold: float | None = None,
+    false_positive_budget: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="How much good mail may be flagged: 0.001 is one in a thousand."),
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(metavar="P", help="A fixed threshold, in place of the budget.")
+    ] = None,
+    auto_threshold: Annotated[
+        bool, typer.Option("--auto-threshold", help="Let the budget set the threshold again.")
+    ] = False,
+    block_threshold: Annotated[
+        str | None, typer.Option(metavar="P|auto", help="Reject mail from this probability on.")
+    ] = None,
     no_block: Annotated[bool, typer.Option("--no-block", help="Turn blocking off.")] = False,
-    decay: float | None = None,
-    shadow: bool | None = None,
-    learning: bool | None = None,
-) -> Answer:
+    decay: Annotated[float | None, typer.Option(help="What each report multiplies older counts by.")] = None,
+    shadow: Annotated[bool | None, typer.Option(help="Score mail, but act on none.")] = None,
+    learning: Annotated[bool | None, typer.Option(help="Learn reports, or hold them all.")] = None,
+    self_learning: Annotated[
+        bool | None, typer.Option(help="Learn from a sample of the deliveries that the model is sure of.")
+    ] = None,
+    dry_run: DryRun = False,
+) -> Call:
     """Show or change the policy."""
-    from bayesgate.learning import controls
-
     given = {
+        "false_positive_budget": false_positive_budget,
         "threshold": threshold,
-        "block_threshold": block_threshold,
+        "block_threshold": _number_or_word(block_threshold),
         "decay": decay,
         "shadow": shadow,
         "learning": learning,
+        "self_learning": self_learning,
     }
     patch: Answer = {name: value for name, value in given.items() if value is not None}
-    return controls.patch_policy(keeper, actor, patch | ({"block_threshold": None} if no_block else {}))
+    for name, option, is_cleared in (
+        ("threshold", "--auto-threshold", auto_threshold),
+        ("block_threshold", "--no-block", no_block),
+    ):
+        if is_cleared and patch.setdefault(name, None) is not None:
+            raise InvalidInputError(f"give either --{name.replace('_', '-')} or {option}")
+    return Call("learning.controls:patch_policy", patch=patch, dry_run=dry_run)
+
+
+def _number_or_word(given: str | None) -> float | str | None:
+    try:
+        return given and float(given)
+    except ValueError:
+        return given
 
 
 @commands.command()
 @on_store
-def stats(keeper: "Keeper", actor: str, hours: Limit = 24) -> Answer:
+def stats(
+    hours: Annotated[int, typer.Option(min=1, max=24 * 400, help="How far back to look.")] = 24,
+) -> Call:
     """Flag and correction rates for each version."""
-    return keeper.statistics.summary(keeper.store.database, hours)
+    return Call("runtime.operations:stats", hours=hours)
 
 
 @commands.command()
 @on_store
-def history(keeper: "Keeper", actor: str, limit: Limit = 50, before: int | None = None) -> Answer:
+def history(limit: Limit = 50, before: Before = None) -> Call:
     """Who changed what, and when."""
-    return learning.controls.history(keeper, before=before, limit=limit)
+    return Call("learning.controls:history", before=before, limit=limit)

@@ -1,13 +1,12 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bayesgate.settings import settings_from
-
-__all__ = ["DatabaseOption", "JsonOption", "StoreOption", "settings_from"]
+if TYPE_CHECKING:
+    from bayesgate.settings import Settings
 
 StoreOption = Annotated[
     Path | None, typer.Option("--store", metavar="DIR", help="The store's folder.", show_default=False)
@@ -22,3 +21,10 @@ DatabaseOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def settings_from(**given: Any) -> "Settings":
+    """Imported late: a command that the running service answers needs no settings of its own."""
+    from bayesgate import settings
+
+    return settings.settings_from(**given)

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Final
-
-from rich import progress as bars
-from rich.console import Console
+from typing import TYPE_CHECKING, Final
 
 from bayesgate.sources.items import LeftOut, Skipped
 from bayesgate.training.progress import Progress
 from bayesgate.training.wording import skip_line
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Display
 
 # A folder may hold thousands of deleted messages. Unreadable files are all named, since each is a fault.
 _MOST_NAMED: Final = 20
 
 
 class _Bars(Progress):
-    def __init__(self, display: bars.Progress) -> None:
+    def __init__(self, display: "Display") -> None:
         self._display = display
         self._left_out = 0
 
@@ -41,7 +41,11 @@ class _Bars(Progress):
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar(*, shown: bool = True) -> Iterator[Progress]:
+    """Skipped files are named also when the bar is not shown."""
+    from rich import progress as bars
+    from rich.console import Console
+
     columns = (
         bars.TextColumn("{task.description}"),
         bars.BarColumn(),
@@ -53,6 +57,7 @@ def progress_bar() -> Iterator[Progress]:
         *columns,
         console=Console(stderr=True),
         auto_refresh=False,
+        disable=not shown,
         redirect_stdout=False,
         redirect_stderr=False,
     )

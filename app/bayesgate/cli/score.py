@@ -5,19 +5,34 @@ What cannot be read is named on standard error, the rest go on, and the exit sta
 
 import json
 import sys
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Annotated, Final, NamedTuple
 
 import typer
 
 from bayesgate.cli.inputs import JobsOption, ThresholdOption
-from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption, settings_from
+from bayesgate.cli.mail_batches import opened_batches
+from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption
+from bayesgate.cli.session import Session, open_session
 from bayesgate.errors import InvalidInputError
-from bayesgate.sources.items import LeftOut, Message, Skipped, Unreadable
+from bayesgate.sources.folders import mail_under
+from bayesgate.sources.items import Item, LeftOut, Message, RawMessage, Skipped, Unreadable
 from bayesgate.training.wording import printable, skip_line
 
 if TYPE_CHECKING:
     from bayesgate.scoring.verdict import Explain, Verdict
+
+# Past this many files, loading the model here and using every core is quicker, and spares the service.
+_MOST_FOR_THE_SERVICE: Final = 1_000
+
+LineOf = Callable[[str, "Verdict"], str]
+
+
+class _Scored(NamedTuple):
+    lines: str
+    skipped: list[Skipped]
+    shortfall: str | None
 
 
 def score(
@@ -40,41 +55,76 @@ def score(
     as_json: JsonOption = False,
 ) -> None:
     """Print the label, the probability of spam and the path of each message."""
-    from bayesgate.runtime.shell import open_classifier
-    from bayesgate.sources.folders import mail_under
+    how_many, line_of = _tokens_to_explain(explain), _json_line if as_json else _plain_line
+    version = None if version == "live" else version
+    items = (item for path in paths for item in mail_under(path, None))
+    scored = unreadable = 0
+    shortfall = None
+    with open_session(store, database_url) as session:
+        first = list(islice(items, _MOST_FOR_THE_SERVICE + 1))
+        if session.service and version is None and len(first) <= _MOST_FOR_THE_SERVICE:
+            batches = _by_service(session, first, threshold, how_many, line_of)
+        else:
+            batches = _here(session, version, chain(first, items), jobs, threshold, how_many, line_of)
+        for batch in batches:
+            sys.stdout.write(batch.lines)
+            scored += batch.lines.count("\n")
+            unreadable += len(batch.skipped)
+            shortfall = batch.shortfall
+            for each in batch.skipped:
+                print(skip_line(each), file=sys.stderr)
+    if shortfall and scored and not as_json:
+        print(f"Note: {shortfall}", file=sys.stderr)
+    if unreadable:
+        raise InvalidInputError(f"{scored:,} scored, {unreadable:,} unreadable")
+    if not scored:
+        raise InvalidInputError("found no messages to score")
+
+
+def _by_service(
+    session: Session, items: list[Item], threshold: float | None, explain: "Explain", line_of: LineOf
+) -> Iterator[_Scored]:
+    for batch in opened_batches(items):
+        messages = [each for each in batch if isinstance(each, RawMessage)]
+        raws = [each.raw for each in messages]
+        answer = session.call(
+            "runtime.mail_operations:score", messages=raws, threshold=threshold, explain=explain
+        )
+        lines = "".join(map(line_of, (each.name for each in messages), answer["verdicts"]))
+        yield _Scored(
+            lines, [each for each in batch if not isinstance(each, RawMessage)], answer["shortfall"]
+        )
+
+
+def _here(
+    session: Session,
+    version: str | None,
+    items: Iterator[Item],
+    jobs: int | None,
+    threshold: float | None,
+    explain: "Explain",
+    line_of: LineOf,
+) -> Iterator[_Scored]:
+    from bayesgate.runtime.shell import open_model
     from bayesgate.sources.parallel import in_batches, reading_of
 
-    how_many = _tokens_to_explain(explain)
-    classifier = open_classifier(
-        settings_from(store=store, database_url=database_url), None if version == "live" else version
-    )
-    line_of = _json_line if as_json else _plain_line
+    settings = session.settings
+    classifier, _ = open_model(settings, version)
 
-    def score_batch(messages: Iterator[Message | Skipped]) -> tuple[str, list[Skipped]]:
+    def score_batch(messages: Iterator[Message | Skipped]) -> _Scored:
         lines, skipped = [], []
         for message in messages:
             if isinstance(message, Unreadable | LeftOut):
                 skipped.append(message)
             else:
-                tokens = classifier.tokenizer.tokenize(reading_of(message))
-                lines.append(line_of(message.name, classifier.verdict(tokens, threshold, how_many)))
-        return "".join(lines), skipped
+                reading = reading_of(message)
+                tokens = classifier.tokenizer.tokenize(reading)
+                lines.append(
+                    line_of(message.name, classifier.classify(reading, tokens, None, threshold, explain))
+                )
+        return _Scored("".join(lines), skipped, classifier.scoring.shortfall)
 
-    scored = unreadable = 0
-    for lines, skipped in in_batches(
-        score_batch, (item for path in paths for item in mail_under(path, None)), jobs
-    ):
-        sys.stdout.write(lines)
-        scored += lines.count("\n")
-        unreadable += len(skipped)
-        for each in skipped:
-            print(skip_line(each), file=sys.stderr)
-    if classifier.scoring.shortfall and scored and not as_json:
-        print(f"Note: {classifier.scoring.shortfall}", file=sys.stderr)
-    if unreadable:
-        raise InvalidInputError(f"{scored:,} scored, {unreadable:,} unreadable")
-    if not scored:
-        raise InvalidInputError("found no messages to score")
+    return in_batches(score_batch, items, jobs)
 
 
 def _tokens_to_explain(option: str | None) -> "Explain":

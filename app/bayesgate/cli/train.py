@@ -9,6 +9,9 @@ import typer
 
 from bayesgate.cli.inputs import JobsOption, MailOptions, ModelOptions, with_option_groups
 from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption, settings_from
+from bayesgate.cli.session import Session, open_session
+from bayesgate.cli.site_threshold import threshold_rule
+from bayesgate.errors import ConflictError
 from bayesgate.training import wording
 
 
@@ -17,7 +20,12 @@ def train(
     mail: MailOptions,
     model: ModelOptions,
     activate: Annotated[bool, typer.Option("--activate", help="Make the new version the live one.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Activate even if it flags more good mail.")] = False,
+    keep_feedback: Annotated[
+        bool, typer.Option(help="With --activate: replay the live model's reports on the new version.")
+    ] = True,
+    force: Annotated[
+        bool, typer.Option("--force", help="Activate even if it flags more good mail, or stops filtering.")
+    ] = False,
     jobs: JobsOption = None,
     store: StoreOption = None,
     database_url: DatabaseOption = None,
@@ -25,38 +33,86 @@ def train(
 ) -> None:
     """Train a new version on labelled mail. The live model stays as it is, unless --activate."""
     from bayesgate.cli.progress_bar import progress_bar
-    from bayesgate.runtime.shell import add_trained
+    from bayesgate.learning import catalog
     from bayesgate.training.bulk import train_corpus
     from bayesgate.training.corpus import read_corpus
 
     settings = settings_from(store=store, database_url=database_url)
     inputs, model_settings = mail.inputs(), model.settings(mail.encoding)
-    with progress_bar() as progress, read_corpus(inputs, progress, jobs) as corpus:
-        trained, provenance = train_corpus(corpus, model_settings, settings.threshold, progress)
-    added = add_trained(settings, trained, provenance, activate=activate, force=force)
-    result = (
-        {"scheme": model_settings.scheme, "tokens": trained.size, "activated": activate} | provenance | added
-    )
-    print(json.dumps(result) if as_json else _summary(result, store))
+    rule = threshold_rule(store, database_url)
+    with progress_bar() as progress, read_corpus(inputs, progress, jobs, settings.authserv_id) as corpus:
+        trained, provenance = train_corpus(corpus, model_settings, rule, progress)
+    threshold = rule.given(provenance["good_scores"])
+    with open_session(store, database_url, create=True) as session:
+        added = catalog.add_trained(session.keeper, session.actor, trained, provenance)
+        result = added["provenance"] | added | {"activated": activate}
+        result |= {"threshold": threshold.probability, "threshold_rests_on": threshold.rests_on}
+        if activate:
+            result |= _activated(session, added["version"], keep_feedback, force)
+    print(json.dumps(result) if as_json else _summary(result, store, keep_feedback))
 
 
-def _summary(result: dict[str, Any], store: Path | None) -> str:
-    version = result["version"]
-    lines = [f"Trained on {wording.input_line(result['input'])}."]
-    if held_out := result["evaluation"]:
-        mistakes, tested = held_out["confusion"], held_out["tested"]
-        lines.append(
-            f"Held out, at threshold {held_out['threshold']:g}: flagged {mistakes['false_positives']:,} of "
-            f"{tested['ham']:,} ham, missed {mistakes['false_negatives']:,} of {tested['spam']:,} spam; "
-            f"1 - AUC {wording.percent(held_out['one_minus_auc'], 3)}."
+def _activated(session: Session, version: str, keep_feedback: bool, force: bool) -> dict[str, Any]:
+    try:
+        return session.call(
+            "learning.switching:activate",
+            version_id=version,
+            keep_feedback=keep_feedback,
+            keep_enforcing=True,
+            force=force,
         )
-    else:
-        lines.append("Too few messages for a held-out result.")
-    lines.append(f"Wrote {version} ({result['scheme']}, {result['tokens']:,} tokens).")
+    except ConflictError as refusal:
+        way_on = ". --force activates it anyway" if refusal.facts.get("stops_filtering") else ""
+        raise ConflictError(f"{version} was written, but not activated: {refusal}{way_on}") from None
+
+
+def _summary(result: dict[str, Any], store: Path | None, keep_feedback: bool) -> str:
+    version = result["version"]
+    lines = [
+        f"Trained on {wording.input_line(result['input'])}.",
+        _held_out_line(result),
+        f"Wrote {version} ({result['scheme']}, {result['tokens']:,} tokens).",
+        wording.threshold_line(result),
+    ]
     if result["activated"]:
-        lines.append(f"{version} is live. To go back: bayesgate models rollback")
+        lines += [*_switch_lines(result), f"{version} is live. To go back: bayesgate models rollback"]
     else:
-        lines.append(f"To make it live: bayesgate models activate {version}")
+        lines.append(
+            f"To make it live: bayesgate models activate {version}{' --keep-feedback' * keep_feedback}"
+        )
     if store:
         lines[-1] += wording.printable(f" --store {shlex.quote(str(store))}")
     return "\n".join(lines)
+
+
+def _held_out_line(result: dict[str, Any]) -> str:
+    if held_out := result["evaluation"]:
+        mistakes, tested = held_out["confusion"], held_out["tested"]
+        return (
+            f"Held out, at threshold {held_out['threshold']:.10g}: flagged {mistakes['false_positives']:,} of "
+            f"{tested['ham']:,} received ham, missed {mistakes['false_negatives']:,} of {tested['spam']:,} "
+            f"spam; 1 - AUC {wording.percent(held_out['one_minus_auc'], 3)}."
+        )
+    if result["sent"]:
+        return (
+            "No held-out result: sent mail does not show how received good mail will fare, and does not "
+            "count toward enforcing. Train on an Inbox too."
+        )
+    return "Too few messages for a held-out result."
+
+
+def _switch_lines(result: dict[str, Any]) -> list[str]:
+    check, kept, dropped = result["check"], result["reports_kept"], result["reports_dropped"]
+    lines = [
+        "Nothing to check it on: there is too little recent good mail that neither model has learned."
+        if check["result"] == "nothing_to_check"
+        else f"Check {check['result']}: it flags {check['candidate_flags']:,} of {check['ham_reports']:,} recent "
+        f"good messages, and the model before it {check['live_flags']:,}."
+    ]
+    if kept or dropped:
+        lines.append(
+            f"Kept {kept:,} of the users' reports" + (f", and dropped {dropped:,}." if dropped else ".")
+        )
+    if result["notice"]:
+        lines.append(f"Note: {result['notice']}")
+    return lines

@@ -4,14 +4,41 @@ from typing import Annotated, Any, Final
 
 from fastapi import APIRouter, Depends, Path, Query
 from fastapi.responses import FileResponse
+from pydantic import ConfigDict, Field
 
 from bayesgate.http.guards import Admin, TheService, admin
-from bayesgate.http.schemas import Activation, Fields, Rollback, Top
+from bayesgate.http.schemas import Fields, Revision, Top
 from bayesgate.learning import catalog, switching
 
 router: Final = APIRouter(prefix="/admin", tags=["versions"], dependencies=[Depends(admin)])
 
 VersionId = Annotated[str, Path(examples=["v1"])]
+
+
+class Save(Fields):
+    model_config = ConfigDict(json_schema_extra={"examples": [{}]})
+
+    request_id: Annotated[str, Field(pattern=r"^[!-~]{1,128}$")] | None = Field(
+        None, description="A retry with the same id never makes a second version."
+    )
+
+
+class Switch(Fields):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"dry_run": True}]})
+
+    keep_feedback: bool = Field(False, description="Replay the reports that the target lacks.")
+    keep_enforcing: bool = Field(False, description="Refuse if filtering would stop.")
+    dry_run: bool = False
+    expected_switch: Revision | None = Field(None, description="Only if this is still the `last_switch`.")
+
+
+class Activation(Switch):
+    force: bool = False
+
+
+class Rollback(Switch):
+    expected_version: str | None = Field(None, description="Go back only if this version is live.")
+    expected_target: str | None = Field(None, description="Go back only if it lands on this version.")
 
 
 @router.get("/models")
@@ -20,8 +47,9 @@ async def list_versions(service: TheService) -> dict[str, Any]:
 
 
 @router.post("/models")
-async def save_the_live_model(service: TheService, actor: Admin, _no_options: Fields) -> dict[str, Any]:
-    return await service.ask(catalog.save, actor)
+async def save_the_live_model(service: TheService, actor: Admin, how: Save) -> dict[str, Any]:
+    """If nothing was learned since the last save, that version is given again, with `created` false."""
+    return await service.ask(catalog.save, actor, request_id=how.request_id)
 
 
 @router.get("/models/{version}")

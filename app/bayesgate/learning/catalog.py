@@ -3,38 +3,48 @@
 from pathlib import Path
 from typing import Any, Final
 
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import Base64Bytes, BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
 
 from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError, ConflictError, TooLargeError, describe_problems
+from bayesgate.learning.change import Change
 from bayesgate.learning.drafts import drafted
 from bayesgate.learning.keeper import Keeper
+from bayesgate.learning.last_switch import last_switch, revision_of_last_switch
 from bayesgate.learning.lineage import Lineage
 from bayesgate.learning.rebuilding import lineage_of
 from bayesgate.learning.site import Site
 from bayesgate.learning.state import State
 from bayesgate.model import Model, TableFile, load_table
-from bayesgate.store import files, ledger, versions
-from bayesgate.store.ledger import Kind
+from bayesgate.store import files, ledger, reports, versions
+from bayesgate.store.ledger import Entry, Kind
 from bayesgate.store.versions import Version
 
 LIVE: Final = "live"  # in a comparison: the live model, reports included
 
 
-class _MessageCounts(BaseModel, strict=True):
-    """The parts of an uploaded table that decide `enforcing`."""
+# For the service alone, and far too long to list.
+_UNLISTED: Final = ("good_scores", "learned")
 
-    trained: dict[str, NonNegativeInt]
+
+class _Uploaded(BaseModel, strict=True):
+    """The parts of an uploaded table that the service acts on."""
+
+    trained: dict[str, NonNegativeInt] = {}
+    sent: NonNegativeInt = 0
+    good_scores: list[FiniteFloat] = []
+    learned: Base64Bytes = Field(b"", strict=False)
     reported: list[NonNegativeInt]
 
 
 def list_versions(keeper: Keeper) -> dict[str, Any]:
     with keeper.store.database.snapshot() as db:
-        head, stored = ledger.read_head(db), versions.listed(db)
+        head, stored, switched_in = ledger.read_head(db), versions.listed(db), revision_of_last_switch(db)
     site = Site.model_validate_json(head.site)
     return {
         "model_version": site.version,
         "revision": head.revision,
+        "last_switch": switched_in,
         "rollback_stack": [place.version for place in reversed(site.stack)],
         "versions": [_described(version) | {"live": version.id == site.version} for version in stored],
     }
@@ -67,14 +77,28 @@ def compare(keeper: Keeper, before: str, after: str, *, top: int = 20) -> dict[s
     return {"before": before, "after": after, "tokens": model_of(before).moved_most(model_of(after), top)}
 
 
-def save(keeper: Keeper, actor: str) -> dict[str, Any]:
+def save(keeper: Keeper, actor: str, *, request_id: str | None = None) -> dict[str, Any]:
+    """A retry makes no second version: it has the same `request_id`, or nothing was learned since."""
+    request_id = request_id and f"save {request_id}"  # a report's has no space
     with keeper.changing(actor) as change:
+        if first := _saved_before(change, request_id):
+            saved = versions.find(change.db, (first.detail or {})["version"])
+            return _described(saved) | {"revision": first.revision, "created": False}
         saved = change.save("saved", change.live(), change.site.version)
-        revision = change.record(Kind.SAVE, detail={"version": saved.id})
+        revision = change.record(Kind.SAVE, request_id=request_id, detail={"version": saved.id})
         change.site = change.site.pushing(saved.id).changed(
             version=saved.id, base=saved.id, base_revision=revision, rolled_back_in_place=False
         )
-    return _described(saved) | {"revision": revision}
+    return _described(saved) | {"revision": revision, "created": True}
+
+
+def _saved_before(change: Change, request_id: str | None) -> Entry | None:
+    if request_id and (first := reports.by_request(change.db, request_id)):
+        return first
+    last, site = last_switch(change.db), change.site
+    if last and last.kind == Kind.SAVE and last.revision == site.base_revision:
+        return last if change.live().lineage.last_step < last.revision else None
+    return None
 
 
 def add_trained(keeper: Keeper, actor: str, model: Model, provenance: dict[str, Any]) -> dict[str, Any]:
@@ -121,12 +145,12 @@ def _add(keeper: Keeper, actor: str, kind: str, state: State, twin: Version | No
 
 def _reported(table: TableFile, name: str) -> list[int]:
     try:
-        counts = _MessageCounts(
-            trained=table.provenance.get("trained", {}), reported=(table.state or {}).get("reported", [])
+        counts = _Uploaded.model_validate(
+            table.provenance | {"reported": (table.state or {}).get("reported", [])}
         )
     except ValidationError as error:
         raise BadTableError(f"{name}: {describe_problems(error.errors())}") from None
-    return [*counts.reported, 0, 0][:2]
+    return [*counts.reported, 0, 0][1::-1]  # the file has ham first
 
 
 def _described(version: Version) -> dict[str, Any]:
@@ -138,5 +162,5 @@ def _described(version: Version) -> dict[str, Any]:
         "scheme": version.scheme,
         "tokens": version.tokens,
         "checksum": version.checksum,
-        "provenance": version.provenance,
+        "provenance": {name: each for name, each in version.provenance.items() if name not in _UNLISTED},
     }

@@ -9,7 +9,7 @@ from bayesgate.learning.drafts import drafted
 from bayesgate.learning.keeper import Keeper
 from bayesgate.learning.state import State
 from bayesgate.settings import Settings
-from bayesgate.store import files, ledger, reports, tallies, versions
+from bayesgate.store import files, ledger, retention, tallies, upkeep, versions
 from bayesgate.store.ledger import Kind
 from bayesgate.store.versions import Version
 
@@ -29,7 +29,8 @@ def is_checkpoint_due(keeper: Keeper) -> bool:
         return True
     with keeper.store.database.connect() as db:
         unsaved_since = ledger.first_time_after(db, site.base_revision)
-    return now() - unsaved_since >= keeper.settings.checkpoint_hours * HOUR
+    # A date far in the future comes from a wrong clock, and must not put the checkpoint off.
+    return abs(now() - unsaved_since) >= keeper.settings.checkpoint_hours * HOUR
 
 
 def frozen(keeper: Keeper) -> tuple[State, LedgerPosition]:
@@ -42,8 +43,10 @@ def frozen(keeper: Keeper) -> tuple[State, LedgerPosition]:
 def checkpoint(keeper: Keeper) -> None:
     state, (head, site) = frozen(keeper)
     with drafted(keeper.store.tables.folder, state, site.version) as draft, keeper.changing(_ACTOR) as change:
-        if (change.head.history, change.site.base_revision) != (head.history, site.base_revision):
-            return  # a switch, or another node's checkpoint, came first
+        if change.site.base_revision != site.base_revision or not ledger.continues(
+            change.db, head, change.head
+        ):
+            return  # a switch, a restore or another node's checkpoint came first
         saved = change.add_version("checkpoint", draft, state.lineage, as_of=head.revision)
         change.site = change.site.changed(base=saved.id, base_revision=head.revision)
         change.record(Kind.CHECKPOINT, detail={"version": saved.id})
@@ -60,21 +63,23 @@ def tidy(keeper: Keeper) -> None:
         change.unlogged = True
         files.remove_abandoned(keeper.store.tables.folder, map(keeper.store.tables.path, stored))
     keeper.store.database.forget_deleted()
+    upkeep.tidy_folder(keeper.store, retention_days=settings.retention_days)
 
 
 def _expire(change: Change, settings: Settings) -> None:
     head, base_revision = change.head, change.site.base_revision
-    through = reports.last_due(
+    through = retention.last_due(
         change.db,
         after=head.expired_through,
         made_before=now() - settings.retention_days * DAY,
         up_to=head.revision - settings.retention_reports,
+        now=now(),
     )
     if change.live().lineage.last_step > base_revision:
         through = min(through, base_revision)  # the next start replays the rest
     change.head = head._replace(expired_through=max(through, head.expired_through))
-    reports.drop_text(change.db, change.head.expired_through)
-    reports.drop_records(change.db, min(through, head.revision - 2 * settings.retention_reports))
+    retention.drop_text(change.db, change.head.expired_through)
+    retention.drop_records(change.db, min(through, head.revision - 2 * settings.retention_reports))
 
 
 def _spent(stored: list[Version], change: Change, settings: Settings) -> Iterator[Version]:

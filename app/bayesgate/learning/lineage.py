@@ -31,7 +31,10 @@ class Lineage(NamedTuple):
         return Lineage(self.root, (*self.spans, *spans))
 
     def holds(self, revision: int) -> bool:
-        return any(first <= revision <= last for first, last in self.spans)
+        return self.overlaps(revision, revision)
+
+    def overlaps(self, start: int, end: int) -> bool:
+        return any(first <= end and start <= last for first, last in self.spans)
 
     def remainder_after(self, start: "Lineage") -> tuple[Span, ...] | None:
         """What to replay on `start` to get here. None if `start` is not on the way."""

@@ -1,20 +1,21 @@
-"""Build any state from the nearest saved one, without the reports that were revoked.
+"""Build any state from the nearest saved one, with just the reports that are not revoked.
 
 Where the text that this needs has expired, ConflictError says what can be done instead.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from bayesgate.clock import spelled
-from bayesgate.errors import ConflictError
+from bayesgate.errors import BadTableError, ConflictError
 from bayesgate.learning.lineage import Lineage, Span
 from bayesgate.learning.state import State
-from bayesgate.store import ledger, versions
+from bayesgate.store import ledger, revocations, spans, versions
 from bayesgate.store.ledger import Head
+from bayesgate.store.revocations import Reinstatement
 from bayesgate.store.versions import TableStorage, Version
 
 
@@ -33,21 +34,48 @@ def load_state(db: Connection, tables: TableStorage, version: Version) -> State:
 
 
 def plan_for(
-    db: Connection, head: Head, lineage: Lineage, *, prefer: str | None = None, avoid: str | None = None
+    db: Connection,
+    head: Head,
+    lineage: Lineage,
+    *,
+    prefer: str | None = None,
+    avoid: str | None = None,
+    damaged: Collection[str] = (),
+    reinstating: Reinstatement | None = None,
 ) -> Plan:
+    """`reinstating` is one that is under way, and so not in the ledger yet."""
     on_the_way = [
         Plan(lineage, version, replay)
         for version in versions.listed(db)
-        if version.id != avoid and (replay := lineage.remainder_after(lineage_of(version))) is not None
+        if version.id not in (avoid, *damaged)
+        and (replay := lineage.remainder_after(lineage_of(version))) is not None
     ]
     on_the_way.sort(key=lambda plan: (plan.start.id != prefer, _length(plan.replay)))
-    in_reach = [plan for plan in on_the_way if all(first > head.expired_through for first, _ in plan.replay)]
     revoked = ledger.revoked_steps(db)
-    for plan in in_reach:
-        held = lineage_of(plan.start)
-        if not any(revoked_in > plan.start.revision and held.holds(step) for step, revoked_in in revoked):
+    reinstated = revocations.reinstatements(db) + ([reinstating] if reinstating else [])
+    for plan in on_the_way:
+        if _is_up_to_date(plan.start, revoked, reinstated) and _is_in_reach(db, head, plan):
             return plan
-    raise ConflictError(_out_of_reach(in_reach, lineage))
+    raise ConflictError(_out_of_reach([plan for plan in on_the_way if _is_in_reach(db, head, plan)], lineage))
+
+
+def _is_up_to_date(version: Version, revoked: list[tuple[int, int]], reinstated: list[Reinstatement]) -> bool:
+    """Whether it holds no report that was revoked since, and lacks none that was reinstated since."""
+    held, made = lineage_of(version), version.revision
+    return not (
+        any(revoked_in > made and held.holds(step) for step, revoked_in in revoked)
+        or any(
+            each.revoked_in <= made < each.revision and held.overlaps(each.first, each.last)
+            for each in reinstated
+        )
+    )
+
+
+def _is_in_reach(db: Connection, head: Head, plan: Plan) -> bool:
+    expired = head.expired_through
+    return all(
+        first > expired or spans.needs_no_text(db, first, min(last, expired)) for first, last in plan.replay
+    )
 
 
 def build(db: Connection, tables: TableStorage, plan: Plan, *, as_of: int) -> State:
@@ -60,8 +88,24 @@ def build(db: Connection, tables: TableStorage, plan: Plan, *, as_of: int) -> St
     return state
 
 
-def _length(spans: Iterable[Span]) -> int:
-    return sum(last - first + 1 for first, last in spans)
+def rebuilt(
+    db: Connection, tables: TableStorage, head: Head, plan: Plan, reinstating: Reinstatement | None = None
+) -> tuple[Plan, State]:
+    """With the marks as they now are. Where the start's table is damaged, an earlier one is tried."""
+    damaged: list[str] = []
+    while True:
+        try:
+            return plan, build(db, tables, plan, as_of=head.revision + 1)
+        except BadTableError as damage:
+            damaged.append(plan.start.id)
+            try:
+                plan = plan_for(db, head, plan.lineage, damaged=damaged, reinstating=reinstating)
+            except ConflictError:
+                raise damage from None
+
+
+def _length(replay: Iterable[Span]) -> int:
+    return sum(last - first + 1 for first, last in replay)
 
 
 def _out_of_reach(in_reach: list[Plan], lineage: Lineage) -> str:
@@ -71,7 +115,7 @@ def _out_of_reach(in_reach: list[Plan], lineage: Lineage) -> str:
     if replayable := [plan.start.created_at for plan in in_reach if plan.replay]:
         ways.insert(0, f"revoke only the reports since {spelled(min(replayable))}")
     return (
-        "the model cannot be rebuilt without the revoked reports: the text of the reports to replay has "
+        "the model cannot be rebuilt with just the reports that stand: the text of the reports to replay has "
         f"expired, or the version to replay them on was deleted. Nothing was changed. "
         f"Instead, {' or '.join(ways)}"
     )

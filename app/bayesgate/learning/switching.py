@@ -1,24 +1,27 @@
-"""Activate a version, or roll back. The state being left is saved first, so neither loses anything."""
+"""Activate a version, or roll back. With `keep_enforcing`, a switch that would stop filtering is refused."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from bayesgate.errors import BadTableError, ConflictError
 from bayesgate.learning.activation_check import try_on_recent_ham
 from bayesgate.learning.change import Change
 from bayesgate.learning.keeper import Keeper
-from bayesgate.learning.lineage import Lineage, Span, without
-from bayesgate.learning.rebuilding import Plan, build, lineage_of, plan_for
+from bayesgate.learning.last_switch import require_last_switch
+from bayesgate.learning.rebuilding import lineage_of
 from bayesgate.learning.site import RollbackTarget
-from bayesgate.learning.state import State
-from bayesgate.store import ledger, versions
+from bayesgate.learning.switch import Leaving, Switch, leaving_state, require_enforcing
+from bayesgate.names import SELF
+from bayesgate.store import spans, versions
+from bayesgate.store.errors import DiskFullError
 from bayesgate.store.ledger import Kind
 from bayesgate.store.versions import Version
 
 
-class _Leaving(NamedTuple):
-    state: State | None  # None if its table is damaged: switching away must still work
-    lineage: Lineage
+class _Place(NamedTuple):
+    target: RollbackTarget
+    rest: tuple[RollbackTarget, ...]  # the stack that would remain
 
 
 def activate(
@@ -27,31 +30,28 @@ def activate(
     version_id: str,
     *,
     keep_feedback: bool = False,
+    keep_enforcing: bool = False,
     dry_run: bool = False,
     force: bool = False,
+    expected_switch: int | None = None,
 ) -> dict[str, Any]:
     with keeper.changing(actor) as change:
-        target, leaving = versions.find(change.db, version_id), _leaving(change)
-        plan = _plan(change, target, leaving, keep_feedback=False)
-        state = _build(change, plan)
-        trial = try_on_recent_ham(keeper, change, leaving.state, state) if leaving.state else None
-        if trial and trial["worse"] and not (force or dry_run):
-            raise ConflictError(
-                f"{target.id} would flag {trial['candidate_flags']} of {trial['ham_reports']} messages "
-                f"recently reported as good, where the live model flags {trial['live_flags']}; "
-                "force activates it anyway",
-                {"check": trial},
-            )
-        if keep_feedback and not dry_run:
-            plan = _plan(change, target, leaving, keep_feedback=True)
-            state = _build(change, plan)
-        previous = change.site.version
+        require_last_switch(change.db, expected_switch)
+        target, leaving = versions.find(change.db, version_id), leaving_state(change)
+        switch = Switch(change, leaving, target, keep_feedback)
+        trial = try_on_recent_ham(keeper, change, leaving.state, switch.state)
+        answer = switch.effects(keeper) | {"check": trial}
+        if not (force or dry_run):
+            _require_no_worse(target, trial)
+            if keep_enforcing:
+                require_enforcing(answer)
         if not dry_run:
-            if left := _keep(change, leaving):
+            if left := switch.save_what_is_left():
                 change.site = change.site.pushing(left)
-            detail = {"keep_feedback": keep_feedback, "force": force, "left_as": left}
-            _switch(change, Kind.ACTIVATE, RollbackTarget(target.id, target.id), plan, state, detail)
-    return {**_answer(change, target.id, previous, dry_run), "check": trial}
+            answer["left_as"] = left
+            place = RollbackTarget(target.id, target.id)
+            answer["last_switch"] = switch.make(Kind.ACTIVATE, place, {"force": force, "left_as": left})
+    return answer | {"dry_run": dry_run, "revision": change.head.revision}
 
 
 def roll_back(
@@ -59,117 +59,87 @@ def roll_back(
     actor: str,
     *,
     keep_feedback: bool = False,
+    keep_enforcing: bool = False,
     dry_run: bool = False,
+    expected_switch: int | None = None,
     expected_version: str | None = None,
     expected_target: str | None = None,
 ) -> dict[str, Any]:
     with keeper.changing(actor) as change:
-        previous = change.site.version
-        _check_expected(change, expected_version)
-        leaving = _leaving(change)
-        place, rest, plan, state = _first_that_differs(change, leaving, keep_feedback)
-        if expected_target not in (None, place.version):
-            raise ConflictError(f"a rollback would now land on {place.version}, not on the expected target")
+        require_last_switch(change.db, expected_switch)
+        _require_live(change, expected_version)
+        (target, rest), switch, passed_over = _one_step_back(change, leaving_state(change), keep_feedback)
+        if expected_target not in (None, target.version):
+            raise ConflictError(f"a rollback would now land on {target.version}, not on the expected target")
+        answer = switch.effects(keeper) | {"passed_over": passed_over}
         if not dry_run:
-            detail = {"keep_feedback": keep_feedback, "left_as": _keep(change, leaving)}
+            if keep_enforcing:
+                require_enforcing(answer)
+            left = None
+            with suppress(DiskFullError):  # the brake must work even then; the reports stay in the ledger
+                left = switch.save_what_is_left()
+            answer["left_as"] = left
             change.site = change.site.changed(stack=rest)
-            _switch(change, Kind.ROLLBACK, place, plan, state, detail)
-    return _answer(change, place.version, previous, dry_run)
+            answer["last_switch"] = switch.make(Kind.ROLLBACK, target, {"left_as": left})
+    return answer | {"dry_run": dry_run, "revision": change.head.revision}
 
 
-def _check_expected(change: Change, expected_version: str | None) -> None:
+def _require_no_worse(target: Version, trial: dict[str, Any]) -> None:
+    if trial["worse"]:
+        raise ConflictError(
+            f"{target.id} would flag {trial['candidate_flags']} of {trial['ham_reports']} recent good "
+            f"messages, where the live model flags {trial['live_flags']}; force activates it anyway",
+            {"check": trial},
+        )
+
+
+def _require_live(change: Change, expected_version: str | None) -> None:
     site = change.site
     if expected_version not in (None, site.version):
         raise ConflictError(f"{site.version} is live, not the expected version; nothing was rolled back")
     if expected_version and site.rolled_back_in_place:
         raise ConflictError(
             f"the last switch already rolled {site.version} back, to itself without its reports; "
-            "to go back further, give expected_target in place of expected_version"
+            "to go back further, give expected_switch in place of expected_version"
         )
 
 
-def _places_back(change: Change) -> Iterator[tuple[RollbackTarget, tuple[RollbackTarget, ...]]]:
-    """Each place that a rollback may land on, nearest first, with the stack that would remain."""
+def _places_back(change: Change) -> Iterator[_Place]:
+    """Each place that a rollback may land on, nearest first."""
     stack, activated = change.site.stack, change.site.activated
     for depth in reversed(range(len(stack))):
-        yield stack[depth], stack[:depth]
-    yield RollbackTarget(activated, activated), ()
+        yield _Place(stack[depth], stack[:depth])
+    yield _Place(RollbackTarget(activated, activated), ())
 
 
-def _first_that_differs(
-    change: Change, leaving: _Leaving, keep_feedback: bool
-) -> tuple[RollbackTarget, tuple[RollbackTarget, ...], Plan, State]:
+def _one_step_back(
+    change: Change, leaving: Leaving, keep_feedback: bool
+) -> tuple[_Place, Switch, list[dict[str, str]]]:
+    """The nearest place that really differs, and the nearer versions that can no longer be built."""
     stored = {version.id: version for version in versions.listed(change.db)}
-    for place, rest in _places_back(change):
-        if place.version not in stored or lineage_of(stored[place.version]) == leaving.lineage:
+    unusable: dict[str, str] = {}
+    for place in _places_back(change):
+        version = stored.get(place.target.version)
+        if version is None or version.id in unusable or _is_no_step_back(change, leaving, version):
             continue
-        plan = _plan(change, stored[place.version], leaving, keep_feedback)
-        state = _build(change, plan)
-        if not (leaving.state and state.model.same_as(leaving.state.model)):
-            return place, rest, plan, state
-    raise ConflictError(f"there is no earlier state to roll back to: {change.site.version} stays live")
+        try:
+            switch = Switch(change, leaving, version, keep_feedback)
+        except BadTableError as damage:
+            unusable[version.id] = str(damage)
+        except ConflictError:
+            unusable[version.id] = "a revoke changed its reports, and the text to rebuild it has expired"
+        else:
+            if not (leaving.state and switch.state.same_as(leaving.state)):
+                return place, switch, [{"version": name, "cause": cause} for name, cause in unusable.items()]
+    causes = "".join(f". {name} cannot be used: {cause}" for name, cause in unusable.items())
+    hint = causes or f". To undo self-learning, revoke the reporter {SELF}"
+    raise ConflictError(f"there is no earlier state to roll back to: {change.site.version} stays live{hint}")
 
 
-def _leaving(change: Change) -> _Leaving:
-    try:
-        live = change.live()
-    except BadTableError:
-        base, first = versions.find(change.db, change.site.base), change.site.base_revision + 1
-        unsaved = next(ledger.steps(change.db, first, change.head.revision, as_of=change.head.revision), None)
-        return _Leaving(
-            None, lineage_of(base).followed_by([(first, change.head.revision)] if unsaved else [])
-        )
-    return _Leaving(live, live.lineage)
-
-
-def _plan(change: Change, target: Version, leaving: _Leaving, keep_feedback: bool) -> Plan:
-    lineage = lineage_of(target)
-    if keep_feedback:
-        lineage = lineage.followed_by(_reports_to_carry(change, leaving.lineage, lineage))
-    return plan_for(change.db, change.head, lineage, prefer=target.id)
-
-
-def _reports_to_carry(change: Change, left: Lineage, target: Lineage) -> list[Span]:
-    """Not the expired ones, which have no text to replay, and no decay, which may be what is being undone."""
-    decays = [(revision, revision) for revision in ledger.revisions_of(change.db, Kind.DECAY)]
-    return without(left.spans, [(0, change.head.expired_through), *target.spans, *decays])
-
-
-def _build(change: Change, plan: Plan) -> State:
-    return build(change.db, change.store.tables, plan, as_of=change.head.revision)
-
-
-def _keep(change: Change, leaving: _Leaving) -> str | None:
-    """The id of a version that holds the state being left, and that pruning will spare."""
-    if leaving.state is None:
-        return None
-    if leaving.lineage.last_step > change.site.base_revision:
-        return change.save("left", leaving.state, change.site.version).id
-    base = versions.find(change.db, change.site.base)
-    if base.kind == "checkpoint":
-        versions.set_kind(change.db, base, "left")
-    return base.id
-
-
-def _switch(
-    change: Change, kind: Kind, place: RollbackTarget, plan: Plan, state: State, detail: dict[str, Any]
-) -> None:
-    previous = change.site.version
-    # What had to be replayed is saved, so that other nodes and later starts only load it.
-    is_stored = plan.start.id == place.version and not plan.replay
-    change.replace_live(state, plan.start if is_stored else change.save("checkpoint", state, place.version))
-    change.site = change.site.changed(
-        version=place.version,
-        activated=place.activated,
-        rolled_back_in_place=kind == Kind.ROLLBACK and place.version == previous,
-    )
-    change.record(kind, detail={"from": previous, "to": place.version, **detail})
-
-
-def _answer(change: Change, version: str, previous: str, dry_run: bool) -> dict[str, Any]:
-    return {
-        "model_version": version,
-        "previous_version": previous,
-        "dry_run": dry_run,
-        "revision": change.head.revision,
-    }
+def _is_no_step_back(change: Change, leaving: Leaving, version: Version) -> bool:
+    """Self-learning goes on all day, and is never the change that the operator means to undo."""
+    since = leaving.lineage.remainder_after(lineage_of(version))
+    if since is None:
+        return False
+    # A damaged state is left for any other that can be loaded.
+    return spans.is_only_self_learned(change.db, since) if leaving.state else not since

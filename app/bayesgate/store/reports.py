@@ -1,9 +1,10 @@
-"""Find, mark and expire the reports in the ledger."""
+"""Find and count the reports in the ledger."""
 
+from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any, Final, NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, and_, case, exists, func, select, update
 
 from bayesgate.store.ledger import REPORT_KINDS, Entry, Kind
 from bayesgate.store.schema import ledger, readings
@@ -27,12 +28,17 @@ class Selection(NamedTuple):
     until: float | None = None
     id: int | None = None
     status: str | None = None
+    revoked_in: int | None = None  # the revision of the revoke that took them
 
-    def condition(self) -> ColumnElement[bool]:
-        tests: list[ColumnElement[bool]] = [ledger.c.kind.in_(REPORT_KINDS)]
-        for column, value in (("actor", self.reporter), ("revision", self.id), ("status", self.status)):
-            if value is not None:
-                tests.append(ledger.c[column] == value)
+    def condition(self, kinds: Sequence[Kind] = REPORT_KINDS) -> ColumnElement[bool]:
+        equal = {
+            "actor": self.reporter,
+            "revision": self.id,
+            "status": self.status,
+            "revoked_in": self.revoked_in,
+        }
+        tests: list[ColumnElement[bool]] = [ledger.c.kind.in_(kinds)]
+        tests += [ledger.c[column] == value for column, value in equal.items() if value is not None]
         if self.since is not None:
             tests.append(ledger.c.at >= self.since)
         if self.until is not None:
@@ -40,31 +46,9 @@ class Selection(NamedTuple):
         return and_(*tests)
 
 
-_ABOUT_MESSAGE: Final = select(ledger).where(ledger.c.identity == bindparam("identity"))
-_BY_REQUEST: Final = select(ledger).where(ledger.c.request_id == bindparam("request_id"))
-_TAUGHT_SINCE: Final = select(func.count()).select_from(
-    select(ledger.c.revision)
-    .where(ledger.c.actor == bindparam("reporter"), ledger.c.kind == Kind.REPORT.value)
-    .where(ledger.c.at > bindparam("since"))
-    .limit(bindparam("enough"))
-    .subquery()
-)
-
-
-def by_reporter(db: Connection, identity: bytes, reporter: str) -> list[Entry]:
-    """One reporter's unrevoked reports of one message, oldest first."""
-    # The reporter is sifted here, since a planner that picked its index would read all their reports.
-    entries = (Entry(*row) for row in db.execute(_ABOUT_MESSAGE, {"identity": identity}))
-    return sorted(e for e in entries if e.actor == reporter and e.kind in REPORT_KINDS and not e.revoked_in)
-
-
 def by_request(db: Connection, request_id: str) -> Entry | None:
-    row = db.execute(_BY_REQUEST, {"request_id": request_id}).first()
+    row = db.execute(select(ledger).where(ledger.c.request_id == request_id)).first()
     return Entry(*row) if row else None
-
-
-def taught_since(db: Connection, reporter: str, since: float, *, enough: int) -> int:
-    return int(db.scalar(_TAUGHT_SINCE, {"reporter": reporter, "since": since, "enough": enough}) or 0)
 
 
 def newest(db: Connection, which: Selection, *, before: int | None = None, limit: int | None) -> list[Entry]:
@@ -74,13 +58,20 @@ def newest(db: Connection, which: Selection, *, before: int | None = None, limit
     return [Entry(*row) for row in db.execute(query)]
 
 
-def standing(db: Connection, *, is_spam: bool, limit: int) -> list[tuple[int, bytes, bool, bytes]]:
-    """Id, identity, label and text of the newest reports that were learned and not taken back."""
+def good_mail(db: Connection, *, limit: int) -> list[tuple[int, bytes, bytes]]:
+    """Id, identity and text of the newest reports of good mail that stand, and that no later one disputes."""
+    taken_back = (Status.HELD, Status.FORGOTTEN, Status.REVOKED)
+    later = ledger.alias("later")
+    disputed = exists().where(
+        later.c.identity == ledger.c.identity,
+        later.c.revision > ledger.c.revision,
+        later.c.is_spam.is_(True),
+        later.c.status.not_in(taken_back),
+    )
     query = (
-        select(ledger.c.revision, ledger.c.identity, ledger.c.is_spam, readings.c.content)
+        select(ledger.c.revision, ledger.c.identity, readings.c.content)
         .join_from(readings, ledger, readings.c.report_id == ledger.c.revision)
-        .where(ledger.c.is_spam == is_spam)
-        .where(ledger.c.status.not_in((Status.HELD, Status.FORGOTTEN, Status.REVOKED)))
+        .where(ledger.c.is_spam.is_(False), ledger.c.status.not_in(taken_back), ~disputed)
     )
     return [tuple(row) for row in db.execute(query.order_by(ledger.c.revision.desc()).limit(limit))]
 
@@ -89,71 +80,29 @@ def count(db: Connection, which: Selection) -> int:
     return int(db.scalar(select(func.count()).where(which.condition())) or 0)
 
 
-def reporters(db: Connection, which: Selection, *, limit: int) -> list[dict[str, Any]]:
+def reporters(db: Connection, which: Selection, *, limit: int | None = None) -> list[dict[str, Any]]:
     """Who reported how much, the busiest first."""
 
-    def counted(name: str, test: ColumnElement[bool]) -> ColumnElement[int]:
-        return func.count(case((test, 1))).label(name)
+    def counted(name: str, *tests: ColumnElement[bool]) -> ColumnElement[int]:
+        return func.count(case((and_(*tests), 1))).label(name)
 
+    is_spam, is_held = ledger.c.is_spam.is_(True), ledger.c.status == Status.HELD
     query = select(
         ledger.c.actor.label("reporter"),
         func.count().label("reports"),
-        counted("spam", ledger.c.is_spam.is_(True)),
-        counted("ham", ledger.c.is_spam.is_(False)),
-        counted("held", ledger.c.status == Status.HELD),
+        counted("spam", is_spam),
+        counted("ham", ~is_spam),
+        counted("held", is_held),
+        counted("held_spam", is_held, is_spam),
         counted("revoked", ledger.c.status == Status.REVOKED),
+        counted("revoked_spam", ledger.c.status == Status.REVOKED, is_spam),
         func.min(ledger.c.at).label("first_at"),
         func.max(ledger.c.at).label("last_at"),
     )
     query = query.where(which.condition()).group_by(ledger.c.actor)
-    return [dict(row) for row in db.execute(query.order_by(func.count().desc()).limit(limit)).mappings()]
+    query = query.order_by(func.count().desc(), ledger.c.actor).limit(limit)
+    return [dict(row) for row in db.execute(query).mappings()]
 
 
 def set_status(db: Connection, which: Selection, status: Status) -> None:
     db.execute(update(ledger).where(which.condition()).values(status=status))
-
-
-def revoke(db: Connection, which: Selection, revision: int) -> int:
-    """Mark the reports, and the entries that accepted any of them. Gives how many were new."""
-    mark = update(ledger).where(ledger.c.revoked_in.is_(None)).values(revoked_in=revision)
-    chosen = select(ledger.c.revision).where(which.condition()).correlate(None)
-    db.execute(mark.where(ledger.c.kind == Kind.ACCEPT, ledger.c.report_id.in_(chosen)))
-    return db.execute(mark.where(which.condition()).values(status=Status.REVOKED)).rowcount
-
-
-def last_due(db: Connection, *, after: int, made_before: float, up_to: int) -> int:
-    """The newest report past `after` that is older than a time, or at most at revision `up_to`."""
-    young = select(ledger.c.revision).where(ledger.c.revision > max(after, up_to), ledger.c.at >= made_before)
-    first_young = db.scalar(young.order_by(ledger.c.revision).limit(1))
-    due = select(func.max(ledger.c.revision)).where(ledger.c.kind.in_(REPORT_KINDS))
-    if first_young is not None:
-        due = due.where(ledger.c.revision < first_young)
-    return max(after, db.scalar(due) or 0)
-
-
-def drop_text(db: Connection, through: int) -> None:
-    """Text stays while a newer entry is about the same message: replaying that one may need it."""
-    newer = ledger.alias("newer")
-    still_needed = exists().where(
-        ledger.c.revision == readings.c.report_id,
-        newer.c.identity == ledger.c.identity,
-        newer.c.revision > through,
-    )
-    db.execute(delete(readings).where(readings.c.report_id <= through, ~still_needed))
-    db.execute(
-        update(ledger)
-        .where(ledger.c.kind == Kind.HELD, ledger.c.status == Status.HELD, ledger.c.revision <= through)
-        .values(status=Status.FORGOTTEN)
-    )
-
-
-def drop_records(db: Connection, through: int) -> None:
-    """Revoked ones stay, so that a version which holds them is never taken for a clean one."""
-    db.execute(
-        delete(ledger).where(
-            ledger.c.revision <= through,
-            ledger.c.report_id.is_not(None),
-            ledger.c.revoked_in.is_(None),
-            ~exists().where(readings.c.report_id == ledger.c.revision),
-        )
-    )

@@ -13,6 +13,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from enum import IntEnum
+from functools import partial
 from typing import IO, Any, Final, NamedTuple
 
 import numpy as np
@@ -27,13 +29,29 @@ from bayesgate.training.progress import Progress
 
 Positions = NDArray[np.intp]
 
-# The identity in two halves, the time of receipt or NaN, the record's size and checksum, the label.
-_ENTRY: Final = struct.Struct("<16sdII?")
+# The identity in two halves, the time of receipt or NaN, the record's size and checksum, the label,
+# and the route.
+_ENTRY: Final = struct.Struct("<16sdII?B")
 _ENTRY_TYPE: Final = np.dtype(
-    [("digest", "<u8"), ("rest", "<u8"), ("time", "<f8"), ("size", "<u4"), ("crc", "<u4"), ("is_spam", "?")]
+    {
+        "names": ["digest", "rest", "time", "size", "crc", "is_spam", "route"],
+        "formats": ["<u8", "<u8", "<f8", "<u4", "<u4", "?", "u1"],
+    }
 )
 # Dates outside 1980 to 2100 come from forgery or a clock that was never set.
 _EARLIEST, _LATEST = 315_532_800, 4_102_444_800
+
+
+class _Route(IntEnum):
+    """Of copies of a message, the one that comes first here is kept."""
+
+    RECEIVED = 0
+    UNKNOWN = 1  # bare text
+    COMPOSED = 2  # it has an author's headers, and none of a mail server's
+    SENT = 3  # it lay in a Sent folder
+
+
+_ROUTES: Final = {b"received": _Route.RECEIVED, b"composed": _Route.COMPOSED}
 
 
 class _Batch(NamedTuple):
@@ -43,13 +61,15 @@ class _Batch(NamedTuple):
 
 
 class Corpus:
-    """Messages are known by their position. `digests`, `times` and `is_spam` have a value for each."""
+    """Messages are known by their position. `digests`, `times`, `is_spam` and `is_sent` go by it."""
 
-    def __init__(self, inputs: Inputs, spool: IO[bytes], progress: Progress, jobs: int | None) -> None:
+    def __init__(
+        self, inputs: Inputs, spool: IO[bytes], progress: Progress, jobs: int | None, authserv_id: str
+    ) -> None:
         self.inputs = inputs
         self._spool = spool.fileno()
         self._skipped = Counter[type]()
-        entries = self._fill(spool, progress, jobs)
+        entries = self._fill(spool, progress, jobs, authserv_id)
         self._sizes = entries["size"].copy()
         self._starts = np.cumsum(self._sizes, dtype=np.int64) - self._sizes
         kept, disputed = _distinct(entries, inputs.in_arrival_order)
@@ -61,6 +81,10 @@ class Corpus:
         self.digests: NDArray[np.uint64] = entries["digest"][kept]
         self.times: NDArray[np.float64] = entries["time"][kept]
         self.is_spam: NDArray[np.bool_] = entries["is_spam"][kept]
+        self.is_sent = _never_received(entries["route"][kept], self.is_spam)
+
+    def received(self, positions: Positions) -> Positions:
+        return positions[~self.is_sent[positions]]
 
     def reading(self, position: int) -> mail.Reading:
         return mail.unpack(self._record(position).partition(b"\0")[2])
@@ -79,6 +103,7 @@ class Corpus:
             "both_labels": self._disputed,
             "left_out": self._skipped[LeftOut],
             "unreadable": self._skipped[Unreadable],
+            "sent": int(self.is_sent.sum()),
             "undated": int(np.isnan(self.times).sum()),
         }
 
@@ -100,10 +125,12 @@ class Corpus:
     def _record(self, position: int) -> bytes:
         return os.pread(self._spool, self._sizes.item(position), self._starts.item(position))
 
-    def _fill(self, spool: IO[bytes], progress: Progress, jobs: int | None) -> NDArray[np.void]:
+    def _fill(
+        self, spool: IO[bytes], progress: Progress, jobs: int | None, authserv_id: str
+    ) -> NDArray[np.void]:
         entries = bytearray()
         progress.begin("Reading", None)
-        for batch in in_batches(_read_batch, self.inputs.items(), jobs):
+        for batch in in_batches(partial(_read_batch, authserv_id), self.inputs.items(), jobs):
             _append(spool, batch.records)
             entries += batch.entries
             progress.advance(len(batch.entries) // _ENTRY.size)
@@ -114,9 +141,11 @@ class Corpus:
 
 
 @contextmanager
-def read_corpus(inputs: Inputs, progress: Progress, jobs: int | None = None) -> Iterator[Corpus]:
+def read_corpus(
+    inputs: Inputs, progress: Progress, jobs: int | None = None, authserv_id: str = ""
+) -> Iterator[Corpus]:
     with tempfile.TemporaryFile(buffering=0) as spool:
-        yield Corpus(inputs, spool, progress, jobs)
+        yield Corpus(inputs, spool, progress, jobs, authserv_id)
 
 
 def _append(spool: IO[bytes], records: bytes) -> None:
@@ -129,29 +158,38 @@ def _append(spool: IO[bytes], records: bytes) -> None:
         ) from None
 
 
-def _read_batch(messages: Iterator[Message | Skipped]) -> _Batch:
+def _read_batch(authserv_id: str, messages: Iterator[Message | Skipped]) -> _Batch:
     entries, records, skipped = [], [], []
     for message in messages:
         if isinstance(message, Unreadable | LeftOut):
             skipped.append(message)
             continue
-        reading = reading_of(message)
-        packed = mail.pack(reading)
-        record = os.fsencode(message.name) + b"\0" + packed
-        time = mail.received_at(message.raw) if isinstance(message, RawMessage) else None
-        if time is None or not _EARLIEST < time < _LATEST:
-            time = math.nan
-        entries.append(
-            _ENTRY.pack(mail.identity(reading), time, len(record), zlib.crc32(packed), message.is_spam)
-        )
-        records.append(record)
+        is_sent = isinstance(message, RawMessage) and message.sent
+        for reading, time in [
+            (reading_of(message), mail.received_at(message.raw) if isinstance(message, RawMessage) else None)
+        ]:
+            packed = mail.pack(reading)
+            record = os.fsencode(message.name) + b"\0" + packed
+            if time is None or not _EARLIEST < time < _LATEST:
+                time = math.nan
+            route = _Route.SENT if is_sent else _ROUTES.get(reading.route, _Route.UNKNOWN)
+            facts = (time, len(record), zlib.crc32(packed), message.is_spam, route)
+            entries.append(_ENTRY.pack(mail.identity(reading), *facts))
+            records.append(record)
     return _Batch(b"".join(entries), b"".join(records), skipped)
+
+
+def _never_received(routes: NDArray[np.uint8], is_spam: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Spam was all received. If it too mostly lacks a server's headers, then the corpus had them removed."""
+    composed = routes == _Route.COMPOSED
+    headers_tell = np.count_nonzero(routes == _Route.RECEIVED) > np.count_nonzero(composed & is_spam)
+    return np.asarray(~is_spam & ((routes == _Route.SENT) | (composed & headers_tell)))
 
 
 def _distinct(entries: NDArray[np.void], in_arrival_order: bool) -> tuple[Positions, Positions]:
     """The earliest copy of each message that has one label, and every copy of those that have both."""
     earliest = () if in_arrival_order else (entries["crc"], entries["time"])
-    order = np.lexsort((*earliest, entries["rest"], entries["digest"]))
+    order = np.lexsort((*earliest, entries["route"], entries["rest"], entries["digest"]))
     digest, rest, is_spam = (entries[field][order] for field in ("digest", "rest", "is_spam"))
     is_first = np.ones(len(order), np.bool_)
     is_first[1:] = (digest[1:] != digest[:-1]) | (rest[1:] != rest[:-1])

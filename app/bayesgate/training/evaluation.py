@@ -1,135 +1,153 @@
 """Score labelled mail with a model that has not learned it: by time, in folds, online, or as stored.
 
-A corpus holds each message once, so no repeat can lie on both sides of a split. Too few messages for
-a split are an InvalidInputError.
+A corpus holds each message once, so no repeat can lie on both sides of a split. Only received mail is
+scored, and no threshold is fitted to the mail that it is measured on. Too few messages for a split are
+an InvalidInputError.
 """
 
 import array
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections import deque
+from typing import Any, Final
 
 import numpy as np
 
 from bayesgate.errors import InvalidInputError
-from bayesgate.model import DEFAULT_DECAY, Model, ModelSettings, Scorer, train
+from bayesgate.learning.state import State
+from bayesgate.learning.trained_mail import among_trained, digests_of
+from bayesgate.model import DEFAULT_DECAY, Model, ModelSettings, Scorer
+from bayesgate.odds import logit, sigmoid
+from bayesgate.scoring.classifier import Classifier
 from bayesgate.tokens import Tokenizer, Tokens
 from bayesgate.training import order
 from bayesgate.training.corpus import Corpus, Positions
-from bayesgate.training.metrics import Scores, probability_of
+from bayesgate.training.fitting import MOST_GOOD_SCORES, Fitted, fit, tokens_at
+from bayesgate.training.metrics import Scores
 from bayesgate.training.mistakes import Mistakes
 from bayesgate.training.progress import Progress
+from bayesgate.training.thresholds import ThresholdRule
+
+_MESSAGES_A_THRESHOLD: Final = 25  # online: setting it takes longer than learning a message
 
 
-def tokens_at(
-    corpus: Corpus, positions: Positions, tokenizer: Tokenizer, progress: Progress
-) -> Iterator[tuple[int, Tokens]]:
-    for start in range(0, len(positions), 200):
-        some = positions[start : start + 200].tolist()
-        for position in some:
-            yield position, tokenizer.tokenize(corpus.reading(position))
-        progress.advance(len(some))
-
-
-def examples_at(
-    corpus: Corpus, positions: Positions, settings: ModelSettings, progress: Progress
-) -> Iterator[tuple[Tokens, bool]]:
-    for position, tokens in tokens_at(corpus, positions, Tokenizer(settings.tokens), progress):
-        yield tokens, corpus.is_spam.item(position)
+def split_by_time(corpus: Corpus, settings: ModelSettings, learned: Positions) -> dict[str, Any]:
+    """How a report describes that method."""
+    return {
+        "method": "time",
+        "ordered_by": "index" if corpus.inputs.in_arrival_order else "date",
+        "scheme": settings.scheme,
+        "trained": corpus.classes(learned),
+    }
 
 
 class Evaluation:
     """Call one method, then take `report` and `scores`."""
 
-    def __init__(self, corpus: Corpus, threshold: float, progress: Progress) -> None:
+    def __init__(self, corpus: Corpus, rule: ThresholdRule, progress: Progress) -> None:
         corpus.require_both_classes()
         self._corpus = corpus
-        self._threshold = threshold
+        self._rule = rule
+        self._threshold = rule.given([])
         self._progress = progress
         self._method: dict[str, Any] = {}
-        self._positions, self._log_odds = array.array("q"), array.array("d")
+        self._positions, self._log_odds, self._thresholds = (
+            array.array("q"),
+            array.array("d"),
+            array.array("d"),
+        )
         self._mistakes = {False: Mistakes(toward_spam=True), True: Mistakes(toward_spam=False)}
+        self._require_each_class(1, "an evaluation")
 
     def by_time(self, settings: ModelSettings, share: float) -> None:
         self._require_each_class(math.ceil(1 / share - 1e-9), f"holding out {share:.0%}")
         older, newer = order.split_by_time(self._corpus, share)
+        self._method = split_by_time(self._corpus, settings, older)
         self._progress.begin("Evaluating", len(older) + len(newer))
-        self.held_out(
-            train(settings, examples_at(self._corpus, older, settings, self._progress)), older, newer
-        )
-
-    def held_out(self, model: Model, learned: Positions, newer: Positions) -> None:
-        """The second half of `by_time`, for a caller that has the model already."""
-        self._method = {
-            "method": "time",
-            "scheme": model.settings.scheme,
-            "trained": self._corpus.classes(learned),
-        }
-        self._score_with(model, newer)
+        self._score_with(fit(self._corpus, older, settings, self._progress), newer)
 
     def in_folds(self, settings: ModelSettings, count: int) -> None:
         self._require_each_class(count, f"{count}-fold evaluation")
         self._method = {"method": "kfold", "scheme": settings.scheme, "folds": count}
         self._progress.begin("Evaluating", count * len(self._corpus.is_spam))
         for learned, tested in order.folds(self._corpus, count):
-            self._score_with(
-                train(settings, examples_at(self._corpus, learned, settings, self._progress)), tested
-            )
+            self._score_with(fit(self._corpus, learned, settings, self._progress), tested)
 
     def online(self, settings: ModelSettings) -> None:
         """As a new store does: score each message, then take a report of its label."""
         if settings.min_df > 1 or settings.max_df < 1 or settings.max_features:
             raise InvalidInputError("--min-df, --max-df and --max-features act in bulk training, not online")
         self._method = {"method": "online", "scheme": settings.scheme}
-        model = Model(settings)
-        positions = order.as_it_arrived(self._corpus)
+        corpus, model, good_scores = self._corpus, Model(settings), deque[float](maxlen=MOST_GOOD_SCORES)
+        positions = order.as_it_arrived(corpus)
         self._progress.begin("Evaluating", len(positions))
-        for position, tokens in tokens_at(self._corpus, positions, model.tokenizer, self._progress):
-            scorer = model.scorer()
-            self._score(position, tokens, scorer, scorer.trained_prior)
-            model.learn(tokens, self._corpus.is_spam.item(position), DEFAULT_DECAY)
+        for count, (position, tokens) in enumerate(
+            tokens_at(corpus, positions, model.tokenizer, self._progress)
+        ):
+            is_spam, scorer = corpus.is_spam.item(position), model.scorer()
+            if count % _MESSAGES_A_THRESHOLD == 0:
+                self._threshold = self._rule.given(good_scores)
+            if not corpus.is_sent.item(position):
+                self._score(position, tokens, scorer, scorer.trained_prior)
+                if not is_spam:
+                    good_scores.append(self._log_odds[-1])
+            model.learn(tokens, is_spam, DEFAULT_DECAY)
 
-    def stored(self, version: str, tokenizer: Tokenizer, scorer: Scorer, prior: float) -> None:
-        self._method = {"method": "version", "model_version": version}
+    def stored(self, classifier: Classifier, state: State) -> None:
+        digests = self._corpus.digests
+        known = np.isin(digests, digests_of(state.taught)) | among_trained(state.provenance, digests)
+        version = classifier.scoring.version
+        self._method = {"method": "version", "model_version": version, "already_learned": int(known.sum())}
+        self._threshold = self._rule.fixed or classifier.scoring.threshold
         self._progress.begin("Evaluating", len(self._corpus.is_spam))
-        self._score_all(order.interleaved(self._corpus), tokenizer, scorer, prior)
+        self._score_all(
+            order.interleaved(self._corpus), classifier.tokenizer, classifier.scorer, classifier.prior
+        )
 
     def scores(self) -> Scores:
-        return Scores(self._corpus.is_spam[np.array(self._positions)], np.array(self._log_odds))
-
-    def figures(self) -> dict[str, Any]:
-        """Numbers only, with no word or name from the mail."""
-        return self._method | self.scores().figures(self._threshold)
+        is_spam = self._corpus.is_spam[np.array(self._positions)]
+        return Scores(is_spam, np.array(self._log_odds), np.array(self._thresholds))
 
     def report(self) -> dict[str, Any]:
-        return self.figures() | {
+        """Where the threshold moved, between folds or online, the last one is named."""
+        return {
+            **self._method,
+            **self.scores().figures(self._threshold),
+            "threshold_moved": min(self._thresholds) != max(self._thresholds),
             "sources": self._corpus.inputs.names,
             "input": self._corpus.summary(),
             "date_range": self._corpus.date_range(),
-            "false_positives": self._mistakes[False].summary(),
-            "false_negatives": self._mistakes[True].summary(),
+            "false_positives": self._mistakes[False].summary(self._corpus),
+            "false_negatives": self._mistakes[True].summary(self._corpus),
         }
 
     def _require_each_class(self, least: int, purpose: str) -> None:
-        classes = self._corpus.classes()
+        corpus = self._corpus
+        classes = corpus.classes(np.flatnonzero(~corpus.is_sent))
         if min(classes.values()) < least:
+            sent = int(corpus.is_sent.sum())
+            aside = (
+                f", beside {sent:,} ham that were sent and never received: give an Inbox too" if sent else ""
+            )
             raise InvalidInputError(
                 f"{purpose} needs at least {least} distinct messages of each class "
-                f"(found {classes['spam']:,} spam and {classes['ham']:,} ham)"
+                f"(found {classes['spam']:,} spam and {classes['ham']:,} ham{aside})"
             )
 
-    def _score_with(self, model: Model, positions: Positions) -> None:
-        scorer = model.scorer()
-        self._score_all(positions, model.tokenizer, scorer, scorer.trained_prior)
+    def _score_with(self, fitted: Fitted, positions: Positions) -> None:
+        self._threshold, scorer = self._rule.given(fitted.good_scores), fitted.model.scorer()
+        self._score_all(positions, fitted.model.tokenizer, scorer, scorer.trained_prior)
 
     def _score_all(self, positions: Positions, tokenizer: Tokenizer, scorer: Scorer, prior: float) -> None:
-        for position, tokens in tokens_at(self._corpus, positions, tokenizer, self._progress):
+        received = self._corpus.received(positions)
+        self._progress.advance(len(positions) - len(received))
+        for position, tokens in tokens_at(self._corpus, received, tokenizer, self._progress):
             self._score(position, tokens, scorer, prior)
 
     def _score(self, position: int, tokens: Tokens, scorer: Scorer, prior: float) -> None:
-        log_odds = scorer.evidence(tokens) + math.log(prior / (1 - prior))
+        log_odds, threshold = scorer.evidence(tokens) + logit(prior), self._threshold.probability
         self._positions.append(position)
         self._log_odds.append(log_odds)
+        self._thresholds.append(threshold)
         is_spam = self._corpus.is_spam.item(position)
-        if (probability_of(np.array(log_odds)) >= self._threshold) != is_spam:
-            self._mistakes[is_spam].add(self._corpus.name(position), log_odds, tokens, scorer)
+        if (sigmoid(log_odds) >= threshold) != is_spam:
+            self._mistakes[is_spam].add(position, log_odds, tokens, scorer)

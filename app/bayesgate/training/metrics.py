@@ -8,6 +8,8 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesgate.scoring.threshold import Threshold
+
 Floats = NDArray[np.float64]
 
 FALSE_POSITIVE_RATES: Final = (0.01, 0.001)
@@ -16,6 +18,7 @@ BINS: Final = 10
 FALSE_POSITIVE_COST: Final = 10
 # Never below one half: that would flag mail which the model itself takes for ham.
 _THRESHOLDS: Final = (*(percent / 100 for percent in range(50, 100)), 0.995, 0.999)
+_TABULATED: Final = (0.5, 0.7, 0.9, 0.95, 0.99, 0.999)
 
 
 def probability_of(log_odds: Floats) -> Floats:
@@ -23,13 +26,18 @@ def probability_of(log_odds: Floats) -> Floats:
 
 
 class Scores:
-    def __init__(self, is_spam: NDArray[np.bool_], log_odds: Floats) -> None:
+    def __init__(
+        self, is_spam: NDArray[np.bool_], log_odds: Floats, thresholds: Floats | None = None
+    ) -> None:
+        """`thresholds` are those that each message met, where that was not one and the same."""
+        self._thresholds = thresholds
         self.is_spam = is_spam
         self.log_odds = log_odds
         self.probabilities = probability_of(log_odds)
 
-    def figures(self, threshold: float) -> dict[str, Any]:
-        confusion = self.confusion(threshold)
+    def figures(self, in_use: Threshold) -> dict[str, Any]:
+        threshold = in_use.probability
+        confusion = self.confusion(threshold if self._thresholds is None else self._thresholds)
         caught, flagged, missed, passed = confusion.values()
         ham_flagged, spam_caught = self.roc()
         auc = float(np.diff(ham_flagged) @ (spam_caught[1:] + spam_caught[:-1]) / 2)
@@ -37,7 +45,9 @@ class Scores:
         return {
             "tested": {"spam": caught + missed, "ham": flagged + passed},
             "threshold": threshold,
+            "threshold_rests_on": in_use.rests_on,
             "confusion": confusion,
+            "at_fixed_thresholds": [{"threshold": each} | self.confusion(each) for each in _TABULATED],
             "accuracy": (caught + passed) / len(self.is_spam),
             "precision": caught / (caught + flagged) if caught + flagged else None,
             "recall": caught / (caught + missed),
@@ -51,7 +61,7 @@ class Scores:
             "confusion_at_suggested_threshold": self.confusion(suggested),
         }
 
-    def confusion(self, threshold: float) -> dict[str, int]:
+    def confusion(self, threshold: float | Floats) -> dict[str, int]:
         flagged, is_spam = self.probabilities >= threshold, self.is_spam
         return {
             "true_positives": int((flagged & is_spam).sum()),

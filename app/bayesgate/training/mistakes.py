@@ -7,8 +7,10 @@ from typing import Any, Final
 import numpy as np
 
 from bayesgate.model import Scorer
+from bayesgate.odds import sigmoid
 from bayesgate.tokens import Tokens
-from bayesgate.training.metrics import Floats, probability_of
+from bayesgate.training.corpus import Corpus
+from bayesgate.training.metrics import Floats
 
 _LISTED_TOKENS: Final = 15
 _LISTED_MESSAGES: Final = 10
@@ -22,9 +24,9 @@ class Mistakes:
         self._sign = 1.0 if toward_spam else -1.0
         self._weights = defaultdict[str, float](float)
         self._messages = Counter[str]()
-        self._worst: list[tuple[float, str, list[tuple[str, float]]]] = []
+        self._worst: list[tuple[float, int, list[tuple[str, float]]]] = []
 
-    def add(self, name: str, log_odds: float, tokens: Tokens, scorer: Scorer) -> None:
+    def add(self, position: int, log_odds: float, tokens: Tokens, scorer: Scorer) -> None:
         weights: Floats = scorer.explain(tokens)[0]
         names = tokens.names()
         ranked = np.argsort(-self._sign * weights, kind="stable")[:_BLAMED_TOKENS]
@@ -32,11 +34,11 @@ class Mistakes:
         for token, weight in blamed:
             self._weights[token] += weight
             self._messages[token] += 1
-        heapq.heappush(self._worst, (self._sign * log_odds, name, blamed[:_TOKENS_OF_A_LISTED_MESSAGE]))
+        heapq.heappush(self._worst, (self._sign * log_odds, position, blamed[:_TOKENS_OF_A_LISTED_MESSAGE]))
         if len(self._worst) > _LISTED_MESSAGES:
             heapq.heappop(self._worst)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, corpus: Corpus) -> dict[str, Any]:
         tokens = heapq.nlargest(_LISTED_TOKENS, self._weights, key=lambda token: abs(self._weights[token]))
         return {
             "tokens": [
@@ -45,10 +47,12 @@ class Mistakes:
             ],
             "worst": [
                 {
-                    "path": name,
-                    "spam_probability": float(probability_of(np.array(self._sign * wrongness))),
+                    "path": corpus.name(position),
+                    "sender": corpus.reading(position).sender.decode(),
+                    "subject": corpus.reading(position).subject.decode(),
+                    "spam_probability": sigmoid(self._sign * wrongness),
                     "evidence": [{"token": token, "weight": weight} for token, weight in blamed],
                 }
-                for wrongness, name, blamed in sorted(self._worst, reverse=True)
+                for wrongness, position, blamed in sorted(self._worst, reverse=True)
             ],
         }

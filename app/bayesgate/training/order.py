@@ -20,16 +20,25 @@ def interleaved(corpus: Corpus) -> Positions:
 
 
 def split_by_time(corpus: Corpus, share: float) -> tuple[Positions, Positions]:
-    """The older messages, and the newest `share` of each class, rounded down."""
+    """The older messages, and the newest `share` of each class's received mail, rounded down.
+
+    Sent mail is cut at the same moment, since a reply quotes the message that it answers.
+    """
     spam, ham = _by_class(corpus)
-    old_spam, old_ham = (len(each) - int(len(each) * share + 1e-9) for each in (spam, ham))
+    old_spam, old_ham = (_before_newest(~corpus.is_sent[each], share) for each in (spam, ham))
     return _dealt(spam[:old_spam], ham[:old_ham]), _dealt(spam[old_spam:], ham[old_ham:])
+
+
+def _before_newest(is_received: NDArray[np.bool_], share: float) -> int:
+    received = np.flatnonzero(is_received)
+    newest = int(len(received) * share + 1e-9)
+    return int(received[-newest]) if newest else len(is_received)
 
 
 def folds(corpus: Corpus, count: int) -> Iterator[tuple[Positions, Positions]]:
     """For each fold, the messages to learn and those to score. The digests do the shuffling."""
     fold = np.empty(len(corpus.is_spam), np.intp)
-    fold[np.lexsort((corpus.digests, corpus.is_spam))] = np.arange(len(fold)) % count
+    fold[np.lexsort((corpus.digests, corpus.is_sent, corpus.is_spam))] = np.arange(len(fold)) % count
     order = interleaved(corpus)
     for each in range(count):
         yield order[fold[order] != each], order[fold[order] == each]

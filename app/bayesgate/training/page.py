@@ -17,11 +17,14 @@ body { font: 15px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto
 p, td { overflow-wrap: anywhere }
 h2 { margin-top: 2rem }
 .row { display: flex; flex-wrap: wrap; gap: 1rem 2.5rem; align-items: start; margin-top: 1.5rem }
-.row > * { flex: 1 1 19rem; margin: 0 }
+.row > * { flex: 1 1 19rem; min-width: 0; margin: 0 }
 .row > .wide { flex: 3 1 26rem }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th, td { text-align: right; vertical-align: top; padding: .25rem .5rem; border-bottom: 1px solid var(--rule) }
-th { white-space: nowrap }
+.wide td { white-space: pre-line }
+.wide td:first-child::first-line { font-weight: 600 }
+td:not(:first-child) { white-space: nowrap }
+.wide td:nth-child(2) { white-space: normal }
 tr > :first-child, .wide tr > :not(:last-child) { text-align: left }
 figcaption { font-size: 13px }
 svg text { font-size: 12px; fill: currentColor }
@@ -30,6 +33,11 @@ svg text { font-size: 12px; fill: currentColor }
 .guide { stroke: currentColor; stroke-dasharray: 4 4 }
 circle, .spam { fill: var(--spam); color: var(--spam) }
 .ham { fill: var(--ham); color: var(--ham) }
+@media (max-width: 36rem) {
+  .wide tr { display: grid; grid-template-columns: 1fr auto; border-bottom: 1px solid var(--rule) }
+  .wide tr > * { border: 0 }
+  .wide tr > :first-child { grid-column: 1 / -1; padding-bottom: 0 }
+}
 </style>
 <h1>bayesgate evaluation</h1>
 """
@@ -42,9 +50,11 @@ def page(report: wording.Report, scores: Scores) -> str:
         _HEAD,
         _paragraph(f"From {sources}{dates}: {wording.input_line(report['input'])}."),
         _paragraph(wording.method_line(report)),
+        _paragraph(wording.threshold_line(report)),
         _row(
+            _table(wording.confusion_rows(report)),
             _table(wording.figure_rows(report)),
-            f"<div>{_table(wording.confusion_rows(report))}{_paragraph(wording.suggestion_line(report))}</div>",
+            f"<div>{_table(wording.threshold_rows(report))}{_paragraph(wording.suggestion_line(report))}</div>",
         ),
         _plots(scores, report["threshold"]),
     ]
@@ -52,7 +62,7 @@ def page(report: wording.Report, scores: Scores) -> str:
         parts.append(f"<h2>{title}: {report['confusion'][kind]:,}</h2>")
         if report[kind]["worst"]:
             worst = f'<div class="wide">{_table(wording.worst_rows(report[kind]))}</div>'
-            parts.append(_row(_table(wording.token_rows(report[kind])), worst))
+            parts.append(_row(worst, _table(wording.token_rows(report[kind]))))
     return "\n".join([*parts, "</html>\n"])
 
 

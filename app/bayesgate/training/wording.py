@@ -7,6 +7,7 @@ from bayesgate.sources.items import LeftOut, Skipped
 Report = dict[str, Any]
 
 MISTAKES: Final = {"false_positives": "Good mail flagged", "false_negatives": "Spam missed"}
+_LONGEST_NAME: Final = 90
 _SET_ASIDE: Final = {
     "repeats": "repeats dropped",
     "both_labels": "left out for having both labels",
@@ -33,29 +34,63 @@ def classes(counts: dict[str, int]) -> str:
 
 def input_line(counts: dict[str, int]) -> str:
     set_aside = [f"{counts[key]:,} {words}" for key, words in _SET_ASIDE.items() if counts[key]]
-    return "; ".join([classes(counts), *set_aside])
+    sent = f", of which {counts['sent']:,} were sent, not received" if counts["sent"] else ""
+    return "; ".join([classes(counts) + sent, *set_aside])
 
 
 def method_line(report: Report) -> str:
     tested = classes(report["tested"])
     if report["method"] == "version":
-        return f"Version {report['model_version']} scored {tested}. Any that it had learned flatter it."
+        line, known = f"Version {report['model_version']} scored {tested}.", report["already_learned"]
+        # The record of what was trained on wrongly claims one message in a hundred.
+        if known > 0.03 * sum(report["tested"].values()) + 2:
+            return f"{line} It has learned about {known:,} of them, so these figures flatter it."
+        return f"{line} Any that it had learned flatter it."
     scheme = f"Scheme {report['scheme']}"
     if report["method"] == "kfold":
         return f"{scheme}, in {report['folds']} stratified folds: scored {tested}, each by the other folds."
     if report["method"] == "online":
         return f"{scheme}, online: scored each of {tested}, and then learned it."
-    line = f"{scheme}, by time: learned {classes(report['trained'])}, and scored the newest {tested}."
-    if undated := report["input"]["undated"]:
-        line += f" {undated:,} messages have no date, and fell on either side by chance."
+    learned, undated = f"learned {classes(report['trained'])}", report["input"]["undated"]
+    if report["ordered_by"] == "index":
+        return f"{scheme}, in the order of the index's lines: {learned}, and scored the last {tested}."
+    if not report["date_range"]:
+        return f"{scheme}, split at random, since no message has a date: {learned}, and scored {tested}."
+    line = f"{scheme}, by time: {learned}, and scored the newest {tested}."
+    return (
+        f"{line} {undated:,} messages have no date, and fell on either side by chance." if undated else line
+    )
+
+
+def threshold_line(report: Report) -> str:
+    line = f"Threshold {report['threshold']:.10g}, which rests on {report['threshold_rests_on']}."
+    if report.get("threshold_moved"):
+        return f"{line} That is the last one: each message met the threshold of the model that scored it."
     return line
+
+
+def threshold_rows(report: Report) -> list[tuple[str, ...]]:
+    def cell(mistakes: int, label: str) -> str:
+        return f"{mistakes:,} ({percent(mistakes / report['tested'][label])})"
+
+    return [
+        ("Fixed threshold", *MISTAKES.values()),
+        *(
+            (
+                f"{row['threshold']:g}",
+                cell(row["false_positives"], "ham"),
+                cell(row["false_negatives"], "spam"),
+            )
+            for row in report["at_fixed_thresholds"]
+        ),
+    ]
 
 
 def confusion_rows(report: Report) -> list[tuple[str, ...]]:
     """A header and two rows."""
     counts = {name: f"{count:,}" for name, count in report["confusion"].items()}
     return [
-        (f"At threshold {report['threshold']:g}", "Called spam", "Called ham"),
+        (f"At threshold {report['threshold']:.10g}", "Called spam", "Called ham"),
         ("Spam", counts["true_positives"], counts["false_negatives"]),
         ("Ham", counts["false_positives"], counts["true_negatives"]),
     ]
@@ -79,8 +114,9 @@ def figure_rows(report: Report) -> list[tuple[str, ...]]:
 def suggestion_line(report: Report) -> str:
     there = report["confusion_at_suggested_threshold"]
     return (
-        f"Suggested threshold: {report['suggested_threshold']:g}, which flags "
-        f"{there['false_positives']:,} ham and misses {there['false_negatives']:,} spam."
+        f"Suggested threshold, should you fix one: {report['suggested_threshold']:g}, which flags "
+        f"{there['false_positives']:,} ham and misses {there['false_negatives']:,} spam. "
+        "It is fitted to this very mail, so it will do worse on mail to come."
     )
 
 
@@ -96,8 +132,14 @@ def worst_rows(mistakes: Report) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = [("Message", "Tokens to blame", "P(spam)")]
     for each in mistakes["worst"]:
         tokens = ", ".join(piece["token"] for piece in each["evidence"])
-        rows.append((printable(each["path"]), printable(tokens), f"{each['spam_probability']:.3f}"))
+        names = (_shortened(each["subject"]), _shortened(each["sender"]), each["path"])
+        message = "\n".join(printable(name) for name in names if name)
+        rows.append((message, printable(tokens), f"{each['spam_probability']:.4f}"))
     return rows
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
 
 
 def percent(share: float | None, decimals: int = 2) -> str:

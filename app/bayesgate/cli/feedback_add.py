@@ -1,0 +1,74 @@
+"""`bayesgate feedback add`: report messages, folders and mbox files.
+
+What cannot be read is named on standard error, the rest go on, and the exit status is 1.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Annotated, Any
+
+import typer
+
+from bayesgate.cli.mail_batches import Batch, opened_batches
+from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption
+from bayesgate.cli.printing import show
+from bayesgate.cli.progress_bar import progress_bar
+from bayesgate.cli.session import Session, open_session
+from bayesgate.errors import InvalidInputError
+from bayesgate.labels import LABELS
+from bayesgate.sources.folders import mail_under
+from bayesgate.sources.items import LeftOut, RawMessage, Skipped, Unreadable
+
+
+def add(
+    label: Annotated[str, typer.Argument(help="spam or ham")],
+    paths: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="PATH...", help="Messages, folders, Maildirs or mbox files; - is standard input."
+        ),
+    ],
+    reporter: Annotated[str | None, typer.Option(help="In place of your login.")] = None,
+    store: StoreOption = None,
+    database_url: DatabaseOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Report mail as spam or ham. Run again, it adds only what is new."""
+    if (label := label.lower()) not in LABELS:
+        raise InvalidInputError(f"the label must be spam or ham, not {label!r}")
+    batches = opened_batches(item for path in paths for item in mail_under(path, label == "spam"))
+    first = list(islice(batches, 2))
+    counts, receipt = Counter[str](), {}
+    with open_session(store, database_url) as session, progress_bar(shown=len(first) > 1) as progress:
+        progress.begin("Reporting", None)
+        for batch in chain(first, batches):
+            for outcome in _reported(session, batch, label, reporter):
+                if isinstance(outcome, dict):
+                    receipt = outcome
+                    counts[receipt["status"]] += 1
+                else:
+                    progress.skip(outcome)
+                    counts["left_out" if isinstance(outcome, LeftOut) else "unreadable"] += 1
+            progress.advance(len(batch))
+    reported = counts.total() - counts["left_out"] - counts["unreadable"]
+    if reported:
+        summary = {"reported": reported, "label": label, **counts, "revision": receipt["revision"]}
+        show(receipt if counts.total() == 1 else summary, as_json)
+        sys.stdout.flush()
+    if counts["unreadable"]:
+        raise InvalidInputError(f"{reported:,} reported, {counts['unreadable']:,} unreadable")
+    if not reported:
+        raise InvalidInputError("found no messages to report")
+
+
+def _reported(
+    session: Session, batch: Batch, label: str, reporter: str | None
+) -> Iterator[dict[str, Any] | Skipped]:
+    yield from (each for each in batch if not isinstance(each, RawMessage))
+    if messages := [each for each in batch if isinstance(each, RawMessage)]:
+        raws = [each.raw for each in messages]
+        answer = session.call("runtime.mail_operations:report", messages=raws, label=label, reporter=reporter)
+        for message, receipt in zip(messages, answer["receipts"], strict=True):
+            yield Unreadable(message.name, receipt["error"]) if "error" in receipt else receipt

@@ -1,0 +1,76 @@
+"""Run a command's operations: in the service if one runs on the store, and else in this process.
+
+Either way, an operation that returns has taken effect in the service beside it.
+"""
+
+import getpass
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bayesgate.cli.options import settings_from
+from bayesgate.paths import default_store
+from bayesgate.runtime.control_client import running_service
+
+if TYPE_CHECKING:
+    from bayesgate.learning.keeper import Keeper
+    from bayesgate.settings import Settings
+
+
+class Session:
+    def __init__(self, store: Path | None, database_url: str | None, create: bool, opened: ExitStack) -> None:
+        self._store, self._database_url = store, database_url
+        self._create, self._opened = create, opened
+        self.actor = _actor()
+        # Found without Settings, which takes longer to import than the service takes to answer.
+        folder = store or Path(os.environ.get("BAYESGATE_STORE") or default_store())
+        self.service = opened.enter_context(running_service(folder))
+        # A command that names no database takes the service's.
+        url = database_url or os.environ.get("BAYESGATE_DATABASE_URL")
+        if self.service and url and not self.service.call("bayesgate.runtime.operations:uses_database", url):
+            self.service = None
+
+    @cached_property
+    def settings(self) -> "Settings":
+        return settings_from(store=self._store, database_url=self._database_url)
+
+    @cached_property
+    def keeper(self) -> "Keeper":
+        """The store, opened by this process: for work on files that the service may not see."""
+        from bayesgate.runtime.shell import keeping
+
+        return self._opened.enter_context(keeping(self.settings, create=self._create))
+
+    def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
+        if self.service:
+            return dict(
+                self.service.call("bayesgate.runtime.operations:run", operation, self.actor, arguments)
+            )
+        from bayesgate.runtime import operations, shell
+
+        before = self._revision()
+        answer = operations.run(self.keeper, operation, self.actor, arguments)
+        if self._revision() != before:
+            shell.wait_until_served(self.keeper.store)
+        return answer
+
+    def _revision(self) -> int:
+        from bayesgate.store import ledger
+
+        with self.keeper.store.database.connect() as db:
+            return ledger.read_head(db).revision
+
+
+@contextmanager
+def open_session(store: Path | None, database_url: str | None, *, create: bool = False) -> Iterator[Session]:
+    with ExitStack() as opened:
+        yield Session(store, database_url, create, opened)
+
+
+def _actor() -> str:
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        return f"shell:{getpass.getuser()}"
+    return "shell"

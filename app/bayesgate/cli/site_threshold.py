@@ -1,0 +1,21 @@
+"""How the site sets its threshold, for the commands that measure a model."""
+
+from pathlib import Path
+
+from bayesgate.cli.session import open_session
+from bayesgate.errors import NotFoundError
+from bayesgate.scoring.threshold import Threshold
+from bayesgate.training.thresholds import ThresholdRule
+
+
+def threshold_rule(store: Path | None, database_url: str | None, given: float | None = None) -> ThresholdRule:
+    """By the store's policy, or by the settings where there is no store yet."""
+    if given is not None:
+        return ThresholdRule(Threshold(given, "your --threshold"))
+    with open_session(store, database_url) as session:
+        try:
+            policy = session.call("runtime.operations:policy")
+        except NotFoundError:
+            policy = session.settings.model_dump()
+    fixed = None if policy["threshold"] is None else Threshold(policy["threshold"], "the operator's setting")
+    return ThresholdRule(fixed, policy["false_positive_budget"])

@@ -1,0 +1,14 @@
+"""The threshold at which training and evaluation measure: the one that the site would use."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bayesgate.scoring.threshold import DEFAULT_BUDGET, Threshold, threshold_from
+
+
+class ThresholdRule(NamedTuple):
+    fixed: Threshold | None = None
+    budget: float = DEFAULT_BUDGET
+
+    def given(self, good_scores: Sequence[float]) -> Threshold:
+        return self.fixed or threshold_from(good_scores, self.budget)
