@@ -3,18 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal
 
-import platformdirs
 from pydantic import Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bayesgate.errors import InvalidInputError, describe_problems
-
-_PACKAGE: Final = Path(__file__).parent
-_CHECKOUT: Final = _PACKAGE.parent.parent
-_CHECKOUT_STORE: Final = _CHECKOUT / "model_store"
-_IN_CHECKOUT: Final = (_CHECKOUT / "pyproject.toml").exists() and _CHECKOUT_STORE.is_dir()
-
-STARTER_TABLE: Final = (_CHECKOUT_STORE if _IN_CHECKOUT else _PACKAGE) / "starter.json"
+from bayesgate.paths import STARTER_TABLE as STARTER_TABLE
+from bayesgate.paths import default_store
 
 MEGABYTE: Final = 1024 * 1024
 
@@ -23,21 +17,12 @@ DecayFactor = Annotated[float, Field(gt=0, le=1, allow_inf_nan=False)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 
 
-def _default_store() -> Path:
-    try:
-        return _CHECKOUT_STORE if _IN_CHECKOUT else platformdirs.user_data_path("bayesgate")
-    except RuntimeError:
-        raise InvalidInputError(
-            "this user has no home for the store: give --store or BAYESGATE_STORE"
-        ) from None
-
-
 class Settings(BaseSettings):
     """docs/settings.md describes each of these."""
 
     model_config = SettingsConfigDict(env_prefix="BAYESGATE_", env_ignore_empty=True, frozen=True)
 
-    store: Path = Field(default_factory=_default_store)
+    store: Path = Field(default_factory=default_store)
     database_url: str | None = Field(None, repr=False)
     no_starter: bool = False
 

@@ -14,10 +14,10 @@ from bayesgate.mail import Reading, identity, unpack
 from bayesgate.names import MAX_NAME_LENGTH, folded_name
 from bayesgate.store import earlier_reports, ledger, reports
 from bayesgate.store.ledger import Entry, Kind
-from bayesgate.store.reports import Selection, Status
+from bayesgate.store.reports import Selection as Selection
+from bayesgate.store.reports import Status as Status
 
 MAX_REPORTER_LENGTH: Final = MAX_NAME_LENGTH
-reporter_name = folded_name
 
 
 def selecting(
