@@ -1,1 +1,1 @@
-"""The two protocols that mail servers speak to a spam filter: spamd's and rspamd's."""
+"""The protocols that mail servers speak to a spam filter: the milter protocol, spamd's and rspamd's."""

@@ -1,6 +1,7 @@
-"""Write a rating into a message's headers, and find the headers that a sender forged.
+"""Which header fields a rating adds to a message, and which it removes as forged.
 
-Marking adds lines at the top and drops earlier X-Spam fields. Every other byte stays as it came.
+While bayesgate acts on mail, the X-Spam fields are its own. Otherwise they may be another filter's,
+so it leaves them and writes X-Bayesgate. Outgoing mail is not touched. Every other byte stays as it came.
 """
 
 import re
@@ -8,60 +9,67 @@ from typing import Final
 
 from bayesgate.gateways.points import Rating
 
+OWN_FIELD: Final = "X-Bayesgate"
+SPAM_FLAG: Final = ("X-Spam-Flag", "YES")
+
 # Four times what Exim accepts. Looking further would let one message hold up all the others.
 _MOST_HEADER_BYTES: Final = 4 * 1024 * 1024
-# A mail server puts its own lines first.
-_MOST_ENVELOPE_BYTES: Final = 4096
+_MOST_FIRST_LINE_BYTES: Final = 4096
 
 BLANK_LINE: Final = re.compile(rb"\n\r?\n")
 _SPAMC_BODY_START: Final = re.compile(rb"\n(?:\n|(?<=\r\n)\r\n)")
 _FIELD: Final = re.compile(rb"^[!-9;-~]+[ \t]*:", re.MULTILINE)
 # Beginning with a plain line end lets the search skip from line to line.
-_VERDICT_FIELD: Final = re.compile(rb"\n((?i:x-spam)(?:-[!-9;-~]*)?[ \t]*):.*?(?=\n(?![ \t])|\Z)", re.DOTALL)
-_RECEIVED_ID: Final = re.compile(rb"id(?<=\sid) ([\w.-]{1,64})")
-_HARAKA_ID: Final = re.compile(rb"X-Envelope-From: [^\n]*\nX-Haraka-UUID: ([\w.-]{1,64})")
+_VERDICT_FIELD: Final = re.compile(
+    rb"\n((?i:x-(?:spam(?:-[!-9;-~]*)?|bayesgate))[ \t]*):.*?(?=\n(?![ \t])|\Z)", re.DOTALL
+)
+
+
+def added_fields(rating: Rating) -> list[tuple[str, str]]:
+    if rating.is_outgoing:
+        return []
+    fields = [("X-Spam-Status" if rating.owns_headers else OWN_FIELD, rating.status)]
+    # spamass-milter takes any X-Spam-Flag for spam, even one that says NO.
+    if rating.is_spam:
+        fields.append(SPAM_FLAG)
+    if rating.owns_headers:
+        if rating.points >= 1:
+            fields.append(("X-Spam-Level", "*" * int(rating.points)))
+        fields.append(("X-Spam-Checker-Version", "bayesgate"))
+    return fields
+
+
+def verdict_names(raw: bytes) -> list[str]:
+    """The name of each X-Spam and X-Bayesgate field that a message came with, as it spells them."""
+    return [name.decode() for name in _VERDICT_FIELD.findall(_head(raw, 0))]
+
+
+def is_forged(name: str, rating: Rating) -> bool:
+    """`name` is one of `verdict_names`."""
+    return rating.owns_headers or (name.rstrip().title() == OWN_FIELD and not rating.is_outgoing)
 
 
 def mark(raw: bytes, rating: Rating) -> bytes:
-    """The message with our X-Spam fields in place of any that it came with."""
-    first_line = raw[: raw.find(b"\n", 0, _MOST_ENVELOPE_BYTES) + 1]
+    """The message with our fields at the top, and without the forged ones."""
+    first_line = raw[: raw.find(b"\n", 0, _MOST_FIRST_LINE_BYTES) + 1]
     newline = "\r\n" if first_line.endswith(b"\r\n") else "\n"
     # An mbox separator has to stay the first line.
     start = len(first_line) if raw.startswith(b"From ") and not _FIELD.match(first_line) else 0
     head = _head(raw, start)
 
-    lines = ["X-Spam-Status: " + rating.status]
-    # spamass-milter takes any X-Spam-Flag for spam, even one that says NO.
-    if rating.is_spam:
-        lines.append("X-Spam-Flag: YES")
-    if rating.points >= 1:
-        lines.append("X-Spam-Level: " + "*" * int(rating.points))
-    lines.append("X-Spam-Checker-Version: bayesgate")
-    if head != b"\n" and not _FIELD.search(head):
-        lines.append("")  # Text without headers is a body, and has to remain one.
-
-    ours = (newline.join(lines) + newline).encode()
-    theirs = _VERDICT_FIELD.sub(b"", head)[1:]
-    return b"".join((raw[:start], ours, theirs, memoryview(raw)[start + len(head) - 1 :]))
+    lines = [f"{name}: {value}{newline}" for name, value in added_fields(rating)]
+    if lines and head != b"\n" and not _FIELD.search(head):
+        lines.append(newline)  # Text without headers is a body, and has to remain one.
+    kept = _VERDICT_FIELD.sub(lambda field: b"" if is_forged(field[1].decode(), rating) else field[0], head)
+    return b"".join(
+        (raw[:start], "".join(lines).encode(), kept[1:], memoryview(raw)[start + len(head) - 1 :])
+    )
 
 
 def without_body(raw: bytes) -> bytes:
     """All that comes before the point from which `spamc --headers` appends its own copy."""
     end = _SPAMC_BODY_START.search(raw)
     return raw[: end.end()] if end else raw
-
-
-def forged_names(raw: bytes) -> list[str]:
-    """The names of the X-Spam fields that a message came with, as it spells them."""
-    return [name.decode() for name in _VERDICT_FIELD.findall(_head(raw, 0))]
-
-
-def queue_id_in(raw: bytes) -> str:
-    """The id that the latest mail server gave the message: the spamd protocol has no field for it."""
-    found = _HARAKA_ID.match(raw, 0, _MOST_ENVELOPE_BYTES)
-    if not found and (start := raw.find(b"Received:", 0, _MOST_ENVELOPE_BYTES)) >= 0:
-        found = _RECEIVED_ID.search(raw, start, raw.find(b";", start, start + _MOST_ENVELOPE_BYTES) + 1)
-    return found[1].decode() if found else ""
 
 
 def _head(raw: bytes, start: int) -> bytes:

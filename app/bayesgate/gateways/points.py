@@ -4,11 +4,10 @@ The action picks a band, and the log odds a place inside it, one point for each 
 rounding can carry a message across a threshold, and mail that is not to be acted on gets zero.
 """
 
-import math
 from typing import Final, NamedTuple
 
 from bayesgate.errors import BayesgateError
-from bayesgate.log import log_fault
+from bayesgate.odds import logit
 from bayesgate.runtime.service import Service
 from bayesgate.scoring.verdict import Action, Verdict
 from bayesgate.telemetry.counters import Door
@@ -24,10 +23,18 @@ _MOST_FLAG_POINTS: Final = 9.9
 _LEAST_POINTS: Final = -5.0
 _MOST_POINTS: Final = 20.0
 
+REJECTION: Final = "This message was refused as spam"
+
 # No name holds the letters "yes" (as in Bayes), which delivery rules look for in X-Spam-Status.
 SYMBOLS: Final = {
     "CONTENT_SPAM": "Reads like this site's spam",
     "CONTENT_HAM": "Reads like this site's good mail",
+    "ALLOW_RULE": "A rule allows this sender",
+    "BLOCK_RULE": "A rule blocks this sender",
+    "CORRESPONDENT": "The recipient has written to this sender",
+    "OWN_REPORT": "The recipient has reported such mail before",
+    "OUTGOING": "Sent by one of this site's users",
+    "GTUBE": "Holds the test string for spam filters",
     "SHADOW_MODE": "Scored, but the verdict is only logged",
     "NOT_ENFORCING": "Scored, but the model has learned too little of this site's mail",
     "NOT_SCORED": "Let through without a score",
@@ -39,11 +46,17 @@ class Rating(NamedTuple):
     points: float  # to one decimal
     required: float
     symbol: str
+    # Whether the X-Spam fields are ours to write and to remove. If not, they are another filter's.
+    owns_headers: bool
     details: str = ""  # the probability and the model version, as they are shown in headers
 
     @property
     def is_spam(self) -> bool:
         return self.action != "accept"
+
+    @property
+    def is_outgoing(self) -> bool:
+        return self.symbol == "OUTGOING"
 
     @property
     def status(self) -> str:
@@ -56,39 +69,33 @@ class Rating(NamedTuple):
 
 def rate(service: Service, verdict: Verdict, required: float) -> Rating:
     """Rate a verdict on the scale on which spam begins at `required` points."""
-    action, log_odds = verdict["action"], verdict["log_odds"]
+    action, reason, acted_on = verdict["action"], verdict.get("reason"), "notice" not in verdict
     details = f"probability={verdict['spam_probability']:.4f} model={verdict['model_version']}"
-    if "notice" in verdict:
+    if reason == "outgoing":
+        return Rating(action, 0.0, required, "OUTGOING", False, details)
+    if action == "accept" and not acted_on:
         symbol = "SHADOW_MODE" if verdict["enforcing"] else "NOT_ENFORCING"
-        return Rating(action, 0.0, required, symbol, details)
+        return Rating(action, 0.0, required, symbol, False, f"{details} would_be={verdict['would_be']}")
+
     if action == "block":
-        points = BLOCK_POINTS + log_odds - _logit(service.policy.block_threshold or 0)
-        return Rating(action, _within(points, BLOCK_POINTS, _MOST_POINTS), required, "CONTENT_SPAM", details)
-    points = required + log_odds - _logit(verdict["threshold"])
-    if action == "flag":
-        return Rating(action, _within(points, required, _MOST_FLAG_POINTS), required, "CONTENT_SPAM", details)
-    return Rating(action, _within(points, _LEAST_POINTS, required - 0.1), required, "CONTENT_HAM", details)
+        above = verdict["log_odds"] - logit(service.shared.latest().scoring.block_threshold or 0)
+        points = _within(BLOCK_POINTS + above, BLOCK_POINTS, _MOST_POINTS)
+    elif reason:  # the score did not decide, so it has no say in the points
+        points = _MOST_FLAG_POINTS if action == "flag" else _LEAST_POINTS
+    else:
+        band = (required, _MOST_FLAG_POINTS) if action == "flag" else (_LEAST_POINTS, required - 0.1)
+        points = _within(required + verdict["log_odds"] - logit(verdict["threshold"]), *band)
+    symbol = reason.upper() if reason else "CONTENT_HAM" if action == "accept" else "CONTENT_SPAM"
+    owns_headers = acted_on and not service.settings.keep_spam_headers
+    return Rating(action, points, required, symbol, owns_headers, details)
 
 
 def unscored(service: Service, door: Door, error: BayesgateError, required: float) -> Rating:
     """Count a message that `error` kept from being scored, and rate it so that it is delivered."""
     service.unscored(door, error.code)
-    return Rating("accept", 0.0, required, "NOT_SCORED")
-
-
-def as_refusal(error: Exception) -> BayesgateError:
-    """What a client may be told of an error. A bug of ours is logged instead."""
-    if isinstance(error, BayesgateError):
-        return error
-    log_fault(error)
-    return BayesgateError("internal error")
+    owns_headers = service.acts_on_mail and not service.settings.keep_spam_headers
+    return Rating("accept", 0.0, required, "NOT_SCORED", owns_headers)
 
 
 def _within(points: float, least: float, most: float) -> float:
     return round(10 * min(max(points, least), most)) / 10
-
-
-def _logit(probability: float) -> float:
-    if 0 < probability < 1:
-        return math.log(probability / (1 - probability))
-    return math.inf if probability else -math.inf

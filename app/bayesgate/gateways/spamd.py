@@ -5,52 +5,18 @@ cannot finish writing never reads the answer. A slow or idle connection ends at 
 """
 
 import asyncio
-import socket
-from functools import partial
-from typing import Final, cast
 
 from bayesgate.errors import BayesgateError, InvalidInputError, UnavailableError
 from bayesgate.gateways import spamd_replies as replies
 from bayesgate.gateways import spamd_verbs as verbs
 from bayesgate.gateways.holding import Holding
+from bayesgate.gateways.socket_door import Connection, SocketDoor
 from bayesgate.gateways.spamd_request import SpamdRequest, parse_head
-from bayesgate.runtime.service import Service
-
-# A mail server opens one connection for each message, and they come in bursts.
-_BACKLOG: Final = 2048
-# At shutdown, a client that has only just connected gets this long to begin its request.
-_GRACE_SECONDS: Final = 0.25
 
 
-class SpamdDoor:
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._servers: list[asyncio.Server] = []
-        self._connections: set[_Connection] = set()
-
-    async def start(self, sockets: list[socket.socket]) -> None:
-        """Serve on sockets that are already bound."""
-        loop = asyncio.get_running_loop()
-        for bound in sockets:
-            over_tcp = bound.family != socket.AF_UNIX
-            connect = partial(_Connection, self._service, loop, self._connections, over_tcp)
-            self._servers.append(await loop.create_server(connect, sock=bound, backlog=_BACKLOG))
-
-    async def stop(self) -> None:
-        """Stop accepting, and wait for the requests under way."""
-        for server in self._servers:
-            server.close()
-        await asyncio.sleep(0)  # for connections that were accepted in this turn of the loop
-        while self._connections:
-            await asyncio.sleep(_GRACE_SECONDS)
-            for connection in list(self._connections):
-                connection.close_if_idle()
-
-
-class _Connection(asyncio.Protocol):
+class _Connection(Connection):
     """Receives a head, then a body, then waits for the answer, then for the client to close."""
 
-    _transport: asyncio.Transport
     _timer: asyncio.TimerHandle
     _head = b""
     _request: SpamdRequest | None = None
@@ -60,25 +26,11 @@ class _Connection(asyncio.Protocol):
     _receiving = True
     _input_ended = False
 
-    def __init__(
-        self,
-        service: Service,
-        loop: asyncio.AbstractEventLoop,
-        connections: set["_Connection"],
-        over_tcp: bool,
-    ) -> None:
-        self._service = service
-        self._loop = loop
-        self._connections = connections
-        self._over_tcp = over_tcp
-        self._holding = Holding(service)
+    def _begin(self, *, crowded: bool) -> None:
+        self._holding = Holding(self._service)
         self._body: list[bytes] = []
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
-        self._connections.add(self)
         self._start_timer()
-        if len(self._connections) > self._service.settings.max_connections:
+        if crowded:
             self._input_ended = True
             self._send(replies.keep_your_copy(self._service.capacity.refusal()))
 
@@ -108,10 +60,8 @@ class _Connection(asyncio.Protocol):
         if not self._task:
             self._leave()
 
-    def close_if_idle(self) -> None:
-        under_way = self._task or (self._receiving and (self._head or self._request))
-        if not under_way:
-            self._transport.close()
+    def _is_under_way(self) -> bool:
+        return bool(self._task or (self._receiving and (self._head or self._request)))
 
     def _receive_head(self, data: bytes) -> None:
         received = self._head + data
@@ -191,3 +141,7 @@ class _Connection(asyncio.Protocol):
     def _leave(self) -> None:
         self._holding.release()
         self._connections.discard(self)
+
+
+class SpamdDoor(SocketDoor):
+    connection = _Connection

@@ -20,6 +20,7 @@ class SpamdRequest(NamedTuple):
     protocol: bytes  # SPAMC, or RSPAMC from Exim's `variant=rspamd`
     version: float
     fields: dict[bytes, bytes]  # by lower-case name
+    recipients: list[bytes]  # the one field that repeats, in RSPAMC
     length: int | None  # None when the message runs to the end of input
     head_size: int
 
@@ -33,24 +34,25 @@ def parse_head(received: bytes) -> SpamdRequest | None:
         return None
     verb, protocol, version = line.groups()
     if verb in (b"PING", b"SKIP"):
-        return SpamdRequest(verb, protocol, float(version), {}, 0, line.end())
+        return SpamdRequest(verb, protocol, float(version), {}, [], 0, line.end())
 
     blank = BLANK_LINE.search(received, line.end() - 1, _MOST_HEAD_BYTES)
     if not blank:
         if len(received) >= _MOST_HEAD_BYTES:
             raise InvalidInputError(f"the request's headers are longer than {_MOST_HEAD_BYTES} bytes")
         return None
-    fields = _parse_fields(received[line.end() : blank.start()])
-    return SpamdRequest(verb, protocol, float(version), fields, _length(fields), blank.end())
+    listed = _parse_fields(received[line.end() : blank.start()])
+    fields, recipients = dict(listed), [value for name, value in listed if name == b"rcpt"]
+    return SpamdRequest(verb, protocol, float(version), fields, recipients, _length(fields), blank.end())
 
 
-def _parse_fields(lines: bytes) -> dict[bytes, bytes]:
-    fields = {}
+def _parse_fields(lines: bytes) -> list[tuple[bytes, bytes]]:
+    fields = []
     for line in lines.split(b"\n") if lines else ():
         name, colon, value = line.partition(b":")
         if not colon:
             raise InvalidInputError("a request header has no colon")
-        fields[name.lower()] = value.strip()
+        fields.append((name.lower(), value.strip()))
     return fields
 
 

@@ -7,14 +7,15 @@ import time
 
 from bayesgate.errors import BayesgateError, ForbiddenError, InvalidInputError
 from bayesgate.gateways import spamd_replies as replies
-from bayesgate.gateways.headers import queue_id_in
+from bayesgate.gateways.envelopes import text
 from bayesgate.gateways.holding import Holding
-from bayesgate.gateways.points import RSPAMD_FLAG_POINTS, SPAMD_FLAG_POINTS, as_refusal, rate, unscored
+from bayesgate.gateways.points import RSPAMD_FLAG_POINTS, SPAMD_FLAG_POINTS, rate, unscored
+from bayesgate.gateways.spamd_envelope import envelope_of, user_of
 from bayesgate.gateways.spamd_request import SpamdRequest
 from bayesgate.labels import label_of
+from bayesgate.log import as_refusal
 from bayesgate.runtime.access import Role
 from bayesgate.runtime.service import Service
-from bayesgate.scoring.envelope import Envelope
 
 
 def admit(service: Service, request: SpamdRequest, *, over_tcp: bool) -> None:
@@ -35,8 +36,9 @@ async def answer(service: Service, request: SpamdRequest, body: bytes, holding: 
         raw = await holding.expand(body, compression.lower()) if compression else body
         if request.verb == b"TELL":
             return await _tell(service, request, raw)
-        queue_id = request.fields.get(b"queue-id", b"").decode("ascii", "replace") or queue_id_in(raw)
-        verdict = service.classify(await service.read(raw), "spamd", Envelope(queue_id=queue_id))
+        verdict = service.classify(
+            await service.read(raw), "spamd", envelope_of(request, raw, service.access)
+        )
         reply = replies.verdict(request, rate(service, verdict, _required(request)), raw)
     except Exception as error:
         return give_up(service, request, as_refusal(error), raw)
@@ -63,18 +65,17 @@ async def _tell(service: Service, request: SpamdRequest, raw: bytes) -> bytes:
     label = request.fields.get(b"message-class", b"").lower()
     if learn == forget:
         raise InvalidInputError("TELL needs either Set: local or Remove: local")
+    reporter = text(user_of(request, service.access))
     if forget:
-        forgotten = await service.retract(await service.read(raw), _user(request))
-        return replies.FORGOTTEN if forgotten else replies.NOTHING_TO_DO
+        for is_spam in (True, False):  # a forward is read by its label, which is not given here
+            if await service.retract(await service.read_reported(raw, is_spam), reporter):
+                return replies.FORGOTTEN
+        return replies.NOTHING_TO_DO
     if label not in (b"spam", b"ham"):
         raise InvalidInputError("Message-class must be spam or ham")
-    report = await service.report(await service.read(raw), label_of(label == b"spam"), _user(request))
+    is_spam = label == b"spam"
+    report = await service.report(await service.read_reported(raw, is_spam), label_of(is_spam), reporter)
     return replies.NOTHING_TO_DO if report["status"] == "duplicate" else replies.LEARNED
-
-
-def _user(request: SpamdRequest) -> str:
-    # Escaping, unlike replacing, keeps two names in a legacy charset apart.
-    return request.fields.get(b"user", b"").decode(errors="backslashreplace")
 
 
 def _required(request: SpamdRequest) -> float:

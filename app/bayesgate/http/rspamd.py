@@ -4,87 +4,104 @@
 reply that they do not expect. Learning and wrong passwords get ordinary errors.
 """
 
+import binascii
 import time
 from functools import partial
 from typing import Any, Final
 
-from bayesgate.errors import InvalidInputError
-from bayesgate.gateways.headers import forged_names
+from bayesgate.errors import BayesgateError, InvalidInputError
+from bayesgate.gateways.envelopes import address, rspamd_envelope
+from bayesgate.gateways.headers import OWN_FIELD, SPAM_FLAG, is_forged, verdict_names
 from bayesgate.gateways.holding import Holding
 from bayesgate.gateways.points import (
     BLOCK_POINTS,
+    REJECTION,
     RSPAMD_FLAG_POINTS,
     SYMBOLS,
     Rating,
-    as_refusal,
     rate,
     unscored,
 )
 from bayesgate.gateways.spamd_replies import RSPAMD_ACTIONS
 from bayesgate.http.wire import Handler, Reply, Request, json_reply
 from bayesgate.labels import Label
+from bayesgate.log import as_refusal
 from bayesgate.runtime.access import Role
 from bayesgate.runtime.service import Service
-from bayesgate.scoring.envelope import Envelope
 
 _THRESHOLDS: Final = {"add header": RSPAMD_FLAG_POINTS, "reject": BLOCK_POINTS}
-_REJECTION: Final = {"smtp_message": "This message was refused as spam"}
-_ALREADY_REPORTED: Final = 208
+_REJECTION: Final = {"smtp_message": REJECTION}
+_NO_CHANGES: Final[dict[str, Any]] = {"add_headers": {}, "remove_headers": {}}
+_NOTHING_LEARNED: Final = 208
 
 
 async def _check(service: Service, request: Request) -> Reply:
     began = time.perf_counter()
     _require_post(request)
     if not service.access.scoring_is_open:
-        service.access.require(Role.SCORE, _token(request))
+        try:
+            service.access.require(Role.SCORE, _token(request))
+        except BayesgateError as refusal:
+            service.unscored("rspamd", refusal.code)  # most clients go on to deliver it, and say nothing
+            raise
+    recipients = [value for name, value in request.header_list if name == b"rcpt"]
+    envelope = rspamd_envelope(request.headers, recipients)
     holding = Holding(service)
-    forged = []
+    raw, probability = b"", None
     try:
         raw = await _message(service, request, holding)
-        forged = forged_names(raw)
-        verdict = service.classify(
-            await service.read(raw), "rspamd", Envelope(queue_id=_text(request, b"queue-id"))
-        )
-        rating = rate(service, verdict, RSPAMD_FLAG_POINTS)
+        verdict = service.classify(await service.read(raw), "rspamd", envelope)
+        rating, probability = rate(service, verdict, RSPAMD_FLAG_POINTS), verdict["spam_probability"]
         service.observe(time.perf_counter() - began)
     except Exception as error:
         rating = unscored(service, "rspamd", as_refusal(error), RSPAMD_FLAG_POINTS)
     finally:
         holding.release()
-    return json_reply(_describe(rating, forged))
-
-
-def _describe(rating: Rating, forged: list[str]) -> dict[str, Any]:
     name = rating.symbol
+    return json_reply(
+        {
+            "is_skipped": name == "NOT_SCORED",
+            "score": rating.points,
+            "required_score": rating.required,
+            "action": RSPAMD_ACTIONS[rating.action],
+            "thresholds": _THRESHOLDS,
+            "symbols": {name: {"name": name, "score": rating.points, "description": SYMBOLS[name]}},
+            "messages": _REJECTION if rating.action == "block" else {},
+            "milter": _NO_CHANGES if envelope.user and not rating.is_spam else _header_changes(rating, raw),
+            "spam_probability": probability,
+        }
+    )
+
+
+def _header_changes(rating: Rating, raw: bytes) -> dict[str, Any]:
     # filter-rspamd writes X-Spam-Status itself for spam, so ours goes by another name.
-    added = {"X-Spam-Verdict": rating.status}
+    added = {"X-Spam-Verdict" if rating.owns_headers else OWN_FIELD: rating.status}
     if rating.is_spam:
-        added["X-Spam-Flag"] = "YES"
-    return {
-        "is_skipped": name == "NOT_SCORED",
-        "score": rating.points,
-        "required_score": rating.required,
-        "action": RSPAMD_ACTIONS[rating.action],
-        "thresholds": _THRESHOLDS,
-        "symbols": {name: {"name": name, "score": rating.points, "description": SYMBOLS[name]}},
-        "messages": _REJECTION if rating.action == "block" else {},
-        # Zero means every field of that name.
-        "milter": {"add_headers": added, "remove_headers": dict.fromkeys(forged, 0)},
-    }
+        added.update([SPAM_FLAG])
+    # Zero means every field of that name.
+    removed = {name: 0 for name in verdict_names(raw) if is_forged(name, rating)}
+    return {"add_headers": added, "remove_headers": removed}
 
 
 async def _learn(label: Label, service: Service, request: Request) -> Reply:
     _require_post(request)
     role = service.access.require(Role.FEEDBACK, _token(request))
+    # `User` is the authenticated sender. The owner of the mailbox is in Deliver-To.
+    reporter = address(request.headers.get(b"deliver-to", b""))
     holding = Holding(service)
     try:
-        reading = await service.read(await _message(service, request, holding))
+        raw = await _message(service, request, holding)
+        # For a move that says nothing by itself, such as one out of Trash, but undoes an earlier report.
+        if request.headers.get(b"only-if-reported") == b"yes":
+            earlier = await service.read_reported(raw, label != "spam")
+            if not await service.retract(earlier, reporter):
+                return json_reply({"error": "this user has not reported this message"}, _NOTHING_LEARNED)
+        reading = await service.read_reported(raw, label == "spam")
     finally:
         holding.release()
-    # `User` is the authenticated sender. The owner of the mailbox is in Deliver-To.
-    report = await service.report(reading, label, _text(request, b"deliver-to"), trusted=role is Role.ADMIN)
+    report = await service.report(reading, label, reporter, trusted=role is Role.ADMIN)
     if report["status"] == "duplicate":
-        return json_reply({"error": f"this message was already learned as {label}"}, _ALREADY_REPORTED)
+        return json_reply({"error": f"this message was already learned as {label}"}, _NOTHING_LEARNED)
     return json_reply({"success": True, "id": report["id"], "status": report["status"]})
 
 
@@ -124,11 +141,17 @@ def _require_post(request: Request) -> None:
 
 
 def _token(request: Request) -> bytes | str | None:
-    return request.headers.get(b"password") or request.query.get("password") or request.bearer
+    given = request.headers.get(b"password") or request.query.get("password") or request.bearer
+    return given or _basic_password(request)
 
 
-def _text(request: Request, name: bytes) -> str:
-    return request.headers.get(name, b"").decode(errors="backslashreplace")
+def _basic_password(request: Request) -> bytes | None:
+    """A client that has no option for a password sends this for the URL http://name:password@host."""
+    scheme, _, encoded = request.headers.get(b"authorization", b"").partition(b" ")
+    try:
+        return binascii.a2b_base64(encoded).partition(b":")[2] if scheme.lower() == b"basic" else None
+    except binascii.Error:
+        return None
 
 
 ROUTES: Final[dict[str, Handler]] = {

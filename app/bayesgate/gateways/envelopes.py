@@ -1,0 +1,38 @@
+"""Read the envelope as mail servers spell it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Final
+
+from bayesgate.scoring.envelope import Envelope
+
+# A comma between quotes belongs to the address, which a sender may have chosen.
+_LISTED: Final = re.compile(rb'(?:"(?:\\.|[^"\\])*+"?|[^,"])++')
+
+
+def text(value: bytes) -> str:
+    # Escaping, unlike replacing, keeps two names in a legacy charset apart.
+    return value.decode(errors="backslashreplace")
+
+
+def address(value: bytes) -> str:
+    return text(value.strip(b" \t\r\n<>"))
+
+
+def addresses(lists: Iterable[bytes]) -> tuple[str, ...]:
+    """Each value may be one address, or several with commas between."""
+    found = [
+        address(one) for value in lists for one in (_LISTED.findall(value) if b"," in value else (value,))
+    ]
+    return tuple(filter(None, found))
+
+
+def rspamd_envelope(fields: Mapping[bytes, bytes], recipients: list[bytes]) -> Envelope:
+    """rspamd's two protocols name the same fields. `User` is who logged in to send the message."""
+    return Envelope(
+        addresses(recipients) or addresses([fields.get(b"deliver-to", b"")]),
+        address(fields.get(b"from", b"")),
+        text(fields.get(b"ip", b"")),
+        text(fields.get(b"queue-id", b"")),
+        text(fields.get(b"user", b"")),
+    )
