@@ -1,7 +1,14 @@
 import json
+import subprocess
+import sys
+from contextlib import closing
 
-from tests.harness import Server, bearer, run_cli
+import pytest
+
+from bayesgate.runtime.presence import Presence
+from tests.harness import Server, bearer, environment, run_cli
 from tests.service.sample_mail import message, scores, shell, teach, train
+from tests.training.made_up_mail import write_folder, write_mbox
 
 
 def answer(server, *arguments, **options):
@@ -37,6 +44,9 @@ def test_the_shell_undoes_a_reporter_beside_the_service_and_without_it(start_emp
         == 10
     )
     assert scores(server) == clean
+    assert answer(server, "feedback", "reinstate", "--reporter", "Mallory")["reinstated"] == 10
+    assert scores(server) != clean
+    answer(server, "feedback", "revoke", "--reporter", "mallory")
 
     server.stop()
     saved = answer(server, "models", "save")["version"]
@@ -84,6 +94,7 @@ def test_a_restored_store_keeps_its_generated_tokens(start_server, tmp_path):
         assert restored.http.get("/admin/models", headers=token).status_code == 200
 
 
+@pytest.mark.slow
 def test_one_command_moves_a_store_into_postgresql(start_server, postgres, tmp_path):
     embedded, url = with_a_past(start_server("--no-starter")), postgres.new_database()
     shell(embedded, "migrate", "--database-url", url)
@@ -98,3 +109,99 @@ def test_one_command_moves_a_store_into_postgresql(start_server, postgres, tmp_p
 def test_a_bad_setting_is_named(tmp_path):
     refused = run_cli("serve", "--store", tmp_path, check=False, threshold="high")
     assert refused.returncode == 1 and "threshold" in refused.stderr and "Traceback" not in refused.stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "models rollback",
+        "models policy --shadow",
+        "score -",
+        "feedback add ham -",
+        "rules list",
+        "backup copy",
+    ],
+)
+def test_no_command_creates_a_store_by_accident(tmp_path, command):
+    refused = run_cli(*command.split(), "--store", "typo", input="hello", cwd=tmp_path, check=False)
+    assert refused.returncode == 1 and "no store" in refused.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_policy_is_checked_against_the_settings_of_the_service(start_server):
+    server = start_server("--no-starter", block_threshold=0.95, enforce_after=0)
+    refused = shell(server, "models", "policy", "--threshold", 0.97, check=False)
+    assert refused.returncode == 1 and "block_threshold 0.95" in refused.stderr
+
+    policy = answer(server, "models", "policy", "--threshold", 0.6, "--no-self-learning", "--no-block")
+    assert (policy["self_learning"], policy["block_threshold"]) == (False, None)
+    assert server.score("lunch")["threshold"] == 0.6
+    policy = answer(server, "models", "policy", "--auto-threshold", "--false-positive-budget", 0.01)
+    assert (policy["threshold"], policy["false_positive_budget"]) == (None, 0.01)
+    assert server.score("lunch")["threshold"] != 0.6
+
+
+def test_a_command_fails_if_the_service_does_not_take_its_change(start_server, monkeypatch):
+    server = start_server("--no-starter")
+    server.stop()
+    monkeypatch.setattr("bayesgate.runtime.presence._WAIT_SECONDS", 0)
+    with closing(Presence(server.store)) as stuck:
+        stuck.note_trouble("its table is damaged")
+        assert answer(server, "models", "status")["model_version"] == "v1"
+        failed = shell(server, "models", "policy", "--shadow", check=False)
+    assert (failed.returncode, failed.stdout) == (1, "")
+    assert "NOT taken it: its table is damaged" in failed.stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "models stats --hours 99999999999999999999",
+        "models history --before 99999999999999999999",
+        "models history --limit 99999999999999999999",
+        "feedback list --before -99999999999999999999",
+        "models decay 0",
+        "models prior nan",
+        "models policy --false-positive-budget 5",
+        "models policy --block-threshold high",
+        "models policy --threshold 0.9 --auto-threshold",
+    ],
+)
+def test_a_number_out_of_range_is_refused(start_server, command):
+    refused = shell(start_server("--no-starter"), *command.split(), check=False)
+    assert refused.returncode in (1, 2) and "fault" not in refused.stderr
+
+
+def test_folders_and_mboxes_are_reported_in_batches(start_server, tmp_path):
+    server = start_server("--no-starter")
+    write_folder(tmp_path / "mail" / "inbox", range(250), False)
+    write_folder(tmp_path / "mail" / "Junk", range(3), True)
+    write_mbox(tmp_path / "mail" / "box", range(248, 253), False)
+    done = shell(server, "feedback", "add", "ham", tmp_path / "mail" / "*", "--json")
+    counts = {name: json.loads(done.stdout)[name] for name in ("learned", "duplicate", "left_out")}
+    assert counts == {"learned": 253, "duplicate": 2, "left_out": 1}
+    assert "Junk" in done.stderr and "Reporting" in done.stderr
+
+    again = shell(server, "feedback", "add", "ham", tmp_path / "mail" / "box", "missing", check=False)
+    assert again.returncode == 1 and "5 reported, 1 unreadable" in again.stderr
+    assert server.call("GET", "/admin/feedback")["total"] == 253
+
+
+_HEAVY_IMPORTS = """
+import atexit, sys
+atexit.register(lambda: print("loaded:", *{"numba", "numpy", "sqlalchemy", "pydantic"} & set(sys.modules)))
+from bayesgate.cli.main import main
+main()
+"""
+
+
+@pytest.mark.parametrize("command", ["score -", "models status", "feedback revoke --reporter x"])
+def test_beside_a_service_a_command_loads_no_heavy_library(start_server, command):
+    done = subprocess.run(
+        [sys.executable, "-c", _HEAVY_IMPORTS, *command.split()],
+        env=environment(store=start_server("--no-starter").store),
+        input="hello",
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "loaded:")

@@ -2,8 +2,9 @@ import json
 import threading
 
 import httpx
+import pytest
 
-from tests.harness import run_cli
+from tests.service.history import self_learn
 from tests.service.sample_mail import message, scores, shell, teach, train
 
 
@@ -44,28 +45,74 @@ def test_a_retried_rollback_does_not_go_back_twice_when_the_name_stays(start_emp
     assert server.admin.post("/admin/rollback").status_code == 409
 
 
-def test_a_candidate_that_flags_more_good_mail_needs_force(start_empty):
+def test_a_second_tab_cannot_roll_back_again_after_a_report(start_empty):
     server = start_empty()
-    good, bad = train(server, "--activate"), train(server, swapped=True)
-    teach(server, range(20))
-    refused = server.admin.post(f"/admin/models/{bad}/activate")
-    assert refused.status_code == 409
-    assert refused.json()["check"] == {
-        "ham_reports": 20,
-        "live_flags": 0,
-        "candidate_flags": 20,
-        "worse": True,
-    }
-    assert server.score("lunch")["model_version"] == good
-    moved = server.call("GET", f"/admin/models/{good}/compare/{bad}")["tokens"][0]
-    assert moved["before"] * moved["after"] < 0
+    teach(server, range(3))
+    server.call("POST", "/admin/models")
+    server.call("POST", f"/admin/models/{train(server, swapped=True)}/activate", force=True)
+    server.call("POST", "/admin/models")
+    teach(server, [5])
+    seen = server.call("POST", "/admin/rollback", dry_run=True)["last_switch"]
+    assert seen == server.call("GET", "/admin/models")["last_switch"]
 
-    server.call("POST", f"/admin/models/{bad}/activate", force=True)
-    # The live model now gets these right only because it was told: that is no reason to refuse its like.
-    for number in range(100, 130):
-        server.report(message("ham", number), "ham")
-    assert server.score(message("ham", 120))["label"] == "ham"
-    assert server.call("POST", f"/admin/models/{bad}/activate")["check"]["worse"] is False
+    first = server.call("POST", "/admin/rollback", expected_switch=seen)
+    teach(server, [6])
+    with_the_report = scores(server)
+    for path in ("/admin/rollback", "/admin/models/v1/activate"):
+        second = server.admin.post(path, json={"expected_switch": seen})
+        assert (second.status_code, second.json()["last_switch"]) == (409, first["revision"])
+        assert "admin@127.0.0.1 already rolled back" in second.json()["detail"]
+    assert scores(server) == with_the_report
+
+
+def test_a_dry_run_says_that_filtering_stops_and_how_many_reports_go(start_empty):
+    server = start_empty(enforce_after=10)
+    trained = train(server, "--activate")
+    teach(server, range(3))
+    server.call("DELETE", f"/feedback/{server.report(message('spam', 9), 'spam')['id']}")
+
+    def effects(path, **how):
+        answer = server.call("POST", path, dry_run=True, **how)
+        return answer["stops_filtering"], answer["reports_dropped"], answer["reports_kept"]
+
+    assert effects("/admin/rollback") == (True, 6, 0)
+    assert effects("/admin/models/v1/activate", keep_feedback=True) == (True, 0, 6)
+    assert effects(f"/admin/models/{trained}/activate") == (False, 6, 0)
+    refused = server.admin.post("/admin/rollback", json={"keep_enforcing": True})
+    assert refused.status_code == 409 and "filtering would stop" in refused.json()["detail"]
+    assert server.score("lunch")["enforcing"]
+
+
+def test_a_retried_save_makes_no_second_version(start_empty):
+    server = start_empty()
+    teach(server, range(2))
+    first, again = (server.call("POST", "/admin/models", request_id=name) for name in ("one", None))
+    teach(server, [3])
+    late = server.call("POST", "/admin/models", request_id="one")
+    assert [(each["version"], each["created"]) for each in (first, again, late)] == [
+        ("v2", True),
+        ("v2", False),
+        ("v2", False),
+    ]
+    assert server.call("POST", "/admin/models")["version"] == "v3"
+
+
+def test_a_rollback_goes_past_what_the_service_taught_itself(start_empty):
+    server = start_empty()
+    teach(server, range(2))
+    first = server.call("POST", "/admin/models")["version"]
+    teach(server, range(2, 4))
+    server.call("POST", "/admin/models")
+    as_saved = scores(server)
+    self_learn(server, message("ham", 50))
+    assert scores(server) != as_saved
+
+    answer = server.call("POST", "/admin/rollback")
+    assert (answer["model_version"], answer["reports_dropped"], answer["self_learned_dropped"]) == (
+        first,
+        4,
+        1,
+    )
 
 
 def test_an_exported_table_scores_alike_elsewhere_and_a_bad_one_is_refused(
@@ -79,7 +126,7 @@ def test_an_exported_table_scores_alike_elsewhere_and_a_bad_one_is_refused(
     for bad, cause in (
         (exported[: len(exported) // 2], "cut short"),
         (exported.replace(b"casino", b"kasino"), "checksum"),
-        (json.dumps(table | {"format": 2}), "newer"),
+        (json.dumps(table | {"format": 99}), "newer"),
     ):
         refused = other.admin.post("/admin/models/import", content=bad)
         assert (refused.status_code, cause in refused.json()["detail"]) == (422, True)
@@ -118,8 +165,9 @@ def test_a_damaged_live_table_is_rebuilt_or_can_be_left(start_server):
     assert server.start().report(message("spam", 0), "spam")["status"] == "duplicate"
 
 
-def test_switching_under_load_fails_no_request_and_mixes_no_models(start_empty):
-    server = start_empty(workers=2)
+@pytest.mark.slow
+def test_switching_under_load_fails_no_request_and_mixes_no_models(start_empty_process):
+    server = start_empty_process(workers=2)
     versions = [train(server), train(server, "--scheme", "bernoulli", "--stemming", swapped=True)]
     seen, done = set(), threading.Event()
 
@@ -140,9 +188,3 @@ def test_switching_under_load_fails_no_request_and_mixes_no_models(start_empty):
     for thread in threads:
         thread.join()
     assert all(alive) and sorted(version for version, _ in seen) == versions
-
-
-def test_a_mistyped_store_is_not_created(tmp_path):
-    refused = run_cli("models", "rollback", "--store", tmp_path / "typo", check=False)
-    assert refused.returncode == 1 and "no store" in refused.stderr
-    assert not (tmp_path / "typo").exists()

@@ -21,7 +21,9 @@ def test_by_time_scores_the_newest_and_blames_the_right_tokens(tmp_path):
             words = "casino bonus" if is_spam == (number < 40) else "agenda budget"
             text = f"{words} {'ab'[is_spam]}{'abcdefg'[number % 7]}x{'abcdefgh'[number // 7]}"
             (tmp_path / folder / str(number * 7 % 50)).write_text(message(number, is_spam, text))
-    report = evaluate("--spam", tmp_path / "spam", "--ham", tmp_path / "ham", "--no-word-pairs")
+    report = evaluate(
+        "--spam", tmp_path / "spam", "--ham", tmp_path / "ham", "--no-word-pairs", "--threshold", 0.7
+    )
     assert report["confusion"] == {
         "true_positives": 0,
         "false_positives": 10,
@@ -43,6 +45,26 @@ def test_repeats_do_not_leak_across_a_split(tmp_path, method):
     assert report["input"]["repeats"] == 1200
     assert sum(report["tested"].values()) == (80 if method == "time" else 400)
     assert report["one_minus_auc"] > 0.3
+
+
+def test_the_account_of_a_split_is_true_and_mistakes_are_named(tmp_path):
+    lines = []
+    for number in range(40):
+        is_spam = number % 2 == 0
+        text = "casino bonus" if is_spam or number == 39 else "agenda budget"
+        (tmp_path / str(number)).write_text(f"From: Ann <ann@example.org>\nSubject: <b>{number}\n\n{text}\n")
+        lines.append(f"{'spam' if is_spam else 'ham'} {number}\n")
+    (tmp_path / "index").write_text("".join(lines))
+    run_cli("evaluate", "--index", tmp_path / "index", "--threshold", 0.6, "--html", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert "in the order of the index" in page and "by chance" not in page
+    assert "&lt;b&gt;39\nAnn &lt;ann@example.org&gt;" in page
+    assert "<td>0.5</td><td>1 (25.00%)</td><td>0 (0.00%)</td>" in page
+
+
+def test_a_stored_version_says_how_much_of_the_mail_it_has_learned(site):
+    done = run_cli("evaluate", *site.mail, "--version", "live", "--store", site.store)
+    assert "It has learned about 800 of them" in done.stdout
 
 
 def test_folds_learn(site):

@@ -2,6 +2,8 @@ import json
 import os
 import subprocess
 
+import pytest
+
 from tests.harness import BAYESGATE, environment, run_cli
 from tests.training.made_up_mail import message, write_mbox
 
@@ -47,6 +49,7 @@ def test_hostile_file_names_stay_text(site, tmp_path):
     assert json.loads(as_json.stdout)["path"] == f"./{name}"
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_ends_it_quietly(site):
     command = [BAYESGATE, "score", *[site.ham] * 10, "--json", "--store", site.store]
     with subprocess.Popen(

@@ -105,3 +105,57 @@ def test_training_beside_a_running_service_switches_it(site, start_server):
     printed = run_cli("score", path, "--explain", 3, "--json", "--store", server.store).stdout
     assert json.loads(printed) == {"path": str(path)} | served
     assert server.call("GET", "/prior")["spam_prior"] == 300 / 800
+
+
+def write_mail(folder, numbers, is_spam, headers):
+    folder.mkdir()
+    for number in numbers:
+        (folder / f"{number}.eml").write_text(
+            message(number, is_spam, headers=f"{headers}From: a@example.org\n")
+        )
+    return folder
+
+
+RECEIVED = "Received: from out.example by mx.example\n"
+
+
+@pytest.mark.parametrize(
+    ("folder", "of_ham", "of_spam", "sent"),
+    [
+        ("mine", "", RECEIVED, 30),
+        ("Sent", RECEIVED, RECEIVED, 30),
+        ("mine", "", "", 0),
+        ("mine", RECEIVED, "", 0),
+    ],
+)
+def test_mail_that_was_never_received_neither_enforces_nor_is_held_out(
+    tmp_path, folder, of_ham, of_spam, sent
+):
+    spam = write_mail(tmp_path / "junk", range(30), True, of_spam)
+    ham = write_mail(tmp_path / folder, range(30), False, of_ham)
+    command = ("train", "--spam", spam, "--ham", ham, "--activate", "--store", tmp_path / "store")
+    trained = json.loads(run_cli(*command, "--json", enforce_after=20).stdout)
+    assert (trained["sent"], trained["enforcing"], bool(trained["evaluation"])) == (sent, not sent, not sent)
+    assert ("Train on an Inbox too" in run_cli(*command, enforce_after=20).stdout) == bool(sent)
+
+
+def test_only_received_good_mail_is_held_out_and_sets_the_threshold(tmp_path):
+    spam = write_mail(tmp_path / "junk", range(50), True, RECEIVED)
+    inbox = write_mail(tmp_path / "inbox", range(0, 100, 2), False, RECEIVED)
+    sent = write_mail(tmp_path / "Sent", range(1, 200, 2), False, "")
+    trained = train(tmp_path / "store", "--spam", spam, "--ham", inbox, sent)
+    assert trained["evaluation"]["tested"] == {"spam": 10, "ham": 10}
+    assert trained["evaluation"]["trained"] == {"spam": 40, "ham": 80}
+    assert "the scores of 50 good messages" in trained["threshold_rests_on"]
+
+
+@pytest.mark.parametrize("scheme", ["adaptive", "multinomial"])
+def test_the_threshold_that_is_printed_is_the_one_that_the_service_uses(site, start_server, scheme):
+    server = start_server("--no-starter", false_positive_budget=0.02)
+    trained = train(server.store, *site.mail, "--scheme", scheme)
+    server.call("POST", f"/admin/models/{trained['version']}/activate")
+    assert server.score("lunch")["threshold"] == trained["threshold"]
+    assert "good messages, and a budget of 2%" in trained["threshold_rests_on"]
+    evaluated = run_cli("evaluate", *site.mail, "--scheme", scheme, "--json", "--store", server.store)
+    assert trained["evaluation"].items() <= json.loads(evaluated.stdout).items()
+    assert "good_scores" not in server.admin.get("/admin/models").text + json.dumps(trained)

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
+from bayesgate.cli.inputs import paths_of
 from bayesgate.cli.mail_batches import Batch, opened_batches
 from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption
 from bayesgate.cli.printing import show
@@ -18,8 +19,8 @@ from bayesgate.cli.progress_bar import progress_bar
 from bayesgate.cli.session import Session, open_session
 from bayesgate.errors import InvalidInputError
 from bayesgate.labels import LABELS
-from bayesgate.sources.folders import mail_under
-from bayesgate.sources.items import LeftOut, RawMessage, Skipped, Unreadable
+from bayesgate.sources.folders import Walk
+from bayesgate.sources.items import Item, LeftOut, RawMessage, Skipped, Unreadable
 
 
 def add(
@@ -38,7 +39,7 @@ def add(
     """Report mail as spam or ham. Run again, it adds only what is new."""
     if (label := label.lower()) not in LABELS:
         raise InvalidInputError(f"the label must be spam or ham, not {label!r}")
-    batches = opened_batches(item for path in paths for item in mail_under(path, label == "spam"))
+    batches = opened_batches(_mail_under(paths, label == "spam"))
     first = list(islice(batches, 2))
     counts, receipt = Counter[str](), {}
     with open_session(store, database_url) as session, progress_bar(shown=len(first) > 1) as progress:
@@ -61,6 +62,13 @@ def add(
         raise InvalidInputError(f"{reported:,} reported, {counts['unreadable']:,} unreadable")
     if not reported:
         raise InvalidInputError("found no messages to report")
+
+
+def _mail_under(paths: list[str], is_spam: bool) -> Iterator[Item]:
+    """Several paths are taken as what a shell's pattern gave: `Mail/*` does not make Junk good mail."""
+    walk = Walk(is_spam)
+    found = paths_of(paths[0]) if len(paths) == 1 else paths
+    return walk.given(found) if isinstance(found, str) else walk.matched(found)
 
 
 def _reported(

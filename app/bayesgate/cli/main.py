@@ -8,6 +8,7 @@ from typing import Annotated, Final
 
 import typer
 
+from bayesgate.cli.inputs import MailCommand
 from bayesgate.cli.printing import as_text
 from bayesgate.errors import BayesgateError
 
@@ -53,7 +54,7 @@ def _with_commands(names: Iterable[str]) -> typer.Typer:
         if isinstance(command, typer.Typer):
             cli.add_typer(command, name=name)
         else:
-            cli.command(name)(command)
+            cli.command(name, cls=MailCommand if name in ("train", "evaluate") else None)(command)
     return cli
 
 

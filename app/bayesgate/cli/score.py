@@ -117,7 +117,7 @@ def _here(
             if isinstance(message, Unreadable | LeftOut):
                 skipped.append(message)
             else:
-                reading = reading_of(message)
+                reading = reading_of(message, settings.authserv_id)
                 tokens = classifier.tokenizer.tokenize(reading)
                 lines.append(
                     line_of(message.name, classifier.classify(reading, tokens, None, threshold, explain))

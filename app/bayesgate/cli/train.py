@@ -89,9 +89,10 @@ def _held_out_line(result: dict[str, Any]) -> str:
     if held_out := result["evaluation"]:
         mistakes, tested = held_out["confusion"], held_out["tested"]
         return (
-            f"Held out, at threshold {held_out['threshold']:.10g}: flagged {mistakes['false_positives']:,} of "
-            f"{tested['ham']:,} received ham, missed {mistakes['false_negatives']:,} of {tested['spam']:,} "
-            f"spam; 1 - AUC {wording.percent(held_out['one_minus_auc'], 3)}."
+            f"Held out, at threshold {held_out['threshold']:.10g}: "
+            f"flagged {mistakes['false_positives']:,} of {tested['ham']:,} received ham, "
+            f"missed {mistakes['false_negatives']:,} of {tested['spam']:,} spam; "
+            f"1 - AUC {wording.percent(held_out['one_minus_auc'], 3)}."
         )
     if result["sent"]:
         return (
@@ -106,8 +107,8 @@ def _switch_lines(result: dict[str, Any]) -> list[str]:
     lines = [
         "Nothing to check it on: there is too little recent good mail that neither model has learned."
         if check["result"] == "nothing_to_check"
-        else f"Check {check['result']}: it flags {check['candidate_flags']:,} of {check['ham_reports']:,} recent "
-        f"good messages, and the model before it {check['live_flags']:,}."
+        else f"Check {check['result']}: it flags {check['candidate_flags']:,} of "
+        f"{check['ham_reports']:,} recent good messages, and the model before it {check['live_flags']:,}."
     ]
     if kept or dropped:
         lines.append(

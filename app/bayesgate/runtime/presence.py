@@ -56,8 +56,8 @@ def wait_for_service(folder: Path, head: Head) -> None:
                 return
             if time.monotonic() > deadline:
                 raise UnavailableError(
-                    f"the change is stored, as revision {head.revision}, but the running service has NOT taken "
-                    f"it: {cause or 'it does not respond'}. Look at its log, or restart it"
+                    f"the change is stored, as revision {head.revision}, but the running service has NOT "
+                    f"taken it: {cause or 'it does not respond'}. Look at its log, or restart it"
                 )
             time.sleep(FOLLOW_SECONDS / 5)
 

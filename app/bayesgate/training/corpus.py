@@ -24,7 +24,7 @@ from bayesgate import mail
 from bayesgate.errors import InvalidInputError, UnavailableError
 from bayesgate.sources.inputs import Inputs
 from bayesgate.sources.items import LeftOut, Message, RawMessage, Skipped, Unreadable
-from bayesgate.sources.parallel import in_batches, reading_of
+from bayesgate.sources.parallel import in_batches, readings_of
 from bayesgate.training.progress import Progress
 
 Positions = NDArray[np.intp]
@@ -165,14 +165,14 @@ def _read_batch(authserv_id: str, messages: Iterator[Message | Skipped]) -> _Bat
             skipped.append(message)
             continue
         is_sent = isinstance(message, RawMessage) and message.sent
-        for reading, time in [
-            (reading_of(message), mail.received_at(message.raw) if isinstance(message, RawMessage) else None)
-        ]:
+        for reading, time in readings_of(message, authserv_id):
             packed = mail.pack(reading)
             record = os.fsencode(message.name) + b"\0" + packed
             if time is None or not _EARLIEST < time < _LATEST:
                 time = math.nan
-            route = _Route.SENT if is_sent else _ROUTES.get(reading.route, _Route.UNKNOWN)
+            route = _ROUTES.get(reading.route, _Route.UNKNOWN)
+            if is_sent and route == _Route.COMPOSED:  # not so a received message that was sent on
+                route = _Route.SENT
             facts = (time, len(record), zlib.crc32(packed), message.is_spam, route)
             entries.append(_ENTRY.pack(mail.identity(reading), *facts))
             records.append(record)

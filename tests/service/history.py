@@ -1,0 +1,42 @@
+"""Give a store a past that no route can make at will."""
+
+from sqlalchemy import update
+
+from bayesgate.clock import DAY, now
+from bayesgate.learning import housekeeping
+from bayesgate.learning.intake import record_report
+from bayesgate.mail import identity, read_text
+from bayesgate.names import SELF
+from bayesgate.store.schema import ledger
+
+
+def in_keeper(server, function, *arguments):
+    return server.portal.call(server.service.ask, function, *arguments)
+
+
+def _self_learn(keeper, text):
+    reading = read_text(text)
+    with keeper.changing(SELF) as change:
+        tokens = change.live().model.tokenizer.tokenize(reading)
+        facts = {"actor": SELF, "is_spam": False, "decay": 1.0, "status": "learned", "detail": {"by": "self"}}
+        record_report(change, identity(reading), reading, tokens, **facts)
+
+
+def self_learn(server, text):
+    in_keeper(server, _self_learn, text)
+
+
+def _date(keeper, days, first, last):
+    with keeper.store.database.connect() as db:
+        db.execute(update(ledger).where(ledger.c.revision.between(first, last)).values(at=now() + days * DAY))
+        db.commit()
+
+
+def date(server, days, first=0, last=2**31):
+    """Date these entries so many days from now."""
+    in_keeper(server, _date, days, first, last)
+
+
+def checkpoint_and_tidy(server):
+    in_keeper(server, housekeeping.checkpoint)
+    in_keeper(server, housekeeping.tidy)
