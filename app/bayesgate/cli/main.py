@@ -22,6 +22,7 @@ _COMMANDS: Final = {
     "restore": "whole_store:restore",
     "migrate": "whole_store:migrate",
     "downgrade": "whole_store:downgrade",
+    "deploy-files": "deploy_files:deploy_files",
     "models": "models:commands",
     "feedback": "feedback:commands",
     "deliveries": "deliveries:deliveries",
