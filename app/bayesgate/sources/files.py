@@ -30,7 +30,7 @@ _CONTROL_BYTE: Final = re.compile(rb"[\x00-\x08\x10-\x19]")
 _APPLE_LENGTH: Final = re.compile(rb"(\d{1,10}) *\n")
 _DBOX: Final = re.compile(rb"[12] M[\da-f]+ C[\da-f]+")
 _ENCRYPTED: Final = b"CRYPTED\x03\x07"
-_EXPORT: Final = "export it with `doveadm -o plugin/mail_crypt_save_version=0 backup -u USER maildir:FOLDER`"
+_BACKUP: Final = "backup -u USER maildir:FOLDER"
 
 
 def cause_of(error: Exception) -> str:
@@ -69,9 +69,9 @@ def _why_not_mail(start: bytes) -> str | None:
     if not start:
         return "the file is empty"
     if _DBOX.match(start):
-        return f"in Dovecot's dbox format; {_EXPORT}"
+        return f"in Dovecot's dbox format; export it with `doveadm {_BACKUP}:LAYOUT=fs`"
     if start.startswith(_ENCRYPTED):
-        return f"encrypted by Dovecot; {_EXPORT}"
+        return f"encrypted by Dovecot; export it with `doveadm -o plugin/mail_crypt_save_version=0 {_BACKUP}`"
     if _CONTROL_BYTE.search(start, 0, 1024):
         return "binary data, not mail (unpack archives; export .pst and .msg as mbox)"
     return None
