@@ -54,7 +54,7 @@ class MailCommand(TyperCommand):
         return super().parse_args(ctx, [_BETWEEN_PATHS.join(group) for group in groups])
 
 
-def _paths(value: str) -> str | list[str]:
+def paths_of(value: str) -> str | list[str]:
     """A pattern in quotes is expanded here, since a command line holds only so many paths."""
     if _BETWEEN_PATHS in value:
         return value.split(_BETWEEN_PATHS)
@@ -98,8 +98,8 @@ class MailOptions:
             if name.endswith("_column") and value
         }
         return Inputs(
-            spam=[_paths(value) for value in self.spam or ()],
-            ham=[_paths(value) for value in self.ham or ()],
+            spam=[paths_of(value) for value in self.spam or ()],
+            ham=[paths_of(value) for value in self.ham or ()],
             indexes=self.index or (),
             tables=self.csv or (),
             labels=Labels(self.spam_label or (), self.ham_label or ()),
