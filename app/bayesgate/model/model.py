@@ -97,6 +97,13 @@ class Model:
         rows = self.table.rows_of(tokens.keys)
         self._count(rows, self._values(tokens, rows), side, -amount, -error)
 
+    def sightings(self, tokens: Tokens, is_spam: bool) -> Floats:
+        """For each token, the share of the class's learned messages that held it."""
+        side, rows = SPAM if is_spam else HAM, self.table.rows_of(tokens.keys)
+        return np.minimum(
+            (rows >= 0) * self.table.counts[:, side][rows] / (self.totals.messages[side] or 1), 1
+        )
+
     def decay(self, factor: float) -> None:
         """Multiply every count by `factor`."""
         if not 0 < factor <= 1:
