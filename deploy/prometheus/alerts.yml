@@ -19,9 +19,11 @@ groups:
           runbook: docs/runbook.md#a-reporter-poisoned-the-model
 
       # At least ten in an hour, and over three times as many per message as in the day before.
+      # Revoking the reports ends it.
       - alert: BayesgateFalsePositivesJumped
         expr: |
           sum by (job) (increase(bayesgate_corrections_total{kind="false_positive"}[1h])) >= 10
+          and max by (job) (bayesgate_standing_corrections{kind="false_positive"}) >= 10
           unless
             sum by (job) (increase(bayesgate_corrections_total{kind="false_positive"}[1h]))
             / sum by (job) (increase(bayesgate_verdicts_total[1h]))
@@ -92,6 +94,22 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} lets mail through unread. Its log gives the reason.'
           runbook: docs/runbook.md
+
+      # One message is enough: a mail server that lacks the token delivers all its mail unfiltered.
+      - alert: BayesgateGatewayUnauthorized
+        expr: sum by (job, instance, door) (increase(bayesgate_unauthorized_total[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A mail server on the {{ $labels.door }} door lacks the score token. Its mail is not filtered.
+          runbook: docs/gateways.md
+
+      - alert: BayesgateDeliveriesDropped
+        expr: sum by (job, instance, cause) (increase(bayesgate_deliveries_dropped_total[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} keeps leaving mail out of the delivery log ({{ $labels.cause }}).'
+          runbook: docs/deliveries.md#limits
 
       - alert: BayesgateOverloaded
         expr: rate(bayesgate_shed_total[2m]) > 0

@@ -28,21 +28,24 @@ tests:
       - {series: 'bayesgate_verdicts_total{job="bayesgate",would_be="accept"}', values: 0+1000x240}
       - series: bayesgate_corrections_total{job="bayesgate",kind="false_positive"}
         values: 0+1x180 190+10x59
+      - {series: 'bayesgate_standing_corrections{job="bayesgate",kind="false_positive"}', values: 60x180 69+9x59}
     promql_expr_test:
       - {expr: *firing, eval_time: 3h, exp_samples: []}
       - expr: *firing
         eval_time: 3h20m
         exp_samples: [&jumped {labels: '{alertname="BayesgateFalsePositivesJumped"}', value: 1}]
 
-  - name: with no history, ten false positives alert and a few do not
+  - name: with no history, ten false positives alert until they are revoked, and a few do not
     interval: 1m
     input_series:
       - *up
       - {series: 'bayesgate_verdicts_total{job="bayesgate",would_be="accept"}', values: 0+100x30}
       - {series: 'bayesgate_corrections_total{job="bayesgate",kind="false_positive"}', values: 0x9 3x9 15x9}
+      - {series: 'bayesgate_standing_corrections{job="bayesgate",kind="false_positive"}', values: 0x9 3x9 15x4 2x4}
     promql_expr_test:
       - {expr: *firing, eval_time: 15m, exp_samples: []}
       - {expr: *firing, eval_time: 21m, exp_samples: [*jumped]}
+      - {expr: *firing, eval_time: 27m, exp_samples: []}
 
   - name: a new version that flags far more alerts
     interval: 1m
@@ -110,3 +113,19 @@ tests:
         exp_samples:
           - {labels: '{alertname="BayesgateMailUnscored"}', value: 1}
           - {labels: '{alertname="BayesgateOverloaded"}', value: 1}
+
+  - name: one message without the score token alerts
+    interval: 1m
+    input_series: [*up, {series: 'bayesgate_unauthorized_total{job="bayesgate",door="milter"}', values: 0x4 1x4}]
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m, exp_samples: []}
+      - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="BayesgateGatewayUnauthorized"}', value: 1}]}
+
+  - name: records that keep being dropped alert, and one burst does not
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'bayesgate_deliveries_dropped_total{job="bayesgate",cause="store"}', values: 0 90x19 95+5x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 18m, exp_samples: []}
+      - {expr: *firing, eval_time: 38m, exp_samples: [{labels: '{alertname="BayesgateDeliveriesDropped"}', value: 1}]}

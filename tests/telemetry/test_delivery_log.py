@@ -1,0 +1,147 @@
+import json
+import random
+import tempfile
+from datetime import UTC, datetime
+
+import pytest
+
+from bayesgate.telemetry.spool import Spool, create_spools
+from tests.harness import eventually, run_cli
+from tests.service.sample_mail import message
+from tests.telemetry.traffic import deliver, figures, found, mail, metric, report
+
+on_sqlite = pytest.mark.parametrize("database_url", [None])
+
+
+def stored_bytes(server):
+    return b"".join(path.read_bytes() for path in server.store.glob("deliveries.sqlite*"))
+
+
+def test_a_delivery_is_found_at_once_with_its_verdict_and_links_to_its_report(site):
+    raw = mail("spam", subject="=?utf-8?b?5Y+R56Wo?= 42")
+    envelope = {"mail_from": "Bounce@Relay.example", "client_ip": "192.0.2.7", "queue_id": "4Xq1"}
+    verdict = deliver(site, raw, "Ann@Site.example", "bob@site.example", **envelope)
+    [logged] = found(site)
+    for name in ("spam_probability", "threshold", "action", "model_version", "revision"):
+        assert logged[name] == verdict[name]
+    assert logged["action"] == "flag"
+    assert logged["recipients"] == ["ann@site.example", "bob@site.example"]
+    assert (logged["sender"], logged["envelope_sender"]) == ("billing@vendor.example", "bounce@relay.example")
+    assert (logged["subject"], logged["client"], logged["queue_id"]) == ("发票 42", "192.0.2.7", "4Xq1")
+    assert logged["evidence"][0]["weight"] > 0
+    assert found(site, subject="发票") == [logged]
+
+    receipt = report(site, raw.replace("\n", "\r\n") + "A later hop's footer.", "ham", "bob")
+    [linked] = site.call("GET", f"/admin/deliveries/{logged['id']}")["reports"]
+    assert (linked["id"], linked["reporter"], linked["mistake"]) == (receipt["id"], "bob", "false_positive")
+    assert site.call("GET", "/admin/feedback", id=receipt["id"])["reports"][0]["delivery"] == logged["id"]
+
+
+def test_selectors_take_what_people_type(site):
+    deliver(site, mail("ham", 1, sender="a_b@mail.one.example", subject="Café Invoice"), "ann+x@site.example")
+    between = datetime.now(UTC).isoformat()
+    deliver(site, mail("spam", 2, sender="axb@alone.example"), "joann@other.example", queue_id="Q2")
+    first, second = "<ham1@vendor.example>", "<spam2@vendor.example>"
+    for selectors, expected in [
+        ({"recipient": "Ann <ANN@site.example>"}, [first]),
+        ({"recipient": "ann"}, [first]),
+        ({"recipient": "@other.example"}, [second]),
+        ({"sender": "One.Example"}, [first]),
+        ({"sender": "a_b"}, [first]),
+        ({"sender": "%"}, []),
+        ({"subject": "invoice CAFÉ"}, [first]),
+        ({"message_id": first}, [first]),
+        ({"message_id": " spam2@vendor.example "}, [second]),
+        ({"queue_id": "Q2"}, [second]),
+        ({"action": "accept"}, [first]),
+        ({"since": between}, [second]),
+        ({"until": between}, [first]),
+        ({"sender": ""}, [second, first]),
+    ]:
+        assert [each["message_id"].strip("<>") for each in found(site, **selectors)] == [
+            each.strip("<>") for each in expected
+        ], selectors
+    page = site.call("GET", "/admin/deliveries", limit=1)
+    assert found(site, before=page["next_before"])[0]["action"] == "accept"
+    assert site.admin.get("/admin/deliveries", params={"queue_id": "a\0b"}).status_code == 422
+    assert site.relay.get("/admin/deliveries").status_code == 403
+
+
+@on_sqlite
+def test_no_body_is_kept_and_a_plain_score_keeps_no_address(site):
+    deliver(site, mail("ham", subject="logged"))
+    site.call("POST", "/score", raw=mail("spam", sender="plain@private.example", subject="unlisted"))
+    assert [each["subject"] for each in found(site)] == ["logged"]
+    stored = stored_bytes(site)
+    assert b"logged" in stored
+    for private in ("private.example", "unlisted", "spam100", *message("ham", 100).split()[-1:]):
+        assert private.encode() not in stored
+
+
+def test_the_log_keeps_only_its_newest_records(start_site):
+    site = start_site(delivery_log_records=3)
+    for number in range(8):
+        deliver(site, mail("ham", number, subject=number))
+    eventually(lambda: [each["subject"] for each in found(site)] == ["7", "6", "5"])
+
+
+@on_sqlite
+@pytest.mark.parametrize("setting", [{"delivery_log_days": 1e-9}, {"delivery_log": False}])
+def test_expired_records_leave_the_disk_as_do_all_when_the_log_is_turned_off(start_site, setting):
+    site = start_site()
+    deliver(site, mail("ham", subject="confidential"))
+    site.stop()
+    assert b"confidential" in stored_bytes(site)
+    site = start_site(**setting)
+    eventually(lambda: b"confidential" not in stored_bytes(site))
+    assert found(site) == []
+
+
+@on_sqlite
+def test_a_damaged_log_drops_records_and_stops_neither_verdicts_nor_reports(start_site):
+    site = start_site()
+    site.stop()
+    (site.store / "deliveries.sqlite").write_bytes(b"not a database" * 1000)
+    site.start()
+    assert deliver(site, mail("spam"))["action"] == "flag"
+    assert report(site, mail("spam"), "ham")["status"] == "learned"
+    assert metric(site, "deliveries_dropped_total", cause="store") == 1
+    assert "delete the file" in site.admin.get("/admin/deliveries").json()["detail"]
+
+    (site.store / "deliveries.sqlite").unlink()
+    deliver(site, mail("ham"))
+    assert len(found(site)) == 1
+
+
+def test_a_full_spool_refuses_records_and_loses_none_that_it_took():
+    rng = random.Random(1)
+    with tempfile.TemporaryFile() as file:
+        taker, writer = create_spools(file.fileno(), 2)[1], Spool(file.fileno(), 1)
+    for _ in range(4):
+        taken = []
+        while writer.put(record := (rng.randbytes(rng.randrange(50_000)),)):
+            taken.append(record)
+        assert len(taken) > 100
+        assert taker.take() == taken
+
+
+@on_sqlite
+def test_the_shell_shows_why_and_mail_cannot_steer_the_terminal(site):
+    deliver(site, mail("spam", subject="=?utf-8?q?Invoice=1B[2J=C2=9B=E2=80=AE?="), queue_id="\x1b]0;x\x07")
+    shown = run_cli("deliveries", "--recipient", "ANN", "--store", site.store).stdout
+    assert all(words in shown for words in ("Invoice", "flag", "threshold 0.7, by v1", "tokens"))
+    assert shown.replace("\n", "").isprintable()
+    expected = found(site)
+    site.stop()
+    assert json.loads(run_cli("deliveries", "--json", "--store", site.store).stdout)["deliveries"] == expected
+
+
+@pytest.mark.slow
+@on_sqlite
+def test_a_report_finds_a_delivery_that_another_worker_has_just_scored(start_process):
+    server = start_process("--no-starter", "--workers", 2, enforce_after=0)
+    server.admin.headers["Connection"] = "close"
+    for number in range(30):
+        deliver(server, mail("spam", number), threshold=0)
+        report(server, mail("spam", number), "ham")
+    assert figures(server, "false_positives") == {"v1": 30}
