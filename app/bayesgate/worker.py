@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager, suppress
 import uvloop
 
 from bayesgate import mail, model
+from bayesgate.gateways.milter import MilterDoor
 from bayesgate.gateways.spamd import SpamdDoor
 from bayesgate.http.json_body import count_values
 from bayesgate.http.server import HttpDoor
@@ -27,7 +28,11 @@ from bayesgate.runtime.worker_process import GRACE_SECONDS, WorkerConfig
 @asynccontextmanager
 async def open_doors(service: Service, sockets: Sockets, grace_seconds: float) -> AsyncIterator[None]:
     """On leaving, the requests under way have `grace_seconds` to finish."""
-    doors = {HttpDoor(service): sockets.http, SpamdDoor(service): sockets.spamd}
+    doors = {
+        HttpDoor(service): sockets.http,
+        SpamdDoor(service): sockets.spamd,
+        MilterDoor(service): sockets.milter,
+    }
     for door, bound in doors.items():
         await door.start(bound)
     try:

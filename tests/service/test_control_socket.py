@@ -1,18 +1,19 @@
 """The way from a shell command to the service that runs on its store."""
 
-import stat
+import pickle
+import shutil
+import socket
 import subprocess
 import sys
 
 import pytest
 
 from bayesgate.errors import NotFoundError
-from bayesgate.runtime.control_client import SOCKET_NAME, running_service
+from bayesgate.runtime.control_client import KEYS_NAME, Keys, running_service
 
 
-def test_a_command_gets_results_and_refusals_for_as_long_as_the_service_runs(start_server, tmp_path):
-    server = start_server(store=tmp_path / ("too deep for a socket's address " * 4))
-    assert stat.S_IMODE((server.store / SOCKET_NAME).stat().st_mode) == 0o600
+def test_a_command_gets_results_and_refusals_for_as_long_as_the_service_runs(start_server):
+    server = start_server()
     with running_service(server.store) as service:
         assert service.call("bayesgate.learning.controls:set_prior", "shell", 0.25)["overridden"]
         assert server.call("GET", "/prior")["spam_prior"] == 0.25
@@ -21,6 +22,22 @@ def test_a_command_gets_results_and_refusals_for_as_long_as_the_service_runs(sta
     server.stop()
     with running_service(server.store) as service:
         assert service is None
+
+
+def test_a_copy_of_the_store_does_not_reach_the_service(start_server, tmp_path):
+    with running_service(shutil.copytree(start_server().store, tmp_path / "copy")) as service:
+        assert service is None
+
+
+def test_nothing_is_run_without_the_password(start_server):
+    server = start_server()
+    keys = Keys(*(server.store / KEYS_NAME).read_bytes().split())
+    call = pickle.dumps(("bayesgate.learning.controls:set_prior", ("shell", 0.25), {}))
+    with socket.socket(socket.AF_UNIX) as caller, pytest.raises(ConnectionError):
+        caller.connect(keys.address(server.store))
+        caller.sendall(keys.name + call)
+        caller.recv(100)
+    assert not server.call("GET", "/prior")["overridden"]
 
 
 def test_the_client_loads_nothing_heavy():

@@ -1,17 +1,17 @@
 """The routes that take mail: /score, /score/batch and /feedback."""
 
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
-from bayesgate.errors import BayesgateError, ForbiddenError, InvalidInputError, TooLargeError
+from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
 from bayesgate.http.json_body import json_object
 from bayesgate.http.options import merged
 from bayesgate.http.schemas import (
     BatchRequest,
     FeedbackOptions,
     FeedbackRequest,
-    Fields,
     Message,
     ScoreOptions,
     ScoreRequest,
@@ -22,11 +22,8 @@ from bayesgate.mail import Reading, read_text
 from bayesgate.runtime.access import Role
 from bayesgate.runtime.service import Question, Service
 
-Options = TypeVar("Options", bound=Fields)
 Reader = Callable[[bytes], Reading]
 
-# At this rate a relay that went wrong needs seventy reports to halve the model.
-LEAST_RELAY_DECAY: Final = 0.99
 # Explaining takes milliseconds a message, during which the model must stand still.
 MAX_EXPLAINED_IN_BATCH: Final = 100
 
@@ -37,15 +34,8 @@ async def score(service: Service, request: Request) -> Reply:
     if not service.access.scoring_is_open:
         service.access.require(Role.SCORE, request.bearer)
     body = await request.body(service.settings.max_message_bytes)
-    began, query = perf_counter(), request.query
-    options: ScoreOptions
-    if _is_json(request):
-        reading, options = await service.sized(
-            len(body), _from_json, body, query, ScoreRequest, service.read_now
-        )
-    else:
-        options = parsed(ScoreOptions, query) if query else _NO_OPTIONS
-        reading = await service.sized(len(body), _from_raw, body, service.read_now)
+    began = perf_counter()
+    reading, options = await service.sized(len(body), _to_score, service, request, body)
     if options.explain is not None:
         service.access.require(Role.FEEDBACK, request.bearer)
     reply = json_reply(
@@ -75,20 +65,27 @@ async def score_batch(service: Service, request: Request) -> Reply:
 async def feedback(service: Service, request: Request) -> Reply:
     trusted = service.access.require(Role.FEEDBACK, request.bearer) == Role.ADMIN
     body = await request.body(service.settings.max_message_bytes)
-    options: FeedbackOptions
-    if _is_json(request):
-        reading, options = await service.sized(
-            len(body), _from_json, body, request.query, FeedbackRequest, service.read_reported_now
-        )
-    else:
-        reading = await service.sized(len(body), _from_raw, body, service.read_reported_now)
-        options = parsed(FeedbackOptions, request.query)
-    if not trusted and options.decay is not None and options.decay < LEAST_RELAY_DECAY:
-        raise ForbiddenError(f"a decay below {LEAST_RELAY_DECAY} needs the admin token")
+    reading, options = await service.sized(len(body), _reported, service, request, body)
     reporter = options.reporter or ""
     return json_reply(
         await service.report(reading, options.label, reporter, trusted, options.decay, options.request_id)
     )
+
+
+def _to_score(service: Service, request: Request, body: bytes) -> tuple[Reading, ScoreOptions]:
+    if _is_json(request):
+        sent = parsed(ScoreRequest, merged(request.query, json_object(body)))
+        return _reading(sent, service.read_now), sent
+    options = parsed(ScoreOptions, request.query) if request.query_string else _NO_OPTIONS
+    return service.read_now(_checked(body)), options
+
+
+def _reported(service: Service, request: Request, body: bytes) -> tuple[Reading, FeedbackOptions]:
+    if _is_json(request):
+        sent = parsed(FeedbackRequest, merged(request.query, json_object(body)))
+        return _reading(sent, partial(service.read_reported_now, is_spam=sent.label == "spam")), sent
+    raw, options = _checked(body), parsed(FeedbackOptions, request.query)
+    return service.read_reported_now(raw, options.label == "spam"), options
 
 
 def _is_json(request: Request) -> bool:
@@ -96,12 +93,12 @@ def _is_json(request: Request) -> bool:
     return b"json" in content_type and content_type.partition(b";")[0].strip().endswith((b"/json", b"+json"))
 
 
-def _from_raw(body: bytes, read: Reader) -> Reading:
+def _checked(body: bytes) -> bytes:
     if not body:
         raise InvalidInputError("the message is empty: send it as the request's body")
     if body[:64].lstrip(b" \t\r\n\xef\xbb\xbf").startswith(b"{") and _is_json_object(body):
         raise InvalidInputError("the body is a JSON object: send it with `Content-Type: application/json`")
-    return read(body)
+    return body
 
 
 def _is_json_object(body: bytes) -> bool:
@@ -110,14 +107,6 @@ def _is_json_object(body: bytes) -> bool:
     except BayesgateError:
         return False
     return True
-
-
-def _from_json(
-    body: bytes, query: dict[str, Any], schema: type[Options], read: Reader
-) -> tuple[Reading, Options]:
-    request = parsed(schema, merged(query, json_object(body)))
-    assert isinstance(request, Message)
-    return _reading(request, read), request
 
 
 def _reading(message: Message, read: Reader) -> Reading:

@@ -18,13 +18,14 @@ from pydantic import (
 from bayesgate.errors import InvalidInputError, describe_problems
 from bayesgate.labels import Label
 from bayesgate.learning import feedback
+from bayesgate.learning.feedback import Selection, Status
+from bayesgate.names import MAX_NAME_LENGTH
 from bayesgate.scoring.envelope import Envelope
 from bayesgate.settings import DecayFactor, Probability
-from bayesgate.store.reports import Selection, Status
 
 SPAM_EXAMPLE: Final = "You have won a cash prize! Click here to claim your money now."
 
-Reporter = Annotated[str, Field(max_length=feedback.MAX_REPORTER_LENGTH)]
+Reporter = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 Revision = Annotated[int, Field(ge=0, lt=2**63)]
 # The standard library takes longer to decode a message than bayesgate takes to score it.
 Base64Bytes = Annotated[bytes, AfterValidator(lambda encoded: pybase64.b64decode(encoded))]
@@ -140,22 +141,6 @@ class DecayRequest(Fields):
     factor: float = Field(description="Above 0, and at most 1.")
 
 
-class Switch(Fields):
-    model_config = _example(dry_run=True)
-
-    keep_feedback: bool = False
-    dry_run: bool = False
-
-
-class Activation(Switch):
-    force: bool = False
-
-
-class Rollback(Switch):
-    expected_version: str | None = Field(None, description="Go back only if this version is live.")
-    expected_target: str | None = Field(None, description="Go back only if it lands on this version.")
-
-
 class WhichReports(Fields):
     reporter: Reporter | None = Field(None, description="Empty for the reports that name none.")
     since: datetime | None = Field(None, description="ISO 8601 or Unix seconds; UTC unless it says.")
@@ -180,7 +165,3 @@ class Page(Fields):
 
 class ReportsPage(WhichReports, Page):
     pass
-
-
-class ReportersPage(WhichReports):
-    limit: Top = 100

@@ -1,44 +1,50 @@
 """Have the service that runs on a store do a command's work. This module imports nothing heavy.
 
-The socket is in the store's folder, and only who may write the store can reach it. A call is pickled.
+The socket is in Linux's abstract namespace, since a socket file would trouble those who copy the store.
+Its name and a password for each end are in a file that only the store's owner can read. A call is pickled.
 The reply is JSON, so that a service can never run code in the shell of an operator who is root.
 """
 
 import json
-import os
 import pickle
 import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from bayesgate import errors
 
-SOCKET_NAME: Final = "service.sock"
+KEYS_NAME: Final = "service.keys"
 
 _WAIT_SECONDS: Final = 600
-_GREETING_SECONDS: Final = 5
-_LONGEST_ADDRESS: Final = 100
+_GREETING_SECONDS: Final = 2
 
 
-@contextmanager
-def address_in(folder: Path) -> Iterator[str]:
-    """A socket's address is short, so a deep folder is reached through a descriptor (Linux only)."""
-    if len(bytes(folder / SOCKET_NAME)) <= _LONGEST_ADDRESS:
-        yield str(folder / SOCKET_NAME)
-        return
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{descriptor}/{SOCKET_NAME}"
-    finally:
-        os.close(descriptor)
+class Keys(NamedTuple):
+    """New at each start."""
+
+    name: bytes
+    command: bytes
+    service: bytes
+
+    def address(self, folder: Path) -> bytes:
+        """A copy of the store has the same keys, and must not reach the original's service."""
+        found = folder.stat()
+        return b"\0bayesgate-%d-%d-%s" % (found.st_dev, found.st_ino, self.name)
 
 
 class RunningService:
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, connection: socket.socket, folder: Path) -> None:
+        """Raises OSError or ValueError unless the store's own service answers."""
+        name, command, service = (folder / KEYS_NAME).read_bytes().split()
+        connection.settimeout(_GREETING_SECONDS)
+        connection.connect(Keys(name, command, service).address(folder))
+        connection.sendall(command)
         self._connection = connection
         self._replies = connection.makefile("rb")
+        if self._replies.read(len(service)) != service:
+            raise ValueError("something else listens where the service did")
         self.facts: dict[str, Any] = json.loads(self._replies.readline())
 
     def call(self, operation: str, *arguments: Any, **options: Any) -> Any:
@@ -64,11 +70,8 @@ class RunningService:
 def running_service(folder: Path) -> Iterator[RunningService | None]:
     """None if no service answers there."""
     with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(_GREETING_SECONDS)
         try:
-            with address_in(folder) as address:
-                connection.connect(address)
-            service = RunningService(connection)
+            service = RunningService(connection, folder)
         except (OSError, ValueError):
             service = None
         if service is None:

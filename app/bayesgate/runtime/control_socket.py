@@ -1,59 +1,72 @@
 """The keeper's end of `control_client`: it runs what shell commands ask of it."""
 
+import hmac
+import os
 import pickle
 import pkgutil
+import secrets
 import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Final
 
 import orjson
 
-from bayesgate.errors import BayesgateError, UnavailableError
+from bayesgate.errors import BayesgateError
 from bayesgate.log import log
-from bayesgate.runtime.control_client import SOCKET_NAME, address_in
-from bayesgate.runtime.listening import bind_unix
+from bayesgate.runtime.control_client import KEYS_NAME, Keys
 from bayesgate.runtime.rpc import Call, outcome_of
 from bayesgate.settings import Settings
 
+_PASSWORD_SECONDS: Final = 1
+
 
 class ControlSocket:
-    """Where several services share a folder, the first has the socket."""
+    """Where several services share a folder, commands reach the one that started last."""
 
     def __init__(self, settings: Settings, keeper: object, is_stopping: Callable[[float], bool]) -> None:
         self._keeper = keeper
         self._is_stopping = is_stopping
-        self._path = settings.store / SOCKET_NAME
+        self._keys = Keys(*(secrets.token_hex(16).encode() for _ in Keys._fields))
         self._facts = {"release": version("bayesgate"), "uses_postgresql": bool(settings.database_url)}
-        self._listener: socket.socket | None = None
+        self._listener = socket.socket(socket.AF_UNIX)
         try:
-            with address_in(settings.store) as address:
-                self._listener = bind_unix(address, 0o600)
-        except UnavailableError as refusal:
-            log("no_control_socket", cause=str(refusal), note="commands will open the store themselves")
-        else:
+            self._listener.bind(self._keys.address(settings.store))
             self._listener.listen()
-            threading.Thread(target=self._accept, args=(self._listener,), daemon=True).start()
+            # Written over the old ones, which needs no room on a full disk.
+            with open(os.open(settings.store / KEYS_NAME, os.O_CREAT | os.O_WRONLY, 0o600), "wb") as file:
+                file.write(b" ".join(self._keys))
+        except OSError as error:
+            self._listener.close()
+            log("no_control_socket", cause=error.strerror, note="commands will open the store themselves")
+        else:
+            threading.Thread(target=self._accept, daemon=True).start()
 
     def close(self) -> None:
-        if self._listener:
-            with self._listener, suppress(OSError):
-                self._path.unlink(missing_ok=True)
-                self._listener.shutdown(socket.SHUT_RDWR)  # wakes the thread that accepts
+        with self._listener, suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)  # wakes the thread that accepts
 
-    def _accept(self, listener: socket.socket) -> None:
+    def _accept(self) -> None:
         while True:
             try:
-                threading.Thread(target=self._answer, args=(listener.accept()[0],), daemon=True).start()
-            except OSError:  # closed, or out of descriptors for now
-                if self._is_stopping(0.1):
+                self._admit(self._listener.accept()[0])
+            except OSError:  # closed, out of descriptors for now, or a caller who said nothing
+                if self._is_stopping(0.01):
                     return
+
+    def _admit(self, connection: socket.socket) -> None:
+        """Anybody on the machine can connect, and a stranger gets no thread."""
+        with connection:
+            connection.settimeout(_PASSWORD_SECONDS)
+            if hmac.compare_digest(connection.recv(len(self._keys.command)), self._keys.command):
+                connection.settimeout(None)
+                threading.Thread(target=self._answer, args=(connection.dup(),), daemon=True).start()
 
     def _answer(self, connection: socket.socket) -> None:
         with connection, connection.makefile("rb") as calls, suppress(EOFError, OSError):
-            connection.sendall(_line(self._facts))
+            connection.sendall(self._keys.service + _line(self._facts))
             while True:
                 call: Call = (_run, pickle.load(calls), {})
                 if self._is_stopping(0):

@@ -14,7 +14,6 @@ from bayesgate.settings import Settings
 # The workers of a service that was just killed may hold its port for a moment.
 _PORT_WAIT_SECONDS: Final = 3
 _RESERVED_DESCRIPTORS: Final = 128  # for the model, the event loop, files and imports
-_FOR_THE_GROUP: Final = 0o660  # the mail server reaches a socket through its group
 
 
 class Sockets(NamedTuple):
@@ -65,9 +64,7 @@ def within_descriptor_limit(settings: Settings, sockets: Sockets) -> Settings:
 
 
 def _bind(host: str, port: int | None, path: Path | None) -> list[socket.socket]:
-    return ([] if port is None else [_bind_tcp(host, port)]) + (
-        [bind_unix(path, _FOR_THE_GROUP)] if path else []
-    )
+    return ([] if port is None else [_bind_tcp(host, port)]) + ([_bind_unix(path)] if path else [])
 
 
 def _bind_tcp(host: str, port: int) -> socket.socket:
@@ -85,15 +82,14 @@ def _bind_tcp(host: str, port: int) -> socket.socket:
             return bound
 
 
-def bind_unix(address: Path | str, mode: int) -> socket.socket:
-    path = Path(address)
+def _bind_unix(path: Path) -> socket.socket:
     bound = socket.socket(socket.AF_UNIX)
     try:
         with socket.socket(socket.AF_UNIX) as probe:
             if path.is_socket() and probe.connect_ex(str(path)) == errno.ECONNREFUSED:
                 path.unlink()  # left by a service that is gone
         bound.bind(str(path))
-        path.chmod(mode)
+        path.chmod(0o660)  # the mail server reaches it through its group
     except OSError as error:
         bound.close()
         raise UnavailableError(f"cannot listen on {path}: {error.strerror or error}") from None

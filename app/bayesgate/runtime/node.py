@@ -26,10 +26,10 @@ from bayesgate.runtime.presence import FOLLOW_SECONDS, Presence
 from bayesgate.runtime.rpc import Call, answer_calls
 from bayesgate.runtime.shared_files import SharedFiles
 from bayesgate.runtime.shared_model import SharedModelWriter
-from bayesgate.scoring.classifier import ScoringState
+from bayesgate.scoring.state import ScoringState
 from bayesgate.settings import Settings
 from bayesgate.telemetry import counters, metrics
-from bayesgate.telemetry.delivery_log import WRITE_SECONDS, DeliveryLog
+from bayesgate.telemetry.delivery_log import WRITE_SECONDS
 from bayesgate.tracked_dict import TrackedDict
 
 REPORTING: Final = (intake.take, feedback.retract)
@@ -54,7 +54,6 @@ class Node(Keeper):
         super().__init__(settings)
         self.on_change = self._post
         self.shared = SharedModelWriter(files, settings.workers)
-        self.deliveries = DeliveryLog(settings, self.store)
         self.deliveries.spools = self.shared.spools
         self.posted: ScoringState
         self.table_size = 0
@@ -120,7 +119,7 @@ class Node(Keeper):
         self.deliveries.close()
         self.store.database.close()
         self.shared.close()
-        os.close(self._presence._file)
+        self._presence.close()
 
     def harvest(self) -> dict[str, list[float]]:
         """Credit what the workers counted to the posted version. Gives each version's row since start."""
@@ -198,6 +197,7 @@ class Node(Keeper):
         if name == "follow":
             is_stuck = not (self._is_posted and isinstance(error, UnavailableError))
             self.shared.health.note_trouble(Trouble(cause, is_stuck))
+            self._presence.note_trouble(cause)
 
 
 def stats(node: Node, hours: int) -> dict[str, Any]:
@@ -213,7 +213,7 @@ def exposition(node: Node) -> bytes:
         node.table_size,
         node.shared.health.lag_seconds(),
         sorted(node.trouble),
-        node.posted.policy.threshold or 0,
+        node.posted.threshold.probability,
         node.deliveries.dropped,
         node.statistics.standing,
     )

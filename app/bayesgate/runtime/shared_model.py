@@ -22,7 +22,8 @@ from bayesgate.runtime.health import HEALTH_BYTES, Health
 from bayesgate.runtime.model_lock import TRY_SHARED, Bytes, copy_under_lock, lock_shared
 from bayesgate.runtime.shared_files import SharedFiles
 from bayesgate.runtime.shared_lookups import LogEnd, LookupsReader, LookupsWriter
-from bayesgate.scoring.classifier import Classifier, ScoringState
+from bayesgate.scoring.classifier import Classifier
+from bayesgate.scoring.state import ScoringState
 from bayesgate.telemetry import counters
 from bayesgate.telemetry.spool import Spool, create_spools
 from bayesgate.tokens import Tokenizer
