@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bayesgate.cli.inputs import _paths as paths_of
+from bayesgate.cli.inputs import paths_of
 from bayesgate.cli.mail_batches import Batch, opened_batches
 from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption
 from bayesgate.cli.printing import show

@@ -16,15 +16,11 @@ from bayesgate.learning.rebuilding import lineage_of
 from bayesgate.learning.site import Site
 from bayesgate.learning.state import State
 from bayesgate.model import Model, TableFile, load_table
-from bayesgate.store import files, ledger, reports, versions
+from bayesgate.store import earlier_reports, files, ledger, versions
 from bayesgate.store.ledger import Entry, Kind
 from bayesgate.store.versions import Version
 
 LIVE: Final = "live"  # in a comparison: the live model, reports included
-
-
-# For the service alone, and far too long to list.
-_UNLISTED: Final = ("good_scores", "learned")
 
 
 class _Uploaded(BaseModel, strict=True):
@@ -93,7 +89,7 @@ def save(keeper: Keeper, actor: str, *, request_id: str | None = None) -> dict[s
 
 
 def _saved_before(change: Change, request_id: str | None) -> Entry | None:
-    if request_id and (first := reports.by_request(change.db, request_id)):
+    if request_id and (first := earlier_reports.by_request(change.db, request_id)):
         return first
     last, site = last_switch(change.db), change.site
     if last and last.kind == Kind.SAVE and last.revision == site.base_revision:
@@ -162,5 +158,5 @@ def _described(version: Version) -> dict[str, Any]:
         "scheme": version.scheme,
         "tokens": version.tokens,
         "checksum": version.checksum,
-        "provenance": {name: each for name, each in version.provenance.items() if name not in _UNLISTED},
+        "provenance": version.provenance,
     }

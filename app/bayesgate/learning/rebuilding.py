@@ -13,6 +13,7 @@ from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError, ConflictError
 from bayesgate.learning.lineage import Lineage, Span
 from bayesgate.learning.state import State
+from bayesgate.log import log
 from bayesgate.store import ledger, revocations, spans, versions
 from bayesgate.store.ledger import Head
 from bayesgate.store.revocations import Reinstatement
@@ -92,16 +93,28 @@ def rebuilt(
     db: Connection, tables: TableStorage, head: Head, plan: Plan, reinstating: Reinstatement | None = None
 ) -> tuple[Plan, State]:
     """With the marks as they now are. Where the start's table is damaged, an earlier one is tried."""
-    damaged: list[str] = []
+    damaged: dict[str, BadTableError] = {}
     while True:
         try:
             return plan, build(db, tables, plan, as_of=head.revision + 1)
         except BadTableError as damage:
-            damaged.append(plan.start.id)
+            damaged[plan.start.id] = damage
             try:
                 plan = plan_for(db, head, plan.lineage, damaged=damaged, reinstating=reinstating)
             except ConflictError:
-                raise damage from None
+                raise next(iter(damaged.values())) from None
+
+
+def loaded_or_rebuilt(db: Connection, tables: TableStorage, head: Head, base: Version) -> State:
+    """The state that the live model rests on."""
+    try:
+        plan, state = rebuilt(db, tables, head, Plan(lineage_of(base), base, ()))
+    except BadTableError as damage:
+        hint = "Run `bayesgate models rollback` or `models activate`, or restore a backup"
+        raise BadTableError(f"{damage}. {hint}") from None
+    if plan.start != base:
+        log("rebuilt", damaged=base.id, start=plan.start.id)
+    return state
 
 
 def _length(replay: Iterable[Span]) -> int:

@@ -46,11 +46,6 @@ class Selection(NamedTuple):
         return and_(*tests)
 
 
-def by_request(db: Connection, request_id: str) -> Entry | None:
-    row = db.execute(select(ledger).where(ledger.c.request_id == request_id)).first()
-    return Entry(*row) if row else None
-
-
 def newest(db: Connection, which: Selection, *, before: int | None = None, limit: int | None) -> list[Entry]:
     query = select(ledger).where(which.condition()).order_by(ledger.c.revision.desc()).limit(limit)
     if before is not None:
