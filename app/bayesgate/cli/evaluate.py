@@ -73,7 +73,7 @@ def evaluate(
     with progress_bar() as progress, read_corpus(inputs, progress, jobs, settings.authserv_id) as corpus:
         evaluation = Evaluation(corpus, rule, progress)
         run(evaluation)
-    report = evaluation.report()
+        report = evaluation.report()
     if html:
         _write_privately(html, page(report, evaluation.scores()))
     if as_json:

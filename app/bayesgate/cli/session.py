@@ -49,19 +49,9 @@ class Session:
             return dict(
                 self.service.call("bayesgate.runtime.operations:run", operation, self.actor, arguments)
             )
-        from bayesgate.runtime import operations, shell
+        from bayesgate.runtime.shell import run_and_wait
 
-        before = self._revision()
-        answer = operations.run(self.keeper, operation, self.actor, arguments)
-        if self._revision() != before:
-            shell.wait_until_served(self.keeper.store)
-        return answer
-
-    def _revision(self) -> int:
-        from bayesgate.store import ledger
-
-        with self.keeper.store.database.connect() as db:
-            return ledger.read_head(db).revision
+        return run_and_wait(self.keeper, operation, self.actor, arguments)
 
 
 @contextmanager
