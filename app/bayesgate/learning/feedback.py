@@ -91,9 +91,8 @@ def described(which: Selection) -> dict[str, Any]:
     times = {
         name: spelled(at) for name, at in (("since", which.since), ("until", which.until)) if at is not None
     }
-    return {
-        name: value for name, value in (("reporter", which.reporter), ("id", which.id)) if value is not None
-    } | times
+    fields = {"reporter": which.reporter, "id": which.id, "status": which.status}
+    return {name: value for name, value in fields.items() if value is not None} | times
 
 
 def list_reports(

@@ -11,13 +11,13 @@ from typing import Final
 
 from sqlalchemy import Connection
 
-from bayesgate.errors import BadTableError, ConflictError, UnavailableError
+from bayesgate.errors import UnavailableError
 from bayesgate.learning import beginning
 from bayesgate.learning.campaigns import Campaigns
 from bayesgate.learning.change import Change, LedgerPosition
 from bayesgate.learning.correspondents import Correspondents
 from bayesgate.learning.quotas import Quotas
-from bayesgate.learning.rebuilding import build, lineage_of, load_state, plan_for
+from bayesgate.learning.rebuilding import loaded_or_rebuilt
 from bayesgate.learning.rules import RuleBook
 from bayesgate.learning.site import Site
 from bayesgate.learning.state import State
@@ -162,17 +162,7 @@ class Keeper:
         return not head.expired_through <= self._applied <= head.revision
 
     def _load_base(self, db: Connection, position: LedgerPosition) -> State:
-        base = versions.find(db, position.site.base)
-        try:
-            return load_state(db, self.store.tables, base)
-        except BadTableError as damage:
-            try:
-                plan = plan_for(db, position.head, lineage_of(base), avoid=base.id)
-            except ConflictError:
-                hint = "Run `bayesgate models rollback` or `models activate`, or restore a backup"
-                raise BadTableError(f"{damage}. {hint}") from None
-            log("rebuilding", damaged=base.id, start=plan.start.id, cause=str(damage))
-            return build(db, self.store.tables, plan, as_of=position.head.revision)
+        return loaded_or_rebuilt(db, self.store.tables, position.head, versions.find(db, position.site.base))
 
     def _apply(
         self, db: Connection, state: State, step: Step, site: Site, tokens: Tokens | None = None
