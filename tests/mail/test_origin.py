@@ -37,14 +37,19 @@ def evidence(reading):
 
 def test_the_evidence_says_who_sent_it_and_how():
     expected = """
-        from-domain:shop.co.uk from-domain:.co.uk from-domain:subdomain message-id-domain:same-as-from
+        from-domain:shop.co.uk from-domain:.co.uk from-domain:mail. message-id-domain:same-as-from
         reply-to-domain:not-from reply-to-domain:other.example unsubscribe-domain:mailer.example
         signer:not-from signer:mailer.example signature:a=rsa-sha256 signature:s=k1
-        relay-domain:same-as-from relay-domain:mailer.example header:Message-Id header-order:from>message-id
+        relay-domain:same-as-from relay-domain:mailer.example header:Message-Id
+        header-order:from>message-id>subject>content-type from-name:in-domain url:www. url:count>=2
         message-id-shape:9.a message-id-shape:9[8].a[4] mime:text/plain mime:utf-8 from-shape:quoted-name
         url:https url:same-as-from url:/sale url:ip-address url:user-name
     """
     assert set(expected.split()) <= evidence(read(MESSAGE))
+
+
+def test_a_borrowed_name_is_noticed():
+    assert "from-name:not-in-domain" in evidence(read(MESSAGE.replace('"Shop"', "Big Bank Co UK")))
 
 
 BORDER = f"Received: from out.mailer.example ([203.0.113.5])\n\tby {SITE} with ESMTP for <lin@site.example>\n"

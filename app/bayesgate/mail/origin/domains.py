@@ -96,6 +96,12 @@ def suffix_of(domain: Span) -> Span:
 
 
 @step
+def subdomain_of(host: Span, domain: Span) -> Span:
+    """`click.` for `click.mail.shop.co.uk`, and nothing for `shop.co.uk`."""
+    return host[: find(host, 0, chars.DOT) + 1] if len(host) > len(domain) > 0 else host[:0]
+
+
+@step
 def is_same(one: Span, other: Span) -> bool:
     """Whether two names are equal in all but letter case, and not empty."""
     if len(one) != len(other):

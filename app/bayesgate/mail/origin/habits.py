@@ -63,21 +63,23 @@ def _emit_shapes(space: Workspace, field: Span, value: Span) -> None:
 
 @step
 def _add_names(space: Workspace, data: Span) -> None:
-    for is_order in range(2):
-        previous = data[:0]
-        for index in range(space.header_count):
-            header = space.headers[index]
-            if header.kind < FROM or header.kind == SIGNATURE:
-                continue
-            name = data[header.line : header.colon]
-            if not is_order:
-                put(space, name)
-                emit(space, span_of(HEADER))
-            elif len(previous):
-                put_lower(space, previous)
+    for index in range(space.header_count):
+        header = space.headers[index]
+        if header.kind >= FROM and header.kind != SIGNATURE:
+            put(space, data[header.line : header.colon])
+            emit(space, span_of(HEADER))
+
+
+@step
+def _add_order(space: Workspace, data: Span) -> None:
+    """Of the five headers that nearly all mail has. A token for each pair of neighbours did worse."""
+    for index in range(space.header_count):
+        header = space.headers[index]
+        if FROM <= header.kind <= CONTENT_TYPE and space.firsts[header.kind] == index:
+            if space.value_size:
                 put_byte(space, chars.GREATER)
-                emit_lower(space, span_of(ORDER), name)
-            previous = name
+            put_lower(space, data[header.line : header.colon])
+    emit(space, span_of(ORDER))
 
 
 @step
@@ -101,6 +103,7 @@ def _name_form(sender: Span) -> Span:
 @step
 def add_habits(space: Workspace, data: Span, address: Span) -> None:
     _add_names(space, data)
+    _add_order(space, data)
     message_id = first_value(space, data, MESSAGE_ID)[:MAX_SHAPED]
     end = min(find(message_id, 0, chars.AT), find(message_id, 0, chars.GREATER))
     _emit_shapes(space, span_of(ID_SHAPE), message_id[int(message_id[0] == chars.LESS) : end])

@@ -19,12 +19,13 @@ from bayesgate.mail.primitives.steps import step
 
 # What servers add, what only shows that this is mail, and from FROM on what the sender writes.
 RECEIVED, RESULTS, DELIVERY, DATE, TO = range(5)
-FROM, MESSAGE_ID, CONTENT_TYPE, REPLY_TO, SENDER, UNSUBSCRIBE, LIST_ID, SIGNATURE, HABIT = range(5, 14)
+FROM, SUBJECT, MESSAGE_ID, MIME_VERSION, CONTENT_TYPE = range(5, 10)
+REPLY_TO, SENDER, UNSUBSCRIBE, SIGNATURE, HABIT = range(10, 15)
 
 # A list of what to keep, for the reason given in kept_headers.py. Content-Transfer-Encoding is left out,
 # since a server rewrites it for a next hop that takes only 7 bits.
 _STANDARD: Final = """
-    subject mime-version in-reply-to references organization content-language content-disposition
+    list-id in-reply-to references organization content-language content-disposition
     accept-language thread-topic thread-index importance priority sensitivity precedence errors-to
     auto-submitted disposition-notification-to return-receipt-to mail-followup-to autocrypt user-agent
     list-unsubscribe-post list-help list-post list-archive list-subscribe list-owner mailing-list
@@ -48,12 +49,13 @@ KINDS: Final = table_of(
         "date": DATE,
         "to": TO,
         "from": FROM,
+        "subject": SUBJECT,
         "message-id": MESSAGE_ID,
+        "mime-version": MIME_VERSION,
         "content-type": CONTENT_TYPE,
         "reply-to": REPLY_TO,
         "sender": SENDER,
         "list-unsubscribe": UNSUBSCRIBE,
-        "list-id": LIST_ID,
         "dkim-signature": SIGNATURE,
     }
     | dict.fromkeys((_STANDARD + _MAIL_PROGRAMS + _BULK_SENDERS).split(), HABIT)

@@ -3,8 +3,8 @@
 from typing import Final
 
 from bayesgate.mail.origin.addresses import host_of
-from bayesgate.mail.origin.domains import domain_of, is_same, suffix_of
-from bayesgate.mail.origin.lines import emit_lower, is_new, put_byte, text
+from bayesgate.mail.origin.domains import domain_of, is_same, subdomain_of, suffix_of
+from bayesgate.mail.origin.lines import emit, emit_lower, is_new, put, put_byte, put_number, text
 from bayesgate.mail.origin.parties import AGREES, DIFFERS
 from bayesgate.mail.origin.workspace import Workspace
 from bayesgate.mail.primitives import chars
@@ -13,11 +13,13 @@ from bayesgate.mail.primitives.span import Span, span_of
 from bayesgate.mail.primitives.steps import step
 
 FIELD, IP_ADDRESS, USER_NAME, PORT = map(text, ("url", "ip-address", "user-name", "port"))
+AT_LEAST: Final = text("count>=")
 # A newsletter's later links repeat what its first ones said.
 MAX_LINKS: Final = 32
 MAX_SITES: Final = 8
 MAX_SCHEME: Final = 8
 MAX_WORD: Final = 12
+MAX_COUNT: Final = 64
 
 
 @step
@@ -28,6 +30,7 @@ def _add_site(space: Workspace, scheme: Span, authority: Span, from_domain: Span
     emit_lower(space, field, scheme)
     if len(domain):
         emit_lower(space, field, suffix_of(domain))
+        emit_lower(space, field, subdomain_of(host, domain))
         emit_lower(space, field, span_of(AGREES) if is_same(domain, from_domain) else span_of(DIFFERS))
     elif is_digit(host[len(host) - 1]):
         emit_lower(space, field, span_of(IP_ADDRESS))
@@ -51,18 +54,31 @@ def _add_path(space: Workspace, path: Span) -> None:
 
 
 @step
+def _add_count(space: Workspace, count: int) -> None:
+    """Rounded down to a power of two."""
+    while count & (count - 1):
+        count &= count - 1
+    put(space, span_of(AT_LEAST))
+    put_number(space, count)
+    emit(space, span_of(FIELD))
+
+
+@step
 def add_links(space: Workspace, links: Span, from_domain: Span) -> None:
-    at = sites = 0
-    for _ in range(MAX_LINKS):
-        if at >= len(links) or sites == MAX_SITES:
-            break
+    at = count = sites = 0
+    while at < len(links) and count < MAX_COUNT:
         link = links[at : find(links, at, chars.LF)]
         at += len(link) + 1
         colon = find(link[:MAX_SCHEME], 0, chars.COLON)
         if (link[colon] != chars.COLON) | (link[colon + 1] != chars.SLASH) | (link[colon + 2] != chars.SLASH):
+            continue
+        count += 1
+        if count > MAX_LINKS or sites == MAX_SITES:
             continue
         end = find_either(link, colon + 3, chars.SLASH, chars.QUESTION)
         if is_new(space, key(link[:end])):
             sites += 1
             _add_site(space, link[:colon], link[colon + 3 : end], from_domain)
         _add_path(space, link[end:])
+    if count:
+        _add_count(space, count)

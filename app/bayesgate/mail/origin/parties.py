@@ -4,23 +4,34 @@ from typing import Final
 
 from bayesgate.mail.origin import headers
 from bayesgate.mail.origin.addresses import address_in, host_of
-from bayesgate.mail.origin.domains import domain_of, host_at, is_same, suffix_of
+from bayesgate.mail.origin.domains import domain_of, host_at, is_same, subdomain_of, suffix_of
 from bayesgate.mail.origin.headers import first_value, value_at
 from bayesgate.mail.origin.lines import emit_lower, put_lower, text
 from bayesgate.mail.origin.workspace import Workspace
 from bayesgate.mail.primitives import chars
-from bayesgate.mail.primitives.scan import find, find_between, find_pair, key, read_name, skip_space
+from bayesgate.mail.primitives.scan import (
+    find,
+    find_between,
+    find_pair,
+    is_letter,
+    key,
+    read_name,
+    skip_space,
+)
 from bayesgate.mail.primitives.span import Span, span_of
 from bayesgate.mail.primitives.steps import step
 
 FROM, MESSAGE_ID, REPLY_TO = map(text, ("from-domain", "message-id-domain", "reply-to-domain"))
 SENDER, UNSUBSCRIBE, RELAY = map(text, ("sender-domain", "unsubscribe-domain", "relay-domain"))
 SIGNER, SIGNATURE = map(text, ("signer", "signature"))
-AGREES, DIFFERS, SUBDOMAIN = map(text, ("same-as-from", "not-from", "subdomain"))
+AGREES, DIFFERS = map(text, ("same-as-from", "not-from"))
+NAME, IN_DOMAIN, NOT_IN_DOMAIN = map(text, ("from-name", "in-domain", "not-in-domain"))
 NO_DOMAIN, OTHER_ADDRESS = map(text, ("no-domain", "other-address"))
 BY, FROM_CLAUSE = key(b"by"), key(b"from")
 DOMAIN_TAG, ALGORITHM_TAG, FORM_TAG, SELECTOR_TAG = map(key, (b"d", b"a", b"c", b"s"))
 MAX_VALUE: Final = 4096
+MAX_NAME: Final = 256
+SHORTEST_WORD: Final = 3
 
 
 @step
@@ -68,6 +79,27 @@ def _add_relays(space: Workspace, value: Span, from_domain: Span) -> None:
 
 
 @step
+def _add_display_name(space: Workspace, sender: Span, from_domain: Span) -> None:
+    """A firm's name is in its domain, and a borrowed name is not. An encoded name is not judged."""
+    end = find(sender, 0, chars.LESS)
+    if end == len(sender) or find_pair(sender, 0, chars.EQUALS, chars.QUESTION) < end:
+        return
+    label = from_domain[: find(from_domain, 0, chars.DOT)]
+    has_words = is_found = False
+    start = 0
+    for at in range(end + 1):
+        if not is_letter(sender[at]):
+            word = sender[start:at]
+            start = at + 1
+            if len(word) >= SHORTEST_WORD:
+                has_words = True
+                for place in range(len(label) - len(word) + 1):
+                    is_found |= is_same(word, label[place : place + len(word)])
+    if has_words:
+        emit_lower(space, span_of(NAME), span_of(IN_DOMAIN) if is_found else span_of(NOT_IN_DOMAIN))
+
+
+@step
 def _unsubscribe_host(value: Span) -> Span:
     at = find_pair(value, 0, chars.SLASH, chars.SLASH)
     return host_at(value, at + 2 if at < len(value) else find(value, 0, chars.AT) + 1)
@@ -77,8 +109,8 @@ def _unsubscribe_host(value: Span) -> Span:
 def add_parties(space: Workspace, data: Span, address: Span, from_domain: Span) -> None:
     emit_lower(space, span_of(FROM), from_domain if len(from_domain) else span_of(NO_DOMAIN))
     emit_lower(space, span_of(FROM), suffix_of(from_domain))
-    if len(host_of(address)) > len(from_domain) > 0:
-        emit_lower(space, span_of(FROM), span_of(SUBDOMAIN))
+    emit_lower(space, span_of(FROM), subdomain_of(host_of(address), from_domain))
+    _add_display_name(space, first_value(space, data, headers.FROM)[:MAX_NAME], from_domain)
     if space.counts[headers.MESSAGE_ID]:
         value = first_value(space, data, headers.MESSAGE_ID)[:MAX_VALUE]
         add_party(space, span_of(MESSAGE_ID), host_at(value, find(value, 0, chars.AT) + 1), from_domain)
