@@ -9,11 +9,12 @@ import sys
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from functools import partial
-from io import BufferedReader
-from typing import Final
+from io import BufferedReader, RawIOBase
+from stat import S_ISREG
+from typing import Final, cast
 
 from bayesgate.sources import flags, mbox
-from bayesgate.sources.compression import READ_ERRORS, decompressed, without_suffix
+from bayesgate.sources.compression import MAGIC, READ_ERRORS, decompressed, without_suffix
 from bayesgate.sources.folder_names import MISFITS, Role
 from bayesgate.sources.items import LeftOut, MailFile, RawMessage, Skipped, Unreadable
 
@@ -38,21 +39,39 @@ def cause_of(error: Exception) -> str:
 
 
 def messages_in(file: MailFile) -> Iterator[RawMessage | Skipped]:
-    from_stdin = file.name == STANDARD_INPUT
     try:
-        source = sys.stdin.fileno() if from_stdin else file.name
-        with open(source, "rb", _BLOCK_BYTES, closefd=not from_stdin) as stream:
-            yield from _messages(file, _blocks(stream))
+        yield from _messages(file, _piped_blocks() if file.name == STANDARD_INPUT else _blocks(file.name))
     except (*READ_ERRORS, ValueError) as error:
         yield Unreadable(file.name, cause_of(error))
 
 
-def _blocks(stream: BufferedReader) -> Iterator[bytes]:
-    content = decompressed(stream)
-    blocks = iter(partial(content.read, _BLOCK_BYTES), b"")
-    if content is stream or not stream.seekable():
-        return blocks
-    return _at_most(2 * MAX_MESSAGE_BYTES + MAX_EXPANSION * os.fstat(stream.fileno()).st_size, blocks)
+def _blocks_of(stream: BufferedReader) -> Iterator[bytes]:
+    return iter(partial(decompressed(stream).read, _BLOCK_BYTES), b"")
+
+
+def _piped_blocks() -> Iterator[bytes]:
+    stream = BufferedReader(cast(RawIOBase, sys.stdin.buffer))
+    try:
+        yield from _blocks_of(stream)
+    finally:
+        stream.detach()
+
+
+def _blocks(path: str) -> Iterator[bytes]:
+    """Most files are one small, plain message, for which a file object would cost more than the reading."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        status = os.fstat(descriptor)
+        if 0 < status.st_size <= _BLOCK_BYTES and S_ISREG(status.st_mode):
+            whole = os.pread(descriptor, status.st_size, 0)
+            if len(whole) == status.st_size and not whole.startswith(MAGIC):
+                yield whole
+                return
+        with open(descriptor, "rb", closefd=False) as stream:
+            room = 2 * MAX_MESSAGE_BYTES + MAX_EXPANSION * status.st_size
+            yield from _at_most(room, _blocks_of(stream)) if S_ISREG(status.st_mode) else _blocks_of(stream)
+    finally:
+        os.close(descriptor)
 
 
 def _at_most(room: int, blocks: Iterator[bytes]) -> Iterator[bytes]:
