@@ -8,11 +8,9 @@ from pathlib import Path
 from bayesgate.mail import Reading, pack, read_message, unpack
 from bayesgate.tokens import Tokenizer, TokenSettings
 from bayesgate.tokens.keys import keys_of
-from benchmarks.modern_mail import modern_messages
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 5000))
 SEEDS = [path.read_bytes() for path in sorted(Path(__file__).with_name("cases").glob("*.eml"))]
-SEEDS += [raw for raw, _ in modern_messages(1, seed=1)]
 SPLINTERS = [
     *b"=? ?= ?B? ?q? = =3 -- ; \" ' boundary= charset= utf-16 gbk filename*0*=".split(),
     *b"< </ > <!-- --> <![ &# &#x110000; &amp { } : @ :// www. <style> <script> <p style=".split(),
