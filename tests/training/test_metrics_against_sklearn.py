@@ -3,7 +3,6 @@ import pytest
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from bayesgate.scoring.threshold import Threshold
 from bayesgate.training.metrics import Scores
 
 
@@ -14,7 +13,7 @@ def test_every_figure_agrees_with_scikit_learn(seed):
     # Rounded, so that there are many ties.
     log_odds = chance.normal(np.where(is_spam, 2.5, -2.5), 2).round(seed % 3)
     scores = Scores(is_spam, log_odds)
-    figures = scores.figures(Threshold(0.7, "a test"))
+    figures = scores.figures(0.7)
 
     called = log_odds >= np.log(0.7 / 0.3)
     assert (
@@ -39,17 +38,12 @@ def test_calibration_error_weighs_each_bin_by_its_messages():
 
 
 def test_scores_that_round_to_certainty_are_still_ranked():
-    figures = Scores(np.array([False, False, True]), np.array([-9000.0, 800, 900])).figures(
-        Threshold(0.7, "a test")
-    )
+    figures = Scores(np.array([False, False, True]), np.array([-9000.0, 800, 900])).figures(0.7)
     assert figures["one_minus_auc"] == 0
 
 
 def test_precision_is_undefined_when_nothing_is_flagged():
-    assert (
-        Scores(np.array([False, True]), np.array([-2.0, -1])).figures(Threshold(0.7, "a test"))["precision"]
-        is None
-    )
+    assert Scores(np.array([False, True]), np.array([-2.0, -1])).figures(0.7)["precision"] is None
 
 
 @pytest.mark.parametrize(("spam_below", "suggested"), [(9, 0.86), (11, 0.7)])

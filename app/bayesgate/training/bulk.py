@@ -24,7 +24,9 @@ def train_corpus(
     if all(corpus.classes(tested).values()):
         fitted, held_out = fit_and_hold_out(corpus, older, newer, settings, progress)
         scores = Scores(corpus.is_spam[tested], held_out.log_odds)
-        figures = split_by_time(corpus, settings, older) | scores.figures(rule.given(held_out.good_scores))
+        threshold = rule.given(held_out.good_scores)
+        figures = split_by_time(corpus, settings, older) | scores.figures(threshold.probability)
+        figures["threshold_rests_on"] = threshold.rests_on
     else:
         fitted = fit(corpus, order.interleaved(corpus), settings, progress)
     return fitted.model, {

@@ -111,7 +111,8 @@ class Evaluation:
         """Where the threshold moved, between folds or online, the last one is named."""
         return {
             **self._method,
-            **self.scores().figures(self._threshold),
+            **self.scores().figures(self._threshold.probability),
+            "threshold_rests_on": self._threshold.rests_on,
             "threshold_moved": min(self._thresholds) != max(self._thresholds),
             "sources": self._corpus.inputs.names,
             "input": self._corpus.summary(),

@@ -8,8 +8,6 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesgate.scoring.threshold import Threshold
-
 Floats = NDArray[np.float64]
 
 FALSE_POSITIVE_RATES: Final = (0.01, 0.001)
@@ -35,8 +33,7 @@ class Scores:
         self.log_odds = log_odds
         self.probabilities = probability_of(log_odds)
 
-    def figures(self, in_use: Threshold) -> dict[str, Any]:
-        threshold = in_use.probability
+    def figures(self, threshold: float) -> dict[str, Any]:
         confusion = self.confusion(threshold if self._thresholds is None else self._thresholds)
         caught, flagged, missed, passed = confusion.values()
         ham_flagged, spam_caught = self.roc()
@@ -45,7 +42,6 @@ class Scores:
         return {
             "tested": {"spam": caught + missed, "ham": flagged + passed},
             "threshold": threshold,
-            "threshold_rests_on": in_use.rests_on,
             "confusion": confusion,
             "at_fixed_thresholds": [{"threshold": each} | self.confusion(each) for each in _TABULATED],
             "accuracy": (caught + passed) / len(self.is_spam),
