@@ -140,7 +140,7 @@ class _Connection(Connection):
             self._message.begin(data)
         elif command == wire.END:
             self._message.body.append(data)
-            self._message.size += len(data)
+            self._message.size += len(data) + 2  # and the empty line after the header
             self._end_message()
         elif command == wire.ABORT:
             self._next_message()

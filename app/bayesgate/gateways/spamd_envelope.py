@@ -12,7 +12,7 @@ from bayesgate.gateways.spamd_request import SpamdRequest
 from bayesgate.runtime.access import Access
 from bayesgate.scoring.envelope import Envelope
 
-# Room for a thousand recipients.
+# Room for Exim's line with a thousand recipients.
 _MOST_ENVELOPE_BYTES: Final = 64 * 1024
 _MOST_RECEIVED_BYTES: Final = 4096
 
@@ -21,9 +21,9 @@ _EXIM: Final = re.compile(
     rb"Received: from [^\[\n]*(?:\[(?P<client>[\da-fA-F.:]+)\])?"
 )
 _SPAMASS_MILTER: Final = re.compile(
-    rb"X-Envelope-From: (?P<sender>[^\r\n]*)\r\n(?P<to>(?:X-Envelope-To: [^\r\n]*\r\n)++)"
+    rb"X-Envelope-From: (?P<sender>[^\r\n]*)\r\nX-Envelope-To: (?P<to>[^\r\n]*)\r\n"
     rb"Received: from [^\r\n]*?(?:\[(?:IPv6:)?(?P<client>[\da-fA-F.:]+)\])?\)\r\n"
-    rb"(?:\t[^\r\n]*\r\n){1,4}?\t\(envelope-from (?P=sender)\)\r\n"
+    rb"(?:\t[^\r\n]*\r\n){1,4}?\t\(envelope-from (?P=sender)\);?\r\n(?P<more>X-Envelope-To:)?"
 )
 _HARAKA: Final = re.compile(rb"X-Envelope-From: (?P<sender>[^\n]*)\nX-Haraka-UUID: (?P<id>[\w.-]{1,64})")
 _RECEIVED_ID: Final = re.compile(rb"id(?<=\sid) ([\w.-]{1,64})")
@@ -49,7 +49,11 @@ def envelope_of(request: SpamdRequest, raw: bytes, access: Access) -> Envelope:
 
     named = () if user.lower() in _NOT_RECIPIENTS else addresses([user])
     written = _written_by_client(request, raw)
-    listed = addresses(written.get("to", b"").replace(b"X-Envelope-To:", b"").splitlines())
+    listed = addresses([written.get("to", b"")])
+    if written.get("more"):
+        # spamass-milter puts further recipients where a sender's lines begin. They are not believed,
+        # but one who is unknown stands for them, so that the first one's taste junks nobody else's mail.
+        listed += ("",)
     return Envelope(
         listed or named,
         address(written.get("sender", b"")),
