@@ -14,10 +14,10 @@ ENV PATH=/opt/bayesgate/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/bayesgate
 USER 10001
 # Compiled here, so that a start on the same kind of processor need not.
-RUN python -c 'from app import mail, model; mail.warm_up(); model.warm_up()'
+RUN python -c 'from bayesgate import mail, model; mail.warm_up(); model.warm_up()'
 VOLUME /var/lib/bayesgate
 EXPOSE 8000
-HEALTHCHECK --interval=15s --start-period=90s CMD ["python", "-c", "\
+HEALTHCHECK --interval=15s --start-period=5m CMD ["python", "-c", "\
 import http.client, os; \
 service = http.client.HTTPConnection('127.0.0.1', int(os.getenv('BAYESGATE_PORT') or 8000)); \
 service.request('GET', '/readyz', headers={'Authorization': 'Bearer ' + os.getenv('BAYESGATE_SCORE_TOKEN', '')}); \

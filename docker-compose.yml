@@ -1,15 +1,22 @@
 # One container:  docker compose up
 # A cluster:      docker compose --profile cluster up node1 node2
 #                 with POSTGRES_PASSWORD, BAYESGATE_ADMIN_TOKEN and BAYESGATE_FEEDBACK_TOKEN in .env
+#
+# Every BAYESGATE_* setting in .env is passed on. This needs Compose 2.24 or newer.
 
 x-service: &service
   build: .
+  env_file: [{path: .env, required: false}]
   restart: unless-stopped
   stop_grace_period: 35s
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
-x-tokens: &tokens
+# The tokens may also come from the shell. The rest is fixed by the volumes and ports below.
+x-environment: &environment
+  BAYESGATE_STORE: /var/lib/bayesgate
+  BAYESGATE_HOST: 0.0.0.0
+  BAYESGATE_PORT: 8000
   BAYESGATE_ADMIN_TOKEN: ${BAYESGATE_ADMIN_TOKEN:-}
   BAYESGATE_FEEDBACK_TOKEN: ${BAYESGATE_FEEDBACK_TOKEN:-}
   BAYESGATE_SCORE_TOKEN: ${BAYESGATE_SCORE_TOKEN:-}
@@ -18,9 +25,9 @@ x-node: &node
   <<: *service
   profiles: [cluster]
   environment:
-    <<: *tokens
+    <<: *environment
     BAYESGATE_DATABASE_URL: postgresql://bayesgate@postgres/bayesgate
-    BAYESGATE_WORKERS: 2
+    BAYESGATE_WORKERS: ${BAYESGATE_WORKERS:-2}
     PGPASSWORD: ${POSTGRES_PASSWORD:-}
   depends_on:
     postgres:
@@ -29,8 +36,13 @@ x-node: &node
 services:
   bayesgate:
     <<: *service
-    environment: *tokens
-    ports: ["127.0.0.1:8000:8000"]
+    environment: *environment
+    ports:
+      - 127.0.0.1:${BAYESGATE_PORT:-8000}:8000
+      # With BAYESGATE_MILTER_PORT=8785 in .env, for Postfix:
+      # - 127.0.0.1:785:8785
+      # With BAYESGATE_SPAMD_PORT=8783, for Exim and spamc:
+      # - 127.0.0.1:783:8783
     volumes: ["store:/var/lib/bayesgate"]
 
   postgres:

@@ -1,12 +1,14 @@
 import pytest
 
+from bayesgate.runtime.service import Service
 from tests.gateway.mail_site import LIMIT, Site
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_site(tmp_path_factory):
     home = tmp_path_factory.mktemp("site")
-    arguments = ("--no-starter", "--allow-tell", "--spamd-socket", home / "spamd.sock")
+    sockets = ("--spamd-socket", home / "spamd.sock", "--milter-socket", home / "milter.sock")
+    arguments = ("--no-starter", "--allow-tell", *sockets)
     with Site(home / "store", *arguments, enforce_after=5, max_message_bytes=LIMIT) as running:
         yield running.teach()
 
@@ -15,6 +17,26 @@ def shared_site(tmp_path_factory):
 def site(shared_site):
     """A trained and enforcing service. A test may change its policy, and teach it `novel()` messages."""
     shared_site.set_policy(threshold=0.7, block_threshold=None, shadow=False, learning=True)
+    shared_site.log = ""
     yield shared_site
     assert not shared_site.events("fault")
-    assert "Traceback" not in shared_site.log
+
+
+@pytest.fixture
+def classified(monkeypatch):
+    """The reading and the envelope of each message that a door has had classified."""
+    calls, classify = [], Service.classify
+
+    def noting(service, reading, door, envelope=None, *options):
+        calls.append((reading, envelope))
+        return classify(service, reading, door, envelope, *options)
+
+    monkeypatch.setattr(Service, "classify", noting)
+    return calls
+
+
+@pytest.fixture(autouse=True)
+def no_error_in_a_callback(caplog):
+    """The event loop logs what a protocol's method raises, and goes on."""
+    yield
+    assert not [record for record in caplog.get_records("call") if record.name == "asyncio"]

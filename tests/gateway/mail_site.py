@@ -4,9 +4,11 @@ import json
 import socket
 import subprocess
 import uuid
+from contextlib import closing
 
 from benchmarks.processes import free_port
-from tests.harness import Server, require_program
+from benchmarks.speed.milter_client import Delivery, MilterClient
+from tests.harness import Server, ServerProcess, require_program
 
 LIMIT = 1024 * 1024
 
@@ -34,6 +36,7 @@ def novel():
 
 
 SPAM, HAM = spam(), ham()
+GTUBE = ham("XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X")
 OVERSIZED = spam("filler text\r\n" * (LIMIT // 10))
 
 
@@ -42,17 +45,28 @@ def spamd_request(verb, message=b"", *fields, version="SPAMC/1.5"):
     return b"\r\n".join(lines)
 
 
+def added(replies):
+    """The header fields that a milter's replies add."""
+    return dict(data[4:].decode().split("\0")[:2] for command, data in replies if command == b"i")
+
+
+def removed(replies):
+    return [(data[4:-2].decode(), int.from_bytes(data[:4])) for command, data in replies if command == b"m"]
+
+
 def read_to_end(connection):
     with connection.makefile("rb") as reply:
         return reply.read()
 
 
-class Site(Server):
-    """The service with its spamd door open on TCP."""
+class _Doors:
+    """The service with its spamd and milter doors open on TCP."""
 
     def __init__(self, store, *arguments, **settings):
-        self.spamd_port = free_port()
-        super().__init__(store, "--spamd-port", self.spamd_port, *arguments, **settings)
+        self.spamd_port, self.milter_port = free_port(), free_port()
+        ports = ("--spamd-port", self.spamd_port, "--milter-port", self.milter_port)
+        # The threshold is fixed and only reports teach, so that one test's mail moves no other's score.
+        super().__init__(store, *ports, *arguments, **{"threshold": 0.7, "self_learning": False} | settings)
 
     def teach(self):
         for number in range(8):
@@ -89,6 +103,10 @@ class Site(Server):
         assert reply.status_code == 200, reply.text
         return reply.json()
 
+    def milter(self, message, macros=None, **envelope):
+        with closing(MilterClient(self.milter_port, macros)) as client:
+            return client.send(Delivery(message, **envelope))
+
     def spamc(self, *options, message=b""):
         command = [require_program("spamc"), "-d", "127.0.0.1", "-p", str(self.spamd_port), *options]
         return subprocess.run(command, input=message, capture_output=True, timeout=60)
@@ -96,3 +114,11 @@ class Site(Server):
     def rspamc(self, *options, message=b""):
         command = [require_program("rspamc"), "-h", f"127.0.0.1:{self.port}", "-t", "60", *options]
         return subprocess.run(command, input=message, capture_output=True, timeout=60)
+
+
+class Site(_Doors, Server):
+    pass
+
+
+class SiteProcess(_Doors, ServerProcess):
+    pass

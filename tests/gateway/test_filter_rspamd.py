@@ -4,16 +4,16 @@ import email
 import re
 import subprocess
 
-from tests.gateway.mail_servers import deployed
-from tests.gateway.mail_site import HAM, OVERSIZED, SPAM, ham
+from tests.gateway.mail_site import HAM, OVERSIZED, SPAM, Site, ham
+from tests.gateway.servers.running import deployed
 from tests.harness import require_program
 
 SESSION = "0.6|1700000000.0|smtp-in|{}|5e55"
 
 
-def filtered(site, message):
+def filtered(site, message, login=""):
     """What the filter decides, and the message as it hands it back."""
-    configuration = deployed("opensmtpd/smtpd.conf", {":8000": f":{site.port}"})
+    configuration = deployed("opensmtpd/smtpd.conf", {"//127.0.0.1:8000": f"//{login}127.0.0.1:{site.port}"})
     program, *options = re.search(r'proc-exec "(.*)"', configuration)[1].split()
     command = [require_program(program), *options]
     with subprocess.Popen(
@@ -31,6 +31,7 @@ def filtered(site, message):
             pass
         send("report", "link-connect", "sender.example", "pass", "127.0.0.2:4000", "127.0.0.1:25")
         send("report", "tx-begin", "0a1b2c3d")
+        send("report", "tx-rcpt", "0a1b2c3d", "ok", "user@site.example")
         for line in (*message.decode().splitlines(), "."):
             send("filter", "data-line", "70ce", line)
         returned = "\n".join(iter(receive, "."))
@@ -45,6 +46,14 @@ def test_spam_is_marked_and_good_mail_is_not(site):
         assert "X-Spam-Verdict" in returned
 
 
-def test_spam_is_refused_past_the_block_threshold(site):
+def test_spam_is_refused_past_the_block_threshold(site, classified):
     site.set_policy(block_threshold=0.7)
     assert filtered(site, SPAM)[0].startswith("reject|550")
+    assert classified[-1][1] == (("user@site.example",), "", "127.0.0.2", "0a1b2c3d", "")
+
+
+def test_the_url_can_carry_the_score_token(tmp_path):
+    with Site(tmp_path / "store", "--no-starter", score_token="scoring", enforce_after=0) as site:
+        assert filtered(site.teach(), SPAM, "smtpd:scoring@")[1]["X-Spam-Flag"] == "YES"
+        assert filtered(site, SPAM)[1]["X-Spam-Flag"] is None
+        assert site.events("unscored")[-1]["reason"] == "unauthorized"

@@ -5,13 +5,27 @@ import random
 import socket
 import struct
 import zlib
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import aiospamc
 import pytest
 import zstandard
 
-from tests.gateway.mail_site import LIMIT, OVERSIZED, SPAM, Site, novel, read_to_end, spam, spamd_request
+from bayesgate.runtime.service import Service
+from benchmarks.speed.milter_client import Delivery, MilterClient, message_writes
+from tests.gateway.mail_site import (
+    LIMIT,
+    OVERSIZED,
+    SPAM,
+    Site,
+    SiteProcess,
+    added,
+    novel,
+    read_to_end,
+    removed,
+    spam,
+    spamd_request,
+)
 from tests.harness import eventually
 
 PASSED = b"SPAMD/1.1 0 EX_OK\r\nSpam: False ; 0.0 / 5.0\r\n\r\n"
@@ -85,24 +99,31 @@ def test_mangled_requests_get_an_answer_and_cause_no_fault(site):
         assert site.exchange(bytes(request)).startswith(b"SPAMD/1.1 ")
 
 
-def test_a_fault_of_ours_lets_the_mail_through(tmp_path, monkeypatch):
-    bug = "from bayesgate.runtime.service import Service\nGate.judge = lambda *_: 1 / 0\n"
-    (tmp_path / "sitecustomize.py").write_text(bug)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    with Site(tmp_path / "store", "--no-starter") as site:
-        assert site.spamd("CHECK", SPAM) == PASSED
-        assert is_passed(site.check(SPAM))
-        processed = site.spamd("PROCESS", spam("", "X-Spam-Flag: YES"))
-        assert processed.endswith(
-            b"tests=NOT_SCORED autolearn=disabled\r\nX-Spam-Checker-Version: bayesgate\r\n" + SPAM
-        )
-        assert [event["type"] for event in site.events("fault")] == ["ZeroDivisionError"] * 3
+def test_a_fault_of_ours_lets_the_mail_through(site, monkeypatch):
+    monkeypatch.setattr(Service, "classify", lambda *_: 1 / 0)
+    forged = spam("", "X-Spam-Flag: YES")
+    assert site.spamd("CHECK", SPAM) == PASSED
+    assert is_passed(site.check(SPAM))
+    assert site.spamd("PROCESS", forged).endswith(
+        b"tests=NOT_SCORED autolearn=disabled\r\nX-Spam-Checker-Version: bayesgate\r\n" + SPAM
+    )
+    for message in (forged, forged + b"filler text\r\n" * 30_000):
+        replies = site.milter(message)
+        assert (removed(replies), replies[-1]) == ([("X-Spam-Flag", 1)], (b"c", b""))
+    assert [event["type"] for event in site.events("fault")] == ["ZeroDivisionError"] * 5
+    site.log = ""
 
 
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
     home = tmp_path_factory.mktemp("guarded")
-    arguments = ("--no-starter", "--spamd-socket", home / "spamd.sock")
+    arguments = (
+        "--no-starter",
+        "--spamd-socket",
+        home / "spamd.sock",
+        "--milter-socket",
+        home / "milter.sock",
+    )
     with Site(home / "store", *arguments, score_token="scoring", timeout_seconds=1, enforce_after=0) as site:
         yield site.teach()
 
@@ -118,14 +139,27 @@ def test_tell_is_off_unless_allowed(guarded):
 def test_the_score_token_guards_the_rspamd_door(guarded):
     for method, path in (("POST", "/checkv2"), ("GET", "/stat"), ("GET", "/ping")):
         assert guarded.http.request(method, path).status_code == 401
+    assert [(event["door"], event["reason"]) for event in guarded.events("unscored")] == [
+        ("rspamd", "unauthorized")
+    ]
     assert guarded.check(SPAM, Password="scoring")["action"] == "add header"
+    assert guarded.http.post("/checkv2", content=SPAM, auth=("anyone", "scoring")).status_code == 200
     assert guarded.http.post("/learnspam", content=SPAM, headers={"Password": "scoring"}).status_code == 403
 
 
-def test_the_score_token_is_the_user_name_on_tcp_and_not_needed_on_the_unix_socket(guarded):
+def test_the_score_token_is_a_macro_on_the_milter_port_and_not_needed_on_its_socket(guarded):
+    assert guarded.milter(SPAM, {"{bayesgate_token}": "wrong"}) == guarded.milter(SPAM) == [(b"c", b"")]
+    assert guarded.events("unscored")[-1]["reason"] == "unauthorized"
+    assert "X-Spam-Flag" in added(guarded.milter(SPAM, {"{bayesgate_token}": "scoring"}))
+    with closing(MilterClient(guarded.store.with_name("milter.sock"))) as client:
+        assert "X-Spam-Flag" in added(client.send(Delivery(SPAM)))
+
+
+def test_the_score_token_is_the_user_name_on_tcp_and_not_needed_on_the_unix_socket(guarded, classified):
     assert guarded.spamd("CHECK", SPAM, b"User: someone") == PASSED
     assert guarded.events("unscored")[-1]["reason"] == "unauthorized"
     assert guarded.spamc("-y", "-u", "scoring", message=SPAM).stdout == b"CONTENT_SPAM"
+    assert classified[-1][1].recipients == ()
     assert (
         guarded.spamc("-y", "-U", guarded.store.with_name("spamd.sock"), message=SPAM).stdout
         == b"CONTENT_SPAM"
@@ -163,18 +197,27 @@ def test_past_capacity_mail_is_let_through_and_the_room_comes_back(tmp_path):
         with ExitStack() as crowd:
             *_, last = (crowd.enter_context(site.connect()) for _ in range(5))
             assert read_to_end(last).startswith(TRY_AGAIN)
-        assert "Traceback" not in site.log
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_stopping_service_finishes_the_request_under_way_and_waits_for_no_idle_client(tmp_path, workers):
     request = spamd_request("PROCESS", SPAM)
-    site = Site(tmp_path / "store", "--no-starter", workers=workers)
-    with site, site.connect() as busy, site.connect() as idle:
+    site = SiteProcess(tmp_path / "store", "--no-starter", workers=workers)
+    with (
+        site,
+        site.connect() as busy,
+        site.connect() as idle,
+        closing(MilterClient(site.milter_port)) as milter,
+    ):
+        [session] = message_writes(Delivery(SPAM), milter.steps)
+        milter.socket.sendall(session[:-5])
         busy.sendall(request[:-10])
         site.exchange(b"PING SPAMC/1.5\r\n")  # by its answer, the two before it have been accepted
         site.process.terminate()
         assert read_to_end(idle) == b""
         busy.sendall(request[-10:])
         assert read_to_end(busy).endswith(SPAM)
+        milter.socket.sendall(session[-5:])
+        assert "X-Bayesgate" in added(milter.replies())
         assert site.process.wait(20) == 0

@@ -1,43 +1,84 @@
-"""Postfix, Exim and Dovecot, each with the configuration in deploy/."""
+"""Postfix and Exim, each with the configuration in deploy/."""
 
-import imaplib
 import re
-import shlex
+import smtplib
 import socket
-import subprocess
+from contextlib import contextmanager
 
 import pytest
 
-from tests.gateway import mail_servers
-from tests.gateway.mail_servers import deployed
-from tests.gateway.mail_site import HAM, OVERSIZED, SPAM, ham, novel, spam
-from tests.harness import BAYESGATE, FEEDBACK_TOKEN, require_program
+from tests.gateway.mail_site import GTUBE, HAM, OVERSIZED, SPAM, Site, ham, spam
+from tests.gateway.servers.exim import RELAY_CLIENT, exim
+from tests.gateway.servers.postfix import opendkim, postfix, spamass_milter, submit
+from tests.gateway.servers.running import CLIENT, RECIPIENT, SENDER
+
+pytestmark = pytest.mark.slow
+
+THEIR_VERDICT = ("X-Spam-Flag: YES", "X-Spam-Status: Yes, score=22.0 required=5.0", "X-Spam-Score: 22.0")
+
+
+@contextmanager
+def postfix_with_spamass_milter(spamd_port):
+    with spamass_milter(spamd_port) as settings, postfix(settings) as running:
+        yield running
+
 
 STARTERS = {
-    "postfix": lambda site: mail_servers.postfix(site.spamd_port),
-    "exim": lambda site: mail_servers.exim(f"127.0.0.1 {site.spamd_port}"),
-    "exim-variant-rspamd": lambda site: mail_servers.exim(f"127.0.0.1 {site.spamd_port} variant=rspamd"),
+    "postfix": lambda spamd, milter: postfix("non_smtpd_milters = $smtpd_milters\n", attach=milter),
+    "exim": lambda spamd, milter: exim(f"127.0.0.1 {spamd} variant=rspamd"),
+    "exim-as-spamc": lambda spamd, milter: exim(f"127.0.0.1 {spamd}"),
+    "spamass-milter": lambda spamd, milter: postfix_with_spamass_milter(spamd),
 }
 
 
-@pytest.fixture(scope="module", params=STARTERS)
+@pytest.fixture(scope="module")
 def mta(request, shared_site):
-    with STARTERS[request.param](shared_site) as running:
+    with STARTERS[request.param](shared_site.spamd_port, shared_site.milter_port) as running:
         yield running
+
+
+def on(*names):
+    return pytest.mark.parametrize("mta", names or STARTERS, indirect=True)
 
 
 def flags(message):
     return message.get_all("X-Spam-Flag", [])
 
 
+def marks(message):
+    return [f"{name}: {value}" for name, value in message.items() if re.match("(?i)x-(spam|bayesgate)", name)]
+
+
+def queue_id(message):
+    return re.search(r"\sid ([\w.-]+)", message["Received"])[1]
+
+
+@on()
 def test_spam_and_ham_are_delivered_rightly_marked(site, mta):
-    for message, flag, symbol in ((SPAM, ["YES"], "CONTENT_SPAM"), (HAM, [], "CONTENT_HAM")):
+    for message, symbol in ((SPAM, "CONTENT_SPAM"), (HAM, "CONTENT_HAM"), (GTUBE, "GTUBE")):
         arrived = mta.deliver(message)
-        assert flags(arrived) == flag
-        assert symbol in str(arrived.values())
+        assert flags(arrived) == ["YES"] * (message != HAM)
+        assert symbol in str(marks(arrived))
         assert arrived.get_payload(decode=True).strip() == message.split(b"\r\n\r\n")[1].strip()
 
 
+@on("postfix", "exim", "exim-as-spamc")
+def test_the_envelope_arrives_whatever_the_sender_writes(site, mta, classified):
+    forged = ("X-Envelope-From: <boss@site.example>", "X-Envelope-To: <victim@site.example>", "User: boss")
+    recipients = (RECIPIENT, "other@site.example")
+    arrived = mta.deliver(ham("", *forged), to=recipients)
+    assert classified[-1][1] == (recipients, SENDER, CLIENT, queue_id(arrived), "")
+
+
+@on("spamass-milter")
+def test_of_spamass_milters_recipients_only_the_first_can_be_told_from_a_senders_lines(site, mta, classified):
+    arrived = mta.deliver(HAM)
+    assert classified[-1][1] == ((RECIPIENT,), SENDER, CLIENT, queue_id(arrived), "")
+    mta.deliver(ham("", "X-Envelope-To: <victim@site.example>"))
+    assert classified[-1][1].recipients == (RECIPIENT, "")
+
+
+@on()
 def test_forged_verdicts_do_not_survive(site, mta):
     arrived = mta.deliver(spam("", "X-Spam-Flag: NO", "X-Spam-Status: No, forged"))
     assert flags(arrived) == ["YES"]
@@ -45,27 +86,72 @@ def test_forged_verdicts_do_not_survive(site, mta):
     assert flags(mta.deliver(ham("", "x-spam-flag: YES"))) == []
 
 
+@on("postfix", "exim")
+def test_every_copy_of_a_forged_verdict_is_removed(site, mta):
+    forged = ("X-Spam-Flag: YES", "x-spam-flag : YES", "X-Spam-Flag:\r\n YES", "X-Bayesgate: forged")
+    arrived = mta.deliver(ham("", *forged, "X-Kept: yes", *forged))
+    assert not re.search("(?i)flag|forged", str(marks(arrived)))
+    assert arrived["X-Kept"] == "yes"
+
+
+@on()
 def test_mail_is_rejected_only_past_the_block_threshold(site, mta):
     site.set_policy(threshold=0)  # the most points that mail can have without it
     assert flags(mta.deliver(SPAM)) == ["YES"]
     site.set_policy(threshold=0.7, block_threshold=0.7)
-    assert b"<** 550 " in mta.send(SPAM).stdout
+    with pytest.raises(smtplib.SMTPDataError, match="550"):
+        mta.send(SPAM)
     assert flags(mta.deliver(HAM)) == []
 
 
+@on()
 def test_in_shadow_mode_spam_is_delivered_and_logged_under_its_queue_id(site, mta):
     site.set_policy(shadow=True, block_threshold=0.7)
     arrived = mta.deliver(SPAM)
     assert flags(arrived) == []
     logged = site.events("would_be_verdict")[-1]
-    assert logged["would_be"] == "block"
-    assert logged["queue_id"] == re.search(r"\sid ([\w.-]+)", arrived["Received"])[1]
+    assert (logged["would_be"], logged["queue_id"]) == ("block", queue_id(arrived))
 
 
+@on("postfix", "exim", "exim-as-spamc")
+def test_in_shadow_mode_the_present_filters_verdict_stays(site, mta):
+    site.set_policy(shadow=True)
+    for message in (ham("", *THEIR_VERDICT), ham("filler text\r\n" * 100_000, *THEIR_VERDICT)):
+        assert [mark for mark in marks(mta.deliver(message)) if "X-Spam" in mark] == list(THEIR_VERDICT)
+
+
+@on("postfix", "exim")
+def test_a_users_outgoing_mail_is_seen_and_not_marked(site, mta, classified):
+    site.set_policy(block_threshold=0.7)
+    assert marks(mta.deliver(SPAM, sender="me@site.example", user="me")) == []
+    assert classified[-1][1].user == "me"
+
+
+@on("postfix")
+def test_mail_from_the_sendmail_command_is_left_alone(site, mta):
+    assert marks(submit(mta, SPAM, RECIPIENT)) == []
+
+
+@on("postfix")
+def test_the_copy_that_is_scored_reads_as_the_one_that_is_delivered(site, mta, classified):
+    arrived = mta.deliver(ham("", "Message-ID: <1@site.example>", "Date: Thu, 1 Jan 2026 00:00:00 +0000"))
+    assert classified[-1][0] == site.service.read_now(arrived.as_bytes())
+
+
+@on("postfix", "exim")
+def test_one_connection_may_bring_several_messages(site, mta):
+    with mta.connect() as smtp:
+        for message, flag in ((SPAM, ["YES"]), (HAM, []), (SPAM, ["YES"])):
+            smtp.sendmail(SENDER, RECIPIENT, message)
+            assert flags(mta.arrivals(1)[0]) == flag
+
+
+@on("postfix", "exim")
 def test_mail_past_spamcs_own_limit_is_still_scored(site, mta):
     assert flags(mta.deliver(spam("\r\nlottery prize" * 50_000))) == ["YES"]
 
 
+@on()
 def test_oversized_mail_is_delivered_whole(site, mta):
     arrived = mta.deliver(OVERSIZED)
     assert flags(arrived) == []
@@ -73,60 +159,36 @@ def test_oversized_mail_is_delivered_whole(site, mta):
     assert site.events("unscored")[-1]["reason"] == "too_large"
 
 
-@pytest.mark.parametrize(
-    "start",
-    [mail_servers.postfix, lambda port: mail_servers.exim(f"127.0.0.1 {port}")],
-    ids=["postfix", "exim"],
-)
-def test_mail_is_delivered_while_the_service_is_down(start):
+@pytest.mark.parametrize("name", ["postfix", "exim", "spamass-milter"])
+def test_mail_is_delivered_while_the_service_is_down(name):
     with socket.socket() as nobody_listens:
         nobody_listens.bind(("127.0.0.1", 0))
-        with start(nobody_listens.getsockname()[1]) as mta:
+        port = nobody_listens.getsockname()[1]
+        with STARTERS[name](port, port) as mta:
             assert flags(mta.deliver(SPAM)) == []
 
 
-@pytest.fixture(scope="module", params=["report", "report-by-spamc"])
-def dovecot(request, shared_site):
-    require_program("curl" if request.param == "report" else "spamc")
-    port = {":8000": f":{shared_site.port}"} if request.param == "report" else {"783": shared_site.spamd_port}
-    with mail_servers.dovecot(request.param, port, FEEDBACK_TOKEN) as running:
-        yield running
+def test_attaching_to_postfix_keeps_the_dkim_signer(site):
+    with opendkim() as settings, postfix(settings, attach=site.milter_port) as mta:
+        arrived = mta.deliver(ham("", "Date: Thu, 1 Jan 2026 00:00:00 +0000"))
+    assert "d=site.example" in arrived["DKIM-Signature"]
+    assert len(arrived.get_all("X-Spam-Status")) == 1
 
 
-def move(dovecot, user, source, target):
-    with imaplib.IMAP4("127.0.0.1", dovecot.port) as imap:
-        imap.login(user, "secret")
-        imap.create(target)
-        assert imap.select(source) == ("OK", [b"1"])
-        assert imap.xatom("MOVE", "1", target)[0] == "OK"
+def test_postfix_can_give_the_score_token(tmp_path):
+    with Site(tmp_path / "store", "--no-starter", score_token="scoring", enforce_after=0) as site:
+        settings = "milter_macro_defaults = bayesgate_token=scoring\n"
+        with postfix(settings, attach=site.teach().milter_port) as mta:
+            assert flags(mta.deliver(SPAM)) == ["YES"]
 
 
-def test_a_move_to_junk_and_back_is_that_users_two_reports(site, dovecot):
-    user = f"mover+{dovecot.port}@site.example"
-    dovecot.deliver(user, novel())
-    move(dovecot, user, "INBOX", "Junk")
-    assert site.reports_of(user) == [("spam", "learned")]
-    move(dovecot, user, "Junk", "INBOX")
-    assert site.reports_of(user) == [("spam", "learned"), ("ham", "relabelled")]
-
-
-def test_neither_delivery_to_junk_nor_deleting_from_it_teaches(site, dovecot):
-    user = f"deleter{dovecot.port}@site.example"
-    # Bin has only its special-use flag to show what it is, and the last is 已删除 as IMAP spells it.
-    for trash in ("Trash", "Bin", '"Deleted Items"', "&XfJSIJZk-"):
-        dovecot.deliver(user, b"X-Spam-Flag: YES\r\n" + novel())
-        move(dovecot, user, "Junk", trash)
-    assert site.reports_of(user) == []
-
-
-def test_systemd_accepts_the_unit_and_rates_it_as_hardened(tmp_path):
-    analyze, unit = require_program("systemd-analyze"), tmp_path / "bayesgate.service"
-    unit.write_text(deployed("systemd/bayesgate.service", {"/opt/bayesgate/bin/bayesgate": BAYESGATE}))
-    verified = subprocess.run([analyze, "verify", unit], capture_output=True, text=True)
-    assert verified.returncode == 0
-    assert "bayesgate" not in verified.stderr
-    # On its scale to 100, a unit with no hardening has 96.
-    subprocess.run([analyze, "security", "--offline=true", "--threshold=20", unit], check=True)
-
-    command = shlex.split(re.search("ExecStart=(.*)", unit.read_text())[1])
-    subprocess.run([*command, "--help"], check=True)  # fails on an unknown option
+def test_exim_keeps_its_present_scanner_and_leaves_local_mail_alone(site, tmp_path):
+    check = "  warn spam = nobody:true\n    add_header = X-Present: $spam_report"
+    with (
+        Site(tmp_path / "other", "--no-starter") as other,
+        exim(f"127.0.0.1 {site.spamd_port} variant=rspamd", f"127.0.0.1 {other.spamd_port}", check) as mta,
+    ):
+        arrived = mta.deliver(SPAM)
+        assert (flags(arrived), "NOT_ENFORCING" in arrived["X-Present"]) == (["YES"], True)
+        for client in ("127.0.0.1", RELAY_CLIENT):
+            assert marks(mta.deliver(SPAM, client=client)) == []
