@@ -2,7 +2,7 @@
 
 import argparse
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from bayesgate.errors import BayesgateError
@@ -12,8 +12,8 @@ Cells = Iterator[tuple[str, str]]  # the heading of a row, and this corpus's cel
 Study = Callable[[Corpus, int], Cells]  # also takes the number of rounds
 
 
-def main(package: str, studies: Mapping[str, Study]) -> None:
-    parser = argparse.ArgumentParser(prog=f"python -m {package}")
+def main(package: str, studies: Mapping[str, Study], options: Sequence[argparse.ArgumentParser] = ()) -> None:
+    parser = argparse.ArgumentParser(prog=f"python -m {package}", parents=options)
     parser.add_argument("folder", type=Path, metavar="CORPORA", help="holds NAME/index or NAME.tsv for each")
     parser.add_argument("studies", nargs="*", metavar="STUDY", help=f"{', '.join(studies)}; by default all")
     parser.add_argument("--corpus", action="append", metavar="NAME", help="only this one; may be repeated")

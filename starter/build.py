@@ -14,6 +14,7 @@ import numpy as np
 from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
 from bayesgate.mail import Reading
 from bayesgate.model import ModelSettings, dump_table, train
+from bayesgate.model.inspection import compacted
 from bayesgate.sources.inputs import Inputs
 from bayesgate.tokens import Tokenizer, Tokens
 from bayesgate.training import order
@@ -45,7 +46,7 @@ def build(folder: Path) -> bytes:
             "date_range": public.date_range(),
             "evaluation": None,
         }
-    table = b"".join(dump_table(model.compacted(_TOKENS, _DECIMALS), provenance))
+    table = b"".join(dump_table(compacted(model, _TOKENS, _DECIMALS), provenance))
     if len(table) > _MOST_BYTES:
         raise TooLargeError(f"the table has {len(table):,} bytes, and may have {_MOST_BYTES:,}")
     return table

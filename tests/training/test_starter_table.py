@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from bayesgate.model import load_table
-from bayesgate.settings import STARTER_TABLE
+from bayesgate.paths import STARTER_TABLE
 from tests.harness import run_cli
 from tests.training.made_up_mail import write_folder
 

@@ -1,86 +1,152 @@
 """The default scheme: counts weighted by how wrong the model was, steadied by plain counts.
 
-The constants were chosen together, on three corpora, with clean and with 3% wrong labels.
-docs/classifier.md gives the formulas, and docs/benchmarks.md the results.
+This is what it learns and how far it trusts it; weighing.py scores. docs/classifier.md gives the formulas.
 """
 
 import math
-from typing import Final, SupportsIndex
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
-from bayesgate.model.table import HAM, HAM_ERRORS, SPAM, SPAM_ERRORS, Rows
-from bayesgate.tokens.keys import KIND_BITS
+from bayesgate.labels import HAM, SPAM
+from bayesgate.model import weighing
+from bayesgate.model.counting import add_to_row, changed
+from bayesgate.model.scheme import Amounts, Scheme, View, Weighed
+from bayesgate.model.table import Floats, Rows, Table
+from bayesgate.model.totals import Totals
+from bayesgate.model.weighing import ERRORS, USUAL_LENGTH
+from bayesgate.odds import logit, sigmoid
+from bayesgate.tokens import Tokens
+from bayesgate.tokens.keys import HEADLINE, ORIGIN, is_hidden, kind_of
 
-# What a token's two log ratios count for. Error counts rank best, but trust a wrong label most;
-# plain counts hardly notice one.
-_ERROR_GAIN: Final = 0.2
-_PLAIN_GAIN: Final = 0.045
-# By kind of token. A pair repeats what its words say; a subject and a sender are short and telling.
-_EMPHASIS: Final = (1.0, 0.5, 3.0, 1.0)
-# The words of a message are far from independent, so evidence grows more slowly than their number.
-_USUAL_LENGTH: Final = 100
-_LENGTH_POWER: Final = 0.6
 # Learning goes on until a label has these log odds to spare, so that one wrong report cannot flip it.
-_MARGIN: Final = 1.5
-# The share of reports assumed wrong. One that contradicts a confident model is probably among them.
-_WRONG_REPORTS: Final = 0.05
+_MARGIN: Final = 2.2
+# The log odds that a report is right. One that contradicts a confident model is probably among the wrong.
+_TRUST: Final = logit(0.95)
 # Even that report is believed this much, which is enough to mend a real mistake.
 _LEAST_BELIEF: Final = 0.2
-# No token's ratio can carry a product from within this bound past the range of a float.
-_LARGEST_PRODUCT: Final = 1e200
+# Any long message has a bad stretch, so a stretch must beat the whole by this much; by more while the
+# table has seen few stretches of good mail.
+_PENALTY: Final = 4.3
+_YOUNG_PENALTY: Final = 3.0
+# Good mail teaches its worst stretch as if that had only this penalty, at this share of a full lesson.
+_TEACHING_PENALTY: Final = 1.5
+_STRETCH_SHARE: Final = 0.5
+# How far the errors of the two classes are evened out: nearly all the way in a young table, where they
+# mostly say which class came first; in an old one they also hold the site's bias, which is worth keeping.
+_EVENING: Final = 0.15
+_YOUNG_EVENING: Final = 0.8
+_IMAGINED_ERRORS: Final = 4.0
+_ORIGIN_GAIN: Final = 1.2
+# What is meant for a young table has halved at this many messages of a class.
+_YOUTH: Final = 100
+
+
+class Adaptive(Scheme):
+    columns = ("spam", "ham", "spam_errors", "ham_errors")
+    decaying_columns = 4
+    counts_presence = True
+    learns_by_scoring = True
+
+    def figures(self, table: Table, totals: Totals, size: int) -> tuple[float, ...]:
+        scale = totals.scale
+        spam, ham = totals.messages[SPAM] * scale, totals.messages[HAM] * scale
+        errors = [each * scale + _IMAGINED_ERRORS for each in totals.errors]
+        evening = _EVENING + _YOUNG_EVENING * _youth((spam + ham) / 3)
+        return (
+            self.settings.alpha,
+            self.settings.normalize_length,
+            _PENALTY + _YOUNG_PENALTY * _youth(min(spam, totals.stretched * scale)),
+            _ORIGIN_GAIN,
+            *_evened(spam + 1, ham + 1, scale),
+            *_evened(errors[SPAM] ** evening, errors[HAM] ** evening, scale),
+            *_evened(totals.origin_messages[SPAM], totals.origin_messages[HAM], scale),
+            *_evened(totals.origin_errors[SPAM], totals.origin_errors[HAM], scale),
+        )
+
+    def weigh(self, view: View, tokens: Tokens, rows: Rows, weights: Floats) -> Weighed:
+        return weighing.weigh(tokens.keys, *view, rows, weights)
+
+    def token_weights(self, view: View, keys: NDArray[np.uint64], rows: Rows) -> Floats:
+        return weighing.weigh_tokens(keys, rows, *view)
+
+    def errors(self, tokens: Tokens, side: int, weighed: Weighed, prior: float) -> tuple[float, float]:
+        evidence, stretch, start, end = weighed
+        # A short message has few tokens to carry a correction, and few with which to do harm.
+        least_belief = min(1.0, _LEAST_BELIEF * math.sqrt(USUAL_LENGTH / (_count_seen(tokens.keys) + 1)))
+        if side == SPAM:
+            return _error(prior + evidence, least_belief), 0.0
+        error = _error(-prior - evidence, least_belief)
+        in_stretch = _error(_TEACHING_PENALTY - prior - stretch, least_belief) if end > start else 0.0
+        return error, max(0.0, _STRETCH_SHARE * in_stretch - error)
+
+    def count(
+        self, table: Table, totals: Totals, tokens: Tokens, rows: Rows, side: int, amounts: Amounts
+    ) -> int:
+        messages, count, error, _, _, scheme, stretch_error, start, end = amounts
+        total, occupied, has_origin = _add(
+            table.counts, tokens.keys, rows, side, count, error, stretch_error, start, end
+        )
+        totals.tokens[side] = max(totals.tokens[side] + total, 0.0)
+        if scheme > 1:  # the first version kept none of these
+            totals.errors[side] = changed(totals.errors[side], error)
+            if side == HAM:
+                totals.stretched = changed(totals.stretched, messages)
+            if has_origin:
+                totals.origin_messages[side] = changed(totals.origin_messages[side], messages)
+                totals.origin_errors[side] = changed(totals.origin_errors[side], error)
+        return occupied
+
+
+def _youth(messages: float) -> float:
+    return _YOUTH / (_YOUTH + messages)
+
+
+def _evened(spam: float, ham: float, scale: float) -> tuple[float, float]:
+    """The factors that shrink the larger class to the size of the smaller."""
+    smaller = min(spam, ham)
+    return (scale * smaller / spam, scale * smaller / ham) if smaller else (0.0, 0.0)
+
+
+def _error(log_odds: float, least_belief: float) -> float:
+    """How much a report teaches, from 0 to 1, given the log odds that the model gave to its label."""
+    return sigmoid(_MARGIN - log_odds) * max(sigmoid(_TRUST + log_odds), least_belief)
 
 
 @compiled
-def _log_odds(errors: float, plain: float, kind: SupportsIndex) -> float:
-    return _EMPHASIS[kind] * (_ERROR_GAIN * math.log(errors) + _PLAIN_GAIN * math.log(plain))
+def _count_seen(keys: NDArray[np.uint64]) -> int:
+    count = 0
+    for key in keys:
+        count += kind_of(key) != ORIGIN and not is_hidden(key)
+    return count
 
 
 @compiled
-def weigh(
+def _add(
+    counts: Floats,
     keys: NDArray[np.uint64],
     rows: Rows,
-    counts: NDArray[np.float64],
-    scale: float,
-    alpha: float,
-    spam: float,
-    ham: float,
-    weights: NDArray[np.float64],
-) -> tuple[float, float]:
-    """The sum of the tokens' log odds, and the message's length. `weights`, unless empty, gets each."""
-    # Plain counts of the larger class shrink to the size of the smaller, so the mix does not matter.
-    spam_scale = scale * min(1.0, (ham + 1) / (spam + 1))
-    ham_scale = scale * min(1.0, (spam + 1) / (ham + 1))
-    # Logarithms cost more than all the rest, so the ratios of each kind are multiplied first.
-    products = np.ones((len(_EMPHASIS), 2))
-    total = size = 0.0
+    side: int,
+    count: float,
+    error: float,
+    stretch_error: float,
+    start: int,
+    end: int,
+) -> tuple[float, int, bool]:
+    """The change in the column's sum and in the rows occupied, and whether any token tells of the origin."""
+    total, occupied, has_origin = 0.0, 0, False
     for at in range(len(rows)):
-        kind: SupportsIndex = np.int64(keys[at] & KIND_BITS)
-        size += _EMPHASIS[kind]
+        kind = kind_of(keys[at])
+        has_origin |= kind == ORIGIN
         if rows[at] < 0:
             continue
         row = np.uint64(rows[at])
-        errors = (counts[row, SPAM_ERRORS] * scale + alpha) / (counts[row, HAM_ERRORS] * scale + alpha)
-        plain = (counts[row, SPAM] * spam_scale + alpha) / (counts[row, HAM] * ham_scale + alpha)
-        if len(weights):
-            weights[at] = _log_odds(errors, plain, kind)
-        errors, plain = errors * products[kind, 0], plain * products[kind, 1]
-        if max(errors, plain) > _LARGEST_PRODUCT or min(errors, plain) < 1 / _LARGEST_PRODUCT:
-            total += _log_odds(errors, plain, kind)
-            errors = plain = 1.0
-        products[kind, 0], products[kind, 1] = errors, plain
-    for kind in range(len(_EMPHASIS)):
-        total += _log_odds(products[kind, 0], products[kind, 1], kind)
-    return total, (max(size, 1.0) / _USUAL_LENGTH) ** _LENGTH_POWER
-
-
-def error_weight(log_odds: float, tokens: int) -> float:
-    """How much a report teaches, from 0 to 1, given the log odds that the model gave to its label."""
-    odds = math.exp(min(max(log_odds, -30.0), 30.0))
-    shortfall = 1 / (1 + odds * math.exp(-_MARGIN))
-    belief = odds / (odds + _WRONG_REPORTS / (1 - _WRONG_REPORTS))
-    # A short message has few tokens to carry a correction, and few with which to do harm.
-    least_belief = min(1.0, _LEAST_BELIEF * math.sqrt(_USUAL_LENGTH / (tokens + 1)))
-    return shortfall * max(belief, least_belief)
+        change, filled = add_to_row(counts, row, side, count)
+        total += change
+        occupied += filled
+        in_stretch = start <= at < end if kind < HEADLINE else kind != ORIGIN
+        errors = changed(counts[row, ERRORS + side], error + stretch_error * in_stretch)
+        counts[row, ERRORS + side] = errors if counts[row, side] > 0 else 0.0
+    return total, occupied, has_origin

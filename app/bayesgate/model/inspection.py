@@ -1,21 +1,20 @@
 """Questions about whole tables: are two the same, which tokens matter, and which have moved."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesgate.model.table import HAM, IDF, SPAM
-from bayesgate.model.textbook import Floats
-
-if TYPE_CHECKING:
-    from bayesgate.model.model import Model
+from bayesgate.labels import HAM, SPAM
+from bayesgate.model.model import Model
+from bayesgate.model.table import Floats
 
 
-def same(one: "Model", other: "Model") -> bool:
+def same(one: Model, other: Model) -> bool:
+    """Whether the two give the same scores, to rounding."""
     if (one.settings, one.size, one.totals.prior) != (other.settings, other.size, other.totals.prior):
         return False
-    if not _close(np.array(one.messages), np.array(other.messages)):
+    if not _close(*(np.array(each.totals.counts()) * each.totals.scale for each in (one, other))):
         return False
     rows = np.flatnonzero(one.table.occupied())
     twins = other.table.rows_of(one.table.keys[rows])
@@ -25,7 +24,8 @@ def same(one: "Model", other: "Model") -> bool:
     )
 
 
-def strongest(model: "Model", count: int) -> dict[str, list[dict[str, Any]]]:
+def strongest(model: Model, count: int) -> dict[str, list[dict[str, Any]]]:
+    """The tokens that speak most for spam, and for ham."""
     weights = _weights(model)
     spam, ham = _true_column(model, SPAM), _true_column(model, HAM)
 
@@ -38,7 +38,8 @@ def strongest(model: "Model", count: int) -> dict[str, list[dict[str, Any]]]:
     return {"spam": listed(_top(model, weights, count)), "ham": listed(_top(model, -weights, count))}
 
 
-def moved_most(before: "Model", after: "Model", count: int) -> list[dict[str, Any]]:
+def moved_most(before: Model, after: Model, count: int) -> list[dict[str, Any]]:
+    """The tokens whose weight differs most between the two."""
     moves: dict[str, dict[str, Any]] = {}
     for model in (before, after):
         keys = model.table.keys[: model.table.used]
@@ -49,32 +50,34 @@ def moved_most(before: "Model", after: "Model", count: int) -> list[dict[str, An
     return sorted(moves.values(), key=lambda move: -abs(move["after"] - move["before"]))[:count]
 
 
-def compacted(model: "Model", max_tokens: int, decimals: int) -> "Model":
+def compacted(model: Model, max_tokens: int, decimals: int) -> Model:
+    """A copy with only the most telling tokens and rounded counts, for a small file."""
     small = model.copy()
     counts = small.table.counts[: small.table.used]
     for column in range(counts.shape[1]):
         counts[:, column] = _true_column(model, column).round(decimals)
-    small.totals.scale, small.totals.messages = 1.0, list(model.messages)
+    small.totals.multiply(model.totals.scale)
+    small.totals.scale = 1.0
     # A token is worth what it adds to all the messages that hold it.
     small.keep(small.highest(np.abs(_weights(model)) * (counts[:, SPAM] + counts[:, HAM]), max_tokens))
     return small
 
 
-def _weights(model: "Model", keys: NDArray[np.uint64] | None = None) -> Floats:
+def _weights(model: Model, keys: NDArray[np.uint64] | None = None) -> Floats:
     """The weight of one occurrence of each key, by default of each row's."""
     if keys is None:
         keys = model.table.keys[: model.table.used]
-    return model.scorer().weigh_all(keys, np.ones(len(keys), np.int32), model.table.rows_of(keys))[1]
+    return model.scheme.token_weights(model.scorer().view, keys, model.table.rows_of(keys))
 
 
-def _top(model: "Model", merit: Floats, count: int) -> NDArray[np.intp]:
+def _top(model: Model, merit: Floats, count: int) -> NDArray[np.intp]:
     """Up to `count` rows whose merit is more than rounding, the highest first."""
     rows = np.flatnonzero(model.highest(merit, max(count, 1)) & (merit > 1e-12))
     return rows[np.lexsort((model.table.keys[rows], -merit[rows]))][:count]
 
 
-def _true_column(model: "Model", column: int) -> Floats:
-    decays = (model.settings.scheme, column) != ("tfidf", IDF)
+def _true_column(model: Model, column: int) -> Floats:
+    decays = column < model.scheme.decaying_columns
     return model.table.counts[: model.table.used, column] * (model.totals.scale if decays else 1.0)
 
 

@@ -12,33 +12,29 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesgate.errors import InvalidInputError
-from bayesgate.model import adaptive, counting, inspection, textbook
+from bayesgate.errors import ConflictError, InvalidInputError
+from bayesgate.labels import HAM, SPAM, side_of
+from bayesgate.model.counting import changed
+from bayesgate.model.scheme import Amounts, Lesson
+from bayesgate.model.schemes import scheme_of
 from bayesgate.model.scorer import Scorer
-from bayesgate.model.settings import ModelSettings
-from bayesgate.model.table import COLUMNS, HAM, IDF, SPAM, Mask, Rows, Table
-from bayesgate.model.textbook import Floats
+from bayesgate.model.settings import MOST_ROWS, SCHEME_VERSION, ModelSettings
+from bayesgate.model.table import Floats, Mask, Rows, Table
 from bayesgate.model.totals import LEAST_SCALE, Totals
-from bayesgate.tokens import Tokenizer, Tokens
+from bayesgate.odds import logit
+from bayesgate.tokens import TOKENIZER_VERSION, Tokenizer, Tokens
 
-# Counts halve in about 70,000 reports: months at a busy site, and never noticed at a small one.
-DEFAULT_DECAY: Final = 0.99999
-# About 130 MB. A sweep leaves a tenth free, so that the next one is far off.
-MOST_ROWS: Final = 2_000_000
 _SWEEP_EVERY: Final = 10_000
 # A token is spent when its counts have decayed to this part of one sighting.
 _SPENT: Final = 1e-3
-
-# What a report added, in stored units: to the messages, to each count, to each count of errors;
-# and the table's halvings at the time.
-Lesson = tuple[float, float, float, float]
 
 
 class Model:
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         self.tokenizer = Tokenizer(settings.tokens)
-        self.table = Table(len(COLUMNS[settings.scheme]))
+        self.scheme = scheme_of(settings)
+        self.table = Table(len(self.scheme.columns))
         self.totals = Totals()
         self.size = 0
 
@@ -62,44 +58,44 @@ class Model:
             self.sweep()
         return lesson
 
-    def add(self, tokens: Tokens, is_spam: bool, weight: float = 1.0) -> Lesson:
-        """Count one message, with no decay and no sweep."""
-        totals, table = self.totals, self.table
-        rows = table.rows_of(tokens.keys)
-        unit = amount = weight / totals.scale
-        error = 0.0
-        if self.settings.scheme == "adaptive":
-            log_odds = self.scorer().evidence(tokens, rows) + _logit(totals.prior)
-            error = unit * adaptive.error_weight(log_odds if is_spam else -log_odds, len(rows))
+    def add(
+        self, tokens: Tokens, is_spam: bool, weight: float = 1.0, scores: list[float] | None = None
+    ) -> Lesson:
+        """Count one message, with no decay and no sweep. `scores` is as in `train`."""
+        totals, table, scheme, side = self.totals, self.table, self.scheme, side_of(is_spam)
+        error = stretch_error = 0.0
+        start = end = 0
+        if scheme.learns_by_scoring:
+            rows, prior = np.empty(len(tokens.keys), np.int32), logit(totals.prior)
+            evidence, _, start, end = weighed = self.scorer().weigh(tokens, rows)
+            error, stretch_error = scheme.errors(tokens, side, weighed, prior)
+            if scores is not None:
+                scores.append(prior + evidence)
+        else:
+            rows = table.rows_of(tokens.keys)
         table.admit(tokens, rows)
-        if self.settings.scheme == "tfidf":
-            table.counts[rows[table.counts[rows, SPAM] + table.counts[rows, HAM] == 0], IDF] = (
-                totals.unseen_idf
-            )
-        values = self._values(tokens, rows)
-        if self.settings.scheme == "tfidf" and self.settings.normalize_length:
-            amount /= textbook.length_of(values)
-        side = SPAM if is_spam else HAM
-        totals.messages[side] += unit
-        self._count(rows, values, side, amount, error)
-        return unit, amount, error, float(totals.halvings)
+        unit = weight / totals.scale
+        count = unit / scheme.prepare(table, totals, tokens, rows)
+        stretch = (unit * stretch_error, start, end) if stretch_error else ()
+        lesson = (unit, count, unit * error, totals.halvings, TOKENIZER_VERSION, SCHEME_VERSION, *stretch)
+        self._count(tokens, rows, side, Amounts.of(lesson))
+        return lesson
 
     def can_unlearn(self, lesson: Sequence[float]) -> bool:
         """Whether this release makes the tokens that the lesson was counted on."""
-        return len(lesson) == 4
+        return Amounts.of(lesson).tokenizer == TOKENIZER_VERSION
 
     def unlearn(self, tokens: Tokens, is_spam: bool, lesson: Sequence[float]) -> None:
         """Subtract what is left of a lesson. No count falls below zero."""
-        totals = self.totals
-        unit, amount, error = (math.ldexp(each, int(lesson[3]) - totals.halvings) for each in lesson[:3])
-        side = SPAM if is_spam else HAM
-        totals.messages[side] = counting.less(totals.messages[side], unit)
-        rows = self.table.rows_of(tokens.keys)
-        self._count(rows, self._values(tokens, rows), side, -amount, -error)
+        if not self.can_unlearn(lesson):
+            raise ConflictError("the report was learned by another version of the tokenizer")
+        amounts = Amounts.of(lesson)
+        left = math.ldexp(1.0, int(amounts.halvings) - self.totals.halvings)
+        self._count(tokens, self.table.rows_of(tokens.keys), side_of(is_spam), amounts.times(-left))
 
     def sightings(self, tokens: Tokens, is_spam: bool) -> Floats:
         """For each token, the share of the class's learned messages that held it."""
-        side, rows = SPAM if is_spam else HAM, self.table.rows_of(tokens.keys)
+        side, rows = side_of(is_spam), self.table.rows_of(tokens.keys)
         return np.minimum(
             (rows >= 0) * self.table.counts[:, side][rows] / (self.totals.messages[side] or 1), 1
         )
@@ -117,9 +113,8 @@ class Model:
         totals.scale, more = math.frexp(totals.scale * fraction)
         exponent += more
         totals.halvings -= exponent
-        totals.messages = [math.ldexp(each, exponent) for each in totals.messages]
-        decaying = self.table.counts[: self.table.used, : IDF if self.settings.scheme == "tfidf" else None]
-        decaying *= math.ldexp(1.0, exponent)
+        totals.multiply(math.ldexp(1.0, exponent))
+        self.table.counts[: self.table.used, : self.scheme.decaying_columns] *= math.ldexp(1.0, exponent)
         self.table.note_all_changed()
         self.sweep()
 
@@ -156,16 +151,8 @@ class Model:
 
     def summary(self) -> dict[str, Any]:
         """What a Scorer needs beside the arrays."""
-        totals = self.totals
-        return {
-            "salt": self.table.salt,
-            "scale": totals.scale,
-            "prior": totals.prior,
-            "size": self.size,
-            "messages": list(self.messages),
-            "tokens": [totals.tokens[SPAM] * totals.scale, totals.tokens[HAM] * totals.scale],
-            "absent": self._absent() if self.settings.scheme == "bernoulli" else 0.0,
-        }
+        figures = self.scheme.figures(self.table, self.totals, self.size)
+        return {"salt": self.table.salt, "prior": self.totals.prior, "figures": figures}
 
     def arrays(self) -> tuple[NDArray[Any], ...]:
         return self.table.index, self.table.keys, self.table.counts
@@ -175,41 +162,21 @@ class Model:
         return self.table.take_changes()
 
     def same_as(self, other: "Model") -> bool:
-        """Whether the two give the same scores, to rounding."""
+        from bayesgate.model import inspection
+
         return inspection.same(self, other)
 
     def strongest(self, count: int) -> dict[str, list[dict[str, Any]]]:
-        """The tokens that speak most for spam, and for ham."""
+        from bayesgate.model import inspection
+
         return inspection.strongest(self, count)
 
     def moved_most(self, other: "Model", count: int) -> list[dict[str, Any]]:
-        """The tokens whose weight differs most between this model (before) and the other (after)."""
+        from bayesgate.model import inspection
+
         return inspection.moved_most(self, other, count)
 
-    def compacted(self, max_tokens: int, decimals: int) -> "Model":
-        """A copy with only the most telling tokens and rounded counts, for a small file."""
-        return inspection.compacted(self, max_tokens, decimals)
-
-    def _absent(self) -> float:
-        counts = self.table.counts[: self.table.used].compress(self.table.occupied(), axis=0)
-        weights = textbook.absence_weights(
-            counts * self.totals.scale, self.settings.alpha, list(self.messages)
-        )
-        return float(weights.sum())
-
-    def _values(self, tokens: Tokens, rows: Rows) -> Floats:
-        if self.settings.scheme == "tfidf":
-            return textbook.tfidf_values(tokens.occurrences, self.table.counts[rows])
-        if self.settings.scheme == "multinomial":
-            return tokens.occurrences.astype(np.float64)
-        return np.ones(len(rows))
-
-    def _count(self, rows: Rows, values: Floats, side: int, amount: float, error: float) -> None:
-        total, occupied = counting.add(self.table.counts, rows, values, side, amount, error)
-        self.totals.tokens[side] = max(self.totals.tokens[side] + total, 0.0)
-        self.size += occupied
-        self.table.note_change(rows, rows[:0])
-
-
-def _logit(probability: float) -> float:
-    return math.log(probability / (1 - probability))
+    def _count(self, tokens: Tokens, rows: Rows, side: int, amounts: Amounts) -> None:
+        self.totals.messages[side] = changed(self.totals.messages[side], amounts.messages)
+        self.size += self.scheme.count(self.table, self.totals, tokens, rows, side, amounts)
+        self.table.note_change(rows)

@@ -4,13 +4,21 @@ from typing import Any, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from bayesgate.errors import InvalidInputError
-from bayesgate.tokens import TokenSettings
-from bayesgate.tokens.refining import jieba_version
+from bayesgate.errors import InvalidInputError, describe_problems
+from bayesgate.tokens.settings import TokenSettings, jieba_version
 
-Scheme = Literal["adaptive", "multinomial", "bernoulli", "tfidf"]
+SchemeName = Literal["adaptive", "multinomial", "bernoulli", "tfidf"]
+# Raise it with any change to what a table's counts or totals mean.
+SCHEME_VERSION: Final = 2
+# Counts halve in about 70,000 reports: months at a busy site, and never noticed at a small one.
+DEFAULT_DECAY: Final = 0.99999
+# About 130 MB. A sweep leaves a tenth free, so that the next one is far off.
+MOST_ROWS: Final = 2_000_000
 
-_TEXTBOOK: Final = {"alpha": 1.0, "word_pairs": False, "normalize_length": False}
+# These schemes would let hidden words acquit, and take the lack of an origin for evidence.
+_TEXTBOOK: Final = {"alpha": 1.0} | dict.fromkeys(
+    ("word_pairs", "normalize_length", "origin", "hidden_text"), False
+)
 _SCHEME_DEFAULTS: Final[dict[str, dict[str, Any]]] = {
     "multinomial": _TEXTBOOK,
     "bernoulli": _TEXTBOOK,
@@ -23,7 +31,7 @@ class ModelSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    scheme: Scheme = "adaptive"
+    scheme: SchemeName = "adaptive"
     tokens: TokenSettings = TokenSettings()
     alpha: float = Field(0.4, ge=1e-10, le=1e6)  # imagined sightings of every token in each class
     strongest: int | None = Field(None, ge=1, le=10**9)  # score by this many tokens only
@@ -43,10 +51,4 @@ class ModelSettings(BaseModel):
         try:
             return cls.model_validate({"scheme": scheme, "tokens": tokens, **chosen})
         except ValidationError as error:
-            raise InvalidInputError(first_fault(error)) from None
-
-
-def first_fault(error: ValidationError) -> str:
-    """Which field is wrong and why, without its value."""
-    fault = error.errors()[0]
-    return f"{'.'.join(map(str, fault['loc']))[:100]}: {fault['msg']}"
+            raise InvalidInputError(describe_problems(error.errors())) from None

@@ -10,28 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
+from bayesgate.labels import HAM, SPAM
 from bayesgate.tokens import Tokens
 from bayesgate.tokens.keys import first_slot, new_salt
-
-# Columns. Every scheme has the first two; `adaptive` adds two, and `tfidf` one.
-SPAM: Final = 0
-HAM: Final = 1
-SPAM_ERRORS: Final = 2
-HAM_ERRORS: Final = 3
-IDF: Final = 2
-COLUMNS: Final = {
-    "adaptive": ("spam", "ham", "spam_errors", "ham_errors"),
-    "multinomial": ("spam", "ham"),
-    "bernoulli": ("spam", "ham"),
-    "tfidf": ("spam", "ham", "idf"),
-}
 
 _LEAST_CAPACITY: Final = 1024
 # Past this many changed rows, copying the arrays whole costs about as much as patching them.
 _MOST_CHANGES: Final = 500_000
 
 Rows = NDArray[np.int32]
+Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+_NO_ROWS: Final = np.empty(0, np.int32)
 
 
 @compiled
@@ -69,6 +59,25 @@ def _enter(index: Rows, keys: NDArray[np.uint64], salt: int, first: int, slots: 
 
 
 @compiled
+def _admit(
+    wanted: NDArray[np.uint64],
+    rows: Rows,
+    index: Rows,
+    keys: NDArray[np.uint64],
+    salt: int,
+    used: int,
+    slots: Rows,
+) -> None:
+    """Give the rows from `used` on to the wanted keys that have none, and index them."""
+    row = used
+    for at in range(len(rows)):
+        if rows[at] < 0:
+            rows[at], keys[row] = row, wanted[at]
+            row += 1
+    _enter(index, keys, salt, used, slots)
+
+
+@compiled
 def _pick_lines(lines: NDArray[np.uint8], chosen: Mask, picked: NDArray[np.uint8]) -> int:
     size = 0
     line = 0
@@ -92,7 +101,7 @@ class Table:
         self.names = bytearray()
         self.salt = new_salt()
         self.keys: NDArray[np.uint64] = np.zeros(0, np.uint64)
-        self.counts: NDArray[np.float64] = np.zeros((0, width))
+        self.counts: Floats = np.zeros((0, width))
         self._changes: list[tuple[Rows, Rows]] | None = None
         self._changed_rows = 0
         self._reallocate(room)
@@ -106,8 +115,13 @@ class Table:
         """Give a vacant row to each token that has none, and enter it in `rows`."""
         [missing] = (rows < 0).nonzero()
         if len(missing):
-            rows[missing] = np.arange(self.used, self.used + len(missing), dtype=np.int32)
-            self.append(tokens.keys[missing], tokens.lines_at(missing))
+            if self.used + len(missing) > len(self.keys):
+                self._reallocate(self.used + len(missing))
+            slots = np.empty(len(missing), np.int32)
+            _admit(tokens.keys, rows, self.index, self.keys, self.salt, self.used, slots)
+            self.names += tokens.lines_at(missing)
+            self.used += len(missing)
+            self.note_change(slots=slots)
 
     def append(self, keys: NDArray[np.uint64], lines: bytes) -> bool:
         """Add vacant rows. False, leaving the table unfit for use, if a key is repeated."""
@@ -119,7 +133,7 @@ class Table:
         self.used = end
         slots = np.empty(len(keys), np.int32)
         distinct = _enter(self.index, self.keys, self.salt, first, slots)
-        self.note_change(slots[:0], slots)
+        self.note_change(slots=slots)
         return distinct
 
     def occupied(self) -> Mask:
@@ -141,7 +155,7 @@ class Table:
         names = str(_chosen_lines(self.names, chosen), "utf-8").split("\n")
         return [names[place] for place in np.searchsorted(np.flatnonzero(chosen), rows)]
 
-    def blocks(self, size: int) -> Iterator[tuple[bytes, NDArray[np.float64]]]:
+    def blocks(self, size: int) -> Iterator[tuple[bytes, Floats]]:
         """The lines of names and the counts of the occupied rows, about `size` bytes of names at a time."""
         occupied = self.occupied()
         start = first = 0
@@ -163,7 +177,7 @@ class Table:
         twin.counts = _with_capacity(self.counts[: self.used], len(self.keys))
         return twin
 
-    def note_change(self, rows: Rows, slots: Rows) -> None:
+    def note_change(self, rows: Rows = _NO_ROWS, slots: Rows = _NO_ROWS) -> None:
         if self._changes is not None:
             self._changes.append((rows, slots))
             self._changed_rows += len(rows) + 100  # an empty entry takes memory too
@@ -178,9 +192,8 @@ class Table:
         changes, self._changes, self._changed_rows = self._changes, [], 0
         if changes is None:
             return None
-        nothing = np.empty(0, np.int32)
-        rows = np.concatenate([nothing, *(rows for rows, _ in changes)])
-        slots = np.concatenate([nothing, *(slots for _, slots in changes)])
+        rows = np.concatenate([_NO_ROWS, *(rows for rows, _ in changes)])
+        slots = np.concatenate([_NO_ROWS, *(slots for _, slots in changes)])
         return slots, self.index[slots] - 1, rows[rows >= 0]
 
     def _reallocate(self, room: int) -> None:

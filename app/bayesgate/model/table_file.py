@@ -11,19 +11,24 @@ from typing import Any, BinaryIO, Final, NamedTuple
 
 import numpy as np
 import orjson
-from pydantic import BaseModel, ConfigDict, ValidationError
 
-from bayesgate.errors import BadTableError, InvalidInputError
-from bayesgate.model.model import MOST_ROWS, Model
-from bayesgate.model.settings import ModelSettings, first_fault
-from bayesgate.model.table import COLUMNS, HAM, SPAM, Table
-from bayesgate.model.textbook import Floats
-from bayesgate.model.totals import LARGEST_COUNT, Totals
+from bayesgate.errors import InvalidInputError
+from bayesgate.labels import HAM, SPAM
+from bayesgate.model.model import Model
+from bayesgate.model.table import Floats, Table
+from bayesgate.model.table_head import (
+    BLOCKS_OPEN,
+    FORMAT,
+    VERSIONS,
+    checked_head,
+    parse_head,
+    refusing_table,
+    require,
+)
+from bayesgate.model.totals import LARGEST_COUNT
 from bayesgate.tokens.keys import keys_of
 
-FORMAT: Final = 1
 _BLOCK_BYTES: Final = 50_000  # of names: some four thousand tokens
-_BLOCKS_OPEN: Final = b',"blocks":[\n'
 _BLOCKS_CLOSE: Final = b"],"
 
 
@@ -31,20 +36,7 @@ class TableFile(NamedTuple):
     model: Model
     provenance: dict[str, Any]
     state: dict[str, Any] | None
-    checksum: str
-
-
-class _Head(BaseModel):
-    """Everything but the blocks and the checksum."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    format: int
-    settings: ModelSettings
-    size: int
-    totals: Totals
-    provenance: dict[str, Any]
-    state: dict[str, Any] | None
+    checksum: str  # as stored, also where the table was of an older format
 
 
 class _Checksum:
@@ -69,6 +61,7 @@ class TableDump:
         self._model = model
         self._head = {
             "format": FORMAT,
+            "versions": VERSIONS.model_dump(),
             "settings": model.settings.model_dump(mode="json"),
             "size": model.size,
             "totals": model.totals.model_dump(),
@@ -87,11 +80,11 @@ class TableDump:
         return self._checksum
 
     def __iter__(self) -> Iterator[bytes]:
-        yield orjson.dumps(self._head)[:-1] + _BLOCKS_OPEN
+        yield orjson.dumps(self._head)[:-1] + BLOCKS_OPEN
         separator = b""
         for lines, counts in self._blocks():
             block: dict[str, Any] = {"tokens": lines[:-1].decode().split("\n")}
-            block.update(zip(COLUMNS[self._model.settings.scheme], counts.T.copy(), strict=True))
+            block.update(zip(self._model.scheme.columns, counts.T.copy(), strict=True))
             yield separator + orjson.dumps(block, option=orjson.OPT_SERIALIZE_NUMPY) + b"\n"
             separator = b","
         yield _BLOCKS_CLOSE + b'"checksum":"%s"}\n' % self.checksum.encode()
@@ -110,52 +103,34 @@ def dump_table(model: Model, provenance: dict[str, Any], state: dict[str, Any] |
 
 def load_table(stream: BinaryIO, name: str) -> TableFile:
     """Read and check a table. `name` is how errors refer to it."""
-    try:
+    with refusing_table(name):
         return _load(stream)
-    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
-        cause = "it is cut short, or is not valid JSON"
-    except ValidationError as error:
-        cause = first_fault(error)
-    except InvalidInputError as error:
-        cause = str(error)
-    raise BadTableError(f"the table {name} cannot be used: {cause}")
 
 
 def _load(stream: BinaryIO) -> TableFile:
-    head, blocks = _parse(stream)
-    ending = {"checksum": head.pop("checksum", None)}
-    checked = _Head.model_validate(head)
-    _require(0 <= checked.size <= MOST_ROWS, f"its size must be from 0 to {MOST_ROWS:,} tokens")
+    head, ending = parse_head(stream)
+    if ending is None:
+        ending = {}
+        blocks: Iterable[Any] = _blocks_by_line(stream, ending)
+    else:
+        blocks = ending.pop("blocks")
+        require(isinstance(blocks, list), "it has no list of blocks")
+    checked = checked_head(head)
     model = Model(checked.settings)
-    columns = COLUMNS[checked.settings.scheme]
+    columns = model.scheme.columns
     model.table, model.totals, model.size = Table(len(columns), checked.size), checked.totals, checked.size
     checksum = _Checksum()
-    for block in _blocks_by_line(stream, ending) if blocks is None else blocks:
+    for block in blocks:
         lines, counts = _read_block(block, columns)
         first = model.table.used
-        _require(first + len(counts) <= model.size, "it has more tokens than its size says")
-        _require(model.table.append(keys_of(lines), lines), "a token is repeated")
+        require(first + len(counts) <= model.size, "it has more tokens than its size says")
+        require(model.table.append(keys_of(lines), lines), "a token is repeated")
         model.table.counts[first : model.table.used] = counts
         checksum.add(lines, counts)
-    _require(model.table.used == model.size, "it has fewer tokens than its size says")
+    require(model.table.used == model.size, "it has fewer tokens than its size says")
     digest = checksum.finish(head)
-    _require(ending == {"checksum": digest}, "its checksum does not match, so it was altered or damaged")
+    require(ending == {"checksum": digest}, "its checksum does not match, so it was altered or damaged")
     return TableFile(model, checked.provenance, checked.state, digest)
-
-
-def _parse(stream: BinaryIO) -> tuple[dict[str, Any], Iterable[Any] | None]:
-    """The head, and the blocks unless they are still to be read from the stream, a line each."""
-    first = stream.readline().removeprefix(b"\xef\xbb\xbf")
-    by_line = first.startswith(b'{"format":') and first.endswith(_BLOCKS_OPEN)
-    head = orjson.loads(first.removesuffix(_BLOCKS_OPEN) + b"}" if by_line else first + stream.read())
-    _require(isinstance(head, dict) and type(head.get("format")) is int, "it has no format number")
-    _require(head["format"] <= FORMAT, f"its format, {head['format']}, is newer than this release reads")
-    _require(head["format"] == FORMAT, "its format number is not valid")
-    if by_line:
-        return head, None
-    blocks = head.pop("blocks", None)
-    _require(isinstance(blocks, list), "it has no list of blocks")
-    return head, blocks
 
 
 def _blocks_by_line(stream: BinaryIO, ending: dict[str, Any]) -> Iterator[Any]:
@@ -166,9 +141,9 @@ def _blocks_by_line(stream: BinaryIO, ending: dict[str, Any]) -> Iterator[Any]:
 
 def _read_block(block: Any, columns: tuple[str, ...]) -> tuple[bytes, Floats]:
     shape = f"a block must be lists of one length, named tokens, {', '.join(columns)}"
-    _require(isinstance(block, dict) and block.keys() == {"tokens", *columns}, shape)
+    require(isinstance(block, dict) and block.keys() == {"tokens", *columns}, shape)
     names = block["tokens"]
-    _require(
+    require(
         all(isinstance(each, list) and len(each) == len(names) for each in (names, *block.values())), shape
     )
     counts = np.empty((len(names), len(columns)))
@@ -178,12 +153,7 @@ def _read_block(block: Any, columns: tuple[str, ...]) -> tuple[bytes, Floats]:
             counts[:, place] = np.frombuffer(array.array("d", block[column]))
     except TypeError:
         raise InvalidInputError("tokens must be strings, and counts must be numbers") from None
-    _require(lines.count(b"\n") == len(names), "a token has a line break in it")
-    _require(bool(((counts >= 0) & (counts <= LARGEST_COUNT)).all()), "a count is negative or too large")
-    _require(bool((counts[:, SPAM] + counts[:, HAM] > 0).all()), "a token has no count in either class")
+    require(lines.count(b"\n") == len(names), "a token has a line break in it")
+    require(bool(((counts >= 0) & (counts <= LARGEST_COUNT)).all()), "a count is negative or too large")
+    require(bool((counts[:, SPAM] + counts[:, HAM] > 0).all()), "a token has no count in either class")
     return lines, counts
-
-
-def _require(condition: bool, cause: str) -> None:
-    if not condition:
-        raise InvalidInputError(cause)

@@ -10,6 +10,7 @@ LARGEST_COUNT: Final = 1e30
 LEAST_SCALE: Final = 2.0**-30
 
 Count = Annotated[float, Field(ge=0, le=LARGEST_COUNT)]
+ByClass = Annotated[list[Count], Field(min_length=2, max_length=2)]  # spam, then ham
 
 
 class Totals(BaseModel):
@@ -22,6 +23,20 @@ class Totals(BaseModel):
     learned: int = Field(0, ge=0, le=2**53)  # reports so far, which time the sweeps
     prior: float = Field(0.5, gt=0, lt=1)
     unseen_idf: float = Field(1.0, ge=1, le=100)  # for tokens that training never saw
-    # Spam, then ham.
-    messages: list[Count] = Field([0.0, 0.0], min_length=2, max_length=2)
-    tokens: list[Count] = Field([0.0, 0.0], min_length=2, max_length=2)  # the first two columns, summed
+    messages: ByClass = [0.0, 0.0]
+    tokens: ByClass = [0.0, 0.0]  # the first two columns, summed
+    # Only the default scheme keeps the rest.
+    errors: ByClass = [0.0, 0.0]  # how wrong the model was about each message, summed
+    origin_messages: ByClass = [0.0, 0.0]  # as `messages` and `errors`, of those that told of their origin
+    origin_errors: ByClass = [0.0, 0.0]
+    stretched: Count = 0.0  # good messages that also taught their worst stretch
+
+    def counts(self) -> list[float]:
+        """The stored counts that are not sums of the table's columns."""
+        return [*self.messages, *self.errors, *self.origin_messages, *self.origin_errors, self.stretched]
+
+    def multiply(self, factor: float) -> None:
+        """Multiply each of those."""
+        for pair in (self.messages, self.errors, self.origin_messages, self.origin_errors):
+            pair[:] = [count * factor for count in pair]
+        self.stretched *= factor

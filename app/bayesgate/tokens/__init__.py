@@ -1,7 +1,14 @@
 """Text to tokens. One tokenizer serves training, scoring, feedback and explanation."""
 
-from bayesgate.tokens.settings import TokenSettings
-from bayesgate.tokens.tokenizer import Tokenizer
-from bayesgate.tokens.tokens import Tokens
+from typing import TYPE_CHECKING
 
-__all__ = ["TokenSettings", "Tokenizer", "Tokens"]
+from bayesgate.lazy import lazy_exports
+from bayesgate.tokens.settings import TOKENIZER_VERSION, TokenSettings
+
+if TYPE_CHECKING:
+    from bayesgate.tokens.tokenizer import Tokenizer
+    from bayesgate.tokens.tokens import Tokens
+else:
+    __getattr__ = lazy_exports(__name__, {"Tokenizer": "tokenizer", "Tokens": "tokens"})
+
+__all__ = ["TOKENIZER_VERSION", "TokenSettings", "Tokenizer", "Tokens"]

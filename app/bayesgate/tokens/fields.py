@@ -1,16 +1,14 @@
 """Lay out a reading as the one text that is cut into tokens: `field:value` lines, a NUL, the body."""
 
-import re
 from typing import Final
 
 from bayesgate.mail.reading import Reading
+from bayesgate.tokens.hosts import hosts_of
 
 # Enough for any real header, and few enough that headers cannot outweigh the body.
 _LONGEST_VALUE: Final = 400
 _MOST_HEADER_BYTES: Final = 1000
-_MOST_HOSTS: Final = 30
 _MOST_ATTACHMENTS: Final = 20
-_HOST: Final = re.compile(rb"\n(?:[A-Za-z]{1,10}:)?//(?:[^/\\?#@\n]*+@)*+([^/\\?#:\s]{1,100})")
 
 
 def lay_out(reading: Reading) -> bytes:
@@ -20,7 +18,7 @@ def lay_out(reading: Reading) -> bytes:
     if reading.headers:
         lines += [line for line in _cut(reading.headers, _MOST_HEADER_BYTES).split(b"\n") if b":" in line]
     if reading.links:
-        lines.append(b"link:" + _hosts(reading.links))
+        lines.append(b"link:" + hosts_of(reading.links))
     if reading.attachments:
         lines += map(_attachment, reading.attachments.splitlines()[:_MOST_ATTACHMENTS])
     if reading.marks:
@@ -35,12 +33,6 @@ def _cut(text: bytes, size: int) -> bytes:
 
 def _value(text: bytes) -> bytes:
     return _cut(text, _LONGEST_VALUE).replace(b"\n", b" ")
-
-
-def _hosts(links: bytes) -> bytes:
-    """Each host, and the domain above it, which outlasts a sender's throwaway subdomains."""
-    hosts = list(dict.fromkeys(_HOST.findall(b"\n" + links)))[:_MOST_HOSTS]
-    return b" ".join(hosts + [host.partition(b".")[2] for host in hosts if host.count(b".") > 1])
 
 
 def _attachment(line: bytes) -> bytes:

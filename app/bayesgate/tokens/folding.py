@@ -26,6 +26,8 @@ _INVISIBLE: Final = 5
 _ACCENT: Final = 6
 _SEVERAL: Final = 7  # in place of the code point, an offset into the expansions
 
+SPARE_ROOM: Final = 32  # left by `fold` for the longest expansion and the gaps
+
 _JOINERS: Final = ".'-_"
 _SYMBOLS: Final = "!%"
 _LOOKALIKES: Final = {"’": "'", "‐": "-", "‑": "-", "İ": "i", "ς": "σ"}
@@ -129,7 +131,7 @@ def fold(
     folded: NDArray[np.int32],
 ) -> int:
     """Fill `folded` as far as it has room, end it with two gaps, and return the length without them."""
-    room = len(folded) - 32  # for the longest expansion and the gaps
+    room = len(folded) - SPARE_ROOM
     size = len(text)
     length = 0
     at = 0

@@ -1,6 +1,6 @@
 """The 64-bit key of a token, which depends on its name alone, and its slot in a hash table.
 
-Keys are never stored: a table is loaded by hashing its names. The two lowest bits of a key say
+Keys are never stored: a table is loaded by hashing its names. The three lowest bits of a key say
 what kind of token it is.
 """
 
@@ -12,24 +12,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
+from bayesgate.mail.kept_headers import KEPT_HEADERS
 
 EMPTY_HASH: Final = np.uint64(0xCBF29CE484222325)
 _ODD: Final = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, which spreads bits well
 _HALF: Final = np.uint64(32)
 
-KIND_BITS: Final = np.uint64(3)
+KIND_BITS: Final = np.uint64(7)
 WORD: Final = 0
 PAIR: Final = 1
-HEADLINE: Final = 2  # a word of the subject or the sender
-DETAIL: Final = 3  # a word of any other field
+HIDDEN: Final = 2  # added to WORD or PAIR, so the key of the visible twin is that much lower
+HEADLINE: Final = 4  # a word of the subject or the sender; this and all higher kinds are of fields
+DETAIL: Final = 5  # a word of a kept header, a link's host, an attachment's type
+MARK: Final = 6  # a trick that was noticed
+ORIGIN: Final = 7  # a value of any other field
+
+HIDDEN_PREFIX: Final = b"hidden:"
 
 
 def _hash_of(field: bytes) -> np.uint64:
     return np.uint64(reduce(lambda state, code: (state ^ code) * int(_ODD) % 2**64, field, int(EMPTY_HASH)))
 
 
-_SUBJECT: Final = _hash_of(b"subject:")
-_FROM: Final = _hash_of(b"from:")
+_KIND_OF_FIELD: Final = {
+    **dict.fromkeys((b"subject", b"from"), HEADLINE),
+    **dict.fromkeys((b"link", b"attachment", b"extension", *sorted(KEPT_HEADERS)), DETAIL),
+    b"mark": MARK,
+}
+_FIELD_HASHES: Final = np.array([_hash_of(field + b":") for field in _KIND_OF_FIELD])
+_FIELD_KINDS: Final = np.array(list(_KIND_OF_FIELD.values()))
+_HIDDEN_HASH: Final = _hash_of(HIDDEN_PREFIX)
 
 
 def new_salt() -> int:
@@ -46,7 +58,20 @@ def extend(state: np.uint64, code: int | np.int64) -> np.uint64:
 @compiled
 def kind_of_field(state: np.uint64) -> int:
     """The kind of the tokens that start with a field's name and colon, given their hash."""
-    return HEADLINE if (state == _SUBJECT) | (state == _FROM) else DETAIL
+    for at in range(len(_FIELD_HASHES)):
+        if state == _FIELD_HASHES[at]:
+            return int(_FIELD_KINDS[at])
+    return ORIGIN
+
+
+@compiled
+def kind_of(key: np.uint64) -> np.int64:
+    return np.int64(key & KIND_BITS)
+
+
+@compiled
+def is_hidden(key: np.uint64) -> np.bool_:
+    return (kind_of(key) | PAIR) == HIDDEN + PAIR
 
 
 @compiled
@@ -88,7 +113,10 @@ def _hash_lines(lines: bytes, keys: NDArray[np.uint64]) -> None:
             state = EMPTY_HASH
         elif byte < 0x80:
             state = extend(state, byte)
-            if byte == 0x3A:
+            if byte == 0x3A and state == _HIDDEN_HASH:
+                kind |= HIDDEN
+                state = EMPTY_HASH
+            elif byte == 0x3A:
                 kind = kind_of_field(state)
         elif byte >= 0xC0:
             missing = 1 if byte < 0xE0 else 2 if byte < 0xF0 else 3

@@ -3,36 +3,31 @@
 Asking for jieba without its package raises InvalidInputError.
 """
 
+import threading
 from collections.abc import Callable, Iterable
 from typing import Final
 
+import numpy as np
 from Stemmer import Stemmer
 
 from bayesgate.errors import InvalidInputError
 from bayesgate.tokens.folding import IDEOGRAPH, KIND_SHIFT, folding_tables
-from bayesgate.tokens.settings import TokenSettings
+from bayesgate.tokens.keys import HIDDEN_PREFIX
+from bayesgate.tokens.settings import NO_JIEBA, TokenSettings
 from bayesgate.tokens.tokens import Tokens
 
 Named = list[tuple[str, int]]  # names, and how often each occurs
 
 _SUBJECT: Final = "subject:"
-_NO_JIEBA: Final = "jieba words need the rjieba package: install bayesgate with its extra, bayesgate[jieba]"
-
-
-def jieba_version() -> str:
-    from importlib import metadata
-
-    try:
-        return metadata.version("rjieba")
-    except metadata.PackageNotFoundError:
-        raise InvalidInputError(_NO_JIEBA) from None
+_HIDDEN: Final = HIDDEN_PREFIX.decode()
+_MOST_STEMS: Final = 200_000  # about 30 MB
 
 
 def _jieba_cutter() -> Callable[[str], list[str]]:
     try:
         from rjieba import cut
     except ImportError:
-        raise InvalidInputError(_NO_JIEBA) from None
+        raise InvalidInputError(NO_JIEBA) from None
     return lambda run: list(cut(run))
 
 
@@ -48,46 +43,55 @@ class Refiner:
         self._stop_words = frozenset(stop_words)
 
     def refine(self, tokens: Tokens) -> Tokens:
-        named: Named = list(zip(tokens.names(), tokens.occurrences.tolist(), strict=True))
-        if self._cut:
-            named = _cut_into_words(named, self._cut)
-        if self._stop_words:
-            named = [each for each in named if self._stop_words.isdisjoint(_prose_of(each[0]))]
+        if self._cut or self._stop_words:
+            named: Named = list(zip(tokens.names(), tokens.occurrences.tolist(), strict=True))
+            if self._cut:
+                named = _cut_into_words(named, self._cut)
+            if self._stop_words:
+                named = [each for each in named if self._stop_words.isdisjoint(_prose_of(each[0]))]
+            lines = "".join(name + "\n" for name, _ in named).encode()
+            occurrences = np.array([count for _, count in named], np.int32)
+        else:
+            lines, occurrences = tokens.lines(), tokens.occurrences
         if self._stemming:
-            named = _stemmed(named)
-        merged: dict[str, int] = {}
-        for name, occurrences in named:
-            merged[name] = merged.get(name, 0) + occurrences
-        return Tokens.from_names(merged)
+            words = lines.replace(b" ", b" \n").splitlines()
+            lines = b"".join(map(_stems.__getitem__, words))
+        return Tokens.from_lines(lines, occurrences)
 
 
 def _prose_of(name: str) -> list[str]:
     """A host or a file type has no stem, and is never a stop word."""
-    text = name.removeprefix(_SUBJECT)
+    text = name.removeprefix(_SUBJECT).replace(_HIDDEN, "")
     return [] if ":" in text else text.split(" ")
 
 
 def _cut_into_words(named: Named, cut: Callable[[str], list[str]]) -> Named:
-    words = [each for each in named if each[0].isascii()]
-    for name, occurrences in (each for each in named if not each[0].isascii()):
+    words = []
+    for name, occurrences in named:
         field, colon, text = name.rpartition(":")
-        words += [
-            (field + colon + word, occurrences) for word in (cut(text) if _is_ideograph(text[0]) else [text])
-        ]
+        if name.isascii() or not _is_ideograph(text[0]):
+            words.append((name, occurrences))
+        else:
+            words += [(field + colon + word, occurrences) for word in cut(text)]
     return words
 
 
-def _stemmed(named: Named) -> Named:
-    stem = Stemmer("english", 0).stemWord  # one of its own, since threads cannot share it
-    stems = {name: stem(name) for name, _ in named if " " not in name and ":" not in name}
-    stemmed = []
-    for name, occurrences in named:
-        if " " in name:
-            first, second = name.split(" ")
-            name = f"{stems.get(first) or stem(first)} {stems.get(second) or stem(second)}"
-        elif name.startswith(_SUBJECT):
-            name = _SUBJECT + stem(name.removeprefix(_SUBJECT))
-        elif ":" not in name:
-            name = stems[name]
-        stemmed.append((name, occurrences))
-    return stemmed
+class _Stems(dict[bytes, bytes]):
+    """Remembers stems. A pair's first word and its stem end in a space, and other stems in a line feed."""
+
+    def __init__(self) -> None:
+        self._stem = Stemmer("english", 0).stemWord
+        self._lock = threading.Lock()  # threads cannot share a stemmer
+
+    def __missing__(self, word: bytes) -> bytes:
+        field, colon, text = word.decode().rstrip(" ").rpartition(":")
+        if field + colon in ("", _SUBJECT, _HIDDEN):
+            with self._lock:
+                text = self._stem(text)
+        if len(self) >= _MOST_STEMS:
+            self.clear()
+        self[word] = stem = (field + colon + text).encode() + (b" " if word.endswith(b" ") else b"\n")
+        return stem
+
+
+_stems: Final = _Stems()

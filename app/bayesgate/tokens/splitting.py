@@ -1,7 +1,8 @@
 """Cut folded text into tokens, without making a string of any.
 
-The text is lines of `field:value`, then a NUL, then the body. A token is a key and two spans of
-the text: its field or the first word of its pair, which may be empty, and its own word.
+The text is lines of `field:value`, then a NUL, then the body. A token is a key and a row of numbers:
+the span of its field or of the first word of its pair, which may be empty, the span of its own word,
+and how often it occurs.
 """
 
 from typing import Final
@@ -11,10 +12,23 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.tokens.folding import CODE_MASK, IDEOGRAPH, JOINER, KIND_SHIFT, LETTER, SYMBOL
-from bayesgate.tokens.keys import EMPTY_HASH, PAIR, WORD, extend, first_slot, key_of, kind_of_field, lead
+from bayesgate.tokens.keys import (
+    EMPTY_HASH,
+    HIDDEN,
+    KIND_BITS,
+    PAIR,
+    WORD,
+    extend,
+    first_slot,
+    key_of,
+    kind_of_field,
+    lead,
+)
 
 # Longer runs of letters are encoded data or tracking codes, which never come again.
 LONGEST_WORD: Final = 40
+OCCURRENCES: Final = 4  # the column after the spans
+_MOST_SLOTS: Final = 65_536  # more than the distinct tokens of any message
 _COLON: Final = 0x3A
 _LINE_FEED: Final = 0x0A
 
@@ -22,6 +36,7 @@ _LINE_FEED: Final = 0x0A
 @compiled
 def split(
     text: NDArray[np.int32],
+    at: int,
     length: int,
     word_pairs: bool,
     whole_runs: bool,
@@ -30,14 +45,14 @@ def split(
 ) -> int:
     """List the tokens in order, repeats included, as far as there is room; return how many.
 
-    Ideographs come in overlapping pairs, or with `whole_runs` uncut.
+    Text that starts past 0 is hidden, and has no fields. Ideographs come in overlapping pairs, or with
+    `whole_runs` uncut.
     """
     room = len(keys) - 2
     count = 0
-    at = 0
-    in_body = False
-    line_starts = True
-    field_kind = WORD
+    in_body = at > 0
+    line_starts = not in_body
+    field_kind = HIDDEN if in_body else WORD
     field_hash = previous_key = EMPTY_HASH
     field_start = field_end = previous_start = previous_end = 0
     while at < length and count < room:
@@ -91,7 +106,7 @@ def split(
         if word_pairs and in_body and kind != IDEOGRAPH:
             if previous_end:
                 row = np.uint64(count)
-                keys[row] = key_of(lead(previous_key) + key, PAIR)
+                keys[row] = key_of(lead(previous_key) + key, field_kind + PAIR)
                 spans[row, 0], spans[row, 1] = previous_start, previous_end
                 spans[row, 2], spans[row, 3] = start, end
                 count += 1
@@ -102,66 +117,63 @@ def split(
 
 
 @compiled
-def merge_repeats(
-    keys: NDArray[np.uint64],
-    spans: NDArray[np.int32],
-    count: int,
-    salt: int,
-    slots: NDArray[np.uint16],
-    occurrences: NDArray[np.int32],
+def split_verbatim(
+    lines: bytes, text: NDArray[np.int32], offset: int, keys: NDArray[np.uint64], spans: NDArray[np.int32]
 ) -> int:
-    """Move the distinct tokens to the front, as many as `occurrences` holds; return how many.
-
-    The number of `slots` is a power of two, and more than that of `occurrences`.
-    """
-    size = 64
-    while size < 4 * count and size < len(slots):
-        size *= 2
-    for each in range(size):
-        slots[each] = 0
-    distinct = 0
-    for at in range(count):
-        key = keys[at]
-        slot = first_slot(key, salt, size)
-        while slots[slot] and keys[np.uint64(slots[slot] - 1)] != key:
-            slot = slot + np.uint64(1) & np.uint64(size - 1)
-        if slots[slot]:
-            occurrences[np.uint64(slots[slot] - 1)] += 1
-        elif distinct < len(occurrences):
-            row = np.uint64(distinct)
-            keys[row] = key
-            occurrences[row] = 1
-            for column in range(4):
-                spans[row, column] = spans[at, column]
-            distinct += 1
-            slots[slot] = distinct
-    return distinct
+    """Copy ASCII lines of `field:value value` to `text` at `offset`, and list each value as it stands."""
+    count = kind = 0
+    field_start = field_end = start = offset
+    field_hash = state = EMPTY_HASH
+    for at in range(offset, offset + len(lines)):
+        code = np.int64(lines[np.uint64(at - offset)])
+        text[np.uint64(at)] = code
+        if code > 0x20:
+            state = extend(state, code)
+            if code == _COLON:
+                field_hash, kind = state, kind_of_field(state)
+                field_end = start = at + 1
+            continue
+        if field_start < field_end <= start < at:
+            row = np.uint64(count)
+            keys[row] = key_of(state, kind)
+            spans[row, 0], spans[row, 1], spans[row, 2], spans[row, 3] = field_start, field_end, start, at
+            count += 1
+        if code == _LINE_FEED:
+            field_start, field_hash = at + 1, EMPTY_HASH
+        start, state = at + 1, field_hash
+    return count
 
 
 @compiled
-def spell(
-    text: NDArray[np.int32], spans: NDArray[np.int32], rows: NDArray[np.intp], lines: NDArray[np.uint8]
+def merge_repeats(
+    keys: NDArray[np.uint64], spans: NDArray[np.int32], parts: tuple[tuple[int, int], ...], salt: int
 ) -> int:
-    """Write the name of each row in UTF-8 on a line; return how many bytes, or -1 for too little room."""
-    size = 0
-    for row in rows:
-        most = 4 * (spans[row, 1] - spans[row, 0] + spans[row, 3] - spans[row, 2]) + 2
-        if size + most > len(lines):
-            return -1
-        for column in (0, 2):
-            code = 0
-            for at in range(spans[row, column], spans[row, column + 1]):
-                code = text[np.uint64(at)] & CODE_MASK
-                if code < 0x80:
-                    lines[np.uint64(size)] = code
-                    size += 1
-                    continue
-                following = 1 if code < 0x800 else 2 if code < 0x10000 else 3
-                lines[size] = 0xFF80 >> following & 0xFF | code >> 6 * following
-                for place in range(following):
-                    lines[size + following - place] = 0x80 | code >> 6 * place & 0x3F
-                size += following + 1
-            if code and code != _COLON:
-                lines[np.uint64(size)] = _LINE_FEED if column else 0x20
-                size += 1
-    return size
+    """Move the distinct tokens to the front, and return how many. A hidden word repeats a visible one.
+
+    Each of `parts` is where a part of the list ends, and how many distinct tokens it may add.
+    """
+    size = 64
+    while size < 4 * parts[-1][0] and size < _MOST_SLOTS:
+        size *= 2
+    slots = np.zeros(size, np.uint16)
+    distinct = start = 0
+    for end, most in parts:
+        room = distinct + most
+        for each in range(start, end):
+            at = np.uint64(each)
+            key = keys[at] | KIND_BITS
+            slot = first_slot(key, salt, size)
+            while slots[slot] and keys[np.uint64(slots[slot] - 1)] | KIND_BITS != key:
+                slot = slot + np.uint64(1) & np.uint64(size - 1)
+            if slots[slot]:
+                spans[np.uint64(slots[slot] - 1), OCCURRENCES] += 1
+            elif distinct < room:
+                row = np.uint64(distinct)
+                keys[row] = keys[at]
+                for column in range(OCCURRENCES):
+                    spans[row, column] = spans[at, column]
+                spans[row, OCCURRENCES] = 1
+                distinct += 1
+                slots[slot] = distinct
+        start = end
+    return distinct

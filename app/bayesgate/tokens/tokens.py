@@ -1,36 +1,58 @@
 """The distinct tokens of one message. Their names are spelled out only when someone asks."""
 
 from collections.abc import Mapping
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesgate.tokens.keys import keys_of
-from bayesgate.tokens.splitting import spell
+from bayesgate.jit import compiled
+from bayesgate.tokens.folding import CODE_MASK
+from bayesgate.tokens.keys import HIDDEN_PREFIX, is_hidden, keys_of, new_salt
+from bayesgate.tokens.splitting import OCCURRENCES, merge_repeats
+
+SALT: Final = new_salt()
+_MOST_NAMES: Final = 32_768  # half of the slots that merging has
+_PREFIX: Final = np.frombuffer(HIDDEN_PREFIX, np.uint8)
+_COLON, _SPACE, _LINE_FEED = b": \n"
 
 
 class Tokens:
-    """`keys` are distinct and in first-seen order; `occurrences` says how often each was seen."""
+    """`keys` are distinct and in first-seen order: the fields, the body, the origin, the hidden text."""
 
-    __slots__ = ("_spelling", "keys", "occurrences")
+    __slots__ = ("_spans", "_text", "keys")
 
     def __init__(
-        self,
-        keys: NDArray[np.uint64],
-        occurrences: NDArray[np.int32],
-        spelling: list[str] | tuple[NDArray[np.int32], NDArray[np.int32]],
+        self, keys: NDArray[np.uint64], spans: NDArray[np.int32], text: NDArray[np.int32] | bytes
     ) -> None:
         self.keys = keys
-        self.occurrences = occurrences
-        self._spelling = spelling  # the names, or the folded text and their spans in it
+        self._spans = spans
+        self._text = text  # folded text; or lines of names, and then a span starts with a line's number
 
     @classmethod
     def from_names(cls, occurrences: Mapping[str, int]) -> "Tokens":
         lines = "\n".join([*occurrences, ""]).encode()
-        return cls(keys_of(lines), np.fromiter(occurrences.values(), np.int32), list(occurrences))
+        return cls.from_lines(lines, np.fromiter(occurrences.values(), np.int32))
+
+    @classmethod
+    def from_lines(cls, lines: bytes, occurrences: NDArray[np.int32]) -> "Tokens":
+        """Names that are the same are merged."""
+        numbers = np.arange(len(occurrences)).repeat(occurrences)
+        keys = keys_of(lines)[numbers]
+        spans = np.empty((len(keys), OCCURRENCES + 1), np.int32)
+        spans[:, 0] = numbers
+        count = merge_repeats(keys, spans, ((len(keys), _MOST_NAMES),), SALT)
+        return cls(keys[:count], spans[:count], lines)
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    @property
+    def occurrences(self) -> NDArray[np.int32]:
+        return self._spans[:, OCCURRENCES]
+
+    def at(self, places: NDArray[np.intp]) -> "Tokens":
+        return Tokens(self.keys[places], self._spans[places], self._text)
 
     def names(self) -> list[str]:
         return self.lines().decode().split("\n")[:-1]
@@ -40,9 +62,50 @@ class Tokens:
         return self.lines_at(np.arange(len(self.keys)))
 
     def lines_at(self, places: NDArray[np.intp]) -> bytes:
-        if isinstance(self._spelling, list):
-            return "\n".join([*map(self._spelling.__getitem__, places.tolist()), ""]).encode()
-        lines = np.empty(32 * len(places), np.uint8)
-        while (size := spell(*self._spelling, places, lines)) < 0:
+        if isinstance(self._text, bytes):
+            names = self._text.splitlines(keepends=True)
+            return b"".join(map(names.__getitem__, self._spans[places, 0].tolist()))
+        lines = np.empty(32 * len(places) + 512, np.uint8)
+        while (size := _spell(self._text, self.keys, self._spans, places, lines)) < 0:
             lines = np.empty(4 * len(lines), np.uint8)
         return lines[:size].tobytes()
+
+
+@compiled
+def _spell(
+    text: NDArray[np.int32],
+    keys: NDArray[np.uint64],
+    spans: NDArray[np.int32],
+    places: NDArray[np.intp],
+    lines: NDArray[np.uint8],
+) -> int:
+    """Write the name at each place in UTF-8 on a line; return how many bytes, or -1 for too little room."""
+    size = 0
+    for place in places:
+        row = np.uint64(place)
+        characters = spans[row, 1] - spans[row, 0] + spans[row, 3] - spans[row, 2]
+        if size + 4 * characters + 2 * (len(_PREFIX) + 1) > len(lines):
+            return -1
+        for column in (0, 2):
+            start, end = spans[row, column], spans[row, column + 1]
+            if start == end:
+                continue
+            if is_hidden(keys[row]):
+                for at in range(len(_PREFIX)):
+                    lines[size + at] = _PREFIX[at]
+                size += len(_PREFIX)
+            while start < end:
+                code = text[np.uint64(start)] & CODE_MASK
+                start += 1
+                if code < 0x80:
+                    lines[np.uint64(size)] = code
+                    size += 1
+                    continue
+                following = 1 if code < 0x800 else 2 if code < 0x10000 else 3
+                lines[np.uint64(size)] = 0xFF80 >> following & 0xFF | code >> 6 * following
+                for shift in range(following):
+                    lines[np.uint64(size + following - shift)] = 0x80 | code >> 6 * shift & 0x3F
+                size += following + 1
+            lines[np.uint64(size)] = _LINE_FEED if column else _SPACE
+            size += lines[np.uint64(size - 1)] != _COLON
+    return size

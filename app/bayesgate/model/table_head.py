@@ -1,0 +1,111 @@
+"""All that a table's file says before its counts, in this format or brought up from an older one.
+
+Reading it needs no compiled code. A table that is damaged or too new raises BadTableError.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO, Final
+
+import orjson
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from bayesgate.errors import BadTableError, InvalidInputError, describe_problems
+from bayesgate.mail import READER_VERSION
+from bayesgate.model.settings import MOST_ROWS, SCHEME_VERSION, ModelSettings
+from bayesgate.model.totals import Totals
+from bayesgate.tokens import TOKENIZER_VERSION
+
+FORMAT: Final = 2
+BLOCKS_OPEN: Final = b',"blocks":[\n'
+
+
+class Versions(BaseModel):
+    """Of the rules that were in force when a table was written."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    reader: int = Field(ge=1)
+    tokenizer: int = Field(ge=1)
+    scheme: int = Field(ge=1)
+
+
+VERSIONS: Final = Versions(reader=READER_VERSION, tokenizer=TOKENIZER_VERSION, scheme=SCHEME_VERSION)
+
+
+class TableHead(BaseModel):
+    """`format` and `versions` stay those of the file; the rest is as this release needs it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    format: int
+    versions: Versions = Versions(reader=1, tokenizer=1, scheme=1)  # format 1 recorded none
+    settings: ModelSettings
+    size: int
+    totals: Totals
+    provenance: dict[str, Any]
+    state: dict[str, Any] | None
+
+
+def _from_format_1(head: TableHead) -> None:
+    settings, totals = head.settings, head.totals
+    defaults = ModelSettings.for_scheme(settings.scheme).tokens
+    tokens = settings.tokens.model_copy(update=defaults.model_dump(include={"origin", "hidden_text"}))
+    head.settings = settings.model_copy(update={"tokens": tokens})
+    # Errors were not summed. Equal sums change no weight, and these are of about the usual size.
+    totals.errors = [2 * math.sqrt(sum(totals.messages) / totals.scale)] * 2
+
+
+# Each takes a head from its format to the next.
+_MIGRATIONS: Final[dict[int, Callable[[TableHead], None]]] = {1: _from_format_1}
+
+
+def read_head(stream: BinaryIO, name: str) -> TableHead:
+    """The counts are not read, so the checksum is not checked. `name` is how errors refer to the table."""
+    with refusing_table(name):
+        return checked_head(parse_head(stream)[0])
+
+
+@contextmanager
+def refusing_table(name: str) -> Iterator[None]:
+    """Turn whatever is wrong with a table into one error that names it."""
+    try:
+        yield
+        return
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        cause = "it is cut short, or is not valid JSON"
+    except ValidationError as error:
+        cause = describe_problems(error.errors())
+    except InvalidInputError as error:
+        cause = str(error)
+    raise BadTableError(f"the table {name} cannot be used: {cause}")
+
+
+def parse_head(stream: BinaryIO) -> tuple[dict[str, Any], dict[str, Any] | None]:
+    """The head as it was written; then its blocks and checksum, unless they are still in the stream."""
+    first = stream.readline().removeprefix(b"\xef\xbb\xbf")
+    by_line = first.startswith(b'{"format":') and first.endswith(BLOCKS_OPEN)
+    head = orjson.loads(first.removesuffix(BLOCKS_OPEN) + b"}" if by_line else first + stream.read())
+    require(isinstance(head, dict) and type(head.get("format")) is int, "it has no format number")
+    require(head["format"] <= FORMAT, f"its format, {head['format']}, is newer than this release reads")
+    require(head["format"] >= 1, "its format number is not valid")
+    return head, None if by_line else {name: head.pop(name, None) for name in ("blocks", "checksum")}
+
+
+def checked_head(written: dict[str, Any]) -> TableHead:
+    require(written["format"] == 1 or "versions" in written, "it does not say which versions made it")
+    head = TableHead.model_validate(written)
+    require(0 <= head.size <= MOST_ROWS, f"its size must be from 0 to {MOST_ROWS:,} tokens")
+    for part, version in head.versions:
+        require(
+            version <= getattr(VERSIONS, part), f"its {part}, version {version}, is newer than this release's"
+        )
+    for number in range(head.format, FORMAT):
+        _MIGRATIONS[number](head)
+    return head
+
+
+def require(condition: bool, cause: str) -> None:
+    if not condition:
+        raise InvalidInputError(cause)
