@@ -1,7 +1,9 @@
 """List, save, add, export, compare and delete versions."""
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from pydantic import Base64Bytes, BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
 
@@ -15,10 +17,12 @@ from bayesgate.learning.lineage import Lineage
 from bayesgate.learning.rebuilding import lineage_of
 from bayesgate.learning.site import Site
 from bayesgate.learning.state import State
-from bayesgate.model import Model, TableFile, load_table
 from bayesgate.store import earlier_reports, files, ledger, versions
 from bayesgate.store.ledger import Entry, Kind
 from bayesgate.store.versions import Version
+
+if TYPE_CHECKING:
+    from bayesgate.model import Model, TableFile
 
 LIVE: Final = "live"  # in a comparison: the live model, reports included
 
@@ -102,6 +106,8 @@ def add_trained(keeper: Keeper, actor: str, model: Model, provenance: dict[str, 
 
 
 def import_table(keeper: Keeper, actor: str, path: Path, name: str) -> dict[str, Any]:
+    from bayesgate.model import load_table  # and with it Numba, which a listing does not need
+
     with files.disk_errors(), path.open("rb") as file:
         if path.stat().st_size > keeper.settings.max_table_bytes:
             raise TooLargeError(f"{name} is larger than {keeper.settings.max_table_bytes:,} bytes")

@@ -40,7 +40,6 @@ def plan_for(
     lineage: Lineage,
     *,
     prefer: str | None = None,
-    avoid: str | None = None,
     damaged: Collection[str] = (),
     reinstating: Reinstatement | None = None,
 ) -> Plan:
@@ -48,8 +47,7 @@ def plan_for(
     on_the_way = [
         Plan(lineage, version, replay)
         for version in versions.listed(db)
-        if version.id not in (avoid, *damaged)
-        and (replay := lineage.remainder_after(lineage_of(version))) is not None
+        if version.id not in damaged and (replay := lineage.remainder_after(lineage_of(version))) is not None
     ]
     on_the_way.sort(key=lambda plan: (plan.start.id != prefer, _length(plan.replay)))
     revoked = ledger.revoked_steps(db)
