@@ -50,7 +50,7 @@ def _blocks_of(stream: BufferedReader) -> Iterator[bytes]:
 
 
 def _piped_blocks() -> Iterator[bytes]:
-    stream = BufferedReader(cast(RawIOBase, sys.stdin.buffer))
+    stream: BufferedReader = BufferedReader(cast(RawIOBase, sys.stdin.buffer))
     try:
         yield from _blocks_of(stream)
     finally:

@@ -24,6 +24,7 @@ _EXPUNGED, _DELETED_ON_SERVER = 0x8, 0x200000
 _LABELS_HEADER: Final = b"X-Gmail-Labels:"
 _FOLDED_VALUE: Final = re.compile(rb"[^\n]{0,4096}(?:\n[ \t][^\n]{0,4096}){0,32}")
 _LABEL: Final = re.compile(r'\s*"([^"]*)"|([^,]+)')
+_MAX_HEADER_BYTES: Final = 32 * 1024
 _HEADERS_END: Final = re.compile(rb"\n\r?\n")
 _MBOX_DELETED: Final = re.compile(rb"\nX-Status: *[A-Z]*D")
 _APPLE_FLAGS: Final = re.compile(rb"<key>flags</key>\s*<integer>(\d{1,20})<")
@@ -37,8 +38,8 @@ def is_removed_from_maildir(name: str) -> bool:
 def is_removed_from_mbox(raw: bytes) -> bool:
     if status := _THUNDERBIRD.search(raw, 0, _TOP_BYTES):
         return bool(int(status[1], 16) & _EXPUNGED or int(status[2] or b"0", 16) & _DELETED_ON_SERVER)
-    end = _HEADERS_END.search(raw)
-    return _MBOX_DELETED.search(raw, 0, end.start() if end else len(raw)) is not None
+    at = raw.find(b"\nX-Status:", 0, _MAX_HEADER_BYTES)
+    return at >= 0 and bool(_MBOX_DELETED.match(raw, at)) and not _HEADERS_END.search(raw, 0, at + 1)
 
 
 def is_removed_by_apple_mail(property_list: bytes) -> bool:

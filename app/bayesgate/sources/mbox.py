@@ -34,7 +34,7 @@ def split(head: bytes, blocks: Iterable[bytes], limit: int) -> Iterator[bytes | 
         search_from = max(0, len(pending) - _OVERLAP)
         pending += block.replace(b"\r", b"\n") if ends_in_cr else block
         start = 0
-        for end in [separator.start() + 1 for separator in _SEPARATOR.finditer(pending, search_from)]:
+        for end in _starts(pending, search_from):
             yield None if too_long or end - start > limit else _unescaped(pending[start:end])
             start, too_long = end, False
         del pending[:start]
@@ -44,5 +44,13 @@ def split(head: bytes, blocks: Iterable[bytes], limit: int) -> Iterator[bytes | 
     yield None if too_long or len(pending) > limit else _unescaped(pending)
 
 
+def _starts(data: bytearray, at: int) -> Iterator[int]:
+    """`find` is several times quicker than the pattern's own search."""
+    while (at := data.find(b"\nFrom ", at) + 1) > 0:
+        if _SEPARATOR.match(data, at - 1):
+            yield at
+
+
 def _unescaped(message: bytearray) -> bytes:
-    return _ESCAPED_FROM.sub(b"\n", bytes(message))
+    raw = bytes(message)
+    return _ESCAPED_FROM.sub(b"\n", raw) if b">From " in raw else raw

@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 from bayesgate.mail.origin.domains import suffix_rules
 from bayesgate.mail.origin.kernel import fill_suffix_table, find_origin
 from bayesgate.mail.origin.workspace import WORKSPACE
+from bayesgate.mail.primitives.records import for_kernels
 
 _thread: Final = threading.local()
 
 
 def _new_memory() -> tuple[NDArray[np.void], memoryview]:
-    space = np.zeros(1, WORKSPACE)
+    memory = np.zeros(1, WORKSPACE)
+    space = for_kernels(memory)
     fill_suffix_table(suffix_rules(), space)
-    return space, space["out"][0].data
+    return space, memory["out"][0].data
 
 
 @lru_cache(maxsize=8)
@@ -31,7 +33,7 @@ def read_origin(raw: bytes, links: bytes, authserv_id: str = "") -> list[bytes]:
         space, out = _thread.memory
     except AttributeError:
         space, out = _thread.memory = _new_memory()
-    fields = out[: find_origin(raw, links, _own_ids(authserv_id), space)].tobytes().split(b"\0")
+    fields: list[bytes] = out[: find_origin(raw, links, _own_ids(authserv_id), space)].tobytes().split(b"\0")
     if not fields[1].isascii():
         fields[1] = fields[1].decode(errors="replace").lower().encode()
     return fields
