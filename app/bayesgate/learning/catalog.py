@@ -1,4 +1,7 @@
-"""List, save, add, export, compare and delete versions."""
+"""List, save, add, export, compare and delete versions.
+
+What needs Numba is imported where it is used, so that a listing does not wait for it.
+"""
 
 from __future__ import annotations
 
@@ -51,9 +54,14 @@ def list_versions(keeper: Keeper) -> dict[str, Any]:
 
 
 def show(keeper: Keeper, version_id: str, *, top: int = 20) -> dict[str, Any]:
+    from bayesgate.model import inspection
+
     version, table = load(keeper, version_id)
     settings = table.model.settings.model_dump(mode="json")
-    return _described(version) | {"settings": settings, "strongest_tokens": table.model.strongest(top)}
+    return _described(version) | {
+        "settings": settings,
+        "strongest_tokens": inspection.strongest(table.model, top),
+    }
 
 
 def load(keeper: Keeper, version_id: str) -> tuple[Version, TableFile]:
@@ -68,13 +76,19 @@ def table_path(keeper: Keeper, version_id: str) -> Path:
 
 
 def compare(keeper: Keeper, before: str, after: str, *, top: int = 20) -> dict[str, Any]:
+    from bayesgate.model import inspection
+
     def model_of(version_id: str) -> Model:
         if version_id != LIVE:
             return load(keeper, version_id)[1].model
         with keeper.turn():
             return keeper.current()[0].model.copy()
 
-    return {"before": before, "after": after, "tokens": model_of(before).moved_most(model_of(after), top)}
+    return {
+        "before": before,
+        "after": after,
+        "tokens": inspection.moved_most(model_of(before), model_of(after), top),
+    }
 
 
 def save(keeper: Keeper, actor: str, *, request_id: str | None = None) -> dict[str, Any]:
@@ -106,7 +120,7 @@ def add_trained(keeper: Keeper, actor: str, model: Model, provenance: dict[str, 
 
 
 def import_table(keeper: Keeper, actor: str, path: Path, name: str) -> dict[str, Any]:
-    from bayesgate.model import load_table  # and with it Numba, which a listing does not need
+    from bayesgate.model import load_table
 
     with files.disk_errors(), path.open("rb") as file:
         if path.stat().st_size > keeper.settings.max_table_bytes:
