@@ -6,7 +6,7 @@ from tests.service.sample_mail import teach
 
 @pytest.fixture
 def start_site(start_empty):  # noqa: F811
-    """Starts a service that flags `mail("spam", ...)` and accepts `mail("ham", ...)`, until it is told more."""
+    """Starts a service that flags `mail("spam", ...)` and accepts `mail("ham", ...)`."""
 
     def start(*arguments, **settings):
         server = start_empty(*arguments, enforce_after=0, threshold=0.7, self_learning=False, **settings)

@@ -2,6 +2,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.harness import require_program
@@ -21,6 +22,7 @@ def test_the_scrape_example_and_its_rules_are_valid():
     promtool("check", "config", "prometheus.yml")
 
 
+@pytest.mark.slow
 def test_each_alert_fires_when_it_should_and_not_before():
     cases = (FOLDER / "alerts_test.yml").read_text()
     assert set(re.findall(r"alert: (\w+)", RULES)) == set(re.findall(r'alertname="(\w+)"', cases))

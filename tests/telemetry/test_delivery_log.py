@@ -137,7 +137,6 @@ def test_the_shell_shows_why_and_mail_cannot_steer_the_terminal(site):
 
 
 @pytest.mark.slow
-@on_sqlite
 def test_a_report_finds_a_delivery_that_another_worker_has_just_scored(start_process):
     server = start_process("--no-starter", "--workers", 2, enforce_after=0)
     server.admin.headers["Connection"] = "close"

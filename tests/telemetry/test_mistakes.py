@@ -16,12 +16,19 @@ COPIES = {
 
 
 @on_sqlite
-@pytest.mark.parametrize("copies", COPIES.values(), ids=COPIES)
 @pytest.mark.parametrize(
-    ("addressed", "named", "log"), [(True, True, True), (False, False, True), (True, True, False)]
+    ("kind", "addressed", "named", "log"),
+    [
+        ("the same", True, True, True),
+        ("with their own ids", False, False, True),
+        ("with their own texts", True, True, False),
+        ("bare text", False, False, True),
+    ],
 )
-def test_twenty_flagged_copies_reported_as_good_are_twenty_mistakes(start_site, copies, addressed, named, log):
-    site = start_site(delivery_log=log)
+def test_twenty_flagged_copies_reported_as_good_are_twenty_mistakes(
+    start_site, kind, addressed, named, log
+):
+    site, copies = start_site(delivery_log=log), COPIES[kind]
     for raw, user in zip(copies, USERS, strict=True):
         assert site.call("POST", "/score", raw=raw, recipient=[user] * addressed)["action"] == "flag"
     for _ in ("first", "repeated"):
@@ -30,15 +37,17 @@ def test_twenty_flagged_copies_reported_as_good_are_twenty_mistakes(start_site, 
         assert figures(site, "false_positives") == {"v1": 20}
         assert metric(site, "corrections_total", kind="false_positive") == 20
     if addressed and log:
-        assert all([each["reporter"] for each in copy["reports"]] == copy["recipients"] for copy in found(site))
+        assert all(
+            [each["reporter"] for each in copy["reports"]] == copy["recipients"] for copy in found(site)
+        )
 
 
 def test_a_mistake_is_charged_to_the_version_that_made_it(site):
-    version = site.call("POST", "/admin/models/save")["version"]
+    version = site.call("POST", "/admin/models")["version"]
     site.call("POST", f"/admin/models/{version}/activate", force=True)
     deliver(site, mail("spam"))
     deliver(site, mail("ham"))
-    assert site.call("POST", "/admin/models/rollback")["model_version"] != version
+    assert site.call("POST", "/admin/rollback")["model_version"] != version
     report(site, mail("spam"), "ham", "ann")
     report(site, mail("ham"), "spam", "ann")
     assert figures(site, "false_positive_rate") == figures(site, "false_negative_rate") == {version: 0.5}
@@ -57,7 +66,7 @@ def test_a_withdrawn_report_leaves_the_rates(site):
     assert figures(site, "false_positives") == {}
     assert figures(site, "reports") == {"v1": 12}
     eventually(lambda: metric(site, "standing_corrections") == 0)
-    site.call("POST", "/admin/feedback/reinstate", revoked_in=revoked["revision"])
+    site.call("POST", "/admin/feedback/reinstate", revoke=revoked["revision"])
     assert figures(site, "false_positives") == {"v1": 1}
 
 

@@ -22,19 +22,21 @@ def decided(server, raw, *recipients):
 
 
 def test_a_rule_made_from_a_delivery_holds_for_its_recipient_through_switches_and_restarts(site):
-    version = site.call("POST", "/admin/models/save")["version"]
+    version = site.call("POST", "/admin/models")["version"]
     deliver(site, mail("spam"))
     rule = add(site, "allow", delivery=found(site)[0]["id"])
     assert (rule["sender"], rule["recipient"]) == ("billing@vendor.example", "ann@site.example")
     site.call("POST", f"/admin/models/{version}/activate", force=True)
-    site.call("POST", "/admin/models/rollback")
+    site.call("POST", "/admin/rollback")
     site.restart()
     assert decided(site, mail("spam", 101)) == ("accept", rule["id"])
     assert found(site)[0]["reason"] == "allow_rule"
     assert decided(site, mail("spam", 101), "bob@site.example") == ("flag", None)
     site.call("DELETE", f"/admin/rules/{rule['id']}")
     assert decided(site, mail("spam", 101)) == ("flag", None)
-    history = [each["detail"] for each in site.call("GET", "/admin/history")["history"] if each["kind"] == "rules"]
+    history = [
+        each["detail"] for each in site.call("GET", "/admin/history")["history"] if each["kind"] == "rules"
+    ]
     assert history[0] == {"deleted": "allow billing@vendor.example for ann@site.example"}
     assert history[1]["added"] == history[0]["deleted"]
 
@@ -80,7 +82,9 @@ def test_a_delivery_to_several_does_not_widen_a_rule_unasked(site):
 
 def test_a_large_import_is_one_short_line_of_history(site):
     text = "\n".join(f"sender{number}@vendor.example" for number in range(10_000))
-    assert site.call("POST", "/admin/rules/import", text=text, effect="block", dry_run=True)["added"] == 10_000
+    assert (
+        site.call("POST", "/admin/rules/import", text=text, effect="block", dry_run=True)["added"] == 10_000
+    )
     assert site.call("POST", "/admin/rules/import", text=text, effect="block")["added"] == 10_000
     assert site.call("POST", "/admin/rules/import", text=text, effect="block")["unchanged"] == 10_000
     assert decided(site, mail("ham", sender="sender9999@vendor.example")) == ("flag", 10_000)
@@ -126,14 +130,16 @@ def test_a_list_is_read_as_people_write_it(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["block a.example for ann@site.example", "sender;effect;recipient\na.example;Block;ann@site.example"]
+    "text",
+    ["block a.example for ann@site.example", "sender;effect;recipient\na.example;Block;ann@site.example"],
 )
 def test_a_line_may_say_its_own_effect_and_recipient(text):
     assert read_rules(text, None, None) == [("block", "a.example", "ann@site.example")]
 
 
 @pytest.mark.parametrize(
-    "line", ["ann@", "192.0.2.7", "a*@b.example", "b.example DUNNO", "b.example REJECT", "allow", "*@*", "word"]
+    "line",
+    ["ann@", "192.0.2.7", "a*@b.example", "b.example DUNNO", "b.example REJECT", "allow", "*@*", "word"],
 )
 def test_a_line_that_is_unclear_is_named(line):
     with pytest.raises(InvalidInputError, match="line 2"):

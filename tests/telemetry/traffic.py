@@ -12,7 +12,9 @@ def mail(label, number=100, *, sender="billing@vendor.example", subject="Hello",
 
 
 def deliver(server, raw, *recipients, **options):
-    return server.call("POST", "/score", raw=raw, recipient=list(recipients or ["ann@site.example"]), **options)
+    return server.call(
+        "POST", "/score", raw=raw, recipient=list(recipients or ["ann@site.example"]), **options
+    )
 
 
 def report(server, raw, label, reporter="", **options):

@@ -8,6 +8,7 @@ from typing import Any, Final
 from bayesgate.clock import spelled
 from bayesgate.errors import InvalidInputError, NotFoundError
 from bayesgate.learning.change import Change
+from bayesgate.learning.delivery_search import find_delivery
 from bayesgate.learning.keeper import Keeper
 from bayesgate.learning.rule_lists import MOST_RULES, effect_named, read_rules, recipient_named, sender_named
 from bayesgate.learning.rules import Rule, RuleBook, StoredRule
@@ -16,7 +17,6 @@ from bayesgate.names import folded_name
 from bayesgate.scoring.rules import sender_key
 from bayesgate.store import ledger
 from bayesgate.store.ledger import Kind
-from bayesgate.telemetry.searching import find_delivery
 
 _NAMED_IN_HISTORY: Final = 3
 _LONGEST_NOTE: Final = 200

@@ -32,6 +32,8 @@ class StoredRule(NamedTuple):
 
 
 class RuleBook:
+    _revision: int
+
     def __init__(self) -> None:
         self._start_over("")
 
@@ -62,7 +64,8 @@ class RuleBook:
         self.index = TrackedDict()
         self.by_id: dict[int, StoredRule] = {}
         self.last_id = 0
-        self._history, self._revision = history, 0
+        self._history = history
+        self._revision = 0
 
     def _apply(
         self, at: float, actor: str, detail: dict[str, Any], changed: dict[bytes, dict[str, Match | None]]

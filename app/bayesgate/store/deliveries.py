@@ -58,6 +58,7 @@ deliveries: Final = Table(
     Column("queue_id", Text),
     Column("message_id", Text),
     Column("subject", Text),  # folded
+    Column("shown", LargeBinary),  # subject, From and the like, as they came
     Column("facts", LargeBinary, nullable=False),
     # By segment first, so that a batch changes a few neighbouring pages and not one for each row.
     Index("deliveries_by_message", text(f"(id >> {_SEGMENT_BITS})"), "message_key"),
@@ -69,7 +70,7 @@ _ids: Final = Table("delivery_ids", _metadata, Column("last", BigInteger, nullab
 _INSERT: Final = f"INSERT INTO deliveries VALUES ({','.join('?' * len(deliveries.c))})"
 _INSERT_ARRAYS: Final = (
     "INSERT INTO deliveries SELECT * FROM "
-    f"unnest(%b::bigint[], %b::float8[], %b::bigint[], {'%s::text[], ' * 7} %b::bytea[])"
+    f"unnest(%b::bigint[], %b::float8[], %b::bigint[], {'%s::text[], ' * 7} %b::bytea[], %b::bytea[])"
 )
 _TAKE_IDS: Final = Prepared(update(_ids).values(last=_ids.c.last + bindparam("count")).returning(_ids.c.last))
 _COPIES: Final = Prepared(
@@ -82,7 +83,7 @@ _COPIES: Final = Prepared(
     SELECT id, at, recipients, facts FROM deliveries
     WHERE (id >> {_SEGMENT_BITS}) IN (SELECT number FROM segments) AND message_key IN (:first, :second)
     ORDER BY coalesce(recipients, '') LIKE :mailbox DESC, id DESC LIMIT {MOST_COPIES}"""
-    ).columns(deliveries.c.id, deliveries.c.at, deliveries.c.recipients, deliveries.c.facts)
+    ).columns(deliveries.c.id, deliveries.c.at, deliveries.c.recipients, deliveries.c.facts).subquery().select()
 )
 
 

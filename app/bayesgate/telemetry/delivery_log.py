@@ -6,7 +6,7 @@ are held in memory instead, so that a report can still be counted against its ve
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Final
 
 from sqlalchemy import Connection
@@ -26,6 +26,8 @@ WRITE_SECONDS: Final = 0.2
 
 _FILE_NAME: Final = "deliveries.sqlite"
 _RECORDS_IN_MEMORY: Final = 200_000  # about 25 MB
+# Until a write succeeds or this has passed, so that sparse mail does not make the trouble come and go.
+_TROUBLE_SECONDS: Final = 10.0
 _EXPIRY_SECONDS: Final = 1.0
 # Clearing SQLite's own log of deleted rows waits for the disk, so it is done less often.
 _SCRUB_SECONDS: Final = 10.0
@@ -44,22 +46,23 @@ class DeliveryLog:
         self._lock = threading.RLock()
         self._is_created = False
         self._failure: UnavailableError | None = None  # of the last write
-        self._expired_at = self._scrubbed_at = 0.0
+        self._failed_at = self._expired_at = self._scrubbed_at = 0.0
         self._is_scrubbed = True
         self._stored_log_may_remain = not settings.delivery_log
 
     def collect(self) -> None:
-        """Write all that the workers have noted so far. Never fails."""
+        """Write all that the workers have noted so far. Never fails; call it outside the ledger's lock."""
         with self._lock:
-            if not (noted := [record for spool in self.spools for record in spool.take()]):
-                return
+            noted = [record for spool in self.spools for record in spool.take()]
             try:
-                with self.connect() as db:
-                    deliveries.append(db, list(map(row_of, noted)))
-                self._failure = None
+                self._create()
+                if noted:
+                    with self.connect() as db:
+                        deliveries.append(db, list(map(row_of, noted)))
+                    self._failure = None
             except UnavailableError as failure:
                 self.dropped += len(noted)
-                self._failure = failure
+                self._failure, self._failed_at = failure, now()
 
     def keep_up(self) -> None:
         """Call it every WRITE_SECONDS. Raises UnavailableError while records cannot be written."""
@@ -68,35 +71,46 @@ class DeliveryLog:
             self._expire()
         if self._stored_log_may_remain:
             self._erase_stored_log()
-        if self._failure:
+        if self._failure and now() - self._failed_at < _TROUBLE_SECONDS:
             raise self._failure
 
     def copies(self, keys: tuple[int, int], mailbox: str) -> Sequence[deliveries.Copy]:
-        """None are found while the log is broken, which must not stop a report."""
-        with suppress(UnavailableError), self._lock, self.connect() as db:
-            return deliveries.copies(db, keys, mailbox)
+        """Call `collect` first. None are found while the log is broken, which must not stop a report."""
+        if self._is_created:
+            # A database in memory has one connection. The others need not wait for a batch to be written.
+            turn = nullcontext() if self._settings.delivery_log else self._lock
+            with suppress(UnavailableError), turn, self.connect() as db:
+                return deliveries.copies(db, keys, mailbox)
         return ()
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
-        try:
-            if not self._is_created:
-                with self._lock:
-                    deliveries.create(self._database)
+        self._create()
+        with self._noticing_damage(), self._database.connect() as db:
+            yield db
+
+    def close(self) -> None:
+        self._database.hurry()
+        if self.spools:
+            self.collect()
+        if self._database is not self._store.database:
+            self._database.close()
+
+    def _create(self) -> None:
+        if not self._is_created:
+            with self._lock, self._noticing_damage():
+                deliveries.create(self._database)
                 self._is_created = True
-            with self._database.connect() as db:
-                yield db
+
+    @contextmanager
+    def _noticing_damage(self) -> Iterator[None]:
+        try:
+            yield
         except DamagedStoreError as damage:
             self._is_created = False
             self._database.close()
             advice = "If this lasts, delete the file: a new log then begins"
             raise UnavailableError(f"the delivery log {_FILE_NAME} is damaged or gone. {advice}") from damage
-
-    def close(self) -> None:
-        self._database.hurry()
-        self.collect()
-        if self._database is not self._store.database:
-            self._database.close()
 
     def _expire(self) -> None:
         settings = self._settings

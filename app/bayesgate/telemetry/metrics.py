@@ -8,7 +8,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from bayesgate.scoring.classifier import ScoringState
+from bayesgate.scoring.state import ScoringState
 from bayesgate.telemetry import counters
 
 _MISTAKES: Final = ("false_positive", "false_negative")

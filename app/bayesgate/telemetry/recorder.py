@@ -4,17 +4,19 @@ This is on every message's path, so whatever can wait is left to the keeper: see
 """
 
 from time import time
-from typing import Any, Final
-from zlib import crc32
+from typing import Final
+
+from orjson import dumps
 
 from bayesgate.log import log
 from bayesgate.mail import Reading, identity
+from bayesgate.mail.reported import without_tags
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.envelope import Envelope
 from bayesgate.scoring.verdict import Verdict
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Counters, Door
-from bayesgate.telemetry.records import name_of
+from bayesgate.telemetry.records import checksum_of, name_of
 from bayesgate.telemetry.spool import Spool
 from bayesgate.tokens import Tokens
 
@@ -23,10 +25,10 @@ _HEADER_BYTES: Final = 320
 
 
 class Recorder:
-    def __init__(self, settings: Settings, counters: Counters, spool: Any) -> None:
+    def __init__(self, settings: Settings, counters: Counters, spool: Spool) -> None:
         self._is_logging = settings.delivery_log
         self._counters = counters
-        self._put = spool.put if isinstance(spool, Spool) else bool
+        self._put = spool.put
 
     def record(
         self,
@@ -43,29 +45,45 @@ class Recorder:
         action = verdict["action"]
         would_be = verdict.get("would_be", action)
         self._counters.verdict(door, action, would_be, verdict["spam_probability"])
-        message_id, flagged = reading.message_id, would_be != "accept"
-        delivery = None
-        if envelope is not None and self._is_logging:
+        # A report is read without the tags that a gateway puts into the subject.
+        untagged, flagged = without_tags(reading), would_be != "accept"
+        name = name_of(untagged) if reading.message_id else identity(untagged)
+        facts = (checksum_of(reading.text), verdict["model_version"], verdict["log_odds"], flagged)
+        if envelope is None or not self._is_logging:
+            is_noted = self._put((time(), name, dumps(facts)))
+        else:
+            evidence = classifier.scorer.strongest(tokens, _STRONGEST_TOKENS) if flagged else ()
+            decision = (
+                verdict["threshold"],
+                verdict.get("reason"),
+                verdict.get("rule"),
+                verdict["revision"],
+                door,
+                evidence,
+            )
             headers = (
-                message_id[:_HEADER_BYTES],
+                reading.message_id[:_HEADER_BYTES],
                 reading.address[:_HEADER_BYTES],
-                reading.authentication,
-                reading.sender[:_HEADER_BYTES],
                 reading.subject[:_HEADER_BYTES],
+                reading.sender[:_HEADER_BYTES],
+                reading.authentication,
             )
-            delivery = (
-                action,
-                would_be,
-                (verdict["threshold"], verdict.get("reason"), verdict.get("rule"), verdict["revision"], door),
-                classifier.scorer.strongest(tokens, _STRONGEST_TOKENS) if flagged else (),
-                b"\0".join(headers),
-                # Whom a user writes to is kept only as hashes.
-                () if envelope.user else envelope.recipients,
-                (envelope.sender, envelope.client, envelope.queue_id, envelope.user),
+            is_noted = self._put(
+                (
+                    time(),
+                    name,
+                    dumps(facts + decision),
+                    action,
+                    would_be,
+                    b"\0".join(headers),
+                    () if envelope.user else envelope.recipients,  # whom a user writes to is kept only hashed
+                    envelope.sender,
+                    envelope.client,
+                    envelope.queue_id,
+                    envelope.user,
+                )
             )
-        name = name_of(message_id, reading.address, reading.subject) if message_id else identity(reading)
-        given = (crc32(reading.text), verdict["model_version"], verdict["log_odds"], flagged)
-        if not self._put((time(), name, given, delivery)):
+        if not is_noted:
             self._counters.unlogged()
         # A gateway is told "ham" whatever the score, so its own log shows nothing of the verdict.
         if would_be != action or (door != "http" and "notice" in verdict):
@@ -77,8 +95,5 @@ class Recorder:
                 spam_probability=verdict["spam_probability"],
                 model_version=verdict["model_version"],
                 queue_id=envelope.queue_id[:100] if envelope else "",
-                message_id=message_id.decode(),
+                message_id=reading.message_id.decode(),
             )
-
-    async def flush(self) -> None:
-        """Nothing waits in a worker."""

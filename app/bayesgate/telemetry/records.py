@@ -2,19 +2,23 @@
 
 from hashlib import blake2b
 from typing import Any, Final, NamedTuple
+from zlib import crc32
 
 import orjson
 
 from bayesgate.clock import spelled
+from bayesgate.mail.reading import Reading
 from bayesgate.names import folded_name
 from bayesgate.odds import sigmoid
 
 _MOST_RECIPIENTS: Final = 1_000
-_ABOUT_NO_DELIVERY: Final = (None,) * 7
+_LONGEST_FIELD: Final = 100
+_CHECKED_BYTES: Final = 512
+_ABOUT_NO_DELIVERY: Final = (None,) * 8
 
 
 class Facts(NamedTuple):
-    """What no search selects by, kept as a JSON array. A plain /score has only the first four."""
+    """The verdict, kept as a JSON array. A plain /score has only the first four."""
 
     text_checksum: int
     model_version: str
@@ -26,35 +30,34 @@ class Facts(NamedTuple):
     revision: int | None = None
     door: str = ""
     evidence: tuple[tuple[str, float], ...] = ()
-    authentication: str = ""
-    from_header: str = ""
-    subject: str = ""
-    client: str = ""
-    user: str = ""
 
 
 def facts_of(stored: bytes) -> Facts:
     return Facts(*orjson.loads(stored))
 
 
-def name_of(message_id: bytes, address: bytes, subject: bytes) -> bytes:
+def name_of(reading: Reading) -> bytes:
     """What a message is known by even after a later hop has changed its body, say with a banner."""
-    return b"\0".join((message_id, address, subject))
+    return b"\0".join((reading.message_id, reading.address, reading.subject))
 
 
 def key_of(name: bytes) -> int:
     return int.from_bytes(blake2b(name, digest_size=8).digest(), signed=True)
 
 
+def checksum_of(text: bytes) -> int:
+    """Tells most copies of one name apart, at a cost that does not grow with the text."""
+    return crc32(text[-_CHECKED_BYTES:], len(text))
+
+
 def row_of(noted: tuple[Any, ...]) -> tuple[Any, ...]:
     """`noted` is what `Recorder.record` put into the spool."""
-    at, name, verdict, delivery = noted
-    if delivery is None:
-        return (at, key_of(name), *_ABOUT_NO_DELIVERY, orjson.dumps(verdict))
-    action, would_be, decision, evidence, headers, recipients, (sender, client, queue_id, user) = delivery
-    message_id, address, authentication, from_header, subject = headers.decode(errors="ignore").split("\0")
-    rounded = evidence and [(token, round(weight, 2)) for token, weight in evidence]
-    about = (rounded, authentication, from_header, subject, _printable(client), _printable(user))
+    if len(noted) == 3:
+        return (noted[0], key_of(noted[1]), *_ABOUT_NO_DELIVERY, noted[2])
+    at, name, facts, action, would_be, headers, recipients, sender, client, queue_id, user = noted
+    message_id, address, shown = headers.decode(errors="ignore").split("\0", 2)
+    if len(told := client + queue_id + user) > _LONGEST_FIELD or not told.isprintable():
+        client, queue_id, user = map(_printable, (client, queue_id, user))
     return (
         at,
         key_of(name),
@@ -62,30 +65,32 @@ def row_of(noted: tuple[Any, ...]) -> tuple[Any, ...]:
         would_be,
         f" {' '.join(map(_address, recipients[:_MOST_RECIPIENTS]))} ",
         f" {_address(address)} {_address(sender)} ",
-        _printable(queue_id),
+        queue_id,
         message_id,
-        folded_name(subject),
-        orjson.dumps(verdict + decision + about),
+        shown.partition("\0")[0].casefold(),
+        f"{shown}\0{client}\0{user}".encode(),
+        facts,
     )
 
 
 def listed(row: Any) -> dict[str, Any]:
     facts = facts_of(row.facts)
     _, address, envelope_sender, _ = row.senders.split(" ")
+    subject, from_header, authentication, client, user = row.shown.decode().split("\0")
     return {
         "id": row.id,
         "at": spelled(row.at),
         "recipients": row.recipients.split(),
         "sender": address,
-        "from": facts.from_header,
-        "subject": facts.subject,
+        "from": from_header,
+        "subject": subject,
         "message_id": row.message_id,
         "queue_id": row.queue_id,
         "envelope_sender": envelope_sender,
-        "client": facts.client,
-        "user": facts.user,
+        "client": client,
+        "user": user,
         "door": facts.door,
-        "authentication": facts.authentication or None,
+        "authentication": authentication or None,
         "spam_probability": sigmoid(facts.log_odds),
         "log_odds": facts.log_odds,
         "threshold": facts.threshold,
@@ -95,7 +100,7 @@ def listed(row: Any) -> dict[str, Any]:
         "rule": facts.rule,
         "model_version": facts.model_version,
         "revision": facts.revision,
-        "evidence": [{"token": token, "weight": weight} for token, weight in facts.evidence],
+        "evidence": [{"token": token, "weight": round(weight, 2)} for token, weight in facts.evidence],
     }
 
 
@@ -106,5 +111,4 @@ def _address(given: str) -> str:
 
 def _printable(given: str) -> str:
     """A door passes on whatever it was told, and PostgreSQL refuses a NUL."""
-    given = given[:100]
-    return given if given.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in given)
+    return "".join(c if c.isprintable() else "\ufffd" for c in given[:_LONGEST_FIELD])

@@ -35,9 +35,6 @@ class Statistics:
         self.standing: dict[str, int] = {}  # mistakes reported to any node in the last hour, by kind
         self._standing_at = 0.0
 
-    def count_report(self, *_: str) -> None:
-        pass
-
     def count(self, label: str, status: str | None, mistake: tuple[str, str] | None) -> None:
         """For the metrics, once a report is committed. A repeat has no status."""
         with self._lock:

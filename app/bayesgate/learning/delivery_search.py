@@ -22,7 +22,7 @@ _LOG_IS_OFF: Final = "the delivery log is turned off: see BAYESGATE_DELIVERY_LOG
 
 
 def list_deliveries(
-    keeper: Keeper, *, before: int | None = None, limit: int = 100, **typed: Any
+    keeper: Keeper, /, *, before: int | None = None, limit: int = 100, **typed: Any
 ) -> dict[str, Any]:
     """`typed` holds fields of `Search`, as a person typed them."""
     search = _search_for(typed)
@@ -46,15 +46,17 @@ def find_delivery(keeper: Keeper, id: int) -> dict[str, Any]:
 
 
 def _search_for(typed: dict[str, Any]) -> Search:
-    given = {name: value.strip() if isinstance(value, str) else value for name, value in typed.items()}
+    given: dict[str, Any] = {name: value.strip() if isinstance(value, str) else value for name, value in typed.items()}
     given = {name: value for name, value in given.items() if value not in (None, "")}
     for name, value in given.items():
         if name in ("action", "would_be") and value not in get_args(Action):
             raise InvalidInputError(f"{name} must be accept, flag or block")
         if name in ("recipient", "sender", "message_id") and (bracketed := _BRACKETED.search(value)):
             value = bracketed[1]
-        if name in ("recipient", "sender", "subject"):
+        if name in ("recipient", "sender"):
             value = folded_name(value)
+        elif name == "subject":
+            value = "".join(c if c.isprintable() else " " for c in value.casefold())
         elif isinstance(value, str) and not value.isprintable():
             raise InvalidInputError(f"{name} holds a character that cannot be printed")
         given[name] = value
