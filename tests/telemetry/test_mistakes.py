@@ -1,7 +1,7 @@
 import pytest
 
 from tests.harness import eventually
-from tests.service.sample_mail import message
+from tests.service.sample_mail import message, teach
 from tests.telemetry.traffic import deliver, figures, found, mail, metric, report
 
 on_sqlite = pytest.mark.parametrize("database_url", [None])
@@ -25,9 +25,7 @@ COPIES = {
         ("bare text", False, False, True),
     ],
 )
-def test_twenty_flagged_copies_reported_as_good_are_twenty_mistakes(
-    start_site, kind, addressed, named, log
-):
+def test_twenty_flagged_copies_reported_as_good_are_twenty_mistakes(start_site, kind, addressed, named, log):
     site, copies = start_site(delivery_log=log), COPIES[kind]
     for raw, user in zip(copies, USERS, strict=True):
         assert site.call("POST", "/score", raw=raw, recipient=[user] * addressed)["action"] == "flag"
@@ -43,8 +41,9 @@ def test_twenty_flagged_copies_reported_as_good_are_twenty_mistakes(
 
 
 def test_a_mistake_is_charged_to_the_version_that_made_it(site):
+    site.call("POST", "/admin/models")
+    teach(site, [6])
     version = site.call("POST", "/admin/models")["version"]
-    site.call("POST", f"/admin/models/{version}/activate", force=True)
     deliver(site, mail("spam"))
     deliver(site, mail("ham"))
     assert site.call("POST", "/admin/rollback")["model_version"] != version

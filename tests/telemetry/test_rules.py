@@ -5,6 +5,7 @@ import pytest
 from bayesgate.errors import InvalidInputError
 from bayesgate.learning.rule_lists import read_rules
 from tests.harness import run_cli
+from tests.service.sample_mail import teach
 from tests.telemetry.traffic import deliver, found, mail
 
 on_sqlite = pytest.mark.parametrize("database_url", [None])
@@ -22,11 +23,12 @@ def decided(server, raw, *recipients):
 
 
 def test_a_rule_made_from_a_delivery_holds_for_its_recipient_through_switches_and_restarts(site):
-    version = site.call("POST", "/admin/models")["version"]
+    site.call("POST", "/admin/models")
     deliver(site, mail("spam"))
     rule = add(site, "allow", delivery=found(site)[0]["id"])
     assert (rule["sender"], rule["recipient"]) == ("billing@vendor.example", "ann@site.example")
-    site.call("POST", f"/admin/models/{version}/activate", force=True)
+    teach(site, [6])
+    site.call("POST", "/admin/models")
     site.call("POST", "/admin/rollback")
     site.restart()
     assert decided(site, mail("spam", 101)) == ("accept", rule["id"])

@@ -46,7 +46,9 @@ def find_delivery(keeper: Keeper, id: int) -> dict[str, Any]:
 
 
 def _search_for(typed: dict[str, Any]) -> Search:
-    given: dict[str, Any] = {name: value.strip() if isinstance(value, str) else value for name, value in typed.items()}
+    given: dict[str, Any] = {
+        name: value.strip() if isinstance(value, str) else value for name, value in typed.items()
+    }
     given = {name: value for name, value in given.items() if value not in (None, "")}
     for name, value in given.items():
         if name in ("action", "would_be") and value not in get_args(Action):

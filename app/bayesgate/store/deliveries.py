@@ -83,7 +83,10 @@ _COPIES: Final = Prepared(
     SELECT id, at, recipients, facts FROM deliveries
     WHERE (id >> {_SEGMENT_BITS}) IN (SELECT number FROM segments) AND message_key IN (:first, :second)
     ORDER BY coalesce(recipients, '') LIKE :mailbox DESC, id DESC LIMIT {MOST_COPIES}"""
-    ).columns(deliveries.c.id, deliveries.c.at, deliveries.c.recipients, deliveries.c.facts).subquery().select()
+    )
+    .columns(deliveries.c.id, deliveries.c.at, deliveries.c.recipients, deliveries.c.facts)
+    .subquery()
+    .select()
 )
 
 
