@@ -123,6 +123,7 @@ def test_the_shell_changes_rules_beside_a_service(site, tmp_path):
         "welcomelist_from ann@a.example *@b.example",
         "ann@a.example\tOK\nb.example OK trusted partner",
         "Name,E-mail Address\nShop.example,ann@a.example\nNobody,\n,b.example",
+        "Name,Email\nLee &amp; Co #2,ann@a.example\nShop;s,b.example",
         "Email\nann@a.example\nb.example",
     ],
 )

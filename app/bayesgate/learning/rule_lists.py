@@ -6,7 +6,7 @@ What cannot be read is an InvalidInputError that names the line, and then no rul
 import csv
 import re
 from collections.abc import Iterator
-from typing import Final
+from typing import Final, NamedTuple
 
 from bayesgate.errors import InvalidInputError
 from bayesgate.learning.rules import Rule
@@ -20,7 +20,8 @@ _ADDRESS: Final = re.compile(rf"[^\s@<>,;:\"*?\ufffd]+@{_LABELS}")
 _MARKED_DOMAIN: Final = re.compile(rf"(?:\*?@(?:\*?\.)?|\*?\.)({_LABELS})")
 _BARE_DOMAIN: Final = re.compile(rf"{_LABELS}\.[^\W\d_][\w-]{{1,62}}")
 _BRACKETED: Final = re.compile("<([^<>]*)>")
-_COMMENT: Final = re.compile(r"(?:^|\s)(?:#|//).*|^\s*;.*|^sep=.$")
+_COMMENT: Final = re.compile(r"\s(?:#|//).*")
+_BLANK: Final = re.compile(r'[\s,;"，；、]*|[\s"]*(?:#|//|; ).*|sep=.')
 _DELIMITERS: Final = str.maketrans(dict.fromkeys("\t;，；、", ","))
 _LONGEST_LINE: Final = 100_000
 
@@ -36,6 +37,12 @@ _HEADINGS: Final = {
     "recipient": re.compile("recipient|for|to|收件人"),
     "effect": re.compile("effect|action"),
 }
+
+
+class _Table(NamedTuple):
+    delimiter: str
+    width: int
+    columns: list[list[int]]  # the places of each of _HEADINGS
 
 
 def sender_named(given: str) -> str:
@@ -67,14 +74,16 @@ def read_rules(text: str, effect: str | None, recipient: str | None) -> list[Rul
     """`effect` and `recipient` hold for the lines that name none."""
     recipient = recipient_named(recipient)
     rules: list[Rule] = []
-    columns: dict[str, list[int]] | None = None
+    table: _Table | None = None
     for number, line in enumerate(text.splitlines(), 1):
         try:
-            if not any(cells := _cells(line)):
+            if len(line) > _LONGEST_LINE:
+                raise InvalidInputError(f"it is longer than {_LONGEST_LINE:,} characters")
+            if _BLANK.fullmatch(line := line.removeprefix("\ufeff")):
                 continue
-            if columns is None and (columns := _columns(cells)):
+            if not (table or rules) and (table := _table_headed(line)):
                 continue
-            for sender, own_effect, own_recipient in _in_row(cells, columns) if columns else _in_line(cells):
+            for sender, own_effect, own_recipient in _in_row(line, table) if table else _in_line(line):
                 if own_effect and effect and effect_named(own_effect) != effect_named(effect):
                     raise InvalidInputError(f"it says {own_effect}, and the list was to {effect}")
                 rules.append(
@@ -106,40 +115,42 @@ def _sender(given: str) -> str | None:
     return name if _ADDRESS.fullmatch(name) or _BARE_DOMAIN.fullmatch(name) else None
 
 
-def _cells(line: str) -> list[str]:
-    if len(line) > _LONGEST_LINE:
-        raise InvalidInputError(f"it is longer than {_LONGEST_LINE:,} characters")
-    line = _COMMENT.sub("", line.removeprefix("\ufeff")).translate(_DELIMITERS)
-    cells = [cell.strip() for cell in next(csv.reader([line], skipinitialspace=True), [])]
-    return [] if line.lstrip('" ').startswith("#") else cells
+def _cells(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
 
-def _columns(cells: list[str]) -> dict[str, list[int]]:
-    """Empty unless the cells are the headings of a table."""
-    columns = {
-        name: [place for place, cell in enumerate(cells) if heading.fullmatch(cell.lower().replace("_", " "))]
-        for name, heading in _HEADINGS.items()
-    }
-    return columns if columns["sender"] and not any(map(_sender, cells)) else {}
+def _table_headed(line: str) -> _Table | None:
+    delimiter = max(",;\t", key=line.count)
+    cells = [cell.lower().replace("_", " ") for cell in _cells(line, delimiter)]
+    columns = [
+        [place for place, cell in enumerate(cells) if heading.fullmatch(cell)]
+        for heading in _HEADINGS.values()
+    ]
+    return _Table(delimiter, len(cells), columns) if columns[0] and not any(map(_sender, cells)) else None
 
 
-def _in_row(cells: list[str], columns: dict[str, list[int]]) -> Iterator[tuple[str, str, str]]:
+def _in_row(line: str, table: _Table) -> Iterator[tuple[str, str, str]]:
+    cells = _cells(line, table.delimiter)
+    if any(cells[table.width :]):
+        raise InvalidInputError("it has more cells than the table has headings")
     senders, recipients, effects = (
-        [cells[place] for place in columns[name] if place < len(cells) and cells[place]] for name in _HEADINGS
+        [cells[place] for place in places if place < len(cells) and cells[place]] for places in table.columns
     )
+    if not senders and any("@" in cell for cell in cells):
+        raise InvalidInputError("it holds an address, but not in the sender's column")
     for sender in senders:
         for recipient in recipients or [""]:
             yield sender_named(sender), effects[0] if effects else "", recipient
 
 
-def _in_line(cells: list[str]) -> Iterator[tuple[str, str, str]]:
+def _in_line(line: str) -> Iterator[tuple[str, str, str]]:
     words: list[str] = []
-    for cell in cells:
+    for cell in _cells(_COMMENT.sub("", line).translate(_DELIMITERS), ","):
         # A name in front of a bracketed address may look like a domain or an effect.
         bracketed = _BRACKETED.findall(cell)
         words += cell.split() if not bracketed or cell.split()[0] in _EFFECTS else bracketed
     effect = recipient = ""
-    if words[0].lower() in _EFFECTS:
+    if words and words[0].lower() in _EFFECTS:
         effect, *words = words
         if words[-2:-1] == ["for"]:
             *words, _, recipient = words
