@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from bayesgate.errors import UnavailableError
 from benchmarks.corpora import Mail, label_of, write_index
@@ -22,8 +22,18 @@ RELAY_TOKEN: Final = secrets.token_hex(16)
 ENVIRONMENT: Final = {name: value for name, value in os.environ.items() if not name.startswith("BAYESGATE_")}
 
 
-def run_bayesgate(*arguments: str | Path) -> Any:
-    done = subprocess.run([BAYESGATE, *arguments, "--json"], env=ENVIRONMENT, capture_output=True, text=True)
+class Program(NamedTuple):
+    command: list[str]
+    environment: dict[str, str]
+
+
+CURRENT: Final = Program([str(BAYESGATE)], ENVIRONMENT)
+
+
+def run_bayesgate(*arguments: str | Path, program: Program = CURRENT) -> Any:
+    done = subprocess.run(
+        [*program.command, *arguments, "--json"], env=program.environment, capture_output=True, text=True
+    )
     if done.returncode:
         raise UnavailableError(f"bayesgate {arguments[0]} failed: {done.stderr[-500:]}")
     return json.loads(done.stdout)
@@ -44,30 +54,43 @@ class Service:
         self._connection.close()  # it may have been idle past the service's time limit
         return self._request(method, path, json.dumps(fields).encode())
 
+    def metrics(self) -> str:
+        self._connection.close()
+        return self._reply("GET", "/metrics", b"").decode()
+
     def _request(self, method: str, path: str, body: bytes) -> Any:
+        return json.loads(self._reply(method, path, body))
+
+    def _reply(self, method: str, path: str, body: bytes) -> bytes:
         self._connection.request(method, path, body, {"Authorization": f"Bearer {TOKEN}"})
         reply = self._connection.getresponse()
         if reply.status != 200:
             raise UnavailableError(f"{method} {path} gave {reply.status}: {reply.read().decode()}")
-        return json.load(reply)
+        return reply.read()
 
 
 @contextmanager
-def new_store(trained_on: list[Mail] | None = None, *options: str) -> Iterator[Path]:
+def new_store(
+    trained_on: list[Mail] | None = None, *options: str, program: Program = CURRENT
+) -> Iterator[Path]:
     with TemporaryDirectory() as name:
         store = Path(name, "store")
         if trained_on:
             index = write_index(trained_on, Path(name))
-            run_bayesgate("train", "--index", index, "--activate", "--store", store, *options)
+            run_bayesgate(
+                "train", "--index", index, "--activate", "--store", store, *options, program=program
+            )
         yield store
 
 
 @contextmanager
-def serving(store: Path, **settings: object) -> Iterator[Service]:
+def serving(store: Path, program: Program = CURRENT, **settings: object) -> Iterator[Service]:
     port = free_port()
     settings |= {"admin_token": TOKEN, "feedback_token": RELAY_TOKEN}
-    environment = ENVIRONMENT | {f"BAYESGATE_{name.upper()}": str(value) for name, value in settings.items()}
-    command = [str(BAYESGATE), "serve", "--store", str(store), "--port", str(port)]
+    environment = program.environment | {
+        f"BAYESGATE_{name.upper()}": str(value) for name, value in settings.items()
+    }
+    command = [*program.command, "serve", "--store", str(store), "--port", str(port)]
     with (
         running(command, lambda log: '"event":"serving"' in log, env=environment) as pid,
         closing(HTTPConnection("127.0.0.1", port)) as connection,

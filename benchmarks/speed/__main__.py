@@ -2,23 +2,32 @@
 
 from typing import Final
 
-from benchmarks.speed import bulk, changes, growth, limits, scoring
+from benchmarks.speed import bulk, changes, growth, limits, milter, scoring, shell
+from benchmarks.speed.sizes import OPTIONS, SIZES
 from benchmarks.studies import main
 
 _STUDIES: Final = {
     "scoring": scoring.beside_rspamd,
+    "milter": milter.beside_other_milters,
+    "schemes": scoring.schemes,
+    "other-schemes": scoring.other_schemes,
     "forms": scoring.forms,
     "doors": scoring.doors,
-    "bulk": bulk.beside_bogofilter,
+    "shell": shell.beside_the_release,
+    "train": bulk.train,
+    "bulk-score": bulk.score,
     "commands": bulk.commands,
     "reports": changes.reports,
+    "postgresql": changes.reports_on_postgresql,
     "workers": changes.workers,
     "latency": changes.latency,
     "large-table": growth.large_table,
     "revoke": growth.revoke,
     "million-reports": growth.million_reports,
+    "million-deliveries": growth.million_deliveries,
     "limits": limits.extremes,
 }
 
 if __name__ == "__main__":
-    main("benchmarks.speed", _STUDIES)
+    OPTIONS.parse_known_args(namespace=SIZES)
+    main("benchmarks.speed", _STUDIES, [OPTIONS])

@@ -15,6 +15,7 @@ from bayesgate.errors import UnavailableError
 from benchmarks.corpora import Corpus, label_of
 from benchmarks.processes import Command
 from benchmarks.service import BAYESGATE, ENVIRONMENT
+from benchmarks.speed.sizes import SIZES
 from benchmarks.studies import Cells
 
 _FILES: Final = 60_000
@@ -57,23 +58,43 @@ def _train(folder: Path, store: str) -> _Cost:
     )
 
 
-def beside_bogofilter(corpus: Corpus, rounds: int) -> Cells:
-    seconds = []
-    with _files(corpus, _FILES) as folder:
-        for number in range(rounds):
-            store, bogofilter = f"store{number}", ["bogofilter", "-C", "-d", f"words{number}", "-b"]
-            seconds.append(
-                (
-                    _train(folder, store).seconds,
-                    _cost([*bogofilter, "-s"], folder, "spam.list").seconds
-                    + _cost([*bogofilter, "-n"], folder, "ham.list").seconds,
-                    _cost([BAYESGATE, "score", "spam", "ham", "--store", store], folder).seconds,
-                    _cost([*bogofilter, "-T"], folder, ".list", worst_status=2).seconds,
-                )
-            )
-    medians = [median(each) for each in zip(*seconds, strict=True)]
-    for name, (ours, theirs) in (("train", medians[:2]), ("score", medians[2:])):
-        yield f"`{name}`: seconds, bogofilter's, ratio", f"{ours:.1f}, {theirs:.1f}, {theirs / ours:.1f}"
+def _bogofilter(folder: Path, words: str, *options: str, names: str) -> float:
+    return _cost(["bogofilter", "-C", "-d", words, "-b", *options], folder, names, worst_status=2).seconds
+
+
+def _train_bogofilter(folder: Path, words: str) -> float:
+    return _bogofilter(folder, words, "-s", names="spam.list") + _bogofilter(
+        folder, words, "-n", names="ham.list"
+    )
+
+
+def _compared(turns: list[tuple[float, float]]) -> Cells:
+    ours, theirs = map(median, zip(*turns, strict=True))
+    yield (
+        f"{SIZES.count(_FILES):,} files: seconds, bogofilter's, ratio",
+        f"{ours:.1f}, {theirs:.1f}, {theirs / ours:.1f}",
+    )
+
+
+def train(corpus: Corpus, rounds: int) -> Cells:
+    with _files(corpus, SIZES.count(_FILES)) as folder:
+        turns = [
+            (_train(folder, f"store{n}").seconds, _train_bogofilter(folder, f"words{n}"))
+            for n in range(rounds)
+        ]
+    return _compared(turns)
+
+
+def score(corpus: Corpus, rounds: int) -> Cells:
+    with _files(corpus, SIZES.count(_FILES)) as folder:
+        _train(folder, "store")
+        _train_bogofilter(folder, "words")
+        ours = [str(BAYESGATE), "score", "spam", "ham", "--store", "store"]
+        turns = [
+            (_cost(ours, folder).seconds, _bogofilter(folder, "words", "-T", names=".list"))
+            for _ in range(rounds)
+        ]
+    return _compared(turns)
 
 
 def commands(corpus: Corpus, _rounds: int) -> Cells:

@@ -1,38 +1,72 @@
 """What reports and changes cost, on both databases, and what they do to scoring meanwhile."""
 
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryFile
+from time import perf_counter
+from typing import Final
 
 from benchmarks.corpora import Corpus
 from benchmarks.processes import cpu_seconds, family
-from benchmarks.service import RELAY_TOKEN, Service, new_store, run_bayesgate, serving
+from benchmarks.service import CURRENT, RELAY_TOKEN, Service, new_store, run_bayesgate, serving
 from benchmarks.speed import peers
 from benchmarks.speed.load import Run, in_turns, new_reports, posts, wrk
+from benchmarks.speed.release import COMMIT, released
 from benchmarks.studies import Cells
+
+_COMMIT_BYTES: Final = 10 * 4096
 
 
 def reports(corpus: Corpus, rounds: int) -> Cells:
     """Sent with the feedback token, so the daily cap is looked up, though set out of reach."""
-    mail = corpus.shuffled(0)
-    requests = new_reports(mail, RELAY_TOKEN)
-    with peers.postgresql() as url:
-        for name, database in (("SQLite", ""), ("PostgreSQL", url)):
-            with (
-                new_store() as store,
-                serving(store, database_url=database, reporter_daily_cap=10**6) as running,
-            ):
-                loads = {
-                    f"{name}, {connections} at a time": partial(
-                        wrk, running.port, requests, connections=connections
-                    )
-                    for connections in (1, 8)
-                }
-                for heading, run in in_turns(loads, rounds).items():
-                    yield heading, f"{run.rate:,.0f}"
+    requests = new_reports(corpus.shuffled(0), RELAY_TOKEN)
+    with ExitStack() as stack:
+        loads: dict[str, Callable[[], Run]] = {}
+        for name, program in (("ours", CURRENT), ("theirs", released())):
+            store = stack.enter_context(new_store())
+            running = stack.enter_context(serving(store, program, reporter_daily_cap=10**6))
+            for connections in (1, 8):
+                loads[f"{name} {connections}"] = partial(wrk, running.port, requests, connections=connections)
+        runs = in_turns(loads | {"disk": partial(_syncs, store)}, rounds)
+    for connections in (1, 8):
+        ours, theirs = (runs[f"{name} {connections}"].rate for name in ("ours", "theirs"))
+        yield (
+            f"{connections} at a time: a second, {COMMIT}'s, ratio",
+            f"{ours:,.0f}, {theirs:,.0f}, {ours / theirs:.1f}",
+        )
+    yield "The disk alone: synced writes a second", f"{runs['disk'].rate:,.0f}"
+
+
+def _syncs(folder: Path) -> Run:
+    """Writes of the size that a commit makes, round a file as SQLite's log goes round."""
+    content, count = os.urandom(_COMMIT_BYTES), 0
+    with TemporaryFile(dir=folder) as file:
+        began = perf_counter()
+        while (seconds := perf_counter() - began) < 1:
+            os.pwrite(file.fileno(), content, count % 100 * len(content))
+            os.fdatasync(file.fileno())
+            count += 1
+    return Run(count, seconds)
+
+
+def reports_on_postgresql(corpus: Corpus, rounds: int) -> Cells:
+    requests = new_reports(corpus.shuffled(0), RELAY_TOKEN)
+    with (
+        peers.postgresql() as url,
+        new_store() as store,
+        serving(store, database_url=url, reporter_daily_cap=10**6) as running,
+    ):
+        loads = {
+            f"{each} at a time": partial(wrk, running.port, requests, connections=each) for each in (1, 8)
+        }
+        for heading, run in in_turns(loads, rounds).items():
+            yield heading, f"{run.rate:,.0f}"
 
 
 def workers(corpus: Corpus, rounds: int) -> Cells:

@@ -2,16 +2,20 @@
 
 import random
 import string
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Final
+from typing import Any, Final
 
+from bayesgate.settings import Settings
 from benchmarks.corpora import Corpus, Mail, plain_message
 from benchmarks.processes import family, megabytes, seconds_of
 from benchmarks.service import Service, new_store, serving
+from benchmarks.speed.busy_site import deliveries
 from benchmarks.speed.load import in_turns, new_reports, posts, wrk
+from benchmarks.speed.sizes import SIZES
 from benchmarks.studies import Cells
 
 _WORDS_A_MESSAGE: Final = 250  # and as many pairs
@@ -69,9 +73,10 @@ def large_table(corpus: Corpus, rounds: int) -> Cells:
 
 def revoke(corpus: Corpus, _rounds: int) -> Cells:
     mail = corpus.shuffled(0)
+    count = SIZES.count(100_000)
     with new_store() as store, serving(store) as running:
-        yield "Reports in the ledger", f"{_report_until(running, new_reports(mail), 100_000):,}"
-        listed = running.call("GET", "/admin/feedback?before=90000&limit=1")["reports"]
+        yield "Reports in the ledger", f"{_report_until(running, new_reports(mail), count):,}"
+        listed = running.call("GET", f"/admin/feedback?before={count * 9 // 10}&limit=1")["reports"]
         for name, which in (
             ("A reporter's share of the last tenth", {"reporter": "user1", "since": listed[0]["at"]}),
             ("A reporter who was there from the start", {"reporter": "user2"}),
@@ -80,13 +85,41 @@ def revoke(corpus: Corpus, _rounds: int) -> Cells:
 
 
 def million_reports(corpus: Corpus, _rounds: int) -> Cells:
-    requests = new_reports(corpus.shuffled(0))
+    """At a smaller scale, retention and checkpoints are scaled too."""
+    requests, limits = new_reports(corpus.shuffled(0)), _scaled("retention_reports", "checkpoint_reports")
     with new_store() as store:
-        for count in (100_000, 250_000, 500_000, 750_000, 1_000_000):
-            with serving(store) as running:
-                _report_until(running, requests, count)
-                memory = _memory(running)
-            with ExitStack() as stack:
-                seconds = _start(stack, store)[1]
-            disk = sum(path.stat().st_size for path in store.rglob("*")) >> 20
-            yield f"{count:,} reports", f"{memory}, disk {disk:,} MB, start {seconds:.1f} s"
+        for count in map(SIZES.count, (250_000, 500_000, 750_000, 1_000_000)):
+            yield (
+                f"{count:,} reports",
+                _after(store, limits, partial(_report_until, requests=requests, count=count)),
+            )
+
+
+def million_deliveries(corpus: Corpus, _rounds: int) -> Cells:
+    """Goes on past the log's bound, which is scaled too."""
+    mail, limits = corpus.shuffled(0), _scaled("delivery_log_records") | {"enforce_after": 0}
+    requests, sent = deliveries(mail), 0.0
+
+    def deliver_until(running: Service, count: int) -> None:
+        nonlocal sent
+        while sent < count:
+            sent += wrk(running.port, requests, max(1, int(count - sent) // 20_000)).requests
+
+    with new_store(mail[::2]) as store:
+        for count in map(SIZES.count, (1_000_000, 2_000_000, 3_000_000, 4_000_000)):
+            yield f"{count:,} deliveries", _after(store, limits, partial(deliver_until, count=count))
+
+
+def _scaled(*names: str) -> dict[str, Any]:
+    return {name: SIZES.count(Settings.model_fields[name].default) for name in names}
+
+
+def _after(store: Path, settings: dict[str, Any], grow: Callable[[Service], object]) -> str:
+    with serving(store, **settings) as running:
+        grow(running)
+        memory = _memory(running)
+    began = perf_counter()
+    with serving(store, **settings):
+        start = perf_counter() - began
+    disk = sum(path.stat().st_size for path in store.rglob("*")) >> 20
+    return f"{memory}, disk {disk:,} MB, start {start:.1f} s"

@@ -15,9 +15,9 @@ from typing import Final, NamedTuple
 from bayesgate.errors import UnavailableError
 from benchmarks.corpora import Mail, label_of
 from benchmarks.service import TOKEN
+from benchmarks.speed.sizes import SIZES
 
 CONNECTIONS: Final = 8
-SECONDS: Final = 3
 _REPORTERS: Final = 100
 
 
@@ -56,12 +56,14 @@ def new_reports(mail: list[Mail], token: str = TOKEN) -> list[bytes]:
     ]
 
 
-def wrk(port: int, requests: Iterable[bytes], seconds: int = SECONDS, connections: int = CONNECTIONS) -> Run:
+def wrk(
+    port: int, requests: Iterable[bytes], seconds: int | None = None, connections: int = CONNECTIONS
+) -> Run:
     """On connections that stay open."""
     with NamedTemporaryFile() as file:
         file.writelines(b"%d\n%s" % (len(request), request) for request in requests)
         file.flush()
-        command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=60s"]
+        command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds or SIZES.seconds}s", "--timeout=60s"]
         command += ["-s", str(Path(__file__).with_name("cycle.lua")), f"http://127.0.0.1:{port}"]
         command += ["--", file.name, str(secrets.randbelow(9 * 10**11))]
         output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
@@ -77,7 +79,7 @@ def connection_each(port: int, requests: list[bytes], expected: bytes) -> Run:
     under_way: dict[int, tuple[socket.socket, bytearray]] = {}
     began = time.perf_counter()
     with select.epoll() as poll:
-        while (is_sending := time.perf_counter() - began < SECONDS) or under_way:
+        while (is_sending := time.perf_counter() - began < SIZES.seconds) or under_way:
             if is_sending and len(under_way) < CONNECTIONS:
                 connection = socket.socket()
                 connection.connect(("127.0.0.1", port))

@@ -1,4 +1,4 @@
-"""Debian's rspamd and spamd with only their Bayes filters and one worker, and a PostgreSQL.
+"""Debian's rspamd and spamd with only their Bayes filters and one worker, spamass-milter and a PostgreSQL.
 
 Each has a configuration of its own, listens on loopback, and looks nothing up.
 """
@@ -6,6 +6,7 @@ Each has a configuration of its own, listens on loopback, and looks nothing up.
 import json
 import os
 import shutil
+import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -31,7 +32,7 @@ body BAYES_ANY eval:check_bayes('0.00', '1.00')
 _UNPRIVILEGED: Final[dict[str, Any]] = {"user": "nobody"} if os.geteuid() == 0 else {}
 
 
-def _rspamd_settings(folder: str, redis: int, scanner: int, controller: int) -> str:
+def _rspamd_settings(folder: str, redis: int, scanner: int, controller: int, milter: int | None) -> str:
     options = {
         "filters": "",
         "tempdir": folder,
@@ -53,10 +54,18 @@ def _rspamd_settings(folder: str, redis: int, scanner: int, controller: int) -> 
         "servers": f"127.0.0.1:{redis}",
         "statfile": {"BAYES_HAM": {"spam": False}, "BAYES_SPAM": {"spam": True}},
     }
-    workers = {
+    workers: dict[str, Any] = {
         "normal": {"bind_socket": f"127.0.0.1:{scanner}", "count": 1},
         "controller": {"bind_socket": f"127.0.0.1:{controller}", "count": 1, "secure_ip": "127.0.0.1"},
     }
+    if milter:
+        scans_itself = {"local": {"default": True, "self_scan": True}}
+        workers["rspamd_proxy"] = {
+            "bind_socket": f"127.0.0.1:{milter}",
+            "count": 1,
+            "milter": True,
+            "upstream": scans_itself,
+        }
     weights = {"BAYES_SPAM": {"weight": 1.0}, "BAYES_HAM": {"weight": -1.0}}
     return json.dumps(
         {
@@ -85,10 +94,11 @@ def _posted(port: int, path: str, body: bytes) -> bytes:
 
 
 @contextmanager
-def rspamd(taught: list[Mail]) -> Iterator[int]:
+def rspamd(taught: list[Mail], *, as_milter: bool = False) -> Iterator[int]:
     redis, scanner, controller = free_port(), free_port(), free_port()
+    milter = free_port() if as_milter else None
     with TemporaryDirectory() as folder:
-        Path(folder, "rspamd.conf").write_text(_rspamd_settings(folder, redis, scanner, controller))
+        Path(folder, "rspamd.conf").write_text(_rspamd_settings(folder, redis, scanner, controller, milter))
         keep_counts = ["redis-server", "--bind", "127.0.0.1", "--port", str(redis), "--save", ""]
         with (
             running(keep_counts, lambda _: listens(redis), cwd=folder),
@@ -98,7 +108,19 @@ def rspamd(taught: list[Mail]) -> Iterator[int]:
                 _posted(controller, f"/learn{label_of(is_spam)}", raw)
             if not any(b"BAYES_" in _posted(scanner, "/checkv2", raw) for raw, _ in taught):
                 raise UnavailableError("rspamd's Bayes filter gives no verdict")
-            yield scanner
+            yield milter or scanner
+
+
+@contextmanager
+def spamass_milter(spamd_port: int) -> Iterator[int]:
+    port = free_port()
+    spamc = ["-F", os.devnull, "-d", "127.0.0.1", "-p", str(spamd_port), "-s", "52428800"]
+    command = ["/usr/sbin/spamass-milter", "-p", f"inet:{port}@127.0.0.1", "-m", "--", *spamc]
+    with running(command, lambda _: listens(port)) as pid:
+        try:
+            yield port
+        finally:
+            os.kill(pid, signal.SIGKILL)  # libmilter takes five seconds to notice anything milder
 
 
 @contextmanager

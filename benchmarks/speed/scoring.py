@@ -2,34 +2,71 @@
 
 import base64
 import json
+from contextlib import ExitStack
 from functools import partial
 from typing import Final
 
-from benchmarks.corpora import Corpus
+from benchmarks.corpora import Corpus, Mail
 from benchmarks.processes import free_port
 from benchmarks.service import TOKEN, new_store, service, serving
 from benchmarks.speed import peers
+from benchmarks.speed.busy_site import USERS, busy_site, check_all_was_scored, counted, deliveries
 from benchmarks.speed.load import connection_each, in_turns, post, posts, spamd_request, wrk
+from benchmarks.speed.sizes import SIZES
 from benchmarks.studies import Cells
 
 _BATCH: Final = 100
 _JSON: Final = "Content-Type: application/json"
-_MODELS: Final = ("--scheme multinomial", "--scheme bernoulli", "--scheme tfidf", "--stemming", "--jieba")
 _ENOUGH_FOR_SPAMD: Final = 2_000  # it learns slowly, and needs 200 of each class
 
 
 def beside_rspamd(corpus: Corpus, rounds: int) -> Cells:
     mail = corpus.shuffled(0)
-    with service(trained_on=mail[::2]) as running, peers.rspamd(mail[::2]) as rspamd:
+    delivered = deliveries(mail)
+    with busy_site(mail[::2]) as running, peers.rspamd(mail[::2]) as rspamd:
         loads = {
-            "ours": partial(wrk, running.port, posts("/score", mail)),
-            "theirs": partial(wrk, rspamd, posts("/checkv2", mail)),
+            "Plain `/score`": partial(wrk, running.port, posts("/score", mail)),
+            "Deliveries": partial(wrk, running.port, delivered),
+            "rspamd": partial(wrk, rspamd, delivered),
         }
-        ours, theirs = in_turns(loads, rounds).values()
-    yield "bayesgate, messages a second", f"{ours.rate:,.0f}"
+        for load in loads.values():
+            load(seconds=1)  # to warm up
+        before = running.call("GET", "/readyz")["revision"]
+        runs = in_turns(loads, rounds)
+        check_all_was_scored(running)
+        learned = running.call("GET", "/readyz")["revision"] - before
+        dropped = counted(running, "deliveries_dropped")
+    theirs = runs.pop("rspamd")
     yield "rspamd, messages a second", f"{theirs.rate:,.0f}"
-    yield "Ratio", f"{ours.rate / theirs.rate:.1f}"
-    yield "p99 in ms, bayesgate / rspamd", f"{ours.p99_ms:.1f} / {theirs.p99_ms:.1f}"
+    for name, run in runs.items():
+        yield f"{name} (times rspamd)", f"{run.rate:,.0f} ({run.rate / theirs.rate:.1f})"
+    yield (
+        "p99 of a delivery in ms, bayesgate / rspamd",
+        f"{runs['Deliveries'].p99_ms:.1f} / {theirs.p99_ms:.1f}",
+    )
+    yield "Users, and rules", f"{SIZES.count(USERS):,}"
+    yield "Self-learned meanwhile; dropped from the log", f"{learned:,}; {dropped:,.0f}"
+
+
+def schemes(corpus: Corpus, rounds: int) -> Cells:
+    return _beside_the_default(corpus.shuffled(0), ("--stemming", "--scheme tfidf"), rounds)
+
+
+def other_schemes(corpus: Corpus, rounds: int) -> Cells:
+    return _beside_the_default(
+        corpus.shuffled(0), ("--scheme multinomial", "--scheme bernoulli", "--jieba"), rounds
+    )
+
+
+def _beside_the_default(mail: list[Mail], choices: tuple[str, ...], rounds: int) -> Cells:
+    loads, requests = {}, posts("/score", mail)
+    with ExitStack() as stack:
+        for options in ("", *choices):
+            store = stack.enter_context(new_store(mail[::2], *options.split()))
+            loads[options] = partial(wrk, stack.enter_context(serving(store, enforce_after=0)).port, requests)
+        runs = in_turns(loads, rounds)
+    for options, run in runs.items():
+        yield f"`{options}`" if options else "Defaults", f"{run.rate:,.0f} ({run.rate / runs[''].rate:.0%})"
 
 
 def forms(corpus: Corpus, rounds: int) -> Cells:
@@ -47,10 +84,6 @@ def forms(corpus: Corpus, rounds: int) -> Cells:
         runs = in_turns({name: partial(wrk, running.port, each) for name, each in requests.items()}, rounds)
     for name, run in runs.items():
         yield name, f"{run.rate * (_BATCH if name == 'Batch' else 1):,.0f}"
-    for options in _MODELS:
-        with new_store(mail[::2], *options.split()) as store, serving(store) as running:
-            [run] = in_turns({options: partial(wrk, running.port, requests["Raw"])}, rounds).values()
-        yield f"Raw, `{options}`", f"{run.rate:,.0f}"
 
 
 def doors(corpus: Corpus, rounds: int) -> Cells:
@@ -59,16 +92,16 @@ def doors(corpus: Corpus, rounds: int) -> Cells:
     def spamd(verb: bytes) -> list[bytes]:
         return [spamd_request(verb, raw) for raw, _ in mail]
 
-    score, check = (posts(path, mail, "Connection: close") for path in ("/score", "/checkv2"))
+    score, check = posts("/score", mail, "Connection: close"), deliveries(mail, "Connection: close")
     with (
         new_store(mail[::2]) as store,
-        serving(store, spamd_port=door) as running,
+        serving(store, enforce_after=0, spamd_port=door) as running,
         peers.rspamd(mail[::2]) as their_rspamd,
         peers.spamd(mail[:_ENOUGH_FOR_SPAMD]) as their_spamd,
     ):
         kept_open = {
             "`/score`, kept open": partial(wrk, running.port, posts("/score", mail)),
-            "`/checkv2`, kept open": partial(wrk, running.port, posts("/checkv2", mail)),
+            "`/checkv2`, kept open": partial(wrk, running.port, deliveries(mail)),
         }
         one_each = {
             "`/score`": partial(connection_each, running.port, score, b"log_odds"),

@@ -1,0 +1,23 @@
+"""The first release, to measure against. It runs with this environment's libraries."""
+
+import subprocess
+import sys
+from pathlib import Path
+from typing import Final
+
+from platformdirs import user_cache_path
+
+from benchmarks.service import ENVIRONMENT, Program
+
+COMMIT: Final = "4842d42"
+
+
+def released() -> Program:
+    """Checked out once, so that its compiled code is kept between runs."""
+    folder = user_cache_path("bayesgate-benchmarks", ensure_exists=True) / COMMIT
+    if not (folder / "pyproject.toml").exists():
+        folder.mkdir(exist_ok=True)
+        tree = subprocess.check_output(["git", "archive", COMMIT], cwd=Path(__file__).parents[2])
+        subprocess.run(["tar", "-x", "-C", folder], input=tree, check=True)
+    command = [sys.executable, "-P", "-c", "from app.doors.cli.main import main; main()"]
+    return Program(command, ENVIRONMENT | {"PYTHONPATH": str(folder)})
