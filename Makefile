@@ -3,13 +3,28 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint
+# A file's tests stay together, since they share servers.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+.PHONY: run test test-slow test-all compile lint
 
 run: .venv/installed
 	exec $(BIN)/bayesgate serve $(ARGS)
 
-test: .venv/installed-for-tests
-	$(BIN)/pytest $(ARGS)
+test: compile
+	$(PYTEST) -m "not slow" $(ARGS)
+
+# Browsers, mail servers, PostgreSQL and kills.
+test-slow: compile
+	$(PYTEST) -m slow $(ARGS)
+
+test-all: compile
+	$(PYTEST) $(ARGS)
+
+# Once, on two cores. Otherwise each test process would compile the same code.
+compile: .venv/installed-for-tests
+	@$(BIN)/python -c 'from bayesgate import model; model.warm_up()' & \
+	$(BIN)/python -c 'from bayesgate import mail; mail.warm_up()' && wait $$!
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .

@@ -21,6 +21,7 @@ _RAW_MESSAGE: Final = {
     "schema": {"type": "string"},
     "example": f"Subject: Congratulations\n\n{SPAM_EXAMPLE}\n",
 }
+_IN_QUERY: Final = {"label": {"example": "spam", "description": "Needed here or in the JSON body."}}
 
 
 class Error(TypedDict):
@@ -38,6 +39,7 @@ class Receipt(TypedDict):
     id: int
     status: Literal["learned", "duplicate", "relabelled", "held"]
     label: Label
+    taught: Literal["site", "reporter", "nobody"]
     spam_probability_before: float
     spam_probability_after: float
     enforcing: bool
@@ -65,6 +67,8 @@ def complete_openapi(document: dict[str, Any]) -> dict[str, Any]:
         }
         return {"post": operation | more}
 
+    report = json_of(FeedbackRequest)
+    del report["application/json"]["schema"]["required"]  # the label may be in the query
     raw = {"text/plain": _RAW_MESSAGE}
     document["paths"] = {
         "/score": posting(
@@ -78,7 +82,7 @@ def complete_openapi(document: dict[str, Any]) -> dict[str, Any]:
         "/feedback": posting(
             "Report a message",
             "mail",
-            json_of(FeedbackRequest) | raw,
+            report | raw,
             Receipt,
             parameters=_in_query(FeedbackOptions),
         ),
@@ -98,4 +102,7 @@ def complete_openapi(document: dict[str, Any]) -> dict[str, Any]:
 
 def _in_query(options: type[BaseModel]) -> list[dict[str, Any]]:
     properties = options.model_json_schema()["properties"]
-    return [{"name": name, "in": "query", "schema": schema} for name, schema in properties.items()]
+    return [
+        {"name": name, "in": "query", "schema": schema, **_IN_QUERY.get(name, {})}
+        for name, schema in properties.items()
+    ]

@@ -21,7 +21,7 @@ from bayesgate.learning import feedback
 from bayesgate.learning.feedback import Selection, Status
 from bayesgate.names import MAX_NAME_LENGTH
 from bayesgate.scoring.envelope import Envelope
-from bayesgate.settings import DecayFactor, Probability
+from bayesgate.settings import Probability
 
 SPAM_EXAMPLE: Final = "You have won a cash prize! Click here to claim your money now."
 
@@ -104,14 +104,15 @@ class BatchRequest(ScoreOptions):
 class FeedbackOptions(Fields):
     label: Annotated[Label, BeforeValidator(lambda label: label.lower() if isinstance(label, str) else label)]
     reporter: Reporter | None = None
-    decay: DecayFactor | None = Field(None, description="In place of the policy's.")
+    decay: float | None = Field(None, description="In place of the policy's.")
     request_id: Annotated[str, Field(pattern=r"^[!-~]{1,128}$")] | None = Field(
         None, description="A retry with the same id never adds a second report."
     )
 
 
 class FeedbackRequest(Message, FeedbackOptions):
-    model_config = _example(text=SPAM_EXAMPLE, label="spam", reporter="postmaster@example.com")
+    # The example leaves the label to the query, where /docs has a menu for it.
+    model_config = _example(text=SPAM_EXAMPLE)
 
 
 class PriorRequest(Fields):

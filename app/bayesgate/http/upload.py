@@ -5,14 +5,12 @@ from bayesgate.http.wire import Reply, Request, json_reply
 from bayesgate.learning import catalog
 from bayesgate.runtime.access import Role
 from bayesgate.runtime.service import Service
-from bayesgate.store import files
+from bayesgate.runtime.uploads import saved_upload
 
 
 async def import_table(service: Service, request: Request) -> Reply:
     service.access.require(Role.ADMIN, request.bearer)
     parsed(Fields, request.query)
-    with files.draft(service.settings.store) as path:
-        with files.disk_errors(), path.open("wb") as file:
-            async for piece in request.stream(service.settings.max_table_bytes):
-                file.write(piece)
+    pieces = request.stream(service.settings.max_table_bytes)
+    async with saved_upload(service.settings.store, pieces) as path:
         return json_reply(await service.ask(catalog.import_table, request.actor, path, "the uploaded table"))
