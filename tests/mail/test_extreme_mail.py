@@ -5,8 +5,17 @@ import resource
 import pytest
 
 from benchmarks.extreme_mail import KINDS, extreme_message
+from tests.harness import ServerProcess
+
+pytestmark = pytest.mark.slow
 
 MEMORY_CAP = 1024**3
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with ServerProcess(tmp_path_factory.mktemp("extreme") / "store") as running:
+        yield running
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -15,6 +15,8 @@ SPLINTERS = [
     *b"=? ?= ?B? ?q? = =3 -- ; \" ' boundary= charset= utf-16 gbk filename*0*=".split(),
     *b"< </ > <!-- --> <![ &# &#x110000; &amp { } : @ :// www. <style> <script> <p style=".split(),
     *b"color:# rgb( href= \0 \xff \xe2\x80 \xf0\x9f \x1b$B".split(),
+    *"pаy ᴀ 发 http%3A%2F%2F ://xn--a //safelinks.a/ !important @media ~{ +AD".encode().split(),
+    *(b" s p a m ", b"<img alt=", b"; delsp=yes", b"\nSUMMARY:", b"\nContent-Type: text/calendar\n"),
     *(b"\n", b"\r", b"\n\n", b"\n ", b"\nContent-Type: message/rfc822\n\n", b"\nContent-Type: text/html\n"),
     *(
         b"\nContent-Type: multipart/alternative; boundary=b\n\n--b\n",
@@ -42,7 +44,8 @@ def test_any_bytes_give_a_sound_reading_that_owes_nothing_to_earlier_mail():
     for _ in range(ROUNDS):
         raw = damaged(chance)
         reading = read_message(raw)
-        assert unpack(pack(reading).decode().encode()) == reading
+        assert unpack(pack(reading)) == reading
+        assert all(field.decode().encode() == field for field in reading)
         tokens = tokenizer.tokenize(reading)
         assert keys_of(tokens.lines()).tolist() == tokens.keys.tolist()
         read_message(chance.choice(SEEDS))

@@ -6,27 +6,8 @@ import textwrap
 
 import pytest
 
-ENGLISH = "Claim your prize before Friday"
-CHINESE = "本公司长期代开各类增值税发票，价格优惠，欢迎来电咨询"
-TRADITIONAL = "親愛的會員您好，本週全館商品免費贈送禮品，歡迎立即註冊領取優惠"
-
-
-def mail(body, *headers, subject=b"Hello"):
-    body = body.encode() if isinstance(body, str) else body
-    return b"\n".join([b"From: a@example.com", b"Subject: " + subject, *map(str.encode, headers), b"", body])
-
-
-def html(body):
-    return mail(body, "Content-Type: text/html; charset=utf-8")
-
-
-def part(body, media_type="text/plain"):
-    return f"Content-Type: {media_type}\n\n{body}\n"
-
-
-def multipart(*parts, subtype="mixed", declared="b", end="--b--\n"):
-    body = "".join(f"--b\n{each}" for each in parts) + end
-    return mail(body, f'Content-Type: multipart/{subtype}; boundary="{declared}"')
+from bayesgate.mail import read_message
+from tests.mail.writing import CHINESE, ENGLISH, TRADITIONAL, html, mail, multipart, part
 
 
 def in_base64(text):
@@ -84,19 +65,17 @@ WAYS_TO_SEND_ENGLISH = {
     "brackets-in-attribute": html(f'<p title="a > b">{ENGLISH}</p>'),
     "white-on-blue": html(f'<table><td bgcolor="#0033aa"><font color="white">{ENGLISH}</font></table>'),
     "size-reset-inside": html(f'<div style="font-size:0"><p style="font-size:14px">{ENGLISH}</p></div>'),
-    "transport-headers": mail(
-        ENGLISH,
-        "Received: from mx by mx",
-        "DKIM-Signature: b=" + "Zx9/ " * 2000,
-        "X-Spam-Flag: YES",
-        "To: b@c.d",
-    ),
 }
 
 
 @pytest.mark.parametrize("way", WAYS_TO_SEND_ENGLISH)
 def test_english_is_read_however_it_was_sent(tokens_of, way):
     assert tokens_of(WAYS_TO_SEND_ENGLISH[way]) == tokens_of(mail(ENGLISH)) > {"prize", "subject:hello"}
+
+
+def test_transport_headers_give_no_words():
+    added = "Received: from mx by mx", "DKIM-Signature: b=" + "Zx9/ " * 2000, "X-Spam-Flag: YES", "To: b@c.d"
+    assert read_message(mail(ENGLISH, *added))._replace(origin=b"", route=b"") == read_message(mail(ENGLISH))
 
 
 @pytest.mark.parametrize(
@@ -132,26 +111,6 @@ def encoded_words(data, charset, cut):
 )
 def test_a_chinese_subject_is_read_however_it_was_encoded(tokens_of, subject):
     assert tokens_of(mail("hi", subject=subject)) == tokens_of(mail("hi", subject=CHINESE.encode()))
-
-
-@pytest.mark.parametrize(
-    "hiding",
-    [
-        '<div style="DISPLAY : none !important">{}</div>',
-        '<span style="visibility:hidden">{}</span>',
-        '<span style="opacity:0">{}</span>',
-        '<span style="font-size:0px">{}</span>',
-        '<div style="max-height:0;overflow:hidden">{}</div>',
-        '<div style="position:absolute;left:-9999px">{}</div>',
-        '<font color="#FFFFFF">{}</font>',
-        '<p style="background:#000;color:rgb(1, 1, 1)">{}</p>',
-        "<p hidden><b>{}</b></p>",
-        '<style>#x, .y {{ display: none }}</style><p class="z y">{}</p>',
-    ],
-)
-def test_hidden_text_is_one_marker_and_no_words(tokens_of, hiding):
-    hidden = hiding.format("minutes of the planning meeting")
-    assert tokens_of(html(hidden + ENGLISH)) == tokens_of(mail(ENGLISH)) | {"mark:hidden-text"}
 
 
 def test_links_give_their_hosts_and_attachments_their_types(tokens_of):

@@ -1,4 +1,4 @@
-"""Convert the pieces that are not UTF-8. w3lib decodes; this chooses the label that it is given."""
+"""Convert the pieces that are not UTF-8. Libraries decode; this chooses the charset that they are given."""
 
 import re
 import struct
@@ -6,17 +6,21 @@ from functools import lru_cache
 from itertools import islice
 from typing import Final
 
-from w3lib.encoding import html_encoding, html_to_unicode, resolve_encoding
+from w3lib.encoding import html_encoding, read_bom, resolve_encoding, to_unicode
 
-from bayesgate.mail.primitives.utf8 import DENSE, JIS, MAYBE_UTF8, READY
-from bayesgate.mail.workspace import DECODED_BYTES, MAX_LABEL, PIECE
+from bayesgate.mail.invitations import invitation_text, unfold
+from bayesgate.mail.shapes import DENSE, HZ, ISO_2022, MAYBE_UTF8, MIXED, READY, UTF7
+from bayesgate.mail.workspace import CALENDAR, DECODED_BYTES, MAX_LABEL, PIECE
 
-PIECE_LAYOUT: Final = struct.Struct(f"3q16xq{MAX_LABEL}s")  # start, end, shape, label size, label
+PIECE_LAYOUT: Final = struct.Struct(f"4q8xq{MAX_LABEL}s")  # start, end, shape, field, label size, label
 PIECE_RANGE: Final = struct.Struct("2q")
 
 WESTERN: Final = "windows-1252"
 # A piece gets here only if it is not UTF-8, and the other two would turn its text into nothing.
 USELESS_CODECS: Final = (None, "utf-8", "replacement", "x-user-defined")
+# Browsers refuse or restrict these, so Python's own codecs read them.
+SEVEN_BIT_CODECS: Final = {ISO_2022: "iso2022_jp_ext", UTF7: "utf-7", HZ: "hz"}
+KOREAN_ESCAPE: Final = b"\x1b$)C"
 # Guessing is slow, so it gets a few runs of whole two-byte characters.
 SAMPLE_RUN: Final = re.compile(rb"[\x80-\xff][\x30-\xff](?:[\x80-\xff][\x30-\xff]){0,31}")
 SAMPLE_RUNS: Final = 16
@@ -24,6 +28,14 @@ SAMPLE_RUNS: Final = 16
 # With it, Big5 and Shift_JIS pass for GBK, so a sample that can speak for itself gets none.
 CHINESE_HINT: Final = "http://example.cn/"
 SHORT_SAMPLE: Final = 14
+
+# In text decoded with `surrogateescape`: a line, or the text between two tags, that has an invalid byte.
+BROKEN_STRETCH: Final = re.compile("(?<![^\n<>])[^\n<>\udc80-\udcff]*+[\udc80-\udcff][^\n<>]*")
+MAX_STRETCHES: Final = 256
+INVALID_BYTE: Final = re.compile("[\udc80-\udcff]")
+# Other charsets seldom pass for these by chance.
+TELLING_CHARACTER: Final = re.compile("[\xc0-\xff\u0400-\u045f\u0800-\ud7ff\ue000-\U0010ffff]")
+DENSE_RUN: Final = re.compile(rb"([\x80-\xff])(?!\1)[\x80-\xff]{3}")
 
 
 @lru_cache(maxsize=256)
@@ -40,35 +52,69 @@ def _guess(data: bytes) -> str:
     return html_encoding(None, sample, url=CHINESE_HINT if len(sample) < SHORT_SAMPLE else None)
 
 
-def to_utf8(data: bytes, charset: str) -> bytes:
-    return html_to_unicode(f"text/plain; charset={charset}", data)[1].encode()
+def decode(data: bytes, charset: str) -> str:
+    """A byte order mark counts for more than the charset."""
+    marked, mark = read_bom(data)
+    return to_unicode(data[len(mark) :], marked) if marked and mark else to_unicode(data, charset)
+
+
+def _is_legacy(stretch: str) -> bool:
+    """Else it is UTF-8 in which a character was cut."""
+    return 2 * len(TELLING_CHARACTER.findall(stretch)) < len(INVALID_BYTE.findall(stretch))
+
+
+def _decode_mixed(data: bytes, charset: str | None) -> str:
+    """Read as UTF-8 all but the lines that are in another charset."""
+    text = data.decode(errors="surrogateescape")
+    stretches = {found[0] for found in islice(BROKEN_STRETCH.finditer(text), MAX_STRETCHES)}
+    legacy = {each: each.encode(errors="surrogateescape") for each in sorted(stretches) if _is_legacy(each)}
+    if not legacy:
+        return text
+    sample = b"\n".join(legacy.values())
+    if charset is None or charset == WESTERN:
+        charset = _guess(sample) if DENSE_RUN.search(sample) else WESTERN
+    decoded = {stretch: to_unicode(raw, charset) for stretch, raw in legacy.items()}
+    return BROKEN_STRETCH.sub(lambda found: decoded.get(found[0], found[0]), text, MAX_STRETCHES)
+
+
+def _decode_seven_bit(data: bytes, shape: int) -> str:
+    return data.decode("iso2022_kr" if KOREAN_ESCAPE in data else SEVEN_BIT_CODECS[shape], "replace")
 
 
 def convert_pieces(pieces: memoryview, count: int, pool: memoryview) -> None:
-    """Put the UTF-8 of each such piece in the upper part of the pool, and point the piece at it."""
+    """Put the UTF-8 of each such piece in the upper part of the pool, and point the piece at it.
+
+    An invitation is also turned into its text.
+    """
     used = DECODED_BYTES
     prevailing = None
     # Backwards, so that a raw 8-bit header can take the charset of the body.
     for offset in range((count - 1) * PIECE.itemsize, -1, -PIECE.itemsize):
-        start, end, shape, label_size, label = PIECE_LAYOUT.unpack_from(pieces, offset)
-        if shape == READY and prevailing:
-            continue
+        start, end, shape, field, label_size, label = PIECE_LAYOUT.unpack_from(pieces, offset)
         charset = _usable(label[:label_size]) if label_size else None
-        if charset and charset != WESTERN:
+        is_telling = charset is not None and charset != WESTERN
+        if is_telling and not (shape == READY and prevailing):
             prevailing = charset
-        if shape == READY:
+        # Mailers put a Western label on anything, so the bytes count for more.
+        is_utf8 = shape == READY or (shape == MAYBE_UTF8 and not is_telling)
+        if is_utf8 and field != CALENDAR:
             continue
         data = pool[start:end].tobytes()
-        if shape == JIS:
-            charset = "iso-2022-jp"
-        elif charset is None or charset == WESTERN:
-            # Mailers put a Western label on anything, so the bytes count for more.
-            if shape == MAYBE_UTF8:
-                continue
-            if shape == DENSE:
+        if field == CALENDAR:
+            data = unfold(data)
+        if is_utf8:
+            text = data.decode(errors="ignore")
+        elif shape == MIXED:
+            text = _decode_mixed(data, charset)
+        elif shape in SEVEN_BIT_CODECS:
+            text = _decode_seven_bit(data, shape)
+        else:
+            if shape == DENSE and not is_telling:
                 charset = prevailing = prevailing or _guess(data)
-            charset = charset or prevailing or WESTERN
-        text = to_utf8(data, charset)[: len(pool) - used]
-        pool[used : used + len(text)] = text
-        PIECE_RANGE.pack_into(pieces, offset, used, used + len(text))
-        used += len(text)
+            text = decode(data, charset or prevailing or WESTERN)
+        if field == CALENDAR:
+            text = invitation_text(text)
+        data = text.encode(errors="ignore")[: len(pool) - used]
+        pool[used : used + len(data)] = data
+        PIECE_RANGE.pack_into(pieces, offset, used, used + len(data))
+        used += len(data)

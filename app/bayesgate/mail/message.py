@@ -1,17 +1,19 @@
 """Read one message. Any bytes give a reading, in bounded time and memory, on any thread."""
 
 import codecs
+import gc
 import threading
-from typing import Any, Final
+from typing import Final
 
-import numba
 import numpy as np
 
 from bayesgate.mail.assemble import assemble_reading
-from bayesgate.mail.charsets import convert_pieces, to_utf8
+from bayesgate.mail.charsets import convert_pieces, decode
+from bayesgate.mail.disguises.plain import undo_disguises
 from bayesgate.mail.kept_headers import KEPT_HEADERS
 from bayesgate.mail.mime.pieces import MAX_RAW_VALUE
 from bayesgate.mail.origin import read_origin
+from bayesgate.mail.primitives.records import for_kernels
 from bayesgate.mail.primitives.scan import key
 from bayesgate.mail.reading import Reading
 from bayesgate.mail.record import SEPARATOR
@@ -27,10 +29,7 @@ class ThreadMemory(threading.local):
     def __init__(self) -> None:
         space = np.zeros(1, WORKSPACE)
         space["kept_keys"][0, : len(KEPT_HEADERS)] = [key(name) for name in KEPT_HEADERS]
-        # Uncompiled steps need the same memory as a ctypes structure, whose members are attributes.
-        self.space: Any = space
-        if numba.config.DISABLE_JIT:
-            self.space = [np.ctypeslib.as_ctypes_type(WORKSPACE).from_buffer(space)]  # type: ignore[arg-type]
+        self.space = for_kernels(space)
         self.headers = space["headers"][0]
         self.pieces, self.pool, self.packed = (
             space[name][0].view(np.uint8).data for name in ("pieces", "pool", "packed")
@@ -43,11 +42,15 @@ memory: Final = ThreadMemory()
 def read_message(raw: bytes, authserv_id: str = "") -> Reading:
     """Text with no headers is a body."""
     if raw.startswith(UTF16_MARKS):  # saved by a Windows editor or shell, headers and all
-        raw = to_utf8(raw[:MAX_BODY], "utf-16")
+        raw = decode(raw[:MAX_BODY], "utf-16").encode()
     space = memory.space
     if count := split_message(raw, space, False):
         convert_pieces(memory.pieces, count, memory.pool)
-    fields = memory.packed[: assemble_reading(space)].tobytes().split(SEPARATOR)
+    size, suspicions = assemble_reading(space, False)
+    fields = memory.packed[:size].tobytes().split(SEPARATOR)
+    if suspicions:
+        size, _ = assemble_reading(space, True)
+        undo_disguises(fields, memory.packed[:size].tobytes().split(SEPARATOR), suspicions)
     return Reading(*fields, *read_origin(raw, fields[LINKS], authserv_id))
 
 
@@ -61,4 +64,11 @@ def read_text(text: str, subject: str = "", sender: str = "") -> Reading:
 
 def warm_up() -> None:
     """Compile the kernels, or load them from disk, so that the first message does not wait."""
-    read_message(b"")
+    # Numba makes millions of small objects, and searching them for cycles takes much of its time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        read_message(b"")
+    finally:
+        if was_collecting:
+            gc.enable()

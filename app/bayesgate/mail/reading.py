@@ -2,8 +2,9 @@
 
 from typing import Final, NamedTuple
 
-# In `text` and `links`, what follows this form feed only supplements the message: the descriptions of its
-# images, its invitations, the targets of its redirecting links. It is no part of the identity.
+# In `text` and `links`, a form feed starts a supplement, and the next one ends it. Supplements are the
+# descriptions of images, invitations, the end of a long text, and the targets of links that redirect.
+# They give tokens like the rest, and are no part of the identity.
 SUPPLEMENT: Final = b"\f"
 
 

@@ -39,6 +39,6 @@ def unpack(data: bytes) -> Reading:
 
 def identity(reading: Reading) -> bytes:
     """16 bytes that depend only on what a reader sees, not on how the message travelled or was stored."""
-    text, links = reading.text.partition(SUPPLEMENT)[0], reading.links.partition(SUPPLEMENT)[0]
+    text, links = (b"".join(field.split(SUPPLEMENT)[::2]) for field in (reading.text, reading.links))
     seen = (reading.sender, reading.subject, text, links, reading.attachments)
     return blake2b(SEPARATOR.join(seen).translate(None, IGNORED), digest_size=16).digest()

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.mail.mime import header_block
+from bayesgate.mail.mime.flowed import join_flowed_lines
 from bayesgate.mail.mime.header_block import header, scan_message_headers
 from bayesgate.mail.mime.pieces import add_piece, add_value, free_pool
 from bayesgate.mail.mime.transfer import decode_body
@@ -15,8 +16,9 @@ from bayesgate.mail.primitives import chars
 from bayesgate.mail.primitives.scan import find, is_letter, key, read_name
 from bayesgate.mail.primitives.span import Span, span_of
 from bayesgate.mail.primitives.steps import step
-from bayesgate.mail.primitives.utf8 import READY, shape_of
+from bayesgate.mail.shapes import READY, shape_of
 from bayesgate.mail.workspace import (
+    FLOWED,
     FORWARDED_SUBJECT,
     HEADERS,
     MAX_BODY,
@@ -70,6 +72,8 @@ def _add_parts(space: Workspace, data: Span, room: int) -> int:
         out = free_pool(space)[: room - PART_RESERVE * (space.part_count - 1 - index)]
         size = decode_body(content, out, part.encoding)
         label = data[part.label_start : part.label_end]
+        if part.field == FLOWED:
+            size, part.field = join_flowed_lines(out[:size]), TEXT
         if len(label) == 0 and part.field != TEXT:
             label = _meta_charset(out[: min(size, META_REACH)])
         add_piece(space, size, part.field, chars.LF, label)
@@ -86,6 +90,7 @@ def split_message(raw: bytes, spaces: NDArray[np.void], headers_only: bool) -> i
     space = spaces[0]
     space.effort = MAX_EFFORT
     space.piece_count = space.pool_used = space.attachment_count = space.forwarded_size = 0
+    space.has_calendar = False
     data = span_of(raw)
     room = MAX_BODY
     # The second round is for a forwarded message that had to be decoded before it could be read.
@@ -102,7 +107,7 @@ def split_message(raw: bytes, spaces: NDArray[np.void], headers_only: bool) -> i
         if space.forwarded_size == 0:
             break
         data = span_of(space.forwarded)[: space.forwarded_size]
-    is_ready = True
+    is_ready = not space.has_calendar
     for index in range(space.piece_count):
         piece = space.pieces[index]
         piece.shape = shape_of(

@@ -18,8 +18,8 @@ from bayesgate.mail.primitives.steps import step
 
 # A colour is 0xRRGGBB or one of these.
 UNKNOWN: Final = 1 << 24
-TRANSPARENT: Final = 1 << 25
-INHERITED: Final = 1 << 26
+TRANSPARENT: Final = UNKNOWN + 1
+INHERITED: Final = UNKNOWN + 2
 WHITE: Final = 0xFFFFFF
 
 # The basic colours, and those that pass for white.
@@ -106,7 +106,7 @@ def read_colour(value: Span) -> int:
 
 @step
 def is_unreadable(ink: int, paper: int) -> bool:
-    if (ink | paper) & UNKNOWN:
+    if ink == UNKNOWN or paper & UNKNOWN:
         return False
     red, green = abs((ink >> 16) - (paper >> 16)), abs((ink >> 8 & 255) - (paper >> 8 & 255))
     return ink == TRANSPARENT or (red <= NEAR) & (green <= NEAR) & (abs((ink & 255) - (paper & 255)) <= NEAR)

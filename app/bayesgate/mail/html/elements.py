@@ -13,17 +13,19 @@ BREAKS: Final = TAG_IDS  # words do not run across it
 VOID: Final = TAG_IDS << 1  # has no content and no end tag
 RAW: Final = TAG_IDS << 2  # its content is neither markup nor shown
 KNOWN: Final = TAG_IDS << 3
+TABULAR: Final = TAG_IDS << 4  # it grows to fit its content
 
 _FLAGS: Final = {
     name: flags
     for flags, names in {
         BREAKS: "address article aside blockquote body button caption center dd div dl dt fieldset "
         "figcaption figure footer form h1 h2 h3 h4 h5 h6 header html li main marquee nav ol option p pre "
-        "section select table tbody td textarea tfoot thead tr ul",
+        "section select textarea ul",
+        BREAKS | TABULAR: "table tbody td tfoot thead tr",
         BREAKS | VOID: "br hr input",
         VOID: "area base col embed head img link meta param source wbr",
-        RAW: "iframe noembed noframes script style template title xml",
-        0: "a b big code em font i s small span strong sub sup u",
+        RAW: "iframe noembed noframes script style template title",
+        0: "a b big code em font i s small span strong sub sup u xml",
     }.items()
     for name in names.split()
 }
@@ -57,14 +59,19 @@ def present_look(space: Workspace) -> int:
 
 
 @step
-def close_element(space: Workspace, tag: int, barrier: int) -> None:
-    """Close the innermost such element and all inside it, unless a table or `barrier` was opened since."""
+def close_element(space: Workspace, tag: int, barrier: int) -> int:
+    """Close the innermost such element and all inside it, unless a table or `barrier` was opened since.
+
+    Gives its look, or 0 if none was closed.
+    """
     place = space.innermost[tag & ID]
     if place and place >= space.innermost[TABLE & ID] and place >= space.innermost[barrier & ID]:
         while space.open_count >= place:
             element = space.elements[space.open_count]
             space.innermost[element.tag & ID] = element.previous
             space.open_count -= 1
+        return int(space.elements[place].look)
+    return 0
 
 
 @step

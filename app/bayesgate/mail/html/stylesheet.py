@@ -1,23 +1,16 @@
 """Keep the rules of a message's stylesheets: those for a tag, a class, an id, or a tag with either.
 
-A longer selector may or may not apply to an element, so it can reveal text but never hide it.
-Rules inside @media and other at-rules are for some screens only, and are left out.
+A rule with a longer selector, or for some screens only, may or may not apply. It can reveal text but never
+hide it.
 """
 
 from typing import Final
 
-from bayesgate.mail.html.styles import (
-    INK,
-    PAPER,
-    PICTURED,
-    UNKNOWN_COLOURS,
-    Style,
-    overlay,
-    skip_comments,
-    with_declarations,
-)
+from bayesgate.mail.html.declarations import skip_comments, with_declarations
+from bayesgate.mail.html.media import ALWAYS, NEVER, PERHAPS, holds_on_screen
+from bayesgate.mail.html.styles import NO_STYLE, Style, overlay, revealing
 from bayesgate.mail.primitives import chars
-from bayesgate.mail.primitives.scan import SLOT_SHIFT, find, find_either, mix, read_name, skip_space
+from bayesgate.mail.primitives.scan import SLOT_SHIFT, find, find_either, key, mix, read_name, skip_space
 from bayesgate.mail.primitives.span import Span
 from bayesgate.mail.primitives.steps import step
 from bayesgate.mail.workspace import RULE_SLOTS, Workspace
@@ -25,6 +18,9 @@ from bayesgate.mail.workspace import RULE_SLOTS, Workspace
 MAX_RULES: Final = RULE_SLOTS // 2
 # Bounds the work on selectors that were made to collide.
 MAX_PROBES: Final = 16
+# The rule with the higher rank wins. A rank counts ids, then classes, then tags, then the rule's place.
+ID_RANK, CLASS_RANK, TAG_RANK = 1 << 40, 1 << 32, 1 << 24
+MEDIA, SUPPORTS, LAYER = key(b"media"), key(b"supports"), key(b"layer")
 
 
 @step
@@ -45,43 +41,53 @@ def _slot(space: Workspace, selector: int) -> int:
 
 
 @step
-def with_rule(space: Workspace, style: Style, selector: int) -> Style:
+def with_rule(space: Workspace, style: Style, rank: int, selector: int) -> tuple[Style, int]:
+    """Combine a style of this rank with the selector's rule, if it has one. Also gives the higher rank."""
     rule = space.rules[_slot(space, selector)]
-    if rule.sheet == space.sheet and rule.selector == selector:
-        return overlay(style, rule.known, rule.look)
-    return style
+    if rule.sheet != space.sheet or rule.selector != selector:
+        return style, rank
+    ruled = rule.known, rule.look, rule.important
+    return (overlay(style, ruled), rule.rank) if rule.rank > rank else (overlay(ruled, style), rank)
 
 
 @step
 def _add_rule(space: Workspace, selector: Span, style: Style) -> None:
+    """File it under the last part of its selector."""
     tag = sign = name = names = 0
+    space.selector_count += 1
+    rank = space.selector_count
     at = skip_comments(selector, 0)
     while at < len(selector):
         byte = selector[at]
         is_sign = (byte == chars.DOT) | (byte == chars.HASH)
         word, end = read_name(selector, at + is_sign)
-        if byte == chars.COLON:  # a state such as :hover
-            end = read_name(selector, at + 1)[1]
-            names += 2
-        elif is_sign:
+        if is_sign:
             names += sign != 0 or names == 0 or tag == 0 or selector[at - 1] <= chars.SPACE
             tag *= names == 1
             sign, name = byte, word
-        else:
+            rank += CLASS_RANK if byte == chars.DOT else ID_RANK
+        elif word:
             tag, sign, name = word, 0, 0
-            names += 1 if word else 2
+            names += 1
+            rank += TAG_RANK
+        else:
+            names += 2
+            # States, attributes and siblings mostly single out one mail client, so they are not obeyed far.
+            style = style[0], style[1], style[2] * (byte == chars.GREATER)
+            if byte == chars.COLON:
+                end = read_name(selector, at + 1)[1]
+            else:
+                tag = sign = name = 0
         at = skip_space(selector, max(end, at + 1))
-    known, look = style
-    if names > 1:
-        known &= INK | PAPER | ~look | PICTURED
-        look = UNKNOWN_COLOURS | look & PICTURED
-    key = selector_key(tag, sign, name)
-    rule = space.rules[_slot(space, key)]
+    selector_id = selector_key(tag, sign, name)
+    style, rank = with_rule(space, revealing(style) if names > 1 else style, rank, selector_id)
+    rule = space.rules[_slot(space, selector_id)]
     if rule.sheet != space.sheet and space.rule_count < MAX_RULES:
         space.rule_count += 1
-        rule.sheet, rule.selector, rule.known, rule.look = space.sheet, key, 0, 0
-    if rule.selector == key:
-        rule.known, rule.look = overlay((rule.known, rule.look), known, look)
+        rule.sheet, rule.selector = space.sheet, selector_id
+    if rule.selector == selector_id:
+        rule.known, rule.look, rule.important = style
+        rule.rank = rank
 
 
 @step
@@ -95,18 +101,37 @@ def _block_end(css: Span, at: int) -> int:
 
 
 @step
-def read_stylesheet(space: Workspace, css: Span) -> None:
+def _at_rule_holds(prelude: Span) -> int:
+    name, end = read_name(prelude, 1)
+    if name == MEDIA:
+        return holds_on_screen(prelude[end:])
+    return PERHAPS if (name == SUPPORTS) | (name == LAYER) else NEVER
+
+
+@step
+def read_stylesheet(space: Workspace, css: Span, media: Span) -> None:
+    holds = holds_on_screen(media)
+    # Open at-rules, counted from the outermost that may not hold.
+    doubts = 0
     at = skip_comments(css, 0)
-    while at < len(css):
+    while at < len(css) and holds != NEVER:
+        end = brace = at
         if (css[at] == chars.LESS) | (css[at] == chars.DASH):  # old mail wraps its sheet in <!-- and -->
             end = at + (3 if css[at] == chars.LESS else 2)
+        elif css[at] == chars.CLOSE_BRACE:
+            doubts = max(doubts - 1, 0)
         else:
             end = brace = find_either(css, at, chars.OPEN_BRACE, chars.SEMICOLON)
-            if css[brace] == chars.OPEN_BRACE:
-                end = _block_end(css, brace)
-                style = with_declarations((0, 0), css[:0] if css[at] == chars.AT else css[brace + 1 : end])
-                while style[0] and at < brace:
-                    comma = find(css[:brace], at, chars.COMMA)
-                    _add_rule(space, css[at:comma], style)
-                    at = comma + 1
+        if css[brace] == chars.OPEN_BRACE and css[at] == chars.AT:
+            inner = _at_rule_holds(css[at:brace])
+            end = _block_end(css, brace) if inner == NEVER else brace
+            doubts += inner == PERHAPS or (inner == ALWAYS and doubts > 0)
+        elif css[brace] == chars.OPEN_BRACE:
+            end = _block_end(css, brace)
+            style = with_declarations(NO_STYLE, css[brace + 1 : end])
+            style = revealing(style) if doubts or holds == PERHAPS else style
+            while style[0] and at < brace:
+                comma = find(css[:brace], at, chars.COMMA)
+                _add_rule(space, css[at:comma], style)
+                at = comma + 1
         at = skip_comments(css, end + 1)

@@ -2,12 +2,12 @@
 
 from typing import Final
 
-from bayesgate.mail.fields import VISIBLE, appearance
+from bayesgate.mail.fields.writing import HARD_BREAK
 from bayesgate.mail.html.elements import (
     BODY,
     BR,
     BREAKS,
-    KNOWN,
+    IMG,
     RAW,
     ROOT,
     STYLE,
@@ -22,52 +22,17 @@ from bayesgate.mail.html.elements import (
 )
 from bayesgate.mail.html.entities import write_unescaped
 from bayesgate.mail.html.start_tag import read_start_tag
-from bayesgate.mail.html.styles import GONE, TINY, is_hidden
+from bayesgate.mail.html.styles import BLOCK, FLAT, GONE, NARROW, TINY, UNSEEN, is_hidden
 from bayesgate.mail.html.stylesheet import read_stylesheet
 from bayesgate.mail.primitives import chars
-from bayesgate.mail.primitives.scan import find, find_pair, is_letter, key, read_name, skip_space
+from bayesgate.mail.primitives.scan import find, find_pair, is_letter, read_name, skip_space
 from bayesgate.mail.primitives.span import Span, span_of
 from bayesgate.mail.primitives.steps import step
-from bayesgate.mail.primitives.utf8 import read_character
-from bayesgate.mail.workspace import LINKS, Workspace
+from bayesgate.mail.workspace import LINKS, MORE_LINKS, Workspace
 
-DOCTYPE: Final = key(b"<!doctype")
-# How far into text of no declared type to look for signs of HTML.
-SNIFFED_BYTES: Final = 2048
-
-
-@step
-def _has_ink(text: Span) -> bool:
-    at = skip_space(text, 0)
-    while text[at] >= chars.HIGH:
-        point, size = read_character(text, at)
-        if appearance(point) == VISIBLE:
-            break
-        at = skip_space(text, at + size)
-    return at < len(text)
-
-
-@step
-def looks_like_html(text: Span) -> bool:
-    """It starts with a tag, or soon has an end tag or a <br>. An address in angle brackets is neither."""
-    start = skip_space(text, 0)
-    text = text[start : start + SNIFFED_BYTES]
-    at = find(text, 0, chars.LESS)
-    is_first = at < len(text) and not _has_ink(text[:at])
-    if is_first and (
-        key(text[at : at + 9]) == DOCTYPE or (text[at + 1] == chars.BANG) & (text[at + 2] == chars.DASH)
-    ):
-        return True
-    while at < len(text):
-        is_end = text[at + 1] == chars.SLASH
-        name, end = read_name(text, at + 1 + is_end)
-        tag = tag_of(name)
-        is_whole = (text[end] == chars.GREATER) | (text[end] == chars.SLASH) | (text[end] <= chars.SPACE)
-        if tag & KNOWN and is_whole and (is_first or is_end or tag == BR):
-            return True
-        is_first = False
-        at = find(text, end, chars.LESS)
-    return False
+# Stands before and after the description of an image. UTF-8 never has this byte.
+ALT_MARK: Final = 0xFF
+MAX_ALT: Final = 1024
 
 
 @step
@@ -110,61 +75,77 @@ def _next_markup(html: Span, at: int) -> int:
 
 
 @step
-def _part_unseen(space: Workspace) -> None:
+def _part_unseen(space: Workspace, gap: int) -> None:
     unseen = span_of(space.unseen)
-    if unseen[space.unseen_size - 1] > chars.SPACE:
-        unseen[space.unseen_size] = chars.SPACE
-        space.unseen_size += 1
+    space.unseen_size += unseen[space.unseen_size - 1] > chars.SPACE
+    if unseen[space.unseen_size - 1] != HARD_BREAK:
+        unseen[space.unseen_size - 1] = gap
+
+
+@step
+def _write_unseen(space: Workspace, text: Span) -> None:
+    space.unseen_size += write_unescaped(text, span_of(space.unseen)[space.unseen_size :], False)
 
 
 @step
 def _write_run(space: Workspace, run: Span, out: Span) -> int:
-    """Write the text between two tags if it can be seen, and give the number of bytes written."""
+    """Write the text between two tags where it belongs, and give the number of bytes written to `out`."""
     look = present_look(space)
     is_blank = skip_space(run, 0) == len(run)
     if is_blank or not is_hidden(look):
-        _part_unseen(space)
+        _part_unseen(space, chars.SPACE)
         if not is_blank:
             return write_unescaped(run, out, False)
     else:
-        space.unseen_size += write_unescaped(run, span_of(space.unseen)[space.unseen_size :], False)
+        _write_unseen(space, run)
     # Text in the colour of the page still takes up room, and so parts the words around it.
     out[0] = chars.SPACE
     return 0 if look & GONE or (look & TINY and not is_blank) else 1
 
 
 @step
-def _read_tag(space: Workspace, html: Span, at: int) -> tuple[int, bool]:
-    """Take in the tag at `at`. Gives its end, and whether it parts words."""
+def _write_alt(space: Workspace, alt: Span, look: int, out: Span) -> int:
+    """A mail client shows this in place of an image that it does not load, if the image has any size."""
+    if look & (GONE | UNSEEN | FLAT | NARROW):
+        _part_unseen(space, HARD_BREAK)
+        _write_unseen(space, alt)
+        _part_unseen(space, HARD_BREAK)
+        return 0
+    size = write_unescaped(alt, out[1 : len(out) - 1], False)
+    out[0] = out[size + 1] = ALT_MARK
+    return min(size + 2, len(out))
+
+
+@step
+def _read_tag(space: Workspace, html: Span, at: int) -> tuple[int, int, int, Span]:
+    """Take in the tag at `at`. Gives its end, the tag, its look, and an image's description."""
     is_end = html[at + 1] == chars.SLASH
     name, at = read_name(html, at + 1 + is_end)
     if (html[at] > chars.SPACE) & (html[at] != chars.GREATER) & (html[at] != chars.SLASH):
         name = name ^ read_name(html, at + 1)[0] ^ html[at]  # such as <o:p>, which is no <o>
     tag = tag_of(name)
-    if tag & BREAKS:
-        _part_unseen(space)
     if is_end:
-        look = present_look(space)
+        look = present_look(space) & GONE
         if (tag != BODY) & (tag != ROOT):
-            close_element(space, tag, TABLE)
-        return find(html, at, chars.GREATER) + 1, tag & BREAKS != 0 and not look & GONE
+            look |= close_element(space, tag, TABLE) & BLOCK
+        return find(html, at, chars.GREATER) + 1, tag, look, html[:0]
     close_implied(space, tag)
-    look, at = read_start_tag(space, html, at, tag, name)
+    look, at, note = read_start_tag(space, html, at, tag, name)
     if tag & RAW:
         end = _raw_end(html, at, name)
         if tag == STYLE:
-            read_stylesheet(space, html[at:end])
-        return end, False
+            read_stylesheet(space, html[at:end], note)
+        return end, tag, GONE, html[:0]
     if not tag & VOID:
         open_element(space, tag, look)
-    return at, tag & BREAKS != 0 and not look & GONE
+    return at, tag, look, note[skip_space(note, 0) : MAX_ALT if tag == IMG else 0]
 
 
 @step
 def _render(space: Workspace, html: Span, out: Span) -> tuple[int, bool]:
     """Gives the size of the text, and whether a style rule came after some of it."""
     start_document(space)
-    at = used = space.unseen_size = 0
+    at = used = last_break = space.unseen_size = space.selector_count = 0
     rules_before_text = -1
     while at < len(html):
         markup = at if html[at] == chars.LESS and is_letter(html[at + 1]) else _next_markup(html, at)
@@ -172,16 +153,22 @@ def _render(space: Workspace, html: Span, out: Span) -> tuple[int, bool]:
             size = _write_run(space, html[at:markup], out[used:])
             # Lone spaces between tags are most of the runs; one is enough.
             used += size if size != 1 or (out[used] > chars.SPACE) | (out[used - 1] > chars.SPACE) else 0
-            if size > 1 and rules_before_text < 0:
-                rules_before_text = space.rule_count
-        if is_letter(html[markup + 1]) | (html[markup + 1] == chars.SLASH):
-            at, breaks = _read_tag(space, html, markup)
-            if breaks:
-                used += out[used - 1] > chars.SPACE
-                out[used - 1] = chars.LF
-        else:
+            if (size > 1 or space.unseen_size > 0) and rules_before_text < 0:
+                rules_before_text = space.selector_count
+        if not (is_letter(html[markup + 1]) | (html[markup + 1] == chars.SLASH)):
             at = _comment_end(html, markup)
-    return used, 0 <= rules_before_text < space.rule_count
+            continue
+        at, tag, look, alt = _read_tag(space, html, markup)
+        if len(alt):
+            used += _write_alt(space, alt, look, out[used:])
+        if tag & BREAKS or look & BLOCK:
+            _part_unseen(space, HARD_BREAK)
+            if not look & GONE:
+                used += out[used - 1] > chars.SPACE
+                out[used - 1] = chars.LF if tag == BR and used != last_break else HARD_BREAK
+                last_break = used
+                at = skip_space(html, at)
+    return used, 0 <= rules_before_text < space.selector_count
 
 
 @step
@@ -190,11 +177,11 @@ def split_text(space: Workspace, html: Span) -> tuple[Span, Span]:
     space.sheet += 1
     space.rule_count = size = 0
     out = span_of(space.visible)
-    links = space.fields[LINKS]
-    before = links.used, links.value_start, links.is_full
+    links, more = space.fields[LINKS], space.fields[MORE_LINKS]
+    before = links.used, links.value_start, links.is_full, more.used, more.value_start, more.is_full
     # A stylesheet also governs the text above it, which then takes a second pass.
     for _ in range(2):
-        links.used, links.value_start, links.is_full = before
+        links.used, links.value_start, links.is_full, more.used, more.value_start, more.is_full = before
         size, has_late_rules = _render(space, html, out)
         if not has_late_rules:
             break

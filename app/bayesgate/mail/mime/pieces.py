@@ -16,6 +16,12 @@ MAX_VALUE_PIECES: Final = 16
 
 
 @step
+def text_start(data: Span, at: int) -> int:
+    """Past white space, but not past the escape with which ISO-2022 text begins."""
+    return find(data[: skip_space(data, at)], at, chars.ESCAPE)
+
+
+@step
 def free_pool(space: Workspace) -> Span:
     """Where to put the bytes of the next piece."""
     return span_of(space.pool)[space.pool_used : DECODED_BYTES]
@@ -65,7 +71,7 @@ def _decode_word(payload: Span, letter: int, out: Span, spare: Span) -> int:
 @step
 def add_value(space: Workspace, value: Span, field: int, lead: int) -> None:
     """Add a header value. Adjacent encoded words are joined as bytes, for senders cut characters in two."""
-    at = skip_space(value, 0)
+    at = text_start(value, 0)
     value = value[at : at + MAX_RAW_VALUE]
     label = value[:0]
     out = free_pool(space)[:MAX_DECODED_VALUE]

@@ -13,21 +13,34 @@ from bayesgate.mail.mime.header_block import (
     scan_headers,
     scan_message_headers,
 )
+from bayesgate.mail.mime.pieces import add_piece, free_pool, text_start
 from bayesgate.mail.mime.transfer import BASE64, QUOTED_PRINTABLE, VERBATIM, decode_body
 from bayesgate.mail.primitives import chars
 from bayesgate.mail.primitives.parameters import find_parameter
 from bayesgate.mail.primitives.scan import MISSING, exact_key, key, look_up, read_name, skip_space, table_of
 from bayesgate.mail.primitives.span import Span, span_of
 from bayesgate.mail.primitives.steps import step
-from bayesgate.mail.workspace import FORWARDED_SUBJECT, HTML, MAX_TEXT_PARTS, PLAIN_OR_HTML, TEXT, Workspace
+from bayesgate.mail.workspace import (
+    CALENDAR,
+    FLOWED,
+    FORWARDED_SUBJECT,
+    HTML,
+    MAX_CALENDAR,
+    MAX_TEXT_PARTS,
+    PLAIN_OR_HTML,
+    TEXT,
+    Workspace,
+)
 
 # Kinds of content, beside TEXT, HTML and PLAIN_OR_HTML. The last three are multiparts.
-FILE, OTHER_TEXT, MESSAGE, MIXED, ALTERNATIVE, DIGEST = range(100, 106)
+FILE, OTHER_TEXT, INVITATION, MESSAGE, MIXED, ALTERNATIVE, DIGEST = range(100, 107)
 KINDS: Final = table_of(
     {
         "text": OTHER_TEXT,
         "text/plain": TEXT,
         "text/html": HTML,
+        "text/calendar": INVITATION,
+        "application/ics": INVITATION,
         "message/rfc822": MESSAGE,
         "message/global": MESSAGE,
         "multipart": MIXED,
@@ -39,6 +52,7 @@ ENCODINGS: Final = table_of({"base64": BASE64, "quoted-printable": QUOTED_PRINTA
 ATTACHMENT: Final = key(b"attachment")
 BOUNDARY: Final = key(b"boundary")
 CHARSET: Final = key(b"charset")
+DELSP, YES = key(b"delsp"), key(b"yes")
 MAX_CONTENT_HEADER: Final = 4096
 
 
@@ -69,6 +83,12 @@ def _media_type(content_type: Span) -> tuple[Span, int]:
     if kind == MISSING:
         kind = look_up(KINDS, major)
     return content_type[:end], FILE if kind == MISSING else kind
+
+
+@step
+def _deletes_spaces(content_type: Span) -> bool:
+    start, end = find_parameter(content_type, DELSP)
+    return key(content_type[start:end]) == YES
 
 
 @step
@@ -140,15 +160,20 @@ def _read_entity(space: Workspace, data: Span, body: int, in_digest: bool) -> tu
     content = data[body:end]
     if has_parts:
         return after, level, closes
+    start, stop = find_parameter(content_type, CHARSET)
+    if kind == INVITATION and not space.has_calendar:  # a second one is a copy of the first
+        space.has_calendar = True
+        size = decode_body(content, free_pool(space)[:MAX_CALENDAR], encoding)
+        add_piece(space, size, CALENDAR, chars.LF, content_type[start:stop])
     if is_message and space.forwarded_size == 0:
         space.forwarded_size = decode_body(content, span_of(space.forwarded), encoding)
-    elif is_message or kind == FILE or (is_attached and kind < MIXED):
+    elif is_message | (kind == FILE) | (kind == INVITATION) or (is_attached and kind < MIXED):
         add_attachment(space, media, content_type, disposition, content)
     elif skip_space(content, 0) < len(content):
-        start, stop = find_parameter(content_type, CHARSET)
-        field = PLAIN_OR_HTML if kind >= FILE else kind
+        field = FLOWED if kind == TEXT and _deletes_spaces(content_type) else kind
+        field = PLAIN_OR_HTML if kind >= FILE else field
         _add_part(
-            space, skip_space(data, body), end, field, encoding, (type_start + start, type_start + stop)
+            space, text_start(data, body), end, field, encoding, (type_start + start, type_start + stop)
         )
     return after, level, closes
 

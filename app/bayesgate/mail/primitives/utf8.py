@@ -1,23 +1,8 @@
-"""Read and write UTF-8 one character at a time, and tell whether bytes are UTF-8 at all."""
+"""Read and write UTF-8 one character at a time."""
 
-from typing import Final
-
-from bayesgate.mail.primitives import chars
-from bayesgate.mail.primitives.scan import MISSING, find, find_between, find_pair, key
+from bayesgate.mail.primitives.scan import MISSING
 from bayesgate.mail.primitives.span import Span
 from bayesgate.mail.primitives.steps import step
-
-# The shape of a piece's bytes. All but the first need converting.
-READY: Final = 0  # ASCII or UTF-8
-MAYBE_UTF8: Final = 1  # passes for UTF-8, perhaps by chance, under another label
-SPARSE: Final = 2  # single high bytes among ASCII, as in Western text
-DENSE: Final = 3  # runs of high bytes, as in Chinese
-JIS: Final = 4  # has the escape sequences of ISO-2022-JP
-
-UTF8_LABEL: Final = key(b"utf-8")
-UTF16_LABEL: Final = key(b"utf-16")
-# Characters outside ASCII that are enough to judge by.
-SAMPLE: Final = 128
 
 
 @step
@@ -49,29 +34,3 @@ def write_character(out: Span, at: int, point: int) -> int:
         at += 1
         out[at] = 0x80 | (point >> 6 * following) & 0x3F
     return at + 1
-
-
-@step
-def shape_of(data: Span, label: Span) -> int:
-    long = invalid = paired = seen = 0
-    at = find_between(data, 0, chars.HIGH, 0xFF)
-    while at < len(data) and seen < SAMPLE:
-        point, size = read_character(data, at)
-        invalid += point == MISSING
-        long += size > 2
-        # A repeated byte is a ruled line or a run of no-break spaces.
-        paired += (data[at + 1] >= chars.HIGH) & (data[at + 1] != data[at])
-        seen += 1
-        at += size
-        if data[at] < chars.HIGH:
-            at = find_between(data, at, chars.HIGH, 0xFF)
-    if key(label[:6]) == UTF16_LABEL and find(data, 0, 0) < len(data):
-        return DENSE
-    if seen == 0:
-        return JIS if find_pair(data, 0, chars.ESCAPE, chars.DOLLAR) < len(data) else READY
-    # Other charsets often pass for two-byte characters, and hardly ever for two longer ones.
-    if long >= 2 * max(invalid, 1):
-        return READY
-    if 3 * invalid <= seen:
-        return READY if len(label) == 0 or key(label) == UTF8_LABEL else MAYBE_UTF8
-    return DENSE if paired >= 2 and 3 * paired > seen else SPARSE

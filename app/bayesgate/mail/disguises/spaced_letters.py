@@ -1,0 +1,48 @@
+"""Join the letters of words that are s p a c e d out. Rows of grades, sizes or initials are left."""
+
+import re
+import unicodedata
+from collections import Counter
+from typing import Final
+
+from bayesgate.mail.fields.spacing import SEPARATORS, SHORTEST_WORD
+
+LETTER: Final = "[A-Za-zⒶ-ⓩＡ-Ｚａ-ｚ\U0001d400-\U0001d6a3]"
+GAP: Final = f"[ {re.escape(SEPARATORS)}]{{1,7}}"
+# Lone letters with gaps between them. An apostrophe makes a letter part of a word, as in "it's".
+ROW: Final = re.compile(
+    rf"{LETTER}(?<![A-Za-z0-9À-ɏ].)(?<![A-Za-z]['’].)(?:{GAP}{LETTER}(?![A-Za-z0-9À-ɏ]|['’][a-z]))"
+    f"{{{SHORTEST_WORD - 1},}}"
+)
+# The compiled pass closes plain spaces in Chinese. This is for other marks, as in 代*开*发*票.
+MARKED_CHINESE: Final = re.compile(
+    rf"[一-鿿]([{re.escape(SEPARATORS)}])(?:[一-鿿]\1){{{SHORTEST_WORD - 2},}}[一-鿿]"
+)
+GAPS: Final = re.compile(f"({GAP})")
+PRONOUNCEABLE: Final = re.compile("(?!.*[^aeiouy]{6})(?=.*[aeiouy]).*[^aeiouy].*")
+GRADES: Final = set("abcdefg")
+# With a dot after each, this many letters are an abbreviation: A.S.A.P.
+LONGEST_ABBREVIATION: Final = 5
+
+
+def _is_word(letters: str) -> bool:
+    word = unicodedata.normalize("NFKC", letters).lower()
+    is_varied = len(set(word)) > 2 and not set(word) <= GRADES
+    return is_varied and list(word) != sorted(word) and bool(PRONOUNCEABLE.fullmatch(word))
+
+
+def _join(row: re.Match[str]) -> str:
+    """The commonest gap is the one between letters. Any other is between words."""
+    parts = GAPS.split(row[0])
+    gaps = parts[1::2]
+    inner = Counter(gaps).most_common(1)[0][0]
+    joined = "".join(part for part in parts if part != inner)
+    is_dotted = "." in inner and row.string.startswith(".", row.end())
+    shortest = LONGEST_ABBREVIATION + 1 if is_dotted else SHORTEST_WORD
+    words = GAPS.split(joined)[::2]
+    return joined if any(len(word) >= shortest and _is_word(word) for word in words) else row[0]
+
+
+def join_spaced_letters(text: str) -> str:
+    """The text must still have its runs of spaces."""
+    return MARKED_CHINESE.sub(lambda row: row[0][::2], ROW.sub(_join, text))

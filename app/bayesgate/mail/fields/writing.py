@@ -1,0 +1,161 @@
+"""Write into a field of a reading: valid UTF-8 only, with each run of white space as one character."""
+
+from typing import Final
+
+from bayesgate.mail.fields.characters import (
+    BLANK,
+    FOREIGN,
+    ORNATE,
+    STYLED,
+    VISIBLE,
+    ideograph_run,
+    is_ideograph,
+    kind_of,
+)
+from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives.scan import is_letter
+from bayesgate.mail.primitives.span import BLOCK, Span, copy, first, matches, span_of
+from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives.utf8 import read_character
+from bayesgate.mail.workspace import LOOK_ALIKES, SPACED_LETTERS, Field
+
+# A vertical tab stands for a break that is no mere end of a line, such as that between two table cells.
+HARD_BREAK: Final = 0x0B
+# Where the widths of gaps are kept, all from this width on are alike.
+WIDEST_GAP: Final = 6
+
+
+@step
+def _plain_run_end(data: Span, at: int) -> int:
+    """The end of the printable ASCII from `at` on that has no two spaces in a row."""
+    while at < len(data):
+        plain = matches(data, at, chars.SPACE, chars.TILDE)
+        spaces = matches(data, at, chars.SPACE, chars.SPACE)
+        length = first(~plain | (spaces & spaces << 1))
+        at += length
+        if length < BLOCK or data[at - 1] == chars.SPACE:
+            break
+    return at
+
+
+@step
+def _read_gap(data: Span, at: int) -> tuple[int, int, int]:
+    """Pass all that leaves no ink. Gives its end, its number of line breaks, and its width."""
+    breaks = width = 0
+    while at < len(data):
+        byte, size = data[at], 1
+        if byte >= chars.HIGH:
+            point, size = read_character(data, at)
+            kind = kind_of(point)
+            if kind >= VISIBLE:
+                break
+            width += kind == BLANK
+            breaks += (kind == BLANK) & (breaks > 0)  # an indent, which starts a Chinese paragraph
+        elif byte == chars.SPACE:
+            size = first(~matches(data, at, chars.SPACE, chars.SPACE))
+            width += size
+        elif chars.SPACE < byte <= chars.TILDE:
+            break
+        else:
+            width += (byte >= chars.TAB) & (byte <= chars.CR)
+            is_line_end = (byte == chars.LF) | (byte == chars.CR)
+            breaks += (is_line_end & (data[at - 1] != chars.CR)) + 2 * (byte == HARD_BREAK)
+        at += size
+    return at, breaks, width
+
+
+@step
+def _write_gap(out: Span, used: int, gap: int) -> int:
+    """Write a space or a line break, unless one is there already. A line break replaces a space."""
+    if out[used - 1] > chars.SPACE:
+        out[used] = gap
+        return min(used + 1, len(out))
+    if out[used - 1] == chars.SPACE:
+        out[used - 1] = gap
+    return used
+
+
+@step
+def add_gap(field: Field, gap: int) -> None:
+    if field.used:
+        field.used = _write_gap(span_of(field.data)[: field.limit], field.used, gap)
+
+
+@step
+def _suspicion(kind: int, before: int, after: int) -> int:
+    """What a character of this kind, between these bytes, says that Python should look for."""
+    is_alone = (before <= chars.SPACE) & (after == chars.SPACE)
+    if kind == ORNATE or (kind == FOREIGN and is_letter(before) | is_letter(after)):
+        return LOOK_ALIKES
+    return SPACED_LETTERS * (is_alone & (kind == STYLED))
+
+
+@step
+def append(field: Field, data: Span, line_break: int) -> int:
+    """Add as much as the field's limit allows, and say how much that was.
+
+    A run of white space with a line end becomes `line_break`. In prose, a gap in Chinese is closed if it is
+    the end of a line, or if it stands between two lone characters.
+    """
+    out = span_of(field.data)[: field.limit]
+    used = field.used
+    at = 0
+    closed_at = -3
+    while at < len(data) and used < len(out):
+        byte = data[at]
+        size = 0
+        if (byte > chars.SPACE) & (byte <= chars.TILDE):
+            size = _plain_run_end(data, at) - at
+        elif byte >= chars.HIGH:
+            size = ideograph_run(data[: at + len(out) - used], at)
+            if size == 0:
+                point, size = read_character(data, at)
+                kind = kind_of(point)
+                field.suspicions |= _suspicion(kind, out[used - 1], data[at + size])
+                size *= kind >= VISIBLE
+                if used + size > len(out):
+                    field.limit = used
+                    break
+        if size:
+            size = copy(out[used:], data[at : at + size])
+            used += size
+            at += size
+            continue
+        at, breaks, width = _read_gap(data, at)
+        if width == 0 or used <= field.value_start:
+            continue
+        if field.is_prose and breaks < 2 and is_ideograph(data, at) and is_ideograph(out, used - 3):
+            is_lone = (closed_at == used - 3) or not is_ideograph(out, used - 6)
+            if breaks or (is_lone and not is_ideograph(data, at + 3)):
+                closed_at = used
+                continue
+        if field.keeps_widths and not breaks:
+            for _ in range(min(width, WIDEST_GAP, len(out) - used)):
+                out[used] = chars.SPACE
+                used += 1
+        else:
+            used = _write_gap(out, used, line_break if breaks else chars.SPACE)
+    field.used = used
+    return at
+
+
+@step
+def trim(field: Field) -> None:
+    if field.used > field.value_start and span_of(field.data)[field.used - 1] <= chars.SPACE:
+        field.used -= 1
+
+
+@step
+def start_value(field: Field, separator: int, size: int, capacity: int) -> None:
+    """Begin a value of at most `size` bytes, after `separator` unless it is the field's first."""
+    trim(field)
+    if separator == chars.LF and field.used + size > capacity:
+        field.is_full = True
+    if field.is_full:
+        field.limit = field.value_start = field.used
+        return
+    if field.used or separator != chars.LF:
+        span_of(field.data)[field.used] = separator
+        field.used += 1
+    field.value_start = field.used
+    field.limit = field.used + size

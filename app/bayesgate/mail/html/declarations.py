@@ -1,0 +1,180 @@
+"""Read CSS declarations into a style. These are guesses, and a wrong one must be harmless."""
+
+from typing import Final
+
+from bayesgate.mail.html import styles
+from bayesgate.mail.html.colours import FAINT, INHERITED, ONE, RGB, TRANSPARENT, read_colour, read_number
+from bayesgate.mail.html.styles import BLOCK, BOX, GONE, INK, PAPER, PICTURED, TINY, Style, overlay
+from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives.scan import (
+    MISSING,
+    find,
+    find_between,
+    find_either,
+    find_pair,
+    key,
+    look_up,
+    read_name,
+    skip_space,
+    table_of,
+)
+from bayesgate.mail.primitives.span import Span
+from bayesgate.mail.primitives.steps import step
+
+# A property leads to the bits that it governs. These three bits, which no flag uses, say how it is read.
+KEYWORD, FUNCTION, SHORTHAND = 1, 2, 4
+MANNER: Final = KEYWORD | FUNCTION | SHORTHAND
+DISPLAY: Final = GONE | BLOCK | BOX
+PROPERTIES: Final = table_of(
+    {
+        name: bits
+        for bits, names in {
+            INK: "color",
+            PAPER: "background background-color",
+            PICTURED: "background-image",
+            TINY: "font-size",
+            TINY | SHORTHAND: "font",
+            styles.FADED: "opacity scale",
+            styles.FLAT: "height max-height",
+            styles.NARROW: "width max-width",
+            styles.OFFSET: "left top right",
+            styles.DISPLACED: "text-indent margin-left margin-top",
+            styles.OFFSET | FUNCTION: "clip",
+            styles.DISPLACED | FUNCTION: "transform -webkit-transform clip-path filter",
+            DISPLAY | KEYWORD: "display",
+            styles.UNSEEN | KEYWORD: "visibility content-visibility",
+            styles.CLIPPED | KEYWORD: "overflow overflow-x overflow-y",
+            styles.POSITIONED | KEYWORD: "position",
+        }.items()
+        for name in names.split()
+    }
+)
+# Within one list of declarations, any property that sets one of these is enough.
+SHARED: Final = styles.FLAT | styles.NARROW | styles.OFFSET | styles.DISPLACED | styles.CLIPPED
+# A keyword leads to the bits that it sets, of which each property takes its own.
+KEYWORDS: Final = table_of(
+    {"none": GONE, "hidden": styles.UNSEEN | styles.CLIPPED, "collapse": styles.UNSEEN}
+    | dict.fromkeys(["clip", "auto", "scroll"], styles.CLIPPED)
+    | dict.fromkeys(["absolute", "relative", "fixed"], styles.POSITIONED)
+    | dict.fromkeys(["block", "flex", "grid", "list-item", "flow-root"], BLOCK | BOX)
+    | dict.fromkeys(["table", "table-row", "table-cell"], BLOCK)
+    | dict.fromkeys(["inline-block", "inline-flex"], BOX)
+)
+PIXELS: Final = table_of(
+    {"em": 16, "rem": 16, "ex": 8, "ch": 8, "pc": 16, "mm": 4, "cm": 38, "in": 96}
+    | dict.fromkeys(["vw", "vh", "vmin", "vmax"], 8)
+)
+SHRINKS, SHIFTS, INSETS, CROPS = range(4)
+FUNCTIONS: Final = table_of(
+    dict.fromkeys(["scale", "scalex", "scaley", "scale3d", "opacity", "circle"], SHRINKS)
+    | dict.fromkeys(["translate", "translatex", "translatey"], SHIFTS)
+    | {"inset": INSETS, "rect": CROPS}
+)
+NONE, INHERIT, EM = key(b"none"), key(b"inherit"), key(b"em")
+# In hundredths of a pixel: type or a box under the first is a speck; layouts do not shift by the second.
+SPECK: Final = 2 * ONE
+FAR: Final = 500 * ONE
+LIGHTEST_WEIGHT: Final = 100 * ONE
+
+
+@step
+def colour_look(which: int, value: Span) -> int:
+    """The look that this colour gives as INK or PAPER, or MISSING if it leaves the parent's."""
+    colour = read_colour(value)
+    if colour == INHERITED or (which == PAPER and colour == TRANSPARENT):
+        return MISSING
+    return (colour | colour << styles.COLOUR_BITS) & which
+
+
+@step
+def _function_hides(value: Span) -> bool:
+    name, at = read_name(value, 0)
+    function = look_up(FUNCTIONS, name)
+    start = skip_space(value, at + 1)
+    number, at = read_number(value, start)
+    if at == start:
+        return False
+    if function == CROPS:  # top, then right
+        return read_number(value, find_between(value, at + 1, chars.ZERO, chars.NINE))[0] < SPECK
+    if function == INSETS:
+        return number >= 50 * ONE and value[at] == chars.PERCENT
+    return abs(number) <= FAINT if function == SHRINKS else function == SHIFTS and number <= -FAR
+
+
+@step
+def _font_size(value: Span) -> Span:
+    """From the size on, in a `font` whose style and weight may come first."""
+    at = 0
+    while at < len(value):
+        number, end = read_number(value, at)
+        if end > at and (number < LIGHTEST_WEIGHT or value[end] > chars.SPACE):
+            break
+        at = skip_space(value, find(value, at, chars.SPACE))
+    return value[at:] if at < len(value) else value
+
+
+@step
+def _length_look(bits: int, value: Span) -> int:
+    length, end = read_number(value, 0)
+    unit = read_name(value, end)[0]
+    is_percent = value[end] == chars.PERCENT
+    if bits == styles.FADED:
+        return bits * (end > 0 and length <= FAINT * (100 if is_percent else 1))
+    length = length * 16 // 100 if is_percent and bits == TINY else length * max(look_up(PIXELS, unit), 1)
+    if bits & (styles.OFFSET | styles.DISPLACED):
+        return bits * (length <= -FAR)
+    if end > 0 and length < SPECK:
+        return bits
+    return MISSING if bits == TINY and is_percent | (unit == EM) | (unit == INHERIT) else 0
+
+
+@step
+def _meaning(bits: int, value: Span) -> tuple[int, int]:
+    """The bits that a declaration governs, and their look, which is MISSING if they are inherited."""
+    if (bits == INK) | (bits == PAPER):
+        # Besides rgb(), a bracket means an image or a gradient.
+        if bits == PAPER and find(value, 0, chars.OPEN_PAREN) < len(value) and key(value[:3]) != RGB:
+            return PICTURED, PICTURED
+        return bits, colour_look(bits, value)
+    if bits == PICTURED:
+        return bits, bits * (read_name(value, 0)[0] != NONE)
+    manner, bits = bits & MANNER, bits & ~MANNER
+    if manner == KEYWORD:
+        return bits, bits & max(look_up(KEYWORDS, read_name(value, 0)[0]), 0)
+    if manner == FUNCTION:
+        return bits, bits * _function_hides(value)
+    return bits, _length_look(bits, _font_size(value) if manner == SHORTHAND else value)
+
+
+@step
+def declare(style: Style, bits: int, look: int, important: int) -> Style:
+    """`important` is `bits` or 0."""
+    if look == MISSING:
+        return style[0] & ~(bits & (important | ~style[2])), style[1], style[2]
+    return overlay(style, (bits, look, important))
+
+
+@step
+def skip_comments(css: Span, at: int) -> int:
+    at = skip_space(css, at)
+    while (css[at] == chars.SLASH) & (css[at + 1] == chars.STAR):
+        at = skip_space(css, find_pair(css, at + 2, chars.STAR, chars.SLASH) + 2)
+    return at
+
+
+@step
+def with_declarations(style: Style, css: Span) -> Style:
+    at = shared = 0
+    while at < len(css):
+        name, at = read_name(css, skip_comments(css, at))
+        bits = look_up(PROPERTIES, name)
+        if bits != MISSING:
+            at = skip_comments(css, at)
+            if css[at] == chars.COLON:
+                end = find_either(css, at, chars.SEMICOLON, chars.BANG)
+                bits, look = _meaning(bits, css[skip_comments(css[:end], at + 1) : end])
+                shared |= max(look, 0) & SHARED
+                style = declare(style, bits, look | shared, bits * (css[end] == chars.BANG))
+                at = end
+        at = at + 1 if css[at] == chars.SEMICOLON else find(css, at, chars.SEMICOLON) + 1
+    return style

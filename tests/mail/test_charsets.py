@@ -1,0 +1,79 @@
+"""Charsets that browsers refuse, text in two charsets, and invitations."""
+
+import pytest
+
+from bayesgate.mail import identity, read_message
+from tests.mail.writing import CHINESE, ENGLISH, TRADITIONAL, mail, multipart, part, words
+
+
+@pytest.mark.parametrize(
+    ("text", "codec", "label"),
+    [
+        (CHINESE, "utf-7", "UTF-7"),
+        ("£5 café", "utf-7", "unicode-1-1-utf-7"),
+        (CHINESE, "hz", "HZ-GB-2312"),
+        (CHINESE, "hz", "gb2312"),
+        ("賞金の振込 ABC ｶﾅ", "iso2022_jp_ext", "iso-2022-jp"),
+        ("賞金の振込", "iso2022_jp", "us-ascii"),
+        ("당첨을 축하합니다", "iso2022_kr", "iso-2022-kr"),
+        ("a+b ~{c~}", "ascii", "us-ascii"),
+    ],
+)
+def test_seven_bit_charsets_are_read(text, codec, label):
+    reading = read_message(mail(text.encode(codec), f"Content-Type: text/plain; charset={label}"))
+    assert reading.text.decode() == text
+
+
+@pytest.mark.parametrize("body", ["You’ve won! It’s free", "Café gagné", CHINESE, CHINESE * 30])
+@pytest.mark.parametrize(
+    ("footer", "codec"), [("© Société Générale à côté", "cp1252"), (CHINESE, "gbk"), (TRADITIONAL, "big5")]
+)
+def test_a_footer_in_another_charset_spoils_neither_text(body, footer, codec):
+    raw = mail(f"{body}\n-- \n".encode() + footer.encode(codec), "Content-Type: text/plain; charset=utf-8")
+    assert words(raw) == f"{body} -- {footer}"
+
+
+def test_a_subject_in_raw_iso_2022_is_read():
+    assert read_message(mail("hi", subject="賞金".encode("iso2022_jp"))).subject.decode() == "賞金"
+
+
+def test_a_character_cut_by_a_line_end_costs_only_itself():
+    data = CHINESE.encode()
+    assert words(mail(data[:31] + b"\n" + data[31:])) == CHINESE[:10] + CHINESE[11:]
+
+
+INVITATION = """BEGIN:VCALENDAR
+BEGIN:VEVENT
+UID:1@example.com
+SUMMARY;LANGUAGE="en:GB":Claim your pr
+ ize
+DESCRIPTION:before\\nFriday\\, 发票 https://prizes.example.net/
+LOCATION;broken
+BEGIN:VALARM
+DESCRIPTION:Reminder
+END:VALARM
+END:VEVENT
+"""
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        mail(INVITATION, "Content-Type: text/calendar"),
+        mail(INVITATION.encode("gbk"), "Content-Type: text/calendar; charset=gb2312"),
+        mail(INVITATION.encode().replace(b"\x8f", b"\r\n \x8f"), "Content-Type: text/calendar"),
+        multipart(part(INVITATION, "text/calendar"), part(INVITATION, "application/ics")),
+    ],
+)
+def test_an_invitation_gives_what_a_mail_client_shows_of_it(raw):
+    assert words(raw) == f"{ENGLISH}, 发票"
+    assert read_message(raw).links.split() == [b"https://prizes.example.net/"]
+
+
+def test_an_invitation_follows_the_body_and_stays_an_attachment():
+    one, other = (
+        read_message(multipart(part("Hello"), part(text, "text/calendar"), subtype="alternative"))
+        for text in (INVITATION, INVITATION.replace("Friday", "Monday"))
+    )
+    assert one.text.split()[:2] == [b"Hello", b"Claim"]
+    assert identity(one) != identity(other)

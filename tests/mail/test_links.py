@@ -1,0 +1,54 @@
+"""A link is read as the place that it leads to."""
+
+from urllib.parse import quote
+
+import pytest
+
+from bayesgate.mail import identity, read_message
+from tests.mail.writing import html, mail
+
+TARGET = "https://prizes.example.net/claim"
+SAFE_LINK = "https://nam02.safelinks.protection.outlook.com/?url={}&data=05%7C01&reserved=0"
+REWRITTEN = [
+    SAFE_LINK.format(quote(TARGET, safe="")),
+    SAFE_LINK.format(quote(SAFE_LINK.format(quote(TARGET, safe="")), safe="")),
+    f"https://urldefense.com/v3/__{TARGET}__;!!abc$",
+    "https://urldefense.proofpoint.com/v2/url?u=https-3A__prizes.example.net_claim&d=DwMF",
+    "https://linkprotect.cudasvc.com/url?a=https%3a%2f%2fprizes.example.net%2fclaim&c=E,1",
+]
+
+
+def linked(url):
+    return read_message(html(f'<a href="{url}">Open</a>'))
+
+
+@pytest.mark.parametrize("url", REWRITTEN)
+def test_a_link_that_the_site_rewrote_is_the_original(url):
+    assert linked(url) == linked(TARGET)
+    assert read_message(mail(f"Open {url}")) == read_message(mail(f"Open {TARGET}"))
+
+
+@pytest.mark.parametrize("target", [TARGET, quote(TARGET), quote(TARGET, safe="")])
+def test_any_other_redirect_gives_both_hosts(target):
+    url = f"https://go.example.org/url?q={target}&sa=D"
+    reading = linked(url)
+    assert reading.links.decode().split() == [url, TARGET]
+    assert identity(reading) == identity(reading._replace(links=url.encode()))
+
+
+def test_a_rewritten_link_with_no_target_stays():
+    assert linked(SAFE_LINK.format("x")).links.decode() == SAFE_LINK.format("x")
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("http://www.XN--oors88f.xn--fiqs8s/xn--oors88f", "http://www.发票.中国/xn--oors88f"),
+        ("https://xn--pypal-4ve.example/", "https://pаypal.example/"),
+        (SAFE_LINK.format("http%3A%2F%2Fxn--oors88f.example"), "http://发票.example"),
+        ("http://xn--paypal-.example/", "http://xn--paypal-.example/"),
+        ("http://xn--99999999.example/", "http://xn--99999999.example/"),
+    ],
+)
+def test_a_host_in_punycode_is_spelled_out(url, shown):
+    assert linked(url).links.decode() == shown
