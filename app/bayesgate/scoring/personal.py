@@ -42,7 +42,7 @@ def sender_of(reading: Reading) -> bytes:
 
 def is_mass_mail(reading: Reading) -> bool:
     """Whether it says that it came from a list: the mail on which tastes differ."""
-    return b"list-unsubscribe" in reading.origin or b"list-id:" in reading.headers
+    return b"unsubscribe-domain:" in reading.origin or b"list-id:" in reading.headers
 
 
 def own_report(
