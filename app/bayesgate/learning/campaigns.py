@@ -4,15 +4,19 @@ To move a word, a sender must repeat it far more often than the site's mail used
 over if several of its tokens have become that common among the latest samples.
 """
 
+from __future__ import annotations
+
 from collections import deque
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.labels import side_of
-from bayesgate.model import Model
-from bayesgate.tokens import Tokens
+
+if TYPE_CHECKING:
+    from bayesgate.model import Model
+    from bayesgate.tokens import Tokens
 
 _WINDOW: Final = 300
 _SLOT_BITS: Final = 22

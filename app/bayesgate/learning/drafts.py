@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
+from bayesgate import model
 from bayesgate.labels import LABELS
 from bayesgate.learning.state import State
-from bayesgate.model import dump_table
 from bayesgate.store import files
 
 # An evaluation describes the table that was trained, not what reports have made of it.
@@ -31,7 +31,7 @@ def drafted(folder: Path, state: State, parent: str | None) -> Iterator[Draft]:
     if parent:
         provenance = {name: provenance[name] for name in _INHERITED if name in provenance}
         provenance |= {"parent": parent, "reported": dict(zip(LABELS, state.reported, strict=True))}
-    dumped = dump_table(state.model, provenance, state.to_json())
+    dumped = model.dump_table(state.model, provenance, state.to_json())
     listed = {name: value for name, value in provenance.items() if name not in _BULKY}
     with files.draft(folder, dumped) as path:
         yield Draft(path, dumped.checksum, state.model.settings.scheme, state.model.size, listed, parent)

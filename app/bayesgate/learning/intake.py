@@ -11,6 +11,7 @@ from bayesgate.errors import BayesgateError, ConflictError, ForbiddenError, Inva
 from bayesgate.labels import Label
 from bayesgate.learning import own_reports
 from bayesgate.learning.change import Change
+from bayesgate.learning.given_verdicts import GivenVerdict, Mistake, find_verdict, note_report
 from bayesgate.learning.keeper import Keeper
 from bayesgate.learning.quotas import LEAST_DAILY_DECAY
 from bayesgate.learning.state import State
@@ -26,7 +27,6 @@ from bayesgate.store import earlier_reports
 from bayesgate.store.daily_use import Use
 from bayesgate.store.ledger import Entry, Kind, Step
 from bayesgate.store.reports import Status
-from bayesgate.telemetry.given_verdicts import GivenVerdict, Mistake, find_verdict, note_report
 from bayesgate.tokens import Tokens
 
 Receipt = dict[str, Any]

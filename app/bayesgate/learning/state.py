@@ -85,8 +85,10 @@ class State:
 
     def same_as(self, other: "State") -> bool:
         """Whether the two give the same verdicts."""
+        from bayesgate.model.inspection import same
+
         agree = own_reports.opinions(self.personal) == own_reports.opinions(other.personal)
-        return agree and self.model.same_as(other.model)
+        return agree and same(self.model, other.model)
 
     def own_mail(self) -> dict[str, int]:
         """How much of the mail that this site received was taught, by training or by people's reports."""
