@@ -172,6 +172,11 @@ def test_a_spammer_cannot_have_an_attachment_learned_in_place_of_the_text(imitat
     assert b"Cheap pills" in reported(imitation).text
 
 
+def test_a_wrapper_with_endless_parameters_is_not_taken_apart():
+    forward = wrap("", SPAM).replace("multipart/mixed;", "multipart/mixed" + ";" * 100)
+    assert reported(forward).address == b"lin@site.example"
+
+
 def test_a_damaged_wrapper_loses_no_text():
     whole = wrap("Please block this.", SPAM, Received=OUTSIDE.replace("203.0.113", "10.0.0")).encode()
     for at in range(whole.index(b"Claim your lottery")):

@@ -13,6 +13,8 @@ from bayesgate.mail.primitives.steps import step
 
 BACKSLASH, CLOSE_PAREN = b"\\)"
 MAX_VALUE: Final = 2048
+# Each that is never closed costs a search to the end.
+MAX_OPENINGS: Final = 32
 ENDS_ADDRESS: Final = np.array([byte <= chars.SPACE or byte in b">,;(" for byte in range(256)])
 
 
@@ -33,10 +35,16 @@ def skip_quoted(data: Span, start: int) -> int:
 
 
 @step
-def _skip_encoded_word(data: Span, start: int) -> int:
-    text = find(data, start + 2, chars.QUESTION) + 3
-    end = find_pair(data, text, chars.QUESTION, chars.EQUALS)
-    return end + 2 if end < len(data) else start + 1
+def _skip_opaque(value: Span, start: int) -> int:
+    """Past the quoted string, comment or encoded word at `start`; beyond the value if it is open."""
+    if value[start] == chars.EQUALS:
+        text = find(value, start + 2, chars.QUESTION) + 3
+        return find_pair(value, text, chars.QUESTION, chars.EQUALS) + 2
+    end = skip_quoted(value, start)
+    if end > len(value) and value[start] == chars.QUOTE:
+        # In GBK or Big5 a name may end in a backslash byte, which seems to leave its quotes open.
+        return find(value, start + 1, chars.QUOTE) + 1
+    return end
 
 
 @step
@@ -48,21 +56,20 @@ def address_in(value: Span) -> Span:
     if len(value) > MAX_VALUE:
         return value[:0]
     best = value[:0]
-    at = start = bare = bracketed = 0
+    at = start = bare = bracketed = openings = 0
     is_inside = has_brackets = False
     while at < len(value):
         byte = value[at]
         after = at + 1
-        if byte == chars.QUOTE:
-            # In GBK or Big5 a name may end in a backslash byte, which seems to leave its quotes open.
-            end = skip_quoted(value, at)
-            end = end if end <= len(value) else find(value, after, chars.QUOTE) + 1
-            after = end if end <= len(value) else after
-        elif byte == chars.OPEN_PAREN:
-            end = skip_quoted(value, at)
-            start = after = end if end <= len(value) else after
-        elif (byte == chars.EQUALS) & (value[after] == chars.QUESTION) and not is_inside:
-            start = after = _skip_encoded_word(value, at)
+        is_encoded = (byte == chars.EQUALS) & (value[after] == chars.QUESTION) and not is_inside
+        if (byte == chars.QUOTE) | (byte == chars.OPEN_PAREN) | is_encoded:
+            openings += 1
+            if openings > MAX_OPENINGS:
+                return value[:0]
+            end = _skip_opaque(value, at)
+            if end <= len(value):
+                after = end
+            start = start if byte == chars.QUOTE else after
         elif byte == chars.AT:
             host = host_at(value, after)
             after += len(host)

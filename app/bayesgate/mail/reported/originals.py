@@ -11,11 +11,13 @@ from bayesgate.mail.reported.wrappers import is_wrapper
 
 # A user may forward a filter's report.
 _MAX_DEPTH: Final = 2
+_FEW_HEADER_BYTES: Final = 1024
 
 
-def _may_be_wrapper(reading: Reading) -> bool:
-    """The reading names the media type, which spares other mail a second look at its bytes."""
-    return b"mime:multipart/mixed" in reading.origin or b"mime:message/rfc822" in reading.origin
+def _may_be_wrapper(raw: bytes, reading: Reading) -> bool:
+    """The origin names the media type, which spares other mail a second look. With none, headers are few."""
+    types = reading.origin or raw[:_FEW_HEADER_BYTES].lower()
+    return b"multipart/mixed" in types or b"message/rfc822" in types
 
 
 def originals_of(
@@ -23,7 +25,7 @@ def originals_of(
 ) -> Iterator[tuple[bytes, Reading]]:
     """Each message inside a wrapper, or else the message itself: its bytes, and its reading without tags."""
     reading = mail.read_message(raw, authserv_id)
-    parts = parts_of(raw) if depth and _may_be_wrapper(reading) else None
+    parts = parts_of(raw) if depth and _may_be_wrapper(raw, reading) else None
     if parts and is_wrapper(parts, reading, is_spam):
         for attached in parts.attached:
             yield from originals_of(attached, authserv_id, is_spam=is_spam, depth=depth - 1)

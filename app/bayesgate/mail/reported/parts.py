@@ -12,6 +12,7 @@ MAX_HEADER_BYTES: Final = 128 * 1024
 MAX_PARTS: Final = 100
 _BLANK_LINE: Final = re.compile(rb"(?:\A|\n)\r?\n")
 _MAX_PART_HEADER_BYTES: Final = 2048
+_MAX_PARAMETERS: Final = 32
 # Most mail with attachments has none of these, and is spared the parsing.
 _SIGNS: Final = (b"/rfc822", b"/RFC822", b"message/global", b"x-spam-type", b".eml", b".EML")
 
@@ -28,6 +29,16 @@ def split_headers(raw: bytes, limit: int = MAX_HEADER_BYTES) -> tuple[Message, i
     blank = _BLANK_LINE.search(raw, 0, limit)
     start = blank.end() if blank else min(len(raw), limit)
     return BytesHeaderParser().parsebytes(raw[:start]), start
+
+
+def _mime_headers(raw: bytes, limit: int) -> tuple[Message, int]:
+    """`email` takes quadratic time over a long list of parameters."""
+    headers, start = split_headers(raw, limit)
+    if any(
+        str(headers[name]).count(";") > _MAX_PARAMETERS for name in ("content-type", "content-disposition")
+    ):
+        raise ValueError("too many parameters")
+    return headers, start
 
 
 def _decoded(headers: Message, body: bytes) -> bytes:
@@ -63,12 +74,12 @@ def parts_of(raw: bytes) -> Parts | None:
 
 
 def _parts_of(raw: bytes) -> Parts | None:
-    headers, start = split_headers(raw)
+    headers, start = _mime_headers(raw, MAX_HEADER_BYTES)
     if headers.get_content_type() == "message/rfc822":
         return Parts(headers, b"", [_decoded(headers, raw[start:])], False)
     notes, attached, is_filter_report = [], [], False
     for child in _children(raw, headers, start):
-        part, body = split_headers(child, _MAX_PART_HEADER_BYTES)
+        part, body = _mime_headers(child, _MAX_PART_HEADER_BYTES)
         is_original = part.get_param("x-spam-type") == "original"
         if is_original or _is_message(part):
             attached.append(_decoded(part, child[body:]))
