@@ -22,24 +22,27 @@ from bayesgate.tokens import Tokens
 from bayesgate.tokens.keys import HEADLINE, ORIGIN, is_hidden, kind_of
 
 # Learning goes on until a label has these log odds to spare, so that one wrong report cannot flip it.
-_MARGIN: Final = 2.2
+_MARGIN: Final = 2.3
 # The log odds that a report is right. One that contradicts a confident model is probably among the wrong.
 _TRUST: Final = logit(0.95)
 # Even that report is believed this much, which is enough to mend a real mistake.
 _LEAST_BELIEF: Final = 0.2
 # Any long message has a bad stretch, so a stretch must beat the whole by this much; by more while the
 # table has seen few stretches of good mail.
-_PENALTY: Final = 4.3
+_PENALTY: Final = 4.7
 _YOUNG_PENALTY: Final = 3.0
 # Good mail teaches its worst stretch as if that had only this penalty, at this share of a full lesson.
-_TEACHING_PENALTY: Final = 1.5
-_STRETCH_SHARE: Final = 0.5
+_TEACHING_PENALTY: Final = 2.5
+_STRETCH_SHARE: Final = 0.7
 # How far the errors of the two classes are evened out: nearly all the way in a young table, where they
 # mostly say which class came first; in an old one they also hold the site's bias, which is worth keeping.
-_EVENING: Final = 0.15
+_EVENING: Final = 0.1
 _YOUNG_EVENING: Final = 0.8
 _IMAGINED_ERRORS: Final = 4.0
 _ORIGIN_GAIN: Final = 1.2
+# A sender's habits are learned from far fewer messages than a language is, so a young table that knows
+# origins takes this much off its words.
+_YOUNG_WORDS_DISCOUNT: Final = 0.45
 # What is meant for a young table has halved at this many messages of a class.
 _YOUTH: Final = 100
 
@@ -55,10 +58,13 @@ class Adaptive(Scheme):
         spam, ham = totals.messages[SPAM] * scale, totals.messages[HAM] * scale
         errors = [each * scale + _IMAGINED_ERRORS for each in totals.errors]
         evening = _EVENING + _YOUNG_EVENING * _youth((spam + ham) / 3)
+        smaller = min(spam, ham)
+        with_origin = min(totals.origin_messages) * scale / (smaller + 1)
         return (
             self.settings.alpha,
-            self.settings.normalize_length,
+            self.settings.length_power * self.settings.normalize_length,
             _PENALTY + _YOUNG_PENALTY * _youth(min(spam, totals.stretched * scale)),
+            1 - _YOUNG_WORDS_DISCOUNT * with_origin * _youth(smaller),
             _ORIGIN_GAIN,
             *_evened(spam + 1, ham + 1, scale),
             *_evened(errors[SPAM] ** evening, errors[HAM] ** evening, scale),

@@ -36,6 +36,8 @@ class ModelSettings(BaseModel):
     alpha: float = Field(0.4, ge=1e-10, le=1e6)  # imagined sightings of every token in each class
     strongest: int | None = Field(None, ge=1, le=10**9)  # score by this many tokens only
     normalize_length: bool = True
+    # The words of a message are far from independent, so their sum is divided by this power of its length.
+    length_power: float = Field(0.67, ge=0, le=1)
     balance_classes: bool = False  # the trained prior is one half, whatever the share of spam
     min_df: int = Field(1, ge=1, le=10**9)  # a number of messages
     max_df: float = Field(1.0, gt=0, le=1)  # a share of the messages

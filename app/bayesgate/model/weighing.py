@@ -18,7 +18,7 @@ from bayesgate.tokens.keys import HEADLINE, HIDDEN, MARK, ORIGIN, PAIR, is_hidde
 ERRORS: Final = 2  # added to SPAM or HAM, the column of that class's errors
 
 # The places in `figures`. WORD_SCALES and ORIGIN_SCALES each start a factor for every column.
-ALPHA, NORMALIZES, PENALTY, ORIGIN_GAIN, WORD_SCALES = range(5)
+ALPHA, LENGTH_POWER, PENALTY, WORD_GAIN, ORIGIN_GAIN, WORD_SCALES = range(6)
 ORIGIN_SCALES: Final = WORD_SCALES + 4
 
 # A token weighs this times the log of its ratio of plain counts and, four times over, that of its errors.
@@ -26,9 +26,7 @@ ORIGIN_SCALES: Final = WORD_SCALES + 4
 _GAIN: Final = 0.05
 # By kind of token. A pair repeats what its words say; a subject and a sender are short and telling.
 EMPHASIS: Final = np.array([1.0, 0.5, 1.0, 0.5, 3.0, 1.0, 1.0, 1.0])
-# The words of a message are far from independent, so evidence grows more slowly than their number.
 USUAL_LENGTH: Final = 100
-_LENGTH_POWER: Final = 0.6
 # Stretches are runs of 2, 4, 8, ... blocks of this much emphasis: a sentence, then a paragraph.
 _BLOCK: Final = 12.0
 # A stretch that falls short of convicting counts for far less, or it would lift all good mail a little.
@@ -49,37 +47,50 @@ def weigh_tokens(
     figures: Floats,
 ) -> Floats:
     """The weight of each token by itself. A hidden word has its visible twin's counts beside its own."""
-    # A loop that only fetches lets the processor wait for many rows at once.
-    held = np.zeros((len(keys), 4))
+    # Loops without branches, the fetching one most of all: the processor can wait for many rows at once.
+    known = np.empty(len(keys) + 1, np.uint64)
+    count = hidden = 0
     for at in range(len(keys)):
-        if rows[at] >= 0:
-            for column in range(4):
-                held[at, column] = counts[np.uint64(rows[at]), column]
-    hidden = np.array([at for at in range(len(keys)) if is_hidden(keys[at])], np.int64)
-    twins = np.empty(len(hidden), np.int32)
-    find(keys[hidden] - np.uint64(HIDDEN), index, table_keys, salt, twins)
-    for each in range(len(hidden)):
-        if twins[each] >= 0:
-            for column in range(4):
-                held[hidden[each], column] += counts[twins[each], column]
+        known[np.uint64(count)] = at
+        count += (rows[at] >= 0) | is_hidden(keys[at])
+        hidden += is_hidden(keys[at])
+    held = np.empty((count, 4))
+    for each in range(count):
+        row = rows[known[each]]
+        for column in range(4):
+            held[each, column] = counts[np.uint64(max(row, 0)), column] * (row >= 0)
+    if hidden:
+        _add_twins(keys[known[:count]], index, table_keys, counts, salt, held)
     weights = np.zeros(len(keys))
     alpha = figures[ALPHA]
-    for at in range(len(keys)):
-        if held[at, SPAM] + held[at, HAM] > 0:
-            kind = kind_of(keys[at])
-            scales = np.uint64(ORIGIN_SCALES if kind == ORIGIN else WORD_SCALES)
-            spam = held[at, SPAM] * figures[scales + np.uint64(SPAM)] + alpha
-            ham = held[at, HAM] * figures[scales + np.uint64(HAM)] + alpha
-            spam_errors = held[at, ERRORS + SPAM] * figures[scales + np.uint64(ERRORS + SPAM)] + alpha
-            ham_errors = held[at, ERRORS + HAM] * figures[scales + np.uint64(ERRORS + HAM)] + alpha
-            ratio = spam_errors**4 * spam / (ham_errors**4 * ham)
-            weights[at] = EMPHASIS[kind] * _GAIN * math.log(max(ratio, 1.0) if kind == MARK else ratio)
+    for each in range(count):
+        kind = kind_of(keys[known[each]])
+        scales = np.uint64(ORIGIN_SCALES if kind == ORIGIN else WORD_SCALES)
+        spam = held[each, SPAM] * figures[scales + np.uint64(SPAM)] + alpha
+        ham = held[each, HAM] * figures[scales + np.uint64(HAM)] + alpha
+        spam_errors = held[each, ERRORS + SPAM] * figures[scales + np.uint64(ERRORS + SPAM)] + alpha
+        ham_errors = held[each, ERRORS + HAM] * figures[scales + np.uint64(ERRORS + HAM)] + alpha
+        ratio = spam_errors**4 * spam / (ham_errors**4 * ham)
+        gain = figures[ORIGIN_GAIN] if kind == ORIGIN else figures[WORD_GAIN] * EMPHASIS[kind]
+        weights[known[each]] = _GAIN * gain * math.log(max(ratio, 1.0) if kind == MARK else ratio)
     return weights
 
 
 @compiled
-def _length(size: float, normalizes: float) -> float:
-    return (max(size, 1.0) / USUAL_LENGTH) ** _LENGTH_POWER if normalizes else 1.0
+def _add_twins(
+    keys: NDArray[np.uint64],
+    index: Rows,
+    table_keys: NDArray[np.uint64],
+    counts: Floats,
+    salt: int,
+    held: Floats,
+) -> None:
+    twins = np.empty(len(keys), np.int32)
+    find(keys & ~np.uint64(HIDDEN), index, table_keys, salt, twins)
+    for at in range(len(keys)):
+        if is_hidden(keys[at]) and twins[at] >= 0:
+            for column in range(4):
+                held[at, column] += counts[twins[at], column]
 
 
 @compiled
@@ -102,8 +113,8 @@ def _add_blocks(keys: NDArray[np.uint64], own: Floats, word_kind: int, blocks: F
 @compiled
 def _read(blocks: Floats, first: int, last: int, fields: tuple[float, float, float]) -> tuple[float, float]:
     """The log odds of the fields with the blocks after `first` up to `last`, and their length."""
-    weight, size, normalizes = fields
-    length = _length(size + blocks[last, _SIZE] - blocks[first, _SIZE], normalizes)
+    weight, size, power = fields
+    length = (max(size + blocks[last, _SIZE] - blocks[first, _SIZE], 1.0) / USUAL_LENGTH) ** power
     return (weight + blocks[last, _WEIGHT] - blocks[first, _WEIGHT]) / length, length
 
 
@@ -150,16 +161,17 @@ def weigh(
     for at in range(len(keys)):
         kind = kind_of(keys[at])
         if kind == ORIGIN:
-            origin += own[at] * figures[ORIGIN_GAIN]
+            origin += own[at]
         elif kind >= HEADLINE:
             field_weight += own[at]
             field_size += EMPHASIS[kind] * (kind != MARK)
-    fields = field_weight, field_size, figures[NORMALIZES]
+    fields = field_weight, field_size, figures[LENGTH_POWER]
     blocks = np.empty((int(len(keys) / _BLOCK) + 3, 3))
     blocks[0] = 0.0
     zero = np.int64(0)  # a plain 0 would have each kernel compiled twice
     seen = _add_blocks(keys, own, zero, blocks, zero)
-    count = _add_blocks(keys, own, zero + HIDDEN, blocks, seen)
+    has_hidden = len(keys) > 0 and is_hidden(keys[-1])
+    count = _add_blocks(keys, own, zero + HIDDEN, blocks, seen) if has_hidden else seen
 
     shown = zero, seen
     visible = origin + _read(blocks, zero, seen, fields)[0]
@@ -189,7 +201,7 @@ def weigh(
                 weights[at] = max(own[at], 0.0)
                 blamed += weights[at]
             else:
-                weights[at] = own[at] * figures[ORIGIN_GAIN] if kind == ORIGIN else own[at] / length
+                weights[at] = own[at] if kind == ORIGIN else own[at] / length
         for at in range(len(keys)):
             if is_hidden(keys[at]) and blamed:
                 weights[at] *= (evidence - visible) / blamed
