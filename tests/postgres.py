@@ -34,15 +34,9 @@ class Postgres:
             self._bin / "initdb",
             "-D",
             self._folder,
-            "-U",
-            "bayesgate",
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "-N",
+            *"-U bayesgate -A trust -E UTF8 -N --locale=C".split(),
         ]
-        subprocess.run([*setup, "--locale=C"], check=True, capture_output=True, cwd="/", **self._as_user)
+        subprocess.run(setup, check=True, capture_output=True, cwd="/", **self._as_user)
         self.start()
         return self
 
@@ -62,10 +56,23 @@ class Postgres:
                 os.kill(pid, signal.SIGKILL)
         self._process.wait()
 
-    def new_database(self):
+    def copy_to(self, folder):
+        """A physical copy, as a snapshot of its disk would give."""
+        command = [self._bin / "pg_basebackup", "-d", self._url("postgres"), "-D", folder, "-c", "fast", "-N"]
+        subprocess.run(command, check=True, capture_output=True)
+
+    def put_back(self, folder):
+        self.kill()
+        shutil.rmtree(self._folder)
+        shutil.copytree(folder, self._folder)
+        for path in (self._folder, *self._folder.rglob("*")) if self._as_user else ():
+            shutil.chown(path, **self._as_user)
+        self.start()
+
+    def new_database(self, encoding="UTF8"):
         name = next(self._names)
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING {encoding}")
         return self._url(name)
 
     def _url(self, name):
@@ -74,17 +81,9 @@ class Postgres:
     def _is_up(self):
         # It exits again while killed backends still hold its shared memory.
         if self._process is None or self._process.poll() is not None:
-            command = [
-                self._bin / "postgres",
-                "-D",
-                self._folder,
-                "-h",
-                "127.0.0.1",
-                "-p",
-                str(self.port),
-                "-k",
-                "",
-            ]
+            address = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+            # Without syncs: a killed process loses nothing that it has written.
+            command = [self._bin / "postgres", "-D", self._folder, "-F", *address]
             self._process = subprocess.Popen(command, stderr=subprocess.DEVNULL, cwd="/", **self._as_user)
         try:
             psycopg.connect(self._url("postgres")).close()

@@ -1,10 +1,18 @@
 """Several nodes on one PostgreSQL."""
 
+from contextlib import closing
+
+import pytest
+
+from bayesgate.learning import catalog
+from bayesgate.learning.keeper import Keeper
+from bayesgate.settings import Settings
 from tests.harness import eventually, run_cli
 from tests.postgres import Postgres
 from tests.service.sample_mail import message, scores, teach, train
 
 
+@pytest.mark.slow
 def test_nodes_follow_each_other_and_ride_out_the_databases_absence(start_server, tmp_path):
     with Postgres() as postgres:
         url = postgres.new_database()
@@ -37,3 +45,24 @@ def test_a_cluster_must_set_its_tokens(tmp_path):
         "serve", "--store", tmp_path, "--port", 0, check=False, database_url="postgresql://127.0.0.1/x"
     )
     assert refused.returncode == 1 and "BAYESGATE_ADMIN_TOKEN" in refused.stderr
+
+
+@pytest.mark.slow
+def test_nodes_agree_after_the_database_is_put_back_from_an_older_copy(start_server, tmp_path):
+    with Postgres() as postgres:
+        url = postgres.new_database()
+        server = start_server("--no-starter", database_url=url)
+        teach(server, range(2))
+        postgres.copy_to(tmp_path / "copy")
+        teach(server, range(10, 15))
+        # A second node that pauses through it all, and then finds the ledger longer than it left it.
+        paused = Keeper(Settings(store=tmp_path / "paused", database_url=url))
+        with closing(paused.store.database):
+            paused.follow()
+            postgres.put_back(tmp_path / "copy")
+            eventually(lambda: server.score("lunch")["revision"] == 5)
+            teach(server, range(20, 26))
+            expected = scores(server)
+            paused.store.database.close()
+            catalog.save(paused, "paused")
+        assert scores(server.restart()) == expected and "ledger_rewound" in server.log

@@ -1,109 +1,121 @@
-"""Two nodes of two workers under load, while workers, nodes and the database are killed at random.
+"""Two nodes of two workers under load, through kills, hangs, damage and rewinds in a random order.
 
-FAULT_RUN_KILLS and FAULT_RUN_SEED make it a longer or another run.
+By default each kind of fault strikes once. FAULT_RUN_ROUNDS and FAULT_RUN_SEED make a longer or another run.
 """
 
 import os
 import random
+import shutil
 import signal
-import threading
 import time
-from collections import Counter
-from contextlib import suppress
-from itertools import count
+from contextlib import contextmanager, suppress
 
-import httpx
+import psycopg
+import pytest
 
-from tests.harness import ADMIN_TOKEN, bearer, eventually
+from tests.harness import eventually
 from tests.postgres import Postgres
-from tests.service.sample_mail import PROBES, message, score_on, scores
+from tests.service.sample_mail import score_on, scores
+from tests.store.between import Relay
+from tests.store.load import Load
 
-KILLS = int(os.environ.get("FAULT_RUN_KILLS", 6))
+ROUNDS = int(os.environ.get("FAULT_RUN_ROUNDS", 1))
 SEED = int(os.environ.get("FAULT_RUN_SEED", 1))
 
 
-class Load:
-    def __init__(self, nodes):
-        self.nodes = nodes
-        self.done = threading.Event()
-        self.disturbances = Counter()  # by node; odd while one of its processes is being killed
-        self.acknowledged = {}  # by reporter, each of whom sends one report until it is acknowledged
-        self.scored = {}  # by revision
-        self.faults = []
-        self.counts = Counter()
-        work = (self._score, self._score, self._report, self._report, self._administer)
-        self.threads = [threading.Thread(target=self._run, args=pair) for pair in enumerate(work)]
-
-    def _run(self, number, work):
-        # A connection for each request, so that none is left hanging on a worker that was killed.
-        headers = bearer(ADMIN_TOKEN) | {"Connection": "close"}
-        try:
-            with httpx.Client(headers=headers, timeout=60, verify=False) as client:
-                for turn in count():
-                    if self.done.wait(0.02):
-                        return
-                    work(client, random.Random(f"{SEED} {number} {turn}"), f"{number}-{turn}")
-        except Exception as error:
-            self.faults.append(repr(error))
-
-    def _score(self, client, rng, _name):
-        node = rng.choice(self.nodes)
-        before = self.disturbances[node]
-        try:
-            reply = client.post(f"{node.url}/score", content=PROBES[0])
-        except httpx.TransportError:
-            assert before % 2 or self.disturbances[node] != before, "a live node failed a score"
-            return
-        verdict = reply.raise_for_status().json()
-        assert self.scored.setdefault(verdict["revision"], verdict["log_odds"]) == verdict["log_odds"]
-        self.counts["scores"] += 1
-
-    def _report(self, client, rng, name):
-        label = rng.choice(["spam", "ham"])
-        body = {"text": message(label, name), "label": label, "reporter": name, "request_id": name}
-        while not (answer := self._post(client, rng, "/feedback", body)):
-            self.counts["retries"] += 1
-            time.sleep(0.1)
-        self.acknowledged[name] = answer["id"]
-
-    def _administer(self, client, rng, _name):
-        path, body = rng.choice(
-            [
-                ("/admin/models", {}),
-                ("/admin/models/v1/activate", {"force": True, "keep_feedback": rng.random() < 0.8}),
-                ("/admin/rollback", {"keep_feedback": rng.random() < 0.5}),
-                (
-                    "/admin/feedback/revoke",
-                    {"reporter": rng.choice([*list(self.acknowledged)[-50:], "nobody"])},
-                ),
-            ]
-        )
-        self.counts["admin changes"] += bool(self._post(client, rng, path, body))
-        self.done.wait(0.3)
-
-    def _post(self, client, rng, path, body):
-        with suppress(httpx.TransportError):
-            reply = client.post(rng.choice(self.nodes).url + path, json=body)
-            assert reply.status_code in (200, 409, 503), reply.text
-            return reply.is_success and reply.json()
-        return None
+@contextmanager
+def frozen(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with suppress(ProcessLookupError):  # it may have been replaced
+            os.kill(pid, signal.SIGCONT)
 
 
-def kill_one(kind, rng, load, postgres):
-    if kind == "database":
-        postgres.kill()
-        time.sleep(rng.uniform(0, 1))
-        postgres.start()
-        return
-    node = rng.choice(load.nodes)
-    load.disturbances[node] += 1
-    if kind == "node":
-        node.restart()
-    else:
-        worker = rng.choice(node.workers())
-        os.kill(worker, signal.SIGKILL)
-        eventually(lambda: len(set(node.workers()) - {worker}) == 2)
-    load.disturbances[node] += 1
+def wait_until_followed(nodes):
+    def has_followed(node):
+        return node.http.get("/readyz").json()["lag_seconds"] < time.monotonic() - since - 0.2
+
+    since = time.monotonic()
+    eventually(lambda: all(map(has_followed, nodes)), 60)
+
+
+class Faults:
+    def __init__(self, rng, load, postgres, relay, url, scratch):
+        self.rng, self.load, self.postgres, self.relay = rng, load, postgres, relay
+        self.url, self.scratch = url, scratch
+
+    @contextmanager
+    def on_a_node(self):
+        node = self.rng.choice(self.load.nodes)
+        with self.load.disturbed[node].going_on():
+            yield node
+
+    def kill_a_worker(self):
+        with self.on_a_node() as node:
+            worker = self.rng.choice(node.workers())
+            os.kill(worker, signal.SIGKILL)
+            eventually(lambda: len(set(node.workers()) - {worker}) == 2)
+
+    def kill_a_node(self):
+        with self.on_a_node() as node:
+            node.restart()
+
+    def kill_the_database(self):
+        self.postgres.kill()
+        time.sleep(self.rng.uniform(0, 1))
+        self.postgres.start()
+
+    def freeze_a_process(self):
+        with self.on_a_node() as node, frozen(self.rng.choice([node.process.pid, *node.workers()])):
+            time.sleep(self.rng.uniform(0.5, 3))
+
+    def silence_the_database(self):
+        with self.relay.silent():
+            time.sleep(self.rng.uniform(1, 5))
+        wait_until_followed(self.load.nodes)
+
+    def damage_tables(self):
+        """The newest that reports went into, in the database, and every one in a node's cache."""
+        with psycopg.connect(self.url) as db:
+            newest = "SELECT max(number) FROM versions WHERE number > 1"
+            db.execute(
+                f"UPDATE version_chunks SET content = substr(content, 1, 99) WHERE number = ({newest})"
+            )
+        with self.on_a_node() as node:
+            node.kill()
+            for path in node.store.glob("cache/*.json"):
+                os.truncate(path, path.stat().st_size // 2)
+            node.start()
+
+    def rewind_the_database(self):
+        """One node sleeps while the other takes more reports than were lost."""
+        load, copy = self.load, self.scratch / "copy"
+        with load.rewinding.going_on():
+            self.postgres.copy_to(copy)
+            time.sleep(0.3)
+            with self.on_a_node() as sleeper:
+                slept_at = sleeper.score("lunch")["revision"]
+                (other,) = set(load.nodes) - {sleeper}
+                with frozen(sleeper.process.pid):
+                    self.postgres.put_back(copy)
+                    while True:
+                        load.report(self.rng, name := f"late-{self.rng.getrandbits(32)}", [other])
+                        if load.acknowledged[name] > slept_at + 2:
+                            break
+            wait_until_followed(load.nodes)
+        shutil.rmtree(copy)
+
+    KINDS = (
+        kill_a_worker,
+        kill_a_node,
+        kill_the_database,
+        freeze_a_process,
+        silence_the_database,
+        damage_tables,
+        rewind_the_database,
+    )
 
 
 def all_reports(node):
@@ -115,31 +127,33 @@ def all_reports(node):
         page = node.call("GET", "/admin/feedback", limit=1000, before=page["next_before"])
 
 
-def test_nothing_acknowledged_is_lost_or_doubled_and_all_workers_agree(start_server, tmp_path):
+@pytest.mark.slow
+def test_nothing_acknowledged_is_lost_or_doubled_and_all_workers_agree(start_process, start_server, tmp_path):
     rng = random.Random(SEED)
-    kills = (["worker", "node", "database"] * KILLS)[:KILLS]
-    rng.shuffle(kills)
-    with Postgres() as postgres:
-        settings = {"database_url": postgres.new_database(), "workers": 2, "checkpoint_reports": 100}
-        load = Load([start_server("--no-starter", store=tmp_path / name, **settings) for name in "ab"])
-        for thread in load.threads:
-            thread.start()
-        try:
-            for kind in kills:
+    kinds = rng.sample(Faults.KINDS * ROUNDS, len(Faults.KINDS) * ROUNDS)
+    with Postgres() as postgres, Relay(postgres.port) as relay:
+        url = postgres.new_database()
+        settings = {"database_url": relay.url(url), "workers": 2, "checkpoint_reports": 100}
+        nodes = [start_process("--no-starter", store=tmp_path / name, **settings) for name in "ab"]
+        with Load(nodes, SEED) as load:
+            faults = Faults(rng, load, postgres, relay, url, tmp_path)
+            for strike in kinds:
                 time.sleep(rng.uniform(0.2, 1.5))
-                kill_one(kind, rng, load, postgres)
-        finally:
-            load.done.set()
-            for thread in load.threads:
-                thread.join(120)
-        print(f"{len(kills)} kills, {len(load.acknowledged)} reports, {dict(load.counts)}")
+                strike(faults)
         assert load.faults == [] and load.counts["scores"] and load.counts["admin changes"]
 
-        fresh = start_server(store=tmp_path / "fresh", **settings | {"workers": 1})
-        listed = sorted((report["reporter"], report["id"]) for report in all_reports(fresh))
-        assert listed == sorted(load.acknowledged.items()) != []
-        expected = score_on(fresh, *fresh.workers())["log_odds"]
-        for node in load.nodes:
-            eventually(lambda node=node: node.http.get("/readyz").json()["lag_seconds"] < 0.5)
+        fresh = start_server(store=tmp_path / "fresh", database_url=url)
+        listed = [(report["reporter"], report["id"]) for report in all_reports(fresh)]
+        gone = load.acknowledged.items() - set(listed)
+        print(
+            f"{len(kinds)} faults, {len(load.acknowledged)} reports, {len(gone)} rewound, {dict(load.counts)}"
+        )
+        assert listed and len(listed) + len(gone) == len(load.acknowledged)
+        assert {reporter for reporter, _ in gone} <= load.rewound
+
+        wait_until_followed([*nodes, fresh])
+        expected = fresh.score("casino prize")["log_odds"]
+        for node in nodes:
             assert [score_on(node, worker)["log_odds"] for worker in node.workers()] == [expected] * 2
             assert scores(node) == scores(fresh) and '"fault"' not in node.log
+        fresh.stop()

@@ -4,7 +4,8 @@ import secrets
 
 from bayesgate.errors import NotFoundError
 from bayesgate.learning.site import Site
-from bayesgate.settings import STARTER_TABLE, Settings
+from bayesgate.paths import STARTER_TABLE
+from bayesgate.settings import Settings
 from bayesgate.store import ledger, opening, schema, upkeep
 from bayesgate.store.ledger import Head, Kind
 from bayesgate.store.store import Store

@@ -12,8 +12,9 @@ from bayesgate.errors import UnavailableError
 from bayesgate.learning.change import LedgerPosition
 from bayesgate.learning.keeper import Keeper
 from bayesgate.model import Model, dump_table, load_table
-from bayesgate.scoring.classifier import ScoringState
+from bayesgate.scoring.state import ScoringState
 from bayesgate.store import files
+from bayesgate.store.folder import LOCAL_COPY
 from bayesgate.tracked_dict import TrackedDict
 
 # Writing takes at most this share of the time: a small table is saved at once, a huge one every half minute.
@@ -23,7 +24,7 @@ _SCORING: Final = TypeAdapter(ScoringState)
 
 class LocalCopy:
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "local-copy.json"
+        self._path = folder / LOCAL_COPY
         self._saved: LedgerPosition | None = None
         self._next_at = 0.0
 

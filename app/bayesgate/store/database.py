@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Final
 
 from sqlalchemy import Connection, Engine, Table, exc
@@ -52,14 +51,6 @@ class Database(ABC):
             self._lock_all(connection)
             yield connection
 
-    @contextmanager
-    def creating(self) -> Iterator[Connection]:
-        from bayesgate.store import schema
-
-        with self.exclusive() as connection:
-            schema.metadata.create_all(connection)
-            yield connection
-
     @abstractmethod
     def forget_deleted(self) -> None:
         """Wipe what the database still holds of deleted rows, as far as a client can."""
@@ -90,12 +81,3 @@ def upsert_into(connection: Connection, table: Table) -> "sqlite.Insert | postgr
     dialect = import_module(f"sqlalchemy.dialects.{connection.dialect.name}")
     statement: sqlite.Insert | postgresql.Insert = dialect.insert(table)
     return statement
-
-
-def open_sqlite(path: Path) -> Database:
-    """A SQLite database that is created now if it is missing."""
-    from bayesgate.store.sqlite import SqliteDatabase
-
-    database = SqliteDatabase(path)
-    database.create()
-    return database

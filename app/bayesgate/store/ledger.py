@@ -87,6 +87,8 @@ class Step(NamedTuple):
     content: Any
 
 
+LOST_HEAD: Final = "the store's database has lost its head row: run `bayesgate restore BACKUP --force`"
+
 _PAGE_ROWS: Final = 500
 
 # A node that freezes while it holds the head row loses it before another writer gives up waiting.
@@ -120,7 +122,7 @@ def check_format(found: int) -> None:
 
 def _checked(rows: Sequence[Any]) -> Head:
     if not rows:
-        raise DamagedStoreError("the store's database has lost its head row: run `bayesgate restore --force`")
+        raise DamagedStoreError(LOST_HEAD)
     check_format(rows[0][0])
     return Head(*rows[0])
 

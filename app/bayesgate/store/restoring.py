@@ -15,7 +15,7 @@ from bayesgate.errors import ConflictError
 from bayesgate.store import backups, files, ledger, migrations, opening, schema
 from bayesgate.store.copying import Side, copy_store
 from bayesgate.store.errors import DamagedStoreError
-from bayesgate.store.sqlite import SqliteDatabase
+from bayesgate.store.folder import LEDGER
 from bayesgate.store.store import Store, format_of
 
 
@@ -43,10 +43,10 @@ def restore(path: Path, store: Store, *, force: bool, keep_format: bool = False)
 def _replacing(store: Store, is_damaged: bool, force: bool) -> Iterator[tuple[Connection, dict[str, Any]]]:
     """The locked transaction, and where the former store was put."""
     kept: dict[str, Any] = {"replaced_store_saved_as": None, "damaged_store_moved_to": None}
-    if is_damaged and isinstance(store.database, SqliteDatabase):
-        kept["damaged_store_moved_to"] = str(_set_aside_files(store, store.database.path))
+    if is_damaged and store.is_embedded:
+        kept["damaged_store_moved_to"] = str(_set_aside_files(store))
     with store.database.exclusive() as db:
-        if is_damaged and not isinstance(store.database, SqliteDatabase):
+        if is_damaged and not store.is_embedded:
             kept["damaged_store_moved_to"] = f"the schema {_set_aside_tables(db)}"
         elif (found := format_of(db)) is not None:
             if not force:
@@ -67,22 +67,19 @@ def _in_use(store: Store) -> ConflictError:
 def _is_damaged(store: Store) -> bool:
     try:
         if opening.stored_format(store) is None:
-            if isinstance(store.database, SqliteDatabase):
-                return bool(store.tables.numbered_files())
-            with store.database.connect() as db:
-                return inspect(db).has_table(schema.ledger.name)
+            return bool(store.tables.numbered_files())
         with store.database.connect() as db:
             if not all(inspect(db).has_table(table.name) for table in schema.IN_EVERY_FORMAT):
                 return True
-            return isinstance(store.database, SqliteDatabase) and not backups.is_intact(db)
+            return store.is_embedded and not backups.is_intact(db)
     except DamagedStoreError:
         return True
 
 
-def _set_aside_files(store: Store, path: Path) -> Path:
+def _set_aside_files(store: Store) -> Path:
     store.database.close()
     # The log goes first: left beside a new database, it would be replayed into that.
-    side_files = [path.with_name(path.name + ending) for ending in ("-wal", "-shm", "")]
+    side_files = [store.folder / (LEDGER + ending) for ending in ("-wal", "-shm", "")]
     return files.set_aside(store.folder, "damaged", [*side_files, store.tables.folder])
 
 

@@ -11,8 +11,7 @@ from bayesgate.errors import UnavailableError
 from bayesgate.store import files
 from bayesgate.store.database import LOCK_WAIT_SECONDS, Database
 from bayesgate.store.errors import DamagedStoreError, DiskFullError
-
-HOW_TO_RECOVER: Final = "Put the file back, or run `bayesgate restore BACKUP --force`"
+from bayesgate.store.folder import HOW_TO_RECOVER, has_content
 
 _HURRIED_WAIT_SECONDS: Final = 1
 _LOG_BYTES: Final = 16 << 20
@@ -23,9 +22,11 @@ class SqliteDatabase(Database):
     _DRIVER_ERROR = sqlite3.Error
     _BEGIN_SNAPSHOT = "BEGIN"
 
-    def __init__(self, path: Path, *, journal: str = "WAL", read_only: bool = False) -> None:
+    def __init__(
+        self, path: Path, *, journal: str = "WAL", page_bytes: int = 4096, read_only: bool = False
+    ) -> None:
         self.path = path.absolute()
-        self._journal = journal
+        self._layout = f"PRAGMA page_size={page_bytes}; PRAGMA journal_mode={journal}"
         self._uri = f"{self.path.as_uri()}?mode={'ro' if read_only else 'rw'}"
         self._inode: int | None = None
         self._wait_seconds = LOCK_WAIT_SECONDS
@@ -34,10 +35,6 @@ class SqliteDatabase(Database):
                 "sqlite://", creator=self._open, poolclass=QueuePool, paramstyle="named", hide_parameters=True
             )
         )
-
-    def exists(self) -> bool:
-        with files.disk_errors():
-            return self.path.exists() and self.path.stat().st_size > 0
 
     def forget_deleted(self) -> None:
         """SQLite's log still holds the text of deleted rows. This gives up at once if it is in use."""
@@ -55,13 +52,13 @@ class SqliteDatabase(Database):
     def create(self) -> None:
         # Two processes that set the journal mode at once do not wait for each other: one fails.
         with files.locked(self.path.parent):
-            if self.exists():
+            if has_content(self.path):
                 return
             # SQLite gives its side files the mode of this one.
             os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
             connection = sqlite3.connect(self._uri, uri=True)
             try:
-                connection.executescript(f"PRAGMA journal_mode={self._journal}; PRAGMA user_version=0")
+                connection.executescript(f"{self._layout}; PRAGMA user_version=0")
             except sqlite3.Error as error:
                 raise self._failure(error) from error
             finally:

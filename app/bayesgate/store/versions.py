@@ -17,6 +17,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 from bayesgate.errors import BadTableError, NotFoundError
 from bayesgate.store import files
 from bayesgate.store.errors import DiskFullError
+from bayesgate.store.folder import numbered_tables
 from bayesgate.store.schema import version_chunks, versions
 
 if TYPE_CHECKING:
@@ -88,9 +89,7 @@ class TableStorage:
         return staged if staged.exists() else self._own_path(version)
 
     def numbered_files(self) -> dict[Path, int]:
-        """The tables in the folder, whether or not the ledger lists them."""
-        named = ((path, re.match(r"v([0-9]+)[.-]", path.name)) for path in self._folder.glob("v*.json"))
-        return {path: int(found[1]) for path, found in named if found}
+        return numbered_tables(self._folder)
 
     def add(self, db: Connection, version: Version, drafted: Path) -> None:
         db.execute(insert(versions).values(version._asdict()))

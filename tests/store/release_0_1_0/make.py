@@ -1,6 +1,6 @@
 """Have release 0.1.0 write the files in this folder, and record its own answers about them.
 
-    python -m tests.store.release_0_1_0.make PATH/TO/ITS/bayesgate
+python -m tests.store.release_0_1_0.make PATH/TO/ITS/bayesgate
 """
 
 import base64

@@ -1,0 +1,65 @@
+"""What a store's folder says of itself, before any database is opened. A refusal touches nothing."""
+
+import re
+from pathlib import Path
+from typing import Final
+
+from bayesgate.errors import ConflictError
+from bayesgate.store import files
+from bayesgate.store.errors import DamagedStoreError
+from bayesgate.store.reserve import Reserve
+
+LEDGER: Final = "ledger.sqlite"
+VERSIONS: Final = "versions"
+CACHE: Final = "cache"
+LOCAL_COPY: Final = "local-copy.json"
+# There while a store is begun, so that the table of a killed first start is not taken for a lost store's.
+BEGINNING: Final = ".beginning"
+
+HOW_TO_RECOVER: Final = "Put the file back, or run `bayesgate restore BACKUP --force`"
+
+
+def prepare_to_serve(folder: Path, database_url: str | None) -> None:
+    """Call this before anything is written into the folder. It loads no library, so that it costs no time."""
+    if not database_url:
+        refuse_a_clusters(folder)
+        if has_held_a_ledger(folder) and not has_content(folder / LEDGER):
+            raise lost_ledger(folder)
+    Reserve(files.private_folder(folder)).make_room_to_start()
+
+
+def refuse_a_clusters(folder: Path) -> None:
+    """A command that lacks the cluster's URL would succeed against a stray or outdated store."""
+    with files.disk_errors():
+        has_only_a_cache = (folder / CACHE).is_dir() and not (folder / VERSIONS).exists()
+        if has_only_a_cache or (folder / LOCAL_COPY).exists():
+            raise ConflictError(
+                f"{folder} belongs to a PostgreSQL cluster, and no database URL is given: set "
+                f"BAYESGATE_DATABASE_URL or --database-url. To keep an embedded store in this folder "
+                f"instead, remove {LOCAL_COPY} and {CACHE}/ from it"
+            )
+
+
+def has_held_a_ledger(folder: Path) -> bool:
+    """Ask this before looking for the ledger: another process may be beginning the store just now."""
+    return bool(numbered_tables(folder / VERSIONS)) and not (folder / BEGINNING).exists()
+
+
+def has_content(path: Path) -> bool:
+    with files.disk_errors():
+        return path.exists() and path.stat().st_size > 0
+
+
+def numbered_tables(tables: Path) -> dict[Path, int]:
+    """Whether or not the ledger lists them."""
+    with files.disk_errors():
+        named = [(path, re.match(r"v([0-9]+)[.-]", path.name)) for path in tables.glob("v*.json")]
+    return {path: int(found[1]) for path, found in named if found}
+
+
+def lost_ledger(folder: Path) -> DamagedStoreError:
+    return DamagedStoreError(
+        f"{folder / LEDGER} is missing or empty, though {VERSIONS}/ holds tables. Nothing was changed. "
+        f"{HOW_TO_RECOVER}. Without a backup, move the folder aside, start a new store, and bring the "
+        "newest table over with `bayesgate models import` and `models activate`"
+    )

@@ -1,0 +1,119 @@
+"""PostgreSQL as sites really run it: in old encodings, behind poolers, and over links that go silent."""
+
+import socket
+from contextlib import closing
+
+import pytest
+
+from bayesgate.errors import InvalidInputError, UnavailableError
+from bayesgate.store import ledger, postgres_watchdog
+from bayesgate.store.store import open_store
+from tests.harness import eventually, run_cli
+from tests.service.sample_mail import scores, teach
+from tests.store.between import Relay, pgbouncer
+from tests.store.released import FOLDER
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(postgres_watchdog, "LATE_SECONDS", 1.0)
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII", "EUC_CN"])
+def test_any_name_is_kept_in_any_encoding(start_server, postgres, tmp_path, encoding):
+    settings = {"store": tmp_path / "store", "database_url": postgres.new_database(encoding)}
+    run_cli("restore", FOLDER / "store.backup", **settings)
+    server = start_server(**settings, retention_days=1e5)
+    for name in ("josé", "王芳", "ünal 王 🙂"):
+        first = server.report(f"发票 from {name}", "spam", reporter=name)
+        assert server.report(f"发票 from {name}", "spam", reporter=name)["id"] == first["id"]
+        assert server.call("GET", "/admin/feedback", reporter=name)["reports"][0]["reporter"] == name
+    assert server.call("POST", "/admin/feedback/revoke", reporter="王芳")["revoked"] == 8
+    assert server.call("GET", "/admin/history")["history"][0]["detail"]["reporter"] == "王芳"
+    assert scores(server) == scores(server.restart())
+
+
+def test_of_several_hosts_the_one_that_answers_is_used(start_server, postgres):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = postgres.new_database().replace("@", f":a/b%c@127.0.0.1:{closed.getsockname()[1]},")
+        teach(start_server("--no-starter", database_url=url), [1])
+
+
+@pytest.mark.parametrize(
+    "url", ["mysql://u:secret@h/d", "postgresql://u:secret@h:port/d", "postgres://u:secret@h/d?x=1"]
+)
+def test_a_bad_url_is_refused_without_its_password(tmp_path, url):
+    with pytest.raises(InvalidInputError, match="database URL") as refusal:
+        open_store(tmp_path, url)
+    assert "secret" not in str(refusal.value)
+
+
+def test_a_cluster_runs_through_pgbouncer_in_transaction_mode(start_server, postgres, tmp_path):
+    with pgbouncer(postgres.new_database(), postgres.port, tmp_path) as url:
+        run_cli("restore", FOLDER / "store.backup", store=tmp_path / "a", database_url=url)
+        first, second = (
+            start_server(store=tmp_path / name, database_url=url, retention_days=1e5) for name in "ab"
+        )
+        for number in range(12):
+            teach((first, second)[number % 2], [number], reporter=f"user{number % 3}")
+        first.call("POST", "/admin/feedback/revoke", reporter="user1")
+        run_cli("backup", tmp_path / "backup", store=first.store, database_url=url)
+        eventually(lambda: scores(first) == scores(second))
+        assert '"trouble"' not in first.log
+        first.stop()
+        second.stop()
+
+
+def test_a_slow_statement_is_left_to_finish(postgres, tmp_path, impatient):
+    with pgbouncer(postgres.new_database(), postgres.port, tmp_path) as url:
+        database = open_store(tmp_path, url).database
+        with closing(database), database.connect() as db:
+            assert db.exec_driver_sql("SELECT 1 FROM pg_sleep(3)").scalar() == 1
+
+
+def test_a_wait_for_the_lock_ends(start_server, postgres, monkeypatch, impatient):
+    url = postgres.new_database()
+    server = start_server("--no-starter", database_url=url)
+    monkeypatch.setattr(postgres_watchdog, "LOCK_WAIT_SECONDS", 1)
+    database = open_store(server.store, url).database
+    with closing(database), database.connect() as holder:
+        ledger.lock_head(holder)
+        with pytest.raises(UnavailableError, match="held its lock"), database.connect() as db:
+            ledger.lock_head(db)
+    teach(server, [1])
+
+
+def test_a_connection_that_goes_silent_with_the_lock_is_cut_and_frees_it(start_server, postgres, impatient):
+    with Relay(postgres.port) as relay:
+        server = start_server("--no-starter", database_url=relay.url(postgres.new_database()))
+        relay.swallows = b"INSERT INTO readings"
+        refused = server.admin.post("/feedback?label=spam", content="pills")
+        assert refused.status_code == 503 and "stopped answering" in refused.json()["detail"]
+        assert server.report("pills", "spam")["status"] == "learned"
+        server.stop()
+
+
+def test_a_node_comes_back_from_a_silence_and_stops_during_one(start_process, postgres, tmp_path):
+    url = postgres.new_database()
+    with Relay(postgres.port) as relay:
+        node = start_process("--no-starter", database_url=relay.url(url))
+        with relay.silent():
+            run_cli("models", "policy", "--shadow", store=tmp_path / "shell", database_url=url)
+            eventually(lambda: "stopped answering" in node.log)
+        eventually(lambda: "shadow" in node.score("lunch").get("notice", ""))
+        with relay.silent():
+            node.score("lunch")
+            assert node.stop() == 0
+
+
+def test_a_database_that_was_emptied_is_not_begun_again(start_server, postgres):
+    server = start_server("--no-starter", database_url=postgres.new_database())
+    teach(server, [1])
+    expected = scores(server)
+    server.stop()
+    server.settings["database_url"] = postgres.new_database()
+    assert scores(server.start()) == expected and "holds no store" in server.log
+    assert server.admin.post("/feedback?label=spam", content="pills").status_code == 503
