@@ -101,10 +101,12 @@ def _messages(file: MailFile, blocks: Iterator[bytes]) -> Iterator[RawMessage | 
     start = head.removeprefix(BOM_UTF8).lstrip()
     if cause := _why_not_mail(start):
         yield Unreadable(file.name, cause)
-    elif file.may_be_mbox and mbox.is_mbox(start):
-        yield from _numbered(file, mbox.split(start, blocks, MAX_MESSAGE_BYTES))
-    else:
+    elif not (file.may_be_mbox and mbox.is_mbox(start)):
         yield _whole(file, head, blocks)
+    elif len(head) < _BLOCK_BYTES and mbox.holds_one_message(start):  # only the last block is short
+        yield _from_mbox(file, file.name, mbox.unescaped(start))
+    else:
+        yield from _numbered(file, mbox.split(start, blocks, MAX_MESSAGE_BYTES))
 
 
 def _whole(file: MailFile, head: bytes, blocks: Iterator[bytes]) -> RawMessage | Skipped:
