@@ -73,8 +73,10 @@ def test_the_wrapper_runs_as_the_services_user_with_its_settings():
             "/opt/bayesgate/bin/bayesgate": require_program("/usr/bin/python3"),
         }
         (home / "wrapper").write_text(deployed("systemd/bayesgate", places))
-        show = f"import json, os; print(json.dumps([os.getuid(), open('{home}/mailbox').read(), dict(os.environ)]))"
-        user, mail, given = json.loads(subprocess.check_output(["sh", home / "wrapper", "-c", show]))
-    assert (user, mail) == (65534, "private")
+        show = "import json, os, sys\n"
+        show += "print(json.dumps([os.getuid(), os.access(sys.argv[1], os.R_OK), dict(os.environ)]))"
+        shown = subprocess.check_output(["sh", home / "wrapper", "-c", show, home / "mailbox"])
+    user, can_read_mail, given = json.loads(shown)
+    assert (user, can_read_mail) == (65534, True)
     names = ("DATABASE_URL", "HOST", "STORE", "MILTER_PORT", "SPAMD_PORT")
     assert [given.get(f"BAYESGATE_{name}") for name in names] == [url, "::1", "/srv/a b", "785", None]

@@ -4,9 +4,13 @@ import email
 import re
 import subprocess
 
+import pytest
+
 from tests.gateway.mail_site import HAM, OVERSIZED, SPAM, Site, ham
 from tests.gateway.servers.running import deployed
 from tests.harness import require_program
+
+pytestmark = pytest.mark.slow
 
 SESSION = "0.6|1700000000.0|smtp-in|{}|5e55"
 

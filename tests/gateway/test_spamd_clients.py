@@ -108,6 +108,7 @@ def test_spamc_report_and_revoke_teach_locally(site):
     assert site.reports_of("collaborator") == [("spam", "learned"), ("ham", "relabelled")]
 
 
+@pytest.mark.slow  # it loads its certificates for each call
 @pytest.mark.parametrize("compress", [False, True])
 def test_aiospamc_reads_every_kind_of_reply(site, compress):
     def call(verb, *arguments, **options):
