@@ -4,13 +4,17 @@ A report that the model half believes already is learned in full. One that contr
 site only until the model is unsure, so that it takes a second person to change anybody else's mail.
 """
 
+from __future__ import annotations
+
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Final, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, Self
 
 import numpy as np
 
-from bayesgate.tokens import Tokens
+if TYPE_CHECKING:
+    from bayesgate.tokens import Tokens
+
 
 # All in the log odds of spam. The model half believes a spam report from here up,
 _SPAM_IS_PLAUSIBLE: Final = -1.0
@@ -51,7 +55,7 @@ class Dissent:
     def to_json(self) -> tuple[Any, ...]:
         return self.lessons, self.users, list(map(tuple, self.recent))
 
-    def after_lesson(self, user: int | None, is_spam: bool, contradicting: Tokens | None) -> "Dissent":
+    def after_lesson(self, user: int | None, is_spam: bool, contradicting: Tokens | None) -> Dissent:
         users, recent = self.users, self.recent
         if recent and recent[0].lesson <= self.lessons - _MEMORY:
             recent = recent[1:]

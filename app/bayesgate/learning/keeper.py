@@ -3,11 +3,13 @@
 A change reaches the model only after it is durable. If the store fails, the model stays as it was.
 """
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from sqlalchemy import Connection
 
@@ -22,7 +24,6 @@ from bayesgate.learning.rules import RuleBook
 from bayesgate.learning.site import Site
 from bayesgate.learning.state import State
 from bayesgate.log import log
-from bayesgate.model import Model
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.lookups import Lookups
 from bayesgate.scoring.policy import Policy, policy_from
@@ -34,8 +35,11 @@ from bayesgate.store.ledger import Head, Step
 from bayesgate.store.store import open_store
 from bayesgate.telemetry.delivery_log import DeliveryLog
 from bayesgate.telemetry.statistics import Statistics
-from bayesgate.tokens import Tokens
 from bayesgate.tracked_dict import TrackedDict
+
+if TYPE_CHECKING:
+    from bayesgate.model import Model
+    from bayesgate.tokens import Tokens
 
 _TURN_WAIT_SECONDS: Final = 60
 

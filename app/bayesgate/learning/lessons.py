@@ -1,13 +1,17 @@
 """Put one message into the counts as far as its votes bear out, and take it out again exactly."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any, Final, NamedTuple
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from bayesgate.learning.dissent import Limit
 from bayesgate.learning.votes import Vote
-from bayesgate.model import Model
 from bayesgate.odds import logit
-from bayesgate.tokens import Tokens
+
+if TYPE_CHECKING:
+    from bayesgate.model import Model
+    from bayesgate.tokens import Tokens
 
 # A lesson that moves too far is halved this often, and then stands: it is too small to matter.
 _MOST_HALVINGS: Final = 7
@@ -25,7 +29,7 @@ class Taught(NamedTuple):
     fingerprint: int | None = None  # of the tokens that were counted; tables of format 1 have none
 
     @classmethod
-    def from_json(cls, learned_from: int, lesson: list[float], stored: list[Any], *rest: Any) -> "Taught":
+    def from_json(cls, learned_from: int, lesson: list[float], stored: list[Any], *rest: Any) -> Taught:
         votes = tuple(Vote(*vote) for vote in stored)
         return cls(learned_from, tuple(lesson), votes, *(rest or [votes[-1].is_spam]))
 

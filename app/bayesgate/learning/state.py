@@ -3,9 +3,11 @@
 Nothing here reads a clock or a setting, so the same steps give the same state on every node.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from bayesgate.labels import HAM, LABELS, SPAM, side_of
 from bayesgate.learning import own_reports
@@ -15,12 +17,14 @@ from bayesgate.learning.lessons import Taught, fingerprint_of, log_odds_of, teac
 from bayesgate.learning.lineage import Lineage
 from bayesgate.learning.votes import Source, Tally, Vote, tally, voter_of
 from bayesgate.mail import Reading, unpack
-from bayesgate.model import Model, TableFile
 from bayesgate.scoring.personal import is_mass_mail
 from bayesgate.store.ledger import Kind, Step
 from bayesgate.store.reports import Status
-from bayesgate.tokens import Tokens
 from bayesgate.tracked_dict import TrackedDict
+
+if TYPE_CHECKING:
+    from bayesgate.model import Model, TableFile
+    from bayesgate.tokens import Tokens
 
 # These bound memory. Changing one changes what a replay gives, so they are not settings.
 REMEMBERED_MESSAGES: Final = 50_000
@@ -51,7 +55,7 @@ class State:
             self.good_scores = GoodScores.trained(self.provenance.get("good_scores", ()))
 
     @classmethod
-    def from_table(cls, table: TableFile, lineage: Lineage) -> "State":
+    def from_table(cls, table: TableFile, lineage: Lineage) -> State:
         stored = table.state or {}
         return cls(
             table.model,
@@ -73,7 +77,7 @@ class State:
             "good_scores": self.good_scores.to_json(),
         }
 
-    def copy(self) -> "State":
+    def copy(self) -> State:
         return replace(
             self,
             model=self.model.copy(),
@@ -83,7 +87,7 @@ class State:
             good_scores=GoodScores(self.good_scores.to_json()),
         )
 
-    def same_as(self, other: "State") -> bool:
+    def same_as(self, other: State) -> bool:
         """Whether the two give the same verdicts."""
         from bayesgate.model.inspection import same
 

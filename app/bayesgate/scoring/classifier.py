@@ -4,12 +4,13 @@ For each recipient, a rule decides first, then the newer of their own report and
 sender, and last the score. Of several recipients' outcomes, the mildest holds.
 """
 
-from typing import Final, Literal, NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 import numpy as np
 
 from bayesgate.mail import Reading
-from bayesgate.model import Scorer
 from bayesgate.names import folded_name
 from bayesgate.odds import logit, sigmoid
 from bayesgate.scoring import personal
@@ -18,7 +19,10 @@ from bayesgate.scoring.lookups import Lookups
 from bayesgate.scoring.rules import rule_for
 from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Action, Explain, Reason, Verdict
-from bayesgate.tokens import Tokenizer, Tokens
+
+if TYPE_CHECKING:
+    from bayesgate.model import Scorer
+    from bayesgate.tokens import Tokenizer, Tokens
 
 # The string that every spam filter flags, so that an install can be tested.
 GTUBE: Final = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
