@@ -28,7 +28,7 @@ from bayesgate.runtime.worker_process import GRACE_SECONDS, WorkerConfig
 @asynccontextmanager
 async def open_doors(service: Service, sockets: Sockets, grace_seconds: float) -> AsyncIterator[None]:
     """On leaving, the requests under way have `grace_seconds` to finish."""
-    doors = {
+    doors: dict[HttpDoor | SpamdDoor | MilterDoor, list[socket.socket]] = {
         HttpDoor(service): sockets.http,
         SpamdDoor(service): sockets.spamd,
         MilterDoor(service): sockets.milter,

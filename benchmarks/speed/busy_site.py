@@ -41,10 +41,10 @@ def deliveries(mail: list[Mail], *headers: str) -> list[bytes]:
 
 
 @contextmanager
-def busy_site(learned: list[Mail], **settings: object) -> Iterator[Service]:
+def busy_site(learned: list[Mail]) -> Iterator[Service]:
     """Each user has reported one of the learned messages. No rule matches, so all kinds are looked up."""
     # Half of a small corpus is too little to enforce on, and only a service that enforces teaches itself.
-    with new_store(learned) as store, serving(store, enforce_after=0, **settings) as running:
+    with new_store(learned) as store, serving(store, enforce_after=0) as running:
         count = SIZES.count(USERS)
         scopes = cycle(("everyone", "site.example", None))
         for number, scope in zip(range(_RULE_LISTS), scopes, strict=False):

@@ -40,6 +40,11 @@ class WorkerConfig(NamedTuple):
 
 
 class WorkerProcess:
+    process: subprocess.Popen[bytes]
+    ready: threading.Event
+    _pulse: int
+    _silent: float
+
     def __init__(self, config: WorkerConfig) -> None:
         self._config = config
         self._back_off = 0.0
