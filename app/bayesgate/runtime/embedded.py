@@ -15,7 +15,7 @@ from bayesgate.runtime.service import Service
 from bayesgate.runtime.shared_files import create_shared_files
 from bayesgate.runtime.shared_model import SharedModelReader
 from bayesgate.settings import Settings
-from bayesgate.store.files import private_folder
+from bayesgate.store.folder import prepare_to_serve
 
 _FLUSH_SECONDS: Final = 3
 
@@ -24,7 +24,7 @@ _FLUSH_SECONDS: Final = 3
 async def embedded_service(settings: Settings) -> AsyncIterator[Service]:
     """The service belongs to the running event loop."""
     async with AsyncExitStack() as running:
-        private_folder(settings.store)
+        prepare_to_serve(settings.store, settings.database_url)
         files = running.enter_context(closing(create_shared_files(settings.store)))
         node = await asyncio.to_thread(Node, settings, files)
         running.callback(node.stop)

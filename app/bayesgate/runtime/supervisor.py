@@ -22,7 +22,7 @@ from bayesgate.runtime.listening import Sockets, bind_all, within_descriptor_lim
 from bayesgate.runtime.shared_files import SharedFiles, create_shared_files
 from bayesgate.runtime.worker_process import GRACE_SECONDS, WATCH_SECONDS, WorkerConfig, WorkerProcess
 from bayesgate.settings import Settings
-from bayesgate.store.files import private_folder
+from bayesgate.store.folder import prepare_to_serve
 
 if TYPE_CHECKING:
     from bayesgate.runtime.node import Node
@@ -35,7 +35,7 @@ _WATCHES_A_SECOND: Final = round(1 / WATCH_SECONDS)
 
 
 def serve(settings: Settings) -> None:
-    private_folder(settings.store)
+    prepare_to_serve(settings.store, settings.database_url)
     sockets = bind_all(settings)
     settings = within_descriptor_limit(settings, sockets)
     files = create_shared_files(settings.store)
