@@ -11,7 +11,7 @@ from typing import Final
 from bayesgate.errors import UnavailableError
 from benchmarks.corpora import Mail, label_of
 from benchmarks.service import RELAY_TOKEN, Service, new_store, serving
-from benchmarks.speed.load import post
+from benchmarks.speed.load import NO_DAILY_CAPS, post
 from benchmarks.speed.sizes import SIZES
 
 USERS: Final = 10_000  # and as many rules
@@ -44,7 +44,7 @@ def deliveries(mail: list[Mail], *headers: str) -> list[bytes]:
 def busy_site(learned: list[Mail]) -> Iterator[Service]:
     """Each user has reported one of the learned messages. No rule matches, so all kinds are looked up."""
     # Half of a small corpus is too little to enforce on, and only a service that enforces teaches itself.
-    with new_store(learned) as store, serving(store, enforce_after=0) as running:
+    with new_store(learned) as store, serving(store, enforce_after=0, **NO_DAILY_CAPS) as running:
         count = SIZES.count(USERS)
         scopes = cycle(("everyone", "site.example", None))
         for number, scope in zip(range(_RULE_LISTS), scopes, strict=False):
@@ -59,8 +59,10 @@ def busy_site(learned: list[Mail]) -> Iterator[Service]:
                     raw, is_spam = learned[number % len(learned)]
                     path = f"/feedback?label={label_of(is_spam)}&reporter={_user(number)}"
                     connection.request("POST", path, raw, {"Authorization": f"Bearer {RELAY_TOKEN}"})
-                    if b'"taught"' not in (reply := connection.getresponse().read()):
-                        raise UnavailableError(f"a report failed: {reply!r}")
+                    if not re.search(
+                        rb'"taught":"(site|reporter)"', reply := connection.getresponse().read()
+                    ):
+                        raise UnavailableError(f"a report taught nobody: {reply!r}")
 
         with ThreadPoolExecutor(_REPORTING_AT_ONCE) as threads:
             list(threads.map(report, range(_REPORTING_AT_ONCE)))

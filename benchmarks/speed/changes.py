@@ -16,7 +16,7 @@ from benchmarks.corpora import Corpus
 from benchmarks.processes import cpu_seconds, family
 from benchmarks.service import CURRENT, RELAY_TOKEN, Service, new_store, run_bayesgate, serving
 from benchmarks.speed import peers
-from benchmarks.speed.load import Run, in_turns, new_reports, posts, wrk
+from benchmarks.speed.load import NO_DAILY_CAPS, Run, in_turns, new_reports, posts, wrk
 from benchmarks.speed.release import COMMIT, released
 from benchmarks.studies import Cells
 
@@ -30,7 +30,7 @@ def reports(corpus: Corpus, rounds: int) -> Cells:
         loads: dict[str, Callable[[], Run]] = {}
         for name, program in (("ours", CURRENT), ("theirs", released())):
             store = stack.enter_context(new_store())
-            running = stack.enter_context(serving(store, program, reporter_daily_cap=10**6))
+            running = stack.enter_context(serving(store, program, **NO_DAILY_CAPS))
             for connections in (1, 8):
                 loads[f"{name} {connections}"] = partial(wrk, running.port, requests, connections=connections)
         runs = in_turns(loads | {"disk": partial(_syncs, store)}, rounds)
@@ -60,7 +60,7 @@ def reports_on_postgresql(corpus: Corpus, rounds: int) -> Cells:
     with (
         peers.postgresql() as url,
         new_store() as store,
-        serving(store, database_url=url, reporter_daily_cap=10**6) as running,
+        serving(store, database_url=url, **NO_DAILY_CAPS) as running,
     ):
         loads = {
             f"{each} at a time": partial(wrk, running.port, requests, connections=each) for each in (1, 8)

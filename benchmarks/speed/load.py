@@ -10,7 +10,7 @@ from itertools import cycle
 from pathlib import Path
 from statistics import median
 from tempfile import NamedTemporaryFile
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from bayesgate.errors import UnavailableError
 from benchmarks.corpora import Mail, label_of
@@ -18,6 +18,7 @@ from benchmarks.service import TOKEN
 from benchmarks.speed.sizes import SIZES
 
 CONNECTIONS: Final = 8
+NO_DAILY_CAPS: Final[dict[str, Any]] = {"reporter_daily_cap": 10**7, "feedback_daily_cap": 10**7}
 _REPORTERS: Final = 100
 
 
