@@ -1,6 +1,6 @@
 """The default scheme: counts weighted by how wrong the model was, steadied by plain counts.
 
-This is what it learns and how far it trusts it; weighing.py scores. docs/classifier.md gives the formulas.
+This is how it learns; weighing.py scores. docs/classifier.md gives the formulas.
 """
 
 import math
@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
 from bayesgate.model import weighing
-from bayesgate.model.counting import add_to_row, changed
+from bayesgate.model.counting import add_to_row, changed, changed_in_kernel
 from bayesgate.model.scheme import Amounts, Scheme, View, Weighed
 from bayesgate.model.table import Floats, Rows, Table
 from bayesgate.model.totals import Totals
-from bayesgate.model.weighing import ERRORS, USUAL_LENGTH
+from bayesgate.model.trust import figures_of
+from bayesgate.model.weighing import USUAL_LENGTH
+from bayesgate.model.weights import ERRORS, weigh_tokens
 from bayesgate.odds import logit, sigmoid
 from bayesgate.tokens import Tokens
 from bayesgate.tokens.keys import HEADLINE, ORIGIN, is_hidden, kind_of
@@ -27,24 +29,9 @@ _MARGIN: Final = 2.3
 _TRUST: Final = logit(0.95)
 # Even that report is believed this much, which is enough to mend a real mistake.
 _LEAST_BELIEF: Final = 0.2
-# Any long message has a bad stretch, so a stretch must beat the whole by this much; by more while the
-# table has seen few stretches of good mail.
-_PENALTY: Final = 4.7
-_YOUNG_PENALTY: Final = 3.0
 # Good mail teaches its worst stretch as if that had only this penalty, at this share of a full lesson.
 _TEACHING_PENALTY: Final = 2.5
 _STRETCH_SHARE: Final = 0.7
-# How far the errors of the two classes are evened out: nearly all the way in a young table, where they
-# mostly say which class came first; in an old one they also hold the site's bias, which is worth keeping.
-_EVENING: Final = 0.1
-_YOUNG_EVENING: Final = 0.8
-_IMAGINED_ERRORS: Final = 4.0
-_ORIGIN_GAIN: Final = 1.2
-# A sender's habits are learned from far fewer messages than a language is, so a young table that knows
-# origins takes this much off its words.
-_YOUNG_WORDS_DISCOUNT: Final = 0.45
-# What is meant for a young table has halved at this many messages of a class.
-_YOUTH: Final = 100
 
 
 class Adaptive(Scheme):
@@ -54,29 +41,13 @@ class Adaptive(Scheme):
     learns_by_scoring = True
 
     def figures(self, table: Table, totals: Totals, size: int) -> tuple[float, ...]:
-        scale = totals.scale
-        spam, ham = totals.messages[SPAM] * scale, totals.messages[HAM] * scale
-        errors = [each * scale + _IMAGINED_ERRORS for each in totals.errors]
-        evening = _EVENING + _YOUNG_EVENING * _youth((spam + ham) / 3)
-        smaller = min(spam, ham)
-        with_origin = min(totals.origin_messages) * scale / (smaller + 1)
-        return (
-            self.settings.alpha,
-            self.settings.length_power * self.settings.normalize_length,
-            _PENALTY + _YOUNG_PENALTY * _youth(min(spam, totals.stretched * scale)),
-            1 - _YOUNG_WORDS_DISCOUNT * with_origin * _youth(smaller),
-            _ORIGIN_GAIN,
-            *_evened(spam + 1, ham + 1, scale),
-            *_evened(errors[SPAM] ** evening, errors[HAM] ** evening, scale),
-            *_evened(totals.origin_messages[SPAM], totals.origin_messages[HAM], scale),
-            *_evened(totals.origin_errors[SPAM], totals.origin_errors[HAM], scale),
-        )
+        return figures_of(self.settings, totals)
 
     def weigh(self, view: View, tokens: Tokens, rows: Rows, weights: Floats) -> Weighed:
         return weighing.weigh(tokens.keys, *view, rows, weights)
 
     def token_weights(self, view: View, keys: NDArray[np.uint64], rows: Rows) -> Floats:
-        return weighing.weigh_tokens(keys, rows, *view)
+        return weigh_tokens(keys, rows, *view)
 
     def errors(self, tokens: Tokens, side: int, weighed: Weighed, prior: float) -> tuple[float, float]:
         evidence, stretch, start, end = weighed
@@ -104,16 +75,6 @@ class Adaptive(Scheme):
                 totals.origin_messages[side] = changed(totals.origin_messages[side], messages)
                 totals.origin_errors[side] = changed(totals.origin_errors[side], error)
         return occupied
-
-
-def _youth(messages: float) -> float:
-    return _YOUTH / (_YOUTH + messages)
-
-
-def _evened(spam: float, ham: float, scale: float) -> tuple[float, float]:
-    """The factors that shrink the larger class to the size of the smaller."""
-    smaller = min(spam, ham)
-    return (scale * smaller / spam, scale * smaller / ham) if smaller else (0.0, 0.0)
 
 
 def _error(log_odds: float, least_belief: float) -> float:
@@ -153,6 +114,6 @@ def _add(
         total += change
         occupied += filled
         in_stretch = start <= at < end if kind < HEADLINE else kind != ORIGIN
-        errors = changed(counts[row, ERRORS + side], error + stretch_error * in_stretch)
+        errors = changed_in_kernel(counts[row, ERRORS + side], error + stretch_error * in_stretch)
         counts[row, ERRORS + side] = errors if counts[row, side] > 0 else 0.0
     return total, occupied, has_origin

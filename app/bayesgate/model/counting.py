@@ -12,10 +12,12 @@ from bayesgate.model.table import Floats
 _RESIDUE: Final = 1e-10
 
 
-@compiled
 def changed(count: float, amount: float) -> float:
     """`count + amount`, but exactly zero where a subtraction leaves nothing real."""
     return count + amount if count + amount > -amount * _RESIDUE else 0.0
+
+
+changed_in_kernel: Final = compiled(changed)
 
 
 @compiled
@@ -23,5 +25,5 @@ def add_to_row(counts: Floats, row: np.uint64, side: int, amount: float) -> tupl
     """The change in the count, and 1 or -1 if the row became occupied or vacant."""
     was_occupied = counts[row, SPAM] + counts[row, HAM] > 0
     before = counts[row, side]
-    counts[row, side] = changed(before, amount)
+    counts[row, side] = changed_in_kernel(before, amount)
     return counts[row, side] - before, int(counts[row, SPAM] + counts[row, HAM] > 0) - int(was_occupied)

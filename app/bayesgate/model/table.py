@@ -32,7 +32,7 @@ def find(wanted: NDArray[np.uint64], index: Rows, keys: NDArray[np.uint64], salt
         rows[at] = index[first_slot(wanted[at], salt, len(index))] - 1
     for at in range(len(wanted)):
         row = rows[at]
-        if row >= 0 and keys[np.uint64(row)] != wanted[at]:
+        if (row >= 0) & (keys[np.uint64(max(row, 0))] != wanted[at]):
             slot = first_slot(wanted[at], salt, len(index))
             # Bounded, so that a mirror caught halfway through a change cannot trap a reader.
             for _ in range(len(index)):

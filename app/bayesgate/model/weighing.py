@@ -11,24 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
-from bayesgate.labels import HAM, SPAM
 from bayesgate.model.table import Floats, Rows, find
+from bayesgate.model.trust import trust_of
+from bayesgate.model.weights import EMPHASIS, LARGEST_RATIO, ratios_of, weights_of
 from bayesgate.tokens.keys import HEADLINE, HIDDEN, MARK, ORIGIN, PAIR, is_hidden, kind_of
 
-ERRORS: Final = 2  # added to SPAM or HAM, the column of that class's errors
-
-# The places in `figures`. WORD_SCALES and ORIGIN_SCALES each start a factor for every column.
-ALPHA, LENGTH_POWER, PENALTY, WORD_GAIN, ORIGIN_GAIN, WORD_SCALES = range(6)
-ORIGIN_SCALES: Final = WORD_SCALES + 4
-
-# A token weighs this times the log of its ratio of plain counts and, four times over, that of its errors.
-# Error counts rank best, but trust a wrong label most; plain counts hardly notice one.
-_GAIN: Final = 0.05
-# By kind of token. A pair repeats what its words say; a subject and a sender are short and telling.
-EMPHASIS: Final = np.array([1.0, 0.5, 1.0, 0.5, 3.0, 1.0, 1.0, 1.0])
 USUAL_LENGTH: Final = 100
 # Stretches are runs of 2, 4, 8, ... blocks of this much emphasis: a sentence, then a paragraph.
-_BLOCK: Final = 12.0
+_BLOCK: Final = 12
 # A stretch that falls short of convicting counts for far less, or it would lift all good mail a little.
 _STEEPNESS: Final = 4.0
 # What it costs to read hidden text as visible, where nearly all the text is visible anyway.
@@ -37,77 +27,26 @@ _WEIGHT, _SIZE, _END = range(3)  # running sums at the end of each block
 
 
 @compiled
-def weigh_tokens(
-    keys: NDArray[np.uint64],
-    rows: Rows,
-    index: Rows,
-    table_keys: NDArray[np.uint64],
-    counts: Floats,
-    salt: int,
-    figures: Floats,
-) -> Floats:
-    """The weight of each token by itself. A hidden word has its visible twin's counts beside its own."""
-    # Loops without branches, the fetching one most of all: the processor can wait for many rows at once.
-    known = np.empty(len(keys) + 1, np.uint64)
-    count = hidden = 0
-    for at in range(len(keys)):
-        known[np.uint64(count)] = at
-        count += (rows[at] >= 0) | is_hidden(keys[at])
-        hidden += is_hidden(keys[at])
-    held = np.empty((count, 4))
-    for each in range(count):
-        row = rows[known[each]]
-        for column in range(4):
-            held[each, column] = counts[np.uint64(max(row, 0)), column] * (row >= 0)
-    if hidden:
-        _add_twins(keys[known[:count]], index, table_keys, counts, salt, held)
-    weights = np.zeros(len(keys))
-    alpha = figures[ALPHA]
-    for each in range(count):
-        kind = kind_of(keys[known[each]])
-        scales = np.uint64(ORIGIN_SCALES if kind == ORIGIN else WORD_SCALES)
-        spam = held[each, SPAM] * figures[scales + np.uint64(SPAM)] + alpha
-        ham = held[each, HAM] * figures[scales + np.uint64(HAM)] + alpha
-        spam_errors = held[each, ERRORS + SPAM] * figures[scales + np.uint64(ERRORS + SPAM)] + alpha
-        ham_errors = held[each, ERRORS + HAM] * figures[scales + np.uint64(ERRORS + HAM)] + alpha
-        ratio = spam_errors**4 * spam / (ham_errors**4 * ham)
-        gain = figures[ORIGIN_GAIN] if kind == ORIGIN else figures[WORD_GAIN] * EMPHASIS[kind]
-        weights[known[each]] = _GAIN * gain * math.log(max(ratio, 1.0) if kind == MARK else ratio)
-    return weights
-
-
-@compiled
-def _add_twins(
-    keys: NDArray[np.uint64],
-    index: Rows,
-    table_keys: NDArray[np.uint64],
-    counts: Floats,
-    salt: int,
-    held: Floats,
-) -> None:
-    twins = np.empty(len(keys), np.int32)
-    find(keys & ~np.uint64(HIDDEN), index, table_keys, salt, twins)
-    for at in range(len(keys)):
-        if is_hidden(keys[at]) and twins[at] >= 0:
-            for column in range(4):
-                held[at, column] += counts[twins[at], column]
-
-
-@compiled
-def _add_blocks(keys: NDArray[np.uint64], own: Floats, word_kind: int, blocks: Floats, count: int) -> int:
-    """Add the blocks of the visible or the hidden body after the first `count`; return how many there are."""
-    weight, size = blocks[count, _WEIGHT], blocks[count, _SIZE]
-    full_at = size
-    for at in range(len(keys)):
-        if kind_of(keys[at]) | PAIR == word_kind + PAIR:
-            if size >= full_at:
-                count += 1
-                full_at = size + _BLOCK
-            weight += own[at]
-            size += EMPHASIS[kind_of(keys[at])]
-            row = np.uint64(count)
-            blocks[row, _WEIGHT], blocks[row, _SIZE], blocks[row, _END] = weight, size, at + 1
-    return count
+def _add_blocks(
+    keys: NDArray[np.uint64], ratios: Floats, gain: float, at: int, blocks: Floats, count: int
+) -> tuple[int, int]:
+    """Add the blocks of the body, visible or hidden, that starts at `at`; return its end and the count."""
+    body = kind_of(keys[at]) | PAIR
+    while at < len(keys) and kind_of(keys[np.uint64(at)]) | PAIR == body:
+        # Logarithms cost more than all the rest, so a block's ratios are multiplied first.
+        weight, product, halves = 0.0, 1.0, 0
+        while halves < 2 * _BLOCK and at < len(keys) and kind_of(keys[np.uint64(at)]) | PAIR == body:
+            is_pair = kind_of(keys[np.uint64(at)]) & PAIR
+            ratio = ratios[np.uint64(at)]
+            product *= ratio * (1.0 if is_pair else ratio)
+            halves += 2 - is_pair
+            at += 1
+            if (product > LARGEST_RATIO**2) | (product < LARGEST_RATIO**-2):
+                weight, product = weight + math.log(product), 1.0
+        count += 1
+        blocks[count, _WEIGHT] = blocks[count - 1, _WEIGHT] + gain * (weight + math.log(product)) / 2
+        blocks[count, _SIZE], blocks[count, _END] = blocks[count - 1, _SIZE] + halves / 2, at
+    return at, count
 
 
 @compiled
@@ -139,8 +78,37 @@ def _worst_stretch(
 
 
 @compiled
+def _places(blocks: Floats, run: tuple[int, int]) -> tuple[int, int]:
+    """Where a run of blocks starts and ends among the tokens."""
+    return int(blocks[run[0], _END]), int(blocks[run[1], _END])
+
+
+@compiled
 def _discounted(log_odds: float) -> float:
     return min(log_odds, log_odds * _STEEPNESS)
+
+
+@compiled
+def _share_out(
+    keys: NDArray[np.uint64],
+    shown: tuple[int, int],
+    convicting: tuple[int, int],
+    length: float,
+    from_hidden: float,
+    weights: Floats,
+) -> None:
+    """Turn the tokens' own weights into their shares of the evidence, given the stretches that decided."""
+    blamed = 0.0
+    for at in range(len(keys)):
+        kind = kind_of(keys[at])
+        if is_hidden(keys[at]):
+            weights[at] = max(weights[at], 0.0) if convicting[0] <= at < convicting[1] else 0.0
+            blamed += weights[at]
+        elif kind != ORIGIN:
+            weights[at] = weights[at] / length if kind >= HEADLINE or shown[0] <= at < shown[1] else 0.0
+    for at in range(len(keys) if blamed else 0):
+        if is_hidden(keys[at]):
+            weights[at] *= from_hidden / blamed
 
 
 @compiled
@@ -156,53 +124,47 @@ def weigh(
 ) -> tuple[float, float, int, int]:
     """See `Scheme.weigh`."""
     find(keys, index, table_keys, salt, rows)
-    own = weigh_tokens(keys, rows, index, table_keys, counts, salt, figures)
-    origin = field_weight = field_size = 0.0
-    for at in range(len(keys)):
-        kind = kind_of(keys[at])
-        if kind == ORIGIN:
-            origin += own[at]
-        elif kind >= HEADLINE:
-            field_weight += own[at]
-            field_size += EMPHASIS[kind] * (kind != MARK)
-    fields = field_weight, field_size, figures[LENGTH_POWER]
-    blocks = np.empty((int(len(keys) / _BLOCK) + 3, 3))
+    trust = trust_of(figures)
+    ratios = ratios_of(keys, rows, index, table_keys, counts, salt, trust)
+    blocks = np.empty((len(keys) + 1, 3))
     blocks[0] = 0.0
-    zero = np.int64(0)  # a plain 0 would have each kernel compiled twice
-    seen = _add_blocks(keys, own, zero, blocks, zero)
-    has_hidden = len(keys) > 0 and is_hidden(keys[-1])
-    count = _add_blocks(keys, own, zero + HIDDEN, blocks, seen) if has_hidden else seen
+    origin = field_weight = field_size = 0.0
+    zero = at = seen = count = np.int64(0)  # a plain 0 would have each kernel compiled twice
+    while at < len(keys):
+        kind = kind_of(keys[at])
+        if kind < HEADLINE:
+            at, count = _add_blocks(keys, ratios, trust.word_gain, at, blocks, count)
+            seen = seen if kind & HIDDEN else count
+            continue
+        if kind == ORIGIN:
+            origin += trust.origin_gain * math.log(ratios[at])
+        else:
+            field_weight += trust.word_gain * EMPHASIS[kind] * math.log(ratios[at])
+            field_size += EMPHASIS[kind] * (kind != MARK)
+        at += 1
+    fields = field_weight, field_size, trust.length_power
 
     shown = zero, seen
     visible = origin + _read(blocks, zero, seen, fields)[0]
     stretch, first, last = _worst_stretch(blocks, zero, seen, fields)
-    if _discounted(origin + stretch - figures[PENALTY]) > visible:
-        visible, shown = _discounted(origin + stretch - figures[PENALTY]), (first, last)
+    if _discounted(origin + stretch - trust.penalty) > visible:
+        visible, shown = _discounted(origin + stretch - trust.penalty), (first, last)
 
     evidence, convicting = visible, (seen, seen)
     if count > seen:
         penalty = _HIDDEN_PENALTY * blocks[seen, _SIZE] / blocks[count, _SIZE]
         log_odds, start, end = _worst_stretch(blocks, seen, count, fields)
-        log_odds -= figures[PENALTY]
+        log_odds -= trust.penalty
         if _read(blocks, zero, count, fields)[0] - penalty > log_odds:
             log_odds, start, end = _read(blocks, zero, count, fields)[0] - penalty, zero, count
         if _discounted(origin + log_odds) > visible:
             evidence, convicting = _discounted(origin + log_odds), (start, end)
 
     if len(weights):
+        weights_of(keys, ratios, trust, weights)
         length = _read(blocks, shown[0], shown[1], fields)[1]
-        blamed = 0.0
-        for at in range(len(keys)):
-            kind = kind_of(keys[at])
-            start, end = convicting if is_hidden(keys[at]) else shown
-            if kind < HEADLINE and not blocks[start, _END] <= at < blocks[end, _END]:
-                weights[at] = 0.0
-            elif is_hidden(keys[at]):
-                weights[at] = max(own[at], 0.0)
-                blamed += weights[at]
-            else:
-                weights[at] = own[at] if kind == ORIGIN else own[at] / length
-        for at in range(len(keys)):
-            if is_hidden(keys[at]) and blamed:
-                weights[at] *= (evidence - visible) / blamed
-    return evidence, origin + stretch, int(blocks[first, _END]), int(blocks[last, _END])
+        _share_out(
+            keys, _places(blocks, shown), _places(blocks, convicting), length, evidence - visible, weights
+        )
+    start, end = _places(blocks, (first, last))
+    return evidence, origin + stretch, start, end

@@ -49,6 +49,9 @@ def new_salt() -> int:
     return secrets.randbits(52) | 1 << 52 | 1  # exact even where JSON numbers are doubles
 
 
+SALT: Final = new_salt()  # for the tokenizer's own tables
+
+
 @compiled
 def extend(state: np.uint64, code: int | np.int64) -> np.uint64:
     """The hash of a word after one more character."""
@@ -80,15 +83,20 @@ def key_of(state: np.uint64, kind: int) -> np.uint64:
 
 
 @compiled
-def lead(key: np.uint64) -> np.uint64:
-    """What the first word of a pair adds to the hash of the second."""
-    return (key ^ key >> _HALF) * _ODD
+def _mixed(state: np.uint64) -> np.uint64:
+    return (state ^ state >> _HALF) * _ODD
+
+
+@compiled
+def pair_of(first: np.uint64, second: np.uint64) -> np.uint64:
+    """The hash of a pair, from the hashes or the keys of its words."""
+    return _mixed(first | KIND_BITS) + (second | KIND_BITS)
 
 
 @compiled
 def first_slot(key: np.uint64, salt: int, slots: int) -> np.uint64:
     """Where probing starts among `slots`, a power of two."""
-    return lead(key * np.uint64(salt)) >> _HALF & np.uint64(slots - 1)
+    return _mixed(key * np.uint64(salt)) >> _HALF & np.uint64(slots - 1)
 
 
 @compiled
@@ -102,13 +110,13 @@ def _hash_lines(lines: bytes, keys: NDArray[np.uint64]) -> None:
     for at in range(len(lines)):
         byte = np.int64(lines[at])
         if byte == 0x0A:
-            keys[count] = key_of(before + state, kind)
+            keys[count] = key_of(pair_of(before, state) if before else state, kind)
             kind = WORD
             count += 1
             before = np.uint64(0)
             state = EMPTY_HASH
         elif byte == 0x20:
-            before = lead(before + state)
+            before = pair_of(before, state) if before else state
             kind = PAIR
             state = EMPTY_HASH
         elif byte < 0x80:

@@ -22,7 +22,7 @@ from bayesgate.tokens.keys import (
     first_slot,
     key_of,
     kind_of_field,
-    lead,
+    pair_of,
 )
 
 # Longer runs of letters are encoded data or tracking codes, which never come again.
@@ -106,7 +106,7 @@ def split(
         if word_pairs and in_body and kind != IDEOGRAPH:
             if previous_end:
                 row = np.uint64(count)
-                keys[row] = key_of(lead(previous_key) + key, field_kind + PAIR)
+                keys[row] = key_of(pair_of(previous_key, key), field_kind + PAIR)
                 spans[row, 0], spans[row, 1] = previous_start, previous_end
                 spans[row, 2], spans[row, 3] = start, end
                 count += 1
@@ -146,11 +146,16 @@ def split_verbatim(
 
 @compiled
 def merge_repeats(
-    keys: NDArray[np.uint64], spans: NDArray[np.int32], parts: tuple[tuple[int, int], ...], salt: int
+    keys: NDArray[np.uint64],
+    spans: NDArray[np.int32],
+    parts: tuple[tuple[int, int], ...],
+    salt: int,
+    are_counted: bool,
 ) -> int:
     """Move the distinct tokens to the front, and return how many. A hidden word repeats a visible one.
 
-    Each of `parts` is where a part of the list ends, and how many distinct tokens it may add.
+    Each of `parts` is where a part of the list ends, and how many distinct tokens it may add. Each
+    token has occurred once, unless they `are_counted` already.
     """
     size = 64
     while size < 4 * parts[-1][0] and size < _MOST_SLOTS:
@@ -165,14 +170,15 @@ def merge_repeats(
             slot = first_slot(key, salt, size)
             while slots[slot] and keys[np.uint64(slots[slot] - 1)] | KIND_BITS != key:
                 slot = slot + np.uint64(1) & np.uint64(size - 1)
+            occurrences = spans[at, OCCURRENCES] if are_counted else 1
             if slots[slot]:
-                spans[np.uint64(slots[slot] - 1), OCCURRENCES] += 1
+                spans[np.uint64(slots[slot] - 1), OCCURRENCES] += occurrences
             elif distinct < room:
                 row = np.uint64(distinct)
                 keys[row] = keys[at]
                 for column in range(OCCURRENCES):
                     spans[row, column] = spans[at, column]
-                spans[row, OCCURRENCES] = 1
+                spans[row, OCCURRENCES] = occurrences
                 distinct += 1
                 slots[slot] = distinct
         start = end

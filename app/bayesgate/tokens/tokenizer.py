@@ -10,11 +10,11 @@ from bayesgate.jit import compiled
 from bayesgate.mail.reading import SUPPLEMENT, Reading
 from bayesgate.tokens.fields import lay_out
 from bayesgate.tokens.folding import SPARE_ROOM, fold, folding_tables
-from bayesgate.tokens.keys import PAIR, kind_of
+from bayesgate.tokens.keys import PAIR, SALT, kind_of
 from bayesgate.tokens.refining import Refiner
 from bayesgate.tokens.settings import TokenSettings
 from bayesgate.tokens.splitting import OCCURRENCES, merge_repeats, split, split_verbatim
-from bayesgate.tokens.tokens import SALT, Tokens
+from bayesgate.tokens.tokens import Tokens
 
 # Some twenty pages of text. What follows adds little, and one report must not flood the table.
 MOST_CHARACTERS: Final = 65_536
@@ -118,5 +118,5 @@ def _cut(
     length = start + fold(hidden, characters, expansions, compositions, folded[start:])
     listed = sent + split(folded, start, length, word_pairs, whole_runs, keys[sent:], spans[sent:])
     parts = (seen, MOST_TOKENS), (sent, MOST_ORIGIN_TOKENS), (listed, MOST_HIDDEN_TOKENS)
-    count = merge_repeats(keys, spans, parts, salt)
+    count = merge_repeats(keys, spans, parts, salt, False)
     return length, count, is_whole and (count < MOST_TOKENS or kind_of(keys[MOST_TOKENS - 1]) > PAIR)

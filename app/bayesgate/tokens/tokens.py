@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.tokens.folding import CODE_MASK
-from bayesgate.tokens.keys import HIDDEN_PREFIX, is_hidden, keys_of, new_salt
+from bayesgate.tokens.keys import HIDDEN_PREFIX, SALT, is_hidden, keys_of
 from bayesgate.tokens.splitting import OCCURRENCES, merge_repeats
+from bayesgate.tokens.stems import stems
 
-SALT: Final = new_salt()
 _MOST_NAMES: Final = 32_768  # half of the slots that merging has
 _PREFIX: Final = np.frombuffer(HIDDEN_PREFIX, np.uint8)
 _COLON, _SPACE, _LINE_FEED = b": \n"
@@ -20,14 +20,19 @@ _COLON, _SPACE, _LINE_FEED = b": \n"
 class Tokens:
     """`keys` are distinct and in first-seen order: the fields, the body, the origin, the hidden text."""
 
-    __slots__ = ("_spans", "_text", "keys")
+    __slots__ = ("_are_stems", "_spans", "_text", "keys")
 
     def __init__(
-        self, keys: NDArray[np.uint64], spans: NDArray[np.int32], text: NDArray[np.int32] | bytes
+        self,
+        keys: NDArray[np.uint64],
+        spans: NDArray[np.int32],
+        text: NDArray[np.int32] | bytes,
+        are_stems: bool = False,
     ) -> None:
         self.keys = keys
         self._spans = spans
         self._text = text  # folded text; or lines of names, and then a span starts with a line's number
+        self._are_stems = are_stems  # the keys are of the stems of what the text spells
 
     @classmethod
     def from_names(cls, occurrences: Mapping[str, int]) -> "Tokens":
@@ -37,12 +42,18 @@ class Tokens:
     @classmethod
     def from_lines(cls, lines: bytes, occurrences: NDArray[np.int32]) -> "Tokens":
         """Names that are the same are merged."""
-        numbers = np.arange(len(occurrences)).repeat(occurrences)
-        keys = keys_of(lines)[numbers]
-        spans = np.empty((len(keys), OCCURRENCES + 1), np.int32)
-        spans[:, 0] = numbers
-        count = merge_repeats(keys, spans, ((len(keys), _MOST_NAMES),), SALT)
-        return cls(keys[:count], spans[:count], lines)
+        spans = np.empty((len(occurrences), OCCURRENCES + 1), np.int32)
+        spans[:, 0], spans[:, OCCURRENCES] = np.arange(len(spans)), occurrences
+        return cls(*_merged(keys_of(lines), spans), lines)
+
+    def stemmed(self) -> "Tokens":
+        if isinstance(self._text, bytes):
+            return Tokens.from_lines(stems.stem_lines(self.lines()), self.occurrences)
+        while True:
+            keys, unknown = stems.stem_keys(self.keys, self._spans, self._text)
+            if not len(unknown):
+                return Tokens(*_merged(keys, self._spans.copy()), self._text, are_stems=True)
+            stems.remember(self.lines_at(unknown))
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -52,7 +63,7 @@ class Tokens:
         return self._spans[:, OCCURRENCES]
 
     def at(self, places: NDArray[np.intp]) -> "Tokens":
-        return Tokens(self.keys[places], self._spans[places], self._text)
+        return Tokens(self.keys[places], self._spans[places], self._text, self._are_stems)
 
     def names(self) -> list[str]:
         return self.lines().decode().split("\n")[:-1]
@@ -68,7 +79,14 @@ class Tokens:
         lines = np.empty(32 * len(places) + 512, np.uint8)
         while (size := _spell(self._text, self.keys, self._spans, places, lines)) < 0:
             lines = np.empty(4 * len(lines), np.uint8)
-        return lines[:size].tobytes()
+        return stems.stem_lines(lines[:size].tobytes()) if self._are_stems else lines[:size].tobytes()
+
+
+def _merged(
+    keys: NDArray[np.uint64], spans: NDArray[np.int32]
+) -> tuple[NDArray[np.uint64], NDArray[np.int32]]:
+    count = merge_repeats(keys, spans, ((len(keys), _MOST_NAMES),), SALT, True)
+    return keys[:count], spans[:count]
 
 
 @compiled
