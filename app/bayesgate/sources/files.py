@@ -103,8 +103,8 @@ def _messages(file: MailFile, blocks: Iterator[bytes]) -> Iterator[RawMessage | 
         yield Unreadable(file.name, cause)
     elif not (file.may_be_mbox and mbox.is_mbox(start)):
         yield _whole(file, head, blocks)
-    elif len(head) < _BLOCK_BYTES and mbox.holds_one_message(start):  # only the last block is short
-        yield _from_mbox(file, file.name, mbox.unescaped(start))
+    elif len(head) < _BLOCK_BYTES and mbox.is_one_plain_message(start):  # only the last block is short
+        yield _from_mbox(file, file.name, start)
     else:
         yield from _numbered(file, mbox.split(start, blocks, MAX_MESSAGE_BYTES))
 

@@ -25,9 +25,9 @@ def is_mbox(head: bytes) -> bool:
     return head.startswith(b"From ") and not head[5:80].lstrip().startswith(b":")
 
 
-def holds_one_message(whole: bytes) -> bool:
-    """A quick test, for the many programs that save a single message with its envelope line."""
-    return b"\nFrom" not in whole and b"\n" in whole
+def is_one_plain_message(whole: bytes) -> bool:
+    """Nothing to split or unescape, as in the many files that hold one message with its envelope line."""
+    return whole.find(b"From ", 1) < 0 and b"\n" in whole
 
 
 def split(head: bytes, blocks: Iterable[bytes], limit: int) -> Iterator[bytes | None]:
@@ -40,13 +40,13 @@ def split(head: bytes, blocks: Iterable[bytes], limit: int) -> Iterator[bytes | 
         pending += block.replace(b"\r", b"\n") if ends_in_cr else block
         start = 0
         for end in _starts(pending, search_from):
-            yield None if too_long or end - start > limit else unescaped(pending[start:end])
+            yield None if too_long or end - start > limit else _unescaped(pending[start:end])
             start, too_long = end, False
         del pending[:start]
         if len(pending) > limit + _OVERLAP:
             too_long = True
             del pending[:-_OVERLAP]
-    yield None if too_long or len(pending) > limit else unescaped(pending)
+    yield None if too_long or len(pending) > limit else _unescaped(pending)
 
 
 def _starts(data: bytearray, at: int) -> Iterator[int]:
@@ -56,6 +56,6 @@ def _starts(data: bytearray, at: int) -> Iterator[int]:
             yield at
 
 
-def unescaped(message: bytes | bytearray) -> bytes:
+def _unescaped(message: bytearray) -> bytes:
     raw = bytes(message)
-    return _ESCAPED_FROM.sub(b"\n", raw) if b">From" in raw else raw
+    return _ESCAPED_FROM.sub(b"\n", raw) if b">From " in raw else raw
