@@ -99,7 +99,7 @@ def test_a_connection_that_goes_silent_with_the_lock_is_cut_and_frees_it(start_s
 def test_a_node_comes_back_from_a_silence_and_stops_during_one(start_process, postgres, tmp_path):
     url = postgres.new_database()
     with Relay(postgres.port) as relay:
-        node = start_process("--no-starter", database_url=relay.url(url))
+        node = start_process("--no-starter", database_url=relay.url(url), enforce_after=0)
         with relay.silent():
             run_cli("models", "policy", "--shadow", store=tmp_path / "shell", database_url=url)
             eventually(lambda: "stopped answering" in node.log)
@@ -117,3 +117,10 @@ def test_a_database_that_was_emptied_is_not_begun_again(start_server, postgres):
     server.settings["database_url"] = postgres.new_database()
     assert scores(server.start()) == expected and "holds no store" in server.log
     assert server.admin.post("/feedback?label=spam", content="pills").status_code == 503
+
+    server.stop()
+    lost = server.store.rename(server.store.with_name("lost"))
+    server.start()
+    run_cli("models", "import", lost / "local-copy.json", store=server.store, **server.settings)
+    server.call("POST", "/admin/models/v2/activate")
+    assert scores(server) == expected

@@ -6,9 +6,9 @@ from base64 import b64decode, b64encode
 from pathlib import Path
 from typing import Final
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
-from bayesgate.errors import UnavailableError
+from bayesgate.errors import BadTableError, UnavailableError
 from bayesgate.learning.change import LedgerPosition
 from bayesgate.learning.keeper import Keeper
 from bayesgate.model import Model, dump_table, load_table
@@ -37,12 +37,14 @@ class LocalCopy:
             if position == self._saved:
                 return
             model, scoring = live.model.copy(), keeper.scoring(live, position)
+            provenance, reported = live.provenance, list(live.reported)
             lookups = pickle.dumps([each.entries for each in keeper.lookups(live)])
         stored = {
             "scoring": _SCORING.dump_python(scoring, mode="json"),
             "lookups": b64encode(lookups).decode(),
+            "reported": reported,  # so that it can be imported as a table if the database is lost
         }
-        files.write_whole(self._path, dump_table(model, {}, stored))
+        files.write_whole(self._path, dump_table(model, provenance, stored))
         self._saved, self._next_at = (
             position,
             time.monotonic() + (time.thread_time() - began) / _SHARE_OF_TIME,
@@ -52,10 +54,14 @@ class LocalCopy:
         """Also gives when it was saved."""
         if not self._path.exists():
             raise UnavailableError(f"{away}; and this node has no local copy to start from") from away
-        with files.disk_errors(), self._path.open("rb") as file:
-            table = load_table(file, self._path.name)
-        if not table.state or "scoring" not in table.state:
-            raise UnavailableError(f"{away}; and this node's local copy is from an earlier release") from away
-        scoring = _SCORING.validate_python(table.state["scoring"])
-        lookups = [TrackedDict(entries) for entries in pickle.loads(b64decode(table.state["lookups"]))]
+        try:
+            with files.disk_errors(), self._path.open("rb") as file:
+                table = load_table(file, self._path.name)
+            stored = table.state or {}
+            scoring = _SCORING.validate_python(stored.get("scoring"))
+        except (BadTableError, ValidationError):
+            raise UnavailableError(
+                f"{away}; and this node's local copy is damaged or from another release"
+            ) from away
+        lookups = [TrackedDict(entries) for entries in pickle.loads(b64decode(stored["lookups"]))]
         return table.model, scoring, lookups, self._path.stat().st_mtime

@@ -8,7 +8,7 @@ from typing import Any
 from bayesgate.errors import ConflictError, NotFoundError
 from bayesgate.runtime.shell import wait_until_served
 from bayesgate.settings import Settings
-from bayesgate.store import backups, migrations, opening, restoring, schema, upgrading, upkeep
+from bayesgate.store import backups, migrations, opening, restoring, schema, upgrading
 from bayesgate.store.copying import Side, copy_store
 from bayesgate.store.store import Store, format_of, open_store
 
@@ -27,7 +27,6 @@ def back_up(settings: Settings, path: Path) -> dict[str, Any]:
 def restore(settings: Settings, path: Path, *, force: bool) -> dict[str, Any]:
     with _opened(settings.store, settings.database_url) as store:
         restored = restoring.restore(path, store, force=force)
-        upkeep.fill_reserve(store)
         wait_until_served(store)
     return restored
 

@@ -123,18 +123,13 @@ def _require_damage(error: Exception) -> None:
 def _leave_out_reports(db: Connection, lost: set[int], copied: Copied) -> None:
     """A replay needs both a report's entry and its text, so what is left of one goes too."""
     ledger, readings = schema.ledger, schema.readings
-    for revision in lost:
-        db.execute(delete(readings).where(readings.c.report_id == revision))
-    has_text = select(readings.c.report_id)
     expired = select(schema.head.c.expired_through).scalar_subquery()
-    db.execute(
-        delete(ledger).where(
-            ledger.c.revision > expired,
-            ledger.c.report_id.not_in(has_text),
-            ledger.c.report_id > expired,
-            ledger.c.revoked_in.is_(None),
-        )
-    )
+    in_order = sorted(lost)
+    for start in range(0, len(in_order), _ROWS_AT_ONCE):
+        some = in_order[start : start + _ROWS_AT_ONCE]
+        db.execute(delete(readings).where(readings.c.report_id.in_(some)))
+        is_replayed = (ledger.c.revision > expired) & ledger.c.revoked_in.is_(None)
+        db.execute(delete(ledger).where(ledger.c.report_id.in_(some), is_replayed))
     copied.left_out.append(
         f"{len(lost)} entries of the ledger, from revision {min(lost)} to {max(lost)}, cannot be read"
     )

@@ -64,7 +64,7 @@ class PostgresDatabase(Database):
 
     def _failure(self, error: Exception) -> UnavailableError:
         # What broke one connection has most likely broken the idle ones too.
-        if isinstance(error, psycopg.OperationalError):
+        if isinstance(error, psycopg.OperationalError | psycopg.InternalError):
             self._engine.dispose()
         return super()._failure(error)
 

@@ -22,14 +22,16 @@ LATE_SECONDS: Final = 2.0
 _WATCH_SECONDS: Final = 0.5
 # One is not enough: the answer may be on its way while the server is asked.
 _STRIKES: Final = 2
+# For a session that the server does not list: it may be queued in a pooler.
+_UNLISTED_SECONDS: Final = 8
 _LONGEST_STATEMENT_SECONDS: Final = 1800
 _NAME_BYTES: Final = 50  # of the 63 that the server keeps
 
 # By name and not by process id, because a pooler hides the id and passes the name on.
-_ITS_SESSION: Final = "FROM pg_stat_activity WHERE application_name = %s"
+_ITS_SESSION: Final = "FROM pg_stat_activity WHERE starts_with(application_name, %s)"
 _ACTIVITY: Final = (
     "SELECT wait_event_type = 'Lock', state_change > clock_timestamp() - interval '1 second' "
-    f"OR (state = 'active' AND wait_event_type IS DISTINCT FROM 'Client') {_ITS_SESSION}"
+    f"OR wait_event_type IS DISTINCT FROM 'Client' {_ITS_SESSION}"
 )
 _END_TRANSACTION: Final = f"SELECT pg_terminate_backend(pid) {_ITS_SESSION} AND xact_start IS NOT NULL"
 
@@ -139,7 +141,7 @@ class Watchdog:
     @contextmanager
     def _second_connection(self) -> Iterator[psycopg.Connection[Any]]:
         with (
-            closing(psycopg.connect(autocommit=True, **self._parameters)) as server,
+            closing(psycopg.connect(autocommit=True, prepare_threshold=None, **self._parameters)) as server,
             socket.socket(fileno=os.dup(server.fileno())) as its_socket,
         ):
             deadline = threading.Timer(LATE_SECONDS, _shut, [its_socket.fileno()])
@@ -166,6 +168,8 @@ def _cause_to_cut(wait: _Wait, sessions: list[tuple[bool, bool]]) -> str | None:
         return f"another change has held its lock for {LOCK_WAIT_SECONDS} seconds"
     if waited > _LONGEST_STATEMENT_SECONDS:
         return f"a statement took more than {_LONGEST_STATEMENT_SECONDS} seconds"
+    if not sessions and waited < _UNLISTED_SECONDS:
+        return None
     wait.strikes = 0 if any(is_working for _, is_working in sessions) else wait.strikes + 1
     return "it stopped answering" if wait.strikes >= _STRIKES else None
 

@@ -5,10 +5,11 @@ It is given up only for the moment in which it is needed, and what is left is ta
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Final
+from typing import BinaryIO, Final
 
 # An entry of the ledger takes some 30 KB of SQLite's log, so this is a hundred changes.
 FOR_THE_LEDGER: Final = 4 << 20
@@ -29,13 +30,14 @@ class Reserve:
     def fill(self, table_bytes: int) -> None:
         with suppress(OSError):
             held = self._held()
-            share = int((held + self._free()) * _SHARE_OF_FREE_SPACE)
+            share = int((held + shutil.disk_usage(self._path.parent).free) * _SHARE_OF_FREE_SPACE)
             self._resize(min(FOR_THE_LEDGER + _TABLES * table_bytes, max(held, share)))
 
     def make_room_to_start(self) -> None:
-        with suppress(OSError):
-            if (held := self._held()) and (lacking := _TO_START - self._free()) > 0:
-                self._resize(max(0, held - lacking))
+        """Room is found by taking it, since the free space that a disk reports ignores quotas."""
+        if held := self._held():
+            self._resize(held + _TO_START)
+            self._resize(min(held, max(0, self._held() - _TO_START)))
 
     @contextmanager
     def lent(self, *, keeping: int = 0) -> Iterator[None]:
@@ -43,13 +45,11 @@ class Reserve:
         if held <= keeping:
             yield
             return
-        with suppress(OSError):
-            self._resize(keeping)
+        self._resize(keeping)
         try:
             yield
         finally:
-            with suppress(OSError):
-                self._resize(min(held, self._held() + self._free()))
+            self._resize(held)
 
     def _held(self) -> int:
         try:
@@ -57,16 +57,22 @@ class Reserve:
         except OSError:
             return 0
 
-    def _free(self) -> int:
-        return shutil.disk_usage(self._path.parent).free
-
     def _resize(self, size: int) -> None:
-        size -= size % _BLOCK
-        with open(os.open(self._path, os.O_CREAT | os.O_WRONLY | os.O_APPEND, 0o600), "ab", 0) as file:
-            held = os.fstat(file.fileno()).st_size
-            if size < held:
+        """It grows as far as there is room."""
+        with suppress(OSError), open(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600), "ab", 0) as file:
+            if size < self._held():
                 file.truncate(size)
-            elif size > held and hasattr(os, "posix_fallocate"):
-                os.posix_fallocate(file.fileno(), held, size - held)
-            elif size > held:
-                file.write(bytes(size - held))
+            step = size
+            while (step := min(step, size - self._held())) >= _BLOCK:
+                try:
+                    _allocate(file, step)
+                except OSError:
+                    step //= 2
+
+
+def _allocate(file: BinaryIO, length: int) -> None:
+    end = file.seek(0, os.SEEK_END)
+    if sys.platform == "darwin":
+        file.write(bytes(length))
+    else:
+        os.posix_fallocate(file.fileno(), end, length)

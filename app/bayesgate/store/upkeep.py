@@ -5,7 +5,7 @@ from typing import Final
 
 from bayesgate.clock import DAY, now
 from bayesgate.log import log
-from bayesgate.store import files, ledger
+from bayesgate.store import files, ledger, versions
 from bayesgate.store.ledger import Head
 from bayesgate.store.store import Store
 
@@ -14,13 +14,17 @@ _WAY_BACK_DAYS: Final = 30
 
 
 def tidy_folder(store: Store, *, retention_days: float) -> None:
-    """The backup from before an upgrade holds private text, so it expires as that text would have."""
-    fill_reserve(store)
+    with store.database.connect() as db, files.disk_errors():
+        _set_aside_above(store, ledger.lock_head(db).last_version)
+        files.remove_abandoned(store.tables.folder, map(store.tables.path, versions.listed(db)))
     with files.disk_errors():
+        files.remove_abandoned(store.folder, (), f"{files.DRAFT_PREFIX}*")
+        # The backup from before an upgrade holds private text, so it expires as that text would have.
         for path in store.folder.glob("before-format-*.backup"):
             if now() - path.stat().st_mtime > max(retention_days, _WAY_BACK_DAYS) * DAY:
                 path.unlink()
                 log("way_back_expired", file=path)
+    fill_reserve(store)
 
 
 def fill_reserve(store: Store) -> None:
@@ -31,10 +35,11 @@ def fill_reserve(store: Store) -> None:
 
 def set_aside_unlisted_tables(store: Store, head: Head) -> None:
     """A ledger put back from an older copy knows nothing of later tables, and would reuse their names."""
-    if all(number <= head.last_version for number in store.tables.numbered_files().values()):
-        return
-    with store.database.connect() as db, files.disk_errors():
-        newest = ledger.lock_head(db).last_version  # a writer may have been about to commit one
-        unlisted = [path for path, number in store.tables.numbered_files().items() if number > newest]
-        if unlisted:
-            log("tables_set_aside", folder=files.set_aside(store.folder, "unlisted", unlisted))
+    if any(number > head.last_version for number in store.tables.numbered_files().values()):
+        with store.database.connect() as db:  # locked, since a writer may be about to commit that one
+            _set_aside_above(store, ledger.lock_head(db).last_version)
+
+
+def _set_aside_above(store: Store, newest: int) -> None:
+    if unlisted := [path for path, number in store.tables.numbered_files().items() if number > newest]:
+        log("tables_set_aside", folder=files.set_aside(store.folder, "unlisted", unlisted))
