@@ -12,8 +12,8 @@ from bayesgate.labels import label_of
 from bayesgate.learning.keeper import Keeper
 from bayesgate.names import folded_name
 from bayesgate.scoring.verdict import Action
-from bayesgate.store import deliveries, reported_verdicts
-from bayesgate.store.deliveries import Search
+from bayesgate.store import delivery_queries, reported_verdicts
+from bayesgate.store.delivery_queries import Search
 from bayesgate.telemetry.delivery_log import WRITE_SECONDS
 from bayesgate.telemetry.records import listed
 
@@ -32,7 +32,7 @@ def list_deliveries(
         time.sleep(WRITE_SECONDS)  # for the other nodes to write what they have just scored
     keeper.deliveries.collect()
     with keeper.deliveries.connect() as db:
-        rows = deliveries.newest(db, search, before=before, limit=limit + 1)
+        rows = delivery_queries.newest(db, search, before=before, limit=limit + 1)
     page = _with_reports(keeper, rows[:limit])
     return {"deliveries": page, "next_before": page[-1]["id"] if len(rows) > limit else None}
 

@@ -64,11 +64,12 @@ def add_rule(
     note: str | None = None,
 ) -> dict[str, Any]:
     """A delivery supplies the sender and the recipient, where they are not given."""
+    effect = effect_named(effect)
     if delivery is not None:
         sender, recipient = _from_delivery(find_delivery(keeper, delivery), sender, recipient)
     if not sender:
         raise InvalidInputError("give a sender, or the id of a delivery")
-    rule = Rule(effect_named(effect), sender_named(sender), recipient_named(recipient))
+    rule = Rule(effect, sender_named(sender), recipient_named(recipient))
     with keeper.turn():
         with _changing(keeper, actor) as change:
             added, replaced = _add(change, keeper.rules, [rule], delivery=delivery, note=note)

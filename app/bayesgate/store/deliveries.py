@@ -4,36 +4,30 @@ The log is written far more often than it is read. So it has one index, which fi
 message, and a search reads the rows from the newest back.
 """
 
-import sqlite3
 from collections.abc import Sequence
 from typing import Any, Final, NamedTuple
 
 from sqlalchemy import (
     BigInteger,
     Column,
-    ColumnElement,
     Connection,
     Double,
     Index,
     Integer,
     LargeBinary,
     MetaData,
-    StaticPool,
     Table,
     Text,
     bindparam,
-    create_engine,
     delete,
     func,
     insert,
     inspect,
-    or_,
     select,
     text,
     update,
 )
 
-from bayesgate.clock import now
 from bayesgate.store.database import Database
 from bayesgate.store.prepared import Prepared, driver_cursor
 
@@ -97,84 +91,7 @@ class Copy(NamedTuple):
     facts: bytes
 
 
-class Search(NamedTuple):
-    """None leaves a field free. Addresses and the subject are folded."""
-
-    id: int | None = None
-    recipient: str | None = None
-    sender: str | None = None
-    message_id: str | None = None  # without its brackets
-    queue_id: str | None = None
-    subject: str | None = None
-    action: str | None = None
-    would_be: str | None = None
-    since: float | None = None
-    until: float | None = None
-
-    def conditions(self) -> list[ColumnElement[bool]]:
-        column = deliveries.c
-        tests = [
-            column[name] == value
-            for name in ("id", "queue_id", "action", "would_be")
-            if (value := getattr(self, name)) is not None
-        ]
-        for addresses, wanted in ((column.recipients, self.recipient), (column.senders, self.sender)):
-            if wanted is not None:
-                tests += _holds_address(addresses, wanted)
-        if self.message_id is not None:
-            tests.append(column.message_id.in_((self.message_id, f"<{self.message_id}>")))
-        tests += [column.subject.contains(word, autoescape=True) for word in (self.subject or "").split()]
-        if self.since is not None:
-            tests.append(column.at >= self.since)
-        if self.until is not None:
-            tests.append(column.at <= self.until)
-        return [*tests, column.action.is_not(None)]
-
-
-def _holds_address(addresses: Column[str], wanted: str) -> list[ColumnElement[bool]]:
-    """An address with any `+tag`, a login, or a domain with those under it."""
-    local, at, domain = (
-        part.replace("/", "//").replace("%", "/%").replace("_", "/_") for part in _parts(wanted)
-    )
-    if local and domain:
-        patterns = [f" {local}@{domain} ", f" {local}+%@{domain} "]
-    else:
-        patterns = [f" {local}@", f" {local}+", f" {local} "] if local else []
-        patterns += [f"@{domain or local} ", f".{domain or local} "] if domain or not at else []
-    # The first test is a quick one that most rows fail.
-    return [
-        addresses.like(f"%{local or domain}%", escape="/"),
-        or_(*(addresses.like(f"%{pattern}%", escape="/") for pattern in patterns or ["@"])),
-    ]
-
-
-def _parts(wanted: str) -> tuple[str, str, str]:
-    return wanted.removeprefix("*").removeprefix(".").partition("@")
-
-
-class MemoryDatabase(Database):
-    """For one thread at a time."""
-
-    _DRIVER_ERROR = sqlite3.Error
-
-    def __init__(self) -> None:
-        options = {"poolclass": StaticPool, "paramstyle": "named", "hide_parameters": True}
-        super().__init__(create_engine("sqlite://", connect_args={"check_same_thread": False}, **options))
-
-    def create(self) -> None:
-        """It has no file."""
-
-    def forget_deleted(self) -> None:
-        """It has no file."""
-
-    def hurry(self) -> None:
-        """It never waits."""
-
-    def _lock_all(self, connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN")
-
-
-def create(database: Database) -> None:
+def create(database: Database, *, ids_after: int) -> None:
     """Unless the tables are there already."""
     database.create()
     with database.connect() as db:
@@ -183,8 +100,7 @@ def create(database: Database) -> None:
     with database.exclusive() as db:
         _metadata.create_all(db)
         if db.scalar(select(_ids.c.last)) is None:
-            # From the clock, so that the reports of a restored backup point at no delivery of a new log.
-            db.execute(insert(_ids).values(last=int(now() * 1000)))
+            db.execute(insert(_ids).values(last=ids_after))
         db.commit()
 
 
@@ -222,13 +138,6 @@ def drop_all(db: Connection) -> None:
     if inspect(db).has_table(deliveries.name):
         db.execute(delete(deliveries))
         db.commit()
-
-
-def newest(db: Connection, search: Search, *, before: int | None, limit: int) -> Sequence[Any]:
-    query = select(deliveries).where(*search.conditions())
-    if before is not None:
-        query = query.where(deliveries.c.id < before)
-    return db.execute(query.order_by(deliveries.c.id.desc()).limit(limit)).all()
 
 
 def copies(db: Connection, keys: tuple[int, int], mailbox: str) -> list[Copy]:

@@ -41,7 +41,7 @@ class Counters:
         self._row[LATENCIES[bisect_left(LATENCY_BOUNDS, seconds)]] += 1
         self._row[LATENCY_SUM] += seconds
 
-    def unscored(self, door: Door, reason: str = "") -> None:
+    def unscored(self, door: Door, reason: str) -> None:
         self._row[UNSCORED[door]] += 1
         if reason == "unauthorized":
             self._row[UNAUTHORIZED[door]] += 1

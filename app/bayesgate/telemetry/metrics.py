@@ -19,9 +19,9 @@ class Gauges(NamedTuple):
     table_size: int
     lag_seconds: float
     failing_rounds: list[str]
-    threshold: float = 0
-    dropped_records: int = 0  # by the keeper; the workers count their own
-    standing_corrections: Mapping[str, int] = {}
+    threshold: float
+    dropped_records: int  # by the keeper; the workers count their own
+    standing_corrections: Mapping[str, int]
 
 
 class _Collected(Collector):
