@@ -1,11 +1,10 @@
 import pytest
 
-from tests.service.conftest import database_url, postgres, start_empty  # noqa: F401
 from tests.service.sample_mail import teach
 
 
 @pytest.fixture
-def start_site(start_empty):  # noqa: F811
+def start_site(start_empty):
     """Starts a service that flags `mail("spam", ...)` and accepts `mail("ham", ...)`."""
 
     def start(*arguments, **settings):

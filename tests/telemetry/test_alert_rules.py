@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.harness import require_program
+from tests.harness import bearer, require_program
+from tests.telemetry.traffic import metric
 
 FOLDER = Path(__file__).parents[2] / "deploy" / "prometheus"
 RULES = (FOLDER / "alerts.yml").read_text()
@@ -39,3 +40,11 @@ def test_every_metric_and_label_in_the_rules_is_there_from_the_start(start_serve
         assert series, name
         for label, value in re.findall(r'(\w+)!?="(.*?)"', matchers):
             assert any(labels.get(label) == value for labels in series), (name, label, value)
+
+
+def test_the_metrics_show_the_threshold_and_a_gateway_without_the_token(start_server):
+    server = start_server("--no-starter", score_token="secret", threshold=0.8)
+    server.http.post("/checkv2", content=b"Subject: hello\n\nhello")
+    server.http.headers.update(bearer("secret"))
+    assert metric(server, "unauthorized_total", door="rspamd") == 1
+    assert metric(server, "threshold") == 0.8

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from bayesgate.scoring.envelope import Envelope
 from bayesgate.telemetry.spool import Spool, create_spools
 from tests.harness import eventually, run_cli
 from tests.service.sample_mail import message
@@ -111,6 +112,17 @@ def test_a_damaged_log_drops_records_and_stops_neither_verdicts_nor_reports(star
     (site.store / "deliveries.sqlite").unlink()
     deliver(site, mail("ham"))
     assert len(found(site)) == 1
+
+
+@on_sqlite
+def test_a_record_that_finds_no_room_is_counted_and_its_verdict_is_given(site):
+    larger_than_the_spool = Envelope(("ann@site.example",) * 300_000)
+    reading = site.service.read_now(mail("spam").encode())
+    assert (
+        site.portal.call(site.service.classify, reading, "milter", larger_than_the_spool)["action"] == "flag"
+    )
+    assert metric(site, "deliveries_dropped_total", cause="overload") == 1
+    assert found(site) == []
 
 
 def test_a_full_spool_refuses_records_and_loses_none_that_it_took():
