@@ -153,23 +153,21 @@ def test_a_command_fails_if_the_service_does_not_take_its_change(start_server, m
     assert "NOT taken it: its table is damaged" in failed.stderr
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "models stats --hours 99999999999999999999",
-        "models history --before 99999999999999999999",
-        "models history --limit 99999999999999999999",
-        "feedback list --before -99999999999999999999",
-        "models decay 0",
-        "models prior nan",
-        "models policy --false-positive-budget 5",
-        "models policy --block-threshold high",
-        "models policy --threshold 0.9 --auto-threshold",
-    ],
-)
-def test_a_number_out_of_range_is_refused(start_server, command):
-    refused = shell(start_server("--no-starter"), *command.split(), check=False)
-    assert refused.returncode in (1, 2) and "fault" not in refused.stderr
+def test_a_number_out_of_range_is_refused(start_server):
+    server = start_server("--no-starter")
+    for command, cause in {
+        "models stats --hours 99999999999999999999": "--hours",
+        "models history --before 99999999999999999999": "--before",
+        "models history --limit 99999999999999999999": "--limit",
+        "feedback list --before -99999999999999999999": "--before",
+        "models decay 0": "factor must be",
+        "models prior nan": "spam_prior must be",
+        "models policy --false-positive-budget 5": "false_positive_budget must be",
+        "models policy --block-threshold high": "block_threshold must be",
+        "models policy --threshold 0.9 --auto-threshold": "give either",
+    }.items():
+        refused = shell(server, *command.split(), check=False)
+        assert refused.returncode and cause in refused.stderr, command
 
 
 def test_folders_and_mboxes_are_reported_in_batches(start_server, tmp_path):
@@ -195,13 +193,30 @@ main()
 """
 
 
-@pytest.mark.parametrize("command", ["score -", "models status", "feedback revoke --reporter x"])
-def test_beside_a_service_a_command_loads_no_heavy_library(start_server, command):
+def heavy_imports(server, command):
     done = subprocess.run(
         [sys.executable, "-c", _HEAVY_IMPORTS, *command.split()],
-        env=environment(store=start_server("--no-starter").store),
+        env=environment(store=server.store),
         input="hello",
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "loaded:")
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()[-1].split()[1:]
+
+
+@pytest.mark.slow
+def test_a_command_loads_no_library_that_it_does_not_need(start_server):
+    server = start_server("--no-starter")
+    on_the_ledger = [
+        "models policy --shadow",
+        "models list",
+        "feedback reporters",
+        "rules list",
+        "deliveries",
+    ]
+    for command in [*on_the_ledger, "score -", "models status", "feedback revoke --reporter x"]:
+        assert heavy_imports(server, command) == [], command
+    server.stop()
+    for command in on_the_ledger:
+        assert "numba" not in heavy_imports(server, command), command

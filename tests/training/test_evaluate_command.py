@@ -58,7 +58,7 @@ def test_the_account_of_a_split_is_true_and_mistakes_are_named(tmp_path):
     run_cli("evaluate", "--index", tmp_path / "index", "--threshold", 0.6, "--html", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     assert "in the order of the index" in page and "by chance" not in page
-    assert "&lt;b&gt;39\nAnn &lt;ann@example.org&gt;" in page
+    assert "<b>&lt;b&gt;39</b><small>Ann &lt;ann@example.org&gt;</small>" in page
     assert "<td>0.5</td><td>1 (25.00%)</td><td>0 (0.00%)</td>" in page
 
 

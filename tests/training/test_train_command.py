@@ -159,3 +159,12 @@ def test_the_threshold_that_is_printed_is_the_one_that_the_service_uses(site, st
     evaluated = run_cli("evaluate", *site.mail, "--scheme", scheme, "--json", "--store", server.store)
     assert trained["evaluation"].items() <= json.loads(evaluated.stdout).items()
     assert "good_scores" not in server.admin.get("/admin/models").text + json.dumps(trained)
+
+
+def test_tokenizing_in_other_processes_changes_nothing(site, tmp_path, monkeypatch):
+    monkeypatch.setattr("bayesgate.training.tokenizing._WORTH_A_FORK", 100)
+    trained = train(tmp_path / "store", *site.mail, "--jobs", 3)
+    assert (trained["checksum"], trained["evaluation"]) == (
+        site.trained["checksum"],
+        site.trained["evaluation"],
+    )

@@ -1,5 +1,7 @@
 """Gather the commands, and turn a refusal into one line and exit status 1."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterable
@@ -28,6 +30,7 @@ _COMMANDS: Final = {
     "deliveries": "deliveries:deliveries",
     "rules": "rules:commands",
 }
+_OBJECTS_A_COLLECTION: Final = 100_000
 
 
 def _print_version(asked: bool) -> None:
@@ -62,6 +65,10 @@ def _with_commands(names: Iterable[str]) -> typer.Typer:
 def main() -> None:
     # Nothing here multiplies matrices, and idle BLAS threads slow every start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The libraries make a great many objects that live to the end. Searching them for garbage, as they
+    # load and again on leaving, would take a third of a short command's time.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         _with_commands(_COMMANDS.keys() & sys.argv[1:2] or _COMMANDS)()
     except BayesgateError as refusal:

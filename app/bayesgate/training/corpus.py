@@ -67,6 +67,7 @@ class Corpus:
         self, inputs: Inputs, spool: IO[bytes], progress: Progress, jobs: int | None, authserv_id: str
     ) -> None:
         self.inputs = inputs
+        self.jobs = jobs
         self._spool = spool.fileno()
         self._skipped = Counter[type]()
         entries = self._fill(spool, progress, jobs, authserv_id)

@@ -21,11 +21,12 @@ from bayesgate.scoring.classifier import Classifier
 from bayesgate.tokens import Tokenizer, Tokens
 from bayesgate.training import order
 from bayesgate.training.corpus import Corpus, Positions
-from bayesgate.training.fitting import MOST_GOOD_SCORES, Fitted, fit, tokens_at
+from bayesgate.training.fitting import MOST_GOOD_SCORES, Fitted, fit
 from bayesgate.training.metrics import Scores
 from bayesgate.training.mistakes import Mistakes
 from bayesgate.training.progress import Progress
 from bayesgate.training.thresholds import ThresholdRule
+from bayesgate.training.tokenizing import tokens_at
 
 _MESSAGES_A_THRESHOLD: Final = 25  # online: setting it takes longer than learning a message
 

@@ -18,10 +18,10 @@ from bayesgate.training.corpus import Corpus, Positions
 from bayesgate.training.forked import Fork
 from bayesgate.training.metrics import Floats
 from bayesgate.training.progress import Progress
+from bayesgate.training.tokenizing import tokens_at
 
 MOST_GOOD_SCORES: Final = 3_000
 _SCORED_SHARE: Final = 0.25
-_STRIDE: Final = 200
 
 
 class Fitted(NamedTuple):
@@ -34,16 +34,6 @@ class HeldOut(NamedTuple):
 
     log_odds: Floats  # of the received messages among them
     good_scores: list[float]  # of that model
-
-
-def tokens_at(
-    corpus: Corpus, positions: Positions, tokenizer: Tokenizer, progress: Progress
-) -> Iterator[tuple[int, Tokens]]:
-    for start in range(0, len(positions), _STRIDE):
-        some = positions[start : start + _STRIDE].tolist()
-        for position in some:
-            yield position, tokenizer.tokenize(corpus.reading(position))
-        progress.advance(len(some))
 
 
 def fit(corpus: Corpus, positions: Positions, settings: ModelSettings, progress: Progress) -> Fitted:
@@ -108,7 +98,7 @@ def _learn(
             model = train(settings, examples(), as_learned)
             for number, fork in forks.items():
                 if fork.is_child:
-                    fork.answer(_scored_by(model, corpus, corpus.received(later[number])))
+                    fork.answer([_scored_by(model, corpus, corpus.received(later[number]))])
         except BaseException as error:
             for fork in forks.values():
                 if fork.is_child:
@@ -117,13 +107,11 @@ def _learn(
         return (
             model,
             as_learned,
-            [forks[at].wait() if at in forks else np.zeros(0) for at in range(len(later))],
+            [forks[at].receive() if at in forks else np.zeros(0) for at in range(len(later))],
         )
 
 
 def _scored_by(model: Model, corpus: Corpus, positions: Positions) -> Floats:
     scorer = model.scorer()
-    evidence = [
-        scorer.evidence(tokens) for _, tokens in tokens_at(corpus, positions, model.tokenizer, Progress())
-    ]
+    evidence = [scorer.evidence(model.tokenizer.tokenize(corpus.reading(at))) for at in positions.tolist()]
     return np.array(evidence, np.float64) + logit(scorer.trained_prior)

@@ -1,14 +1,19 @@
-"""Let a copy of this process work out some numbers, while this one goes on."""
+"""Let a copy of this process work something out and send it back, while this one goes on."""
 
+import fcntl
 import os
+import pickle
 import signal
+import sys
 import traceback
-from typing import NoReturn
-
-import numpy as np
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, Final, NoReturn
 
 from bayesgate.errors import UnavailableError
-from bayesgate.training.metrics import Floats
+
+# Room for some fifty messages' tokens, so that neither side waits for the other at every step.
+_PIPE_BYTES: Final = 1 << 20
 
 
 class Fork:
@@ -16,14 +21,21 @@ class Fork:
 
     def __init__(self) -> None:
         reading, writing = os.pipe()
-        self._pid: int | None = os.fork()
+        if sys.platform == "linux":
+            with suppress(PermissionError):  # the system allows less
+                fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        self._pid = os.fork()
         self.is_child = self._pid == 0
         os.close(reading if self.is_child else writing)
         self._pipe = os.fdopen(writing, "wb") if self.is_child else os.fdopen(reading, "rb")
 
-    def answer(self, numbers: Floats) -> NoReturn:
-        with self._pipe:
-            self._pipe.write(numbers.tobytes())
+    def answer(self, values: Iterable[Any]) -> NoReturn:
+        try:
+            for value in values:
+                self._pipe.write(pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+                self._pipe.flush()
+        except BaseException as error:
+            self.fail(error)
         os._exit(0)
 
     def fail(self, error: BaseException) -> NoReturn:
@@ -31,16 +43,15 @@ class Fork:
             traceback.print_exception(error)
         os._exit(1)
 
-    def wait(self) -> Floats:
-        assert self._pid
-        answer = self._pipe.read()
-        status, self._pid = os.waitpid(self._pid, 0)[1], None
-        if status:
-            raise UnavailableError("the process that scores the held-out messages failed or was killed")
-        return np.frombuffer(answer)
+    def receive(self) -> Any:
+        try:
+            return pickle.load(self._pipe)
+        except (EOFError, pickle.UnpicklingError):
+            raise UnavailableError(
+                "a worker process failed or was killed, perhaps for lack of memory"
+            ) from None
 
     def close(self) -> None:
         self._pipe.close()
-        if self._pid:
-            os.kill(self._pid, signal.SIGKILL)
-            os.waitpid(self._pid, 0)
+        os.kill(self._pid, signal.SIGKILL)
+        os.waitpid(self._pid, 0)

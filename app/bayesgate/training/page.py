@@ -21,10 +21,10 @@ h2 { margin-top: 2rem }
 .row > .wide { flex: 3 1 26rem }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th, td { text-align: right; vertical-align: top; padding: .25rem .5rem; border-bottom: 1px solid var(--rule) }
-.wide td { white-space: pre-line }
-.wide td:first-child::first-line { font-weight: 600 }
+td b, td small { display: block }
+.wide td:first-child { min-width: min(20rem, 70vw) }
 td:not(:first-child) { white-space: nowrap }
-.wide td:nth-child(2) { white-space: normal }
+.wide td:nth-child(2) { white-space: normal; font-size: 13px; opacity: .8 }
 tr > :first-child, .wide tr > :not(:last-child) { text-align: left }
 figcaption { font-size: 13px }
 svg text { font-size: 12px; fill: currentColor }
@@ -86,9 +86,15 @@ def _paragraph(text: str) -> str:
     return f"<p>{escape(text)}</p>"
 
 
+def _cell(text: str) -> str:
+    """Of several lines, the first is the title."""
+    title, *details = map(escape, text.split("\n"))
+    return f"<b>{title}</b>" + "".join(f"<small>{each}</small>" for each in details) if details else title
+
+
 def _table(rows: list[tuple[str, ...]]) -> str:
     lines = (
-        "".join(f"<td>{escape(cell)}</td>" if number else f"<th>{escape(cell)}</th>" for cell in row)
+        "".join(f"<td>{_cell(cell)}</td>" if number else f"<th>{escape(cell)}</th>" for cell in row)
         for number, row in enumerate(rows)
     )
     return f"<table><tr>{'</tr><tr>'.join(lines)}</tr></table>"
