@@ -20,10 +20,12 @@ if TYPE_CHECKING:
 
 _WINDOW: Final = 300
 _SLOT_BITS: Final = 22
-# A token is overused from this many sightings in the window, plus this many times its usual number.
-_FREE_SIGHTINGS: Final = 2
+# A token is overused from some sightings in the window, plus this many times its usual number.
 _TIMES_USUAL: Final = 3
-_MOST_OVERUSED: Final = 10
+# Those sightings, and how many overused tokens a sample may hold. New names and subjects turn up in good
+# mail all the time; words that speak for the other class do not.
+_ANY_TOKENS: Final = (6, 15)
+_CONTRARY_TOKENS: Final = (2, 3)
 
 
 class Campaigns:
@@ -38,10 +40,12 @@ class Campaigns:
         window, sightings = self._windows[side], self._sightings[side]
         slots = tokens.keys >> np.uint64(64 - _SLOT_BITS)
         lately, learned = sightings[slots], model.messages[side]
-        before = np.maximum(model.sightings(tokens, is_spam) * learned - lately, 0)
-        usual = before * len(window) / max(learned - len(window), 1)
-        if np.count_nonzero(lately >= _FREE_SIGHTINGS + _TIMES_USUAL * usual) > _MOST_OVERUSED:
-            return False
+        before = np.maximum(model.sightings(tokens, is_spam) * learned - lately, 0) / max(learned - len(window), 1)
+        excess = lately - _TIMES_USUAL * before * len(window)
+        is_contrary = model.sightings(tokens, not is_spam) > _TIMES_USUAL * before
+        for among, (free, most) in ((excess, _ANY_TOKENS), (excess[is_contrary], _CONTRARY_TOKENS)):
+            if np.count_nonzero(among >= free) > most:
+                return False
         window.append(slots)
         sightings[slots] += 1
         if len(window) > _WINDOW:

@@ -210,7 +210,7 @@ class _Intake:
         It must stay a mere repeat whichever other reports are revoked or reinstated later.
         """
         votes = self._live.votes_on(message)
-        if not (would_wait or any(each.voter == vote.voter for each in votes.values())):
+        if not (would_wait or any(each.voter in (vote.voter, 0) for each in votes.values())):  # 0: format 1
             return None
         is_contested = False
         for entry in reversed(earlier_reports.about(self._change.db, message)):
