@@ -38,6 +38,8 @@ class ModelSettings(BaseModel):
     normalize_length: bool = True
     # The words of a message are far from independent, so their sum is divided by this power of its length.
     length_power: float = Field(0.67, ge=0, le=1)
+    # Subjects are few, so by themselves they make spam of everyday words. They borrow this much from bodies.
+    subject_share: float = Field(0.1, ge=0, le=1)
     balance_classes: bool = False  # the trained prior is one half, whatever the share of spam
     min_df: int = Field(1, ge=1, le=10**9)  # a number of messages
     max_df: float = Field(1.0, gt=0, le=1)  # a share of the messages

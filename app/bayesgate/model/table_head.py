@@ -52,7 +52,7 @@ def _from_format_1(head: TableHead) -> None:
     settings, totals = head.settings, head.totals
     defaults = ModelSettings.for_scheme(settings.scheme).tokens
     tokens = settings.tokens.model_copy(update=defaults.model_dump(include={"origin", "hidden_text"}))
-    head.settings = settings.model_copy(update={"tokens": tokens, "length_power": 0.6})
+    head.settings = settings.model_copy(update={"tokens": tokens, "length_power": 0.6, "subject_share": 0.0})
     # Errors were not summed. Equal sums change no weight, and these are of about the usual size.
     totals.errors = [2 * math.sqrt(sum(totals.messages) / totals.scale)] * 2
 

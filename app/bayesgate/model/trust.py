@@ -31,6 +31,7 @@ Counts = tuple[float, float, float, float]  # a number for each column of the ta
 class Trust(NamedTuple):
     alpha: float
     length_power: float
+    subject_share: float
     penalty: float
     word_gain: float
     origin_gain: float
@@ -40,14 +41,15 @@ class Trust(NamedTuple):
 
 def figures_of(settings: ModelSettings, totals: Totals) -> tuple[float, ...]:
     """What `trust_of` needs."""
-    return settings.alpha, settings.length_power * settings.normalize_length, totals.scale, *totals.counts()
+    length_power = settings.length_power * settings.normalize_length
+    return settings.alpha, length_power, settings.subject_share, totals.scale, *totals.counts()
 
 
 @compiled
 def trust_of(figures: Floats) -> Trust:
-    alpha, length_power, scale = figures[:3]
-    spam, ham, spam_errors, ham_errors = figures[3:7] * scale
-    origin_spam, origin_ham, origin_spam_errors, origin_ham_errors, stretched = figures[7:] * scale
+    alpha, length_power, subject_share, scale = figures[:4]
+    spam, ham, spam_errors, ham_errors = figures[4:8] * scale
+    origin_spam, origin_ham, origin_spam_errors, origin_ham_errors, stretched = figures[8:] * scale
     smaller = min(spam, ham)
     with_origin = min(origin_spam, origin_ham) / (smaller + 1)
     evening = _EVENING + _YOUNG_EVENING * _youth((spam + ham) / 3)
@@ -55,6 +57,7 @@ def trust_of(figures: Floats) -> Trust:
     return Trust(
         alpha,
         length_power,
+        subject_share,
         _PENALTY + _YOUNG_PENALTY * _youth(min(spam, stretched)),
         _WORD_GAIN * (1 - _YOUNG_WORDS_DISCOUNT * with_origin * _youth(smaller)),
         _ORIGIN_GAIN,

@@ -10,7 +10,7 @@ from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
 from bayesgate.model.table import Floats, Rows, find
 from bayesgate.model.trust import Counts, Trust, trust_of
-from bayesgate.tokens.keys import HIDDEN, MARK, ORIGIN, is_hidden, kind_of
+from bayesgate.tokens.keys import HEADLINE, MARK, ORIGIN, is_hidden, kind_of, twin_of
 
 ERRORS: Final = 2  # added to SPAM or HAM, the column of that class's errors
 
@@ -40,37 +40,38 @@ def ratios_of(
     salt: int,
     trust: Trust,
 ) -> Floats:
-    """How many times likelier each token makes spam, before gains; 1 for one that is not known."""
+    """How many times likelier each token makes spam, before gains; 1 for one that is not known.
+
+    A hidden word or a word of the subject also draws on its twin in the visible body.
+    """
     alpha, for_words, for_origin = trust.alpha, trust.word_scales, trust.origin_scales
     ratios = np.ones(len(keys))
-    # Listing the known tokens first spares the next loop a branch that no processor can foresee.
-    known = np.empty(len(keys) + 1, np.uint32)
-    count = hidden = 0
+    # Listing tokens first spares the next loops a branch that no processor can foresee.
+    known, twinned = np.empty((2, len(keys) + 1), np.uint32)
+    count = with_twins = 0
     for at in range(len(keys)):
-        known[np.uint64(count)] = at
+        known[np.uint64(count)] = twinned[np.uint64(with_twins)] = at
         count += rows[at] >= 0
-        hidden += is_hidden(keys[at])
+        with_twins += is_hidden(keys[at]) | (kind_of(keys[at]) == HEADLINE)
     for each in range(count):
         place = known[each]
         row, kind = np.uint64(rows[place]), kind_of(keys[place])
         held = counts[row, 0], counts[row, 1], counts[row, 2], counts[row, 3]
         ratio = _ratio(held, for_origin if kind == ORIGIN else for_words, alpha)
         ratios[place] = max(ratio, 1.0) if kind == MARK else ratio
-    if hidden:
-        # A hidden word has its visible twin's counts beside its own, and teaches the twin nothing.
-        places = np.array([at for at in range(len(keys)) if is_hidden(keys[at])])
-        twins = np.empty(hidden, np.int32)
-        find(keys[places] - np.uint64(HIDDEN), index, table_keys, salt, twins)
-        for each in range(hidden):
-            if twins[each] >= 0:
-                own, twin, has_own = rows[places[each]], twins[each], rows[places[each]] >= 0
-                held = (
-                    counts[twin, 0] + counts[own, 0] * has_own,
-                    counts[twin, 1] + counts[own, 1] * has_own,
-                    counts[twin, 2] + counts[own, 2] * has_own,
-                    counts[twin, 3] + counts[own, 3] * has_own,
-                )
-                ratios[places[each]] = _ratio(held, for_words, alpha)
+    twins = np.empty(with_twins, np.int32)
+    find(np.array([twin_of(keys[place]) for place in twinned[:with_twins]]), index, table_keys, salt, twins)
+    for each in range(with_twins):
+        place, twin = twinned[each], twins[each]
+        if twin >= 0:
+            own, share = rows[place], 1.0 if is_hidden(keys[place]) else trust.subject_share
+            held = (
+                counts[own, 0] * (own >= 0) + counts[twin, 0] * share,
+                counts[own, 1] * (own >= 0) + counts[twin, 1] * share,
+                counts[own, 2] * (own >= 0) + counts[twin, 2] * share,
+                counts[own, 3] * (own >= 0) + counts[twin, 3] * share,
+            )
+            ratios[place] = _ratio(held, for_words, alpha)
     return ratios
 
 

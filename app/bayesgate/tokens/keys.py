@@ -21,7 +21,7 @@ _HALF: Final = np.uint64(32)
 KIND_BITS: Final = np.uint64(7)
 WORD: Final = 0
 PAIR: Final = 1
-HIDDEN: Final = 2  # added to WORD or PAIR, so the key of the visible twin is that much lower
+HIDDEN: Final = 2  # added to WORD or PAIR
 HEADLINE: Final = 4  # a word of the subject or the sender; this and all higher kinds are of fields
 DETAIL: Final = 5  # a word of a kept header, a link's host, an attachment's type
 MARK: Final = 6  # a trick that was noticed
@@ -41,6 +41,7 @@ _KIND_OF_FIELD: Final = {
 }
 _FIELD_HASHES: Final = np.array([_hash_of(field + b":") for field in _KIND_OF_FIELD])
 _FIELD_KINDS: Final = np.array(list(_KIND_OF_FIELD.values()))
+_SUBJECT_HASH: Final = _hash_of(b"subject:")
 _HIDDEN_HASH: Final = _hash_of(HIDDEN_PREFIX)
 
 
@@ -89,8 +90,16 @@ def _mixed(state: np.uint64) -> np.uint64:
 
 @compiled
 def pair_of(first: np.uint64, second: np.uint64) -> np.uint64:
-    """The hash of a pair, from the hashes or the keys of its words."""
+    """The hash of two words, or of a field and a word, from their hashes or keys."""
     return _mixed(first | KIND_BITS) + (second | KIND_BITS)
+
+
+@compiled
+def twin_of(key: np.uint64) -> np.uint64:
+    """The key that a hidden token, or a word of the subject, would have in the visible body."""
+    if is_hidden(key):
+        return key - np.uint64(HIDDEN)
+    return key_of(key, WORD) - key_of(pair_of(_SUBJECT_HASH, np.uint64(0)), WORD)
 
 
 @compiled
@@ -121,11 +130,12 @@ def _hash_lines(lines: bytes, keys: NDArray[np.uint64]) -> None:
             state = EMPTY_HASH
         elif byte < 0x80:
             state = extend(state, byte)
-            if byte == 0x3A and state == _HIDDEN_HASH:
-                kind |= HIDDEN
+            if byte == 0x3A and kind < HEADLINE:
+                if state == _HIDDEN_HASH:
+                    kind |= HIDDEN
+                else:
+                    before, kind = state, kind_of_field(state)
                 state = EMPTY_HASH
-            elif byte == 0x3A:
-                kind = kind_of_field(state)
         elif byte >= 0xC0:
             missing = 1 if byte < 0xE0 else 2 if byte < 0xF0 else 3
             code = byte & 0x3F >> missing

@@ -75,11 +75,10 @@ def split(
                 in_body = character == 0
                 line_starts = character == _LINE_FEED
                 if in_body:
-                    field_hash = EMPTY_HASH
                     field_start = field_end = 0
                     field_kind = WORD
             continue
-        key = extend(field_hash, character & CODE_MASK)
+        key = extend(EMPTY_HASH, character & CODE_MASK)
         end = at
         if kind == LETTER:
             while True:
@@ -100,7 +99,7 @@ def split(
             if whole_runs or text[np.uint64(end)] >> KIND_SHIFT != IDEOGRAPH:
                 at = end
         row = np.uint64(count)
-        keys[row] = key_of(key, field_kind)
+        keys[row] = key_of(key if in_body else pair_of(field_hash, key), field_kind)
         spans[row, 0], spans[row, 1], spans[row, 2], spans[row, 3] = field_start, field_end, start, end
         count += 1
         if word_pairs and in_body and kind != IDEOGRAPH:
@@ -129,18 +128,18 @@ def split_verbatim(
         text[np.uint64(at)] = code
         if code > 0x20:
             state = extend(state, code)
-            if code == _COLON:
-                field_hash, kind = state, kind_of_field(state)
+            if code == _COLON and field_end <= field_start:
+                field_hash, kind, state = state, kind_of_field(state), EMPTY_HASH
                 field_end = start = at + 1
             continue
         if field_start < field_end <= start < at:
             row = np.uint64(count)
-            keys[row] = key_of(state, kind)
+            keys[row] = key_of(pair_of(field_hash, state), kind)
             spans[row, 0], spans[row, 1], spans[row, 2], spans[row, 3] = field_start, field_end, start, at
             count += 1
         if code == _LINE_FEED:
-            field_start, field_hash = at + 1, EMPTY_HASH
-        start, state = at + 1, field_hash
+            field_start = at + 1
+        start, state = at + 1, EMPTY_HASH
     return count
 
 
