@@ -10,8 +10,8 @@ from bayesgate.model.totals import Totals
 # What is meant for a young table has halved at this many messages of a class.
 _YOUTH: Final = 100
 # What the logarithm of a token's ratio counts for.
-_WORD_GAIN: Final = 0.05
-_ORIGIN_GAIN: Final = 0.06
+_WORD_GAIN: Final = 0.0225
+_ORIGIN_GAIN: Final = 0.028
 # A sender's habits are learned from far fewer messages than a language is, so a young table that knows
 # origins takes this much off its words.
 _YOUNG_WORDS_DISCOUNT: Final = 0.45

@@ -22,12 +22,11 @@ LARGEST_RATIO: Final = 1e70
 
 @compiled
 def _ratio(counts: Counts, scales: Counts, alpha: float) -> float:
+    plain = (counts[SPAM] * scales[SPAM] + alpha) / (counts[HAM] * scales[HAM] + alpha)
+    spam, ham = ERRORS + SPAM, ERRORS + HAM
+    errors = (counts[spam] * scales[spam] + alpha) / (counts[ham] * scales[ham] + alpha)
     # Error counts rank best, but trust a wrong label most; plain counts hardly notice one.
-    spam = (counts[SPAM] * scales[SPAM] + alpha) * (
-        counts[ERRORS + SPAM] * scales[ERRORS + SPAM] + alpha
-    ) ** 4
-    ham = (counts[HAM] * scales[HAM] + alpha) * (counts[ERRORS + HAM] * scales[ERRORS + HAM] + alpha) ** 4
-    return min(max(spam / ham, 1 / LARGEST_RATIO), LARGEST_RATIO)
+    return min(max(errors**9 * plain**2, 1 / LARGEST_RATIO), LARGEST_RATIO)
 
 
 @compiled
