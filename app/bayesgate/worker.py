@@ -19,7 +19,8 @@ from bayesgate.http.server import HttpDoor
 from bayesgate.runtime.embedded import last_flush
 from bayesgate.runtime.health import PULSE_SECONDS
 from bayesgate.runtime.listening import Sockets
-from bayesgate.runtime.rpc import RpcClient, framed, receive
+from bayesgate.runtime.node import REPORTING
+from bayesgate.runtime.rpc import Channels, RpcClient, receive
 from bayesgate.runtime.service import Service
 from bayesgate.runtime.shared_model import SharedModelReader
 from bayesgate.runtime.worker_process import GRACE_SECONDS, WorkerConfig
@@ -43,17 +44,17 @@ async def open_doors(service: Service, sockets: Sockets, grace_seconds: float) -
                 await asyncio.gather(*(door.stop() for door in doors))
 
 
-async def _serve(config: WorkerConfig, connection: socket.socket) -> None:
+async def _serve(config: WorkerConfig, channels: Channels) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stop_signal, stopping.set)
     # Without its keeper a worker would score with an ever older model, and hold the port against a restart.
-    rpc = RpcClient(on_lost=lambda: os._exit(1))
+    rpc = RpcClient(REPORTING, on_lost=lambda: os._exit(1))
     service = Service(config.settings, config.access, SharedModelReader(config.shared, config.row), rpc)
-    transport, _ = await loop.create_unix_connection(lambda: rpc, sock=connection)
+    await rpc.connect(channels)
     async with open_doors(service, Sockets.inherited(config.sockets), GRACE_SECONDS):
         gc.freeze()  # else every full collection walks all that was imported
-        transport.write(framed(None))
+        rpc.announce_ready()
         while not stopping.is_set():
             service.shared.health.pulse(config.row)
             await asyncio.sleep(PULSE_SECONDS)
@@ -61,12 +62,14 @@ async def _serve(config: WorkerConfig, connection: socket.socket) -> None:
 
 
 def main() -> None:
-    connection = socket.socket(fileno=int(sys.argv[1]))
+    channels = Channels(*(socket.socket(fileno=int(descriptor)) for descriptor in sys.argv[1:]))
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         mail.warm_up()
         model.warm_up()
         count_values(b"")
-        uvloop.run(_serve(receive(connection), connection))
+        with channels.general.makefile("rb") as stream:
+            config = receive(stream)
+        uvloop.run(_serve(config, channels))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """A keeper and one worker's service in this process, joined as those of `serve` are."""
 
 import asyncio
-import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from typing import Final
@@ -9,8 +8,8 @@ from typing import Final
 from bayesgate import mail
 from bayesgate.errors import BayesgateError
 from bayesgate.runtime.access import access_for
-from bayesgate.runtime.node import Node
-from bayesgate.runtime.rpc import RpcClient
+from bayesgate.runtime.node import REPORTING, Node
+from bayesgate.runtime.rpc import RpcClient, channel_pair
 from bayesgate.runtime.service import Service
 from bayesgate.runtime.shared_files import create_shared_files
 from bayesgate.runtime.shared_model import SharedModelReader
@@ -31,11 +30,11 @@ async def embedded_service(settings: Settings) -> AsyncIterator[Service]:
         access = access_for(settings)
         await asyncio.to_thread(node.start)
         await asyncio.to_thread(mail.warm_up)
-        ours, keepers = socket.socketpair()
+        ours, keepers = channel_pair()
         node.attend(keepers)
-        rpc = RpcClient(on_lost=lambda: None)
-        transport, _ = await asyncio.get_running_loop().create_unix_connection(lambda: rpc, sock=ours)
-        running.callback(transport.close)
+        rpc = RpcClient(REPORTING, on_lost=lambda: None)
+        await rpc.connect(ours)
+        running.callback(rpc.close)
         service = Service(settings, access, running.enter_context(closing(SharedModelReader(files, 0))), rpc)
         running.push_async_callback(last_flush, service)
         yield service

@@ -1,12 +1,12 @@
 """The keeper of a running service: it posts each change for the workers, and runs the periodic jobs."""
 
+import operator
 import os
-import socket
 import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Final
 
@@ -23,7 +23,7 @@ from bayesgate.runtime.control_socket import ControlSocket
 from bayesgate.runtime.health import Trouble
 from bayesgate.runtime.local_copy import LocalCopy
 from bayesgate.runtime.presence import FOLLOW_SECONDS, Presence
-from bayesgate.runtime.rpc import Call, answer_calls
+from bayesgate.runtime.rpc import Channels, answer_calls
 from bayesgate.runtime.shared_files import SharedFiles
 from bayesgate.runtime.shared_model import SharedModelWriter
 from bayesgate.scoring.state import ScoringState
@@ -63,8 +63,6 @@ class Node(Keeper):
         self._local_copy = LocalCopy(settings.store) if settings.database_url else None
         self._stopping = threading.Event()
         self._rounds: list[threading.Thread] = []
-        # Reports queue apart, so that the operator never waits behind them for a thread.
-        self._reporting = ThreadPoolExecutor(1)
         self._administering = ThreadPoolExecutor(_ADMIN_THREADS, initializer=give_way)
         self._control: ControlSocket | None = None
         self._tidied_at = 0.0
@@ -93,21 +91,20 @@ class Node(Keeper):
             self._every(FOLLOW_SECONDS, "local_copy", lambda: local_copy.refresh(self), retry=_RETRY_SECONDS)
         self._control = ControlSocket(self.settings, self, self._stopping.wait)
 
-    def attend(self, connection: socket.socket, on_ready: Callable[[], None] = lambda: None) -> None:
-        """Answer a worker's calls, in a thread that ends with the connection."""
-        arguments = connection, self, self._executor_for, on_ready
-        threading.Thread(target=answer_calls, args=arguments, daemon=True).start()
-
-    def _executor_for(self, call: Call) -> Executor:
-        return self._reporting if call[0] in REPORTING else self._administering
+    def attend(self, channels: Channels, on_ready: Callable[[], None] = lambda: None) -> None:
+        """Answer a worker's calls, in threads that end with its connections."""
+        for connection, run in (
+            (channels.general, self._administering.submit),
+            (channels.reports, operator.call),
+        ):
+            threading.Thread(target=answer_calls, args=(connection, self, run, on_ready), daemon=True).start()
 
     def stop(self) -> None:
         self._stopping.set()
         self.store.database.hurry()
         if self._control:
             self._control.close()
-        for executor in (self._reporting, self._administering):
-            executor.shutdown(cancel_futures=True)
+        self._administering.shutdown(cancel_futures=True)
         for thread in self._rounds:
             thread.join()
         if self._rounds:

@@ -1,17 +1,17 @@
-"""Calls from a worker to its keeper, over a private socket pair.
+"""Calls from a worker to its keeper, over private socket pairs.
 
 A call names a function of the service, which the keeper runs with itself as the first argument.
+Reports have a pair of their own: the operator never waits behind them, and they need not change threads.
 """
 
 import asyncio
 import pickle
 import socket
 import threading
-from collections.abc import Callable
-from concurrent.futures import Executor
+from collections.abc import Callable, Container
 from contextlib import suppress
 from itertools import count
-from typing import Any, Final
+from typing import Any, BinaryIO, Final, NamedTuple
 
 from bayesgate.errors import BayesgateError, UnavailableError
 from bayesgate.log import as_refusal
@@ -19,6 +19,19 @@ from bayesgate.log import as_refusal
 _LENGTH_BYTES: Final = 8
 
 Call = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]
+_Waiting = dict[int, asyncio.Future[Any]]
+
+
+class Channels(NamedTuple):
+    """One side's ends."""
+
+    general: socket.socket
+    reports: socket.socket
+
+
+def channel_pair() -> tuple[Channels, Channels]:
+    ours, theirs = zip(socket.socketpair(), socket.socketpair(), strict=True)
+    return Channels(*ours), Channels(*theirs)
 
 
 def framed(value: object) -> bytes:
@@ -26,20 +39,12 @@ def framed(value: object) -> bytes:
     return len(payload).to_bytes(_LENGTH_BYTES) + payload
 
 
-def receive(connection: socket.socket) -> Any:
+def receive(stream: BinaryIO) -> Any:
     """The next value. Raises EOFError once the other side has gone."""
-    return pickle.loads(
-        _receive_exactly(connection, int.from_bytes(_receive_exactly(connection, _LENGTH_BYTES)))
-    )
-
-
-def _receive_exactly(connection: socket.socket, size: int) -> bytes:
-    data = b""
-    while len(data) < size:
-        if not (piece := connection.recv(size - len(data), socket.MSG_WAITALL)):
-            raise EOFError
-        data += piece
-    return data
+    size = int.from_bytes(stream.read(_LENGTH_BYTES))
+    if len(payload := stream.read(size)) < max(size, 1):
+        raise EOFError
+    return pickle.loads(payload)
 
 
 def outcome_of(keeper: object, call: Call, encode: Callable[[Any], bytes] = bytes) -> bytes | BayesgateError:
@@ -52,51 +57,54 @@ def outcome_of(keeper: object, call: Call, encode: Callable[[Any], bytes] = byte
 
 
 def answer_calls(
-    connection: socket.socket,
-    keeper: object,
-    executor_for: Callable[[Call], Executor],
-    on_ready: Callable[[], None],
+    connection: socket.socket, keeper: object, run: Callable[..., object], on_ready: Callable[[], None]
 ) -> None:
-    """The keeper's end, until the worker has gone. A worker sends None once its doors are open."""
+    """The keeper's end, until the worker has gone. `run(function, *arguments)` chooses the thread."""
     sending = threading.Lock()
 
     def answer(number: int, call: Call) -> None:
         reply = outcome_of(keeper, call, lambda result: framed((number, result)))
-        if isinstance(reply, BayesgateError):
-            reply = framed((number, reply))
         with sending, suppress(OSError):
-            connection.sendall(reply)
+            connection.sendall(framed((number, reply)) if isinstance(reply, BayesgateError) else reply)
 
-    with connection, suppress(EOFError, OSError, RuntimeError):  # the last: the executors were shut down
+    # RuntimeError: the keeper's threads were shut down.
+    with connection, connection.makefile("rb") as calls, suppress(EOFError, OSError, RuntimeError):
         while True:
-            if (sent := receive(connection)) is None:
+            if (sent := receive(calls)) is None:
                 on_ready()
             else:
-                executor_for(sent[1]).submit(answer, *sent)
+                run(answer, *sent)
 
 
-def _give_up(answered: asyncio.Future[Any]) -> None:
-    if not answered.done():
-        answered.set_result(
-            UnavailableError("the store did not answer in time; the change may still be made")
-        )
-
-
-class RpcClient(asyncio.Protocol):
+class RpcClient:
     """The worker's end."""
 
-    def __init__(self, on_lost: Callable[[], None]) -> None:
+    _general: asyncio.Transport
+    _reports: asyncio.Transport
+
+    def __init__(self, reporting: Container[Callable[..., Any]], on_lost: Callable[[], None]) -> None:
+        self.waiting: _Waiting = {}
+        self._reporting = reporting
         self._on_lost = on_lost
         self._numbers = count()
-        self._received = bytearray()
-        self.waiting: dict[int, asyncio.Future[Any]] = {}
-        self._transport: Any = None
+
+    async def connect(self, channels: Channels) -> None:
+        connect = asyncio.get_running_loop().create_unix_connection
+        self._general, self._reports = [
+            (await connect(lambda: _Replies(self.waiting, self._on_lost), sock=each))[0] for each in channels
+        ]
+
+    def announce_ready(self) -> None:
+        self._general.write(framed(None))
+
+    def close(self) -> None:
+        self._general.close()
+        self._reports.close()
 
     async def call(self, call: Call, timeout: float) -> Any:
-        loop = asyncio.get_running_loop()
-        number, answered = next(self._numbers), loop.create_future()
-        self.waiting[number] = answered
-        self._transport.write(framed((number, call)))
+        loop, number = asyncio.get_running_loop(), next(self._numbers)
+        (self._reports if call[0] in self._reporting else self._general).write(framed((number, call)))
+        answered = self.waiting[number] = loop.create_future()
         timer = loop.call_later(timeout, _give_up, answered)
         try:
             result = await answered
@@ -106,8 +114,19 @@ class RpcClient(asyncio.Protocol):
             raise result
         return result
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = transport
+
+def _give_up(answered: asyncio.Future[Any]) -> None:
+    if not answered.done():
+        answered.set_result(
+            UnavailableError("the store did not answer in time; the change may still be made")
+        )
+
+
+class _Replies(asyncio.Protocol):
+    def __init__(self, waiting: _Waiting, on_lost: Callable[[], None]) -> None:
+        self._waiting = waiting
+        self._on_lost = on_lost
+        self._received = bytearray()
 
     def data_received(self, data: bytes) -> None:
         received = self._received
@@ -115,7 +134,7 @@ class RpcClient(asyncio.Protocol):
         while len(received) >= (end := _LENGTH_BYTES + int.from_bytes(received[:_LENGTH_BYTES])):
             number, result = pickle.loads(received[_LENGTH_BYTES:end])
             del received[:end]
-            if not (answered := self.waiting.pop(number)).done():
+            if not (answered := self._waiting.pop(number)).done():
                 answered.set_result(result)
 
     def connection_lost(self, exc: Exception | None) -> None:

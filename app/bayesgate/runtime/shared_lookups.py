@@ -42,10 +42,11 @@ class LookupsWriter:
             generation, start = LogEnd(published.generation + 1) if rewrite else published
             content = pickle.dumps(batch)
             self._end = LogEnd(generation, start + len(content))  # if this is never published, rewrite
-            with open(self._files[generation % 2], "r+b", closefd=False) as file:
-                file.truncate(start)
-                file.seek(start)
-                file.write(content)
+            file, written = self._files[generation % 2], 0
+            if rewrite:
+                os.ftruncate(file, 0)
+            while written < len(content):
+                written += os.pwrite(file, content[written:], start + written)
             if rewrite:
                 self._rewrite_at = 2 * len(content) + _LEAST_REWRITE_BYTES
         self._sources = sources
@@ -59,6 +60,8 @@ class LookupsReader:
         self._lookups = Lookups({}, {}, {})
 
     def read_to(self, end: LogEnd) -> Lookups:
+        if end == self._end:
+            return self._lookups
         start = self._end.length if end.generation == self._end.generation else 0
         unread = io.BytesIO(os.pread(self._files[end.generation % 2], end.length - start, start))
         while unread.tell() < end.length - start:

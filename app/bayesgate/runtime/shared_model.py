@@ -33,6 +33,8 @@ _NOTICE_BYTES: Final = 4096  # a serial number, then the pickled layout, summary
 _COUNTERS_AT: Final = _NOTICE_BYTES + HEALTH_BYTES
 _ROW_BYTES: Final = 8 * counters.WIDTH
 _ALIGNMENT: Final = 64
+_NO_ROWS: Final = np.empty(0, np.int64)
+_FIRST_ROW: Final = np.zeros(1, np.int64)
 _LOCK_WAIT_SECONDS: Final = 2  # the keeper has the lock for well under a millisecond
 
 
@@ -45,6 +47,16 @@ class _Layout(NamedTuple):
         return tuple(np.ndarray(shape, dtype, memory, offset) for dtype, shape, offset in self.arrays)
 
 
+class _Mirror(NamedTuple):
+    """What the keeper needs for every change to one table. It holds until the table's arrays are replaced."""
+
+    model: Model
+    number: int
+    pickled_layout: bytes
+    sources: tuple[Bytes, ...]
+    targets: tuple[Bytes, ...]  # and last the notice
+
+
 def _as_rows(array: NDArray[Any]) -> Bytes:
     return array.reshape(-1).view(np.uint8).reshape(len(array), array.strides[0])
 
@@ -55,8 +67,6 @@ class _SharedModel:
         self._lock = os.open(files.lock, os.O_CREAT | os.O_RDWR, 0o600)
         self._control = memoryview(mmap.mmap(files.control, 0))
         self.health = Health(self._control[_NOTICE_BYTES:_COUNTERS_AT])
-        self._layout = _Layout(0, 0, ())
-        self._arrays: tuple[NDArray[Any], ...] = ()
 
     def close(self) -> None:
         os.close(self._lock)
@@ -67,37 +77,32 @@ class SharedModelWriter(_SharedModel):
         os.ftruncate(files.control, _COUNTERS_AT + workers * _ROW_BYTES)
         super().__init__(files)
         self.spools = create_spools(files.spools, workers)
-        self._model: Model | None = None
-        self._serial = 0
+        self._mirror: _Mirror | None = None
+        self._serial = self._posted_layout = 0
         self._waiting_since: float | None = None
         self._lookups, self._lookups_end = LookupsWriter(files.lookups), LogEnd()
 
     def post(self, model: Model, scoring: ScoringState, lookups: Sequence[TrackedDict]) -> None:
-        changed = model.take_changes()
-        is_new = changed is None or model is not self._model
-        self._model = None  # should this fail, the next post starts afresh
-        layout, targets = self._lay_out(model) if is_new else (self._layout, self._arrays)
-        if is_new or changed is None:
-            changed = tuple(np.empty(0, np.int64) for _ in targets)
+        changed, mirror = model.take_changes(), self._mirror
+        self._mirror = None  # should this fail, the next post starts afresh
+        if changed is None or mirror is None or mirror.model is not model:
+            mirror = self._lay_out(model)
+            changed = (_NO_ROWS,) * len(model.arrays())
         lookups_end = self._lookups.append(lookups, self._lookups_end)
         self._serial += 1
-        notice = self._serial.to_bytes(8, "little") + pickle.dumps(
-            (layout, model.summary(), scoring, lookups_end)
-        )
+        content = pickle.dumps((mirror.pickled_layout, model.summary(), scoring, lookups_end))
+        notice = self._serial.to_bytes(8, "little") + content
         if len(notice) > _NOTICE_BYTES:
             raise ValueError(f"the notice of a change takes {len(notice)} bytes, and has {_NOTICE_BYTES}")
+        sources = *mirror.sources, np.ndarray((1, len(notice)), np.uint8, bytearray(notice))
+        rows = *(np.ascontiguousarray(each, np.int64) for each in changed), _FIRST_ROW
         self._waiting_since = time.monotonic()
-        copy_under_lock(
-            self._lock,
-            (*map(_as_rows, model.arrays()), np.frombuffer(bytearray(notice), np.uint8).reshape(1, -1)),
-            (*map(_as_rows, targets), np.frombuffer(self._control[:_NOTICE_BYTES], np.uint8).reshape(1, -1)),
-            (*(np.ascontiguousarray(rows, np.int64) for rows in changed), np.zeros(1, np.int64)),
-        )
+        copy_under_lock(self._lock, sources, mirror.targets, rows)
         self._waiting_since = None
-        self._model, self._layout, self._arrays = model, layout, targets
-        self._lookups_end = lookups_end
-        if is_new:
-            os.ftruncate(self._files.sides[(layout.number + 1) % 2], 0)
+        self._mirror, self._lookups_end = mirror, lookups_end
+        if mirror.number != self._posted_layout:
+            self._posted_layout = mirror.number
+            os.ftruncate(self._files.sides[(mirror.number + 1) % 2], 0)
 
     def is_held_up(self) -> bool:
         """Whether a change has been waiting for a worker to let go of the lock."""
@@ -109,14 +114,14 @@ class SharedModelWriter(_SharedModel):
         rows = np.frombuffer(self._control[_COUNTERS_AT:], np.float64).reshape(-1, counters.WIDTH)
         return np.asarray(rows.sum(axis=0))
 
-    def _lay_out(self, model: Model) -> tuple[_Layout, tuple[NDArray[Any], ...]]:
+    def _lay_out(self, model: Model) -> _Mirror:
         settings = pickle.dumps(model.settings)
         places, end = [], len(settings)
         for array in model.arrays():
             start = -(-end // _ALIGNMENT) * _ALIGNMENT
             places.append((array.dtype.str, array.shape, start))
             end = start + array.nbytes
-        layout = _Layout(self._layout.number + 1, len(settings), tuple(places))
+        layout = _Layout(self._posted_layout + 1, len(settings), tuple(places))
         side = self._files.sides[layout.number % 2]
         os.ftruncate(side, end)
         # Written through the file, so that the keeper maps only the pages that it later changes.
@@ -126,7 +131,11 @@ class SharedModelWriter(_SharedModel):
             for (_, _, offset), array in zip(places, model.arrays(), strict=True):
                 file.seek(offset)
                 file.write(array.data)
-        return layout, layout.views(mmap.mmap(side, end))
+        notice = np.frombuffer(self._control[:_NOTICE_BYTES], np.uint8).reshape(1, -1)
+        targets = *map(_as_rows, layout.views(mmap.mmap(side, end))), notice
+        return _Mirror(
+            model, layout.number, pickle.dumps(layout), tuple(map(_as_rows, model.arrays())), targets
+        )
 
 
 class SharedModelReader(_SharedModel):
@@ -141,6 +150,8 @@ class SharedModelReader(_SharedModel):
         self._seen = 0
         self._patience: float = _LOCK_WAIT_SECONDS
         self._lookups = LookupsReader(files.lookups)
+        self._pickled_layout = b""
+        self._arrays: tuple[NDArray[Any], ...]
         self._settings: ModelSettings
         self.tokenizer: Tokenizer
         self._classifier: Classifier
@@ -175,15 +186,16 @@ class SharedModelReader(_SharedModel):
             raise UnavailableError("the keeper is frozen in the middle of a change: restart the service")
 
     def _refresh(self) -> None:
-        layout, summary, scoring, lookups_end = pickle.loads(self._control[8:_NOTICE_BYTES])
-        if layout.number != self._layout.number:
+        pickled_layout, summary, scoring, lookups_end = pickle.loads(self._control[8:_NOTICE_BYTES])
+        if pickled_layout != self._pickled_layout:
+            layout = pickle.loads(pickled_layout)
             try:
                 memory = mmap.mmap(self._files.sides[layout.number % 2], 0)
             except OSError as error:
                 raise UnavailableError(f"cannot map the new model: {error.strerror}") from error
             self._settings = pickle.loads(memory[: layout.settings_length])
             self.tokenizer = Tokenizer(self._settings.tokens)
-            self._layout, self._arrays = layout, layout.views(memory)
+            self._pickled_layout, self._arrays = pickled_layout, layout.views(memory)
         self._classifier = Classifier(
             self.tokenizer,
             Scorer(self._settings, summary, self._arrays),

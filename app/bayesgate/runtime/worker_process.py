@@ -1,6 +1,5 @@
 """The supervisor's hold on one worker: start it, see whether it lives, and start another when it does not."""
 
-import socket
 import subprocess
 import sys
 import threading
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 from bayesgate.errors import UnavailableError
 from bayesgate.log import log
 from bayesgate.runtime.access import Access
-from bayesgate.runtime.rpc import framed
+from bayesgate.runtime.rpc import channel_pair, framed
 from bayesgate.runtime.shared_files import SharedFiles
 from bayesgate.settings import Settings
 
@@ -53,8 +52,8 @@ class WorkerProcess:
 
     def join(self, node: "Node") -> None:
         with suppress(OSError):  # it has died already, and will be replaced
-            self._rpc.sendall(framed(self._config))
-        node.attend(self._rpc, self.ready.set)
+            self._channels.general.sendall(framed(self._config))
+        node.attend(self._channels, self.ready.set)
 
     def watch(self, node: "Node") -> None:
         """Call this every WATCH_SECONDS. Silence is counted in calls, so a paused machine adds none."""
@@ -87,15 +86,12 @@ class WorkerProcess:
     def _start(self) -> None:
         self._started_at, self._pulse, self._silent = time.monotonic(), -1, 0.0
         try:
-            self._rpc, theirs = socket.socketpair()
-            with theirs:
-                inherited = [
-                    theirs.fileno(),
-                    *self._config.shared.descriptors(),
-                    *chain(*self._config.sockets),
-                ]
+            self._channels, theirs = channel_pair()
+            with theirs.general, theirs.reports:
+                channels = [each.fileno() for each in theirs]
+                inherited = [*channels, *self._config.shared.descriptors(), *chain(*self._config.sockets)]
                 # -P: a folder called `bayesgate` in the current directory is somebody else's.
-                command = [sys.executable, "-P", "-m", "bayesgate.worker", str(theirs.fileno())]
+                command = [sys.executable, "-P", "-m", "bayesgate.worker", *map(str, channels)]
                 self.process = subprocess.Popen(command, pass_fds=inherited, stdin=subprocess.DEVNULL)
         except OSError as error:
             raise UnavailableError(f"cannot start a worker: {error.strerror}") from None
