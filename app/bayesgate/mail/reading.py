@@ -24,3 +24,4 @@ class Reading(NamedTuple):
     address: bytes = b""  # the address in From, in lower case
     authentication: bytes = b""  # what the site's own check says of From: `pass`, `fail`, or nothing
     route: bytes = b""  # `received` from another server, `composed` and never received, or nothing: bare text
+    left_out: bytes = b""  # only in the ledger: the keys, in hex, of tokens not to be learned from it
