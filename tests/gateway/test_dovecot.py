@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import socket
 
 import pytest
 
@@ -116,6 +117,16 @@ def test_a_move_by_uploading_teaches_too(user):
     assert uploader.taught() == ["spam"]
     assert "spam" not in uploader.upload("INBOX", message).taught()
     assert user().upload("INBOX", FLAG + novel()).taught() == ["ham"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["2.3", "2.4"])
+def test_mail_is_moved_while_the_service_is_down(release):
+    with socket.socket() as nobody_listens:
+        nobody_listens.bind(("127.0.0.1", 0))
+        port = {":8000": f":{nobody_listens.getsockname()[1]}"}
+        with dovecot(release, "report", port, FEEDBACK_TOKEN) as server:
+            User(None, server).receive(novel()).move("INBOX", "Junk", "INBOX", "Invoices")
 
 
 @pytest.mark.parametrize("role", ["JUNK", "TRASH", "HAM"])

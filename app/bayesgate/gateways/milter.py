@@ -1,7 +1,6 @@
 """The milter door, for Postfix: one connection for each SMTP session, on TCP or a Unix socket.
 
-The mail server is asked to wait for one reply only, at the end of each message. Mail that cannot be
-scored, whatever the reason, is accepted.
+The mail server is asked to wait for one reply only, at the end of each message.
 """
 
 import asyncio
@@ -11,15 +10,14 @@ import time
 from typing import Final
 
 from bayesgate.errors import BayesgateError, InvalidInputError, UnavailableError
+from bayesgate.gateways import milter_verdicts as verdicts
 from bayesgate.gateways import milter_wire as wire
 from bayesgate.gateways.holding import Holding
 from bayesgate.gateways.milter_message import Message, Session
 from bayesgate.gateways.milter_wire import BODY, HEADER, MACROS
-from bayesgate.gateways.points import SPAMD_FLAG_POINTS, Rating, rate, unscored
 from bayesgate.gateways.socket_door import Connection, SocketDoor
-from bayesgate.log import as_refusal, log
+from bayesgate.log import log
 from bayesgate.mail import Reading
-from bayesgate.runtime.access import Role
 from bayesgate.runtime.service import INLINE_BYTES
 
 # The mail server is silent while it receives a message. With a shorter limit, a sender could get
@@ -60,7 +58,7 @@ class _Connection(Connection):
             self._transport.close()
             return
         self._pending += data[taken:]
-        if self._message.size or self._pending:
+        if self._message.size or self._message.recipients or self._pending:
             self._hold(received)
         if self._over_tcp and sys.platform == "linux" and not self._transport.is_closing():
             # No reply carries our acknowledgement, and Postfix would wait 40 ms for it before it sends more.
@@ -106,7 +104,7 @@ class _Connection(Connection):
                 if command == HEADER:
                     message.fields.append(data[start : end - 1])
                     message.size += length + 1
-                else:
+                elif length > 1:
                     message.body.append(data[start:end])
                     message.size += length - 1
             else:
@@ -175,15 +173,7 @@ class _Connection(Connection):
 
     def _end_message(self) -> None:
         began, service, message = time.perf_counter(), self._service, self._message
-        if self._session.is_sendmail_command:
-            self._send(wire.CONTINUE)
-            return
-        try:
-            # A Unix socket is guarded by its file mode.
-            if self._over_tcp and not service.access.scoring_is_open:
-                service.access.require(Role.SCORE, self._session.macros.get(wire.TOKEN_MACRO))
-        except BayesgateError as error:
-            service.unscored("milter", error.code)
+        if verdicts.is_left_alone(service, self._session, over_tcp=self._over_tcp):
             self._send(wire.CONTINUE)
             return
         try:
@@ -197,13 +187,13 @@ class _Connection(Connection):
                 self._transport.pause_reading()
                 self._task = self._loop.create_task(self._answer_later(raw, began))
         except Exception as error:
-            self._give_up(error)
+            self._send(verdicts.give_up(service, self._session, message, error))
 
     async def _answer_later(self, raw: bytes, began: float) -> None:
         try:
             self._answer(await self._service.read(raw), began)
         except Exception as error:
-            self._give_up(error)
+            self._send(verdicts.give_up(self._service, self._session, self._message, error))
         self._task = None
         if self._lost:
             self.connection_lost(None)
@@ -212,20 +202,11 @@ class _Connection(Connection):
             self.data_received(b"")
 
     def _answer(self, reading: Reading, began: float) -> None:
-        verdict = self._service.classify(reading, "milter", self._message.envelope(self._session))
-        self._send(self._message.reply(rate(self._service, verdict, SPAMD_FLAG_POINTS)))
+        self._send(verdicts.answer(self._service, self._session, self._message, reading))
         self._service.observe(time.perf_counter() - began)
 
-    def _give_up(self, error: Exception) -> None:
-        rating = self._unscored(as_refusal(error))
-        is_outgoing = self._message.envelope(self._session).user
-        self._send(wire.CONTINUE if is_outgoing else self._message.reply(rating))
-
-    def _unscored(self, error: BayesgateError) -> Rating:
-        return unscored(self._service, "milter", error, SPAMD_FLAG_POINTS)
-
     def _leave_unscored(self, error: BayesgateError) -> None:
-        self._unscored(error)
+        self._service.unscored("milter", error.code)
         self._send(wire.ACCEPT)
         self._transport.close()
 

@@ -60,7 +60,7 @@ class Message:
         self.recipients.clear()
 
     def add_recipient(self, data: bytes) -> None:
-        if len(self.recipients) < _MOST_RECIPIENTS:
+        if len(self.recipients) < _MOST_RECIPIENTS and not self.refusal:
             self.recipients.append(address(_path(data)))
 
     def envelope(self, session: Session) -> Envelope:

@@ -16,6 +16,7 @@ MOST_PACKET_BYTES: Final = 2 * 1024 * 1024
 # Postfix gives it a value in `milter_macro_defaults`, and sends it only to a filter that asks.
 TOKEN_MACRO: Final = b"{bayesgate_token}"
 
+_MOST_MACRO_BYTES: Final = 8192
 _VERSION: Final = 6
 _ADD_HEADERS, _CHANGE_HEADERS, _CHOOSE_MACROS = 0x1, 0x10, 0x100
 _DO_NOT_SEND: Final = {END_OF_HEADERS: 0x40, UNKNOWN: 0x100, DATA: 0x200}
@@ -57,7 +58,7 @@ def negotiate(offer: bytes, *, reply_to_connect: bool) -> tuple[bytes, set[int]]
 
 
 def macros_in(data: bytes) -> dict[bytes, bytes]:
-    parts = data.split(b"\0")
+    parts = data[:_MOST_MACRO_BYTES].split(b"\0")
     return dict(zip(parts[::2], parts[1::2], strict=False))
 
 

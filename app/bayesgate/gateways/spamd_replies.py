@@ -63,7 +63,7 @@ def _body(verb: bytes, rating: Rating, raw: bytes) -> bytes:
         return b""
     # Postal adds up the rows below the dashes, and reads nothing else.
     return (
-        f"bayesgate {rating.details}".rstrip() + "\n"
+        f"bayesgate {_headers_note(rating)} {rating.details}".rstrip() + "\n"
         " pts rule name     description\n"
         "---- ------------- -----------\n"
         f"{rating.points:4} {rating.symbol:13} {SYMBOLS[rating.symbol]}\n"
@@ -76,4 +76,10 @@ def _legacy_rspamd_verdict(rating: Rating) -> bytes:
         f"Metric: default; {rating.is_spam}; {rating.points:.2f} / {rating.required:.2f} / {BLOCK_POINTS}\r\n"
         f"Action: {RSPAMD_ACTIONS[rating.action]}\r\n"
         f"Symbol: {rating.symbol}({rating.points:.2f})\r\n"
+        f"Message: {_headers_note(rating)}\r\n"
     ).encode()
+
+
+def _headers_note(rating: Rating) -> str:
+    """Exim changes the headers itself, so its ACL has to be told whether X-Spam fields are forged."""
+    return "headers=replaced" if rating.owns_headers else "headers=kept"
