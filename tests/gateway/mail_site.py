@@ -95,6 +95,11 @@ class _Doors:
                 connection.shutdown(socket.SHUT_WR)
             return read_to_end(connection)
 
+    def wait_until_read(self):
+        """Each answer takes the service a turn, in which it also reads from every other connection."""
+        for _ in range(10):
+            assert self.exchange(b"PING SPAMC/1.5\r\n")
+
     def spamd(self, verb, message, *fields, **options):
         return self.exchange(spamd_request(verb, message, *fields, **options))
 

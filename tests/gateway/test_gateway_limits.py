@@ -184,7 +184,8 @@ def test_past_capacity_mail_is_let_through_and_the_room_comes_back(tmp_path):
 
         with site.connect() as holder:
             holder.sendall(spamd_request("CHECK", large)[:-1])
-            eventually(lambda: not is_scored())
+            site.wait_until_read()
+            assert not is_scored()
             assert is_passed(site.check(zstandard.compress(large), Compression="zstd"))
             assert b"NOT_ENFORCING" in site.spamd("SYMBOLS", SPAM)
         for _ in range(3):

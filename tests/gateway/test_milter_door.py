@@ -114,7 +114,7 @@ def test_mangled_sessions_cause_no_fault(site):
 
 def test_a_stalled_message_is_accepted_but_a_quiet_session_is_kept(tmp_path):
     with (
-        Site(tmp_path / "store", "--no-starter", timeout_seconds=0.3) as site,
+        Site(tmp_path / "store", "--no-starter", timeout_seconds=1) as site,
         closing(MilterClient(site.milter_port)) as quiet,
         closing(MilterClient(site.milter_port)) as stalled,
         socket.create_connection(("127.0.0.1", site.milter_port), timeout=30) as mute,
@@ -133,7 +133,8 @@ def test_past_capacity_mail_is_accepted_and_the_room_comes_back(tmp_path):
 
         with closing(MilterClient(site.milter_port)) as holder:
             holder.socket.sendall(message_writes(Delivery(LARGE_SPAM), holder.steps)[0][:-5])
-            eventually(lambda: not is_scored(LARGE_SPAM))
+            site.wait_until_read()
+            assert not is_scored(LARGE_SPAM)
             assert is_scored(SPAM)
         eventually(lambda: is_scored(LARGE_SPAM))
 
