@@ -56,6 +56,9 @@ def test_the_rule_for_the_fewest_recipients_wins_and_then_that_for_the_fewest_se
         rule = add(site, effect, sender, recipient)
         expected = "accept" if effect == "allow" else "flag"
         assert decided(site, raw, "ann+bills@site.example") == (expected, rule["id"])
+        pair = {"sender": "B <Billing@Mail.Vendor.example>", "recipient": "ann@site.example"}
+        assert site.call("GET", "/admin/rules/deciding", **pair)["rule"]["id"] == rule["id"]
+    assert site.call("GET", "/admin/rules/deciding", sender="a@b.test") == {"rule": None}
     assert decided(site, mail("spam", sender="billing@notvendor.test")) == ("flag", None)
     assert add(site, "block", "vendor.example", "ann@site.example")["status"] == "unchanged"
     assert add(site, "allow", "vendor.example", "ann@site.example")["status"] == "replaced"

@@ -30,6 +30,13 @@ def list_rules(
 
 @commands.command()
 @on_store
+def deciding(sender: str, recipient: Recipient = None) -> Call:
+    """Show the rule that wins for a sender, if there is one."""
+    return Call("learning.rule_changes:deciding_rule", sender=sender, recipient=recipient)
+
+
+@commands.command()
+@on_store
 def add(
     effect: Annotated[str, typer.Argument(help="allow or block.")],
     sender: Annotated[str | None, typer.Argument(help="An address or a domain.")] = None,

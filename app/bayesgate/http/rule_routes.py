@@ -20,6 +20,11 @@ class RulesPage(Page):
     id: Revision | None = None
 
 
+class SenderAndRecipient(Fields):
+    sender: str
+    recipient: str | None = None
+
+
 class _ForWhom(Fields):
     recipient: str | None = Field(None, description="An address, a login, a domain, or `everyone`.")
     note: str | None = None
@@ -49,6 +54,12 @@ class RuleList(_ForWhom):
 async def list_rules(service: TheService, page: Annotated[RulesPage, Query()]) -> dict[str, Any]:
     """Newest first."""
     return await service.ask(rule_changes.list_rules, **page.model_dump())
+
+
+@router.get("/admin/rules/deciding")
+async def deciding_rule(service: TheService, pair: Annotated[SenderAndRecipient, Query()]) -> dict[str, Any]:
+    """The rule that wins for this sender and recipient, or null."""
+    return await service.ask(rule_changes.deciding_rule, **pair.model_dump())
 
 
 @router.post("/admin/rules")

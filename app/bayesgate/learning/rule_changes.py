@@ -13,8 +13,9 @@ from bayesgate.learning.keeper import Keeper
 from bayesgate.learning.rule_lists import MOST_RULES, effect_named, read_rules, recipient_named, sender_named
 from bayesgate.learning.rules import Rule, RuleBook, StoredRule
 from bayesgate.learning.site import Site
+from bayesgate.mail.reading import Reading
 from bayesgate.names import folded_name
-from bayesgate.scoring.rules import sender_key
+from bayesgate.scoring.rules import rule_for, sender_key
 from bayesgate.store import ledger
 from bayesgate.store.ledger import Kind
 
@@ -35,10 +36,7 @@ def list_rules(
     """Newest first. `sender` and `recipient` select the rules that hold that text."""
     sender, recipient = (folded_name(part or "").lstrip("*@") for part in (sender, recipient))
     effect = effect and effect_named(effect)
-    with keeper.turn():
-        with keeper.store.database.connect() as db:
-            head = ledger.read_head(db)
-            keeper.rules.catch_up(db, head, Site.model_validate_json(head.site).rules_revision)
+    with _current(keeper):
         chosen = [
             (number, stored)
             for number, stored in reversed(keeper.rules.by_id.items())
@@ -51,6 +49,14 @@ def list_rules(
         "total": len(chosen),
         "next_before": page[limit - 1][0] if len(page) > limit else None,
     }
+
+
+def deciding_rule(keeper: Keeper, *, sender: str, recipient: str | None = None) -> dict[str, Any]:
+    """The rule that wins for mail from `sender` that is not forged, if there is one."""
+    reading, recipient = Reading(address=sender_named(sender).encode()), recipient_named(recipient)
+    with _current(keeper):
+        match = rule_for(keeper.rules.index.entries, reading, recipient)
+        return {"rule": match and _listed(match.id, keeper.rules.by_id[match.id])}
 
 
 def add_rule(
@@ -115,6 +121,16 @@ def delete_rules(keeper: Keeper, actor: str, *, ids: Sequence[int]) -> dict[str,
             raise NotFoundError(f"there is no rule {missing[0]}")
         _record(change, keeper.rules, [], ids)
     return {"deleted": len(ids), "revision": change.head.revision}
+
+
+@contextmanager
+def _current(keeper: Keeper) -> Iterator[None]:
+    """The rules as the ledger has them, with no model loaded."""
+    with keeper.turn():
+        with keeper.store.database.connect() as db:
+            head = ledger.read_head(db)
+            keeper.rules.catch_up(db, head, Site.model_validate_json(head.site).rules_revision)
+        yield
 
 
 @contextmanager

@@ -27,7 +27,7 @@ from bayesgate.telemetry.spool import Spool
 WRITE_SECONDS: Final = 0.2
 
 _FILE_NAME: Final = "deliveries.sqlite"
-_PAGE_BYTES: Final = 16_384  # a search reads a third faster than with pages of 4 kB
+_PAGE_BYTES: Final = 16_384  # larger than usual, so that a search makes fewer reads
 _RECORDS_IN_MEMORY: Final = 200_000  # about 25 MB
 # Until a write succeeds or this has passed, so that sparse mail does not make the trouble come and go.
 _TROUBLE_SECONDS: Final = 10.0
