@@ -39,15 +39,14 @@ class SqliteDatabase(Database):
     def forget_deleted(self) -> None:
         """SQLite's log still holds the text of deleted rows. This gives up at once if it is in use."""
         with self.connect() as connection:
-            connection.exec_driver_sql("PRAGMA busy_timeout=0").all()
+            self._set_wait(connection, 0)
             try:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
             finally:
-                connection.exec_driver_sql(f"PRAGMA busy_timeout={self._wait_seconds * 1000}").all()
+                self._set_wait(connection, self._wait_seconds)
 
     def hurry(self) -> None:
         self._wait_seconds = _HURRIED_WAIT_SECONDS
-        self._engine.dispose()
 
     def create(self) -> None:
         # Two processes that set the journal mode at once do not wait for each other: one fails.
@@ -91,7 +90,14 @@ class SqliteDatabase(Database):
         if status.st_ino != self._inode:
             self._inode = status.st_ino
             self._engine.dispose()
-        return self._engine.connect()
+        connection = self._engine.connect()
+        if self._wait_seconds != LOCK_WAIT_SECONDS:
+            self._set_wait(connection, self._wait_seconds)
+        return connection
+
+    @staticmethod
+    def _set_wait(connection: Connection, seconds: int) -> None:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout={seconds * 1000}").all()
 
     def _failure(self, error: Exception) -> UnavailableError:
         code = getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE
