@@ -5,8 +5,11 @@ from contextlib import closing
 
 import pytest
 
+from bayesgate.learning import switching
 from bayesgate.runtime.presence import Presence
-from tests.harness import Server, bearer, environment, run_cli
+from bayesgate.runtime.shell import keeping
+from tests.harness import Server, bearer, environment, eventually, run_cli
+from tests.service.history import in_keeper
 from tests.service.sample_mail import message, scores, shell, teach, train
 from tests.training.made_up_mail import write_folder, write_mbox
 
@@ -151,6 +154,24 @@ def test_a_command_fails_if_the_service_does_not_take_its_change(start_server, m
         failed = shell(server, "models", "policy", "--shadow", check=False)
     assert (failed.returncode, failed.stdout) == (1, "")
     assert "NOT taken it: its table is damaged" in failed.stderr
+
+
+def test_a_service_that_cannot_load_its_model_does_not_seem_to_take_a_change(start_server, monkeypatch):
+    server = start_server("--no-starter")
+    version = train(server)
+    in_keeper(server, _switch_behind_its_back, version)
+    eventually(lambda: '"event":"trouble"' in server.log)
+    monkeypatch.setattr("bayesgate.runtime.presence._WAIT_SECONDS", 0.3)
+    failed = shell(server, "models", "policy", "--shadow", check=False)
+    assert not server.call("GET", "/admin/policy")["shadow"]
+    assert failed.returncode == 1 and "NOT taken" in failed.stderr and version in failed.stderr
+
+
+def _switch_behind_its_back(node, version):
+    """As another node would, to a table that this one then cannot read."""
+    with node.turn(), keeping(node.settings) as other:
+        switching.activate(other, "other", version)
+        (node.store.tables.folder / f"{version}.json").write_text("{")
 
 
 def test_a_number_out_of_range_is_refused(start_server):

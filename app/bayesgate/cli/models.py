@@ -213,10 +213,12 @@ def _number_or_word(given: str | None) -> float | str | None:
 @commands.command()
 @on_store
 def stats(
+    session: Session,
     hours: Annotated[int, typer.Option(min=1, max=24 * 400, help="How far back to look.")] = 24,
 ) -> Call:
     """Flag and correction rates for each version."""
-    return Call("runtime.operations:stats", hours=hours)
+    # A running service first adds what its workers have just counted.
+    return Call("runtime.node:stats" if session.service else "runtime.operations:stats", hours=hours)
 
 
 @commands.command()

@@ -49,9 +49,9 @@ class Session:
             return dict(
                 self.service.call("bayesgate.runtime.operations:run", operation, self.actor, arguments)
             )
-        from bayesgate.runtime.shell import run_and_wait
+        from bayesgate.runtime.operations import run
 
-        return run_and_wait(self.keeper, operation, self.actor, arguments)
+        return run(self.keeper, operation, self.actor, arguments)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from bayesgate.learning.drafts import drafted
 from bayesgate.learning.keeper import Keeper
 from bayesgate.learning.state import State
 from bayesgate.settings import Settings
-from bayesgate.store import files, ledger, retention, tallies, upkeep, versions
+from bayesgate.store import ledger, retention, tallies, upkeep, versions
 from bayesgate.store.ledger import Kind
 from bayesgate.store.versions import Version
 
@@ -56,12 +56,10 @@ def tidy(keeper: Keeper) -> None:
     settings = keeper.settings
     with keeper.changing(_ACTOR) as change:
         _expire(change, settings)
-        stored = versions.listed(change.db)
-        for version in list(_spent(stored, change, settings)):
+        for version in list(_spent(versions.listed(change.db), change, settings)):
             change.remove_version(version)
         tallies.drop_before(change.db, now() - _TALLIES_KEPT_FOR)
         change.unlogged = True
-        files.remove_abandoned(keeper.store.tables.folder, map(keeper.store.tables.path, stored))
     keeper.store.database.forget_deleted()
     upkeep.tidy_folder(keeper.store, retention_days=settings.retention_days)
 

@@ -11,18 +11,32 @@ from typing import Any
 from bayesgate.learning.controls import prior_of
 from bayesgate.learning.keeper import Keeper
 from bayesgate.learning.site import Site
+from bayesgate.runtime.presence import wait_for_service
 from bayesgate.store import ledger
 from bayesgate.store.reports import Selection
+from bayesgate.store.store import Store
 
 
 def run(keeper: Keeper, operation: str, actor: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """`operation` is `module:function`, below the package."""
+    """`operation` is `module:function`, below the package.
+
+    One that has an actor may change the store. It then fails unless the running service takes the change.
+    """
     function = resolve_name(f"bayesgate.{operation}")
-    if "actor" in inspect.signature(function).parameters:
-        arguments = arguments | {"actor": actor}
     if "which" in arguments:
         arguments = arguments | {"which": Selection(**arguments["which"])}
-    return dict(function(keeper, **arguments))
+    if "actor" not in inspect.signature(function).parameters:
+        return dict(function(keeper, **arguments))
+    before = head_of(keeper.store)
+    answer = dict(function(keeper, actor=actor, **arguments))
+    if (after := head_of(keeper.store)).revision != before.revision:
+        wait_for_service(keeper.store.folder, after)
+    return answer
+
+
+def head_of(store: Store) -> ledger.Head:
+    with store.database.connect() as db:
+        return ledger.read_head(db)
 
 
 def uses_database(keeper: Keeper, database_url: str) -> bool:
@@ -31,8 +45,7 @@ def uses_database(keeper: Keeper, database_url: str) -> bool:
 
 def policy(keeper: Keeper) -> dict[str, Any]:
     """Loads no model, and waits for no change."""
-    with keeper.store.database.connect() as db:
-        return keeper.policy(Site.model_validate_json(ledger.read_head(db).site)).model_dump()
+    return keeper.policy(Site.model_validate_json(head_of(keeper.store).site)).model_dump()
 
 
 def prior(keeper: Keeper) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import Any
 
 from bayesgate.errors import UnavailableError
 from bayesgate.learning import catalog
@@ -11,11 +10,10 @@ from bayesgate.learning.keeper import Keeper
 from bayesgate.learning.rebuilding import lineage_of
 from bayesgate.learning.site import Site
 from bayesgate.learning.state import State
-from bayesgate.runtime import operations
+from bayesgate.runtime.operations import head_of
 from bayesgate.runtime.presence import wait_for_service
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.settings import Settings
-from bayesgate.store import ledger
 from bayesgate.store.store import Store
 
 
@@ -36,26 +34,12 @@ def open_model(settings: Settings, version: str | None = None) -> tuple[Classifi
             state, position = keeper.follow()
         else:
             stored, table = catalog.load(keeper, version)
-            head = _head(keeper.store)
+            head = head_of(keeper.store)
             state = State.from_table(table, lineage_of(stored))
             position = LedgerPosition(head, Site.model_validate_json(head.site).changed(version=stored.id))
         return keeper.classifier(state, position), state
 
 
-def run_and_wait(keeper: Keeper, operation: str, actor: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Run an operation in this process. If it changed the ledger, see that a running service follows."""
-    before = _head(keeper.store)
-    answer = operations.run(keeper, operation, actor, arguments)
-    if _head(keeper.store).revision != before.revision:
-        wait_until_served(keeper.store)
-    return answer
-
-
 def wait_until_served(store: Store) -> None:
     """Raises UnavailableError if a service on this store does not take in what the ledger now holds."""
-    wait_for_service(store.folder, _head(store))
-
-
-def _head(store: Store) -> ledger.Head:
-    with store.database.connect() as db:
-        return ledger.read_head(db)
+    wait_for_service(store.folder, head_of(store))
