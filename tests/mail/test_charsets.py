@@ -33,6 +33,18 @@ def test_a_footer_in_another_charset_spoils_neither_text(body, footer, codec):
     assert words(raw) == f"{body} -- {footer}"
 
 
+@pytest.mark.parametrize("odd", [b"", b"\x80", b"\x81\x30\x84\x36", b"\xb7\n", b"\xff"])
+def test_the_compiled_conversion_of_gbk_agrees_with_the_library(odd):
+    for lead in range(0x81, 0xFF):
+        pairs = b"".join(bytes([lead, trail]) for trail in range(0x40, 0xFF) if trail != 0x7F)
+        body = CHINESE.encode("gbk") * 6 + odd + pairs
+        # Only the first label is one that the kernel knows.
+        known, other = (
+            mail(body, f"Content-Type: text/plain; charset={label}") for label in ("gbk", "x-gbk")
+        )
+        assert read_message(known) == read_message(other)
+
+
 def test_a_subject_in_raw_iso_2022_is_read():
     assert read_message(mail("hi", subject="賞金".encode("iso2022_jp"))).subject.decode() == "賞金"
 

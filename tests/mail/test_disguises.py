@@ -16,6 +16,7 @@ DISGUISED = {
     "cheap V I A G R A today": "cheap VIAGRA today",
     "c l i c k  t o  w i n": "click to win",
     "F  R  E  E    M  O  N  E  Y!": "FREE MONEY!",
+    "B U Y  N O W": "BUY NOW",
     "v.i.a.g.r.a and c-i-a-l-i-s": "viagra and cialis",
     "it's p_r_i_z_e time": "it's prize time",
     "p\xa0r\xa0i\xa0z\xa0e": "prize",
@@ -36,6 +37,7 @@ HONEST = [
     "grades: B A C A D, sizes S M L X",
     "M T W T F S S",
     "Y N Y Y N",
+    "R G B A",
     "J. R. R. Tolkien, R.S.V.P. A.S.A.P. in the U.S.A.",
     "let x y z w be a b c",
     "am I a fan",
@@ -83,6 +85,7 @@ def test_spaced_letters_are_found_at_any_place_in_a_text():
         (mail("当選おめで\nとう"), "当選おめでとう"),
         (html("代开发<br>\n票，价格优\n惠"), "代开发票，价格优惠"),
         (mail("第一段\n\n第二段\n　　第三段"), "第一段 第二段 第三段"),
+        (mail("男\t女\tp\tr\ti\tz\te"), "男 女 p r i z e"),
         (html("第一段<br><br>第二段<p>第三段"), "第一段 第二段 第三段"),
         (html("<table><tr><td>男<td>女<td>p<td>r<td>i<td>z<td>e</table>"), "男 女 p r i z e"),
         (

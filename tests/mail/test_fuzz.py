@@ -1,48 +1,25 @@
-"""Damage mail at random. For a long run, set FUZZ_ROUNDS; NUMBA_BOUNDSCHECK=1 checks array indexes too."""
+"""Read damaged mail. For a long run, set FUZZ_ROUNDS."""
 
 import os
 import random
+import subprocess
+import sys
 from email.message import EmailMessage
-from pathlib import Path
 
-from bayesgate.mail import Reading, pack, read_message, unpack
+import pytest
+
+from bayesgate.mail import Reading, pack, read_message, unpack, warm_up
 from bayesgate.tokens import Tokenizer, TokenSettings
 from bayesgate.tokens.keys import keys_of
+from tests.mail.damage import SEEDS, damaged_messages
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 5000))
-SEEDS = [path.read_bytes() for path in sorted(Path(__file__).with_name("cases").glob("*.eml"))]
-SPLINTERS = [
-    *b"=? ?= ?B? ?q? = =3 -- ; \" ' boundary= charset= utf-16 gbk filename*0*=".split(),
-    *b"< </ > <!-- --> <![ &# &#x110000; &amp { } : @ :// www. <style> <script> <p style=".split(),
-    *b"color:# rgb( href= \0 \xff \xe2\x80 \xf0\x9f \x1b$B".split(),
-    *"pаy ᴀ 发 http%3A%2F%2F ://xn--a //safelinks.a/ !important @media ~{ +AD".encode().split(),
-    *(b" s p a m ", b"<img alt=", b"; delsp=yes", b"\nSUMMARY:", b"\nContent-Type: text/calendar\n"),
-    *(b"\n", b"\r", b"\n\n", b"\n ", b"\nContent-Type: message/rfc822\n\n", b"\nContent-Type: text/html\n"),
-    *(
-        b"\nContent-Type: multipart/alternative; boundary=b\n\n--b\n",
-        b"\nContent-Transfer-Encoding: base64\n",
-    ),
-]
-
-
-def damaged(chance):
-    raw = bytearray(chance.choice(SEEDS))
-    for _ in range(chance.randint(1, 12)):
-        start = chance.randint(0, len(raw))
-        pieces = (
-            chance.choice(SPLINTERS),
-            chance.randbytes(3),
-            chance.choice(SEEDS)[: chance.randint(0, 400)],
-        )
-        repeats = chance.choices((0, 1, 40, 3000), (10, 80, 9, 1))[0]
-        raw[start : start + chance.choice((0, 0, 0, 1, 1, 20, 20, 500))] = chance.choice(pieces) * repeats
-    return bytes(raw)
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 2000))
 
 
 def test_any_bytes_give_a_sound_reading_that_owes_nothing_to_earlier_mail():
+    warm_up()
     chance, tokenizer = random.Random(1), Tokenizer(TokenSettings())
-    for _ in range(ROUNDS):
-        raw = damaged(chance)
+    for raw in damaged_messages(ROUNDS):
         reading = read_message(raw)
         assert unpack(pack(reading)) == reading
         assert all(field.decode().encode() == field for field in reading)
@@ -64,3 +41,12 @@ def test_what_the_standard_library_writes_is_read_back():
             message.add_attachment(chance.randbytes(300), "image", "png", filename="图.png")
         reading = read_message(message.as_bytes())._replace(attachments=b"")
         assert reading == Reading(subject=subject.encode(), text=text.encode())
+
+
+@pytest.mark.slow
+def test_no_index_leaves_its_array(request):
+    """The run above, for longer and with bounds checks, for which the kernels are compiled again."""
+    variables = os.environ | {"NUMBA_BOUNDSCHECK": "1", "FUZZ_ROUNDS": str(5 * ROUNDS)}
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-m", "not slow"]
+    done = subprocess.run(command, cwd=request.config.rootpath, env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

@@ -93,7 +93,7 @@ def convert_pieces(pieces: memoryview, count: int, pool: memoryview) -> None:
         start, end, shape, field, label_size, label = PIECE_LAYOUT.unpack_from(pieces, offset)
         charset = _usable(label[:label_size]) if label_size else None
         is_telling = charset is not None and charset != WESTERN
-        if is_telling and not (shape == READY and prevailing):
+        if is_telling and (shape != READY or not prevailing):
             prevailing = charset
         # Mailers put a Western label on anything, so the bytes count for more.
         is_utf8 = shape == READY or (shape == MAYBE_UTF8 and not is_telling)

@@ -1,7 +1,6 @@
 """Read one message. Any bytes give a reading, in bounded time and memory, on any thread."""
 
 import codecs
-import gc
 import threading
 from typing import Final
 
@@ -10,6 +9,7 @@ import numpy as np
 from bayesgate.mail.assemble import assemble_reading
 from bayesgate.mail.charsets import convert_pieces, decode
 from bayesgate.mail.disguises.plain import undo_disguises
+from bayesgate.mail.gbk import gbk_table
 from bayesgate.mail.kept_headers import KEPT_HEADERS
 from bayesgate.mail.mime.pieces import MAX_RAW_VALUE
 from bayesgate.mail.origin import read_origin
@@ -19,6 +19,7 @@ from bayesgate.mail.reading import Reading
 from bayesgate.mail.record import SEPARATOR
 from bayesgate.mail.split import split_message
 from bayesgate.mail.workspace import LINKS, MAX_BODY, WORKSPACE
+from bayesgate.precompile import compiling_aside
 
 UTF16_MARKS: Final = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -29,6 +30,7 @@ class ThreadMemory(threading.local):
     def __init__(self) -> None:
         space = np.zeros(1, WORKSPACE)
         space["kept_keys"][0, : len(KEPT_HEADERS)] = [key(name) for name in KEPT_HEADERS]
+        space["gbk"][0] = gbk_table()
         self.space = for_kernels(space)
         self.headers = space["headers"][0]
         self.pieces, self.pool, self.packed = (
@@ -62,13 +64,13 @@ def read_text(text: str, subject: str = "", sender: str = "") -> Reading:
     return read_message(f"From: {sender}\nSubject: {subject}\n\n{text[:MAX_BODY]}".encode(errors="ignore"))
 
 
+def _assemble_nothing() -> None:
+    assemble_reading(memory.space, False)
+
+
 def warm_up() -> None:
     """Compile the kernels, or load them from disk, so that the first message does not wait."""
-    # Numba makes millions of small objects, and searching them for cycles takes much of its time.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        read_message(b"")
-    finally:
-        if was_collecting:
-            gc.enable()
+    with compiling_aside(assemble_reading, _assemble_nothing):
+        split_message(b"", memory.space, False)
+        read_origin(b"", b"")
+    _assemble_nothing()

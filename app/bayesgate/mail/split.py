@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
+from bayesgate.mail.gbk import convert_gbk
 from bayesgate.mail.mime import header_block
 from bayesgate.mail.mime.flowed import join_flowed_lines
 from bayesgate.mail.mime.header_block import header, scan_message_headers
@@ -18,6 +19,7 @@ from bayesgate.mail.primitives.span import Span, span_of
 from bayesgate.mail.primitives.steps import step
 from bayesgate.mail.shapes import READY, shape_of
 from bayesgate.mail.workspace import (
+    CALENDAR,
     FLOWED,
     FORWARDED_SUBJECT,
     HEADERS,
@@ -107,11 +109,15 @@ def split_message(raw: bytes, spaces: NDArray[np.void], headers_only: bool) -> i
         if space.forwarded_size == 0:
             break
         data = span_of(space.forwarded)[: space.forwarded_size]
-    is_ready = not space.has_calendar
+    is_ready = True
     for index in range(space.piece_count):
         piece = space.pieces[index]
         piece.shape = shape_of(
             span_of(space.pool)[piece.start : piece.end], span_of(piece.label)[: piece.label_size]
         )
-        is_ready &= piece.shape == READY
+        if piece.field == CALENDAR:
+            is_ready = False
+        else:
+            convert_gbk(space, piece)
+            is_ready &= piece.shape == READY
     return 0 if is_ready else int(space.piece_count)

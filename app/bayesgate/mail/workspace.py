@@ -12,6 +12,7 @@ import numpy as np
 # One record of the dtype of the same name, passed by reference.
 Workspace: TypeAlias = Any
 Field: TypeAlias = Any
+Piece: TypeAlias = Any
 
 SENDER, SUBJECT, TEXT, LINKS, ATTACHMENTS, HEADERS, MARKS, MESSAGE_ID, HIDDEN = range(9)
 # Collected apart, and then added to TEXT, HIDDEN and LINKS.
@@ -79,6 +80,7 @@ WORKSPACE: Final = _record(
     ("elements", ELEMENT, MAX_HTML_DEPTH),
     ("rules", RULE, RULE_SLOTS),
     ("fields", FIELD, MORE_LINKS + 1),
+    ("gbk", np.uint16, 1 << 16),
     ("spare", np.uint8, 1024),
     ("target", np.uint8, 1024),
     ("packed", np.uint8, 4 * MAX_TEXT),

@@ -3,9 +3,11 @@
 import re
 import unicodedata
 from collections import Counter
+from string import ascii_letters
 from typing import Final
 
 from bayesgate.mail.fields.spacing import SEPARATORS, SHORTEST_WORD
+from bayesgate.mail.fields.writing import WIDEST_GAP
 
 LETTER: Final = "[A-Za-zⒶ-ⓩＡ-Ｚａ-ｚ\U0001d400-\U0001d6a3]"
 GAP: Final = f"[ {re.escape(SEPARATORS)}]{{1,7}}"
@@ -18,8 +20,10 @@ ROW: Final = re.compile(
 MARKED_CHINESE: Final = re.compile(
     rf"[一-鿿]([{re.escape(SEPARATORS)}])(?:[一-鿿]\1){{{SHORTEST_WORD - 2},}}[一-鿿]"
 )
+# Turns each letter into `a` and each separator into a space. That rules out most lines faster than ROW.
+OUTLINE: Final = bytes.maketrans(f"{ascii_letters}{SEPARATORS}".encode(), b"a" * 52 + b" " * len(SEPARATORS))
 GAPS: Final = re.compile(f"({GAP})")
-PRONOUNCEABLE: Final = re.compile("(?!.*[^aeiouy]{6})(?=.*[aeiouy]).*[^aeiouy].*")
+PRONOUNCEABLE: Final = re.compile("(?![^aeiouyscpt][^aeiouy]{2}|.*[^aeiouy]{6})(?=.*[aeiouy]).*[^aeiouy].*")
 GRADES: Final = set("abcdefg")
 # With a dot after each, this many letters are an abbreviation: A.S.A.P.
 LONGEST_ABBREVIATION: Final = 5
@@ -28,7 +32,7 @@ LONGEST_ABBREVIATION: Final = 5
 def _is_word(letters: str) -> bool:
     word = unicodedata.normalize("NFKC", letters).lower()
     is_varied = len(set(word)) > 2 and not set(word) <= GRADES
-    return is_varied and list(word) != sorted(word) and bool(PRONOUNCEABLE.fullmatch(word))
+    return is_varied and word not in ascii_letters and bool(PRONOUNCEABLE.fullmatch(word))
 
 
 def _join(row: re.Match[str]) -> str:
@@ -40,9 +44,18 @@ def _join(row: re.Match[str]) -> str:
     is_dotted = "." in inner and row.string.startswith(".", row.end())
     shortest = LONGEST_ABBREVIATION + 1 if is_dotted else SHORTEST_WORD
     words = GAPS.split(joined)[::2]
-    return joined if any(len(word) >= shortest and _is_word(word) for word in words) else row[0]
+    # Two words may each be a letter shorter: B U Y  N O W.
+    lengths = [len(word) for word in words if len(word) >= shortest - 1 and _is_word(word)]
+    return joined if sum(lengths) >= shortest and len(inner) < WIDEST_GAP else row[0]
+
+
+def _join_in_line(line: str) -> str:
+    if not line.isascii():
+        return MARKED_CHINESE.sub(lambda row: row[0][::2], ROW.sub(_join, line))
+    outline = line.encode().translate(OUTLINE)
+    return ROW.sub(_join, line) if b" a a " in outline or b" a  " in outline else line
 
 
 def join_spaced_letters(text: str) -> str:
     """The text must still have its runs of spaces."""
-    return MARKED_CHINESE.sub(lambda row: row[0][::2], ROW.sub(_join, text))
+    return "\n".join(map(_join_in_line, text.split("\n")))

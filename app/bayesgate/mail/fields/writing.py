@@ -21,7 +21,7 @@ from bayesgate.mail.workspace import LOOK_ALIKES, SPACED_LETTERS, Field
 
 # A vertical tab stands for a break that is no mere end of a line, such as that between two table cells.
 HARD_BREAK: Final = 0x0B
-# Where the widths of gaps are kept, all from this width on are alike.
+# A tab, or a gap of this width or more, is one between columns.
 WIDEST_GAP: Final = 6
 
 
@@ -57,7 +57,7 @@ def _read_gap(data: Span, at: int) -> tuple[int, int, int]:
         elif chars.SPACE < byte <= chars.TILDE:
             break
         else:
-            width += (byte >= chars.TAB) & (byte <= chars.CR)
+            width += WIDEST_GAP if byte == chars.TAB else (byte >= chars.LF) & (byte <= chars.CR)
             is_line_end = (byte == chars.LF) | (byte == chars.CR)
             breaks += (is_line_end & (data[at - 1] != chars.CR)) + 2 * (byte == HARD_BREAK)
         at += size
@@ -126,7 +126,7 @@ def append(field: Field, data: Span, line_break: int) -> int:
             continue
         if field.is_prose and breaks < 2 and is_ideograph(data, at) and is_ideograph(out, used - 3):
             is_lone = (closed_at == used - 3) or not is_ideograph(out, used - 6)
-            if breaks or (is_lone and not is_ideograph(data, at + 3)):
+            if breaks or (is_lone and width < WIDEST_GAP and not is_ideograph(data, at + 3)):
                 closed_at = used
                 continue
         if field.keeps_widths and not breaks:
