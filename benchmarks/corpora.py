@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bayesgate.errors import InvalidInputError
+from bayesgate.labels import label_of
 from bayesgate.sources.inputs import Inputs
 from bayesgate.sources.items import MailFile, TextMessage
 
@@ -43,10 +44,6 @@ def write_index(mail: list[Mail], folder: Path) -> Path:
     index = folder / "index"
     index.write_text("".join(f"{label_of(each.is_spam)} {number}\n" for number, each in enumerate(mail)))
     return index
-
-
-def label_of(is_spam: bool) -> str:
-    return "spam" if is_spam else "ham"
 
 
 def plain_message(text: str, subject: str = "", sender: str = "") -> bytes:

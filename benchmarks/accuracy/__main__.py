@@ -2,17 +2,17 @@
 
 from typing import Final
 
-from benchmarks.accuracy import early, online, trained
+from benchmarks.accuracy import early, online, padding, trained
 from benchmarks.studies import main
 
 _STUDIES: Final = {
     "online": online.online,
+    "shuffled": online.shuffled,
     "wrong-labels": online.wrong_labels,
     "mistakes-only": online.mistakes_only,
     "first-messages": early.first_messages,
-    "enforcing": early.enforcing,
     "later-mail": trained.later_mail,
-    "padding": trained.padding,
+    "padding": padding.padding,
     "options": trained.options,
 }
 

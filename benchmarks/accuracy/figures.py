@@ -3,11 +3,11 @@
 from statistics import mean
 from typing import Final
 
-from bayesgate.settings import Settings
 from bayesgate.training.metrics import Scores
 from benchmarks.studies import Cells
 
-THRESHOLD: Final[float] = Settings.model_fields["threshold"].default
+# Fixed, so that these studies measure the scores alone. benchmarks.site measures the default threshold.
+THRESHOLD: Final = 0.7
 SURE: Final = 0.95
 
 

@@ -1,6 +1,8 @@
 """The scores that the two filters under test give."""
 
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,21 +22,37 @@ def bayesgate_scores(running: Service, mail: list[Mail]) -> Scores:
     return scores_of(mail, [running.verdict(message)["log_odds"] for message in mail])
 
 
-def bogofilter_scores(taught: list[Mail], tested: list[Mail]) -> Scores:
-    """Its scores only rank: they are not log odds."""
-    with TemporaryDirectory() as folder:
-        write_index(taught + tested, Path(folder))
+class Bogofilter:
+    """Its scores run from 0 to 1, and only rank: they are not log odds."""
 
-        def run(option: str, numbers: list[int]) -> list[str]:
-            names = "".join(f"{number}\n" for number in numbers)
-            command = ["bogofilter", "--no-config-file", "-d", folder, option, "-b"]
-            done = subprocess.run(command, input=names, cwd=folder, capture_output=True, text=True)
-            if done.returncode > 2:  # 0 to 2 are verdicts
-                raise UnavailableError(f"bogofilter failed: {done.stderr[-500:]}")
-            return done.stdout.splitlines()
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._has_learned = False
 
+    def scores(self, mail: list[Mail]) -> list[float]:
+        if not self._has_learned:  # it has no database yet
+            return [0.5] * len(mail)
+        return [float(line.split()[-1]) for line in self._run("-TT", mail)]
+
+    def teach(self, mail: list[Mail]) -> None:
         for option, is_spam in (("-s", True), ("-n", False)):
-            run(option, [number for number, message in enumerate(taught) if message.is_spam == is_spam])
-        lines = run("-TT", list(range(len(taught), len(taught) + len(tested))))
-    score_by_number = {int(line.split()[0]): float(line.split()[-1]) for line in lines}
-    return scores_of(tested, [score_by_number[len(taught) + place] for place in range(len(tested))])
+            if of_class := [message for message in mail if message.is_spam == is_spam]:
+                self._run(option, of_class)
+                self._has_learned = True
+
+    def _run(self, option: str, mail: list[Mail]) -> list[str]:
+        write_index(mail, self._folder)
+        names = "".join(f"{number}\n" for number in range(len(mail)))
+        command = ["bogofilter", "--no-config-file", "-d", ".", option, "-b"]
+        done = subprocess.run(command, input=names, cwd=self._folder, capture_output=True, text=True)
+        if done.returncode > 2:  # 0 to 2 are verdicts
+            raise UnavailableError(f"bogofilter failed: {done.stderr[-500:]}")
+        return done.stdout.splitlines()
+
+
+@contextmanager
+def bogofilter(taught: list[Mail]) -> Iterator[Bogofilter]:
+    with TemporaryDirectory() as folder:
+        peer = Bogofilter(Path(folder))
+        peer.teach(taught)
+        yield peer

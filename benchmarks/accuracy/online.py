@@ -6,9 +6,9 @@ from typing import Final
 import numpy as np
 
 from bayesgate.training.metrics import Scores
-from benchmarks.accuracy.figures import mean_and_worst, ranking_error, usual_cells
-from benchmarks.accuracy.filters import scores_of
-from benchmarks.corpora import Corpus, Mail, label_of
+from benchmarks.accuracy.figures import THRESHOLD, mean_and_worst, ranking_error, usual_cells
+from benchmarks.accuracy.filters import bogofilter, scores_of
+from benchmarks.corpora import Corpus, Mail
 from benchmarks.service import Service, service
 from benchmarks.studies import Cells
 
@@ -18,6 +18,19 @@ _MAIL_FOR_STARTER: Final = 1_000  # after this, little of the starter is left to
 
 def online(corpus: Corpus, _draws: int) -> Cells:
     yield from usual_cells(_score_then_teach(corpus.mail, corpus.mail))
+
+
+def shuffled(corpus: Corpus, draws: int) -> Cells:
+    """For a corpus that is too small for one order to mean much."""
+    orders = [corpus.shuffled(seed) for seed in range(draws)]
+    for name, run in (
+        ("bogofilter", _bogofilter_online),
+        ("bayesgate", lambda mail: _score_then_teach(mail, mail)),
+    ):
+        yield (
+            f"1 - AUC, mean (worst), {name}",
+            mean_and_worst([ranking_error(run(mail)) for mail in orders], 2),
+        )
 
 
 def wrong_labels(corpus: Corpus, draws: int) -> Cells:
@@ -48,11 +61,11 @@ def correct_mistakes(running: Service, mail: list[Mail]) -> tuple[Scores, str]:
     """The first score of each message, and how many mistakes got the right label once reported."""
     log_odds, held = [], []
     for message in mail:
-        verdict, label = running.verdict(message), label_of(message.is_spam)
+        verdict = running.verdict(message)
         log_odds.append(verdict["log_odds"])
-        if verdict["label"] != label:
+        if (verdict["spam_probability"] >= THRESHOLD) != message.is_spam:
             running.teach([message])
-            held.append(running.verdict(message)["label"] == label)
+            held.append((running.verdict(message)["spam_probability"] >= THRESHOLD) == message.is_spam)
     return scores_of(mail, log_odds), f"{sum(held)} of {len(held)}"
 
 
@@ -63,3 +76,12 @@ def _score_then_teach(mail: list[Mail], reported: list[Mail]) -> Scores:
             log_odds.append(running.verdict(message)["log_odds"])
             running.teach([message])
     return scores_of(mail, log_odds)
+
+
+def _bogofilter_online(mail: list[Mail]) -> Scores:
+    scores = []
+    with bogofilter([]) as peer:
+        for message in mail:
+            scores += peer.scores([message])
+            peer.teach([message])
+    return scores_of(mail, scores)

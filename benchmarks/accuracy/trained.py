@@ -1,6 +1,5 @@
 """Studies of a model that `bayesgate train` makes from the older half of each class."""
 
-import random
 import re
 from collections import Counter
 from pathlib import Path
@@ -8,15 +7,13 @@ from tempfile import TemporaryDirectory
 from typing import Final
 
 from bayesgate.mail import identity, read_message
-from benchmarks.accuracy.figures import flagged, usual_cells
+from benchmarks.accuracy.figures import THRESHOLD, usual_cells
 from benchmarks.accuracy.filters import bayesgate_scores
 from benchmarks.accuracy.online import correct_mistakes
-from benchmarks.corpora import Corpus, Mail, plain_message, write_index
+from benchmarks.corpora import Corpus, Mail, write_index
 from benchmarks.service import run_bayesgate, service
 from benchmarks.studies import Cells
 
-_PADDING: Final = 500
-_ORDINARY: Final = 5_000
 _WORD: Final = re.compile("[a-z]{2,}|[\u4e00-\u9fff]{2}")
 _OPTIONS: Final = (
     "",
@@ -41,49 +38,27 @@ _STOP_WORDS: Final = 100
 
 
 def later_mail(corpus: Corpus, _draws: int) -> Cells:
-    older, newer = _halves(corpus)
+    older, newer = halves(corpus)
     with service(trained_on=older) as running:
         yield from usual_cells(bayesgate_scores(running, newer))
         yield "Corrections that hold", correct_mistakes(running, newer)[1]
 
 
-def padding(corpus: Corpus, _draws: int) -> Cells:
-    """Each spam is rewritten as plain text, so that the padding is sure to be read."""
-    older, newer = _halves(corpus)
-    ordinary = _commonest(older, _ORDINARY)
-    good = _commonest([message for message in older if not message.is_spam], _PADDING)
-    readings = [read_message(message.raw) for message in newer if message.is_spam]
-    chance = random.Random(0)
-    with service(trained_on=older) as running:
-        for heading, words, layout in (
-            ("No padding", ordinary, "{text}"),
-            ("Ordinary words after the text", ordinary, "{text}\n{padding}"),
-            ("Ordinary words before the text", ordinary, "{padding}\n{text}"),
-            ("The commonest words of the site's ham, after the text", good, "{text}\n{padding}"),
-        ):
-            padded = []
-            for reading in readings:
-                text = (reading.text + b"\n" + reading.links).decode()
-                body = layout.format(text=text, padding=" ".join(chance.sample(words, _PADDING)))
-                padded.append(
-                    Mail(plain_message(body, reading.subject.decode(), reading.sender.decode()), True)
-                )
-            yield heading, f"{flagged(bayesgate_scores(running, padded), spam=True):.1f}"
-
-
 def options(corpus: Corpus, _draws: int) -> Cells:
     with TemporaryDirectory() as name:
         index, stop_words = write_index(corpus.mail, Path(name)), Path(name, "stop-words")
-        stop_words.write_text("\n".join(_commonest(_halves(corpus)[0], _STOP_WORDS)), "utf-8")
+        stop_words.write_text("\n".join(_commonest(halves(corpus)[0], _STOP_WORDS)), "utf-8")
         for option in _OPTIONS:
             chosen = [stop_words if word == "FILE" else word for word in option.split()]
-            report = run_bayesgate("evaluate", "--index", index, "--holdout", "0.5", *chosen)
+            report = run_bayesgate(
+                "evaluate", "--index", index, "--holdout", "0.5", "--threshold", str(THRESHOLD), *chosen
+            )
             lost = report["confusion"]["false_positives"] / report["tested"]["ham"]
             cell = f"{100 * report['one_minus_auc']:.3f} ({100 * lost:.2f})"
             yield f"`{option}`" if option else "Defaults", cell
 
 
-def _halves(corpus: Corpus) -> tuple[list[Mail], list[Mail]]:
+def halves(corpus: Corpus) -> tuple[list[Mail], list[Mail]]:
     """The newer half leaves out what reads the same as an older message."""
     totals, seen = Counter(message.is_spam for message in corpus.mail), Counter[bool]()
     older: list[Mail] = []

@@ -161,21 +161,6 @@ class Model:
         """For each array, the indexes changed since the last call, or None if all may have."""
         return self.table.take_changes()
 
-    def same_as(self, other: "Model") -> bool:
-        from bayesgate.model import inspection
-
-        return inspection.same(self, other)
-
-    def strongest(self, count: int) -> dict[str, list[dict[str, Any]]]:
-        from bayesgate.model import inspection
-
-        return inspection.strongest(self, count)
-
-    def moved_most(self, other: "Model", count: int) -> list[dict[str, Any]]:
-        from bayesgate.model import inspection
-
-        return inspection.moved_most(self, other, count)
-
     def _count(self, tokens: Tokens, rows: Rows, side: int, amounts: Amounts) -> None:
         self.totals.messages[side] = changed(self.totals.messages[side], amounts.messages)
         self.size += self.scheme.count(self.table, self.totals, tokens, rows, side, amounts)
