@@ -37,6 +37,16 @@ def date(server, days, first=0, last=2**31):
     in_keeper(server, _date, days, first, last)
 
 
+def _drop_former_statuses(keeper):
+    with keeper.store.database.connect() as db:
+        db.execute(update(ledger).values(former_status=None))
+        db.commit()
+
+
+def as_if_revoked_in_format_1(server):
+    in_keeper(server, _drop_former_statuses)
+
+
 def checkpoint_and_tidy(server):
     in_keeper(server, housekeeping.checkpoint)
     in_keeper(server, housekeeping.tidy)

@@ -1,7 +1,7 @@
 """Revoking, reinstating, and the retention that bounds both."""
 
 from tests.harness import eventually
-from tests.service.history import checkpoint_and_tidy, date
+from tests.service.history import as_if_revoked_in_format_1, checkpoint_and_tidy, date
 from tests.service.sample_mail import message, scores, teach, train
 
 
@@ -72,6 +72,21 @@ def test_discarded_held_reports_are_called_held_and_can_wait_again(start_empty):
     assert scores(server) != accepted
     reinstate(server, reporter="ann")
     assert scores(server) == accepted and set(statuses(server)) == {"accepted"}
+
+
+def test_reports_that_an_earlier_release_revoked_get_their_statuses_back(start_empty):
+    server = start_empty()
+    teach(server, [0], reporter="ann")
+    server.call("DELETE", f"/feedback/{server.report('pills', 'spam', reporter='ann')['id']}")
+    server.call("PATCH", "/admin/policy", learning=False)
+    held = [server.report(text, "spam", reporter="ann")["id"] for text in ("casino", "prize")]
+    server.call("POST", "/admin/feedback/accept", id=held[0])
+    before = scores(server), statuses(server)
+    revoke(server, reporter="ann")
+    as_if_revoked_in_format_1(server)
+    reinstate(server, reporter="ann")
+    assert (scores(server), statuses(server)) == before
+    assert before[1] == ["held", "accepted", "forgotten", "learned", "learned"]
 
 
 def test_a_dry_run_counts_the_reports_that_the_period_leaves_out(start_empty):

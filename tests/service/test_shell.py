@@ -174,6 +174,16 @@ def _switch_behind_its_back(node, version):
         (node.store.tables.folder / f"{version}.json").write_text("{")
 
 
+@pytest.mark.parametrize(("reply", "live"), [("n", "v2"), ("y", "v1")])
+def test_a_person_is_asked_before_a_rollback_stops_filtering(start_server, monkeypatch, reply, live):
+    server = start_server("--no-starter", enforce_after=10)
+    train(server, "--activate")
+    monkeypatch.setattr("bayesgate.cli.switching._is_at_a_terminal", lambda: True)
+    done = shell(server, "models", "rollback", input=f"{reply}\n", check=False)
+    assert "filtering would stop" in done.stderr
+    assert server.score("lunch")["model_version"] == live
+
+
 def test_a_number_out_of_range_is_refused(start_server):
     server = start_server("--no-starter")
     for command, cause in {

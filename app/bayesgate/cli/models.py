@@ -1,6 +1,7 @@
 """`bayesgate models`: versions, switches and the policy."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Final
 
@@ -22,6 +23,8 @@ ExpectedSwitch = Annotated[
     int | None,
     typer.Option(min=0, max=LARGEST_REVISION, metavar="N", help="Only if this is still the last_switch."),
 ]
+# Left out, such an option keeps its value: it has no default to show.
+_dial: Final = partial(typer.Option, show_default=False)
 
 
 @commands.command("list")
@@ -163,23 +166,23 @@ def prior(
 def policy(
     false_positive_budget: Annotated[
         float | None,
-        typer.Option(metavar="SHARE", help="How much good mail may be flagged: 0.001 is one in a thousand."),
+        _dial(metavar="SHARE", help="How much good mail may be flagged: 0.001 is one in a thousand."),
     ] = None,
     threshold: Annotated[
-        float | None, typer.Option(metavar="P", help="A fixed threshold, in place of the budget.")
+        float | None, _dial(metavar="P", help="A fixed threshold, in place of the budget.")
     ] = None,
     auto_threshold: Annotated[
         bool, typer.Option("--auto-threshold", help="Let the budget set the threshold again.")
     ] = False,
     block_threshold: Annotated[
-        str | None, typer.Option(metavar="P|auto", help="Reject mail from this probability on.")
+        str | None, _dial(metavar="P|auto", help="Reject mail from this probability on.")
     ] = None,
     no_block: Annotated[bool, typer.Option("--no-block", help="Turn blocking off.")] = False,
-    decay: Annotated[float | None, typer.Option(help="What each report multiplies older counts by.")] = None,
-    shadow: Annotated[bool | None, typer.Option(help="Score mail, but act on none.")] = None,
-    learning: Annotated[bool | None, typer.Option(help="Learn reports, or hold them all.")] = None,
+    decay: Annotated[float | None, _dial(help="What each report multiplies older counts by.")] = None,
+    shadow: Annotated[bool | None, _dial(help="Score mail, but act on none.")] = None,
+    learning: Annotated[bool | None, _dial(help="Learn reports, or hold them all.")] = None,
     self_learning: Annotated[
-        bool | None, typer.Option(help="Learn from a sample of the deliveries that the model is sure of.")
+        bool | None, _dial(help="Learn from a sample of the deliveries that the model is sure of.")
     ] = None,
     dry_run: DryRun = False,
 ) -> Call:

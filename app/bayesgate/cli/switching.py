@@ -11,7 +11,7 @@ from bayesgate.errors import ConflictError
 
 
 def switch(session: Session, operation: str, **arguments: Any) -> dict[str, Any]:
-    can_ask = sys.stdin.isatty() and sys.stderr.isatty() and not arguments.get("force")
+    can_ask = _is_at_a_terminal() and not arguments.get("force")
     try:
         return session.call(operation, keep_enforcing=can_ask, **arguments)
     except ConflictError as refusal:
@@ -19,3 +19,7 @@ def switch(session: Session, operation: str, **arguments: Any) -> dict[str, Any]
             raise
         typer.confirm(f"{as_text(refusal)}. Switch anyway?", abort=True, err=True)
         return session.call(operation, **arguments | {"expected_switch": refusal.facts["last_switch"]})
+
+
+def _is_at_a_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
