@@ -1,12 +1,12 @@
 """`bayesgate models`: versions, switches and the policy."""
 
 import shutil
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Final
 
 import typer
 
+from bayesgate.cli import dials
 from bayesgate.cli.on_store import LARGEST_REVISION, Answer, Before, Call, DryRun, Limit, on_store
 from bayesgate.cli.session import Session
 from bayesgate.cli.switching import switch
@@ -23,8 +23,6 @@ ExpectedSwitch = Annotated[
     int | None,
     typer.Option(min=0, max=LARGEST_REVISION, metavar="N", help="Only if this is still the last_switch."),
 ]
-# Left out, such an option keeps its value: it has no default to show.
-_dial: Final = partial(typer.Option, show_default=False)
 
 
 @commands.command("list")
@@ -140,77 +138,8 @@ def delete(version: str) -> Call:
     return Call("learning.catalog:delete", version_id=version)
 
 
-@commands.command()
-@on_store
-def decay(factor: float) -> Call:
-    """Age all counts once."""
-    return Call("learning.controls:decay", factor=factor)
-
-
-@commands.command()
-@on_store
-def prior(
-    spam_prior: Annotated[float | None, typer.Argument()] = None,
-    reset: Annotated[bool, typer.Option("--reset", help="Return to the trained share.")] = False,
-) -> Call:
-    """Show or set the prior."""
-    if spam_prior is not None and reset:
-        raise InvalidInputError("give either a prior or --reset")
-    if spam_prior is None and not reset:
-        return Call("runtime.operations:prior")
-    return Call("learning.controls:set_prior", prior=spam_prior)
-
-
-@commands.command()
-@on_store
-def policy(
-    false_positive_budget: Annotated[
-        float | None,
-        _dial(metavar="SHARE", help="How much good mail may be flagged: 0.001 is one in a thousand."),
-    ] = None,
-    threshold: Annotated[
-        float | None, _dial(metavar="P", help="A fixed threshold, in place of the budget.")
-    ] = None,
-    auto_threshold: Annotated[
-        bool, typer.Option("--auto-threshold", help="Let the budget set the threshold again.")
-    ] = False,
-    block_threshold: Annotated[
-        str | None, _dial(metavar="P|auto", help="Reject mail from this probability on.")
-    ] = None,
-    no_block: Annotated[bool, typer.Option("--no-block", help="Turn blocking off.")] = False,
-    decay: Annotated[float | None, _dial(help="What each report multiplies older counts by.")] = None,
-    shadow: Annotated[bool | None, _dial(help="Score mail, but act on none.")] = None,
-    learning: Annotated[bool | None, _dial(help="Learn reports, or hold them all.")] = None,
-    self_learning: Annotated[
-        bool | None, _dial(help="Learn from a sample of the deliveries that the model is sure of.")
-    ] = None,
-    dry_run: DryRun = False,
-) -> Call:
-    """Show or change the policy."""
-    given = {
-        "false_positive_budget": false_positive_budget,
-        "threshold": threshold,
-        "block_threshold": _number_or_word(block_threshold),
-        "decay": decay,
-        "shadow": shadow,
-        "learning": learning,
-        "self_learning": self_learning,
-    }
-    patch: Answer = {name: value for name, value in given.items() if value is not None}
-    for name, option, is_cleared in (
-        ("threshold", "--auto-threshold", auto_threshold),
-        ("block_threshold", "--no-block", no_block),
-    ):
-        if is_cleared and patch.setdefault(name, None) is not None:
-            raise InvalidInputError(f"give either --{name.replace('_', '-')} or {option}")
-    return Call("learning.controls:patch_policy", patch=patch, dry_run=dry_run)
-
-
-def _number_or_word(given: str | None) -> float | str | None:
-    try:
-        return given and float(given)
-    except ValueError:
-        return given
+for _dial in (dials.decay, dials.prior, dials.policy):
+    commands.command()(_dial)
 
 
 @commands.command()
