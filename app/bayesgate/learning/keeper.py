@@ -15,12 +15,12 @@ from sqlalchemy import Connection
 
 from bayesgate.errors import UnavailableError
 from bayesgate.learning import beginning
-from bayesgate.learning.campaigns import Campaigns
 from bayesgate.learning.change import Change, LedgerPosition
 from bayesgate.learning.correspondents import Correspondents
 from bayesgate.learning.quotas import Quotas
 from bayesgate.learning.rebuilding import loaded_or_rebuilt
 from bayesgate.learning.rules import RuleBook
+from bayesgate.learning.sample_filter import SampleFilter
 from bayesgate.learning.site import Site
 from bayesgate.learning.state import State
 from bayesgate.log import log
@@ -54,7 +54,7 @@ class Keeper:
         self.rules = RuleBook()
         self.correspondents = Correspondents()
         self.quotas = Quotas(settings)
-        self.campaigns = Campaigns()
+        self.sample_filter = SampleFilter()
         self._turn = threading.RLock()
         self._live: State | None = None
         self._position: LedgerPosition | None = None  # where `_live` stands, as announced

@@ -5,8 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from bayesgate.learning.dissent import Limit
 from bayesgate.learning.votes import Vote
+from bayesgate.mail import Reading
 from bayesgate.odds import logit
 
 if TYPE_CHECKING:
@@ -15,6 +19,7 @@ if TYPE_CHECKING:
 
 # A lesson that moves too far is halved this often, and then stands: it is too small to matter.
 _MOST_HALVINGS: Final = 7
+_SHORT_KEY: Final = "<u4"
 
 
 class Taught(NamedTuple):
@@ -35,6 +40,26 @@ class Taught(NamedTuple):
 
     def to_json(self) -> tuple[Any, ...]:
         return self.learned_from, self.lesson, list(map(tuple, self.votes)), *self[3:]
+
+
+def tokens_of(model: Model, reading: Reading) -> Tokens:
+    """Those that are learned from a stored reading."""
+    tokens = model.tokenizer.tokenize(reading)
+    if not reading.left_out:
+        return tokens
+    left_out = np.frombuffer(bytes.fromhex(reading.left_out.decode()), _SHORT_KEY)
+    return tokens.at(np.flatnonzero(~np.isin(_short_keys(tokens), left_out)))
+
+
+def leaving_out(reading: Reading, tokens: Tokens, unwanted: NDArray[np.bool_]) -> tuple[Reading, Tokens]:
+    """The reading to store, and what `tokens_of` will give for it."""
+    keys = _short_keys(tokens)
+    kept = np.flatnonzero(~np.isin(keys, keys[unwanted]))
+    return reading._replace(left_out=keys[unwanted].tobytes().hex().encode()), tokens.at(kept)
+
+
+def _short_keys(tokens: Tokens) -> NDArray[np.uint32]:
+    return (tokens.keys >> np.uint64(32)).astype(_SHORT_KEY)
 
 
 def fingerprint_of(tokens: Tokens) -> int:

@@ -10,6 +10,7 @@ from bayesgate.clock import DAY, now
 from bayesgate.learning.correspondents import Written
 from bayesgate.learning.intake import record_report
 from bayesgate.learning.keeper import Keeper
+from bayesgate.learning.lessons import leaving_out
 from bayesgate.learning.votes import Source
 from bayesgate.mail import Reading, identity
 from bayesgate.mail.reported import without_tags
@@ -41,10 +42,11 @@ def learn_samples(keeper: Keeper, samples: Sequence[Sample]) -> None:
                     continue
                 reading = _excerpt(whole)
                 tokens = live.model.tokenizer.tokenize(reading)
-                if keeper.campaigns.admits(live.model, tokens, is_spam):
-                    entry = {"actor": SELF, "is_spam": is_spam, "decay": 1.0, "status": Status.LEARNED}
-                    record_report(change, message, reading, tokens, detail={"by": Source.SELF.value}, **entry)
-                    quotas.count(Use(now(), Source.SELF, SELF, 1.0))
+                unwanted = keeper.sample_filter.left_out(live.model, tokens, is_spam)
+                reading, tokens = leaving_out(reading, tokens, unwanted)
+                entry = {"actor": SELF, "is_spam": is_spam, "decay": 1.0, "status": Status.LEARNED}
+                record_report(change, message, reading, tokens, detail={"by": Source.SELF.value}, **entry)
+                quotas.count(Use(now(), Source.SELF, SELF, 1.0))
         quotas.settle(change.head)
 
 

@@ -13,7 +13,7 @@ from bayesgate.labels import HAM, LABELS, SPAM, side_of
 from bayesgate.learning import own_reports
 from bayesgate.learning.dissent import Dissent
 from bayesgate.learning.good_scores import GoodScores
-from bayesgate.learning.lessons import Taught, fingerprint_of, log_odds_of, teach
+from bayesgate.learning.lessons import Taught, fingerprint_of, log_odds_of, teach, tokens_of
 from bayesgate.learning.lineage import Lineage
 from bayesgate.learning.votes import Source, Tally, Vote, tally, voter_of
 from bayesgate.mail import Reading, unpack
@@ -115,7 +115,7 @@ class State:
         )
 
     def tokens(self, content: bytes) -> Tokens:
-        return self.model.tokenizer.tokenize(unpack(content))
+        return tokens_of(self.model, unpack(content))
 
     def apply(self, step: Step, reading_of: ReadingOf, own_tokens: Tokens | None = None) -> None:
         """Every look-up comes before any change, so a step that fails can be tried again."""
@@ -129,7 +129,7 @@ class State:
         else:
             votes = (*votes, vote_of(step))[-_VOTES_PER_MESSAGE:]
         if own_tokens is None:
-            own_tokens = self.model.tokenizer.tokenize(reading)
+            own_tokens = tokens_of(self.model, reading)
         settled = tally(votes) if votes else None
         is_unchanged = bool(message and settled and _stands(message, settled))
         old_tokens = new_tokens = None
@@ -163,7 +163,7 @@ class State:
             copy = Reading(*copy[: Reading._fields.index("hidden")])  # all that format 1 had read
         if copy is None or not self.model.can_unlearn(message.lesson):
             return None
-        tokens = self.model.tokenizer.tokenize(copy)
+        tokens = tokens_of(self.model, copy)
         return tokens if message.fingerprint in (None, fingerprint_of(tokens)) else None
 
     def model_without(self, identities: Iterable[bytes], reading_of: ReadingOf) -> Model:
