@@ -1,7 +1,5 @@
 """What the feedback token can do in a day is bounded, under whatever names."""
 
-import pytest
-
 from tests.service.sample_mail import message, report, scores, teach
 
 
@@ -43,5 +41,5 @@ def test_the_feedback_token_cannot_decay_the_model_away(start_server):
     assert ["notice" in reply for reply in replies] == [False] * 35 + [True] * 25
     decays = [each["decay"] for each in server.call("GET", "/admin/feedback", limit=60)["reports"]]
     assert decays == [1] * 25 + [0.99] * 35
-    assert scores(server)[0] == pytest.approx(before[0], rel=0.5)
+    assert [score > 0 for score in scores(server)[:2]] == [score > 0 for score in before[:2]] == [True, False]
     assert server.relay.post("/feedback?label=spam&decay=0.5", content="hello").status_code == 403

@@ -21,7 +21,7 @@ def test_a_delivered_copy_is_the_same_message(start_empty):
 
     def report(raw, label, reporter):
         query = {"label": label, "reporter": reporter, "decay": 1}
-        return server.relay.post("/feedback", content=raw, params=query).json()
+        return server.admin.post("/feedback", content=raw, params=query).json()
 
     first, retry = report(sent, "spam", "ann"), report(delivered, "spam", "ann")
     second, third = report(delivered, "spam", "bo"), report(delivered, "ham", "cy")
@@ -153,7 +153,7 @@ def test_old_text_expires_and_a_revoke_that_needs_it_says_what_to_do(start_empty
 
 
 def test_enforcing_begins_with_enough_of_the_sites_own_mail(start_server):
-    server = start_server(enforce_after=10)
+    server = start_server(enforce_after=10, threshold=0.7)
     spam = message("spam", 500)
     server.call("POST", f"/admin/models/{server.call('POST', '/admin/models')['version']}/activate")
     teach(server, range(9))
@@ -170,7 +170,7 @@ def test_enforcing_begins_with_enough_of_the_sites_own_mail(start_server):
 
 
 def test_stats_count_flags_and_corrections_by_version_across_restarts(start_empty):
-    server = start_empty()
+    server = start_empty(threshold=0.7)
     teach(server, range(10))
     version = server.call("POST", "/admin/models")["version"]
     for label in ("spam", "spam", "spam", "ham"):

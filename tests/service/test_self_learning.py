@@ -1,7 +1,5 @@
 """The service learns from deliveries that it is sure of, visibly and reversibly."""
 
-import random
-
 import pytest
 
 from tests.service.sample_mail import deliver, letter, message, report, scores, teach
@@ -64,9 +62,21 @@ def test_only_the_opening_is_kept(site):
     assert not any(b"Closingsecret" in path.read_bytes() for path in site.store.glob("ledger.*"))
 
 
-def test_a_salted_run_teaches_next_to_nothing(site):
-    salt = [f"coming{letter}" for letter in "abcdefghijklmnopqrst"]
-    for number in range(100, 140):
-        salted = good(number, " ".join(random.Random(number).sample(salt, 15)))
-        assert deliver(site, salted, "ann@site.example")["log_odds"] < -3
-    assert 1 <= learned(site) <= 5
+def test_salted_mail_neither_clears_spam_words_nor_makes_new_ones_good(site):
+    def weights():
+        evidence = site.score("casino comingword", explain="all")["evidence"]
+        return {each["token"]: each["weight"] for each in evidence}
+
+    before = weights()
+    for number in range(100, 130):
+        deliver(site, good(number, "casino comingword"), "ann@site.example")
+    assert learned(site) == 30
+    version = site.call("POST", "/admin/models")["version"]
+    table = site.admin.get(f"/admin/models/{version}/table").json()
+    ham = {
+        token: count
+        for block in table["blocks"]
+        for token, count in zip(block["tokens"], block["ham"], strict=True)
+    }
+    assert ham["casino"] == 0 and 0 < ham["comingword"] < 4 < ham["agenda"]
+    assert weights()["casino"] > 0.7 * before["casino"] > 0

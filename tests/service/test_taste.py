@@ -34,7 +34,7 @@ def test_one_users_junked_newsletters_are_junk_for_that_user_alone(site):
     replies = [
         report(site, issue(n, f"digest{n % 4}@news.example"), "spam", "Picky@site.example") for n in range(20)
     ]
-    assert {reply["taught"] for reply in replies} == {"reporter"}
+    assert [reply["taught"] for reply in replies] == ["reporter"] * 20
     following = issue(99, "digest1@news.example")
     own = deliver(site, following, "picky+news@Site.example")
     assert (own["action"], own["reason"], own["label"]) == ("flag", "own_report", "spam")
