@@ -1,8 +1,10 @@
 """The operator's dials, and the record of who turned them."""
 
+from contextlib import suppress
 from typing import Any
 
 from bayesgate.clock import spelled
+from bayesgate.errors import BadTableError
 from bayesgate.learning.keeper import Keeper
 from bayesgate.scoring import policy
 from bayesgate.scoring.classifier import Classifier
@@ -33,7 +35,7 @@ def prior_of(classifier: Classifier) -> dict[str, Any]:
 def patch_policy(
     keeper: Keeper, actor: str, patch: dict[str, Any], *, dry_run: bool = False
 ) -> dict[str, Any]:
-    """Gives the policy as it then is."""
+    """Gives the policy as it then is; a dry run also gives the thresholds that it would lead to."""
     with keeper.changing(actor) as change:
         old = keeper.policy(change.site)
         policy.check_change(old, patch)
@@ -41,7 +43,13 @@ def patch_policy(
         if patch and not dry_run:
             change.site = site
             change.record(Kind.POLICY, detail={"from": old.model_dump(include=set(patch)), "to": patch})
-    return keeper.policy(site).model_dump() | {"revision": change.head.revision}
+        answer = keeper.policy(site).model_dump() | {"revision": change.head.revision}
+        if dry_run:
+            with suppress(BadTableError):  # the brake must work with a damaged table
+                answer["in_use"] = thresholds_of(
+                    keeper.scoring(change.live(), change.before._replace(site=site))
+                )
+    return answer
 
 
 def decay(keeper: Keeper, actor: str, factor: float) -> dict[str, Any]:

@@ -1,36 +1,56 @@
-"""The scores of the site's latest good mail, each from before it was learned. The threshold rests on them."""
+"""What is known of how the site's latest good mail scores. The threshold rests on it.
+
+Trained and reported messages give a score each, from before they were learned. Self-learned ones give
+only their number: they were picked for scoring low, and say that good mail has passed without complaint.
+"""
 
 from collections.abc import Iterable, Sequence
-from typing import Final
+from typing import Any, Final
 
 # Three for each that a budget of one in a thousand lets be flagged.
-MOST_SCORES: Final = 3_000
+MOST_MESSAGES: Final = 3_000
+# Few people read Junk. So the silence over this many deliveries is worth one score.
+_DELIVERIES_A_SCORE: Final = 10
 
 
 class GoodScores:
-    def __init__(self, scores: Iterable[tuple[int, float]] = ()) -> None:
-        """Pairs of a report's id, negative for trained mail, and log odds."""
-        self._scores: dict[int, float] = dict(scores)
+    def __init__(self, entries: Iterable[Sequence[Any]] = (), deliveries: int = 0) -> None:
+        """Entries are a report's id (negative for trained mail), log odds or None, and a number of messages."""
+        self._entries: dict[int, tuple[float | None, int]] = {key: (score, n) for key, score, n in entries}
+        self._messages = sum(messages for _, messages in self._entries.values())
+        self._deliveries = deliveries  # too few for an entry yet
         self.changes = 0
 
     @classmethod
     def trained(cls, scores: Sequence[float]) -> "GoodScores":
-        return cls((-place, score) for place, score in enumerate(scores[-MOST_SCORES:], 1))
+        return cls((-place, score, 1) for place, score in enumerate(scores[-MOST_MESSAGES:], 1))
 
     def __len__(self) -> int:
-        return len(self._scores)
+        return self._messages
 
     def add(self, report_id: int, log_odds: float) -> None:
-        self._scores[report_id] = round(log_odds, 2)
-        if len(self._scores) > MOST_SCORES:
-            del self._scores[next(iter(self._scores))]
-        self.changes += 1
+        self._enter(report_id, round(log_odds, 2), 1)
+
+    def add_deliveries(self, report_id: int, deliveries: int) -> None:
+        messages, self._deliveries = divmod(self._deliveries + deliveries, _DELIVERIES_A_SCORE)
+        if messages:
+            self._enter(report_id, None, min(messages, MOST_MESSAGES // 10))
 
     def remove(self, report_id: int) -> None:
-        self.changes += self._scores.pop(report_id, None) is not None
+        if entry := self._entries.pop(report_id, None):
+            self._messages -= entry[1]
+            self.changes += 1
 
-    def values(self) -> list[float]:
-        return list(self._scores.values())
+    def scores(self) -> list[float]:
+        return [score for score, _ in self._entries.values() if score is not None]
 
-    def to_json(self) -> list[tuple[int, float]]:
-        return list(self._scores.items())
+    def to_json(self) -> tuple[list[tuple[int, float | None, int]], int]:
+        return [(key, *entry) for key, entry in self._entries.items()], self._deliveries
+
+    def _enter(self, report_id: int, log_odds: float | None, messages: int) -> None:
+        self.remove(report_id)
+        self._entries[report_id] = log_odds, messages
+        self._messages += messages
+        self.changes += 1
+        while self._messages > MOST_MESSAGES:
+            self.remove(next(iter(self._entries)))

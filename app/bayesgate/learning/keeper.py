@@ -109,7 +109,10 @@ class Keeper:
         basis = policy, state.good_scores, state.good_scores.changes, shortfall is None
         known = self._thresholds
         if known is None or known[0] != basis:
-            found = thresholds_for(policy, state.good_scores.values(), enforcing=shortfall is None)
+            scores = state.good_scores.scores()
+            found = thresholds_for(
+                policy, scores, len(state.good_scores) - len(scores), enforcing=shortfall is None
+            )
             known = self._thresholds = basis, found
         return ScoringState(site.version, head.revision, site.prior, policy, shortfall, *known[1])
 

@@ -21,10 +21,14 @@ if TYPE_CHECKING:
 _WINDOW: Final = 500
 _SLOT_BITS: Final = 22
 # A token speaks for the class in which it is this many times as common.
-_TIMES_AS_COMMON: Final = 2
+_TIMES_AS_COMMON: Final = 8
 # Within the window a token is taught this often, plus this many times its usual number.
 _FREE_SIGHTINGS: Final = 3
 _TIMES_USUAL: Final = 2
+# A flood of one class would shift every score. So each lesson of the other makes room for this many
+# samples, and only so much room is saved up.
+_SAMPLES_A_LESSON: Final = 5
+_MOST_ROOM: Final = 100
 
 
 class SampleFilter:
@@ -33,6 +37,16 @@ class SampleFilter:
     def __init__(self) -> None:
         self._windows: list[deque[NDArray[np.uint64]]] = [deque(), deque()]
         self._sightings = np.zeros((2, 1 << _SLOT_BITS), np.int16)
+        self._room = [float(_MOST_ROOM)] * 2
+        self._others = [0.0, 0.0]  # the other class's messages, when last looked at
+
+    def has_room(self, model: Model, is_spam: bool) -> bool:
+        """If so, the room is taken."""
+        side, others = side_of(is_spam), model.messages[side_of(not is_spam)]
+        gained, self._others[side] = max(others - self._others[side], 0), others
+        room = min(self._room[side] + _SAMPLES_A_LESSON * gained, _MOST_ROOM)
+        self._room[side] = room - (room >= 1)
+        return room >= 1
 
     def left_out(self, model: Model, tokens: Tokens, is_spam: bool) -> NDArray[np.bool_]:
         """The rest count as taught."""

@@ -27,6 +27,7 @@ KEPT_BYTES: Final = 2_000
 class Sample(NamedTuple):
     reading: Reading
     is_spam: bool
+    stands_for: int  # deliveries like it, since the last that was picked
 
 
 def learn_samples(keeper: Keeper, samples: Sequence[Sample]) -> None:
@@ -35,17 +36,18 @@ def learn_samples(keeper: Keeper, samples: Sequence[Sample]) -> None:
             live, policy, quotas = change.live(), keeper.policy(change.site), keeper.quotas
             quotas.catch_up(change.db, change.before.head)
             by_identity = {identity(each.reading): each for each in map(_untagged, samples)}
-            for message, (whole, is_spam) in by_identity.items():
+            for message, (whole, is_spam, stands_for) in by_identity.items():
                 if not (policy.learning and policy.self_learning) or quotas.is_spent(Source.SELF, SELF):
                     break
-                if message in live.taught:
+                if message in live.taught or not keeper.sample_filter.has_room(live.model, is_spam):
                     continue
                 reading = _excerpt(whole)
                 tokens = live.model.tokenizer.tokenize(reading)
                 unwanted = keeper.sample_filter.left_out(live.model, tokens, is_spam)
                 reading, tokens = leaving_out(reading, tokens, unwanted)
+                detail = {"by": Source.SELF.value, "stands_for": stands_for}
                 entry = {"actor": SELF, "is_spam": is_spam, "decay": 1.0, "status": Status.LEARNED}
-                record_report(change, message, reading, tokens, detail={"by": Source.SELF.value}, **entry)
+                record_report(change, message, reading, tokens, detail=detail, **entry)
                 quotas.count(Use(now(), Source.SELF, SELF, 1.0))
         quotas.settle(change.head)
 

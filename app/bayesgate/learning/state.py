@@ -65,7 +65,7 @@ class State:
             list(reversed(stored.get("reported", (0, 0)))),
             own_reports.from_json(stored.get("personal", ())),
             Dissent.from_json(*stored.get("dissent", ())),
-            GoodScores(stored.get("good_scores", ())),
+            GoodScores(*stored.get("good_scores", ())),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -84,7 +84,7 @@ class State:
             taught=dict(self.taught),
             reported=list(self.reported),
             personal=self.personal.copy(),
-            good_scores=GoodScores(self.good_scores.to_json()),
+            good_scores=GoodScores(*self.good_scores.to_json()),
         )
 
     def same_as(self, other: State) -> bool:
@@ -188,10 +188,13 @@ class State:
         is_spam, support, report_id = settled
         vote = next(vote for vote in reversed(votes) if vote.report_id == report_id)
         user, limit = vote.voter if vote.source == Source.USER else None, None
-        if support == "one user" or not is_spam:
+        facts = step.detail or {}
+        if support == "self":
+            self.good_scores.add_deliveries(report_id, 0 if is_spam else facts.get("stands_for", 0))
+        elif support == "one user" or not is_spam:
             log_odds = log_odds_of(self.model, tokens)
             if support == "one user":
-                has_neighbours = (step.detail or {}).get("neighbours", False)
+                has_neighbours = facts.get("neighbours", False)
                 limit = self.dissent.limit(
                     vote.voter,
                     tokens,

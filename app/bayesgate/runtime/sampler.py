@@ -39,7 +39,7 @@ class Sampler:
         self._sender: asyncio.Task[None] | None = None
         self._sending = asyncio.Lock()
         self._day_ends = 0.0
-        self._seen, self._picked = [0, 0], [0, 0]
+        self._passed, self._picked = [0, 0], [0, 0]
         self._logins: set[str] = set()  # of the first two recipients
 
     def has_neighbours(self, reporter: str) -> bool:
@@ -59,8 +59,8 @@ class Sampler:
         log_odds = verdict["log_odds"] - classifier.prior_shift
         is_spam = verdict["label"] == "spam"
         is_sure = log_odds > _SURELY_SPAM if is_spam else log_odds < _SURELY_HAM
-        if is_sure and self._is_due(is_spam):
-            self._samples.append(Sample(reading, is_spam))
+        if is_sure and (stands_for := self._pick(is_spam)):
+            self._samples.append(Sample(reading, is_spam, stands_for))
             self._send_soon()
 
     async def flush(self) -> None:
@@ -72,15 +72,19 @@ class Sampler:
                 if samples:
                     await self._ask(learn_samples, samples)
 
-    def _is_due(self, is_spam: bool) -> bool:
-        self._seen[is_spam] += 1
+    def _pick(self, is_spam: bool) -> int:
+        """How many deliveries this one is to stand for, or 0 if it is passed over."""
+        passed = self._passed[is_spam] = self._passed[is_spam] + 1
+        if (
+            passed < 1 << self._picked[is_spam] // _HALVED_EVERY
+            or len(self._samples) >= _MOST_SAMPLES_WAITING
+        ):
+            return 0
         if (moment := time.monotonic()) > self._day_ends:
-            self._day_ends, self._seen, self._picked = moment + DAY, [0, 0], [0, 0]
-        stride = 1 << self._picked[is_spam] // _HALVED_EVERY
-        if self._seen[is_spam] % stride or len(self._samples) >= _MOST_SAMPLES_WAITING:
-            return False
+            self._day_ends, self._picked = moment + DAY, [0, 0]
+        self._passed[is_spam] = 0
         self._picked[is_spam] += 1
-        return True
+        return passed
 
     def _note_outgoing(self, classifier: Classifier, envelope: Envelope) -> None:
         if len(envelope.recipients) > _MOST_CORRESPONDENTS or len(self._written) >= _MOST_USERS_WAITING:

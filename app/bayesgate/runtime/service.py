@@ -20,6 +20,7 @@ from bayesgate.runtime.report_queue import ReportQueue
 from bayesgate.runtime.rpc import RpcClient
 from bayesgate.runtime.sampler import Sampler
 from bayesgate.runtime.shared_model import SharedModelReader
+from bayesgate.runtime.stages import Stages
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.envelope import Envelope
 from bayesgate.scoring.policy import Policy
@@ -60,6 +61,7 @@ class Service:
         self._rpc = link
         self._reports = ReportQueue(lambda sent: self.ask(intake.take, sent))
         self.recorder = Recorder(settings, shared.counters, shared.spool)
+        self.stages = Stages()
         self._sampler = Sampler(self.ask)
         self._aside = ThreadPoolExecutor(2)
 
@@ -78,7 +80,10 @@ class Service:
 
     async def sized(self, size: int, work: Callable[..., Result], *arguments: Any) -> Result:
         """Run work on an input of `size` bytes: at once if that is small, else aside."""
-        return work(*arguments) if size <= INLINE_BYTES else await self.aside(work, *arguments)
+        if size > INLINE_BYTES:
+            return await self.aside(work, *arguments)
+        await self.stages.next()
+        return work(*arguments)
 
     def read_now(self, raw: bytes) -> Reading:
         return read_message(raw, self.settings.authserv_id)
@@ -92,6 +97,27 @@ class Service:
 
     async def read_reported(self, raw: bytes, is_spam: bool = True) -> Reading:
         return await self.sized(len(raw), self.read_reported_now, raw, is_spam)
+
+    async def score(
+        self,
+        reading: Reading,
+        door: Door,
+        envelope: Envelope | None = None,
+        threshold: float | None = None,
+        explain: Explain = None,
+    ) -> Verdict:
+        """Every door's one way to a verdict. A message with an envelope is a delivery."""
+        next_stage = self.stages.next
+        await next_stage()
+        tokenizer = self.shared.tokenizer
+        tokens = tokenizer.tokenize(reading)
+        await next_stage()
+        with self.shared as classifier:
+            if classifier.tokenizer is not tokenizer:
+                tokens = classifier.tokenizer.tokenize(reading)
+            verdict = self._verdict(classifier, tokens, door, reading, envelope, threshold, explain)
+        await next_stage()
+        return verdict
 
     def classify(
         self,

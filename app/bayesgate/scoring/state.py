@@ -30,13 +30,13 @@ def shortfall_of(own_mail: Mapping[str, int], wanted: int) -> str | None:
 
 
 def thresholds_for(
-    policy: Policy, good_scores: Sequence[float], *, enforcing: bool
+    policy: Policy, good_scores: Sequence[float], unscored: int, *, enforcing: bool
 ) -> tuple[Threshold, float | None]:
     """Where flagging and blocking begin."""
     if policy.threshold is not None:
         flag_at = Threshold(policy.threshold, "the operator's setting")
     elif enforcing:
-        flag_at = threshold_from(good_scores, policy.false_positive_budget)
+        flag_at = threshold_from(good_scores, policy.false_positive_budget, unscored)
     else:
         flag_at = _BEFORE_ENFORCING
     block_at = policy.block_threshold

@@ -4,10 +4,9 @@ Each score was taken before the model learned that message. A site has too few t
 thousand, so the upper tail is fitted as an exponential and followed out to the budget.
 """
 
-import heapq
 import math
 from collections.abc import Sequence
-from statistics import fmean, median
+from statistics import fmean
 from typing import Final, NamedTuple
 
 from bayesgate.odds import logit, sigmoid
@@ -17,9 +16,10 @@ DEFAULT_BUDGET: Final = 0.001
 _LEAST_SCORES: Final = 20
 _LEAST_TAIL: Final = 10
 _TAIL_SHARE: Final = 0.02
-# Good mail whose label nobody checked is missing from the scores, so they alone may not lower the bar
-# further than this, in log odds below those of the budget.
-_FLOOR_BELOW_BUDGET: Final = 4.4
+# The lowest threshold, in log odds below the budget's; and how much higher that is once all that is known
+# of good mail is that nobody complained.
+_FLOOR_BELOW_BUDGET: Final = 4.9
+_FLOOR_FOR_SILENCE: Final = 1.2
 # Every inbox holds some spam, whose scores must not switch the filter off.
 _CEILING_BELOW_BUDGET: Final = 1.5
 _BLOCKED_SHARE_OF_BUDGET: Final = 0.001
@@ -33,21 +33,33 @@ class Threshold(NamedTuple):
     good_messages: int = 0
 
 
-def threshold_from(good_scores: Sequence[float], budget: float = DEFAULT_BUDGET) -> Threshold:
-    """`good_scores` are log odds. The fewer there are, the stricter the result."""
-    count, rarity = len(good_scores), -math.log(budget)
-    floor, ceiling = max(rarity - _FLOOR_BELOW_BUDGET, 0.0), max(rarity - _CEILING_BELOW_BUDGET, 0.0)
+def threshold_from(
+    good_scores: Sequence[float], budget: float = DEFAULT_BUDGET, unscored: int = 0
+) -> Threshold:
+    """`good_scores` are log odds, and `unscored` more good messages are known to have passed.
+
+    The less is known, the stricter the result.
+    """
+    count, rarity = len(good_scores) + unscored, -math.log(budget)
+    ceiling = max(rarity - _CEILING_BELOW_BUDGET, 0.0)
     if count < _LEAST_SCORES:
         rests_on = f"a strict start, since only {count} scores of this site's good mail are known"
         return Threshold(_probability(ceiling), rests_on, count)
-    # The textbook schemes score on a far wider scale.
-    ceiling = max(ceiling, -median(good_scores) / 4)
-    *tail, edge = heapq.nlargest(max(_LEAST_TAIL, int(count * _TAIL_SHARE)) + 1, good_scores)
-    fitted = edge + (fmean(tail) - edge) * math.log(len(tail) / (count * budget))
-    rests_on = (
-        f"the scores of {count:,} good messages, and a budget of {budget * 100:g}% of good mail flagged"
-    )
-    return Threshold(_probability(min(max(fitted, floor), ceiling)), rests_on, count)
+    highest = sorted(good_scores, reverse=True)
+    if len(highest) < _LEAST_SCORES:
+        bar = ceiling - math.log(count / _LEAST_SCORES)
+    else:
+        *tail, edge = highest[: max(_LEAST_TAIL, int(len(highest) * _TAIL_SHARE)) + 1]
+        bar = edge + (fmean(tail) - edge) * math.log(len(tail) / (count * budget))
+        # The textbook schemes score on a far wider scale.
+        ceiling = max(ceiling, -highest[len(highest) // 2] / 4)
+    # Whatever the fit says, no more of the known scores than the budget may lie above the bar.
+    allowed = math.ceil(count * budget)
+    floor = rarity - _FLOOR_BELOW_BUDGET + _FLOOR_FOR_SILENCE * unscored / count
+    bar = min(max(bar, floor, 0.0, *highest[allowed : allowed + 1]), ceiling)
+    passed = ", good mail that passed without complaint" * bool(unscored)
+    rests_on = f"the scores of {len(highest):,} good messages{passed}, and a budget of {budget * 100:g}% of good mail flagged"
+    return Threshold(_probability(bar), rests_on, len(highest))
 
 
 def block_threshold_from(good_scores: Sequence[float], budget: float = DEFAULT_BUDGET) -> float:
