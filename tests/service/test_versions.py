@@ -4,6 +4,7 @@ import threading
 import httpx
 import pytest
 
+from tests.harness import run_process
 from tests.service.history import self_learn
 from tests.service.sample_mail import message, scores, shell, teach, train
 
@@ -148,6 +149,7 @@ def test_a_damaged_version_never_replaces_the_live_one(start_server):
     assert server.admin.get(f"/admin/models/{version}").status_code == 404
 
 
+@pytest.mark.slow
 def test_a_damaged_live_table_is_rebuilt_or_can_be_left(start_server):
     server = start_server("--no-starter")
     trained = train(server, "--activate")
@@ -159,7 +161,7 @@ def test_a_damaged_live_table_is_rebuilt_or_can_be_left(start_server):
 
     server.stop()
     (server.store / "versions" / f"{trained}.json").unlink()
-    refused = shell(server, "serve", "--port", server.port, check=False)
+    refused = run_process("serve", "--store", server.store, "--port", server.port, check=False)
     assert refused.returncode == 1 and saved in refused.stderr and "Traceback" not in refused.stderr
     shell(server, "models", "rollback", "--keep-feedback")
     assert server.start().report(message("spam", 0), "spam")["status"] == "duplicate"
