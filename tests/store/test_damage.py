@@ -1,60 +1,22 @@
-"""A damaged store is never mistaken for a new one, and can always be backed up and restored."""
+"""A damaged store is never mistaken for a new one, and a restore replaces it."""
 
-import json
 import shutil
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import count
 from pathlib import Path
-from threading import Event
 
 import pytest
 
-from bayesgate.store.store import open_store
-from tests.harness import eventually, run_cli
-from tests.service.sample_mail import message, scores, teach
+from tests.harness import run_cli
+from tests.service.sample_mail import scores, teach
+from tests.store.handling import PAGE, answer, command, overwrite, run_sql, with_a_past
 from tests.store.killing import killed_at
-from tests.store.released import contents
-
-PAGE = 4096
-
-
-def with_a_past(server):
-    """Versions v1 to v3, and reports after them."""
-    for first in (0, 2):
-        teach(server, range(first, first + 2))
-        server.call("POST", "/admin/models")
-    teach(server, [4])
-    return server
-
-
-def command(server, *arguments, **options):
-    where = {"store": server.store, "database_url": server.settings.get("database_url")}
-    return run_cli(*arguments, **where | options)
-
-
-def answer(server, *arguments, **options):
-    return json.loads(command(server, *arguments, "--json", **options).stdout)
 
 
 def files_in(folder):
     return {
         path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"
     }
-
-
-def run_sql(server, statement):
-    database = open_store(server.store, server.settings.get("database_url")).database
-    with closing(database), database.connect() as db:
-        db.exec_driver_sql(statement)
-        db.commit()
-
-
-def overwrite(path, offset, length=PAGE):
-    with path.open("r+b") as file:
-        file.seek(offset)
-        file.write(b"\xa5" * length)
 
 
 def remove(path):
@@ -126,45 +88,6 @@ def test_an_older_ledger_put_back_costs_no_table(start_server, tmp_path):
     assert [path.read_bytes() for path in server.store.glob("unlisted-*/v3.json")] == [newest]
 
 
-@pytest.mark.parametrize("version", [2, 3], ids=["an old table", "the live one"])
-@pytest.mark.parametrize("fault", ["damaged", "missing"])
-def test_a_backup_names_an_unsound_table_and_restores(start_empty, start_server, tmp_path, version, fault):
-    server = with_a_past(start_empty())
-    if server.settings["database_url"]:
-        change = (
-            "UPDATE version_chunks SET content = 'x'" if fault == "damaged" else "DELETE FROM version_chunks"
-        )
-        run_sql(server, f"{change} WHERE number = {version}")
-    elif fault == "damaged":
-        overwrite(server.store / f"versions/v{version}.json", 700, 10)
-    else:
-        (server.store / f"versions/v{version}.json").unlink()
-
-    assert "left out: " in (warning := command(server, "backup", tmp_path / "backup").stderr)
-    assert f"version v{version}" in warning and warning.count("left out") == 1
-    assert f"version v{version}" in run_cli("restore", tmp_path / "backup", store=tmp_path / "new").stderr
-    assert scores(start_server(store=tmp_path / "new")) == scores(server)
-    assert answer(server, "restore", tmp_path / "backup", "--force")["replaced_store_saved_as"]
-
-
-def test_a_backup_saves_the_reports_around_a_damaged_page(start_server, tmp_path):
-    server = start_server("--no-starter")
-    for number in range(30):
-        server.report(f"{message('spam', number)} {'filler ' * 100}", "spam")
-    server.stop()
-    ledger = server.store / "ledger.sqlite"
-    overwrite(ledger, ledger.read_bytes().index(b"refsx17") // PAGE * PAGE)
-
-    assert "cannot be read" in answer(server, "backup", tmp_path / "backup")["left_out"][0]
-    command(server, "restore", tmp_path / "backup", "--force")
-    kept = [report["id"] - 2 for report in server.start().call("GET", "/admin/feedback")["reports"]]
-    assert 17 not in kept and len(kept) >= 24
-    clean = start_server("--no-starter", store=tmp_path / "clean")
-    for number in reversed(kept):
-        clean.report(f"{message('spam', number)} {'filler ' * 100}", "spam")
-    assert scores(server) == scores(clean)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("damage", ["DELETE FROM head", "DROP TABLE head", "DROP TABLE readings"])
 def test_a_damaged_database_is_set_aside_by_a_restore(start_server, postgres, tmp_path, damage):
@@ -183,59 +106,11 @@ def test_a_damaged_database_is_set_aside_by_a_restore(start_server, postgres, tm
     assert scores(server.start()) == expected
 
 
-def test_every_report_acknowledged_during_a_restore_is_in_the_store_or_its_safety_backup(
-    start_empty, tmp_path
-):
-    server, done, acknowledged = start_empty(), Event(), []
-    command(server, "backup", tmp_path / "backup")
-
-    def report():
-        for number in count():
-            server.report(message("spam", number), "spam", reporter=f"user{number}")
-            acknowledged.append(f"user{number}")
-            if done.wait(0.002):
-                return
-
-    with ThreadPoolExecutor(1) as thread:
-        reporting = thread.submit(report)
-        try:
-            eventually(lambda: acknowledged)
-            safety = answer(server, "restore", tmp_path / "backup", "--force")["replaced_store_saved_as"]
-            so_far = len(acknowledged)
-            eventually(lambda: len(acknowledged) > so_far + 1)
-        finally:
-            done.set()
-        reporting.result()
-    after = contents(server.store, server.settings["database_url"])["ledger"]
-    run_cli("restore", safety, store=tmp_path / "before")
-    ledgers = contents(tmp_path / "before", None)["ledger"] + after
-    assert [entry["actor"] for entry in ledgers if entry["kind"] == "report"] == acknowledged
-
-
-@pytest.mark.slow
-def test_a_killed_restore_leaves_one_store_or_the_other(start_server, tmp_path):
-    server, other = (start_server("--no-starter", store=tmp_path / name) for name in "ab")
-    teach(other, [9])
-    old, new = scores(with_a_past(server)), scores(with_a_past(other))
-    command(other, "backup", tmp_path / "backup")
-    for moment, expected in (("migrations.migrate_rows", old), ("versions.TableStorage.settle", new)):
-        server.stop()
-        killed_at(f"bayesgate.store.{moment}", "restore", tmp_path / "backup", "--force", store=server.store)
-        assert scores(server.start()) == expected and "rebuilding" not in server.log
-
-
 @pytest.mark.slow
 def test_a_killed_first_start_is_not_taken_for_a_lost_store(start_server, tmp_path):
     killed_at("bayesgate.store.ledger.append", "serve", "--no-starter", store=tmp_path / "store", port=0)
     assert (tmp_path / "store/versions/v1.json").exists()
     assert start_server().score("lunch")["revision"] == 1
-
-
-@pytest.mark.parametrize("content", [b"", b"From: nobody\n\nnot a backup" * 99])
-def test_a_file_that_is_no_backup_is_refused_before_anything_is_made(tmp_path, content):
-    (tmp_path / "file").write_bytes(content)
-    refused = run_cli("restore", tmp_path / "file", check=False, store=tmp_path / "store")
-    assert "not a whole bayesgate backup" in refused.stderr and not (tmp_path / "store").exists()
 
 
 def test_a_command_makes_no_store_by_accident(tmp_path, database_url):

@@ -25,12 +25,12 @@ def escape_what_does_not_fit(connection: Connection[Any]) -> None:
     codec = connection.info.encoding
 
     def stored(character: str) -> bytes:
-        fitting = character != _SUB and character.encode(codec, errors="ignore")
+        fitting = character not in (_SUB, "\0") and character.encode(codec, errors="ignore")
         return fitting or f"{_SUB}{ord(character):x};".encode()
 
     class Escaping(Dumper):
         def dump(self, text: str) -> bytes:
-            return b"".join(map(stored, text))
+            return text.encode() if text.isascii() and text.isprintable() else b"".join(map(stored, text))
 
     class Unescaping(Loader):
         def load(self, data: Buffer) -> str:

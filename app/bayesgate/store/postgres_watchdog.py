@@ -83,10 +83,10 @@ class Watchdog:
     def connect(self, **options: Any) -> WatchedConnection:
         given = self._parameters.get("application_name", "bayesgate")
         name = f"{given.encode('ascii', 'replace')[:_NAME_BYTES].decode()} {secrets.token_hex(6)}"
+        options.update(self._parameters, application_name=name)
+        # No prepared statements: a pooler would look for them in another session.
         connection = WatchedConnection.connect(
-            prepare_threshold=None,
-            cursor_factory=_WatchedCursor,
-            **options | self._parameters | {"application_name": name},
+            prepare_threshold=None, cursor_factory=_WatchedCursor, **options
         )
         connection.watchdog, connection.name = self, name
         return connection

@@ -1,0 +1,41 @@
+"""Give a store a past, run commands on it, and damage it."""
+
+import json
+from contextlib import closing
+
+from bayesgate.store.store import open_store
+from tests.harness import run_cli
+from tests.service.sample_mail import teach
+
+PAGE = 4096
+
+
+def with_a_past(server):
+    """Versions v1 to v3, and reports after them."""
+    for first in (0, 2):
+        teach(server, range(first, first + 2))
+        server.call("POST", "/admin/models")
+    teach(server, [4])
+    return server
+
+
+def command(server, *arguments, **options):
+    where = {"store": server.store, "database_url": server.settings.get("database_url")}
+    return run_cli(*arguments, **where | options)
+
+
+def answer(server, *arguments, **options):
+    return json.loads(command(server, *arguments, "--json", **options).stdout)
+
+
+def run_sql(server, statement):
+    database = open_store(server.store, server.settings.get("database_url")).database
+    with closing(database), database.connect() as db:
+        db.exec_driver_sql(statement)
+        db.commit()
+
+
+def overwrite(path, offset, length=PAGE):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(b"\xa5" * length)
