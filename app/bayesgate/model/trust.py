@@ -17,8 +17,8 @@ _ORIGIN_GAIN: Final = 0.028
 _YOUNG_WORDS_DISCOUNT: Final = 0.45
 # Any long message has a bad stretch, so a stretch must beat the whole by this much; by more while the
 # table has seen few stretches of good mail.
-_PENALTY: Final = 4.7
-_YOUNG_PENALTY: Final = 3.0
+_PENALTY: Final = 4.2
+_YOUNG_PENALTY: Final = 2.5
 # How far the errors of the two classes are evened out: nearly all the way in a young table, where they
 # mostly say which class came first; in an old one they also hold the site's bias, which is worth keeping.
 _EVENING: Final = 0.1
@@ -52,14 +52,15 @@ def trust_of(figures: Floats) -> Trust:
     origin_spam, origin_ham, origin_spam_errors, origin_ham_errors, stretched = figures[8:] * scale
     smaller = min(spam, ham)
     with_origin = min(origin_spam, origin_ham) / (smaller + 1)
+    of_words = 1 - _YOUNG_WORDS_DISCOUNT * with_origin * _youth(smaller)
     evening = _EVENING + _YOUNG_EVENING * _youth((spam + ham) / 3)
     errors = (spam_errors + _IMAGINED_ERRORS) ** evening, (ham_errors + _IMAGINED_ERRORS) ** evening
     return Trust(
         alpha,
         length_power,
         subject_share,
-        _PENALTY + _YOUNG_PENALTY * _youth(min(spam, stretched)),
-        _WORD_GAIN * (1 - _YOUNG_WORDS_DISCOUNT * with_origin * _youth(smaller)),
+        of_words * (_PENALTY + _YOUNG_PENALTY * _youth(min(spam, stretched))),
+        of_words * _WORD_GAIN,
         _ORIGIN_GAIN,
         _evened(spam + 1, ham + 1, scale) + _evened(errors[0], errors[1], scale),
         # Evened fully, so what every message says of its origin weighs nothing, and nor does anything

@@ -5,16 +5,24 @@ clean and with wrong labels, with and without padding.
 """
 
 import math
-from typing import Final
+from typing import Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.model.table import Floats, Rows, find
-from bayesgate.model.trust import trust_of
-from bayesgate.model.weights import EMPHASIS, LARGEST_RATIO, ratios_of, weights_of
-from bayesgate.tokens.keys import HEADLINE, HIDDEN, MARK, ORIGIN, PAIR, is_hidden, kind_of
+from bayesgate.model.trust import Trust, trust_of
+from bayesgate.model.weights import (
+    EMPHASIS,
+    LARGEST_RATIO,
+    ratios_of,
+    share_hidden,
+    share_visible,
+    weight_of,
+    weights_of,
+)
+from bayesgate.tokens.keys import DETAIL, HEADLINE, HIDDEN, MARK, ORIGIN, PAIR, kind_of
 
 USUAL_LENGTH: Final = 100
 # Stretches are runs of 2, 4, 8, ... blocks of this much emphasis: a sentence, then a paragraph.
@@ -23,7 +31,19 @@ _BLOCK: Final = 12
 _STEEPNESS: Final = 4.0
 # What it costs to read hidden text as visible, where nearly all the text is visible anyway.
 _HIDDEN_PENALTY: Final = 3.0
+# Hidden text within this much emphasis, some thirty words, beside more that is visible, is a preview line.
+_PREVIEW_SIZE: Final = 48
 _WEIGHT, _SIZE, _END = range(3)  # running sums at the end of each block
+
+Fields = tuple[float, float, float]  # their weight, their emphasis, and the power of length
+
+
+class Sums(NamedTuple):
+    origin: float
+    fields: Fields
+    headlines: Fields  # what goes with a stretch: no details, since padding brings its links along
+    seen: int  # blocks of the visible body
+    count: int  # and with those of the hidden
 
 
 @compiled
@@ -50,7 +70,7 @@ def _add_blocks(
 
 
 @compiled
-def _read(blocks: Floats, first: int, last: int, fields: tuple[float, float, float]) -> tuple[float, float]:
+def _read(blocks: Floats, first: int, last: int, fields: Fields) -> tuple[float, float]:
     """The log odds of the fields with the blocks after `first` up to `last`, and their length."""
     weight, size, power = fields
     length = (max(size + blocks[last, _SIZE] - blocks[first, _SIZE], 1.0) / USUAL_LENGTH) ** power
@@ -58,9 +78,7 @@ def _read(blocks: Floats, first: int, last: int, fields: tuple[float, float, flo
 
 
 @compiled
-def _worst_stretch(
-    blocks: Floats, after: int, count: int, fields: tuple[float, float, float]
-) -> tuple[float, int, int]:
+def _worst_stretch(blocks: Floats, after: int, count: int, fields: Fields) -> tuple[float, int, int]:
     """The log odds and bounds of the most spam-like run of blocks that ends past block `after`."""
     worst = (-math.inf, 0, 0)
     width = 2
@@ -78,9 +96,9 @@ def _worst_stretch(
 
 
 @compiled
-def _places(blocks: Floats, run: tuple[int, int]) -> tuple[int, int]:
-    """Where a run of blocks starts and ends among the tokens."""
-    return int(blocks[run[0], _END]), int(blocks[run[1], _END])
+def _places(blocks: Floats, first: int, last: int) -> tuple[int, int]:
+    """Where the blocks after `first` up to `last` start and end among the tokens."""
+    return int(blocks[first, _END]), int(blocks[last, _END])
 
 
 @compiled
@@ -89,26 +107,39 @@ def _discounted(log_odds: float) -> float:
 
 
 @compiled
-def _share_out(
-    keys: NDArray[np.uint64],
-    shown: tuple[int, int],
-    convicting: tuple[int, int],
-    length: float,
-    from_hidden: float,
-    weights: Floats,
-) -> None:
-    """Turn the tokens' own weights into their shares of the evidence, given the stretches that decided."""
-    blamed = 0.0
-    for at in range(len(keys)):
+def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, blocks: Floats) -> Sums:
+    """Fill `blocks`, and add up the other tokens."""
+    blocks[0] = 0.0
+    origin = weight = size = detail_weight = detail_size = 0.0
+    at = seen = count = np.int64(0)  # a plain 0 would have kernels compiled twice
+    while at < len(keys):
         kind = kind_of(keys[at])
-        if is_hidden(keys[at]):
-            weights[at] = max(weights[at], 0.0) if convicting[0] <= at < convicting[1] else 0.0
-            blamed += weights[at]
-        elif kind != ORIGIN:
-            weights[at] = weights[at] / length if kind >= HEADLINE or shown[0] <= at < shown[1] else 0.0
-    for at in range(len(keys) if blamed else 0):
-        if is_hidden(keys[at]):
-            weights[at] *= from_hidden / blamed
+        if kind < HEADLINE:
+            at, count = _add_blocks(keys, ratios, trust.word_gain, at, blocks, count)
+            seen = seen if kind & HIDDEN else count
+            continue
+        own = weight_of(kind, ratios[at], trust)
+        if kind == ORIGIN:
+            origin += own
+        elif kind == DETAIL:
+            detail_weight, detail_size = detail_weight + own, detail_size + EMPHASIS[kind]
+        else:
+            weight, size = weight + own, size + EMPHASIS[kind] * (kind != MARK)
+        at += 1
+    power = trust.length_power
+    return Sums(
+        origin, (weight + detail_weight, size + detail_size, power), (weight, size, power), seen, count
+    )
+
+
+@compiled
+def _with_hidden(blocks: Floats, sums: Sums, penalty: float) -> tuple[float, int, int]:
+    """The highest log odds, and their blocks, should the hidden text be visible after all."""
+    start = np.int64(0)
+    whole = _read(blocks, start, sums.count, sums.fields)[0]
+    whole -= _HIDDEN_PENALTY * blocks[sums.seen, _SIZE] / blocks[sums.count, _SIZE]
+    stretch, first, last = _worst_stretch(blocks, sums.seen, sums.count, sums.headlines)
+    return (whole, start, sums.count) if whole > stretch - penalty else (stretch - penalty, first, last)
 
 
 @compiled
@@ -127,44 +158,27 @@ def weigh(
     trust = trust_of(figures)
     ratios = ratios_of(keys, rows, index, table_keys, counts, salt, trust)
     blocks = np.empty((len(keys) + 1, 3))
-    blocks[0] = 0.0
-    origin = field_weight = field_size = 0.0
-    zero = at = seen = count = np.int64(0)  # a plain 0 would have each kernel compiled twice
-    while at < len(keys):
-        kind = kind_of(keys[at])
-        if kind < HEADLINE:
-            at, count = _add_blocks(keys, ratios, trust.word_gain, at, blocks, count)
-            seen = seen if kind & HIDDEN else count
-            continue
-        if kind == ORIGIN:
-            origin += trust.origin_gain * math.log(ratios[at])
-        else:
-            field_weight += trust.word_gain * EMPHASIS[kind] * math.log(ratios[at])
-            field_size += EMPHASIS[kind] * (kind != MARK)
-        at += 1
-    fields = field_weight, field_size, trust.length_power
+    sums = _sum_up(keys, ratios, trust, blocks)
+    zero = np.int64(0)
 
-    shown = zero, seen
-    visible = origin + _read(blocks, zero, seen, fields)[0]
-    stretch, first, last = _worst_stretch(blocks, zero, seen, fields)
-    if _discounted(origin + stretch - trust.penalty) > visible:
-        visible, shown = _discounted(origin + stretch - trust.penalty), (first, last)
+    whole, length = _read(blocks, zero, sums.seen, sums.fields)
+    visible, deciding = sums.origin + whole, _places(blocks, zero, sums.seen)
+    stretch, first, last = _worst_stretch(blocks, zero, sums.seen, sums.headlines)
+    start, end = _places(blocks, first, last)
+    by_stretch = _discounted(sums.origin + stretch - trust.penalty)
+    is_whole = visible >= by_stretch
+    if not is_whole:
+        visible, deciding, length = by_stretch, (start, end), _read(blocks, first, last, sums.headlines)[1]
 
-    evidence, convicting = visible, (seen, seen)
-    if count > seen:
-        penalty = _HIDDEN_PENALTY * blocks[seen, _SIZE] / blocks[count, _SIZE]
-        log_odds, start, end = _worst_stretch(blocks, seen, count, fields)
-        log_odds -= trust.penalty
-        if _read(blocks, zero, count, fields)[0] - penalty > log_odds:
-            log_odds, start, end = _read(blocks, zero, count, fields)[0] - penalty, zero, count
-        if _discounted(origin + log_odds) > visible:
-            evidence, convicting = _discounted(origin + log_odds), (start, end)
+    from_hidden, convicting = 0.0, (0, 0)
+    seen_size = blocks[sums.seen, _SIZE]
+    if blocks[sums.count, _SIZE] - seen_size > min(seen_size, _PREVIEW_SIZE):
+        log_odds, first, last = _with_hidden(blocks, sums, trust.penalty)
+        from_hidden = max(_discounted(sums.origin + log_odds) - visible, 0.0)
+        convicting = _places(blocks, first, last)
 
     if len(weights):
         weights_of(keys, ratios, trust, weights)
-        length = _read(blocks, shown[0], shown[1], fields)[1]
-        _share_out(
-            keys, _places(blocks, shown), _places(blocks, convicting), length, evidence - visible, weights
-        )
-    start, end = _places(blocks, (first, last))
-    return evidence, origin + stretch, start, end
+        share_visible(keys, deciding, is_whole, length, weights)
+        share_hidden(keys, convicting, from_hidden, weights)
+    return visible + from_hidden, sums.origin + stretch, start, end

@@ -10,7 +10,7 @@ from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
 from bayesgate.model.table import Floats, Rows, find
 from bayesgate.model.trust import Counts, Trust, trust_of
-from bayesgate.tokens.keys import HEADLINE, MARK, ORIGIN, is_hidden, kind_of, twin_of
+from bayesgate.tokens.keys import DETAIL, HEADLINE, MARK, ORIGIN, PAIR, is_hidden, kind_of, twin_of
 
 ERRORS: Final = 2  # added to SPAM or HAM, the column of that class's errors
 
@@ -75,12 +75,43 @@ def ratios_of(
 
 
 @compiled
+def weight_of(kind: np.int64, ratio: float, trust: Trust) -> float:
+    """A token's log odds, before any damping by length."""
+    return float(trust.origin_gain if kind == ORIGIN else trust.word_gain * EMPHASIS[kind]) * math.log(ratio)
+
+
+@compiled
 def weights_of(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, weights: Floats) -> None:
-    """Set `weights` to each token's log odds, before any damping by length."""
+    for at in range(len(keys)):
+        weights[at] = weight_of(kind_of(keys[at]), ratios[at], trust)
+
+
+@compiled
+def share_visible(
+    keys: NDArray[np.uint64], deciding: tuple[int, int], is_whole: bool, length: float, weights: Floats
+) -> None:
+    """Turn visible tokens' weights into shares of the evidence, given the places that decided."""
+    damping = 1 / length
     for at in range(len(keys)):
         kind = kind_of(keys[at])
-        gain = trust.origin_gain if kind == ORIGIN else trust.word_gain * EMPHASIS[kind]
-        weights[at] = gain * math.log(ratios[at])
+        if kind <= PAIR:
+            weights[at] = weights[at] * damping if deciding[0] <= at < deciding[1] else 0.0
+        elif kind >= HEADLINE and kind != ORIGIN:
+            weights[at] = weights[at] * damping if is_whole or kind != DETAIL else 0.0
+
+
+@compiled
+def share_hidden(
+    keys: NDArray[np.uint64], convicting: tuple[int, int], added: float, weights: Floats
+) -> None:
+    """Share what hidden text added among those of its tokens that convicted."""
+    blamed, first = 0.0, len(keys)
+    while first and is_hidden(keys[first - 1]):
+        first -= 1
+        weights[first] = max(weights[first], 0.0) if convicting[0] <= first < convicting[1] else 0.0
+        blamed += weights[first]
+    if blamed:
+        weights[first:] *= added / blamed
 
 
 @compiled
