@@ -47,9 +47,8 @@ class Classifier:
         self.prior = scorer.trained_prior if scoring.prior is None else scoring.prior
         self._prior_log_odds = logit(self.prior)
         self.prior_shift = self._prior_log_odds - logit(scorer.trained_prior)
-        self._notice = scoring.shortfall or (
-            "shadow mode: no mail is acted on" if scoring.policy.shadow else None
-        )
+        causes = ("shadow mode: no mail is acted on" if scoring.policy.shadow else None, scoring.shortfall)
+        self._notice = "; ".join(filter(None, causes))
 
     def classify(
         self,

@@ -16,6 +16,8 @@ DEFAULT_BUDGET: Final = 0.001
 _LEAST_SCORES: Final = 20
 _LEAST_TAIL: Final = 10
 _TAIL_SHARE: Final = 0.02
+# A margin for the fit's own error, which shrinks as the scores grow in number.
+_STANDARD_ERRORS: Final = 0.4
 # The lowest threshold, in log odds below the budget's; and how much higher that is once all that is known
 # of good mail is that nobody complained.
 _FLOOR_BELOW_BUDGET: Final = 4.9
@@ -50,7 +52,8 @@ def threshold_from(
         bar = ceiling - math.log(count / _LEAST_SCORES)
     else:
         *tail, edge = highest[: max(_LEAST_TAIL, int(len(highest) * _TAIL_SHARE)) + 1]
-        bar = edge + (fmean(tail) - edge) * math.log(len(tail) / (count * budget))
+        beyond = (fmean(tail) - edge) * math.log(len(tail) / (count * budget))
+        bar = edge + beyond + _STANDARD_ERRORS * abs(beyond) / math.sqrt(len(tail))
         # The textbook schemes score on a far wider scale.
         ceiling = max(ceiling, -highest[len(highest) // 2] / 4)
     # Whatever the fit says, no more of the known scores than the budget may lie above the bar.
