@@ -10,7 +10,6 @@ from bayesgate.http import mail_routes
 from bayesgate.http.asgi_bridge import run_asgi
 from bayesgate.http.parsing import IncomingRequest, RequestParser
 from bayesgate.http.wire import HEADERS_BY_STATUS, Headers, Reply, error_reply
-from bayesgate.runtime.eager import start_eagerly
 
 if TYPE_CHECKING:
     from bayesgate.http.server import HttpDoor
@@ -23,20 +22,21 @@ _CLOSE: Final = b"connection: close\r\n"
 
 
 class Connection(asyncio.Protocol):
-    waited = 0.0  # seconds for which the client has been the one to move
-    _transport: asyncio.Transport
-    _unparsed: bytes | memoryview = b""
-    _answering: IncomingRequest | None = None
-    _task: asyncio.Task[None] | None = None
-    _change: asyncio.Future[None] | None = None  # what a request waits on, for bytes to come or to leave
-    _refusal: BayesgateError | None = None  # follows the replies to the requests before it
-    _held = 0
-    _is_paused = _is_congested = _input_ended = _is_last = _is_over = _was_invited = False
-
     def __init__(self, door: "HttpDoor", loop: asyncio.AbstractEventLoop) -> None:
+        self.waited = 0.0  # seconds for which the client has been the one to move
         self._door = door
         self._service = door.service
         self._loop = loop
+        self._unparsed: bytes | memoryview = b""
+        self._answering: IncomingRequest | None = None
+        self._change: asyncio.Future[None] | None = (
+            None  # a request waits on it for bytes to come or to leave
+        )
+        self._refusal: BayesgateError | None = None  # follows the replies to the requests before it
+        self._held = 0
+        self._is_paused = self._is_congested = self._input_ended = self._was_invited = False
+        self._is_last = False  # no request after this one will be answered
+        self._is_over = False
 
     @property
     def is_idle(self) -> bool:
@@ -107,11 +107,11 @@ class Connection(asyncio.Protocol):
             return
         parser, requests = self._parser, self._parser.requests
         while (data := self._unparsed) and (not requests or requests[0] is parser.receiving):
+            self._unparsed = b""
             if len(data) > _SLICE_BYTES:
-                data = memoryview(data)
-            self._unparsed = data[_SLICE_BYTES:]
+                data, self._unparsed = memoryview(data)[:_SLICE_BYTES], memoryview(data)[_SLICE_BYTES:]
             try:
-                parser.feed(data[:_SLICE_BYTES])
+                parser.feed(data)
             except BayesgateError as refusal:
                 self._refusal, self._unparsed = refusal, b""
         if self._answering:
@@ -120,12 +120,12 @@ class Connection(asyncio.Protocol):
             pass
         elif requests:
             self._answering, self.waited = requests[0], 0
-            self._task = start_eagerly(self._answer(requests[0]), self._loop)
+            self._service.stages.start(self._answer(requests[0]))
         elif self._refusal:
             self._refuse(self._refusal)
         elif self._input_ended:
             self._end()
-        if self._is_paused or self._is_congested or self._unparsed or requests:
+        if self._is_paused or self._is_congested or self._unparsed or parser.receiving or len(requests) > 1:
             self._hold_back()
 
     async def _answer(self, request: IncomingRequest) -> None:
@@ -144,8 +144,13 @@ class Connection(asyncio.Protocol):
             if self._is_last or (not request.is_complete and (b"expect" in request.headers or self._refusal)):
                 self._input_ended |= request.is_complete and not (request.keeps_alive or self._unparsed)
                 self._end()
-            elif self._task or self._unparsed or self._parser.requests or self._refusal or self._input_ended:
-                self._task = None
+            elif (
+                self._is_paused
+                or self._unparsed
+                or self._parser.requests
+                or self._refusal
+                or self._input_ended
+            ):
                 self._loop.call_soon(self._advance)
 
     def _reply(self, reply: Reply, method: str) -> None:

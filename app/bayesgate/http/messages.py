@@ -39,7 +39,7 @@ async def score(service: Service, request: Request) -> Reply:
     if options.explain is not None:
         service.access.require(Role.FEEDBACK, request.bearer)
     reply = json_reply(
-        service.classify(reading, "http", options.envelope(), options.threshold, options.explain)
+        await service.score(reading, "http", options.envelope(), options.threshold, options.explain)
     )
     service.observe(perf_counter() - began)
     return reply

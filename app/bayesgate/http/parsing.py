@@ -8,11 +8,14 @@ from urllib.parse import unquote
 import httptools
 
 from bayesgate.errors import BayesgateError, TooLargeError
+from bayesgate.http.mail_routes import ROUTES
 from bayesgate.http.wire import Headers, Request
 from bayesgate.runtime.capacity import Capacity
 
 MAX_HEAD_BYTES: Final = 1024 * 1024
 MAX_HEADERS: Final = 10_000  # a mail server sends one for each recipient
+
+_MAIL_PATHS: Final = {path.encode(): path for path in ROUTES}  # spares decoding the usual ones
 
 
 class BadRequestError(BayesgateError):
@@ -23,7 +26,6 @@ class IncomingRequest(Request):
     path: str
     keeps_alive: bool
     wait_for_bytes: Callable[[], Awaitable[None]]
-    is_answered = False  # what still comes of its body is dropped
 
     async def wait_for_more(self) -> None:
         await self.wait_for_bytes()
@@ -73,7 +75,7 @@ class RequestParser:
         request = IncomingRequest(
             parser.get_method().decode(), query, self._headers, self._client, self._capacity
         )
-        request.path = unquote((path if path[0] == 47 else httptools.parse_url(path).path or b"/").decode())
+        request.path = _MAIL_PATHS.get(path) or unquote((httptools.parse_url(path).path or b"/").decode())
         request.keeps_alive = parser.should_keep_alive() and parser.get_http_version() == "1.1"
         self.requests.append(request)
         self.receiving, self._url, self._headers, self.head_bytes = request, b"", [], 0

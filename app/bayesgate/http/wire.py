@@ -25,9 +25,6 @@ HEADERS_BY_STATUS: Final[dict[int, Headers]] = {
 class Request:
     """Whoever serves the connection fills `pieces`, and sets `is_complete` with the last of them."""
 
-    claimed = 0
-    is_complete = False
-
     def __init__(
         self, method: str, query_string: bytes, header_list: Headers, client: str | None, capacity: Capacity
     ) -> None:
@@ -37,6 +34,9 @@ class Request:
         self.headers = dict(header_list)
         self.client = client
         self.pieces: list[bytes] = []
+        self.is_complete = False
+        self.is_answered = False  # what still comes of its body is then dropped
+        self.claimed = 0
         self._capacity = capacity
 
     async def wait_for_more(self) -> None:

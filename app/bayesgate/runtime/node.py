@@ -1,8 +1,6 @@
 """The keeper of a running service: it posts each change for the workers, and runs the periodic jobs."""
 
 import operator
-import os
-import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -17,10 +15,11 @@ from bayesgate.clock import now
 from bayesgate.errors import BayesgateError, UnavailableError
 from bayesgate.learning import feedback, housekeeping, intake
 from bayesgate.learning.keeper import Keeper
-from bayesgate.log import log, log_fault
+from bayesgate.log import log
 from bayesgate.model import Model, warm_up
 from bayesgate.runtime.control_socket import ControlSocket
 from bayesgate.runtime.health import Trouble
+from bayesgate.runtime.jobs import PeriodicJobs, cause_of, give_way
 from bayesgate.runtime.local_copy import LocalCopy
 from bayesgate.runtime.presence import FOLLOW_SECONDS, Presence
 from bayesgate.runtime.rpc import Channels, answer_calls
@@ -34,19 +33,10 @@ from bayesgate.tracked_dict import TrackedDict
 
 REPORTING: Final = (intake.take, feedback.retract)
 
-_NICENESS: Final = 5
 _ADMIN_THREADS: Final = 16
-_ROUND_SECONDS: Final = 1.0
+_JOB_SECONDS: Final = 1.0
 _TIDY_SECONDS: Final = 600.0
 _RETRY_SECONDS: Final = 10.0
-
-
-def give_way() -> None:
-    """Let the workers have the processor before this thread. Only Linux has niceness per thread."""
-    if sys.platform == "linux":
-        with suppress(OSError):  # some sandboxes refuse it, and the thread works as well without
-            os.nice(_NICENESS)
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 class Node(Keeper):
@@ -58,11 +48,9 @@ class Node(Keeper):
         self.posted: ScoringState
         self.table_size = 0
         self._is_posted = False
-        self.trouble: dict[str, str] = {}  # what each round last failed with
+        self.jobs = PeriodicJobs()
         self._presence = Presence(settings.store)
         self._local_copy = LocalCopy(settings.store) if settings.database_url else None
-        self._stopping = threading.Event()
-        self._rounds: list[threading.Thread] = []
         self._administering = ThreadPoolExecutor(_ADMIN_THREADS, initializer=give_way)
         self._control: ControlSocket | None = None
         self._tidied_at = 0.0
@@ -80,16 +68,18 @@ class Node(Keeper):
             model, scoring, lookups, saved_at = self._local_copy.load(away)
             self._post(model, scoring, lookups)
             self.shared.health.note_followed(saved_at)
-            self.trouble["follow"] = str(away)
+            self.jobs.failing["follow"] = str(away)
             self.shared.health.note_trouble(Trouble(str(away), is_stuck=False))
             log("started_from_local_copy", revision=scoring.revision, cause=str(away))
-        self._every(FOLLOW_SECONDS, "follow", self._follow, retry=FOLLOW_SECONDS)
-        self._every(_ROUND_SECONDS, "stats", self._flush_stats, retry=_ROUND_SECONDS)
-        self._every(_ROUND_SECONDS, "housekeeping", self._keep_house, retry=_RETRY_SECONDS)
-        self._every(WRITE_SECONDS, "deliveries", self.deliveries.keep_up, retry=WRITE_SECONDS)
+        self.jobs.every(FOLLOW_SECONDS, "follow", self._follow)
+        self.jobs.every(_JOB_SECONDS, "stats", self._flush_stats)
+        self.jobs.every(_JOB_SECONDS, "housekeeping", self._keep_house, retry=_RETRY_SECONDS)
+        self.jobs.every(WRITE_SECONDS, "deliveries", self.deliveries.keep_up)
         if local_copy := self._local_copy:
-            self._every(FOLLOW_SECONDS, "local_copy", lambda: local_copy.refresh(self), retry=_RETRY_SECONDS)
-        self._control = ControlSocket(self.settings, self, self._stopping.wait)
+            self.jobs.every(
+                FOLLOW_SECONDS, "local_copy", lambda: local_copy.refresh(self), retry=_RETRY_SECONDS
+            )
+        self._control = ControlSocket(self.settings, self, self.jobs.stopping.wait)
 
     def attend(self, channels: Channels, on_ready: Callable[[], None] = lambda: None) -> None:
         """Answer a worker's calls, in threads that end with its connections."""
@@ -100,19 +90,19 @@ class Node(Keeper):
             threading.Thread(target=answer_calls, args=(connection, self, run, on_ready), daemon=True).start()
 
     def stop(self) -> None:
-        self._stopping.set()
+        """Also after a start that failed."""
+        self.jobs.stopping.set()
         self.store.database.hurry()
         if self._control:
             self._control.close()
         self._administering.shutdown(cancel_futures=True)
-        for thread in self._rounds:
-            thread.join()
-        if self._rounds:
+        self.jobs.stop()
+        if self._control:
             with suppress(BayesgateError):
                 self._flush_stats()
-        if self._rounds and self._local_copy:
-            with suppress(BayesgateError):
-                self._local_copy.refresh(self, at_once=True)
+            if self._local_copy:
+                with suppress(BayesgateError):
+                    self._local_copy.refresh(self, at_once=True)
         self.deliveries.close()
         self.store.database.close()
         self.shared.close()
@@ -139,6 +129,16 @@ class Node(Keeper):
         self.shared.health.note_followed(now())
 
     def _follow(self) -> None:
+        try:
+            self._take_in_changes()
+        except Exception as error:
+            is_stuck = not (self._is_posted and isinstance(error, UnavailableError))
+            self.shared.health.note_trouble(Trouble(cause_of(error), is_stuck))
+            self._presence.note_trouble(cause_of(error))
+            raise
+        self.shared.health.note_trouble(None)
+
+    def _take_in_changes(self) -> None:
         if not hasattr(self, "posted"):
             self.begin()
         with self.turn():
@@ -167,35 +167,6 @@ class Node(Keeper):
         housekeeping.tidy(self)
         self._tidied_at = now()
 
-    def _every(self, seconds: float, name: str, work: Callable[[], None], *, retry: float) -> None:
-        def run() -> None:
-            give_way()
-            while not self._stopping.wait(retry if name in self.trouble else seconds):
-                try:
-                    work()
-                except Exception as error:
-                    self._note_trouble(name, error)
-                else:
-                    if self.trouble.pop(name, None):
-                        log("recovered", round=name)
-                        if name == "follow":
-                            self.shared.health.note_trouble(None)
-
-        self._rounds.append(threading.Thread(target=run, name=name, daemon=True))
-        self._rounds[-1].start()
-
-    def _note_trouble(self, name: str, error: Exception) -> None:
-        cause = str(error) if isinstance(error, BayesgateError) else type(error).__name__
-        if self.trouble.get(name) != cause:
-            log("trouble", round=name, cause=cause)
-            if not isinstance(error, BayesgateError):
-                log_fault(error)
-        self.trouble[name] = cause
-        if name == "follow":
-            is_stuck = not (self._is_posted and isinstance(error, UnavailableError))
-            self.shared.health.note_trouble(Trouble(cause, is_stuck))
-            self._presence.note_trouble(cause)
-
 
 def stats(node: Node, hours: int) -> dict[str, Any]:
     node.harvest()
@@ -209,7 +180,7 @@ def exposition(node: Node) -> bytes:
         node.posted,
         node.table_size,
         node.shared.health.lag_seconds(),
-        sorted(node.trouble),
+        sorted(node.jobs.failing),
         node.posted.threshold.probability,
         node.deliveries.dropped,
         node.statistics.standing,

@@ -67,7 +67,11 @@ def _started_node(settings: Settings, files: SharedFiles) -> "Node":
     from bayesgate.runtime.node import Node
 
     node = Node(settings, files)
-    node.start()
+    try:
+        node.start()
+    except BaseException:
+        node.stop()
+        raise
     return node
 
 
