@@ -13,7 +13,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, Final, NamedTuple
 
 from bayesgate.errors import UnavailableError
-from benchmarks.corpora import Mail, label_of, write_index
+from bayesgate.labels import label_of
+from benchmarks.corpora import Mail, write_index
 from benchmarks.processes import free_port, running
 
 BAYESGATE: Final = Path(sys.executable).with_name("bayesgate")

@@ -12,7 +12,8 @@ from time import perf_counter
 from typing import Final, NamedTuple
 
 from bayesgate.errors import UnavailableError
-from benchmarks.corpora import Corpus, label_of
+from bayesgate.labels import label_of
+from benchmarks.corpora import Corpus
 from benchmarks.processes import Command
 from benchmarks.service import BAYESGATE, ENVIRONMENT
 from benchmarks.speed.sizes import SIZES

@@ -9,7 +9,8 @@ from itertools import cycle, islice
 from typing import Final
 
 from bayesgate.errors import UnavailableError
-from benchmarks.corpora import Mail, label_of
+from bayesgate.labels import label_of
+from benchmarks.corpora import Mail
 from benchmarks.service import RELAY_TOKEN, Service, new_store, serving
 from benchmarks.speed.load import NO_DAILY_CAPS, post
 from benchmarks.speed.sizes import SIZES

@@ -13,7 +13,8 @@ from tempfile import NamedTemporaryFile
 from typing import Any, Final, NamedTuple
 
 from bayesgate.errors import UnavailableError
-from benchmarks.corpora import Mail, label_of
+from bayesgate.labels import label_of
+from benchmarks.corpora import Mail
 from benchmarks.service import TOKEN
 from benchmarks.speed.sizes import SIZES
 

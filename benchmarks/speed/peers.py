@@ -16,7 +16,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, Final
 
 from bayesgate.errors import UnavailableError
-from benchmarks.corpora import Mail, label_of
+from bayesgate.labels import label_of
+from benchmarks.corpora import Mail
 from benchmarks.processes import free_port, listens, running
 
 _SPAMD_SETTINGS: Final = """
