@@ -25,13 +25,13 @@ def site(shared_site):
 @pytest.fixture
 def classified(monkeypatch):
     """The reading and the envelope of each message that a door has had classified."""
-    calls, classify = [], Service.classify
+    calls, score = [], Service.score
 
     def noting(service, reading, door, envelope=None, *options):
         calls.append((reading, envelope))
-        return classify(service, reading, door, envelope, *options)
+        return score(service, reading, door, envelope, *options)
 
-    monkeypatch.setattr(Service, "classify", noting)
+    monkeypatch.setattr(Service, "score", noting)
     return calls
 
 

@@ -100,7 +100,7 @@ def test_mangled_requests_get_an_answer_and_cause_no_fault(site):
 
 
 def test_a_fault_of_ours_lets_the_mail_through(site, monkeypatch):
-    monkeypatch.setattr(Service, "classify", lambda *_: 1 / 0)
+    monkeypatch.setattr(Service, "score", lambda *_: 1 / 0)
     forged = spam("", "X-Spam-Flag: YES")
     assert site.spamd("CHECK", SPAM) == PASSED
     assert is_passed(site.check(SPAM))

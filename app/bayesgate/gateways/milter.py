@@ -3,7 +3,6 @@
 The mail server is asked to wait for one reply only, at the end of each message.
 """
 
-import asyncio
 import socket
 import sys
 import time
@@ -17,7 +16,6 @@ from bayesgate.gateways.milter_message import Message, Session
 from bayesgate.gateways.milter_wire import BODY, HEADER, MACROS
 from bayesgate.gateways.socket_door import Connection, SocketDoor
 from bayesgate.log import log
-from bayesgate.mail import Reading
 from bayesgate.runtime.service import INLINE_BYTES
 
 # The mail server is silent while it receives a message. With a shorter limit, a sender could get
@@ -28,7 +26,7 @@ _MOST_UNCLAIMED_BYTES: Final = 128 * 1024
 
 
 class _Connection(Connection):
-    _task: asyncio.Task[None] | None = None  # reads a large message
+    _answering = False
     _replies_due: set[int] | None = None  # known after the negotiation
     _needed = 0  # the size of the packet that `_pending` begins
     _lost = False
@@ -44,9 +42,9 @@ class _Connection(Connection):
 
     def data_received(self, data: bytes) -> None:
         received = len(data)
-        if self._pending or self._task:
+        if self._pending or self._answering:
             self._pending += data
-            if len(self._pending) < self._needed or self._task:
+            if len(self._pending) < self._needed or self._answering:
                 self._hold(received)
                 return
             data = bytes(self._pending)
@@ -70,12 +68,12 @@ class _Connection(Connection):
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
         self._lost = True
-        if not self._task:
+        if not self._answering:
             self._holding.release()
             self._connections.discard(self)
 
     def _is_under_way(self) -> bool:
-        return bool(self._task or self._message.size)
+        return bool(self._answering or self._message.size)
 
     def _take_packets(self, data: bytes) -> int:
         """Gives the number of bytes used. Each header field is two packets, so those come first."""
@@ -109,7 +107,7 @@ class _Connection(Connection):
                     message.size += length - 1
             else:
                 self._take_step(command, data[start:end])
-                if self._task or self._transport.is_closing():
+                if self._answering or self._transport.is_closing():
                     break
             if command in replies_due:
                 self._transport.write(wire.CONTINUE)
@@ -181,29 +179,27 @@ class _Connection(Connection):
             self._holding.check_size(message.size)
             if message.refusal:
                 raise message.refusal
-            if len(raw) <= INLINE_BYTES:  # a task would cost more than the reading
-                self._answer(service.read_now(raw), began)
-            else:
-                self._transport.pause_reading()
-                self._task = self._loop.create_task(self._answer_later(raw, began))
         except Exception as error:
             self._send(verdicts.give_up(service, self._session, message, error))
+            return
+        if len(raw) > INLINE_BYTES:  # it is read in another thread, and more input would pile up meanwhile
+            self._transport.pause_reading()
+        self._answering = True
+        service.stages.start(self._answer(raw, began))
 
-    async def _answer_later(self, raw: bytes, began: float) -> None:
+    async def _answer(self, raw: bytes, began: float) -> None:
         try:
-            self._answer(await self._service.read(raw), began)
+            self._send(await verdicts.answer(self._service, self._session, self._message, raw))
+            self._service.observe(time.perf_counter() - began)
         except Exception as error:
             self._send(verdicts.give_up(self._service, self._session, self._message, error))
-        self._task = None
+        self._answering = False
         if self._lost:
             self.connection_lost(None)
         elif not self._transport.is_closing():
             self._transport.resume_reading()
-            self.data_received(b"")
-
-    def _answer(self, reading: Reading, began: float) -> None:
-        self._send(verdicts.answer(self._service, self._session, self._message, reading))
-        self._service.observe(time.perf_counter() - began)
+            if self._pending:
+                self.data_received(b"")
 
     def _leave_unscored(self, error: BayesgateError) -> None:
         self._service.unscored("milter", error.code)
@@ -223,7 +219,7 @@ class _Connection(Connection):
 
     def _check_deadline(self) -> None:
         """One timer serves the whole connection: no new deadline is nearer than its next turn."""
-        left = self._timeout if self._task else self._deadline - time.monotonic()
+        left = self._timeout if self._answering else self._deadline - time.monotonic()
         if left > 0:
             self._timer = self._loop.call_later(min(left, self._timeout), self._check_deadline)
         elif self._message.size:

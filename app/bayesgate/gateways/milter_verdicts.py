@@ -5,7 +5,6 @@ from bayesgate.gateways import milter_wire as wire
 from bayesgate.gateways.milter_message import Message, Session
 from bayesgate.gateways.points import SPAMD_FLAG_POINTS, rate, unscored
 from bayesgate.log import as_refusal
-from bayesgate.mail import Reading
 from bayesgate.runtime.access import Role
 from bayesgate.runtime.service import Service
 
@@ -24,8 +23,8 @@ def is_left_alone(service: Service, session: Session, *, over_tcp: bool) -> bool
     return False
 
 
-def answer(service: Service, session: Session, message: Message, reading: Reading) -> bytes:
-    verdict = service.classify(reading, "milter", message.envelope(session))
+async def answer(service: Service, session: Session, message: Message, raw: bytes) -> bytes:
+    verdict = await service.score(await service.read(raw), "milter", message.envelope(session))
     return message.reply(rate(service, verdict, SPAMD_FLAG_POINTS))
 
 

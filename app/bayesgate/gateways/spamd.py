@@ -22,7 +22,7 @@ class _Connection(Connection):
     _request: SpamdRequest | None = None
     _size = 0
     _refusal: BayesgateError | None = None  # once set, the body is counted but not kept
-    _task: asyncio.Task[None] | None = None
+    _answering = False
     _receiving = True
     _input_ended = False
 
@@ -45,7 +45,7 @@ class _Connection(Connection):
     def eof_received(self) -> bool:
         self._input_ended = True
         if not self._receiving:
-            return self._task is not None  # keeps the other direction open for the answer
+            return self._answering  # keeps the other direction open for the answer
         if self._request and self._request.length is None:
             self._begin_answer(self._request)
         elif self._head or self._request:
@@ -57,11 +57,11 @@ class _Connection(Connection):
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
         self._receiving = False
-        if not self._task:
+        if not self._answering:
             self._leave()
 
     def _is_under_way(self) -> bool:
-        return bool(self._task or (self._receiving and (self._head or self._request)))
+        return bool(self._answering or (self._receiving and (self._head or self._request)))
 
     def _receive_head(self, data: bytes) -> None:
         received = self._head + data
@@ -103,7 +103,8 @@ class _Connection(Connection):
             self._send(verbs.give_up(self._service, request, self._refusal))
         else:
             self._receiving = False
-            self._task = self._loop.create_task(self._answer(request))
+            self._answering = True
+            self._service.stages.start(self._answer(request))
 
     async def _answer(self, request: SpamdRequest) -> None:
         body = b"".join(self._body)
@@ -111,7 +112,7 @@ class _Connection(Connection):
         try:
             self._send(await verbs.answer(self._service, request, body, self._holding))
         finally:
-            self._task = None
+            self._answering = False
             if self._timer.cancelled():  # the client went away meanwhile
                 self._leave()
 
@@ -134,7 +135,7 @@ class _Connection(Connection):
             late = self._refusal or UnavailableError("the message did not arrive in time")
             self._send(verbs.give_up(self._service, self._request, late))
             self._transport.close()
-        elif not self._task:
+        elif not self._answering:
             self._transport.abort()
         self._start_timer()
 

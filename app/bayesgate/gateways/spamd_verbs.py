@@ -36,7 +36,7 @@ async def answer(service: Service, request: SpamdRequest, body: bytes, holding: 
         raw = await holding.expand(body, compression.lower()) if compression else body
         if request.verb == b"TELL":
             return await _tell(service, request, raw)
-        verdict = service.classify(
+        verdict = await service.score(
             await service.read(raw), "spamd", envelope_of(request, raw, service.access)
         )
         reply = replies.verdict(request, rate(service, verdict, _required(request)), raw)

@@ -50,7 +50,7 @@ async def _check(service: Service, request: Request) -> Reply:
     raw, probability = b"", None
     try:
         raw = await _message(service, request, holding)
-        verdict = service.classify(await service.read(raw), "rspamd", envelope)
+        verdict = await service.score(await service.read(raw), "rspamd", envelope)
         rating, probability = rate(service, verdict, RSPAMD_FLAG_POINTS), verdict["spam_probability"]
         service.observe(time.perf_counter() - began)
     except Exception as error:
