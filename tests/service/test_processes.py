@@ -157,14 +157,8 @@ def test_idle_connections_cannot_use_up_the_descriptors(tmp_path):
         for _ in range(300):
             stack.enter_context(connect(server))
 
-        def succeeds(path, **sent):
-            with suppress(httpx.TransportError):
-                status = server.admin.post(path, **sent).status_code
-                assert status in (200, 503)
-                return status == 200
-
-        eventually(lambda: succeeds("/admin/rollback"))
-        assert succeeds("/score", content="lunch")
+        server.call("POST", "/admin/rollback")
+        assert httpx.post(f"{server.url}/score", content="lunch", verify=False).is_success
         assert '"few_descriptors"' in server.log and '"fault"' not in server.log
 
 

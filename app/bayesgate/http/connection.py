@@ -24,6 +24,7 @@ _CLOSE: Final = b"connection: close\r\n"
 class Connection(asyncio.Protocol):
     def __init__(self, door: "HttpDoor", loop: asyncio.AbstractEventLoop) -> None:
         self.waited = 0.0  # seconds for which the client has been the one to move
+        self.was_used = False
         self._door = door
         self._service = door.service
         self._loop = loop
@@ -119,7 +120,7 @@ class Connection(asyncio.Protocol):
         elif self._is_congested:
             pass
         elif requests:
-            self._answering, self.waited = requests[0], 0
+            self._answering, self.waited, self.was_used = requests[0], 0, True
             self._service.stages.start(self._answer(requests[0]))
         elif self._refusal:
             self._refuse(self._refusal)

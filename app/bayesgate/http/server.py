@@ -7,6 +7,7 @@ import asyncio
 import socket
 from email.utils import formatdate
 from functools import partial
+from itertools import chain, islice
 from typing import Final
 
 from bayesgate.http.api import create_api
@@ -16,6 +17,7 @@ from bayesgate.runtime.service import Service
 _BACKLOG: Final = 2048
 _SWEEP_SECONDS: Final = 0.25
 _SPARE_AFTER_SECONDS: Final = 1  # a client that has been quiet for this long gives way to a new one
+_NEWEST: Final = 100  # these may have had no time to send a request
 
 
 class HttpDoor:
@@ -52,14 +54,21 @@ class HttpDoor:
 
     def admit(self, connection: Connection) -> bool:
         if len(self.connections) >= self.service.settings.max_connections:
-            quiet = (
-                each for each in self.connections if each.is_idle and each.waited >= _SPARE_AFTER_SECONDS
-            )
-            if (spare := next(quiet, None)) is None:
+            if (spare := self._spare()) is None:
                 return False
             spare.abort()
         self.connections[connection] = None
         return True
+
+    def _spare(self) -> Connection | None:
+        """The oldest idle connection, and by preference one that never sent anything."""
+        idle = (each for each in self.connections if each.is_idle and each.waited >= _SPARE_AFTER_SECONDS)
+        unused = (
+            each
+            for each in islice(self.connections, max(0, len(self.connections) - _NEWEST))
+            if each.is_idle and not each.was_used
+        )
+        return next(chain(unused, idle), None)
 
     def _sweep(self) -> None:
         self._next_sweep = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
