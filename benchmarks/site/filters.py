@@ -1,21 +1,17 @@
 """The two filters under test, each trained once and then given deliveries and reports."""
 
 import asyncio
-import os
-import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Final, Protocol
 
-from bayesgate.errors import UnavailableError
 from bayesgate.labels import label_of
 from bayesgate.runtime.embedded import embedded_service
 from bayesgate.runtime.service import Service
 from bayesgate.scoring.envelope import Envelope
 from bayesgate.settings import settings_from
-from benchmarks.corpora import Mail, write_index
+from benchmarks.accuracy import filters
+from benchmarks.corpora import Mail
 from benchmarks.service import new_store
 
 Addressed = Sequence[tuple[Mail, str | None]]  # with its recipient or reporter
@@ -43,7 +39,7 @@ class Bayesgate:
             service, flagged = self._service, []
             for message, recipient in deliveries:
                 envelope = Envelope((recipient,)) if recipient else None
-                verdict = service.classify(service.read_now(message.raw), "http", envelope)
+                verdict = await service.score(service.read_now(message.raw), "http", envelope)
                 flagged.append(verdict["action"] != "accept")
             await service.flush()
             return flagged
@@ -68,34 +64,20 @@ def bayesgate(trained_on: list[Mail], **settings: Any) -> Iterator[Filter]:
 
 
 class Bogofilter:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, peer: filters.Bogofilter) -> None:
+        self._peer = peer
 
     def flags(self, deliveries: Addressed) -> list[bool]:
-        lines = self._run("-TT", [message for message, _ in deliveries])
-        return [float(line.split()[-1]) >= _BOGOFILTER_CUTOFF for line in lines]
+        return [score >= _BOGOFILTER_CUTOFF for score in self._peer.scores([mail for mail, _ in deliveries])]
 
     def report(self, reports: Addressed) -> None:
-        for option, is_spam in (("-s", True), ("-n", False)):
-            if mail := [message for message, _ in reports if message.is_spam == is_spam]:
-                self._run(option, mail)
-
-    def _run(self, option: str, mail: list[Mail]) -> list[str]:
-        write_index(mail, self._folder)
-        names = os.linesep.join([*map(str, range(len(mail))), ""])
-        command = ["bogofilter", "--no-config-file", "-d", ".", option, "-b"]
-        done = subprocess.run(command, input=names, cwd=self._folder, capture_output=True, text=True)
-        if done.returncode > 2:  # 0 to 2 are verdicts
-            raise UnavailableError(f"bogofilter failed: {done.stderr[-500:]}")
-        return done.stdout.splitlines()
+        self._peer.teach([mail for mail, _ in reports])
 
 
 @contextmanager
 def bogofilter(trained_on: list[Mail]) -> Iterator[Filter]:
-    with TemporaryDirectory() as folder:
-        trained = Bogofilter(Path(folder))
-        trained.report([(message, None) for message in trained_on])
-        yield trained
+    with filters.bogofilter(trained_on) as peer:
+        yield Bogofilter(peer)
 
 
 def in_turns(mail: Sequence[Mail], size: int = 25) -> Iterator[Sequence[Mail]]:

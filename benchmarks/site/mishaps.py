@@ -102,13 +102,18 @@ def outsider(corpus: Corpus, _rounds: int) -> Cells:
         for word in rng.choices(words, k=_SALT_WORDS):
             pieces.insert(rng.randrange(len(pieces) + 1), word)
         salted.append(Mail(plain_message(" ".join(pieces), "", f"a{number}@host{number}.example"), False))
-    with bayesgate(trained) as running:
-        before = count_flagged(running, coming, None)
-        count_flagged(running, salted, "user@site.example")
-        yield (
-            "Of 100 coming spam, caught before and after",
-            f"{before} to {count_flagged(running, coming, None)}",
-        )
+    # The site's own mail makes room for more samples, so the outsider does best to hide in it.
+    traffic = spam[100:350]
+    mixed = [each for place, own in enumerate(traffic) for each in (own, *salted[place :: len(traffic)])]
+    for heading, delivered in (
+        ("before", []),
+        ("after the salted mail", salted),
+        ("after 250 other spam", traffic),
+        ("after both, mixed", mixed),
+    ):
+        with bayesgate(trained) as running:
+            count_flagged(running, delivered, "user@site.example")
+            yield f"Of 100 spam, caught {heading}", str(count_flagged(running, coming, None))
 
 
 def _as_sent(message: Mail) -> Mail:

@@ -48,6 +48,11 @@ class Reference:
     def votes(self):
         return self.replayed(self.live)[1]
 
+    def opinions(self, state):
+        """Each named reporter's last word on each text."""
+        votes = (vote for each in self.replayed(state)[1].values() for vote in each)
+        return {(vote.reporter, vote.text): vote.label for vote in votes if vote.reporter}
+
     def log_odds(self, state, texts):
         counts = {"spam": Counter(), "ham": Counter()}
         for (_, text, label), weight in self.replayed(state)[0].items():
@@ -83,7 +88,8 @@ class Reference:
         while places:
             state, activated = places.pop()
             state = self._carrying(state, keep_feedback)
-            if math.dist(self.log_odds(state, texts), self.log_odds(self.live, texts)) > 1e-11:
+            moved = math.dist(self.log_odds(state, texts), self.log_odds(self.live, texts)) > 1e-11
+            if moved or self.opinions(state) != self.opinions(self.live):
                 self.live, self.activated, self.stack = state, activated, places[1:]
                 return True
         return False

@@ -1,6 +1,6 @@
 """What the feedback token can do in a day is bounded, under whatever names."""
 
-from tests.service.sample_mail import message, report, scores, teach
+from tests.service.sample_mail import message, report
 
 
 def statuses(server, reporters, label="spam", first=0):
@@ -35,11 +35,10 @@ def test_new_names_share_one_cap_and_a_trap_has_its_own(start_server):
 
 def test_the_feedback_token_cannot_decay_the_model_away(start_server):
     server = start_server("--no-starter", decay=1)
-    teach(server, range(20))
-    before = scores(server)
     replies = [report(server, f"noise{n}", "spam", f"name{n}", decay=0.99) for n in range(60)]
     assert ["notice" in reply for reply in replies] == [False] * 35 + [True] * 25
     decays = [each["decay"] for each in server.call("GET", "/admin/feedback", limit=60)["reports"]]
     assert decays == [1] * 25 + [0.99] * 35
-    assert [score > 0 for score in scores(server)[:2]] == [score > 0 for score in before[:2]] == [True, False]
+    saved = server.call("POST", "/admin/models")["version"]
+    assert server.call("GET", f"/admin/models/{saved}/table")["totals"]["scale"] == pytest.approx(0.99**35)
     assert server.relay.post("/feedback?label=spam&decay=0.5", content="hello").status_code == 403

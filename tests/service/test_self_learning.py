@@ -78,5 +78,5 @@ def test_salted_mail_neither_clears_spam_words_nor_makes_new_ones_good(site):
         for block in table["blocks"]
         for token, count in zip(block["tokens"], block["ham"], strict=True)
     }
-    assert ham["casino"] == 0 and 0 < ham["comingword"] < 4 < ham["agenda"]
+    assert ham["casino"] == 0 and 0 < ham["comingword"] < 6 < ham["agenda"]
     assert weights()["casino"] > 0.7 * before["casino"] > 0

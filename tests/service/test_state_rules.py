@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from tests.harness import eventually
 from tests.service.reference import Reference, State, Step
 from tests.service.sample_mail import scores, shell
 
@@ -13,10 +14,12 @@ REPORTERS = ["ann", "bo", "cy", ""]
 
 
 class Walk:
-    def __init__(self, server, seed):
+    def __init__(self, server, seed, expires):
+        self.expires = expires
         self.server, self.rng = server, random.Random(seed)
         self.texts = [" ".join(self.rng.choices(WORDS, k=5)) for _ in range(14)]
         self.reports = {}
+        self.held = []
         self.seen = Counter()
         self.reference = Reference("v2", self._train("--activate"))
         self.reference.stack.clear()
@@ -49,6 +52,26 @@ class Walk:
             self.reports[answer["id"]] = Step(answer["id"], "report", decay, text, label, reporter)
             self.reference.add(self.reports[answer["id"]])
 
+    def hold(self):
+        text, label, reporter = f"{self.rng.choice(self.texts)} wordz{len(self.reports)}", "spam", "dee"
+        self.server.call("PATCH", "/admin/policy", learning=False)
+        answer = self.server.report(text, label, reporter=reporter, decay=0.98)
+        self.server.call("PATCH", "/admin/policy", learning=True)
+        assert answer["status"] == "held"
+        if answer["id"] not in [step.id for step in self.held]:
+            self.held.append(Step(answer["id"], "report", 0.98, text, label, reporter))
+
+    def accept(self):
+        for step in self.held[-1:]:
+            assert self.server.call("POST", "/admin/feedback/accept", id=step.id)["accepted"] == 1
+            self.reference.add(self.held.pop())
+            self.seen["accepted"] += 1
+        self.server.admin.post("/admin/feedback/revoke", json={"status": "held"})
+        self.held.clear()
+
+    def rule(self):
+        self.server.call("POST", "/admin/rules", effect="block", sender=f"s{len(self.reports)}@out.example")
+
     def forget(self):
         for step in self.rng.sample(list(self.reports.values())[-20:], min(1, len(self.reports))):
             is_held = step in self.reference.votes().get(step.text, [])
@@ -59,11 +82,24 @@ class Walk:
                 self.reference.add(Step(reply.json()["revision"], "forget", text=step.text, forgets=step.id))
 
     def revoke(self):
-        reporter = self.rng.choice(REPORTERS)
-        theirs = {step.id for step in self.reports.values() if step.reporter == reporter}
-        answer = self.server.call("POST", "/admin/feedback/revoke", reporter=reporter)
-        assert answer["revoked"] == len(theirs - self.reference.revoked)
-        self.reference.revoked |= theirs
+        self._revoke_or_reinstate("revoke", "revoked", lambda theirs: self.reference.revoked | theirs)
+
+    def reinstate(self):
+        self._revoke_or_reinstate("reinstate", "reinstated", lambda theirs: self.reference.revoked - theirs)
+
+    def _revoke_or_reinstate(self, route, field, revoked_after):
+        """Where text expires it is one recent report, and a refusal must change nothing."""
+        which = {"reporter": self.rng.choice(REPORTERS)}
+        theirs = {step.id for step in self.reports.values() if step.reporter == which["reporter"]}
+        if self.expires and theirs:
+            which = {"id": max(theirs)}
+            theirs = {which["id"]}
+        reply = self.server.admin.post(f"/admin/feedback/{route}", json=which)
+        if reply.status_code == 409 and self.expires:
+            return
+        assert reply.json()[field] == len(revoked_after(theirs) ^ self.reference.revoked), reply.text
+        self.seen[field] += reply.json()[field]
+        self.reference.revoked = revoked_after(theirs)
 
     def decay(self):
         answer = self.server.call("POST", "/admin/decay", factor=0.9)
@@ -92,10 +128,10 @@ class Walk:
         self.seen[f"rollback {reply.status_code}"] += 1
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_any_sequence_of_changes_gives_the_reference_scores(start_empty, seed):
-    server = start_empty(checkpoint_reports=5)
-    walk = Walk(server, seed)
+@pytest.mark.parametrize(("seed", "expires"), [(1, False), (2, False), (3, True)])
+def test_any_sequence_of_changes_gives_the_reference_scores(start_empty, seed, expires):
+    server = start_empty(checkpoint_reports=5, retention_reports=80 if expires else None)
+    walk = Walk(server, seed, expires)
     often = {
         "report": 20,
         "forget": 4,
@@ -103,13 +139,28 @@ def test_any_sequence_of_changes_gives_the_reference_scores(start_empty, seed):
         "decay": 1,
         "prior": 1,
         "save": 2,
-        "activate": 2,
-        "roll_back": 4,
+        "activate": 0 if expires else 2,
+        "roll_back": 0 if expires else 4,
+        "reinstate": 1,
+        "hold": 1,
+        "accept": 1,
+        "rule": 1,
     }
-    for number, move in enumerate(walk.rng.choices(list(often), list(often.values()), k=450), 1):
+    for number, move in enumerate(walk.rng.choices(list(often), list(often.values()), k=300), 1):
         getattr(walk, move)()
-        if number % 200 == 0:
+        if number % 140 == 0:
             server.restart()
         expected = walk.reference.log_odds(walk.reference.live, WORDS)
         assert scores(server, WORDS) == pytest.approx(expected, abs=1e-9), f"step {number}: {move}"
-    assert {"learned", "duplicate", "relabelled", "forgotten", "rollback 200"} <= set(walk.seen)
+    assert {"learned", "duplicate", "relabelled", "forgotten", "accepted", "revoked"} <= set(+walk.seen)
+    if expires:
+        oldest = min(walk.reports)
+        eventually(
+            lambda: (
+                server.admin.post("/admin/feedback/revoke", json={"id": oldest, "dry_run": True}).status_code
+                == 409
+                or not server.call("GET", "/admin/feedback", id=oldest)["total"]
+            )
+        )
+    else:
+        assert {"rollback 200", "reinstated"} <= set(+walk.seen)

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from bayesgate.scoring.envelope import Envelope
 from tests.service.sample_mail import HAM_WORDS, deliver, letter, message, report, teach
 
 
@@ -109,11 +110,9 @@ def test_junking_spam_in_a_colleagues_name_does_not_junk_the_colleague(site):
 
 
 def test_whom_a_user_wrote_to_reaches_them_and_is_kept_hashed(site):
-    from bayesgate.scoring.envelope import Envelope
-
     async def send():
         envelope = Envelope(("Billing@shop.example",), "ann@site.example", user="ann")
-        return site.service.classify(site.service.read_now(invoice(9)), "milter", envelope)
+        return await site.service.score(site.service.read_now(invoice(9)), "milter", envelope)
 
     assert site.portal.call(send)["reason"] == "outgoing"
     site.flush()

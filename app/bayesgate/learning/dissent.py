@@ -16,14 +16,13 @@ if TYPE_CHECKING:
     from bayesgate.tokens import Tokens
 
 
-# All in the log odds of spam. The model half believes a spam report from here up,
-_SPAM_IS_PLAUSIBLE: Final = -1.0
-# but a mailing list only from here: each that is learned as spam drags its like along.
-_SPAM_IS_LIKELY: Final = 1.0
-_SPAM_IS_UNSURE: Final = 0.0
+# In the log odds of spam: from where the model half believes a report, from where it does so for a reporter
+# who stands out, and how far any other report may move its message.
+_SPAM: Final = (-1.0, 1.0, 0.0)
+# Tastes differ on mailing lists, and each that is learned as spam drags its like along.
+_MASS_MAIL: Final = (1.0, 4.0, -1.0)
 # Lost good mail is worse, and is rarely reported, so a ham report gets more credit.
-_HAM_IS_PLAUSIBLE: Final = 7.0
-_HAM_IS_UNSURE: Final = 6.0
+_HAM: Final = (7.0, 6.0, 6.0)
 # A contradiction is held against its reporter for this many lessons.
 _MEMORY: Final = 300
 # A message is known by its lowest keys, and another that holds half of them is of the same run.
@@ -84,15 +83,12 @@ class Dissent:
         own = others.pop(user, 0)
         # Somebody who contradicts far more than anyone else must not bear out their own earlier reports.
         stands_out = own > 2 * max(others.values(), default=0)
-        if is_spam:
-            is_plausible = log_odds > (_SPAM_IS_LIKELY if is_mass_mail or stands_out else _SPAM_IS_PLAUSIBLE)
-        else:
-            is_plausible = log_odds < (_HAM_IS_UNSURE if stands_out else _HAM_IS_PLAUSIBLE)
-        if is_plausible or self._is_borne_out(user, tokens, is_spam):
+        usual, strict, unsure = _HAM if not is_spam else _MASS_MAIL if is_mass_mail else _SPAM
+        if (log_odds > (strict if stands_out else usual)) == is_spam or self._is_borne_out(
+            user, tokens, is_spam
+        ):
             return None
-        return Limit(
-            1 / (own + 1) ** 2 if stands_out else 1.0, _SPAM_IS_UNSURE if is_spam else _HAM_IS_UNSURE
-        )
+        return Limit(1 / (own + 1) ** 2 if stands_out else 1.0, unsure)
 
     def _is_borne_out(self, user: int, tokens: Tokens, is_spam: bool) -> bool:
         keys = _keys_of(tokens)

@@ -4,6 +4,7 @@ Trained and reported messages give a score each, from before they were learned. 
 only their number: they were picked for scoring low, and say that good mail has passed without complaint.
 """
 
+from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
@@ -15,9 +16,10 @@ _DELIVERIES_A_SCORE: Final = 10
 
 class GoodScores:
     def __init__(self, entries: Iterable[Sequence[Any]] = (), deliveries: int = 0) -> None:
-        """Entries are a report's id (negative for trained mail), log odds or None, and a number of messages."""
+        """Each entry: a report's id (negative for trained mail), log odds or None, and messages."""
         self._entries: dict[int, tuple[float | None, int]] = {key: (score, n) for key, score, n in entries}
         self._messages = sum(messages for _, messages in self._entries.values())
+        self.scores = sorted(score for score, _ in self._entries.values() if score is not None)
         self._deliveries = deliveries  # too few for an entry yet
         self.changes = 0
 
@@ -38,11 +40,11 @@ class GoodScores:
 
     def remove(self, report_id: int) -> None:
         if entry := self._entries.pop(report_id, None):
-            self._messages -= entry[1]
+            log_odds, messages = entry
+            if log_odds is not None:
+                del self.scores[bisect_left(self.scores, log_odds)]
+            self._messages -= messages
             self.changes += 1
-
-    def scores(self) -> list[float]:
-        return [score for score, _ in self._entries.values() if score is not None]
 
     def to_json(self) -> tuple[list[tuple[int, float | None, int]], int]:
         return [(key, *entry) for key, entry in self._entries.items()], self._deliveries
@@ -50,6 +52,8 @@ class GoodScores:
     def _enter(self, report_id: int, log_odds: float | None, messages: int) -> None:
         self.remove(report_id)
         self._entries[report_id] = log_odds, messages
+        if log_odds is not None:
+            insort(self.scores, log_odds)
         self._messages += messages
         self.changes += 1
         while self._messages > MOST_MESSAGES:

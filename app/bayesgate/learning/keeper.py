@@ -61,6 +61,7 @@ class Keeper:
         self._seen: Head | None = None  # the newest head whose entries the model may hold
         self._applied = 0  # ahead of `_position` only if catching up failed halfway
         self._policy: tuple[Site, Policy] | None = None
+        self._live_classifier: Classifier | None = None  # made anew with each change
         self._thresholds: tuple[object, tuple[Threshold, float | None]] | None = None
 
     def begin(self, *, create: bool = True) -> None:
@@ -109,7 +110,7 @@ class Keeper:
         basis = policy, state.good_scores, state.good_scores.changes, shortfall is None
         known = self._thresholds
         if known is None or known[0] != basis:
-            scores = state.good_scores.scores()
+            scores = state.good_scores.scores
             found = thresholds_for(
                 policy, scores, len(state.good_scores) - len(scores), enforcing=shortfall is None
             )
@@ -117,6 +118,8 @@ class Keeper:
         return ScoringState(site.version, head.revision, site.prior, policy, shortfall, *known[1])
 
     def classifier(self, state: State, position: LedgerPosition) -> Classifier:
+        if self._live_classifier and state is self._live and position == self._position:
+            return self._live_classifier
         lookups = Lookups(*(each.entries for each in self.lookups(state)))
         return Classifier(state.model.tokenizer, state.model.scorer(), self.scoring(state, position), lookups)
 
@@ -174,13 +177,16 @@ class Keeper:
     def _apply(
         self, db: Connection, state: State, step: Step, site: Site, tokens: Tokens | None = None
     ) -> None:
+        self._live_classifier = None
         state.apply(step, partial(ledger.reading_of, db), tokens)
         state.lineage = state.lineage.with_step(step.revision, site.switched_in)
         self._applied = step.revision
 
     def _announce(self, db: Connection, state: State, position: LedgerPosition) -> None:
+        self._live_classifier = None
         self.rules.catch_up(db, position.head, position.site.rules_revision)
         self.correspondents.catch_up(db, position.site)
         self._live, self._position, self._applied = state, position, position.head.revision
         self._seen = position.head
-        self.on_change(state.model, self.scoring(state, position), self.lookups(state))
+        classifier = self._live_classifier = self.classifier(state, position)
+        self.on_change(state.model, classifier.scoring, self.lookups(state))

@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 _WINDOW: Final = 500
 _SLOT_BITS: Final = 22
 # A token speaks for the class in which it is this many times as common.
-_TIMES_AS_COMMON: Final = 8
+_TIMES_AS_COMMON: Final = 6
 # Within the window a token is taught this often, plus this many times its usual number.
 _FREE_SIGHTINGS: Final = 3
 _TIMES_USUAL: Final = 2
 # A flood of one class would shift every score. So each lesson of the other makes room for this many
 # samples, and only so much room is saved up.
 _SAMPLES_A_LESSON: Final = 5
-_MOST_ROOM: Final = 100
+_MOST_ROOM: Final = 30
 
 
 class SampleFilter:

@@ -119,22 +119,6 @@ class Service:
         await next_stage()
         return verdict
 
-    def classify(
-        self,
-        reading: Reading,
-        door: Door,
-        envelope: Envelope | None = None,
-        threshold: float | None = None,
-        explain: Explain = None,
-    ) -> Verdict:
-        """A message with an envelope is a delivery."""
-        tokenizer = self.shared.tokenizer
-        tokens = tokenizer.tokenize(reading)
-        with self.shared as classifier:
-            if classifier.tokenizer is not tokenizer:
-                tokens = classifier.tokenizer.tokenize(reading)
-            return self._verdict(classifier, tokens, door, reading, envelope, threshold, explain)
-
     async def classify_all(self, questions: Sequence[Question]) -> tuple[list[Verdict], ScoringState]:
         """All from one revision. Other callers are served while the tokens are made."""
         tokenizer = self.shared.latest().tokenizer

@@ -60,8 +60,10 @@ def threshold_from(
     allowed = math.ceil(count * budget)
     floor = rarity - _FLOOR_BELOW_BUDGET + _FLOOR_FOR_SILENCE * unscored / count
     bar = min(max(bar, floor, 0.0, *highest[allowed : allowed + 1]), ceiling)
-    passed = ", good mail that passed without complaint" * bool(unscored)
-    rests_on = f"the scores of {len(highest):,} good messages{passed}, and a budget of {budget * 100:g}% of good mail flagged"
+    known = f"the scores of {len(highest):,} good messages"
+    if unscored:
+        known += ", good mail that passed without complaint,"
+    rests_on = f"{known} and a budget of {budget * 100:g}% of good mail flagged"
     return Threshold(_probability(bar), rests_on, len(highest))
 
 
