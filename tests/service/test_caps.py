@@ -1,5 +1,7 @@
 """What the feedback token can do in a day is bounded, under whatever names."""
 
+import pytest
+
 from tests.service.sample_mail import message, report
 
 
