@@ -35,6 +35,13 @@ _AFTER_THE_SENDER: Final[dict[str, Callable[[], bytes]]] = {
     "100,000 style rules": lambda: (
         _HTML + b"<style>" + b"".join(b".c%d{display:none}" % n for n in range(100_000)) + b"</style>hello"
     ),
+    "100,000 nested media rules": lambda: _HTML + b"<style>" + b"@media (a){" * 100_000 + b"</style>hello",
+    "50,000 described images": lambda: (
+        _HTML + b"hello" + b"<img alt='a b' src='//a.b/?u=http://c.d'>" * 50_000
+    ),
+    "2 MB of disguised words": lambda: b"\nhello " + "pаy s p a m 代*开*发*票 ".encode() * 64_000,
+    "2 MB in two charsets": lambda: "\nhello 发票\n".encode() + b"\xa9 a\n" * 500_000,
+    "A 10 MB invitation": lambda: b"Content-Type: text/calendar\n\nSUMMARY:hello " + b"a\\,b " * 2_000_000,
     "10 MB of distinct words": lambda: b"\nhello " + _noise(9 * _MEGABYTE // 2).hex(" ", 4).encode(),
     "10 MB of GBK": lambda: b"\nhello " + "代开发票".encode("gbk") * (10 * _MEGABYTE // 8),
     "45 MB of random bytes": lambda: b"\nhello " + _noise(45 * _MEGABYTE),

@@ -48,6 +48,8 @@ HIDDEN = [
     styled("display:inline-block;height:0;overflow:hidden", "span"),
     '<font color="#FFFFFF">TEXT</font>',
     "<p hidden><b style='display:block'>TEXT</b></p>",
+    "<noframes><p>TEXT</p></noframes>",
+    "<title style='display:block'>TEXT</title>",
     "<img alt='TEXT' width=1 height=1>",
     "<p hidden><img alt='TEXT'></p>",
     '<p class="a">TEXT</p><style>.a{display:none}</style>',

@@ -110,6 +110,7 @@ def _join_fields(space: Workspace) -> None:
 def assemble_reading(spaces: NDArray[np.void], keeps_widths: bool) -> tuple[int, int]:
     """Write the fields to `packed`, with a NUL byte between them. Gives the size and the suspicions.
 
+    The text comes last, so that it need not be searched for that byte.
     With `keeps_widths`, prose keeps its runs of spaces, which tell where spaced-out words end.
     """
     space = spaces[0]
@@ -132,6 +133,8 @@ def assemble_reading(spaces: NDArray[np.void], keeps_widths: bool) -> tuple[int,
             trim(field)
             data = span_of(field.data)[: field.used]
             suspicions |= SPACED_LETTERS * (field.is_prose and has_spaced_letters(data))
-            used += copy(packed[used:], data) + 1
-            packed[used - 1] = 0
-    return used - 1, suspicions
+            if index != TEXT:
+                used += copy(packed[used:], data) + 1
+                packed[used - 1] = 0
+    text = space.fields[TEXT]
+    return used + copy(packed[used:], span_of(text.data)[: text.used]), suspicions

@@ -27,7 +27,7 @@ def invitation_text(calendar: str) -> str:
     in_alarm = False
     for line in islice(WANTED.finditer(calendar), MAX_LINES):
         with suppress(ValueError):
-            name, _, value = Contentline(line[0]).parts()
+            name, _, value = Contentline(line[0]).parts()  # type: ignore[no-untyped-call]
             if name.upper() in ("BEGIN", "END"):
                 in_alarm = name.upper() == "BEGIN"
             elif not in_alarm:

@@ -18,7 +18,7 @@ from bayesgate.mail.primitives.scan import key
 from bayesgate.mail.reading import Reading
 from bayesgate.mail.record import SEPARATOR
 from bayesgate.mail.split import split_message
-from bayesgate.mail.workspace import LINKS, MAX_BODY, WORKSPACE
+from bayesgate.mail.workspace import HIDDEN, LINKS, MAX_BODY, TEXT, WORKSPACE
 from bayesgate.precompile import compiling_aside
 
 UTF16_MARKS: Final = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -41,18 +41,22 @@ class ThreadMemory(threading.local):
 memory: Final = ThreadMemory()
 
 
+def _assemble(keeps_widths: bool) -> tuple[list[bytes], int]:
+    size, suspicions = assemble_reading(memory.space, keeps_widths)
+    fields = memory.packed[:size].tobytes().split(SEPARATOR, HIDDEN)
+    fields.insert(TEXT, fields.pop())
+    return fields, suspicions
+
+
 def read_message(raw: bytes, authserv_id: str = "") -> Reading:
     """Text with no headers is a body."""
     if raw.startswith(UTF16_MARKS):  # saved by a Windows editor or shell, headers and all
         raw = decode(raw[:MAX_BODY], "utf-16").encode()
-    space = memory.space
-    if count := split_message(raw, space, False):
+    if count := split_message(raw, memory.space, False):
         convert_pieces(memory.pieces, count, memory.pool)
-    size, suspicions = assemble_reading(space, False)
-    fields = memory.packed[:size].tobytes().split(SEPARATOR)
+    fields, suspicions = _assemble(False)
     if suspicions:
-        size, _ = assemble_reading(space, True)
-        undo_disguises(fields, memory.packed[:size].tobytes().split(SEPARATOR), suspicions)
+        undo_disguises(fields, _assemble(True)[0], suspicions)
     return Reading(*fields, *read_origin(raw, fields[LINKS], authserv_id))
 
 

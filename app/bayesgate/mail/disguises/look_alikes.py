@@ -29,7 +29,8 @@ def _by_name(letter: str) -> str | None:
 
 
 def _confusable_with(letter: str) -> list[str]:
-    from confusable_homoglyphs import confusables  # slow to import, and few messages need it
+    # Slow to import, and few messages need it.
+    from confusable_homoglyphs import confusables  # type: ignore[import-untyped]
 
     found = confusables.is_confusable(letter) if len(letter) == 1 else None
     return [each["c"] for each in found[0]["homoglyphs"]] if found else []

@@ -49,13 +49,10 @@ def _join(row: re.Match[str]) -> str:
     return joined if sum(lengths) >= shortest and len(inner) < WIDEST_GAP else row[0]
 
 
-def _join_in_line(line: str) -> str:
-    if not line.isascii():
-        return MARKED_CHINESE.sub(lambda row: row[0][::2], ROW.sub(_join, line))
-    outline = line.encode().translate(OUTLINE)
-    return ROW.sub(_join, line) if b" a a " in outline or b" a  " in outline else line
-
-
 def join_spaced_letters(text: str) -> str:
     """The text must still have its runs of spaces."""
-    return "\n".join(map(_join_in_line, text.split("\n")))
+    lines = text.split("\n")
+    for number, outline in enumerate(text.encode().translate(OUTLINE).decode("latin-1").split("\n")):
+        if " a a " in outline or " a  " in outline or not outline.isascii():
+            lines[number] = MARKED_CHINESE.sub(lambda row: row[0][::2], ROW.sub(_join, lines[number]))
+    return "\n".join(lines)

@@ -14,6 +14,7 @@ VOID: Final = TAG_IDS << 1  # has no content and no end tag
 RAW: Final = TAG_IDS << 2  # its content is neither markup nor shown
 KNOWN: Final = TAG_IDS << 3
 TABULAR: Final = TAG_IDS << 4  # it grows to fit its content
+UNSHOWN: Final = TAG_IDS << 5  # its content is markup that a browser does not show
 
 _FLAGS: Final = {
     name: flags
@@ -24,7 +25,8 @@ _FLAGS: Final = {
         BREAKS | TABULAR: "table tbody td tfoot thead tr",
         BREAKS | VOID: "br hr input",
         VOID: "area base col embed head img link meta param source wbr",
-        RAW: "iframe noembed noframes script style template title",
+        RAW: "script style title",
+        UNSHOWN: "iframe noembed noframes template",
         0: "a b big code em font i s small span strong sub sup u xml",
     }.items()
     for name in names.split()

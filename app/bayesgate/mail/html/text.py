@@ -12,6 +12,7 @@ from bayesgate.mail.html.elements import (
     ROOT,
     STYLE,
     TABLE,
+    UNSHOWN,
     VOID,
     close_element,
     close_implied,
@@ -135,7 +136,10 @@ def _read_tag(space: Workspace, html: Span, at: int) -> tuple[int, int, int, Spa
         end = _raw_end(html, at, name)
         if tag == STYLE:
             read_stylesheet(space, html[at:end], note)
+        if end == len(html) or look & BLOCK:  # some mail clients show it then
+            _write_unseen(space, html[at:end])
         return end, tag, GONE, html[:0]
+    look |= GONE * (tag & UNSHOWN != 0)
     if not tag & VOID:
         open_element(space, tag, look)
     return at, tag, look, note[skip_space(note, 0) : MAX_ALT if tag == IMG else 0]
