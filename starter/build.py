@@ -12,6 +12,7 @@ from typing import Final
 import numpy as np
 
 from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
+from bayesgate.labels import HAM, SPAM
 from bayesgate.mail import Reading
 from bayesgate.model import ModelSettings, dump_table, train
 from bayesgate.model.inspection import compacted
@@ -28,6 +29,8 @@ _TOKENS: Final = 45_000
 _DECIMALS: Final = 2
 # The written messages are few and short, and stand for all of today's mail and all Chinese good mail.
 _PASSES_OVER_WRITTEN: Final = 10
+# Its plain counts stand for a few hundred messages, so that a site's own mail soon outweighs them.
+_PLAIN_SHARE: Final = 0.05
 
 
 def build(folder: Path) -> bytes:
@@ -46,6 +49,8 @@ def build(folder: Path) -> bytes:
             "date_range": public.date_range(),
             "evaluation": None,
         }
+    model.table.counts[:, [SPAM, HAM]] *= _PLAIN_SHARE
+    model.totals.messages = [count * _PLAIN_SHARE for count in model.totals.messages]
     table = b"".join(dump_table(compacted(model, _TOKENS, _DECIMALS), provenance))
     if len(table) > _MOST_BYTES:
         raise TooLargeError(f"the table has {len(table):,} bytes, and may have {_MOST_BYTES:,}")

@@ -1,11 +1,8 @@
-import json
-import subprocess
-import sys
 from pathlib import Path
 
 from bayesgate.model import load_table
 from bayesgate.paths import STARTER_TABLE
-from tests.harness import run_cli
+from starter.build import build
 from tests.training.made_up_mail import write_folder
 
 ROOT = Path(__file__).parents[2]
@@ -40,14 +37,12 @@ HAM = [
 ]
 
 
-def test_a_newcomers_first_messages_get_the_right_label_and_no_action(tmp_path):
+def test_a_newcomers_first_messages_get_the_right_label_and_no_action(start_server):
     learned = "".join(path.read_text() for path in (ROOT / "starter").glob("*.tsv"))
     texts = SPAM + HAM
     assert not [text for text in texts if text.rpartition("\n")[2] in learned]
-    for number, text in enumerate(texts):
-        (tmp_path / str(number)).write_text(text)
-    done = run_cli("score", *range(len(texts)), "--json", "--store", "store", cwd=tmp_path)
-    verdicts = dict(zip(texts, map(json.loads, done.stdout.splitlines()), strict=True))
+    server = start_server()
+    verdicts = {text: server.http.post("/score", content=text).json() for text in texts}
     assert [text for text in texts if verdicts[text]["label"] == "spam"] == SPAM
     assert {(each["threshold"], each["enforcing"], each["action"]) for each in verdicts.values()} == {
         (0.7, False, "accept")
@@ -63,8 +58,7 @@ def test_the_build_gives_the_same_table_twice_and_learns_no_headers(tmp_path):
     write_folder(tmp_path / "easy_ham", range(20), False)
     (tmp_path / "easy_ham" / "extra").write_text("From: zanzibar@example.org\nSubject: quokka\n\nwombat\n")
     for name in ("one", "two"):
-        command = [sys.executable, "-m", "starter.build", tmp_path, "--output", tmp_path / name]
-        subprocess.run(command, cwd=ROOT, check=True)
+        (tmp_path / name).write_bytes(build(tmp_path))
     text = (tmp_path / "one").read_text()
     assert text == (tmp_path / "two").read_text()
     assert "quokka" in text and "wombat" in text and "zanzibar" not in text
