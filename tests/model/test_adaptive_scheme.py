@@ -3,6 +3,7 @@
 import json
 import math
 
+import numpy as np
 import pytest
 
 from tests.service.sample_mail import message, scores, teach
@@ -23,17 +24,20 @@ def saved_table(server):
 def test_a_score_follows_from_the_table_by_the_documented_formula(server):
     table = saved_table(server)
     [block], (spam, ham) = table["blocks"], table["totals"]["messages"]
-    verdict = server.score("claim the budget prize", subject="Hello", explain="all")
+    verdict = server.score("claim the budget prize", subject="Casino", explain="all")
+    spam_errors, ham_errors = (each + 4 for each in table["totals"]["errors"])
+    evening = (spam_errors / ham_errors) ** (0.1 + 0.8 * 300 / (300 + spam + ham))
+    factors = [1, (spam + 1) / (ham + 1), min(1, 1 / evening), min(1, evening)]
+    columns = zip(*(block[name] for name in ("spam", "ham", "spam_errors", "ham_errors")), strict=True)
+    counts = dict(zip(block["tokens"], np.array(list(columns)), strict=True))
+    counts["subject:casino"] = 0.1 * counts["casino"]
     total = size = 0
     for token in (each["token"] for each in verdict["evidence"]):
         emphasis = 3 if token.startswith("subject:") else 0.5 if " " in token else 1
+        s, h, s_errors, h_errors = counts.get(token, np.zeros(4)) * factors + 0.4
+        total += emphasis * 0.0225 * (9 * math.log(s_errors / h_errors) + 2 * math.log(s / h))
         size += emphasis
-        if token in block["tokens"]:
-            count = {name: values[block["tokens"].index(token)] for name, values in block.items()}
-            errors = (count["spam_errors"] + 0.4) / (count["ham_errors"] + 0.4)
-            plain = (count["spam"] + 0.4) / (count["ham"] * (spam + 1) / (ham + 1) + 0.4)
-            total += emphasis * (0.2 * math.log(errors) + 0.045 * math.log(plain))
-    assert verdict["log_odds"] == pytest.approx(total / (size / 100) ** 0.6)
+    assert verdict["log_odds"] == pytest.approx(total / (size / 100) ** 0.67)
 
 
 def test_a_corrected_message_gets_the_reported_label_and_its_neighbours_keep_theirs(server):

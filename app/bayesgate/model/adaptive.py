@@ -50,14 +50,16 @@ class Adaptive(Scheme):
         return weigh_tokens(keys, rows, *view)
 
     def errors(self, tokens: Tokens, side: int, weighed: Weighed, prior: float) -> tuple[float, float]:
-        evidence, stretch, start, end = weighed
-        # A short message has few tokens to carry a correction, and few with which to do harm.
-        least_belief = min(1.0, _LEAST_BELIEF * math.sqrt(USUAL_LENGTH / (_count_seen(tokens.keys) + 1)))
+        evidence, stretch, start, end, has_decided = weighed
         if side == SPAM:
-            return _error(prior + evidence, least_belief), 0.0
-        error = _error(-prior - evidence, least_belief)
-        in_stretch = _error(_TEACHING_PENALTY - prior - stretch, least_belief) if end > start else 0.0
-        return error, max(0.0, _STRETCH_SHARE * in_stretch - error)
+            return _error(prior + evidence, _count_seen(tokens.keys)), 0.0
+        error = _error(-prior - evidence, _count_seen(tokens.keys))
+        if start == end:
+            return error, 0.0
+        # Only the stretch can carry the correction of a verdict that it decided.
+        correction = _error(-prior - evidence, end - start) if has_decided else 0.0
+        in_stretch = _STRETCH_SHARE * _error(_TEACHING_PENALTY - prior - stretch, end - start)
+        return error, max(in_stretch, correction, error) - error
 
     def count(
         self, table: Table, totals: Totals, tokens: Tokens, rows: Rows, side: int, amounts: Amounts
@@ -77,8 +79,10 @@ class Adaptive(Scheme):
         return occupied
 
 
-def _error(log_odds: float, least_belief: float) -> float:
+def _error(log_odds: float, tokens: int) -> float:
     """How much a report teaches, from 0 to 1, given the log odds that the model gave to its label."""
+    # A short message has few tokens to carry a correction, and few with which to do harm.
+    least_belief = min(1.0, _LEAST_BELIEF * math.sqrt(USUAL_LENGTH / (tokens + 1)))
     return sigmoid(_MARGIN - log_odds) * max(sigmoid(_TRUST + log_odds), least_belief)
 
 

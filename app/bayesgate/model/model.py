@@ -67,7 +67,7 @@ class Model:
         start = end = 0
         if scheme.learns_by_scoring:
             rows, prior = np.empty(len(tokens.keys), np.int32), logit(totals.prior)
-            evidence, _, start, end = weighed = self.scorer().weigh(tokens, rows)
+            evidence, _, start, end, _ = weighed = self.scorer().weigh(tokens, rows)
             error, stretch_error = scheme.errors(tokens, side, weighed, prior)
             if scores is not None:
                 scores.append(prior + evidence)

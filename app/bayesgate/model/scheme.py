@@ -22,7 +22,7 @@ class Amounts(NamedTuple):
     """What a message added to a table, in stored units. A lesson of format 1 has only the first four."""
 
     messages: float
-    count: float  # to each token's count, times its value
+    each: float  # to each token's count, times its value
     error: float  # to each token's count of errors
     halvings: int  # the table's, at the time
     tokenizer: int = 1
@@ -38,7 +38,7 @@ class Amounts(NamedTuple):
     def times(self, factor: float) -> "Amounts":
         return self._replace(
             messages=self.messages * factor,
-            count=self.count * factor,
+            each=self.each * factor,
             error=self.error * factor,
             stretch_error=self.stretch_error * factor,
         )
@@ -47,15 +47,16 @@ class Amounts(NamedTuple):
 class View(NamedTuple):
     """A table as scoring sees it."""
 
-    index: Rows
+    slots: Rows
     keys: NDArray[np.uint64]
     counts: Floats
     salt: int
     figures: Floats  # what `Scheme.figures` gave
 
 
-# The log odds of spam without the prior; then the log odds, start and end of the body's worst stretch.
-Weighed = tuple[float, float, int, int]
+# The log odds of spam without the prior; then the log odds, start and end of the body's worst stretch, and
+# whether that decided.
+Weighed = tuple[float, float, int, int, bool]
 
 
 class Scheme(ABC):

@@ -59,7 +59,7 @@ class Scorer:
         evidence = self._scheme.weigh(self.view, tokens.at(kept), rows[kept], own)[0]
         if len(weights):
             weights[:], weights[kept] = 0.0, own
-        return evidence, 0.0, 0, 0
+        return evidence, 0.0, 0, 0, False
 
 
 @compiled

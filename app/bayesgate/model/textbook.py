@@ -26,14 +26,14 @@ class Multinomial(Scheme):
         return totals.scale, self.settings.alpha, ham / spam
 
     def weigh(self, view: View, tokens: Tokens, rows: Rows, weights: Floats) -> Weighed:
-        find(tokens.keys, view.index, view.keys, view.salt, rows)
+        find(tokens.keys, view.slots, view.keys, view.salt, rows)
         values = self.values(view.counts, tokens, rows)
         own = self.token_weights(view, tokens.keys, rows)
         total, squares = _sums(view.counts, rows, values, own)
         length = (math.sqrt(squares) or 1.0) if self.settings.normalize_length else 1.0
         if len(weights):
             weights[:] = own * values / length
-        return (total + self.weight_of_absence(view)) / length, 0.0, 0, 0
+        return (total + self.weight_of_absence(view)) / length, 0.0, 0, 0, False
 
     def token_weights(self, view: View, keys: NDArray[np.uint64], rows: Rows) -> Floats:
         return _multinomial_weights(view.counts, rows, view.figures)
@@ -42,7 +42,7 @@ class Multinomial(Scheme):
         self, table: Table, totals: Totals, tokens: Tokens, rows: Rows, side: int, amounts: Amounts
     ) -> int:
         total, occupied = _add(
-            table.counts, rows, self.values(table.counts, tokens, rows), side, amounts.count
+            table.counts, rows, self.values(table.counts, tokens, rows), side, amounts.each
         )
         totals.tokens[side] = max(totals.tokens[side] + total, 0.0)
         return occupied

@@ -22,7 +22,7 @@ from bayesgate.model.weights import (
     weight_of,
     weights_of,
 )
-from bayesgate.tokens.keys import DETAIL, HEADLINE, HIDDEN, MARK, ORIGIN, PAIR, kind_of
+from bayesgate.tokens.keys import DETAIL, HEADLINE, HIDDEN, MARK, ORIGIN, PAIR, ZERO, kind_of
 
 USUAL_LENGTH: Final = 100
 # Stretches are runs of 2, 4, 8, ... blocks of this much emphasis: a sentence, then a paragraph.
@@ -43,7 +43,7 @@ class Sums(NamedTuple):
     fields: Fields
     headlines: Fields  # what goes with a stretch: no details, since padding brings its links along
     seen: int  # blocks of the visible body
-    count: int  # and with those of the hidden
+    blocks: int  # and with those of the hidden
 
 
 @compiled
@@ -111,7 +111,7 @@ def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, blocks: Floa
     """Fill `blocks`, and add up the other tokens."""
     blocks[0] = 0.0
     origin = weight = size = detail_weight = detail_size = 0.0
-    at = seen = count = np.int64(0)  # a plain 0 would have kernels compiled twice
+    at = seen = count = ZERO
     while at < len(keys):
         kind = kind_of(keys[at])
         if kind < HEADLINE:
@@ -135,11 +135,10 @@ def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, blocks: Floa
 @compiled
 def _with_hidden(blocks: Floats, sums: Sums, penalty: float) -> tuple[float, int, int]:
     """The highest log odds, and their blocks, should the hidden text be visible after all."""
-    start = np.int64(0)
-    whole = _read(blocks, start, sums.count, sums.fields)[0]
-    whole -= _HIDDEN_PENALTY * blocks[sums.seen, _SIZE] / blocks[sums.count, _SIZE]
-    stretch, first, last = _worst_stretch(blocks, sums.seen, sums.count, sums.headlines)
-    return (whole, start, sums.count) if whole > stretch - penalty else (stretch - penalty, first, last)
+    whole = _read(blocks, ZERO, sums.blocks, sums.fields)[0]
+    whole -= _HIDDEN_PENALTY * blocks[sums.seen, _SIZE] / blocks[sums.blocks, _SIZE]
+    stretch, first, last = _worst_stretch(blocks, sums.seen, sums.blocks, sums.headlines)
+    return (whole, ZERO, sums.blocks) if whole > stretch - penalty else (stretch - penalty, first, last)
 
 
 @compiled
@@ -152,18 +151,17 @@ def weigh(
     figures: Floats,
     rows: Rows,
     weights: Floats,
-) -> tuple[float, float, int, int]:
+) -> tuple[float, float, int, int, bool]:
     """See `Scheme.weigh`."""
     find(keys, index, table_keys, salt, rows)
     trust = trust_of(figures)
     ratios = ratios_of(keys, rows, index, table_keys, counts, salt, trust)
     blocks = np.empty((len(keys) + 1, 3))
     sums = _sum_up(keys, ratios, trust, blocks)
-    zero = np.int64(0)
 
-    whole, length = _read(blocks, zero, sums.seen, sums.fields)
-    visible, deciding = sums.origin + whole, _places(blocks, zero, sums.seen)
-    stretch, first, last = _worst_stretch(blocks, zero, sums.seen, sums.headlines)
+    whole, length = _read(blocks, ZERO, sums.seen, sums.fields)
+    visible, deciding = sums.origin + whole, _places(blocks, ZERO, sums.seen)
+    stretch, first, last = _worst_stretch(blocks, ZERO, sums.seen, sums.headlines)
     start, end = _places(blocks, first, last)
     by_stretch = _discounted(sums.origin + stretch - trust.penalty)
     is_whole = visible >= by_stretch
@@ -172,13 +170,15 @@ def weigh(
 
     from_hidden, convicting = 0.0, (0, 0)
     seen_size = blocks[sums.seen, _SIZE]
-    if blocks[sums.count, _SIZE] - seen_size > min(seen_size, _PREVIEW_SIZE):
+    if blocks[sums.blocks, _SIZE] - seen_size > min(seen_size, _PREVIEW_SIZE):
         log_odds, first, last = _with_hidden(blocks, sums, trust.penalty)
         from_hidden = max(_discounted(sums.origin + log_odds) - visible, 0.0)
         convicting = _places(blocks, first, last)
+        if from_hidden:
+            stretch, (start, end) = log_odds + trust.penalty, convicting
 
     if len(weights):
         weights_of(keys, ratios, trust, weights)
         share_visible(keys, deciding, is_whole, length, weights)
         share_hidden(keys, convicting, from_hidden, weights)
-    return visible + from_hidden, sums.origin + stretch, start, end
+    return visible + from_hidden, sums.origin + stretch, start, end, from_hidden > 0 or not is_whole

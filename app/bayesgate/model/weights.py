@@ -75,7 +75,7 @@ def ratios_of(
 
 
 @compiled
-def weight_of(kind: np.int64, ratio: float, trust: Trust) -> float:
+def weight_of(kind: int, ratio: float, trust: Trust) -> float:
     """A token's log odds, before any damping by length."""
     return float(trust.origin_gain if kind == ORIGIN else trust.word_gain * EMPHASIS[kind]) * math.log(ratio)
 

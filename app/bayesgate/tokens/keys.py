@@ -6,7 +6,7 @@ what kind of token it is.
 
 import secrets
 from functools import reduce
-from typing import Final
+from typing import Final, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from bayesgate.jit import compiled
 from bayesgate.mail.kept_headers import KEPT_HEADERS
 
+# For an argument of a kernel, which a plain 0 would have compiled a second time.
+ZERO: Final = cast(int, np.int64(0))
 EMPTY_HASH: Final = np.uint64(0xCBF29CE484222325)
 _ODD: Final = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, which spreads bits well
 _HALF: Final = np.uint64(32)
@@ -69,12 +71,12 @@ def kind_of_field(state: np.uint64) -> int:
 
 
 @compiled
-def kind_of(key: np.uint64) -> np.int64:
-    return np.int64(key & KIND_BITS)
+def kind_of(key: np.uint64) -> int:
+    return int(np.int64(key & KIND_BITS))
 
 
 @compiled
-def is_hidden(key: np.uint64) -> np.bool_:
+def is_hidden(key: np.uint64) -> bool:
     return (kind_of(key) | PAIR) == HIDDEN + PAIR
 
 

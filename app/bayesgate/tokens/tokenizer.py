@@ -10,7 +10,7 @@ from bayesgate.jit import compiled
 from bayesgate.mail.reading import SUPPLEMENT, Reading
 from bayesgate.tokens.fields import lay_out
 from bayesgate.tokens.folding import SPARE_ROOM, fold, folding_tables
-from bayesgate.tokens.keys import PAIR, SALT, kind_of
+from bayesgate.tokens.keys import PAIR, SALT, ZERO, kind_of
 from bayesgate.tokens.refining import Refiner
 from bayesgate.tokens.settings import TokenSettings
 from bayesgate.tokens.splitting import OCCURRENCES, merge_repeats, split, split_verbatim
@@ -109,9 +109,8 @@ def _cut(
     spans: NDArray[np.int32],
 ) -> tuple[int, int, bool]:
     """Fill the last three. Return how much of `folded` is used, how many tokens, and whether that is all."""
-    start = np.int64(0)  # a plain 0 would have `split` compiled twice
     length = fold(text, characters, expansions, compositions, folded[:MOST_CHARACTERS])
-    seen = split(folded, start, length, word_pairs, whole_runs, keys[:MOST_CHARACTERS], spans)
+    seen = split(folded, ZERO, length, word_pairs, whole_runs, keys[:MOST_CHARACTERS], spans)
     is_whole = length < MOST_CHARACTERS - SPARE_ROOM
     sent = seen + split_verbatim(origin, folded, length, keys[seen:], spans[seen:])
     start = length + len(origin)

@@ -1,0 +1,65 @@
+"""Whatever is learned can be subtracted exactly, or is refused by name."""
+
+import json
+
+import pytest
+
+from bayesgate.errors import ConflictError
+from bayesgate.model import Model, ModelSettings, train
+from bayesgate.model.inspection import same
+from bayesgate.model.scheme import Amounts
+from bayesgate.tokens import TOKENIZER_VERSION
+from tests.model.made_up import ORIGINS, evidence, mail, prose, tokenize, trained
+
+LONG = mail(
+    False, 0, text=prose(False, 0, 400) + b" " + prose(True, 0), hidden=b"a preview", origin=ORIGINS[False]
+)
+
+
+@pytest.mark.parametrize("scheme", ["adaptive", "multinomial", "bernoulli", "tfidf"])
+@pytest.mark.parametrize("is_spam", [True, False])
+def test_a_lesson_is_unlearned_exactly_after_any_decay(scheme, is_spam):
+    model = trained(20, ORIGINS.get, ModelSettings.for_scheme(scheme))
+    model.decay(2.0**-29)
+    for seed in range(4):  # so that the table is not swept empty
+        model.learn(tokenize(mail(seed % 2 == 0, seed, origin=ORIGINS[seed % 2 == 0])), seed % 2 == 0)
+    model.sweep()
+    before, tokens = model.copy(), model.tokenizer.tokenize(LONG)
+    lesson = json.loads(json.dumps(model.learn(tokens, is_spam, weight=0.7)))
+    for each in (model, before):
+        each.decay(0.3)
+    assert model.totals.halvings and not same(model, before)
+    model.unlearn(tokens, is_spam, lesson)
+    assert same(model, before)
+
+
+def test_so_is_what_good_mail_taught_of_its_worst_stretch():
+    model = trained(20, ORIGINS.get)
+    before, lesson = model.copy(), model.learn(tokenize(LONG), False)
+    assert Amounts.of(lesson).stretch_error > 0.1
+    model.unlearn(tokenize(LONG), False, lesson)
+    assert same(model, before)
+
+
+def test_a_weight_scales_the_whole_lesson():
+    whole, part = (Amounts.of(trained(20).learn(tokenize(LONG), False, weight=each)) for each in (1.0, 0.25))
+    assert part == whole.times(0.25)
+
+
+def test_a_lesson_of_another_tokenizer_is_refused():
+    model = Model(ModelSettings())
+    lesson = Amounts.of(model.learn(tokenize(LONG), True))
+    assert model.can_unlearn(lesson)
+    foreign = lesson._replace(tokenizer=TOKENIZER_VERSION + 1)
+    assert not model.can_unlearn(foreign)
+    with pytest.raises(ConflictError, match="tokenizer"):
+        model.unlearn(tokenize(LONG), True, foreign)
+    assert model.messages == (1, 0)
+
+
+def test_training_gives_each_score_from_before_the_message_was_learned():
+    readings, scores = [mail(True, 0), mail(False, 0), mail(True, 1)], []
+    examples = list(zip(map(tokenize, readings), (True, False, True), strict=True))
+    train(ModelSettings(), examples, scores)
+    assert scores[0] == 0
+    assert scores[2] == pytest.approx(evidence(train(ModelSettings(), examples[:2]), readings[2]))
