@@ -50,16 +50,7 @@ class Adaptive(Scheme):
         return weigh_tokens(keys, rows, *view)
 
     def errors(self, tokens: Tokens, side: int, weighed: Weighed, prior: float) -> tuple[float, float]:
-        evidence, stretch, start, end, has_decided = weighed
-        if side == SPAM:
-            return _error(prior + evidence, _count_seen(tokens.keys)), 0.0
-        error = _error(-prior - evidence, _count_seen(tokens.keys))
-        if start == end:
-            return error, 0.0
-        # Only the stretch can carry the correction of a verdict that it decided.
-        correction = _error(-prior - evidence, end - start) if has_decided else 0.0
-        in_stretch = _STRETCH_SHARE * _error(_TEACHING_PENALTY - prior - stretch, end - start)
-        return error, max(in_stretch, correction, error) - error
+        return _errors(tokens.keys, side, prior, *weighed)
 
     def count(
         self, table: Table, totals: Totals, tokens: Tokens, rows: Rows, side: int, amounts: Amounts
@@ -79,19 +70,40 @@ class Adaptive(Scheme):
         return occupied
 
 
+_sigmoid: Final = compiled(sigmoid)
+
+
+@compiled
 def _error(log_odds: float, tokens: int) -> float:
     """How much a report teaches, from 0 to 1, given the log odds that the model gave to its label."""
     # A short message has few tokens to carry a correction, and few with which to do harm.
     least_belief = min(1.0, _LEAST_BELIEF * math.sqrt(USUAL_LENGTH / (tokens + 1)))
-    return sigmoid(_MARGIN - log_odds) * max(sigmoid(_TRUST + log_odds), least_belief)
+    return _sigmoid(_MARGIN - log_odds) * max(_sigmoid(_TRUST + log_odds), least_belief)
 
 
 @compiled
-def _count_seen(keys: NDArray[np.uint64]) -> int:
-    count = 0
-    for key in keys:
-        count += kind_of(key) != ORIGIN and not is_hidden(key)
-    return count
+def _errors(
+    keys: NDArray[np.uint64],
+    side: int,
+    prior: float,
+    evidence: float,
+    stretch: float,
+    start: int,
+    end: int,
+    has_decided: bool,
+) -> tuple[float, float]:
+    seen = 0
+    for at in range(len(keys)):
+        seen += (kind_of(keys[at]) != ORIGIN) & (not is_hidden(keys[at]))
+    if side == SPAM:
+        return _error(prior + evidence, seen), 0.0
+    error = _error(-prior - evidence, seen)
+    if start == end:
+        return error, 0.0
+    # Only the stretch can carry the correction of a verdict that it decided.
+    correction = _error(-prior - evidence, end - start) if has_decided else 0.0
+    in_stretch = _STRETCH_SHARE * _error(_TEACHING_PENALTY - prior - stretch, end - start)
+    return error, max(in_stretch, correction, error) - error
 
 
 @compiled
@@ -108,6 +120,7 @@ def _add(
 ) -> tuple[float, int, bool]:
     """The change in the column's sum and in the rows occupied, and whether any token tells of the origin."""
     total, occupied, has_origin = 0.0, 0, False
+    own, errors = np.uint64(side), np.uint64(ERRORS + side)
     for at in range(len(rows)):
         kind = kind_of(keys[at])
         has_origin |= kind == ORIGIN
@@ -117,7 +130,9 @@ def _add(
         change, filled = add_to_row(counts, row, side, count)
         total += change
         occupied += filled
-        in_stretch = start <= at < end if kind < HEADLINE else kind != ORIGIN
-        errors = changed_in_kernel(counts[row, ERRORS + side], error + stretch_error * in_stretch)
-        counts[row, ERRORS + side] = errors if counts[row, side] > 0 else 0.0
+        added = error
+        if stretch_error and (start <= at < end if kind < HEADLINE else kind != ORIGIN):
+            added += stretch_error
+        # A token with no count left has no errors either.
+        counts[row, errors] = changed_in_kernel(counts[row, errors], added) * (counts[row, own] > 0)
     return total, occupied, has_origin

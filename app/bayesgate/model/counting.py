@@ -23,7 +23,7 @@ changed_in_kernel: Final = compiled(changed)
 @compiled
 def add_to_row(counts: Floats, row: np.uint64, side: int, amount: float) -> tuple[float, int]:
     """The change in the count, and 1 or -1 if the row became occupied or vacant."""
-    was_occupied = counts[row, SPAM] + counts[row, HAM] > 0
-    before = counts[row, side]
-    counts[row, side] = changed_in_kernel(before, amount)
-    return counts[row, side] - before, int(counts[row, SPAM] + counts[row, HAM] > 0) - int(was_occupied)
+    own, other = np.uint64(side), np.uint64(SPAM + HAM - side)
+    before, is_alone = counts[row, own], counts[row, other] == 0
+    after = counts[row, own] = changed_in_kernel(before, amount)
+    return after - before, (int(after > 0) - int(before > 0)) * is_alone

@@ -47,9 +47,11 @@ def figures_of(settings: ModelSettings, totals: Totals) -> tuple[float, ...]:
 
 @compiled
 def trust_of(figures: Floats) -> Trust:
-    alpha, length_power, subject_share, scale = figures[:4]
-    spam, ham, spam_errors, ham_errors = figures[4:8] * scale
-    origin_spam, origin_ham, origin_spam_errors, origin_ham_errors, stretched = figures[8:] * scale
+    alpha, length_power, subject_share, scale = figures[0], figures[1], figures[2], figures[3]
+    spam, ham = figures[4] * scale, figures[5] * scale
+    spam_errors, ham_errors = figures[6] * scale, figures[7] * scale
+    origin_spam, origin_ham = figures[8] * scale, figures[9] * scale
+    origin_spam_errors, origin_ham_errors, stretched = figures[10], figures[11], figures[12] * scale
     smaller = min(spam, ham)
     with_origin = min(origin_spam, origin_ham) / (smaller + 1)
     of_words = 1 - _YOUNG_WORDS_DISCOUNT * with_origin * _youth(smaller)

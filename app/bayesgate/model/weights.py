@@ -58,8 +58,10 @@ def ratios_of(
         held = counts[row, 0], counts[row, 1], counts[row, 2], counts[row, 3]
         ratio = _ratio(held, for_origin if kind == ORIGIN else for_words, alpha)
         ratios[place] = max(ratio, 1.0) if kind == MARK else ratio
-    twins = np.empty(with_twins, np.int32)
-    find(np.array([twin_of(keys[place]) for place in twinned[:with_twins]]), index, table_keys, salt, twins)
+    twin_keys, twins = np.empty(with_twins, np.uint64), np.empty(with_twins, np.int32)
+    for each in range(with_twins):
+        twin_keys[each] = twin_of(keys[twinned[each]])
+    find(twin_keys, index, table_keys, salt, twins)
     for each in range(with_twins):
         place, twin = twinned[each], twins[each]
         if twin >= 0:
