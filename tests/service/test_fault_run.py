@@ -52,6 +52,11 @@ class Faults:
         with self.load.disturbed[node].going_on():
             yield node
 
+    def wait_for_a_report(self):
+        """No fault may leave the ledger locked."""
+        so_far = len(self.load.acknowledged)
+        eventually(lambda: len(self.load.acknowledged) > so_far + 2, 40)
+
     def kill_a_worker(self):
         with self.on_a_node() as node:
             worker = self.rng.choice(node.workers())
@@ -140,6 +145,7 @@ def test_nothing_acknowledged_is_lost_or_doubled_and_all_workers_agree(start_pro
             for strike in kinds:
                 time.sleep(rng.uniform(0.2, 1.5))
                 strike(faults)
+                faults.wait_for_a_report()
         assert load.faults == [] and load.counts["scores"] and load.counts["admin changes"]
 
         fresh = start_server(store=tmp_path / "fresh", database_url=url)

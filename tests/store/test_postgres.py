@@ -2,7 +2,9 @@
 
 import socket
 from contextlib import closing
+from pathlib import Path
 
+import psycopg
 import pytest
 
 from bayesgate.errors import InvalidInputError, UnavailableError
@@ -102,6 +104,18 @@ def test_a_connection_that_goes_silent_with_the_lock_is_cut_and_frees_it(start_s
         assert refused.status_code == 503 and "stopped answering" in refused.json()["detail"]
         assert server.report("pills", "spam")["status"] == "learned"
         server.stop()
+
+
+def test_a_lock_that_was_held_into_a_silence_is_freed_after_it(start_server, postgres, impatient):
+    url = postgres.new_database()
+    start_server("--no-starter", database_url=url).stop()
+    with Relay(postgres.port) as relay, closing(open_store(Path(), relay.url(url)).database) as database:
+        with pytest.raises(UnavailableError, match="stopped answering"), database.connect() as db:
+            ledger.lock_head(db)
+            with relay.silent():
+                db.commit()
+        with psycopg.connect(url) as other:
+            other.execute("SET lock_timeout = '20s'; SELECT * FROM head FOR UPDATE")
 
 
 def test_a_node_comes_back_from_a_silence_and_stops_during_one(start_process, postgres, tmp_path):

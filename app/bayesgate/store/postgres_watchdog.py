@@ -77,6 +77,8 @@ class Watchdog:
         self._parameters = parameters
         self._lock = threading.Lock()
         self._waits: set[_Wait] = set()
+        # The server may not notice a cut and keep that transaction's locks, so it is told when it can be.
+        self._cut_at: dict[str, float] = {}
         self._is_running = False
         self._is_hurried = False
 
@@ -118,25 +120,29 @@ class Watchdog:
         while True:
             time.sleep(_WATCH_SECONDS)
             with self._lock:
-                if not self._waits:
+                if not (self._waits or self._cut_at):
                     self._is_running = False
                     return
                 late = [wait for wait in self._waits if time.monotonic() - wait.since > LATE_SECONDS]
             if self._is_hurried:
                 self._cut(late, "it was slow to answer, and this process is stopping")
-            elif late:
+                self._cut_at.clear()
+            elif late or self._cut_at:
                 self._ask_about(late)
 
     def _ask_about(self, late: list[_Wait]) -> None:
         try:
             with self._second_connection() as server:
                 for wait in late:
-                    cause = _cause_to_cut(wait, server.execute(_ACTIVITY, [wait.name]).fetchall())
-                    # The server may not notice the cut, and would keep the locks of its transaction.
-                    if cause and self._cut([wait], cause):
-                        server.execute(_END_TRANSACTION, [wait.name])
+                    if cause := _cause_to_cut(wait, server.execute(_ACTIVITY, [wait.name]).fetchall()):
+                        self._cut([wait], cause)
+                for name in self._cut_at:
+                    server.execute(_END_TRANSACTION, [name])
+                self._cut_at.clear()
         except (psycopg.Error, OSError):
             self._cut(late, "it stopped answering")
+            given_up = time.monotonic() - LOCK_WAIT_SECONDS  # the server has ended those by itself
+            self._cut_at = {name: at for name, at in self._cut_at.items() if at > given_up}
 
     @contextmanager
     def _second_connection(self) -> Iterator[psycopg.Connection[Any]]:
@@ -152,14 +158,12 @@ class Watchdog:
                 deadline.cancel()
                 deadline.join()
 
-    def _cut(self, waits: list[_Wait], cause: str) -> bool:
-        """Whether any of them was still waiting."""
+    def _cut(self, waits: list[_Wait], cause: str) -> None:
         with self._lock:
-            waiting = self._waits.intersection(waits)
-            for wait in waiting:
+            for wait in self._waits.intersection(waits):
                 wait.cut_because = cause
                 _shut(wait.socket)
-        return bool(waiting)
+                self._cut_at[wait.name] = time.monotonic()
 
 
 def _cause_to_cut(wait: _Wait, sessions: list[tuple[bool, bool]]) -> str | None:
