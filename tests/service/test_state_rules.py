@@ -113,7 +113,11 @@ class Walk:
             self.server.call("DELETE", "/prior")
 
     def save(self):
-        self.reference.save(self.server.call("POST", "/admin/models")["version"])
+        saved = self.server.call("POST", "/admin/models")
+        if saved["created"]:
+            self.reference.save(saved["version"])
+        else:
+            assert self.reference.versions[saved["version"]] == self.reference.live
 
     def activate(self):
         version, keep = self.rng.choice(list(self.reference.versions)), self.rng.random() < 0.4

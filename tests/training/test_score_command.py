@@ -58,3 +58,10 @@ def test_a_closed_pipe_ends_it_quietly(site):
         assert process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_with_no_store_named_the_starter_scores_and_none_is_created(tmp_path, monkeypatch):
+    monkeypatch.setattr("bayesgate.paths._CHECKOUT_STORE", tmp_path / "store")
+    done = run_cli("score", "-", input="You have won a prize! Click here to claim your money.")
+    assert done.stdout.startswith("spam\t") and "this is the starter table" in done.stderr
+    assert not list(tmp_path.iterdir())

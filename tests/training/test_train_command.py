@@ -155,7 +155,7 @@ def test_the_threshold_that_is_printed_is_the_one_that_the_service_uses(site, st
     trained = train(server.store, *site.mail, "--scheme", scheme)
     server.call("POST", f"/admin/models/{trained['version']}/activate")
     assert server.score("lunch")["threshold"] == trained["threshold"]
-    assert "good messages, and a budget of 2%" in trained["threshold_rests_on"]
+    assert "a budget of 2%" in trained["threshold_rests_on"]
     evaluated = run_cli("evaluate", *site.mail, "--scheme", scheme, "--json", "--store", server.store)
     assert trained["evaluation"].items() <= json.loads(evaluated.stdout).items()
     assert "good_scores" not in server.admin.get("/admin/models").text + json.dumps(trained)

@@ -15,13 +15,15 @@ from bayesgate.cli.inputs import JobsOption, ThresholdOption
 from bayesgate.cli.mail_batches import opened_batches
 from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption
 from bayesgate.cli.session import Session, open_session
-from bayesgate.errors import InvalidInputError
+from bayesgate.errors import InvalidInputError, NotFoundError
 from bayesgate.sources.folders import mail_under
 from bayesgate.sources.items import Item, LeftOut, Message, RawMessage, Skipped, Unreadable
 from bayesgate.training.wording import printable, skip_line
 
 if TYPE_CHECKING:
+    from bayesgate.scoring.classifier import Classifier
     from bayesgate.scoring.verdict import Explain, Verdict
+    from bayesgate.settings import Settings
 
 # Past this many files, loading the model here and using every core is quicker, and spares the service.
 _MOST_FOR_THE_SERVICE: Final = 1_000
@@ -105,11 +107,10 @@ def _here(
     explain: "Explain",
     line_of: LineOf,
 ) -> Iterator[_Scored]:
-    from bayesgate.runtime.shell import open_model
     from bayesgate.sources.parallel import in_batches, reading_of
 
     settings = session.settings
-    classifier, _ = open_model(settings, version)
+    classifier = _classifier(settings, version)
 
     def score_batch(messages: Iterator[Message | Skipped]) -> _Scored:
         lines, skipped = [], []
@@ -125,6 +126,22 @@ def _here(
         return _Scored("".join(lines), skipped, classifier.scoring.shortfall)
 
     return in_batches(score_batch, items, jobs)
+
+
+def _classifier(settings: "Settings", version: str | None) -> "Classifier":
+    """A newcomer who has no store, and names none, may try the starter."""
+    from bayesgate.runtime.shell import open_model, starter_classifier
+
+    try:
+        return open_model(settings, version)[0]
+    except NotFoundError:
+        if version or settings.model_fields_set & {"store", "database_url", "no_starter"}:
+            raise
+    print(
+        printable(f"Note: there is no store in {settings.store}, so this is the starter table."),
+        file=sys.stderr,
+    )
+    return starter_classifier(settings)
 
 
 def _tokens_to_explain(option: str | None) -> "Explain":

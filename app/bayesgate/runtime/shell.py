@@ -7,9 +7,11 @@ from bayesgate.errors import UnavailableError
 from bayesgate.learning import catalog
 from bayesgate.learning.change import LedgerPosition
 from bayesgate.learning.keeper import Keeper
+from bayesgate.learning.lineage import Lineage
 from bayesgate.learning.rebuilding import lineage_of
 from bayesgate.learning.site import Site
 from bayesgate.learning.state import State
+from bayesgate.paths import STARTER_TABLE
 from bayesgate.runtime.operations import head_of
 from bayesgate.runtime.presence import wait_for_service
 from bayesgate.scoring.classifier import Classifier
@@ -38,6 +40,16 @@ def open_model(settings: Settings, version: str | None = None) -> tuple[Classifi
             state = State.from_table(table, lineage_of(stored))
             position = LedgerPosition(head, Site.model_validate_json(head.site).changed(version=stored.id))
         return keeper.classifier(state, position), state
+
+
+def starter_classifier(settings: Settings) -> Classifier:
+    """What a new store would score with. Nothing is created."""
+    from bayesgate.model import load_table
+
+    with STARTER_TABLE.open("rb") as file:
+        state = State.from_table(load_table(file, "the starter table"), Lineage("starter"))
+    site = Site(version="starter", activated="starter", base="starter")
+    return Keeper(settings).classifier(state, LedgerPosition(ledger.Head(0, "", 0, 0, 0, ""), site))
 
 
 def wait_until_served(store: Store) -> None:
