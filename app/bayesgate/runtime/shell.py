@@ -16,6 +16,7 @@ from bayesgate.runtime.operations import head_of
 from bayesgate.runtime.presence import wait_for_service
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.settings import Settings
+from bayesgate.store.ledger import Head
 from bayesgate.store.store import Store
 
 
@@ -49,7 +50,7 @@ def starter_classifier(settings: Settings) -> Classifier:
     with STARTER_TABLE.open("rb") as file:
         state = State.from_table(load_table(file, "the starter table"), Lineage("starter"))
     site = Site(version="starter", activated="starter", base="starter")
-    return Keeper(settings).classifier(state, LedgerPosition(ledger.Head(0, "", 0, 0, 0, ""), site))
+    return Keeper(settings).classifier(state, LedgerPosition(Head(0, "", 0, 0, 0, ""), site))
 
 
 def wait_until_served(store: Store) -> None:
