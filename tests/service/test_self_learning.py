@@ -56,10 +56,10 @@ def test_a_person_outranks_it_and_cannot_pose_as_it(site):
     assert site.relay.post("/feedback?label=ham&reporter=(SELF)", content="hello").status_code == 422
 
 
-def test_only_the_opening_is_kept(site):
-    deliver(site, good(100, "the project review " * 200 + "Closingsecret"), "ann@site.example")
+def test_only_the_two_ends_are_kept(site):
+    deliver(site, good(100, "Middlesecret ".join(["the project review " * 100] * 2)), "ann@site.example")
     assert learned(site) == 1
-    assert not any(b"Closingsecret" in path.read_bytes() for path in site.store.glob("ledger.*"))
+    assert not any(b"Middlesecret" in path.read_bytes() for path in site.store.glob("ledger.*"))
 
 
 def test_salted_mail_neither_clears_spam_words_nor_makes_new_ones_good(site):

@@ -20,8 +20,9 @@ from bayesgate.store.daily_use import Use
 from bayesgate.store.ledger import Kind
 from bayesgate.store.reports import Status
 
-# Nobody chose to hand this mail over, so only its opening is kept and learned.
-KEPT_BYTES: Final = 2_000
+# Nobody chose to hand this mail over, so only this much of each end is kept and learned. The foot
+# matters: reported spam is learned whole, and would alone teach the words of small print.
+KEPT_BYTES: Final = 1_000
 
 
 class Sample(NamedTuple):
@@ -73,8 +74,11 @@ def _excerpt(reading: Reading) -> Reading:
     """Less all that teaches nothing: the paths of links, the names of files and the message's id."""
     hosts = (b"/".join(link.split(b"/", 3)[:3]).partition(b"?")[0] for link in reading.links.split(b"\n"))
     kinds = (line.partition(b"\t")[0] + b"\t\t" for line in reading.attachments.splitlines())
+    text = reading.text
+    if len(text) > 2 * KEPT_BYTES:
+        text = text[:KEPT_BYTES] + b"\n" + text[-KEPT_BYTES:]
     return reading._replace(
-        text=reading.text[:KEPT_BYTES].decode(errors="ignore").encode(),
+        text=text.decode(errors="ignore").encode(),
         links=b"\n".join(dict.fromkeys(host for host in hosts if b"//" in host)),
         attachments=b"\n".join(kinds),
         hidden=b"",

@@ -17,7 +17,7 @@ from bayesgate.scoring.envelope import Envelope
 from bayesgate.scoring.verdict import Verdict
 
 # In log odds under the trained prior.
-_SURELY_HAM: Final = -3.0
+_SURELY_HAM: Final = -2.0
 _SURELY_SPAM: Final = 7.0
 # Each time that this many more of a class were picked in a day, only half as many are.
 _HALVED_EVERY: Final = 500

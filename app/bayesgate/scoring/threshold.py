@@ -23,7 +23,12 @@ _STANDARD_ERRORS: Final = 0.4
 _FLOOR_BELOW_BUDGET: Final = 4.9
 _FLOOR_FOR_SILENCE: Final = 1.2
 # Every inbox holds some spam, whose scores must not switch the filter off.
-_CEILING_BELOW_BUDGET: Final = 1.5
+_CEILING_BELOW_BUDGET: Final = 1.71
+# A young model scores on a narrow scale, and under that ceiling would catch little. Its own is this share
+# of the distance from its typical good message to even odds. The two are blended up to this many messages.
+_YOUNG_CEILING: Final = 0.65
+_MOST_LOWERED: Final = 2.2
+_YOUNG: Final = (100, 400)
 _BLOCKED_SHARE_OF_BUDGET: Final = 0.001
 # Past these log odds a probability is 1 in all its digits.
 _HIGHEST: Final = 30.0
@@ -54,8 +59,7 @@ def threshold_from(
         *tail, edge = highest[: max(_LEAST_TAIL, int(len(highest) * _TAIL_SHARE)) + 1]
         beyond = (fmean(tail) - edge) * math.log(len(tail) / (count * budget))
         bar = edge + beyond + _STANDARD_ERRORS * abs(beyond) / math.sqrt(len(tail))
-        # The textbook schemes score on a far wider scale.
-        ceiling = max(ceiling, -highest[len(highest) // 2] / 4)
+        ceiling = _ceiling(ceiling, -highest[len(highest) // 2], count)
     # Whatever the fit says, no more of the known scores than the budget may lie above the bar.
     allowed = math.ceil(count * budget)
     floor = rarity - _FLOOR_BELOW_BUDGET + _FLOOR_FOR_SILENCE * unscored / count
@@ -71,6 +75,15 @@ def block_threshold_from(good_scores: Sequence[float], budget: float = DEFAULT_B
     """Refused mail is gone for good, so it must also lie clear of every score that good mail has had."""
     rare = logit(threshold_from(good_scores, budget * _BLOCKED_SHARE_OF_BUDGET).probability)
     return _probability(max(rare, max(good_scores, default=0.0) + 1))
+
+
+def _ceiling(usual: float, distance: float, count: int) -> float:
+    """`distance` is from the median good message to even odds."""
+    if distance > 4 * usual:  # the textbook schemes score on a far wider scale
+        return distance / 4
+    young = min(max(_YOUNG_CEILING * distance, usual - _MOST_LOWERED), usual)
+    youth = min(max((_YOUNG[1] - count) / (_YOUNG[1] - _YOUNG[0]), 0), 1)
+    return youth * young + (1 - youth) * usual
 
 
 def _probability(log_odds: float) -> float:
