@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +23,16 @@ def compiling_aside(kernel: Any, first_call: Callable[[], None]) -> Iterator[Non
         return
     lock = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if any(Path(folder).glob("*.nbc")):
-            fcntl.flock(lock, fcntl.LOCK_UN)
-            yield
+        with suppress(OSError):  # NFS cannot lock a folder, and then each worker compiles
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        if not any(Path(folder).glob("*.nbc")):
+            code = f"from {first_call.__module__} import {first_call.__name__} as call; call()"
+            variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+            with subprocess.Popen(
+                [sys.executable, "-P", "-c", code], env=variables, stdin=subprocess.DEVNULL
+            ):
+                yield
             return
-        code = f"from {first_call.__module__} import {first_call.__name__} as call; call()"
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        with subprocess.Popen([sys.executable, "-P", "-c", code], env=environment, stdin=subprocess.DEVNULL):
-            yield
     finally:
         os.close(lock)
+    yield

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import bayesgate.jit
+import bayesgate.precompile
 
 pytestmark = pytest.mark.slow
 
@@ -43,9 +44,9 @@ class Installation:
         shutil.rmtree(self.root / name, ignore_errors=True)
         (self.root / name).touch()
 
-    def run(self, **variables):
+    def run(self, code=RUN, **variables):
         variables |= {"HOME": str(self.root / "home"), "TMPDIR": str(self.root / "tmp")}
-        command = [sys.executable, "-B", "-c", RUN]
+        command = [sys.executable, "-B", "-c", code]
         done = subprocess.run(command, cwd=self.root, env=variables, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         self.warnings = done.stderr
@@ -88,6 +89,14 @@ def test_code_that_came_with_a_read_only_installation_is_used(installed):
     installed.write("__init__.py", "import os\nos.access = lambda path, _: '__pycache__' not in str(path)\n")
     assert installed.run() == "111 loaded"
     assert sorted(installed.kept()) == ["bayesgate", "home"]
+
+
+def test_a_kernel_that_is_compiled_aside_is_then_only_loaded(installed):
+    shutil.copy(bayesgate.precompile.__file__, installed.root / "bayesgate")
+    installed.write("first.py", "from bayesgate.kernel import add\n\ndef call():\n    add(0)\n")
+    aside = "from bayesgate import first, precompile\n"
+    aside += "with precompile.compiling_aside(first.add, first.call): pass"
+    assert installed.run(f"{aside}\n{RUN}") == "111 loaded"
 
 
 def test_a_file_cut_short_is_replaced(installed):
