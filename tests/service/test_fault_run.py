@@ -162,4 +162,5 @@ def test_nothing_acknowledged_is_lost_or_doubled_and_all_workers_agree(start_pro
         for node in nodes:
             assert [score_on(node, worker)["log_odds"] for worker in node.workers()] == [expected] * 2
             assert scores(node) == scores(fresh) and '"fault"' not in node.log
+            assert all(line.startswith("{") for line in node.log.splitlines())
         fresh.stop()

@@ -55,9 +55,10 @@ class Relay:
                     threading.Thread(target=self._pass_on, args=[client], daemon=True).start()
 
     def _pass_on(self, client):
+        server = socket.socket()
+        self._sockets.append(server)
         with suppress(OSError, ValueError):
-            server = socket.create_connection(("127.0.0.1", self._target))
-            self._sockets.append(server)
+            server.connect(("127.0.0.1", self._target))
             for each in (client, server):
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while True:
@@ -69,10 +70,10 @@ class Relay:
                 if client in self._silenced:
                     return
                 if not data:
-                    server.close()
                     break
                 (server if source is client else client).sendall(data)
         client.close()
+        server.close()
 
 
 @contextmanager

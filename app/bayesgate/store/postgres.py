@@ -3,6 +3,7 @@
 Nothing here relies on a session's state, since a pooler in transaction mode gives each transaction another.
 """
 
+import logging
 import re
 from typing import Any, Final
 from urllib.parse import quote, unquote
@@ -24,6 +25,9 @@ _DEFAULTS: Final = {
     "target_session_attrs": "read-write",  # of several hosts, the primary
 }
 _URL: Final = re.compile(r"postgres(?:ql(?:\+psycopg)?)?://(?:([^:/@]*)(?::([^@]*))?@)?(.*)", re.DOTALL)
+
+# Its warnings repeat errors that are raised anyway, and would put plain text among the JSON of the log.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 
 class PostgresDatabase(Database):

@@ -65,8 +65,12 @@ class Prepared:
 
     def write(self, db: Connection, rows: Iterable[Mapping[str, Any]]) -> None:
         """Run it once for each of `rows`. An insert needs a value for every column."""
-        compiled = self._compiled(db)
-        driver_cursor(db).executemany(compiled.text, [compiled.parameters(row) for row in rows])
+        compiled, cursor = self._compiled(db), driver_cursor(db)
+        parameters = [compiled.parameters(row) for row in rows]
+        if len(parameters) == 1:  # psycopg sets up a pipeline for many, which costs more than one row does
+            cursor.execute(compiled.text, parameters[0])
+        else:
+            cursor.executemany(compiled.text, parameters)
 
     def _compiled(self, db: Connection) -> _Compiled:
         name = db.dialect.name
