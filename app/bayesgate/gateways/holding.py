@@ -26,19 +26,19 @@ _TURN_SECONDS: Final = 0.002
 class Holding:
     """The bytes that one request has claimed. Its owner calls `release` when done with them."""
 
-    __slots__ = ("_claimed", "_service")
+    __slots__ = ("_service", "claimed")
 
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._claimed = 0
+        self.claimed = 0
 
     def claim(self, size: int) -> None:
-        self._service.capacity.claim(size, self._claimed)
-        self._claimed += size
+        self._service.capacity.claim(size, self.claimed)
+        self.claimed += size
 
     def release(self) -> None:
-        self._service.capacity.release(self._claimed)
-        self._claimed = 0
+        self._service.capacity.release(self.claimed)
+        self.claimed = 0
 
     def check_size(self, size: int) -> None:
         limit = self._service.settings.max_message_bytes

@@ -46,17 +46,14 @@ async def _check(service: Service, request: Request) -> Reply:
             raise
     recipients = [value for name, value in request.header_list if name == b"rcpt"]
     envelope = rspamd_envelope(request.headers, recipients)
-    holding = Holding(service)
     raw, probability = b"", None
     try:
-        raw = await _message(service, request, holding)
+        raw = await _message(service, request)
         verdict = await service.score(await service.read(raw), "rspamd", envelope)
         rating, probability = rate(service, verdict, RSPAMD_FLAG_POINTS), verdict["spam_probability"]
         service.observe(time.perf_counter() - began)
     except Exception as error:
         rating = unscored(service, "rspamd", as_refusal(error), RSPAMD_FLAG_POINTS)
-    finally:
-        holding.release()
     name = rating.symbol
     return json_reply(
         {
@@ -88,17 +85,13 @@ async def _learn(label: Label, service: Service, request: Request) -> Reply:
     role = service.access.require(Role.FEEDBACK, _token(request))
     # `User` is the authenticated sender. The owner of the mailbox is in Deliver-To.
     reporter = address(request.headers.get(b"deliver-to", b""))
-    holding = Holding(service)
-    try:
-        raw = await _message(service, request, holding)
-        # For a move that says nothing by itself, such as one out of Trash, but undoes an earlier report.
-        if request.headers.get(b"only-if-reported") == b"yes":
-            earlier = await service.read_reported(raw, label != "spam")
-            if not await service.retract(earlier, reporter):
-                return json_reply({"error": "this user has not reported this message"}, _NOTHING_LEARNED)
-        reading = await service.read_reported(raw, label == "spam")
-    finally:
-        holding.release()
+    raw = await _message(service, request)
+    # For a move that says nothing by itself, such as one out of Trash, but undoes an earlier report.
+    if request.headers.get(b"only-if-reported") == b"yes":
+        earlier = await service.read_reported(raw, label != "spam")
+        if not await service.retract(earlier, reporter):
+            return json_reply({"error": "this user has not reported this message"}, _NOTHING_LEARNED)
+    reading = await service.read_reported(raw, label == "spam")
     report = await service.report(reading, label, reporter, trusted=role is Role.ADMIN)
     if report["status"] == "duplicate":
         return json_reply({"error": f"this message was already learned as {label}"}, _NOTHING_LEARNED)
@@ -127,12 +120,16 @@ async def _stat(service: Service, request: Request) -> Reply:
     )
 
 
-async def _message(service: Service, request: Request, holding: Holding) -> bytes:
+async def _message(service: Service, request: Request) -> bytes:
     body = await request.body(service.settings.max_message_bytes)
     compression = request.headers.get(b"compression") or request.headers.get(b"content-encoding")
     if compression in (None, b"", b"identity"):
         return body
-    return await holding.expand(body, compression.lower())
+    holding = Holding(service)
+    try:
+        return await holding.expand(body, compression.lower())
+    finally:
+        request.claimed += holding.claimed  # released with the rest, once the request is answered
 
 
 def _require_post(request: Request) -> None:
