@@ -12,10 +12,8 @@ def site(start_server):
     return server
 
 
-def good(number, extra=""):
-    return letter(
-        f"p{number}@partner.example", " ".join([*(message("ham", number + n) for n in range(4)), extra])
-    )
+def good(number, extra="", sender=""):
+    return letter(sender, " ".join([*(message("ham", number + n) for n in range(4)), extra]))
 
 
 def learned(server):
@@ -60,6 +58,12 @@ def test_only_the_two_ends_are_kept(site):
     deliver(site, good(100, "Middlesecret ".join(["the project review " * 100] * 2)), "ann@site.example")
     assert learned(site) == 1
     assert not any(b"Middlesecret" in path.read_bytes() for path in site.store.glob("ledger.*"))
+
+
+def test_a_flood_from_strangers_soon_stops_teaching(site):
+    for number in range(100, 140):
+        deliver(site, good(number, sender=f"a@host{number}.example"), "ann@site.example")
+    assert learned(site) == 15
 
 
 def test_salted_mail_neither_clears_spam_words_nor_makes_new_ones_good(site):

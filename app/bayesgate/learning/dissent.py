@@ -73,11 +73,11 @@ class Dissent:
         log_odds: float,
         *,
         is_mass_mail: bool,
-        has_neighbours: bool,
+        has_neighbours: bool | None,
     ) -> Limit | None:
-        """None if the report is to be learned in full. `has_neighbours`: others are known to get mail."""
+        """None if the report is to be learned in full. `has_neighbours`: others get mail; None if unknown."""
         is_alone = not has_neighbours and self.users in ((), (user,))
-        if is_alone and not (is_spam and is_mass_mail):
+        if is_alone and (has_neighbours is False or not (is_spam and is_mass_mail)):
             return None
         others = Counter(each.user for each in self.recent)
         own = others.pop(user, 0)

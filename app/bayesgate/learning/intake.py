@@ -46,7 +46,7 @@ class Report(NamedTuple):
     decay: float | None = None
     trusted: bool = False  # sent with the admin token, which has no cap
     request_id: str | None = None
-    has_neighbours: bool = False  # mail was seen to go to somebody else than the reporter
+    has_neighbours: bool | None = None  # whether others than the reporter get mail here, if that is known
 
 
 class _Outcome(NamedTuple):
@@ -244,8 +244,8 @@ def _check(sent: Report) -> None:
 def _who(sent: Report, source: Source, given: GivenVerdict | None) -> dict[str, Any]:
     """What a replay needs to know of the reporter: their standing, and whose mail the report mends."""
     facts: dict[str, Any] = {} if source == Source.ADMIN else {"by": source.value}
-    if source == Source.USER and sent.has_neighbours:
-        facts["neighbours"] = True
+    if source == Source.USER and sent.has_neighbours is not None:
+        facts["neighbours"] = sent.has_neighbours
     if sent.reporter and source != Source.TRAP:
         # A reporter is often a login, or gets mail through an alias.
         own = [each for each in given.recipients if sent.reporter in names_of(each)] if given else []

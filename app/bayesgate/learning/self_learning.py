@@ -40,7 +40,7 @@ def learn_samples(keeper: Keeper, samples: Sequence[Sample]) -> None:
             for message, (whole, is_spam, stands_for) in by_identity.items():
                 if not (policy.learning and policy.self_learning) or quotas.is_spent(Source.SELF, SELF):
                     break
-                if message in live.taught or not keeper.sample_filter.has_room(live.model, is_spam):
+                if message in live.taught or not keeper.sample_filter.admits(live.model, whole, is_spam):
                     continue
                 reading = _excerpt(whole)
                 tokens = live.model.tokenizer.tokenize(reading)

@@ -194,7 +194,7 @@ class State:
         elif support == "one user" or not is_spam:
             log_odds = log_odds_of(self.model, tokens)
             if support == "one user":
-                has_neighbours = facts.get("neighbours", False)
+                has_neighbours = facts.get("neighbours")
                 limit = self.dissent.limit(
                     vote.voter,
                     tokens,

@@ -26,6 +26,7 @@ _MOST_SAMPLES_WAITING: Final = 50
 _MOST_USERS_WAITING: Final = 1_000
 # Mail to more people than this is a circular, or comes from a stolen account.
 _MOST_CORRESPONDENTS: Final = 100
+_ENOUGH_TO_TELL: Final = 100
 _RENEWED_AFTER: Final = 30 * DAY
 
 
@@ -41,9 +42,13 @@ class Sampler:
         self._day_ends = 0.0
         self._passed, self._picked = [0, 0], [0, 0]
         self._logins: set[str] = set()  # of the first two recipients
+        self._addressed = 0
 
-    def has_neighbours(self, reporter: str) -> bool:
-        return bool(self._logins - {personal.names_of(folded_name(reporter))[-1]})
+    def has_neighbours(self, reporter: str) -> bool | None:
+        """Whether others than the reporter get mail here. None if too little was delivered to tell."""
+        if self._logins - {personal.names_of(folded_name(reporter))[-1]}:
+            return True
+        return False if self._addressed >= _ENOUGH_TO_TELL else None
 
     def offer(self, classifier: Classifier, verdict: Verdict, reading: Reading, envelope: Envelope) -> None:
         policy = classifier.scoring.policy
@@ -51,7 +56,8 @@ class Sampler:
             if policy.learning:
                 self._note_outgoing(classifier, envelope)
             return
-        if len(self._logins) < 2:
+        if len(self._logins) < 2 and envelope.recipients:
+            self._addressed += 1
             self._logins.update(personal.names_of(folded_name(each))[-1] for each in envelope.recipients[:2])
         # A model that does not know the site yet would only harden its mistakes.
         if "reason" in verdict or not (policy.self_learning and policy.learning and verdict["enforcing"]):
