@@ -16,13 +16,15 @@ if TYPE_CHECKING:
     from bayesgate.tokens import Tokens
 
 
-# In the log odds of spam: from where the model half believes a report, from where it does so for a reporter
-# who stands out, and how far any other report may move its message.
-_SPAM: Final = (-1.0, 1.0, 0.0)
+# In the log odds of spam: from where the model half believes a report, and how far any other report may move
+# its message.
+_SPAM: Final = (-1.0, 0.0)
 # Tastes differ on mailing lists, and each that is learned as spam drags its like along.
-_MASS_MAIL: Final = (1.0, 4.0, -1.0)
+_MASS_MAIL: Final = (1.0, -1.0)
 # Lost good mail is worse, and is rarely reported, so a ham report gets more credit.
-_HAM: Final = (7.0, 6.0, 6.0)
+_HAM: Final = (7.0, 6.0)
+# For a reporter who stands out, both move by one for each earlier contradiction, up to this many.
+_MOST_DOUBT: Final = {True: 4, False: 1}  # for a spam report, and for a ham report
 # A contradiction is held against its reporter for this many lessons.
 _MEMORY: Final = 300
 # A message is known by its lowest keys, and another that holds half of them is of the same run.
@@ -82,13 +84,13 @@ class Dissent:
         others = Counter(each.user for each in self.recent)
         own = others.pop(user, 0)
         # Somebody who contradicts far more than anyone else must not bear out their own earlier reports.
-        stands_out = own > 2 * max(others.values(), default=0)
-        usual, strict, unsure = _HAM if not is_spam else _MASS_MAIL if is_mass_mail else _SPAM
-        if (log_odds > (strict if stands_out else usual)) == is_spam or self._is_borne_out(
-            user, tokens, is_spam
-        ):
+        if own <= 2 * max(others.values(), default=0):
+            own = 0
+        plausible, unsure = _HAM if not is_spam else _MASS_MAIL if is_mass_mail else _SPAM
+        doubt = min(own, _MOST_DOUBT[is_spam]) * (1 if is_spam else -1)
+        if (log_odds > plausible + doubt) == is_spam or self._is_borne_out(user, tokens, is_spam):
             return None
-        return Limit(1 / (own + 1) ** 2 if stands_out else 1.0, unsure)
+        return Limit(1 / (own + 1) ** 2, unsure - doubt)
 
     def _is_borne_out(self, user: int, tokens: Tokens, is_spam: bool) -> bool:
         keys = _keys_of(tokens)
