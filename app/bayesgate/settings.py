@@ -7,7 +7,6 @@ from pydantic import Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bayesgate.errors import InvalidInputError, describe_problems
-from bayesgate.paths import STARTER_TABLE as STARTER_TABLE
 from bayesgate.paths import default_store
 
 MEGABYTE: Final = 1024 * 1024

@@ -34,6 +34,7 @@ _SKETCH_KEYS: Final = 16
 class Limit(NamedTuple):
     weight: float  # the most of a full lesson
     log_odds: float  # the message's own score may not be moved past these
+    is_contradiction: bool  # else only its reporter is in doubt
 
 
 class Contradiction(NamedTuple):
@@ -90,7 +91,7 @@ class Dissent:
         doubt = min(own, _MOST_DOUBT[is_spam]) * (1 if is_spam else -1)
         if (log_odds > plausible + doubt) == is_spam or self._is_borne_out(user, tokens, is_spam):
             return None
-        return Limit(1 / (own + 1) ** 2, unsure - doubt)
+        return Limit(1 / (own + 1) ** 2, unsure - doubt, (log_odds > plausible) != is_spam)
 
     def _is_borne_out(self, user: int, tokens: Tokens, is_spam: bool) -> bool:
         keys = _keys_of(tokens)

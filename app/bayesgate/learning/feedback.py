@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from functools import partial
-from typing import Any, Final
+from typing import Any
 
 from bayesgate.clock import seconds_of, spelled
 from bayesgate.errors import ConflictError, NotFoundError
@@ -11,13 +11,11 @@ from bayesgate.learning.change import Change
 from bayesgate.learning.keeper import Keeper
 from bayesgate.learning.state import REMEMBERED_MESSAGES
 from bayesgate.mail import Reading, identity, unpack
-from bayesgate.names import MAX_NAME_LENGTH, folded_name
+from bayesgate.names import folded_name
 from bayesgate.store import earlier_reports, ledger, reports
 from bayesgate.store.ledger import Entry, Kind
 from bayesgate.store.reports import Selection as Selection
 from bayesgate.store.reports import Status as Status
-
-MAX_REPORTER_LENGTH: Final = MAX_NAME_LENGTH
 
 
 def selecting(

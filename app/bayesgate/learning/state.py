@@ -206,7 +206,9 @@ class State:
             if not (is_spam or limit):
                 self.good_scores.add(report_id, log_odds)
         lesson = teach(self.model, tokens, is_spam, step.decay or 1.0, limit)
-        self.dissent = self.dissent.after_lesson(user, is_spam, tokens if limit else None)
+        self.dissent = self.dissent.after_lesson(
+            user, is_spam, tokens if limit and limit.is_contradiction else None
+        )
         message = Taught(
             report_id, lesson, votes, is_spam, not limit, support != "self", fingerprint_of(tokens)
         )
