@@ -9,7 +9,10 @@ SELF: Final = "(self)"  # the reporter of what the service learns from its own v
 
 def folded_name(given: str) -> str:
     """A gateway passes on whatever its user is called; the ledger takes printable text."""
-    name = given.strip().removeprefix("<").removesuffix(">").strip()[:MAX_NAME_LENGTH]
+    name = given.strip()
+    if name.startswith("<") and name.endswith(">") and "@" in name:  # as SMTP writes an address
+        name = name[1:-1]
+    name = name[:MAX_NAME_LENGTH]
     if name.isascii() and name.isprintable():
         return name.lower()
     name = unicodedata.normalize("NFKC", name).casefold()[:MAX_NAME_LENGTH]
