@@ -27,7 +27,17 @@ def browser():
 
 
 @pytest.fixture
-def server(browser, start_server):
+def server(browser, start_empty, database_url, tmp_path):
+    """Takes the mail and the reports. On PostgreSQL, the console is opened on a second node."""
+    first = start_empty(enforce_after=0)
+    if database_url:
+        first.console_node = start_empty(enforce_after=0, store=tmp_path / "second")
+    return first
+
+
+@pytest.fixture
+def lone_server(browser, start_server):
+    """For tests in which the database plays no part."""
     return start_server("--no-starter", enforce_after=0)
 
 
@@ -39,9 +49,9 @@ def open_console(browser, start_server):  # set up after the servers, so that ta
         def open_tab(server, page="Overview", *, token=ADMIN_TOKEN, **options):
             # A zone with no summer time, and far enough from UTC to show a missed conversion.
             context = tabs.enter_context(browser.new_context(timezone_id="Asia/Shanghai", **options))
-            console = Console(context.new_page(), server.url)
+            console = Console(context.new_page(), getattr(server, "console_node", server).url)
             tabs.callback(console.check_conduct)
-            console.page.goto(f"{server.url}/console")
+            console.page.goto(f"{console.origin}/")
             if token:
                 console.sign_in(token)
                 console.go(page)

@@ -18,7 +18,7 @@ class Console:
         page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
         self.main = page.get_by_role("main")
         self.dialog = page.get_by_role("dialog")
-        self.standing = self.card("Live model")
+        self.status = self.card("Live model")
 
     def check_conduct(self):
         assert [error for error in self.errors if not any(word in error for word in self.tolerated)] == []
@@ -39,6 +39,18 @@ class Console:
     def settle(self):
         expect(self.main).to_have_attribute("aria-busy", "false")
 
+    def follow(self, text, heading):
+        self.page.get_by_role("link", name=text, exact=True).click()
+        expect(self.page.get_by_role("heading", level=1)).to_have_text(heading)
+        self.settle()
+
+    def look_again(self):
+        """As when the operator comes back to this tab."""
+        self.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+    def choose(self, label, option):
+        self.page.get_by_role("combobox", name=label, exact=True).select_option(label=option)
+
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
 
@@ -57,7 +69,7 @@ class Console:
 
     def expect_outcome(self, outcome):
         expect(self.dialog).to_have_count(0)
-        expect(self.page.get_by_role("status")).to_have_text(outcome)
+        expect(self.page.get_by_role("status").locator("p")).to_have_text(outcome)
         self.settle()
 
     def card(self, title):

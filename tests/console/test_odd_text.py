@@ -6,7 +6,10 @@ from playwright.sync_api import expect
 from bayesgate.model import Model, ModelSettings, dump_table
 from bayesgate.tokens.keys import keys_of
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=alert(1)><marquee>\"'&amp;#?+%" + "W" * 150
+NAME = f"x{MARKUP}".lower()  # as reporters and recipients are folded
 
 
 def table_with_markup():
@@ -19,11 +22,13 @@ def table_with_markup():
 
 @pytest.mark.parametrize(("width", "colours"), [(320, "dark"), (900, "light"), (1280, "light")])
 def test_it_stays_text_and_nothing_scrolls_sideways(open_console, start_server, width, colours):
-    server = start_server("--no-starter", reporter_daily_cap=1)
-    for number in range(200):
-        report = {"subject": MARKUP, "text": f"note {number}", "label": "spam", "reporter": MARKUP}
+    server = start_server("--no-starter", reporter_daily_cap=1, enforce_after=0)
+    for number in range(100):
+        report = {"subject": MARKUP, "text": f"note {number}", "label": "spam", "reporter": NAME}
         server.relay.post("/feedback", json=report).raise_for_status()
-    server.score(MARKUP)
+    server.call("POST", "/admin/rules", effect="block", sender=f"{'w' * 60}.example", note=MARKUP)
+    raw = f'From: "{MARKUP.replace(chr(34), "")}" <a@{"w" * 60}.example>\nSubject: {MARKUP}\n\nnote'
+    server.call("POST", "/score", raw=raw, recipient=f"<b>{NAME}@site.example", queue_id=MARKUP)
     server.admin.post("/admin/models/import", content=table_with_markup()).raise_for_status()
     console = open_console(server, viewport={"width": width, "height": 700}, color_scheme=colours)
 
@@ -38,7 +43,13 @@ def test_it_stays_text_and_nothing_scrolls_sideways(open_console, start_server, 
         check(console.dialog, text)
         console.page.keyboard.press("Escape")
 
-    check(console.main, f"{MARKUP} sent 200 reports")
+    check(console.main, f"{NAME} junked 100 messages")
+    console.go("Deliveries")
+    check(console.card("Messages"))
+    console.follow(MARKUP, MARKUP)
+    check(console.card("Verdict"), "Rule 1 blocked this sender")
+    console.go("Rules")
+    check(console.main)
     console.go("Versions")
     check(console.main)
     check_dialog("Details of v2")
@@ -52,12 +63,14 @@ def test_it_stays_text_and_nothing_scrolls_sideways(open_console, start_server, 
     console.go("Settings")
     check(console.main, "Spam prior")
     console.go("Reporters")
-    check(console.card("Held reports"))
-    check_dialog(f"Accept: {MARKUP}", f"199 as spam from {MARKUP}")
-    console.press(f"Revoke: {MARKUP}")
+    check(console.card("Held reports"), NAME)
+    check_dialog(f"Accept: {NAME}", f"99 as spam from {NAME}")
+    console.card("Held reports").get_by_role("link").click()
+    check(console.main, f"Reports from {NAME}")
+    console.press("Revoke…")
     expect(console.dialog).to_contain_text("Busiest days")
-    check(console.dialog, "200 reports would be revoked")
-    console.confirm("Revoke 200 reports", f"Revoked 200 reports from {MARKUP}.")
-    check(console.page.get_by_role("status"))
+    check(console.dialog, "100 reports would be revoked")
+    console.confirm("Revoke 100 reports", f"Revoked 100 reports from {NAME}.")
+    check(console.page.get_by_role("status"), NAME)
     console.go("History")
     check(console.main)

@@ -1,14 +1,26 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
+from bayesgate.runtime.health import Health, Trouble
+from bayesgate.scoring.classifier import GTUBE
+from tests.harness import eventually
 from tests.service.sample_mail import message, teach
+
+pytestmark = pytest.mark.slow
+
+
+def wait_for_count(server, scored):
+    """Another node's counts reach the database within a few seconds."""
+    node = getattr(server, "console_node", server)
+    eventually(lambda: sum(each["scored"] for each in node.call("GET", "/admin/stats")["versions"]) == scored)
 
 
 def test_a_new_store_says_what_is_missing_and_why_its_pages_are_empty(open_console, start_server):
     server = start_server(shadow=True, learning=False)
     console = open_console(server)
-    expect(console.standing.locator("> *")).to_have_text(
+    expect(console.status.locator("> *")).to_have_text(
         ["v1 is live", "Not enforcing", "Shadow mode", "Learning off"]
     )
     expect(console.main).to_contain_text(server.call("GET", "/admin/status")["notice"])
@@ -21,11 +33,13 @@ def test_a_new_store_says_what_is_missing_and_why_its_pages_are_empty(open_conso
 
 def test_the_overview_plots_each_versions_rates_and_keeps_them_fresh(server, open_console):
     console = open_console(server, "History")
+    server.call("PATCH", "/admin/policy", threshold=0.7)
     teach(server, range(10))
     server.call("POST", "/admin/models")
     for number, label in enumerate(["spam", "ham", "ham", "ham"]):
         server.score(message(label, 100 + number))
     assert server.report(message("spam", 100), "ham")["spam_probability_before"] > 0.7
+    wait_for_count(server, 4)
     console.page.clock.install()
     console.page.reload()
     console.go("Overview")
@@ -42,70 +56,15 @@ def test_the_overview_plots_each_versions_rates_and_keeps_them_fresh(server, ope
     assert (sum(counts[:7]), sum(counts[7:])) == (3, 1)
 
     server.score("one more")
+    wait_for_count(server, 5)
     console.page.clock.fast_forward(31_000)
     expect(totals.nth(1)).to_have_text("5")
 
 
-def test_the_policy_is_changed_only_where_it_was_edited(server, open_console):
-    console = open_console(server, "Settings")
-    console.tolerated.append("422")
-    server.call("PATCH", "/admin/policy", learning=False)
-    console.fill("Flag threshold", "0.9")
-    console.fill("Block threshold", "0.8")
-    console.field("Shadow mode").check()
-    console.press("Change the policy…")
-    console.press("Apply")
-    expect(console.dialog.get_by_role("alert")).to_contain_text("is below threshold")
-    console.press("Cancel")
-    console.fill("Block threshold", "0.99")
-    console.press("Change the policy…")
-    console.confirm("Apply", "The policy is changed.")
-    wanted = {"threshold": 0.9, "block_threshold": 0.99, "shadow": True, "learning": False}
-    assert wanted.items() <= server.call("GET", "/admin/policy").items()
-    expect(console.standing).to_contain_text("Shadow mode")
-
-    console.fill("Block threshold", "")
-    console.press("Change the policy…")
-    console.confirm("Apply", "The policy is changed.")
-    assert server.call("GET", "/admin/policy")["block_threshold"] is None
-
-
-def test_the_prior_is_set_and_reset_by_keyboard_alone(server, open_console):
-    console = open_console(server, "Settings")
-    keyboard = console.page.keyboard
-
-    def tab_to(control):
-        expect(control).to_be_enabled()
-        for _ in range(30):
-            keyboard.press("Tab")
-            if control.evaluate("control => control === document.activeElement"):
-                return
-        raise AssertionError("Tab does not reach it")
-
-    def apply(outcome):
-        tab_to(console.button("Apply"))
-        keyboard.press("Enter")
-        console.expect_outcome(outcome)
-
-    tab_to(console.field("Spam prior"))
-    keyboard.type("0.2\n")
-    expect(console.dialog).to_contain_text("log odds move by −1.39")
-    keyboard.press("Escape")
-    expect(console.field("Spam prior")).to_be_focused()
-    assert not server.call("GET", "/prior")["overridden"]
-    keyboard.press("Enter")
-    apply("The prior is 0.2.")
-    assert server.call("GET", "/prior")["spam_prior"] == 0.2
-    tab_to(console.button("Use the model’s own…"))
-    keyboard.press("Enter")
-    apply("The prior is 0.5.")
-    assert not server.call("GET", "/prior")["overridden"]
-
-
-def test_a_pasted_message_shows_the_words_behind_its_score(server, open_console):
-    server.report("casino 发票", "spam", subject="jackpot")
-    server.report("agenda", "ham")
-    console = open_console(server, "Explain")
+def test_a_pasted_message_shows_the_words_behind_its_score(lone_server, open_console):
+    lone_server.report("casino 发票", "spam", subject="jackpot")
+    lone_server.report("agenda", "ham")
+    console = open_console(lone_server, "Explain")
     console.tolerated.append("422")
 
     def expect_verdict(verdict):
@@ -121,18 +80,53 @@ def test_a_pasted_message_shows_the_words_behind_its_score(server, open_console)
     expect(console.main.get_by_role("alert")).to_contain_text("the message is empty")
     raw = "Subject: jackpot\nContent-Transfer-Encoding: base64\n\nYWdlbmRh\n"
     console.fill("Message", raw)
-    expect_verdict(server.call("POST", "/score", raw=raw, explain=10))
+    expect_verdict(lone_server.call("POST", "/score", raw=raw, explain=10))
     console.field("Plain text").check()
     console.fill("Subject", "jackpot")
     console.fill("Message", "casino: 发票")
-    expect_verdict(server.score("casino: 发票", subject="jackpot", explain=10))
+    expect_verdict(lone_server.score("casino: 发票", subject="jackpot", explain=10))
 
 
-def test_the_history_pages_back_to_the_first_change(server, open_console):
+def test_explain_names_its_evidence_and_never_rounds_onto_the_threshold(lone_server, open_console):
+    raw = "From: a@shop.example\nContent-Type: text/html\n\nhello <p style='display:none'>jackpot now</p>"
+    lone_server.call("POST", "/feedback", raw=raw, label="spam")
+    lone_server.report("agenda", "ham")
+    lone_server.call("PATCH", "/admin/policy", threshold=0.7)
+    console = open_console(lone_server, "Explain")
+    verdict = console.card("Verdict")
+
+    def explain(text):
+        console.page.get_by_role("textbox", name="Message").fill(text)
+        console.press("Score")
+
+    explain(raw)
+    expect(verdict).to_contain_text("hidden:jackpot hidden from the reader")
+    expect(verdict).to_contain_text("from-domain:shop.example the sender’s domain")
+    explain(GTUBE.decode())
+    expect(verdict).to_contain_text("It holds GTUBE")
+    lone_server.call("PUT", "/prior", spam_prior=0.6998)
+    explain("unknown")
+    expect(verdict).to_contain_text("0.6998Accepted")
+
+    console.go("History")
+    console.go("Explain")
+    expect(console.page.get_by_role("textbox", name="Message")).to_have_value("unknown")
+    expect(verdict).to_contain_text("0.6998")
+    assert sum(each["scored"] for each in lone_server.call("GET", "/admin/stats")["versions"]) == 0
+
+
+def test_a_node_in_trouble_says_so(lone_server, open_console, monkeypatch):
+    monkeypatch.setattr(Health, "trouble", lambda _: Trouble("the table of v7 is damaged", is_stuck=True))
+    console = open_console(lone_server)
+    expect(console.status).to_contain_text("Node in trouble")
+    expect(console.main).to_contain_text("It reports: the table of v7 is damaged.")
+
+
+def test_the_history_pages_back_to_the_first_change(lone_server, open_console):
     for step in range(1, 51):
-        server.call("PUT", "/prior", spam_prior=step / 100)
-    server.call("POST", "/admin/decay", factor=0.9)
-    console = open_console(server, "History")
+        lone_server.call("PUT", "/prior", spam_prior=step / 100)
+    lone_server.call("POST", "/admin/decay", factor=0.9)
+    console = open_console(lone_server, "History")
     expect(console.main.get_by_role("row").nth(1)).to_contain_text("Multiplied all counts by 0.9")
     expect(console.main.get_by_role("row").nth(2)).to_contain_text("Prior: 0.49 → 0.5")
     expect(console.main).not_to_contain_text("Added v1")

@@ -6,7 +6,12 @@ from zoneinfo import ZoneInfo
 import pytest
 from playwright.sync_api import expect
 
+from bayesgate.learning.self_learning import Sample, learn_samples
+from bayesgate.mail import Reading
+from tests.harness import eventually
 from tests.service.sample_mail import message, scores, teach
+
+pytestmark = pytest.mark.slow
 
 CARELESS, CAREFUL = "accounts@example.org", "support@example.org"
 
@@ -28,31 +33,42 @@ def backdate(server, report, moment):
 
 def test_fridays_flood_heads_the_first_page_on_monday_and_two_clicks_undo_it(server, open_console):
     teach(server, range(5), reporter=CAREFUL)
+    junk(server, range(500, 530), CAREFUL)
     before = scores(server)
     junk(server, range(100, 400))
-    assert scores(server) != pytest.approx(before, abs=0.1)
+    flooded = scores(server)
+    assert flooded != pytest.approx(before, abs=0.1)
 
     console = open_console(server, "History")
     console.page.clock.set_fixed_time(datetime.now() + timedelta(days=3))
     console.go("Overview")
-    expect(console.main.get_by_text(f"{CARELESS} sent 300 reports")).to_be_in_viewport()
-    expect(console.standing).to_contain_text("50 held")
+    expect(console.main.get_by_text(f"{CARELESS} junked 300 messages")).to_be_in_viewport()
+    expect(console.main).to_contain_text("The typical reporter junked 35.")
+    expect(console.status).to_contain_text("50 held")
     console.press(f"Review and revoke: {CARELESS}")
     expect(console.dialog).to_contain_text("300 reports would be revoked")
     assert total(server, status="revoked") == 0
     console.confirm("Revoke 300 reports", f"Revoked 300 reports from {CARELESS}.")
 
-    assert scores(server) == pytest.approx(before, abs=1e-6)
-    expect(console.main).not_to_contain_text("sent 300 reports")
-    expect(console.standing).not_to_contain_text("held")
+    eventually(lambda: scores(server) == pytest.approx(before, abs=1e-6))
+    expect(console.main).not_to_contain_text("junked 300")
+    expect(console.status).not_to_contain_text("held")
     console.go("History")
-    expect(console.main).to_contain_text(f"Revoked 300 reports from {CARELESS}")
+    expect(console.main).to_contain_text(f"Revoked 300 reports (50 held) from {CARELESS}")
+
+    console.main.get_by_role("button", name="Undo revision").click()
+    expect(console.dialog).to_contain_text("50 of them would be held again")
+    console.confirm("Reinstate 300 reports", "Reinstated 300 reports.")
+    eventually(lambda: scores(server) == pytest.approx(flooded, abs=1e-6))
+    expect(console.main.get_by_role("row").nth(1)).to_contain_text("Reinstated 300 reports")
+    console.main.get_by_role("button", name="Undo revision").click()
+    expect(console.dialog).to_contain_text("None of these reports is revoked now.")
 
 
-def test_equally_busy_reporters_raise_no_alarm(server, open_console):
-    junk(server, range(200))
-    junk(server, range(30), CAREFUL)
-    console = open_console(server, "Reporters")
+def test_equally_busy_reporters_raise_no_alarm(lone_server, open_console):
+    junk(lone_server, range(100))
+    junk(lone_server, range(30), CAREFUL)
+    console = open_console(lone_server, "Reporters")
     listed = console.card("Reports of the last 7 days")
     expect(listed.get_by_role("row")).to_contain_text(["Reporter", CARELESS, CAREFUL])
     expect(console.main).not_to_contain_text("Review and revoke")
@@ -61,25 +77,26 @@ def test_equally_busy_reporters_raise_no_alarm(server, open_console):
     expect(listed).not_to_contain_text(CARELESS)
 
 
-def test_picking_a_day_revokes_that_local_day_to_the_microsecond(server, open_console):
+def test_picking_a_day_revokes_that_local_day_to_the_microsecond(lone_server, open_console):
     today = datetime.now(ZoneInfo("Asia/Shanghai")).replace(hour=0, minute=0, second=0, microsecond=0)
     start, end, tick = today - timedelta(days=3), today - timedelta(days=2), timedelta(microseconds=1)
-    reports = [server.report(message("ham", number), "spam", reporter=CARELESS) for number in range(4)]
+    reports = [lone_server.report(message("ham", number), "spam", reporter=CARELESS) for number in range(4)]
     for report, moment in zip(reports, (start - tick, start, end - tick, end), strict=True):
-        backdate(server, report, moment)
+        backdate(lone_server, report, moment)
 
-    console = open_console(server, "Reporters")
+    console = open_console(lone_server, "Reporters")
     console.press(f"Revoke: {CARELESS}")
     expect(console.button("Revoke 4 reports")).to_be_enabled()
     console.dialog.get_by_role("button", name=f"{start:%a} {start.day} {start:%b}").click()
+    expect(console.dialog).to_contain_text("Left out: 2 reports outside this range.")
     console.confirm("Revoke 2 reports", f"Revoked 2 reports from {CARELESS}.")
-    revoked = server.call("GET", "/admin/feedback", status="revoked")["reports"]
+    revoked = lone_server.call("GET", "/admin/feedback", status="revoked")["reports"]
     assert {report["id"] for report in revoked} == {reports[1]["id"], reports[2]["id"]}
 
 
-def test_a_range_that_is_empty_backwards_or_half_typed_cannot_be_confirmed(server, open_console):
-    teach(server, range(2), reporter=CAREFUL)
-    console = open_console(server, "Reporters")
+def test_a_range_that_is_empty_backwards_or_half_typed_cannot_be_confirmed(lone_server, open_console):
+    teach(lone_server, range(2), reporter=CAREFUL)
+    console = open_console(lone_server, "Reporters")
 
     def expect_refusal(words):
         expect(console.dialog).to_contain_text(words)
@@ -117,7 +134,7 @@ def test_held_reports_are_accepted_or_discarded_and_only_those_that_were_shown(s
     console = open_console(server, "Reporters")
 
     console.press(f"Discard: {CARELESS}")
-    console.confirm("Discard 3 reports", f"Revoked 3 reports from {CARELESS}.")
+    console.confirm("Discard 3 reports", f"Discarded 3 held reports from {CARELESS}.")
     assert total(server, reporter=CARELESS, status="learned") == 1
 
     console.press(f"Accept: {CAREFUL}")
@@ -129,3 +146,41 @@ def test_held_reports_are_accepted_or_discarded_and_only_those_that_were_shown(s
     console.press("Accept everyone’s…")
     console.confirm("Accept 4 reports", "Accepted 4 reports from everyone.")
     expect(console.card("Held reports")).to_contain_text("No report is held.")
+    console.go("History")
+    expect(console.main).to_contain_text(f"Discarded 3 held reports from {CARELESS}")
+
+
+def test_accepting_everyones_warns_of_spam_that_is_not_the_busiest_reporters(server, open_console):
+    server.call("PATCH", "/admin/policy", learning=False)
+    junk(server, range(2))
+    for number in range(10, 13):
+        server.report(message("ham", number), "ham", reporter=CAREFUL)
+    console = open_console(server, "Reporters")
+    console.press("Accept everyone’s…")
+    expect(console.dialog).to_contain_text(f"They include 2 as spam from {CARELESS}.")
+
+
+def test_a_revoke_that_finds_nothing_left_is_no_success(server, open_console):
+    junk(server, range(2))
+    console = open_console(server, "Reporters")
+    console.press(f"Revoke: {CARELESS}")
+    expect(console.button("Revoke 2 reports")).to_be_enabled()
+    server.call("POST", "/admin/feedback/revoke", reporter=CARELESS)
+    console.press("Revoke 2 reports")
+    expect(console.dialog.get_by_role("alert")).to_contain_text("Nothing was revoked")
+    expect(console.page.locator("#outcome")).to_be_empty()
+
+
+def test_the_services_own_learning_is_no_reporter_and_can_be_revoked(lone_server, open_console):
+    teach(lone_server, range(3), reporter=CAREFUL)
+    samples = [Sample(Reading(text=message("ham", n).encode()), is_spam=False) for n in range(100, 103)]
+    lone_server.portal.call(lone_server.service.ask, learn_samples, samples)
+    console = open_console(lone_server, "Reporters")
+    expect(console.card("Self-learning")).to_contain_text("learned 3 good messages and 0 spam")
+    expect(console.card("Reports of the last 7 days").get_by_role("row")).to_contain_text(
+        ["Reporter", CAREFUL]
+    )
+    expect(console.card("Reports of the last 7 days")).not_to_contain_text("self")
+    console.press("Revoke: the service itself")
+    console.confirm("Revoke 3 reports", "Revoked 3 reports from the service itself.")
+    assert total(lone_server, status="revoked") == total(lone_server, reporter="(self)") == 3

@@ -1,6 +1,6 @@
-// Every change goes through one dialog, which shows what would happen before it offers to do it.
+// The dialog that shows what a change would do, before it offers to make it.
 
-import { button, hint, html, problem, row, show, tick, turns } from "./dom.js";
+import { button, hint, html, notice, problem, row, show, tick, turns } from "./dom.js";
 
 // A dry run holds the ledger, so one is not started for every key.
 const TYPING_MILLISECONDS = 250;
@@ -83,4 +83,6 @@ export function propose(title, fields, preview) {
   refresh();
 }
 
-const announce = (tone, words) => changes.dispatchEvent(new CustomEvent("done", { detail: { tone, words } }));
+/** Say above the page how a change ended, and redraw the page. */
+export const announce = (tone, words, ...actions) =>
+  changes.dispatchEvent(new CustomEvent("done", { detail: notice(tone, words, ...actions) }));

@@ -29,7 +29,10 @@ export const empty = (text) => html("p", { class: "empty" }, text);
 export const row = (...children) => html("div", { class: "row" }, children);
 export const columns = (...children) => html("div", { class: "columns" }, children);
 export const chip = (tone, ...children) => html("span", { class: `chip ${tone}` }, children);
-export const link = (page, text) => html("a", { href: `#${page}` }, text);
+
+/** `which` names one item of the page. */
+export const link = (page, text, which) =>
+  html("a", { href: which ? `#${page}?${new URLSearchParams(which)}` : `#${page}` }, text);
 
 export const button = (text, onclick, attributes = {}) =>
   html("button", { type: "button", onclick, ...attributes }, text);
@@ -51,8 +54,46 @@ export const field = (label, input, help) =>
 export const tick = (label, input, help) =>
   html("div", {}, html("label", { class: "tick" }, input, label), help && hint(help));
 
-export const form = (submit, ...children) =>
-  html("form", { onsubmit: (event) => (event.preventDefault(), submit()) }, children);
+// A spelling checker may send what it checks to its maker.
+export const textBox = (attributes = {}) =>
+  html("input", { spellcheck: "false", autocapitalize: "none", ...attributes });
+
+/** Each choice is `[value, text]`. */
+export const menu = (choices, chosen) =>
+  html(
+    "select",
+    {},
+    choices.map(([value, text]) => html("option", { value, selected: value === chosen }, text)),
+  );
+
+/** Each fact is `[name, value]`. */
+export const facts = (pairs) =>
+  html(
+    "dl",
+    {},
+    pairs.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]),
+  );
+
+/** It cannot be submitted again while `submit` runs, and shows what `submit` throws. */
+export function form(submit, ...children) {
+  const failure = html("div", {});
+  let isBusy = false;
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (isBusy) return;
+    isBusy = true;
+    show(failure);
+    try {
+      await submit(event);
+    } catch (error) {
+      show(failure, problem(error));
+    }
+    isBusy = false;
+  }
+
+  return html("form", { onsubmit }, children, failure);
+}
 
 /** Each column is `[title, cellOf, className]`. On a phone, a "stacking" table shows each row as a block. */
 export function table(items, specs, className = "stacking") {

@@ -3,7 +3,6 @@
 import { send } from "./api.js";
 import {
   card,
-  chip,
   columns,
   empty,
   field,
@@ -14,46 +13,37 @@ import {
   problem,
   row,
   show,
+  textBox,
   tick,
-  turns,
 } from "./dom.js";
 import { signed } from "./format.js";
+import { kept } from "./kept.js";
 import { weightTable } from "./tokens.js";
+import { verdictSummary } from "./verdict.js";
 
 const TOKENS_SHOWN = 25;
-const ACTIONS = { accept: "accepted", flag: "flagged", block: "blocked" };
 
 function explanation(verdict) {
-  const isSpam = verdict.label === "spam";
   const parts = [
     ...verdict.evidence,
     { name: "the rest", weight: verdict.other_log_odds },
     { name: "the prior", weight: verdict.prior_log_odds },
   ];
   return [
-    row(
-      html("span", { class: "score" }, verdict.spam_probability.toFixed(3)),
-      chip(isSpam ? "danger" : "good", isSpam ? "Spam" : "Good mail"),
-    ),
-    hint(
-      `Spam probability by ${verdict.model_version}, against a threshold of ${verdict.threshold}. `,
-      `It would be ${ACTIONS[verdict.action]}${verdict.notice ? ` (${verdict.notice})` : ""}.`,
-    ),
+    verdictSummary(verdict),
     !verdict.evidence.length && empty("The model knows none of its words."),
     weightTable(parts, "Weight", (part) => part.weight),
     hint(`The weights add up to the log odds, ${signed(verdict.log_odds)}.`),
   ];
 }
 
-export async function explainPage() {
-  const nextTurn = turns();
+function build() {
   const result = html(
     "div",
     { class: "stack", "aria-live": "polite" },
     empty("Paste a message to see its score."),
   );
-  // A spelling checker may send what it checks to its maker.
-  const [subject, sender] = [html("input", { spellcheck: "false" }), html("input", { spellcheck: "false" })];
+  const [subject, sender] = [textBox(), textBox()];
   const message = html("textarea", { rows: 14, spellcheck: "false", required: true });
   const headers = html(
     "div",
@@ -67,7 +57,6 @@ export async function explainPage() {
   );
 
   async function score() {
-    const isNewest = nextTurn();
     const sent = raw.checked
       ? { raw: message.value.trimStart() }
       : { text: message.value, subject: subject.value, from: sender.value };
@@ -76,15 +65,21 @@ export async function explainPage() {
       explanation,
       problem,
     );
-    if (isNewest()) show(result, content).parentElement.scrollIntoView({ block: "nearest" });
+    show(result, content).parentElement.scrollIntoView({ block: "nearest" });
   }
 
   const entry = form(
     score,
     row(tick("Raw, with headers", raw), tick("Plain text", plain)),
     headers,
-    field("Message", message, "It is scored, and neither stored nor learned."),
+    field(
+      "Message",
+      message,
+      "Today’s model scores it, with no rule or recipient. It is not stored, learned or counted. For the verdict that a message really got, see Deliveries.",
+    ),
     row(html("button", { class: "primary" }, "Score")),
   );
   return [heading("Explain a score"), columns(card("Mail", entry), card("Verdict", result))];
 }
+
+export const explainPage = async () => kept("explain", build);

@@ -3,6 +3,9 @@
 import { html } from "./dom.js";
 
 export const HOUR = 3_600_000;
+// The reporter of what the service learns from its own verdicts.
+export const SELF = "(self)";
+const MOST_DECIMALS = 17;
 export const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
@@ -12,6 +15,14 @@ export const signed = (number) => `${number <= -0.005 ? "−" : "+"}${Math.abs(n
 export const rounded = (number) => number.toLocaleString("en", { maximumSignificantDigits: 3 });
 export const percent = (share) =>
   share?.toLocaleString("en", { style: "percent", maximumSignificantDigits: share < 0.01 ? 2 : 3 }) ?? "–";
+
+/** With three decimals, or as many more as keep it on its own side of each of `marks`. */
+export function probability(value, ...marks) {
+  const isFaithful = (text) => marks.every((mark) => Math.sign(text - mark) === Math.sign(value - mark));
+  let decimals = 3;
+  while (decimals < MOST_DECIMALS && !isFaithful(value.toFixed(decimals))) decimals++;
+  return value.toFixed(decimals);
+}
 
 const spelling = (options) => (moment) =>
   new Date(moment).toLocaleString("en-GB", options).replaceAll(",", "");
@@ -31,4 +42,11 @@ export function midnight(moment, daysLater = 0) {
 /** Text from outside, kept from changing the direction of the words around it. */
 export const quoted = (text) => html("bdi", {}, text);
 
-export const reporterName = (name) => (name === "" ? html("em", {}, "unnamed reporters") : quoted(name));
+const NOT_PEOPLE = new Map([
+  ["", "unnamed reporters"],
+  [SELF, "the service itself"],
+]);
+
+export const reporterText = (name) => NOT_PEOPLE.get(name) ?? name;
+export const reporterName = (name) =>
+  NOT_PEOPLE.has(name) ? html("em", {}, reporterText(name)) : quoted(name);

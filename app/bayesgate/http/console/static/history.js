@@ -1,11 +1,10 @@
 // Who changed what, and when, newest first.
 
-import { get } from "./api.js";
-import { button, card, heading, hint, html, problem, row, show, table } from "./dom.js";
-import { ZONE, counted, reporterName, time } from "./format.js";
-import { policyName, policyValue } from "./settings.js";
-
-const PAGE_LENGTH = 50;
+import { button, card, heading, hint, html, link } from "./dom.js";
+import { ZONE, count, counted, quoted, reporterName, time } from "./format.js";
+import { pagedTable } from "./paging.js";
+import { changeWords } from "./policy_fields.js";
+import { proposeReinstate, revokedWords } from "./report_actions.js";
 
 const selection = ({ reporter, id, since, until }) => [
   reporter !== undefined && [" from ", reporterName(reporter)],
@@ -14,11 +13,27 @@ const selection = ({ reporter, id, since, until }) => [
   until && [", until ", time(until)],
 ];
 
+const besides = ({ correspondents }) => correspondents > 0 && ", and the record of whom they wrote to";
+
 const switched = ({ from, keep_feedback, force, left_as }) => [
   ` from ${from}`,
   force && ", by force",
   keep_feedback && ", keeping the reports",
   left_as && left_as !== from && `; the state left is ${left_as}`,
+];
+
+const revoked = (detail) => [
+  revokedWords(detail),
+  detail.held > 0 && detail.held < detail.revoked && ` (${count(detail.held)} held)`,
+  selection(detail),
+  besides(detail),
+];
+
+const rulesChanged = ({ added, deleted, delivery, note }) => [
+  added ? ["Added to the rules: ", quoted(added)] : ["Deleted from the rules: ", quoted(deleted)],
+  added && deleted && [", in place of ", quoted(deleted)],
+  delivery && [", from ", link("deliveries", "a delivery", { id: delivery })],
+  note && html("small", { class: "under" }, quoted(note)),
 ];
 
 const WORDS = {
@@ -28,45 +43,41 @@ const WORDS = {
   delete: ({ version }) => `Deleted ${version}`,
   activate: (detail) => [`Switched to ${detail.to}`, switched(detail)],
   rollback: (detail) => [`Rolled back to ${detail.to}`, switched(detail)],
-  revoke: (detail) => [`Revoked ${counted(detail.revoked, "report")}`, selection(detail)],
+  revoke: revoked,
+  reinstate: (detail) => [
+    `Reinstated ${counted(detail.reinstated, "report")}`,
+    selection(detail),
+    besides(detail),
+  ],
   release: (detail) => [`Accepted ${counted(detail.accepted, "held report")}`, selection(detail)],
   forget: ({ id }) => `Forgot report ${id}`,
   decay: ({ factor }) => `Multiplied all counts by ${factor}`,
   prior: ({ from, to }) => `Prior: ${from ?? "the model’s own"} → ${to ?? "the model’s own"}`,
-  policy: ({ from, to }) =>
-    Object.keys(to)
-      .map((name) => `${policyName(name)}: ${policyValue(from[name])} → ${policyValue(to[name])}`)
-      .join("; "),
+  policy: ({ from, to }) => changeWords(Object.keys(to), from, to),
+  rules: rulesChanged,
 };
+
+const undo = ({ kind, revision }) =>
+  kind === "revoke" &&
+  button("Undo…", () => proposeReinstate({ revoke: revision }), {
+    "aria-label": `Undo revision ${revision}`,
+  });
 
 const COLUMNS = [
   ["Change", ({ kind, detail }) => WORDS[kind]?.(detail) ?? `${kind} ${JSON.stringify(detail)}`, "lead"],
   ["When", (entry) => time(entry.at)],
   ["Who", (entry) => reporterName(entry.actor), "name"],
   ["Revision", (entry) => entry.revision, "number"],
+  ["Action", undo, "actions"],
 ];
 
 export async function historyPage() {
-  const listed = html("div", { class: "stack", tabindex: -1 });
-  const failure = html("div", {});
-
-  async function extend(earlier, before) {
-    const page = await get("admin/history", { limit: PAGE_LENGTH, before });
-    const entries = [...earlier, ...page.history];
-    const older = () =>
-      extend(entries, page.next_before).then(
-        () => listed.focus({ preventScroll: true }),
-        (error) => show(failure, problem(error)),
-      );
-    show(
-      listed,
-      table(entries, COLUMNS),
-      page.next_before !== null && row(button("Show older", older)),
-      show(failure),
-    );
-  }
-
-  await extend([]);
+  const listed = await pagedTable({
+    path: "admin/history",
+    field: "history",
+    columns: COLUMNS,
+    none: "Nothing has changed.",
+  });
   return [
     heading("History"),
     card("Changes", hint(`Everything but single reports. Times are in ${ZONE}.`), listed),

@@ -2,48 +2,40 @@
 
 import { isSignedIn, session, signIn, signOut } from "./api.js";
 import { changes } from "./dialog.js";
-import { button, hint, notice, problem, show, turns } from "./dom.js";
-import { explainPage } from "./explain.js";
-import { historyPage } from "./history.js";
-import { overviewPage } from "./overview.js";
-import { reportersPage } from "./reporters.js";
-import { settingsPage } from "./settings.js";
-import { loadStanding, standingChips, unknownStanding } from "./standing.js";
-import { versionsPage } from "./versions.js";
+import { button, hint, problem, show, turns } from "./dom.js";
+import { fillSlots, forgetKept } from "./kept.js";
+import { currentPage } from "./pages.js";
+import { loadStatus, statusChips, unknownStatus } from "./status.js";
 
-const PAGES = new Map([
-  ["#overview", overviewPage],
-  ["#reporters", reportersPage],
-  ["#versions", versionsPage],
-  ["#explain", explainPage],
-  ["#settings", settingsPage],
-  ["#history", historyPage],
-]);
-const REFRESH_MILLISECONDS = 30_000;
+const REFRESH_MILLISECONDS = 15_000;
 
 const part = (id) => document.getElementById(id);
-const currentHash = () => (PAGES.has(location.hash) ? location.hash : "#overview");
 const nameOf = (control) => control.getAttribute("aria-label") ?? control.textContent;
-const [nextStanding, nextPage] = [turns(), turns()];
+const [nextStatus, nextPage] = [turns(), turns()];
 
-function drawStanding() {
-  const [isNewest, standing] = [nextStanding(), loadStanding()];
-  standing.then(standingChips, unknownStanding).then((chips) => isNewest() && show(part("standing"), chips));
-  return standing;
+function drawStatus() {
+  const [isNewest, status] = [nextStatus(), loadStatus()];
+  status.then(statusChips, unknownStatus).then((chips) => isNewest() && show(part("live-model"), chips));
+  return status;
+}
+
+/** Give the focus back to a control, or to the one that was drawn in its place. */
+function refocus(page, control) {
+  const twin = () => [...page.querySelectorAll("a, button")].find((each) => nameOf(each) === nameOf(control));
+  (control.isConnected ? control : (twin() ?? page)).focus({ preventScroll: true });
 }
 
 async function draw() {
   const [isNewest, page] = [nextPage(), part("page")];
   page.setAttribute("aria-busy", true);
-  const content = await PAGES.get(currentHash())({ standing: drawStanding(), redraw: draw }).catch(
-    (error) => [problem(error), button("Try again", draw)],
-  );
+  const content = await currentPage()
+    .load({ status: drawStatus(), redraw: draw })
+    .catch((error) => [problem(error), button("Try again", draw)]);
   if (!isNewest()) return;
-  const focused = page.contains(document.activeElement) && nameOf(document.activeElement);
-  show(page, content).setAttribute("aria-busy", false);
-  if (!focused) return;
-  const twin = [...page.querySelectorAll("a, button")].find((control) => nameOf(control) === focused);
-  (twin ?? page).focus({ preventScroll: true });
+  const focused = page.contains(document.activeElement) && document.activeElement;
+  if (content !== page.firstChild) fillSlots(show(page, content));
+  page.setAttribute("aria-busy", false);
+  if (focused) refocus(page, focused);
 }
 
 function closeDialogs() {
@@ -57,7 +49,7 @@ function arrive() {
   part("console").hidden = !isSignedIn();
   if (!isSignedIn()) return part("token").focus();
   for (const tab of document.querySelectorAll("nav a")) {
-    tab.ariaCurrent = tab.hash === currentHash() ? "page" : null;
+    tab.ariaCurrent = tab.hash === currentPage().tab ? "page" : null;
     if (tab.ariaCurrent) document.title = `${tab.textContent} · bayesgate`;
   }
   show(part("page"), hint("Loading…"));
@@ -80,32 +72,32 @@ part("sign-out").addEventListener("click", () => signOut());
 
 session.addEventListener("ended", ({ detail: reason }) => {
   // Answers still on their way must not be shown.
-  nextStanding();
+  nextStatus();
   nextPage();
   show(part("page"));
-  show(part("standing"));
+  show(part("live-model"));
+  forgetKept();
   show(part("sign-in-problem"), reason && problem(reason));
   arrive();
 });
 
-changes.addEventListener("done", ({ detail: { tone, words } }) => {
+changes.addEventListener("done", ({ detail: outcome }) => {
   if (!isSignedIn()) return;
-  show(part("outcome"), notice(tone, words));
+  show(part("outcome"), outcome);
   scrollTo(0, 0);
   draw();
 });
 
 // A refusal or a lost reply often means that the live model is no longer the one shown.
-changes.addEventListener("failed", () => isSignedIn() && drawStanding());
+changes.addEventListener("failed", () => isSignedIn() && draw());
 
 function refresh() {
   if (!isSignedIn() || document.hidden || document.querySelector("dialog")) return;
-  // The other pages hold what the operator is typing or picking.
-  if (currentHash() !== "#overview") drawStanding();
+  if (!currentPage().isRefreshed) drawStatus();
   else if (part("page").ariaBusy !== "true") draw();
 }
 
 setInterval(refresh, REFRESH_MILLISECONDS);
 document.addEventListener("visibilitychange", refresh);
-addEventListener("hashchange", arrive);
+addEventListener("hashchange", () => (arrive(), scrollTo(0, 0)));
 arrive();

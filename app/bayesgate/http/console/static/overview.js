@@ -4,23 +4,23 @@ import { get } from "./api.js";
 import { card, heading, problem } from "./dom.js";
 import { period, periodPicker } from "./period.js";
 import { floodNotices, loadReporters, reporterTable } from "./reporters.js";
-import { standingNotices } from "./standing.js";
+import { statusNotices, thresholdsInUse } from "./status.js";
 import { trafficCards } from "./traffic.js";
 
 const BUSIEST = 5;
 
-export async function overviewPage({ standing, redraw }) {
+export async function overviewPage({ status, redraw }) {
   const reporters = loadReporters();
-  const threshold = standing.then(({ policy }) => policy.threshold).catch(() => undefined);
-  // Each part fails alone: with the database away, the standing still shows.
+  const threshold = status.then((found) => found.threshold).catch(() => undefined);
+  // Each part fails alone: with the database away, the status still shows.
   const parts = await Promise.all([
     reporters.then(floodNotices, () => null),
-    standing.then(standingNotices, problem),
+    status.then((found) => [statusNotices(found), card("Threshold", thresholdsInUse(found))], problem),
     get("admin/stats", { hours: period.hours })
       .then(async (stats) => trafficCards(stats, period, await threshold))
       .catch((error) => card("Traffic", problem(error))),
     reporters
-      .then((all) => reporterTable(all.slice(0, BUSIEST)), problem)
+      .then(({ people }) => reporterTable(people.slice(0, BUSIEST)), problem)
       .then((listed) => card("Busiest reporters", listed)),
   ]);
   return [heading("Overview", periodPicker(redraw)), parts];

@@ -84,7 +84,11 @@ export function scorePlot(description, series, threshold) {
   });
   const marker = threshold !== undefined && [
     svg("line", { class: "threshold", x1: across(threshold), x2: across(threshold), y1: 0, y2: "100%" }),
-    svg("text", { x: across(threshold), y: -5, "text-anchor": "middle" }, "threshold"),
+    svg(
+      "text",
+      { x: across(threshold), y: -5, "text-anchor": threshold > 0.5 ? "end" : "start" },
+      "threshold",
+    ),
   ];
   return frame(
     description,

@@ -1,44 +1,61 @@
 // Who reported how much, who stands out, and whose reports are held.
 
 import { get } from "./api.js";
-import { button, card, empty, field, heading, hint, html, notice, row, show, strong, table } from "./dom.js";
-import { count, counted, reporterName, time } from "./format.js";
+import {
+  button,
+  card,
+  empty,
+  field,
+  heading,
+  hint,
+  html,
+  notice,
+  paragraph,
+  row,
+  show,
+  strong,
+  table,
+  textBox,
+} from "./dom.js";
+import { SELF, count, counted, reporterName, reporterText, time } from "./format.js";
+import { kept, slot } from "./kept.js";
 import { period, periodPicker, periodStart } from "./period.js";
 import { bar } from "./plots.js";
 import { proposeAccept, proposeRevoke } from "./report_actions.js";
+import { reporterLink } from "./reports.js";
 
 const MOST_LOADED = 1000;
 const MOST_SHOWN = 50;
-// A flood is near a day's default cap, and many times what the typical reporter sent.
-const FLOOD_REPORTS = 200;
-const FLOOD_TIMES_TYPICAL = 10;
 const MOST_FLOODS = 3;
 
 export async function loadReporters() {
-  const { reporters } = await get("admin/reporters", { since: periodStart(), limit: MOST_LOADED });
-  return reporters
+  const { reporters, standing_out } = await get("admin/reporters", {
+    since: periodStart(),
+    limit: MOST_LOADED,
+  });
+  const all = reporters
     .map((each) => ({ ...each, unrevoked: each.reports - each.revoked }))
     .sort((one, other) => other.unrevoked - one.unrevoked);
+  return {
+    people: all.filter((each) => each.reporter !== SELF),
+    self: all.find((each) => each.reporter === SELF),
+    standingOut: standing_out,
+    isCut: all.length === MOST_LOADED,
+  };
 }
 
 const actionFor = (text, { reporter }, act, attributes) =>
-  button(`${text}…`, act, { "aria-label": `${text}: ${reporter || "unnamed reporters"}`, ...attributes });
+  button(`${text}…`, act, { "aria-label": `${text}: ${reporterText(reporter)}`, ...attributes });
 
 const revokeInPeriod = (each) => () => proposeRevoke({ reporter: each.reporter }, periodStart());
+const revokeButton = (each) => actionFor("Revoke", each, revokeInPeriod(each), { disabled: !each.unrevoked });
 
-export function floodNotices(reporters) {
-  return reporters.slice(0, MOST_FLOODS).map((each) => {
-    const others = reporters.filter((other) => other !== each);
-    const typical = others[Math.floor(others.length / 2)]?.unrevoked;
-    // The unnamed are many people, and a lone reporter has no peers: only held reports single them out.
-    const hasPeers = each.reporter !== "" && typical !== undefined;
-    const standsOut = hasPeers ? each.unrevoked >= FLOOD_TIMES_TYPICAL * typical : each.held > 0;
-    if (each.unrevoked < FLOOD_REPORTS || !standsOut) return null;
+export function floodNotices({ standingOut }) {
+  return standingOut.slice(0, MOST_FLOODS).map((each) => {
     const words = [
-      strong(reporterName(each.reporter), ` sent ${counted(each.reports, "report")}`),
-      ` in the last ${period.name}, ${count(each.spam)} of them as spam.`,
-      each.revoked > 0 && ` ${count(each.revoked)} are revoked.`,
-      hasPeers && ` The typical reporter sent ${count(typical)}.`,
+      strong(reporterName(each.reporter), ` junked ${counted(each.spam, "message")}`),
+      ` in the last ${period.name}.`,
+      each.typical_spam !== null && ` The typical reporter junked ${count(each.typical_spam)}.`,
     ];
     return notice(
       "danger",
@@ -48,7 +65,7 @@ export function floodNotices(reporters) {
   });
 }
 
-const NAME = ["Reporter", (each) => reporterName(each.reporter), "lead"];
+const NAME = ["Reporter", (each) => reporterLink(each.reporter), "lead"];
 const LATEST = ["Latest", (each) => time(each.last_at)];
 const figure = (title, name) => [title, (each) => count(each[name]), "number"];
 
@@ -71,11 +88,7 @@ export function reporterTable(reporters) {
     figure("Held", "held"),
     figure("Revoked", "revoked"),
     LATEST,
-    [
-      "Action",
-      (each) => actionFor("Revoke", each, revokeInPeriod(each), { disabled: !each.unrevoked }),
-      "actions",
-    ],
+    ["Action", revokeButton, "actions"],
   ]);
 }
 
@@ -102,23 +115,38 @@ function heldCard(waiting) {
   );
 }
 
-function searchable(reporters) {
+function selfCard(self) {
+  const title = "Self-learning";
+  if (!self) return card(title, empty(`The service learned nothing by itself in the last ${period.name}.`));
+  return card(
+    title,
+    hint(`The service learns a sample of the deliveries that it is sure of, as the reporter ${SELF}.`),
+    paragraph(
+      [`In the last ${period.name}, `, reporterLink(SELF)],
+      ` learned ${counted(self.ham, "good message")} and ${count(self.spam)} spam.`,
+      self.revoked > 0 && ` Revoked since: ${count(self.revoked)}.`,
+    ),
+    row(revokeButton(self)),
+  );
+}
+
+function searchable({ people, isCut }) {
   const listed = html("div", { class: "stack" });
-  const search = html("input", { type: "search", autocapitalize: "none", oninput: list });
+  const search = kept("reporter search", () => textBox({ type: "search" }));
   function list() {
     const wanted = search.value.trim().toLowerCase();
-    const found = reporters.filter((each) => each.reporter.toLowerCase().includes(wanted));
+    const found = people.filter((each) => each.reporter.toLowerCase().includes(wanted));
     show(
       listed,
       wanted && !found.length
         ? empty("No reporter’s name holds that.")
         : reporterTable(found.slice(0, MOST_SHOWN)),
       found.length > MOST_SHOWN && hint(`These are the busiest ${MOST_SHOWN}. Type a name to find another.`),
-      reporters.length === MOST_LOADED && hint(`Only the busiest ${count(MOST_LOADED)} are searched.`),
+      isCut && hint(`Only the busiest ${count(MOST_LOADED)} are searched.`),
     );
   }
   list();
-  return [reporters.length > 0 && field("Find a reporter", search), listed];
+  return [html("div", { oninput: list }, field("Find a reporter", slot(search))), listed];
 }
 
 export async function reportersPage({ redraw }) {
@@ -132,5 +160,6 @@ export async function reportersPage({ redraw }) {
     floodNotices(reporters),
     heldCard(held.reporters),
     card(`Reports of the last ${period.name}`, searchable(reporters)),
+    selfCard(reporters.self),
   ];
 }

@@ -38,21 +38,32 @@ async function busiestDays(which, since) {
     .slice(0, DAYS_SHOWN);
 }
 
-export function timeRange(which, since) {
-  const from = html("input", {
-    type: "datetime-local",
-    max: LATEST,
-    value: since && asInput(Date.parse(since)),
-  });
-  const to = html("input", { type: "datetime-local", max: LATEST });
-  const days = html("div", { class: "days" });
-  const announceChange = () => to.dispatchEvent(new Event("input", { bubbles: true }));
+/** The fields From and To. `read` gives them as the API's `since` and `until`. */
+export function rangeEnds(since) {
+  const input = (value) => html("input", { type: "datetime-local", max: LATEST, value });
+  const [from, to] = [input(since && asInput(Date.parse(since))), input()];
   const isHalfTyped = () => from.validity.badInput || to.validity.badInput;
+
+  function read() {
+    // A half-typed time has no value, which would silently widen the range.
+    if (isHalfTyped()) throw new Error("Complete the date and time, or clear it.");
+    const [start, end] = [from, to].map((each) => (each.value ? Date.parse(each.value) : undefined));
+    if (start > end) throw new Error("The range ends before it begins.");
+    return { since: start && iso(start), until: end && justBefore(end + MINUTE) };
+  }
+
+  return { from, to, isHalfTyped, read, fields: [field("From", from), field("To", to)] };
+}
+
+export function timeRange(which, since) {
+  const ends = rangeEnds(since);
+  const days = html("div", { class: "days" });
+  const announceChange = () => ends.to.dispatchEvent(new Event("input", { bubbles: true }));
   let wasHalfTyped = false;
 
   function pick(start) {
-    from.value = asInput(start);
-    to.value = asInput(midnight(start, 1) - MINUTE);
+    ends.from.value = asInput(start);
+    ends.to.value = asInput(midnight(start, 1) - MINUTE);
     announceChange();
   }
 
@@ -68,12 +79,8 @@ export function timeRange(which, since) {
   }
 
   function read() {
-    // A half-typed time has no value, which would silently widen the range.
-    wasHalfTyped = isHalfTyped();
-    if (wasHalfTyped) throw new Error("Complete the date and time, or clear it.");
-    const [start, end] = [from, to].map((input) => (input.value ? Date.parse(input.value) : undefined));
-    if (start > end) throw new Error("The range ends before it begins.");
-    return { since: start && iso(start), until: end && justBefore(end + MINUTE) };
+    wasHalfTyped = ends.isHalfTyped();
+    return ends.read();
   }
 
   if (which.reporter !== undefined)
@@ -81,7 +88,7 @@ export function timeRange(which, since) {
       .then(offer, problem)
       .then((all) => show(days, all));
   // Typing half a time into an empty field fires no input event.
-  const onkeyup = () => isHalfTyped() !== wasHalfTyped && announceChange();
-  const ends = html("div", { class: "pair", onkeyup }, field("From", from), field("To", to));
-  return { fields: [days, ends, hint(`Times are in ${ZONE}. An empty field sets no limit.`)], read };
+  const onkeyup = () => ends.isHalfTyped() !== wasHalfTyped && announceChange();
+  const pair = html("div", { class: "pair", onkeyup }, ends.fields);
+  return { fields: [days, pair, hint(`Times are in ${ZONE}. An empty field sets no limit.`)], read };
 }

@@ -4,7 +4,40 @@ import { html, table } from "./dom.js";
 import { quoted, signed } from "./format.js";
 import { bar } from "./plots.js";
 
-const tokenName = ({ token }) => html("code", {}, quoted(token));
+// What the part before a token's colon means.
+const PREFIXES = new Map(
+  Object.entries({
+    subject: "in the subject",
+    from: "in From",
+    hidden: "hidden from the reader",
+    link: "a link’s host",
+    url: "the form of its links",
+    attachment: "an attachment’s type",
+    extension: "an attachment’s name",
+    mark: "a trick that was noticed",
+    auth: "authentication result",
+    signer: "who signed it",
+    signature: "how it is signed",
+    "from-domain": "the sender’s domain",
+    "from-name": "the sender’s name, against the domain",
+    "from-shape": "pattern of the sender’s address",
+    "message-id-domain": "domain of the Message-ID",
+    "message-id-shape": "pattern of the Message-ID",
+    "reply-to-domain": "where replies go",
+    "sender-domain": "domain of the Sender header",
+    "unsubscribe-domain": "where unsubscribing goes",
+    "relay-domain": "the sender’s relays",
+    header: "a header that it has",
+    "header-order": "order of its headers",
+    "boundary-shape": "pattern of its MIME boundary",
+    mime: "its type or charset",
+  }),
+);
+
+function tokenName({ token }) {
+  const meaning = PREFIXES.get(/^([a-z-]+):/.exec(token)?.[1]);
+  return [html("code", {}, quoted(token)), meaning && [" ", html("small", {}, meaning)]];
+}
 
 /** `figures` are further `[title, numberOf]` columns. */
 export function weightTable(items, title, weightOf, figures = []) {

@@ -9,7 +9,7 @@ const COLOURS = 6;
 const MOST_HISTOGRAMS = 4;
 
 const RATES = [
-  ["Flagged", "flagged", "Share of mail at or above the threshold, acted on or not."],
+  ["Flagged", "flagged", "Share of mail flagged or blocked, acted on or not."],
   ["False positives", "false_positives", "Good mail reported as wrongly flagged, per message scored."],
   ["Missed spam", "false_negatives", "Spam reported as missed, per message scored."],
 ];
@@ -35,6 +35,7 @@ function totals(versions) {
     ["Version", key, "lead"],
     ["Scored", (version) => count(version.scored), "number"],
     ...RATES.map(([title, name]) => [title, share(name), "number"]),
+    ...(versions.some((version) => version.blocked) ? [["Blocked", share("blocked"), "number"]] : []),
     ["Reports", (version) => count(version.reports), "number"],
   ]);
 }

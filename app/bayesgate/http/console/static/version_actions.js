@@ -1,11 +1,9 @@
 // Save the live model, activate a version, or roll back. A switch is tried as a dry run first.
 
-import { get, send } from "./api.js";
+import { send } from "./api.js";
 import { propose } from "./dialog.js";
 import { hint, html, notice, paragraph, strong, table, tick } from "./dom.js";
 import { count, counted } from "./format.js";
-
-const NOTHING_LOST = "The state that you leave stays stored, so you can return to it.";
 
 function keepReports() {
   const box = html("input", { type: "checkbox" });
@@ -16,23 +14,56 @@ function keepReports() {
 }
 
 export function proposeSave() {
+  // Not randomUUID, which a page has only over HTTPS or on localhost.
+  const request_id = crypto.getRandomValues(new Uint32Array(4)).join("-");
   propose("Save the live model", [], async () => ({
     body: paragraph("It becomes a new version, with the reports learned so far. No score changes."),
     label: "Save",
-    run: async () => `Saved as ${(await send("POST", "admin/models", {})).version}.`,
+    run: async () => {
+      const { version, created } = await send("POST", "admin/models", { request_id });
+      return created ? `Saved as ${version}.` : `It was already saved as ${version}.`;
+    },
   }));
 }
 
+/** With these, a switch happens only once, and only as its dry run said. */
+const guardsOf = (trial) => ({ expected_switch: trial.last_switch, keep_enforcing: !trial.stops_filtering });
+
+function effectsOf(trial) {
+  const { model_version, reports_dropped, reports_kept, self_learned_dropped } = trial;
+  return [
+    trial.stops_filtering &&
+      notice("danger", [
+        strong("Filtering stops."),
+        ` With ${model_version}, all mail is accepted. The service would be ${trial.notice}`,
+      ]),
+    reports_dropped > 0 &&
+      notice("warning", strong(`The model loses ${counted(reports_dropped, "report")}.`)),
+    paragraph(
+      !reports_dropped && "No report leaves the model. ",
+      reports_kept > 0 && `It keeps ${counted(reports_kept, "report")} that ${model_version} lacks. `,
+      self_learned_dropped > 0 &&
+        `It loses ${counted(self_learned_dropped, "message")} that it learned by itself. `,
+      trial.enforcing && `The threshold will be ${trial.threshold}.`,
+    ),
+    hint("The state that you leave stays stored, so you can return to it."),
+  ];
+}
+
 function checkFigures(version, check) {
-  if (!check) return notice("warning", "Not checked: the live model’s table is damaged.");
-  if (!check.ham_reports)
-    return notice("warning", "Not checked: nobody has reported good mail to try it on.");
+  if (check.result === "nothing_to_check")
+    return notice("warning", [
+      strong("Not checked."),
+      " There is too little good mail to try it on, or the live model’s table is damaged.",
+    ]);
   const flags = [
     ["The live model", check.live_flags],
     [version, check.candidate_flags],
   ];
   return [
-    paragraph(`Tried on ${counted(check.ham_reports, "message")} recently reported as good:`),
+    paragraph(
+      `Tried on ${counted(check.ham_reports, "recent good message")}, as if neither had learned them:`,
+    ),
     table(
       flags,
       [
@@ -52,44 +83,39 @@ export function proposeActivation(version) {
   propose(`Activate ${version}`, keepField, async () => {
     const activate = (how) =>
       send("POST", `admin/models/${version}/activate`, { keep_feedback: keep.checked, ...how });
-    const { check } = await activate({ dry_run: true });
-    const isRefused = Boolean(check?.worse);
+    const trial = await activate({ dry_run: true });
+    const force = Boolean(trial.check.worse);
     return {
-      body: [checkFigures(version, check), hint(NOTHING_LOST)],
-      label: `${isRefused ? "Force" : "Activate"} ${version}`,
-      danger: isRefused,
-      consent: isRefused && "Activate it anyway",
-      run: async () => `${(await activate({ force: isRefused })).model_version} is live.`,
+      body: [checkFigures(version, trial.check), effectsOf(trial)],
+      label: `${force ? "Force" : "Activate"} ${version}`,
+      danger: force || trial.stops_filtering,
+      consent: force && "Activate it anyway",
+      run: async () => `${(await activate({ force, ...guardsOf(trial) })).model_version} is live.`,
     };
   });
-}
-
-const rollBack = (how) => send("POST", "admin/rollback", how);
-
-/** Where a rollback lands, and the options with which it can land only there, and only once. */
-async function planRollback(keep_feedback) {
-  const tried = async (how) => {
-    const landing = await rollBack({ ...how, dry_run: true });
-    return { landing, how: { ...how, expected_target: landing.model_version } };
-  };
-  const { model_version: expected_version } = await get("admin/models");
-  // Right after a version was rolled back to itself, the API takes only the target as a guard.
-  return tried({ keep_feedback, expected_version }).catch((error) =>
-    error.status === 409 ? tried({ keep_feedback }) : Promise.reject(error),
-  );
 }
 
 export function proposeRollback() {
   const [keep, keepField] = keepReports();
   propose("Roll back", keepField, async () => {
-    const { landing, how } = await planRollback(keep.checked);
-    const { model_version: target, previous_version: live } = landing;
+    const rollBack = (how) => send("POST", "admin/rollback", { keep_feedback: keep.checked, ...how });
+    const trial = await rollBack({ dry_run: true });
+    const { model_version: target, previous_version: live } = trial;
     const route =
       target === live ? ", without what it has learned since it was stored." : `, in place of ${live}.`;
+    // A report that comes in meanwhile is no switch, but it changes where a rollback lands.
+    const guards = { ...guardsOf(trial), expected_target: target };
     return {
-      body: [paragraph(strong(`This lands on ${target}`), route), hint(NOTHING_LOST)],
+      body: [
+        paragraph(strong(`This lands on ${target}`), route),
+        trial.passed_over.map(({ version, cause }) =>
+          notice("warning", `${version} is passed over: ${cause}`),
+        ),
+        effectsOf(trial),
+      ],
       label: `Roll back to ${target}`,
-      run: async () => `Rolled back to ${(await rollBack(how)).model_version}.`,
+      danger: trial.stops_filtering,
+      run: async () => `Rolled back to ${(await rollBack(guards)).model_version}.`,
     };
   });
 }

@@ -2,7 +2,21 @@
 
 import { get } from "./api.js";
 import { inspect } from "./dialog.js";
-import { button, card, chip, empty, field, form, heading, hint, html, row, strong, table } from "./dom.js";
+import {
+  button,
+  card,
+  chip,
+  empty,
+  field,
+  form,
+  heading,
+  hint,
+  html,
+  menu,
+  row,
+  strong,
+  table,
+} from "./dom.js";
 import { count, quoted, time } from "./format.js";
 import { weightTable } from "./tokens.js";
 import { proposeActivation, proposeRollback, proposeSave } from "./version_actions.js";
@@ -62,16 +76,8 @@ function showComparison(before, after) {
 }
 
 function comparison(versions, live) {
-  const picker = (chosen) => {
-    const option = (value, text) => html("option", { value, selected: value === chosen }, text);
-    return html(
-      "select",
-      {},
-      option(LIVE, "Live, with reports"),
-      versions.map((v) => option(v.version, v.version)),
-    );
-  };
-  const [before, after] = [picker(live), picker(LIVE)];
+  const choices = [[LIVE, "Live, with reports"], ...versions.map(({ version }) => [version, version])];
+  const [before, after] = [menu(choices, live), menu(choices, LIVE)];
   return form(
     () => showComparison(before.value, after.value),
     row(field("From", before), field("To", after), html("button", {}, "Compare")),
