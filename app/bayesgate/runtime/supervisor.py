@@ -43,7 +43,7 @@ def serve(settings: Settings) -> None:
     stopping = threading.Event()
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: stopping.set())
-    log("starting", store=settings.store.absolute(), note="a first start compiles for about half a minute")
+    log("starting", store=settings.store.absolute(), note="a first start compiles for a minute or two")
     workers = [WorkerProcess(config._replace(row=row)) for row in range(settings.workers)]
     try:
         starting = _in_background(lambda: _started_node(settings, files))
