@@ -73,7 +73,7 @@ def test_a_pasted_message_shows_the_words_behind_its_score(lone_server, open_con
         assert verdict["evidence"]
         for each in verdict["evidence"]:
             weight = f"{each['weight']:+.2f}".replace("-", "−")
-            expect(console.row(console.main, each["token"] + weight)).to_be_visible()
+            expect(console.row(console.main, each["token"]).filter(has_text=weight).first).to_be_visible()
 
     console.fill("Message", " ")
     console.press("Score")
@@ -101,7 +101,7 @@ def test_explain_names_its_evidence_and_never_rounds_onto_the_threshold(lone_ser
 
     explain(raw)
     expect(verdict).to_contain_text("hidden:jackpot hidden from the reader")
-    expect(verdict).to_contain_text("from-domain:shop.example the sender’s domain")
+    expect(verdict).to_contain_text("from:shop.example in From")
     explain(GTUBE.decode())
     expect(verdict).to_contain_text("It holds GTUBE")
     lone_server.call("PUT", "/prior", spam_prior=0.6998)

@@ -173,7 +173,8 @@ def test_a_revoke_that_finds_nothing_left_is_no_success(server, open_console):
 
 def test_the_services_own_learning_is_no_reporter_and_can_be_revoked(lone_server, open_console):
     teach(lone_server, range(3), reporter=CAREFUL)
-    samples = [Sample(Reading(text=message("ham", n).encode()), is_spam=False) for n in range(100, 103)]
+    readings = [Reading(text=message("ham", number).encode()) for number in range(100, 103)]
+    samples = [Sample(reading, is_spam=False, stands_for=1) for reading in readings]
     lone_server.portal.call(lone_server.service.ask, learn_samples, samples)
     console = open_console(lone_server, "Reporters")
     expect(console.card("Self-learning")).to_contain_text("learned 3 good messages and 0 spam")

@@ -110,7 +110,7 @@ def test_the_form_follows_another_operator_and_keeps_what_was_typed(server, open
     console.confirm("Apply", "The prior is 0.9999.")
     expect(console.field("Decay")).to_have_value("0.9995")
     console.press("Discard edits")
-    expect(console.field("Decay")).to_have_value("1")
+    expect(console.field("Decay")).to_have_value(f"{policy(server)['decay']:g}")
 
 
 def test_the_prior_is_set_and_reset_by_keyboard_alone(lone_server, open_console):
