@@ -21,7 +21,8 @@ class Console:
         self.status = self.card("Live model")
 
     def check_conduct(self):
-        assert [error for error in self.errors if not any(word in error for word in self.tolerated)] == []
+        unexpected = [error for error in self.errors if not any(word in error for word in self.tolerated)]
+        assert not unexpected, unexpected
         # The browser draws the icon of its own date picker from a data: address.
         addresses = [request.url for request in self.requests if not request.url.startswith("data:")]
         assert [address for address in addresses if not address.startswith(f"{self.origin}/")] == []
