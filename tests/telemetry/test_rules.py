@@ -59,6 +59,9 @@ def test_the_rule_for_the_fewest_recipients_wins_and_then_that_for_the_fewest_se
         pair = {"sender": "B <Billing@Mail.Vendor.example>", "recipient": "ann@site.example"}
         assert site.call("GET", "/admin/rules/deciding", **pair)["rule"]["id"] == rule["id"]
     assert site.call("GET", "/admin/rules/deciding", sender="a@b.test") == {"rule": None}
+    odd = {"sender": "billing@vendor.example", "recipient": '"Front; desk"@site.example'}
+    winner = site.call("GET", "/admin/rules/deciding", **odd)["rule"]
+    assert (winner["recipient"], decided(site, raw, odd["recipient"])[1]) == ("site.example", winner["id"])
     assert decided(site, mail("spam", sender="billing@notvendor.test")) == ("flag", None)
     assert add(site, "block", "vendor.example", "ann@site.example")["status"] == "unchanged"
     assert add(site, "allow", "vendor.example", "ann@site.example")["status"] == "replaced"

@@ -53,7 +53,11 @@ def list_rules(
 
 def deciding_rule(keeper: Keeper, *, sender: str, recipient: str | None = None) -> dict[str, Any]:
     """The rule that wins for mail from `sender` that is not forged, if there is one."""
-    reading, recipient = Reading(address=sender_named(sender).encode()), recipient_named(recipient)
+    reading = Reading(address=sender_named(sender).encode())
+    try:
+        recipient = recipient_named(recipient)
+    except InvalidInputError:  # no rule can name this recipient, but their domain's and the site's still hold
+        recipient = folded_name(recipient or "")
     with _current(keeper):
         match = rule_for(keeper.rules.index.entries, reading, recipient)
         return {"rule": match and _listed(match.id, keeper.rules.by_id[match.id])}
