@@ -36,4 +36,5 @@ def among_trained(provenance: dict[str, Any], digests: NDArray[np.uint64]) -> ND
 
 def _places(digests: NDArray[np.uint64], size: int) -> NDArray[np.uint64]:
     start, stride = digests >> np.uint64(32), digests & np.uint64(0xFFFF_FFFF)
-    return (start[:, None] + stride[:, None] * np.arange(_PROBES, dtype=np.uint64)) % np.uint64(size)
+    places = start[:, None] + stride[:, None] * np.arange(_PROBES, dtype=np.uint64)
+    return np.asarray(places % np.uint64(size))
