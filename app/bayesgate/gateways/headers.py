@@ -23,6 +23,7 @@ _FIELD: Final = re.compile(rb"^[!-9;-~]+[ \t]*:", re.MULTILINE)
 _VERDICT_FIELD: Final = re.compile(
     rb"\n((?i:x-(?:spam(?:-[!-9;-~]*)?|bayesgate))[ \t]*):.*?(?=\n(?![ \t])|\Z)", re.DOTALL
 )
+_VERDICT_OR_END: Final = re.compile(rb"\n(?:(\r?\n)|[Xx]-(?i:spam|bayesgate))")
 
 
 def added_fields(rating: Rating) -> list[tuple[str, str]]:
@@ -41,6 +42,9 @@ def added_fields(rating: Rating) -> list[tuple[str, str]]:
 
 def verdict_names(raw: bytes) -> list[str]:
     """The name of each X-Spam and X-Bayesgate field that a message came with, as it spells them."""
+    first = _VERDICT_OR_END.search(raw, 0, _MOST_HEADER_BYTES)
+    if first and first.lastindex and not raw.startswith((b"X", b"x")):
+        return []  # as for most mail, and found in one pass
     return [name.decode() for name in _VERDICT_FIELD.findall(_head(raw, 0))]
 
 

@@ -22,7 +22,10 @@ _SURELY_SPAM: Final = 7.0
 # Each time that this many more of a class were picked in a day, only half as many are.
 _HALVED_EVERY: Final = 500
 _WAIT_SECONDS: Final = 0.1
-_MOST_SAMPLES_WAITING: Final = 50
+# Learning costs as much as scoring several messages, so under load it gets a tenth of the time.
+_PAUSE_FOR_WORK: Final = 9
+_LONGEST_PAUSE_SECONDS: Final = 1.0
+_MOST_SAMPLES_WAITING: Final = 30
 _MOST_USERS_WAITING: Final = 1_000
 # Mail to more people than this is a circular, or comes from a stolen account.
 _MOST_CORRESPONDENTS: Final = 100
@@ -117,7 +120,9 @@ class Sampler:
             self._sender = asyncio.create_task(self._send())
 
     async def _send(self) -> None:
+        pause = 0.0 if self._written else _WAIT_SECONDS
         while self._samples or self._written:
-            if not self._written:
-                await asyncio.sleep(_WAIT_SECONDS)
+            await asyncio.sleep(pause)
+            began = time.monotonic()
             await self.flush()
+            pause = min(_PAUSE_FOR_WORK * (time.monotonic() - began), _LONGEST_PAUSE_SECONDS)

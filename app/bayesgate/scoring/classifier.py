@@ -135,7 +135,7 @@ class Classifier:
             report = None
         if action == "accept" and not (report and report.is_spam):
             return None
-        written = personal.last_written(lookups.correspondents, names, sender)
+        written = lookups.correspondents and personal.last_written(lookups.correspondents, names, sender)
         if written and (report is None or written.revision > report.id):
             return None if action == "accept" else _Outcome("accept", log_odds, "correspondent")
         if report is None or (report.is_spam and action != "accept"):

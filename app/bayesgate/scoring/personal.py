@@ -59,4 +59,4 @@ def own_report(
 def last_written(
     correspondents: Mapping[bytes, Correspondence], names: tuple[str, ...], sender: bytes
 ) -> Correspondence | None:
-    return max(filter(None, (correspondents.get(pair_key(name, sender)) for name in names)), default=None)
+    return max(filter(None, [correspondents.get(pair_key(name, sender)) for name in names]), default=None)
