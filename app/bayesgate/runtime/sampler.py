@@ -22,10 +22,10 @@ _SURELY_SPAM: Final = 7.0
 # Each time that this many more of a class were picked in a day, only half as many are.
 _HALVED_EVERY: Final = 500
 _WAIT_SECONDS: Final = 0.1
-# Learning costs as much as scoring several messages, so under load it gets a tenth of the time.
-_PAUSE_FOR_WORK: Final = 9
-_LONGEST_PAUSE_SECONDS: Final = 1.0
-_MOST_SAMPLES_WAITING: Final = 30
+# Learning costs as much as scoring several messages, so a worker that has no time to spare samples less.
+_BUSY_SHARE: Final = 0.7
+_PAUSE_WHEN_BUSY_SECONDS: Final = 1.0
+_MOST_SAMPLES_WAITING: Final = 50
 _MOST_USERS_WAITING: Final = 1_000
 # Mail to more people than this is a circular, or comes from a stolen account.
 _MOST_CORRESPONDENTS: Final = 100
@@ -120,9 +120,9 @@ class Sampler:
             self._sender = asyncio.create_task(self._send())
 
     async def _send(self) -> None:
-        pause = 0.0 if self._written else _WAIT_SECONDS
         while self._samples or self._written:
-            await asyncio.sleep(pause)
-            began = time.monotonic()
+            began, worked = time.monotonic(), time.thread_time()
+            await asyncio.sleep(0 if self._written else _WAIT_SECONDS)
             await self.flush()
-            pause = min(_PAUSE_FOR_WORK * (time.monotonic() - began), _LONGEST_PAUSE_SECONDS)
+            if time.thread_time() - worked > _BUSY_SHARE * (time.monotonic() - began):
+                await asyncio.sleep(_PAUSE_WHEN_BUSY_SECONDS)

@@ -17,7 +17,7 @@ _LEAST_SCORES: Final = 20
 _LEAST_TAIL: Final = 10
 _TAIL_SHARE: Final = 0.02
 # A margin for the fit's own error, which shrinks as the scores grow in number.
-_STANDARD_ERRORS: Final = 0.4
+_STANDARD_ERRORS: Final = 0.65
 # The lowest threshold, in log odds below the budget's; and how much higher that is once all that is known
 # of good mail is that nobody complained.
 _FLOOR_BELOW_BUDGET: Final = 4.9
