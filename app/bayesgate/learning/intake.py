@@ -9,11 +9,11 @@ from typing import Any, Final, NamedTuple
 from bayesgate.clock import now
 from bayesgate.errors import BayesgateError, ConflictError, ForbiddenError, InvalidInputError
 from bayesgate.labels import Label
-from bayesgate.learning import own_reports
 from bayesgate.learning.change import Change
 from bayesgate.learning.given_verdicts import GivenVerdict, Mistake, find_verdict, note_report
 from bayesgate.learning.keeper import Keeper
 from bayesgate.learning.quotas import LEAST_DAILY_DECAY
+from bayesgate.learning.repeats import repeated_report
 from bayesgate.learning.state import State
 from bayesgate.learning.votes import Source, Vote, voter_of
 from bayesgate.mail import Reading, identity, pack
@@ -160,7 +160,9 @@ class _Intake:
         vote = Vote(change.next_revision, is_spam, source, voter_of(sent.reporter))
         notice = self._reason_to_hold(source, sent.reporter)
         given = find_verdict(self._deliveries, change.db, sent.reading, message, sent.reporter, is_spam)
-        if first := self._sent_before(sent, message, vote, would_wait=bool(notice)):
+        if first := repeated_report(
+            change, message, sent.reading, sent.reporter, vote, would_wait=bool(notice)
+        ):
             mistake = note_report(
                 change, first.revision, sent.reporter, is_spam, given, held=False, repeats=True
             )
@@ -203,29 +205,6 @@ class _Intake:
         if not self._policy.learning:
             return f"learning is off; {_KEPT}"
         return f"the daily cap is reached; {_KEPT}" if self._quotas.is_spent(source, reporter) else None
-
-    def _sent_before(self, sent: Report, message: bytes, vote: Vote, *, would_wait: bool) -> Entry | None:
-        """The entry that this report merely repeats, so that a retry adds nothing to the ledger.
-
-        It must stay a mere repeat whichever other reports are revoked or reinstated later.
-        """
-        votes = self._live.votes_on(message)
-        if not (would_wait or any(each.voter in (vote.voter, 0) for each in votes.values())):  # 0: format 1
-            return None
-        is_contested = False
-        for entry in reversed(earlier_reports.about(self._change.db, message)):
-            if entry.actor != sent.reporter or entry.revoked_in:
-                is_contested |= entry.is_spam != vote.is_spam and entry.status != Status.FORGOTTEN
-            elif entry.is_spam != vote.is_spam:
-                return None
-            elif entry.status == Status.HELD:
-                return entry if would_wait else None
-            else:
-                cast, people = votes.get(entry.revision), (entry.detail or {}).get("for", ())
-                is_same = cast and cast.source in (vote.source, Source.ADMIN) and not is_contested
-                holds = own_reports.agrees(self._live.personal, people, sent.reading, vote.is_spam)
-                return entry if is_same and holds else None
-        return None
 
 
 def _repeat_of(first: Entry) -> Receipt:
