@@ -58,8 +58,8 @@ class _AsgiRequest(Request):
 
 
 class Front:
-    def __init__(self, api: ASGIApp) -> None:
-        self._api = api
+    def __init__(self, app: ASGIApp) -> None:  # Starlette passes it by this name
+        self._api = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
