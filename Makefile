@@ -5,8 +5,12 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 
 # A file's tests stay together, since they share servers.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+# Between them, these use each library.
+OLDEST_TESTS := service/test_scoring_api service/test_create_app service/test_reports service/test_shell \
+	mail/test_twins mail/test_charsets mail/test_origin model/test_tokens store/test_backups \
+	sources/test_stored_mail gateway/test_rspamd_door
 
-.PHONY: run test test-slow test-all compile lint
+.PHONY: run test test-slow test-all test-oldest compile lint
 
 run: .venv/installed
 	exec $(BIN)/bayesgate serve $(ARGS)
@@ -20,6 +24,10 @@ test-slow: compile
 
 test-all: compile
 	$(PYTEST) $(ARGS)
+
+# Part of the quick suite, with each library at the lower bound that pyproject.toml gives it.
+test-oldest: .venv-oldest/installed
+	.venv-oldest/bin/pytest -m "not slow" $(OLDEST_TESTS:%=tests/%.py) $(ARGS)
 
 # Once, on two cores. Otherwise each test process would compile the same code.
 compile: .venv/installed-for-tests
@@ -42,3 +50,10 @@ $(BIN)/python:
 .venv/installed-for-tests: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev,jieba,postgres]'
 	@touch $@ .venv/installed
+
+.venv-oldest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-oldest
+	sed -nE 's/.*"([a-z0-9-]+)(\[[a-z]+\])?>=([0-9.]+)".*/\1==\3/p' pyproject.toml >.venv-oldest/pins.txt
+	.venv-oldest/bin/pip install --quiet --disable-pip-version-check --no-compile --constraint .venv-oldest/pins.txt \
+		--editable '.[jieba,postgres]' pytest httpx hypothesis
+	@touch $@

@@ -251,3 +251,8 @@ def test_a_command_loads_no_library_that_it_does_not_need(start_server):
     server.stop()
     for command in on_the_ledger:
         assert "numba" not in heavy_imports(server, command), command
+
+
+def test_help_lists_the_commands_and_their_options():
+    assert "serve" in run_cli("--help").stdout
+    assert "port" in run_cli("serve", "--help").stdout
