@@ -221,7 +221,7 @@ def _check(sent: Report) -> None:
 
 
 def _who(sent: Report, source: Source, given: GivenVerdict | None) -> dict[str, Any]:
-    """What a replay needs to know of the reporter: their standing, and whose mail the report mends."""
+    """What a replay needs to know of the reporter: which kind they are, and whose mail the report mends."""
     facts: dict[str, Any] = {} if source == Source.ADMIN else {"by": source.value}
     if source == Source.USER and sent.has_neighbours is not None:
         facts["neighbours"] = sent.has_neighbours

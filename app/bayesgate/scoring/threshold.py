@@ -50,7 +50,7 @@ def threshold_from(
     count, rarity = len(good_scores) + unscored, -math.log(budget)
     ceiling = max(rarity - _CEILING_BELOW_BUDGET, 0.0)
     if count < _LEAST_SCORES:
-        rests_on = f"a strict start, since only {count} scores of this site's good mail are known"
+        rests_on = "a strict start, since too few scores of this site's good mail are known"
         return Threshold(_probability(ceiling), rests_on, count)
     highest = sorted(good_scores, reverse=True)
     if len(highest) < _LEAST_SCORES:
