@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from pathlib import Path
 from typing import Final
 
@@ -16,6 +17,8 @@ from bayesgate.store.folder import HOW_TO_RECOVER, has_content
 _HURRIED_WAIT_SECONDS: Final = 1
 _LOG_BYTES: Final = 16 << 20
 _PRIMARY_CODE: Final = 0xFF
+_CLEARING_TRIES: Final = 15
+_CLEARING_PAUSE_SECONDS: Final = 0.03
 
 
 class SqliteDatabase(Database):
@@ -37,11 +40,18 @@ class SqliteDatabase(Database):
         )
 
     def forget_deleted(self) -> None:
-        """SQLite's log still holds the text of deleted rows. This gives up at once if it is in use."""
+        """SQLite's log still holds the text of deleted rows.
+
+        Waiting for it would hold writers up, so this tries a few times, and then leaves it to the next call.
+        """
         with self.connect() as connection:
             self._set_wait(connection, 0)
             try:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+                for _ in range(_CLEARING_TRIES):
+                    is_busy, _, _ = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()
+                    if not is_busy:
+                        break
+                    time.sleep(_CLEARING_PAUSE_SECONDS)
             finally:
                 self._set_wait(connection, self._wait_seconds)
 
