@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.console.driver import PATIENCE_MILLISECONDS, Console
-from tests.harness import ADMIN_TOKEN, require_program
+from tests.harness import ADMIN_TOKEN, eventually, require_program
 
 OFFLINE = [
     "--disable-background-networking",
@@ -32,7 +32,24 @@ def server(browser, start_empty, database_url, tmp_path):
     first = start_empty(enforce_after=0)
     if database_url:
         first.console_node = start_empty(enforce_after=0, store=tmp_path / "second")
+
+        def after(reply):
+            if reply.request.url.path not in ("/feedback", "/score"):  # these come by the hundred
+                wait_for_console_node(first)
+
+        first.admin.event_hooks["response"].append(after)
     return first
+
+
+def wait_for_console_node(server):
+    """The second node follows within a moment, which a test would otherwise race."""
+
+    def revision_of(node):
+        return node.http.get("/readyz").json()["revision"]
+
+    if hasattr(server, "console_node"):
+        wanted = revision_of(server)
+        eventually(lambda: revision_of(server.console_node) >= wanted)
 
 
 @pytest.fixture
@@ -47,6 +64,7 @@ def open_console(browser, start_server):  # set up after the servers, so that ta
     with ExitStack() as tabs:
 
         def open_tab(server, page="Overview", *, token=ADMIN_TOKEN, **options):
+            wait_for_console_node(server)
             # A zone with no summer time, and far enough from UTC to show a missed conversion.
             context = tabs.enter_context(browser.new_context(timezone_id="Asia/Shanghai", **options))
             console = Console(context.new_page(), getattr(server, "console_node", server).url)
