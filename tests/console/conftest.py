@@ -32,24 +32,18 @@ def server(browser, start_empty, database_url, tmp_path):
     first = start_empty(enforce_after=0)
     if database_url:
         first.console_node = start_empty(enforce_after=0, store=tmp_path / "second")
-
-        def after(reply):
-            if reply.request.url.path not in ("/feedback", "/score"):  # these come by the hundred
-                wait_for_console_node(first)
-
-        first.admin.event_hooks["response"].append(after)
+        first.admin.event_hooks["request"].append(lambda _request: wait_for_nodes(first))
     return first
 
 
-def wait_for_console_node(server):
-    """The second node follows within a moment, which a test would otherwise race."""
-
-    def revision_of(node):
-        return node.http.get("/readyz").json()["revision"]
-
+def wait_for_nodes(server):
+    """Each node follows the other within a moment, which a test would otherwise race."""
     if hasattr(server, "console_node"):
-        wanted = revision_of(server)
-        eventually(lambda: revision_of(server.console_node) >= wanted)
+        eventually(lambda: revision_of(server) == revision_of(server.console_node))
+
+
+def revision_of(node):
+    return node.portal.call(lambda: node.service.shared.latest().scoring.revision)
 
 
 @pytest.fixture
@@ -64,10 +58,10 @@ def open_console(browser, start_server):  # set up after the servers, so that ta
     with ExitStack() as tabs:
 
         def open_tab(server, page="Overview", *, token=ADMIN_TOKEN, **options):
-            wait_for_console_node(server)
             # A zone with no summer time, and far enough from UTC to show a missed conversion.
             context = tabs.enter_context(browser.new_context(timezone_id="Asia/Shanghai", **options))
-            console = Console(context.new_page(), getattr(server, "console_node", server).url)
+            origin = getattr(server, "console_node", server).url
+            console = Console(context.new_page(), origin, lambda: wait_for_nodes(server))
             tabs.callback(console.check_conduct)
             console.page.goto(f"{console.origin}/")
             if token:

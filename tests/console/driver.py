@@ -8,7 +8,8 @@ PATIENCE_MILLISECONDS = 10_000
 
 
 class Console:
-    def __init__(self, page, origin):
+    def __init__(self, page, origin, before_acting):
+        self.before_acting = before_acting
         self.page, self.origin = page, origin
         self.requests, self.errors = [], []
         self.tolerated = []  # Chromium logs every refusal, those that a test provokes too
@@ -28,10 +29,12 @@ class Console:
         assert [address for address in addresses if not address.startswith(f"{self.origin}/")] == []
 
     def sign_in(self, token):
+        self.before_acting()
         self.fill("Admin token", token)
         self.page.keyboard.press("Enter")
 
     def go(self, name):
+        self.before_acting()
         tab = self.page.get_by_role("navigation").get_by_role("link", name=name)
         tab.click()
         expect(tab).to_have_attribute("aria-current", "page")
@@ -47,15 +50,18 @@ class Console:
 
     def look_again(self):
         """As when the operator comes back to this tab."""
+        self.before_acting()
         self.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
     def choose(self, label, option):
+        self.before_acting()
         self.page.get_by_role("combobox", name=label, exact=True).select_option(label=option)
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
 
     def press(self, name):
+        self.before_acting()
         self.button(name).click()
 
     def field(self, label):
