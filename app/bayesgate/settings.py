@@ -7,9 +7,11 @@ from pydantic import Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bayesgate.errors import InvalidInputError, describe_problems
+from bayesgate.model import DEFAULT_DECAY
 from bayesgate.paths import default_store
 
 MEGABYTE: Final = 1024 * 1024
+DEFAULT_BUDGET: Final = 0.001
 
 Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 DecayFactor = Annotated[float, Field(gt=0, le=1, allow_inf_nan=False)]
@@ -44,10 +46,9 @@ class Settings(BaseSettings):
 
     # The policy begins from these; what the operator patches into it overrides them.
     threshold: Probability | None = None
-    false_positive_budget: float = Field(0.001, ge=1e-6, le=0.2)
+    false_positive_budget: float = Field(DEFAULT_BUDGET, ge=1e-6, le=0.2)
     block_threshold: Probability | Literal["auto"] | None = None
-    # Counts halve in about 70,000 reports: months at a busy site, and never noticed at a small one.
-    decay: DecayFactor = 0.99999
+    decay: DecayFactor = DEFAULT_DECAY
     shadow: bool = False
     learning: bool = True
     self_learning: bool = True

@@ -23,7 +23,6 @@ from bayesgate.runtime.shared_model import SharedModelReader
 from bayesgate.runtime.stages import Stages
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.envelope import Envelope
-from bayesgate.scoring.policy import Policy
 from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Explain, Verdict
 from bayesgate.settings import Settings
@@ -64,10 +63,6 @@ class Service:
         self.stages = Stages()
         self._sampler = Sampler(self.ask)
         self._aside = ThreadPoolExecutor(2)
-
-    @property
-    def policy(self) -> Policy:
-        return self.shared.latest().scoring.policy
 
     @property
     def acts_on_mail(self) -> bool:

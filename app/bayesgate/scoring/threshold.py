@@ -10,8 +10,7 @@ from statistics import fmean
 from typing import Final, NamedTuple
 
 from bayesgate.odds import logit, sigmoid
-
-DEFAULT_BUDGET: Final = 0.001
+from bayesgate.settings import DEFAULT_BUDGET
 
 _LEAST_SCORES: Final = 20
 _LEAST_TAIL: Final = 10
@@ -37,7 +36,6 @@ _HIGHEST: Final = 30.0
 class Threshold(NamedTuple):
     probability: float
     rests_on: str  # in words, for the operator
-    good_messages: int = 0
 
 
 def threshold_from(
@@ -51,7 +49,7 @@ def threshold_from(
     ceiling = max(rarity - _CEILING_BELOW_BUDGET, 0.0)
     if count < _LEAST_SCORES:
         rests_on = "a strict start, since too few scores of this site's good mail are known"
-        return Threshold(_probability(ceiling), rests_on, count)
+        return Threshold(_probability(ceiling), rests_on)
     highest = sorted(good_scores, reverse=True)
     if len(highest) < _LEAST_SCORES:
         bar = ceiling - math.log(count / _LEAST_SCORES)
@@ -68,7 +66,7 @@ def threshold_from(
     if unscored:
         known += ", good mail that passed without complaint,"
     rests_on = f"{known} and a budget of {budget * 100:g}% of good mail flagged"
-    return Threshold(_probability(bar), rests_on, len(highest))
+    return Threshold(_probability(bar), rests_on)
 
 
 def block_threshold_from(good_scores: Sequence[float], budget: float = DEFAULT_BUDGET) -> float:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bayesgate.scoring.threshold import DEFAULT_BUDGET, Threshold, threshold_from
+from bayesgate.scoring.threshold import Threshold, threshold_from
+from bayesgate.settings import DEFAULT_BUDGET
 
 
 class ThresholdRule(NamedTuple):
