@@ -62,6 +62,10 @@ class Tokens:
     def occurrences(self) -> NDArray[np.int32]:
         return self._spans[:, OCCURRENCES]
 
+    def parts(self) -> tuple[NDArray[np.uint64], NDArray[np.int32], NDArray[np.int32] | bytes, bool]:
+        """The arguments from which these tokens can be made again."""
+        return self.keys, self._spans, self._text, self._are_stems
+
     def at(self, places: NDArray[np.intp]) -> "Tokens":
         return Tokens(self.keys[places], self._spans[places], self._text, self._are_stems)
 

@@ -4,6 +4,7 @@ What was read goes to a temporary file that has no name and ends with the proces
 dozen bytes a message. Which copy of a repeat is kept does not depend on the order of the inputs.
 """
 
+import fcntl
 import math
 import os
 import struct
@@ -15,7 +16,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from enum import IntEnum
 from functools import partial
-from typing import IO, Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +57,7 @@ _ROUTES: Final = {b"received": _Route.RECEIVED, b"composed": _Route.COMPOSED}
 
 class _Batch(NamedTuple):
     entries: bytes
-    records: bytes
+    start: int  # of its records in the spool
     skipped: list[Skipped]
 
 
@@ -64,15 +65,14 @@ class Corpus:
     """Messages are known by their position. `digests`, `times`, `is_spam` and `is_sent` go by it."""
 
     def __init__(
-        self, inputs: Inputs, spool: IO[bytes], progress: Progress, jobs: int | None, authserv_id: str
+        self, inputs: Inputs, spool: int, progress: Progress, jobs: int | None, authserv_id: str
     ) -> None:
         self.inputs = inputs
         self.jobs = jobs
-        self._spool = spool.fileno()
+        self._spool = spool
         self._skipped = Counter[type]()
-        entries = self._fill(spool, progress, jobs, authserv_id)
-        self._sizes = entries["size"].copy()
-        self._starts = np.cumsum(self._sizes, dtype=np.int64) - self._sizes
+        entries, self._starts = self._fill(progress, authserv_id)
+        self._sizes = entries["size"]
         kept, disputed = _distinct(entries, inputs.in_arrival_order)
         for position in disputed:
             progress.skip(LeftOut(self.name(position), "the same message is given as spam and as ham"))
@@ -126,19 +126,21 @@ class Corpus:
     def _record(self, position: int) -> bytes:
         return os.pread(self._spool, self._sizes.item(position), self._starts.item(position))
 
-    def _fill(
-        self, spool: IO[bytes], progress: Progress, jobs: int | None, authserv_id: str
-    ) -> NDArray[np.void]:
-        entries = bytearray()
+    def _fill(self, progress: Progress, authserv_id: str) -> tuple[NDArray[np.void], NDArray[np.int64]]:
+        """The entries, and where each one's record starts."""
+        entries, starts = bytearray(), [np.zeros(0, np.int64)]
         progress.begin("Reading", None)
-        for batch in in_batches(partial(_read_batch, authserv_id), self.inputs.items(), jobs):
-            _append(spool, batch.records)
+        for batch in in_batches(
+            partial(_read_batch, self._spool, authserv_id), self.inputs.items(), self.jobs
+        ):
             entries += batch.entries
-            progress.advance(len(batch.entries) // _ENTRY.size)
+            sizes = np.frombuffer(batch.entries, _ENTRY_TYPE)["size"]
+            starts.append(batch.start + np.cumsum(sizes, dtype=np.int64) - sizes)
+            progress.advance(len(sizes))
             for skipped in batch.skipped:
                 self._skipped[type(skipped)] += 1
                 progress.skip(skipped)
-        return np.frombuffer(entries, _ENTRY_TYPE)
+        return np.frombuffer(entries, _ENTRY_TYPE), np.concatenate(starts)
 
 
 @contextmanager
@@ -146,20 +148,27 @@ def read_corpus(
     inputs: Inputs, progress: Progress, jobs: int | None = None, authserv_id: str = ""
 ) -> Iterator[Corpus]:
     with tempfile.TemporaryFile(buffering=0) as spool:
-        yield Corpus(inputs, spool, progress, jobs, authserv_id)
+        yield Corpus(inputs, spool.fileno(), progress, jobs, authserv_id)
 
 
-def _append(spool: IO[bytes], records: bytes) -> None:
+def _append(spool: int, records: bytes) -> int:
+    """Gives where they start. The workers write for themselves, which spares sending all through a pipe."""
     try:
-        while records:
-            records = records[spool.write(records) :]
+        fcntl.lockf(spool, fcntl.LOCK_EX)
+        try:
+            start = os.lseek(spool, 0, os.SEEK_END)
+            while records:
+                records = records[os.write(spool, records) :]
+        finally:
+            fcntl.lockf(spool, fcntl.LOCK_UN)
     except OSError as error:
         raise UnavailableError(
             f"cannot write to {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to a folder with room"
         ) from None
+    return start
 
 
-def _read_batch(authserv_id: str, messages: Iterator[Message | Skipped]) -> _Batch:
+def _read_batch(spool: int, authserv_id: str, messages: Iterator[Message | Skipped]) -> _Batch:
     entries, records, skipped = [], [], []
     for message in messages:
         if isinstance(message, Unreadable | LeftOut):
@@ -177,7 +186,7 @@ def _read_batch(authserv_id: str, messages: Iterator[Message | Skipped]) -> _Bat
             facts = (time, len(record), zlib.crc32(packed), message.is_spam, route)
             entries.append(_ENTRY.pack(mail.identity(reading), *facts))
             records.append(record)
-    return _Batch(b"".join(entries), b"".join(records), skipped)
+    return _Batch(b"".join(entries), _append(spool, b"".join(records)), skipped)
 
 
 def _never_received(routes: NDArray[np.uint8], is_spam: NDArray[np.bool_]) -> NDArray[np.bool_]:
