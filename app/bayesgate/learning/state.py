@@ -122,38 +122,15 @@ class State:
         if step.kind == Kind.DECAY:
             self.model.decay(step.decay)
             return
-        reading, facts, message = unpack(step.content), step.detail or {}, self.taught.get(step.identity)
-        people, votes = facts.get("for", ()), message.votes if message else ()
-        if step.kind == Kind.FORGET:
-            votes = tuple(vote for vote in votes if vote.report_id != step.report_id)
-        else:
-            votes = (*votes, vote_of(step))[-_VOTES_PER_MESSAGE:]
+        reading, message = unpack(step.content), self.taught.get(step.identity)
         if own_tokens is None:
             own_tokens = tokens_of(self.model, reading)
-        settled = tally(votes) if votes else None
-        is_unchanged = bool(message and settled and _stands(message, settled))
-        old_tokens = new_tokens = None
-        if message and not is_unchanged:
-            old_tokens = self.counted_tokens(message, reading_of, reading)
-            if old_tokens is None and step.kind != Kind.FORGET:
-                votes = votes[-1:]  # the message is as good as no longer remembered
-                settled = tally(votes)
-        if settled and not is_unchanged:
-            # An expired copy showed its reader the same text as this step's own.
-            other_copy = settled.report_id != step.report_id and reading_of(settled.report_id)
-            new_tokens = self.tokens(other_copy) if other_copy else own_tokens
-
-        if message and is_unchanged:
+        votes = _votes_after(step, message)
+        if message and votes and _stands(message, tally(votes)):
             self.taught[step.identity] = message._replace(votes=votes)
-        elif message:
-            self._unlearn(step.identity, old_tokens)
-        if step.kind == Kind.FORGET:
-            own_reports.forget(self.personal, people, reading, step.report_id)
-        elif people:
-            log_odds = log_odds_of(self.model, own_tokens) if step.is_spam else 0.0
-            own_reports.note(self.personal, people, reading, step.report_id, step.is_spam, log_odds)
-        if settled and new_tokens is not None:
-            self._learn(step, reading, new_tokens, votes, settled)
+            self._note_for_reporter(step, reading, own_tokens)
+        else:
+            self._relearn(step, reading_of, reading, own_tokens, votes)
 
     def counted_tokens(self, message: Taught, reading_of: ReadingOf, copy: Reading | None) -> Tokens | None:
         """The very tokens that were counted, from their own copy or another. None if they cannot be had."""
@@ -173,6 +150,33 @@ class State:
             if (tokens := self.counted_tokens(message, reading_of, None)) is not None:
                 model.unlearn(tokens, message.is_spam, message.lesson)
         return model
+
+    def _relearn(
+        self, step: Step, reading_of: ReadingOf, reading: Reading, tokens: Tokens, votes: tuple[Vote, ...]
+    ) -> None:
+        """Replace the message's lesson, if it has one, by the one that `votes` call for, if there are any."""
+        message = self.taught.get(step.identity)
+        counted = self.counted_tokens(message, reading_of, reading) if message else None
+        if message and counted is None and step.kind != Kind.FORGET:
+            votes = votes[-1:]  # the message is as good as no longer remembered
+        settled = tally(votes) if votes else None
+        # An expired copy showed its reader the same text as this step's own.
+        other_copy = settled and settled.report_id != step.report_id and reading_of(settled.report_id)
+        to_learn = self.tokens(other_copy) if other_copy else tokens
+
+        if message:
+            self._unlearn(step.identity, counted)
+        self._note_for_reporter(step, reading, tokens)
+        if settled:
+            self._learn(step, reading, to_learn, votes, settled)
+
+    def _note_for_reporter(self, step: Step, reading: Reading, tokens: Tokens) -> None:
+        people = (step.detail or {}).get("for", ())
+        if step.kind == Kind.FORGET:
+            own_reports.forget(self.personal, people, reading, step.report_id)
+        elif people:
+            log_odds = log_odds_of(self.model, tokens) if step.is_spam else 0.0
+            own_reports.note(self.personal, people, reading, step.report_id, step.is_spam, log_odds)
 
     def _unlearn(self, identity: bytes, tokens: Tokens | None) -> None:
         """Without its tokens a lesson stays in the counts, where a new label can only outweigh it."""
@@ -216,6 +220,13 @@ class State:
         self.reported[side_of(is_spam)] += message.by_people
         for oldest in own_reports.overflow(self.taught, REMEMBERED_MESSAGES, lambda each: not each.by_people):
             del self.taught[oldest]
+
+
+def _votes_after(step: Step, message: Taught | None) -> tuple[Vote, ...]:
+    votes = message.votes if message else ()
+    if step.kind == Kind.FORGET:
+        return tuple(vote for vote in votes if vote.report_id != step.report_id)
+    return (*votes, vote_of(step))[-_VOTES_PER_MESSAGE:]
 
 
 def _stands(message: Taught, settled: Tally) -> bool:
