@@ -11,7 +11,7 @@ from tests.service.sample_mail import message, teach
 
 def good_scores(count, seed):
     rng = random.Random(seed)
-    return [-4 + rng.expovariate(1) for _ in range(count)]
+    return sorted(-4 + rng.expovariate(1) for _ in range(count))
 
 
 def test_the_budget_holds_on_mail_that_was_not_seen():
@@ -24,7 +24,7 @@ def test_the_budget_holds_on_mail_that_was_not_seen():
 
 def test_it_is_strictest_while_it_knows_least_and_blocking_is_stricter_still():
     known = good_scores(2_000, 0)
-    assert threshold_from(known[:5]).probability > 0.99 > threshold_from(known).probability
+    assert threshold_from(known[::400]).probability > 0.99 > threshold_from(known).probability
     assert logit(block_threshold_from(known)) > max(*known, logit(threshold_from(known).probability) + 3)
 
 

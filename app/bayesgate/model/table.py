@@ -102,7 +102,7 @@ class Table:
         self.salt = new_salt()
         self.keys: NDArray[np.uint64] = np.zeros(0, np.uint64)
         self.counts: Floats = np.zeros((0, width))
-        self._changes: list[tuple[Rows, Rows]] | None = None
+        self._changes: tuple[list[Rows], list[Rows]] | None = None  # rows, and slots
         self._changed_rows = 0
         self._reallocate(room)
 
@@ -179,8 +179,10 @@ class Table:
 
     def note_change(self, rows: Rows = _NO_ROWS, slots: Rows = _NO_ROWS) -> None:
         if self._changes is not None:
-            self._changes.append((rows, slots))
-            self._changed_rows += len(rows) + 100  # an empty entry takes memory too
+            for noted, changed in zip(self._changes, (rows, slots), strict=True):
+                if len(changed):
+                    noted.append(changed)
+                    self._changed_rows += len(changed) + 100  # an array takes memory itself
             if self._changed_rows > _MOST_CHANGES:
                 self.note_all_changed()
 
@@ -188,13 +190,12 @@ class Table:
         self._changes = None
 
     def take_changes(self) -> tuple[Rows, Rows, Rows] | None:
-        """What changed in the index, the keys and the counts, or None for everything."""
-        changes, self._changes, self._changed_rows = self._changes, [], 0
+        """What changed in the index, the keys and the counts, or None for everything. Row -1 is none."""
+        changes, self._changes, self._changed_rows = self._changes, ([], []), 0
         if changes is None:
             return None
-        rows = np.concatenate([_NO_ROWS, *(rows for rows, _ in changes)])
-        slots = np.concatenate([_NO_ROWS, *(slots for _, slots in changes)])
-        return slots, self.index[slots] - 1, rows[rows >= 0]
+        rows, slots = (each[0] if len(each) == 1 else np.concatenate([_NO_ROWS, *each]) for each in changes)
+        return slots, self.index.take(slots) - 1, rows
 
     def _reallocate(self, room: int) -> None:
         capacity = max(_LEAST_CAPACITY, 1 << room.bit_length())

@@ -36,15 +36,15 @@ def lock_shared(lock: int, seconds: float) -> bool:
 
 @compiled
 def copy_under_lock(
-    lock: int, sources: tuple[Bytes, ...], targets: tuple[Bytes, ...], rows: tuple[NDArray[np.int64], ...]
+    lock: int, sources: tuple[Bytes, ...], targets: tuple[Bytes, ...], rows: tuple[NDArray[np.int32], ...]
 ) -> None:
-    """Bounds are not checked: the caller sees to it that each target has room."""
+    """Bounds are not checked: the caller sees to it that each target has room. Row -1 is none."""
     # Compiled, so that the lock is never held by a thread that waits for the interpreter.
     while _flock(lock, fcntl.LOCK_EX):
         pass
     for i in range(len(rows)):
         source, target = sources[i], targets[i]
         for row in rows[i]:
-            for column in range(source.shape[1]):
-                target[row, column] = source[row, column]
+            for column in range(source.shape[1] if row >= 0 else 0):
+                target[np.uint64(row), np.uint64(column)] = source[np.uint64(row), np.uint64(column)]
     _flock(lock, fcntl.LOCK_UN)

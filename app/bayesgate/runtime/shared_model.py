@@ -29,12 +29,12 @@ from bayesgate.telemetry.spool import Spool, create_spools
 from bayesgate.tokens import Tokenizer
 from bayesgate.tracked_dict import TrackedDict
 
-_NOTICE_BYTES: Final = 4096  # a serial number, then the pickled layout, summary and scoring
+_NOTICE_BYTES: Final = 4096  # a serial number, then the pickled layout, scoring and summary
 _COUNTERS_AT: Final = _NOTICE_BYTES + HEALTH_BYTES
 _ROW_BYTES: Final = 8 * counters.WIDTH
 _ALIGNMENT: Final = 64
-_NO_ROWS: Final = np.empty(0, np.int64)
-_FIRST_ROW: Final = np.zeros(1, np.int64)
+_NO_ROWS: Final = np.empty(0, np.int32)
+_FIRST_ROW: Final = np.zeros(1, np.int32)
 _LOCK_WAIT_SECONDS: Final = 2  # the keeper has the lock for well under a millisecond
 
 
@@ -79,6 +79,7 @@ class SharedModelWriter(_SharedModel):
         self.spools = create_spools(files.spools, workers)
         self._mirror: _Mirror | None = None
         self._serial = self._posted_layout = 0
+        self._scoring: tuple[ScoringState, bytes] | None = None
         self._waiting_since: float | None = None
         self._lookups, self._lookups_end = LookupsWriter(files.lookups), LogEnd()
 
@@ -90,14 +91,15 @@ class SharedModelWriter(_SharedModel):
             changed = (_NO_ROWS,) * len(model.arrays())
         lookups_end = self._lookups.append(lookups, self._lookups_end)
         self._serial += 1
-        content = pickle.dumps((mirror.pickled_layout, model.summary(), scoring, lookups_end))
+        content = pickle.dumps(
+            (mirror.pickled_layout, self._pickled(scoring), scoring.revision, model.summary(), *lookups_end)
+        )
         notice = self._serial.to_bytes(8, "little") + content
         if len(notice) > _NOTICE_BYTES:
             raise ValueError(f"the notice of a change takes {len(notice)} bytes, and has {_NOTICE_BYTES}")
         sources = *mirror.sources, np.ndarray((1, len(notice)), np.uint8, bytearray(notice))
-        rows = *(np.ascontiguousarray(each, np.int64) for each in changed), _FIRST_ROW
         self._waiting_since = time.monotonic()
-        copy_under_lock(self._lock, sources, mirror.targets, rows)
+        copy_under_lock(self._lock, sources, mirror.targets, (*changed, _FIRST_ROW))
         self._waiting_since = None
         self._mirror, self._lookups_end = mirror, lookups_end
         if mirror.number != self._posted_layout:
@@ -113,6 +115,13 @@ class SharedModelWriter(_SharedModel):
         """All workers' counters, added up."""
         rows = np.frombuffer(self._control[_COUNTERS_AT:], np.float64).reshape(-1, counters.WIDTH)
         return np.asarray(rows.sum(axis=0))
+
+    def _pickled(self, scoring: ScoringState) -> bytes:
+        """Without the revision, which is all that most reports change of it."""
+        scoring = scoring._replace(revision=0)
+        if self._scoring is None or self._scoring[0] != scoring:
+            self._scoring = scoring, pickle.dumps(scoring)
+        return self._scoring[1]
 
     def _lay_out(self, model: Model) -> _Mirror:
         settings = pickle.dumps(model.settings)
@@ -186,7 +195,9 @@ class SharedModelReader(_SharedModel):
             raise UnavailableError("the keeper is frozen in the middle of a change: restart the service")
 
     def _refresh(self) -> None:
-        pickled_layout, summary, scoring, lookups_end = pickle.loads(self._control[8:_NOTICE_BYTES])
+        pickled_layout, scoring, revision, summary, *lookups_end = pickle.loads(
+            self._control[8:_NOTICE_BYTES]
+        )
         if pickled_layout != self._pickled_layout:
             layout = pickle.loads(pickled_layout)
             try:
@@ -199,7 +210,7 @@ class SharedModelReader(_SharedModel):
         self._classifier = Classifier(
             self.tokenizer,
             Scorer(self._settings, summary, self._arrays),
-            scoring,
-            self._lookups.read_to(lookups_end),
+            pickle.loads(scoring)._replace(revision=revision),
+            self._lookups.read_to(LogEnd(*lookups_end)),
         )
         self._seen, self._patience = self._posted[0], _LOCK_WAIT_SECONDS

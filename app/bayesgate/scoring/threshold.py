@@ -41,7 +41,7 @@ class Threshold(NamedTuple):
 def threshold_from(
     good_scores: Sequence[float], budget: float = DEFAULT_BUDGET, unscored: int = 0
 ) -> Threshold:
-    """`good_scores` are log odds, and `unscored` more good messages are known to have passed.
+    """`good_scores` are log odds in rising order, and `unscored` more good messages are known to have passed.
 
     The less is known, the stricter the result.
     """
@@ -50,19 +50,18 @@ def threshold_from(
     if count < _LEAST_SCORES:
         rests_on = "a strict start, since too few scores of this site's good mail are known"
         return Threshold(_probability(ceiling), rests_on)
-    highest = sorted(good_scores, reverse=True)
-    if len(highest) < _LEAST_SCORES:
+    if len(good_scores) < _LEAST_SCORES:
         bar = ceiling - math.log(count / _LEAST_SCORES)
     else:
-        *tail, edge = highest[: max(_LEAST_TAIL, int(len(highest) * _TAIL_SHARE)) + 1]
+        edge, *tail = good_scores[-1 - max(_LEAST_TAIL, int(len(good_scores) * _TAIL_SHARE)) :]
         beyond = (fmean(tail) - edge) * math.log(len(tail) / (count * budget))
         bar = edge + beyond + _STANDARD_ERRORS * abs(beyond) / math.sqrt(len(tail))
-        ceiling = _ceiling(ceiling, -highest[len(highest) // 2], count)
+        ceiling = _ceiling(ceiling, -good_scores[(len(good_scores) - 1) // 2], count)
     # Whatever the fit says, no more of the known scores than the budget may lie above the bar.
     allowed = math.ceil(count * budget)
     floor = rarity - _FLOOR_BELOW_BUDGET + _FLOOR_FOR_SILENCE * unscored / count
-    bar = min(max(bar, floor, 0.0, *highest[allowed : allowed + 1]), ceiling)
-    known = f"the scores of {len(highest):,} good messages"
+    bar = min(max(bar, floor, 0.0, *good_scores[-allowed - 1 : -allowed]), ceiling)
+    known = f"the scores of {len(good_scores):,} good messages"
     if unscored:
         known += ", good mail that passed without complaint,"
     rests_on = f"{known} and a budget of {budget * 100:g}% of good mail flagged"
@@ -72,7 +71,7 @@ def threshold_from(
 def block_threshold_from(good_scores: Sequence[float], budget: float = DEFAULT_BUDGET) -> float:
     """Refused mail is gone for good, so it must also lie clear of every score that good mail has had."""
     rare = logit(threshold_from(good_scores, budget * _BLOCKED_SHARE_OF_BUDGET).probability)
-    return _probability(max(rare, max(good_scores, default=0.0) + 1))
+    return _probability(max(rare, max(good_scores[-1:], default=0.0) + 1))
 
 
 def _ceiling(usual: float, distance: float, count: int) -> float:

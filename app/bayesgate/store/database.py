@@ -5,7 +5,7 @@ A database that is full, damaged, silent or away raises UnavailableError, and th
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar, Final
 
@@ -31,7 +31,7 @@ class Database(ABC):
     def connect(self) -> Iterator[Connection]:
         """What is not committed on this connection is rolled back."""
         try:
-            with self._checked_out() as connection:
+            with self._borrowed() as connection:
                 yield connection
         except (exc.DBAPIError, exc.TimeoutError, self._DRIVER_ERROR) as error:
             raise self._failure(getattr(error, "orig", error)) from error
@@ -68,7 +68,7 @@ class Database(ABC):
     @abstractmethod
     def _lock_all(self, connection: Connection) -> None: ...
 
-    def _checked_out(self) -> Connection:
+    def _borrowed(self) -> AbstractContextManager[Connection]:
         return self._engine.connect()
 
     def _failure(self, error: Exception) -> UnavailableError:

@@ -18,6 +18,7 @@ class _Compiled:
         compiled: SQLCompiler = statement.compile(dialect=dialect)
         expanded = compiled.construct_expanded_state(compiled.params)
         self.text = expanded.statement
+        self.opens_transaction = dialect.name != "sqlite" or not isinstance(statement, Select)
         self.constants = {name: value for name, value in expanded.parameters.items() if value is not None}
         self.on_the_way_in = {
             name: convert
@@ -46,7 +47,8 @@ class Prepared:
 
     def rows(self, db: Connection, /, **values: Any) -> list[Any]:
         """Each row as a sequence of its columns."""
-        compiled, cursor = self._compiled(db), driver_cursor(db)
+        compiled = self._compiled(db)
+        cursor = driver_cursor(db) if compiled.opens_transaction else db.connection.cursor()
         cursor.execute(compiled.text, compiled.parameters(values))
         rows = list(cursor.fetchall())
         if compiled.on_the_way_out is None:

@@ -3,10 +3,12 @@
 import os
 import sqlite3
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
-from sqlalchemy import Connection, QueuePool, create_engine
+from sqlalchemy import Connection, NullPool, create_engine
 
 from bayesgate.errors import UnavailableError
 from bayesgate.store import files
@@ -17,6 +19,7 @@ from bayesgate.store.folder import HOW_TO_RECOVER, has_content
 _HURRIED_WAIT_SECONDS: Final = 1
 _LOG_BYTES: Final = 16 << 20
 _PRIMARY_CODE: Final = 0xFF
+_MOST_IDLE: Final = 5
 _CLEARING_TRIES: Final = 15
 _CLEARING_PAUSE_SECONDS: Final = 0.03
 
@@ -32,10 +35,11 @@ class SqliteDatabase(Database):
         self._layout = f"PRAGMA page_size={page_bytes}; PRAGMA journal_mode={journal}"
         self._uri = f"{self.path.as_uri()}?mode={'ro' if read_only else 'rw'}"
         self._inode: int | None = None
+        self._idle: list[Connection] = []
         self._wait_seconds = LOCK_WAIT_SECONDS
         super().__init__(
             create_engine(
-                "sqlite://", creator=self._open, poolclass=QueuePool, paramstyle="named", hide_parameters=True
+                "sqlite://", creator=self._open, poolclass=NullPool, paramstyle="named", hide_parameters=True
             )
         )
 
@@ -57,6 +61,13 @@ class SqliteDatabase(Database):
 
     def hurry(self) -> None:
         self._wait_seconds = _HURRIED_WAIT_SECONDS
+
+    def close(self) -> None:
+        """Connections that are in use close when they are given back."""
+        idle, self._idle = self._idle, []
+        with suppress(IndexError):
+            while True:
+                idle.pop().close()
 
     def create(self) -> None:
         # Two processes that set the journal mode at once do not wait for each other: one fails.
@@ -87,7 +98,40 @@ class SqliteDatabase(Database):
             raise
         return connection
 
-    def _checked_out(self) -> Connection:
+    @contextmanager
+    def _borrowed(self) -> Iterator[Connection]:
+        """The one that was used last, whose page cache is still valid.
+
+        SQLAlchemy's pool would cost more than a report's statements do.
+        """
+        self._check_file()
+        idle = self._idle
+        try:
+            connection = idle.pop()
+        except IndexError:
+            connection = self._engine.connect()
+        try:
+            if self._wait_seconds != LOCK_WAIT_SECONDS:
+                self._set_wait(connection, self._wait_seconds)
+            yield connection
+        finally:
+            self._give_back(connection, idle)
+
+    def _give_back(self, connection: Connection, idle: list[Connection]) -> None:
+        is_kept = False
+        try:
+            connection.rollback()
+            # After a commit that failed, SQLAlchemy takes the transaction for ended, and SQLite may not.
+            if not connection.invalidated:
+                connection.connection.rollback()
+                is_kept = idle is self._idle and len(idle) < _MOST_IDLE
+        finally:
+            if is_kept:
+                idle.append(connection)
+            else:
+                connection.close()
+
+    def _check_file(self) -> None:
         """An open connection would go on writing to a file that was removed or replaced."""
         try:
             status = os.stat(self.path)
@@ -99,11 +143,7 @@ class SqliteDatabase(Database):
             raise DamagedStoreError(f"{self.path} is missing or empty. {HOW_TO_RECOVER}")
         if status.st_ino != self._inode:
             self._inode = status.st_ino
-            self._engine.dispose()
-        connection = self._engine.connect()
-        if self._wait_seconds != LOCK_WAIT_SECONDS:
-            self._set_wait(connection, self._wait_seconds)
-        return connection
+            self.close()
 
     @staticmethod
     def _set_wait(connection: Connection, seconds: int) -> None:

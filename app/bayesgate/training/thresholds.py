@@ -12,4 +12,4 @@ class ThresholdRule(NamedTuple):
     budget: float = DEFAULT_BUDGET
 
     def given(self, good_scores: Sequence[float]) -> Threshold:
-        return self.fixed or threshold_from(good_scores, self.budget)
+        return self.fixed or threshold_from(sorted(good_scores), self.budget)
