@@ -8,9 +8,10 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from itertools import cycle
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from bayesgate.tokens import Tokenizer, Tokens
 from bayesgate.tokens.splitting import OCCURRENCES
@@ -51,18 +52,17 @@ def tokens_at(
         progress.advance(len(chosen))
 
 
+def _shared(count: int, kind: DTypeLike) -> NDArray[Any]:
+    return np.frombuffer(mmap.mmap(-1, count * np.dtype(kind).itemsize), kind)
+
+
 class _Slot:
     """Room for one batch, in memory that a fork shares."""
 
     def __init__(self) -> None:
-        self._keys, self._spans, self._text = (
-            np.frombuffer(mmap.mmap(-1, count * kind.itemsize), kind)
-            for kind, count in (
-                (np.dtype(np.uint64), _SLOT_TOKENS),
-                (np.dtype((np.int32, OCCURRENCES + 1)), _SLOT_TOKENS),
-                (np.dtype(np.int32), _SLOT_TOKENS * _CHARACTERS_A_TOKEN),
-            )
-        )
+        self._keys = _shared(_SLOT_TOKENS, np.uint64)
+        self._spans = _shared(_SLOT_TOKENS, (np.int32, OCCURRENCES + 1))
+        self._text = _shared(_SLOT_TOKENS * _CHARACTERS_A_TOKEN, np.int32)
 
     def put(self, batch: Iterator[Tokens]) -> list[_Place | Tokens]:
         places: list[_Place | Tokens] = []
