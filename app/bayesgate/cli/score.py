@@ -119,7 +119,7 @@ def _here(
                 skipped.append(message)
             else:
                 reading = reading_of(message, settings.authserv_id)
-                tokens = classifier.tokenizer.tokenize(reading)
+                tokens = classifier.tokenizer.tokenize_in_place(reading)
                 lines.append(
                     line_of(message.name, classifier.classify(reading, tokens, None, threshold, explain))
                 )

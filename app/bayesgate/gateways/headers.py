@@ -8,6 +8,7 @@ import re
 from typing import Final
 
 from bayesgate.gateways.points import Rating
+from bayesgate.mail.verdict_fields import may_hold_verdict
 
 OWN_FIELD: Final = "X-Bayesgate"
 SPAM_FLAG: Final = ("X-Spam-Flag", "YES")
@@ -23,7 +24,6 @@ _FIELD: Final = re.compile(rb"^[!-9;-~]+[ \t]*:", re.MULTILINE)
 _VERDICT_FIELD: Final = re.compile(
     rb"\n((?i:x-(?:spam(?:-[!-9;-~]*)?|bayesgate))[ \t]*):.*?(?=\n(?![ \t])|\Z)", re.DOTALL
 )
-_VERDICT_OR_END: Final = re.compile(rb"\n(?:(\r?\n)|[Xx]-(?i:spam|bayesgate))")
 
 
 def added_fields(rating: Rating) -> list[tuple[str, str]]:
@@ -42,9 +42,8 @@ def added_fields(rating: Rating) -> list[tuple[str, str]]:
 
 def verdict_names(raw: bytes) -> list[str]:
     """The name of each X-Spam and X-Bayesgate field that a message came with, as it spells them."""
-    first = _VERDICT_OR_END.search(raw, 0, _MOST_HEADER_BYTES)
-    if first and first.lastindex and not raw.startswith((b"X", b"x")):
-        return []  # as for most mail, and found in one pass
+    if not may_hold_verdict(raw, _MOST_HEADER_BYTES):
+        return []
     return [name.decode() for name in _VERDICT_FIELD.findall(_head(raw, 0))]
 
 

@@ -7,7 +7,6 @@ from sqlalchemy import Connection
 from bayesgate.clock import now
 from bayesgate.learning.change import Change
 from bayesgate.mail.reading import Reading
-from bayesgate.mail.reported import without_tags
 from bayesgate.store import reported_verdicts
 from bayesgate.store.deliveries import MOST_COPIES
 from bayesgate.store.reported_verdicts import NO_VERDICT, ReportedVerdict
@@ -37,7 +36,7 @@ def find_verdict(
     log: DeliveryLog, db: Connection, reading: Reading, identity: bytes, reporter: str, is_spam: bool
 ) -> GivenVerdict | None:
     """Of several copies of the message, the one that most likely went to `reporter`."""
-    keys = key_of(name_of(without_tags(reading))), key_of(identity)
+    keys = key_of(name_of(reading.message_id, reading.address, reading.subject)), key_of(identity)
     found = [(row, facts_of(row.facts)) for row in log.copies(keys, reporter)]
     if not found:
         return None

@@ -18,6 +18,7 @@ from bayesgate.mail.primitives.scan import key
 from bayesgate.mail.reading import Reading
 from bayesgate.mail.record import SEPARATOR
 from bayesgate.mail.split import split_message
+from bayesgate.mail.verdict_fields import may_hold_verdict
 from bayesgate.mail.workspace import HIDDEN, LINKS, MAX_BODY, TEXT, WORKSPACE
 from bayesgate.precompile import compiling_aside
 
@@ -77,4 +78,5 @@ def warm_up() -> None:
     with compiling_aside(assemble_reading, _assemble_nothing):
         split_message(b"", memory.space, False)
         read_origin(b"", b"")
+        may_hold_verdict(b"", 0)
     _assemble_nothing()

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
+from bayesgate.model.prefetching import prefetch
 from bayesgate.tokens import Tokens
 from bayesgate.tokens.keys import first_slot, new_salt
 
@@ -27,9 +28,12 @@ _NO_ROWS: Final = np.empty(0, np.int32)
 @compiled
 def find(wanted: NDArray[np.uint64], index: Rows, keys: NDArray[np.uint64], salt: int, rows: Rows) -> None:
     """Set `rows` to the row of each wanted key, or to -1."""
-    # A first loop with no branch lets the processor wait for many slots at once.
     for at in range(len(wanted)):
-        rows[at] = index[first_slot(wanted[at], salt, len(index))] - 1
+        rows[at] = first_slot(wanted[at], salt, len(index))
+        prefetch(index, rows[at])
+    for at in range(len(wanted)):
+        rows[at] = index[np.uint64(rows[at])] - 1
+        prefetch(keys, rows[at])
     for at in range(len(wanted)):
         row = rows[at]
         if (row >= 0) & (keys[np.uint64(max(row, 0))] != wanted[at]):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
+from bayesgate.model.prefetching import prefetch
 from bayesgate.model.table import Floats, Rows, find
 from bayesgate.model.trust import Counts, Trust, trust_of
 from bayesgate.tokens.keys import DETAIL, HEADLINE, MARK, ORIGIN, PAIR, is_hidden, kind_of, twin_of
@@ -51,6 +52,7 @@ def ratios_of(
     for at in range(len(keys)):
         known[np.uint64(count)] = twinned[np.uint64(with_twins)] = at
         count += rows[at] >= 0
+        prefetch(counts, rows[at])
         with_twins += is_hidden(keys[at]) | (kind_of(keys[at]) == HEADLINE)
     for each in range(count):
         place = known[each]

@@ -75,10 +75,7 @@ class Service:
 
     async def sized(self, size: int, work: Callable[..., Result], *arguments: Any) -> Result:
         """Run work on an input of `size` bytes: at once if that is small, else aside."""
-        if size > INLINE_BYTES:
-            return await self.aside(work, *arguments)
-        await self.stages.next()
-        return work(*arguments)
+        return await self.aside(work, *arguments) if size > INLINE_BYTES else work(*arguments)
 
     def read_now(self, raw: bytes) -> Reading:
         return read_message(raw, self.settings.authserv_id)
@@ -105,11 +102,10 @@ class Service:
         next_stage = self.stages.next
         await next_stage()
         tokenizer = self.shared.tokenizer
-        tokens = tokenizer.tokenize(reading)
-        await next_stage()
+        tokens = tokenizer.tokenize_in_place(reading)
         with self.shared as classifier:
             if classifier.tokenizer is not tokenizer:
-                tokens = classifier.tokenizer.tokenize(reading)
+                tokens = classifier.tokenizer.tokenize_in_place(reading)
             verdict = self._verdict(classifier, tokens, door, reading, envelope, threshold, explain)
         await next_stage()
         return verdict

@@ -4,9 +4,7 @@ This is on every message's path, so whatever can wait is left to the keeper: see
 """
 
 from time import time
-from typing import Final
-
-from orjson import dumps
+from typing import Any, Final
 
 from bayesgate.log import log
 from bayesgate.mail import Reading, identity
@@ -16,12 +14,11 @@ from bayesgate.scoring.envelope import Envelope
 from bayesgate.scoring.verdict import Verdict
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Counters, Door
-from bayesgate.telemetry.records import checksum_of, name_of
+from bayesgate.telemetry.records import checksum_of
 from bayesgate.telemetry.spool import Spool
 from bayesgate.tokens import Tokens
 
 _STRONGEST_TOKENS: Final = 8
-_HEADER_BYTES: Final = 320
 
 
 class Recorder:
@@ -45,45 +42,27 @@ class Recorder:
         action = verdict["action"]
         would_be = verdict.get("would_be", action)
         self._counters.verdict(door, action, would_be, verdict["spam_probability"])
-        # A report is read without the tags that a gateway puts into the subject.
-        untagged, flagged = without_tags(reading), would_be != "accept"
-        name = name_of(untagged) if reading.message_id else identity(untagged)
-        facts = (checksum_of(reading.text), verdict["model_version"], verdict["log_odds"], flagged)
-        if envelope is None or not self._is_logging:
-            is_noted = self._put((time(), name, dumps(facts)))
-        else:
-            evidence = classifier.scorer.strongest(tokens, _STRONGEST_TOKENS) if flagged else ()
+        flagged = would_be != "accept"
+        # What `records.row_of` takes.
+        noted: tuple[Any, ...] = (
+            time(),
+            None if reading.message_id else identity(without_tags(reading)),
+            reading.message_id,
+            reading.address,
+            reading.subject,
+            (checksum_of(reading.text), verdict["model_version"], verdict["log_odds"], flagged),
+        )
+        if envelope is not None and self._is_logging:
             decision = (
                 verdict["threshold"],
                 verdict.get("reason"),
                 verdict.get("rule"),
                 verdict["revision"],
                 door,
-                evidence,
+                classifier.scorer.strongest(tokens, _STRONGEST_TOKENS) if flagged else (),
             )
-            headers = (
-                reading.message_id[:_HEADER_BYTES],
-                reading.address[:_HEADER_BYTES],
-                reading.subject[:_HEADER_BYTES],
-                reading.sender[:_HEADER_BYTES],
-                reading.authentication,
-            )
-            is_noted = self._put(
-                (
-                    time(),
-                    name,
-                    dumps(facts + decision),
-                    action,
-                    would_be,
-                    b"\0".join(headers),
-                    () if envelope.user else envelope.recipients,  # whom a user writes to is kept only hashed
-                    envelope.sender,
-                    envelope.client,
-                    envelope.queue_id,
-                    envelope.user,
-                )
-            )
-        if not is_noted:
+            noted += (decision, action, would_be, reading.sender, reading.authentication, *envelope)
+        if not self._put(noted):
             self._counters.unlogged()
         # A gateway is told "ham" whatever the score, so its own log shows nothing of the verdict.
         if would_be != action or (door != "http" and "notice" in verdict):

@@ -7,12 +7,13 @@ from zlib import crc32
 import orjson
 
 from bayesgate.clock import spelled
-from bayesgate.mail.reading import Reading
+from bayesgate.mail.reported import untagged
 from bayesgate.names import folded_name
 from bayesgate.odds import sigmoid
 
 _MOST_RECIPIENTS: Final = 1_000
 _LONGEST_FIELD: Final = 100
+_HEADER_BYTES: Final = 320
 _CHECKED_BYTES: Final = 512
 _ABOUT_NO_DELIVERY: Final = (None,) * 8
 
@@ -36,9 +37,9 @@ def facts_of(stored: bytes) -> Facts:
     return Facts(*orjson.loads(stored))
 
 
-def name_of(reading: Reading) -> bytes:
-    """What a message is known by even after a later hop has changed its body, say with a banner."""
-    return b"\0".join((reading.message_id, reading.address, reading.subject))
+def name_of(message_id: bytes, address: bytes, subject: bytes) -> bytes:
+    """What a message is known by even after a later hop has changed its body, or tagged its subject."""
+    return b"\0".join((message_id, address, untagged(subject)))
 
 
 def key_of(name: bytes) -> int:
@@ -52,15 +53,21 @@ def checksum_of(text: bytes) -> int:
 
 def row_of(noted: tuple[Any, ...]) -> tuple[Any, ...]:
     """`noted` is what `Recorder.record` put into the spool."""
-    if len(noted) == 3:
-        return (noted[0], key_of(noted[1]), *_ABOUT_NO_DELIVERY, noted[2])
-    at, name, facts, action, would_be, headers, recipients, sender, client, queue_id, user = noted
-    message_id, address, shown = headers.decode(errors="ignore").split("\0", 2)
+    at, identity, message_id, address, subject, facts, *delivery = noted
+    key = key_of(identity or name_of(message_id, address, subject))
+    if not delivery:
+        return (at, key, *_ABOUT_NO_DELIVERY, orjson.dumps(facts))
+    decision, action, would_be, from_header, authentication, *envelope = delivery
+    recipients, sender, client, queue_id, user = envelope
+    if user:
+        recipients = ()  # whom a user writes to is kept only hashed
+    headers = [each[:_HEADER_BYTES] for each in (message_id, address, subject, from_header, authentication)]
+    message_id, address, shown = b"\0".join(headers).decode(errors="ignore").split("\0", 2)
     if len(told := client + queue_id + user) > _LONGEST_FIELD or not told.isprintable():
         client, queue_id, user = map(_printable, (client, queue_id, user))
     return (
         at,
-        key_of(name),
+        key,
         action,
         would_be,
         f" {' '.join(map(_address, recipients[:_MOST_RECIPIENTS]))} ",
@@ -69,7 +76,7 @@ def row_of(noted: tuple[Any, ...]) -> tuple[Any, ...]:
         message_id,
         shown.partition("\0")[0].casefold(),
         f"{shown}\0{client}\0{user}".encode(),
-        facts,
+        orjson.dumps(facts + decision),
     )
 
 

@@ -1,41 +1,97 @@
-"""Lay out a reading as the one text that is cut into tokens: `field:value` lines, a NUL, the body."""
+"""Lay out a reading's fields as the lines of `field:value` that are cut into tokens before the body."""
 
 from typing import Final
 
-from bayesgate.mail.reading import Reading
-from bayesgate.tokens.hosts import hosts_of
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesgate.jit import compiled
+from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives.scan import find
+from bayesgate.mail.primitives.span import Span, copy, span_of
+from bayesgate.mail.primitives.steps import step
+from bayesgate.tokens.hosts import MOST_HOST_BYTES, MOST_HOSTS, write_hosts
 
 # Enough for any real header, and few enough that headers cannot outweigh the body.
 _LONGEST_VALUE: Final = 400
 _MOST_HEADER_BYTES: Final = 1000
 _MOST_ATTACHMENTS: Final = 20
+_LONGEST_EXTENSION: Final = 10
+_SUBJECT, _FROM, _LINK, _ATTACHMENT, _EXTENSION, _MARK = (
+    np.frombuffer(name, np.uint8)
+    for name in (b"subject:", b"\nfrom:", b"\nlink:", b"\nattachment:", b"\nextension:", b"\nmark:")
+)
+_ROOM: Final = (_MOST_ATTACHMENTS + 3) * (_LONGEST_VALUE + 40) + _MOST_HEADER_BYTES + MOST_HOST_BYTES
+
+# The subject, sender, headers, links, attachments and marks.
+Fields = tuple[bytes, bytes, bytes, bytes, bytes, bytes]
 
 
-def lay_out(reading: Reading) -> bytes:
-    lines = [b"subject:" + _value(reading.subject)]
-    if reading.sender:
-        lines.append(b"from:" + _value(reading.sender).replace(b"@", b" "))
-    if reading.headers:
-        lines += [line for line in _cut(reading.headers, _MOST_HEADER_BYTES).split(b"\n") if b":" in line]
-    if reading.links:
-        lines.append(b"link:" + hosts_of(reading.links))
-    if reading.attachments:
-        lines += map(_attachment, reading.attachments.splitlines()[:_MOST_ATTACHMENTS])
-    if reading.marks:
-        lines.append(b"mark:" + reading.marks)
-    lines.append(b"\0" + reading.text)
-    return b"\n".join(lines)
+@step
+def _start_of(text: Span, size: int) -> Span:
+    """At most `size` bytes, in whole characters."""
+    while text[size] & 0xC0 == chars.HIGH:
+        size -= 1
+    return text[:size]
 
 
-def _cut(text: bytes, size: int) -> bytes:
-    return text if len(text) <= size else text[:size].decode(errors="ignore").encode()
+@step
+def _write_value(out: Span, name: Span, value: Span, separator: int) -> int:
+    """A line end or `separator` in the value becomes a space."""
+    start = copy(out, name)
+    end = start + copy(out[start:], _start_of(value, _LONGEST_VALUE))
+    for at in range(start, end):
+        out[at] = chars.SPACE if (out[at] == chars.LF) | (out[at] == separator) else out[at]
+    return end
 
 
-def _value(text: bytes) -> bytes:
-    return _cut(text, _LONGEST_VALUE).replace(b"\n", b" ")
+@step
+def _write_headers(out: Span, headers: Span) -> int:
+    size = at = 0
+    while at < len(headers):
+        line = headers[at : find(headers, at, chars.LF)]
+        if find(line, 0, chars.COLON) < len(line):
+            out[size] = chars.LF
+            size += 1 + copy(out[size + 1 :], line)
+        at += len(line) + 1
+    return size
 
 
-def _attachment(line: bytes) -> bytes:
-    media_type, _, rest = line.partition(b"\t")
-    _, dot, extension = rest.partition(b"\t")[0].rpartition(b".")
-    return b"attachment:" + _value(media_type) + (b"\nextension:" + _cut(extension, 10) if dot else b"")
+@step
+def _write_attachment(out: Span, line: Span) -> int:
+    tab = find(line, 0, chars.TAB)
+    size = _write_value(out, span_of(_ATTACHMENT), line[:tab], chars.LF)
+    name = line[tab + 1 : find(line, tab + 1, chars.TAB)]
+    dot = len(name) - 1
+    while dot >= 0 and name[dot] != chars.DOT:
+        dot -= 1
+    if dot >= 0:
+        size += _write_value(
+            out[size:], span_of(_EXTENSION), _start_of(name[dot + 1 :], _LONGEST_EXTENSION), 0
+        )
+    return size
+
+
+@compiled
+def lay_out(fields: Fields) -> NDArray[np.uint8]:
+    """The last line is followed by a line end and a NUL, after which the body is to come."""
+    subject, sender, headers, links, attachments, marks = fields
+    lines = np.empty(_ROOM + len(marks), np.uint8)
+    out = span_of(lines)
+    size = _write_value(out, span_of(_SUBJECT), span_of(subject), chars.LF)
+    if len(sender):
+        size += _write_value(out[size:], span_of(_FROM), span_of(sender), chars.AT)
+    size += _write_headers(out[size:], _start_of(span_of(headers), _MOST_HEADER_BYTES))
+    if len(links):
+        size += copy(out[size:], span_of(_LINK))
+        size += write_hosts(span_of(links), out[size:], np.empty((MOST_HOSTS, 2), np.int64))
+    rest = span_of(attachments)
+    for _ in range(_MOST_ATTACHMENTS):
+        end = find(rest, 0, chars.LF)
+        size += _write_attachment(out[size:], rest[:end]) if len(rest) else 0
+        rest = rest[end + 1 :]
+    if len(marks):
+        size += copy(out[size:], span_of(_MARK))
+        size += copy(out[size:], span_of(marks))
+    out[size], out[size + 1] = chars.LF, 0
+    return lines[: size + 2]

@@ -6,9 +6,10 @@ vanish, and a letter followed by its accent becomes the accented letter.
 
 import functools
 import unicodedata
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
+from numba.extending import overload
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
@@ -122,15 +123,21 @@ def _composition(character: str) -> list[int]:
     return [int(parts[0], 16) << 42 | int(parts[1], 16) << 21 | ord(character)]
 
 
+def _tables() -> FoldingTables:
+    return folding_tables()
+
+
+@overload(_tables)  # type: ignore[untyped-decorator]
+def _tables_as_constants() -> Any:
+    """They are kept with the machine code, which spares every start the making of them."""
+    characters, expansions, compositions = folding_tables()
+    return lambda: (characters, expansions, compositions)
+
+
 @compiled
-def fold(
-    text: bytes,
-    characters: NDArray[np.int32],
-    expansions: NDArray[np.int32],
-    compositions: NDArray[np.int64],
-    folded: NDArray[np.int32],
-) -> int:
+def fold(text: bytes | NDArray[np.uint8], folded: NDArray[np.int32]) -> int:
     """Fill `folded` as far as it has room, end it with two gaps, and return the length without them."""
+    characters, expansions, compositions = _tables()
     room = len(folded) - SPARE_ROOM
     size = len(text)
     length = 0

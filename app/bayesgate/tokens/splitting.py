@@ -119,12 +119,12 @@ def split(
 def split_verbatim(
     lines: bytes, text: NDArray[np.int32], offset: int, keys: NDArray[np.uint64], spans: NDArray[np.int32]
 ) -> int:
-    """Copy ASCII lines of `field:value value` to `text` at `offset`, and list each value as it stands."""
+    """Copy ASCII lines of `field:value value` and a line end to `text` at `offset`, and list each value."""
     count = kind = 0
     field_start = field_end = start = offset
     field_hash = state = EMPTY_HASH
-    for at in range(offset, offset + len(lines)):
-        code = np.int64(lines[np.uint64(at - offset)])
+    for at in range(offset, offset + len(lines) + 1):
+        code = np.int64(lines[np.uint64(at - offset)]) if at < offset + len(lines) else _LINE_FEED
         text[np.uint64(at)] = code
         if code > 0x20:
             state = extend(state, code)

@@ -1,6 +1,7 @@
 """Turn what was read from a message into its tokens. Any reading is accepted, on any thread."""
 
 import threading
+from itertools import chain
 from typing import Final
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from bayesgate.jit import compiled
 from bayesgate.mail.reading import SUPPLEMENT, Reading
 from bayesgate.tokens.fields import lay_out
-from bayesgate.tokens.folding import SPARE_ROOM, fold, folding_tables
+from bayesgate.tokens.folding import SPARE_ROOM, fold
 from bayesgate.tokens.keys import PAIR, SALT, ZERO, kind_of
 from bayesgate.tokens.refining import Refiner
 from bayesgate.tokens.settings import TokenSettings
@@ -47,44 +48,47 @@ class Tokenizer:
         self._refiner = None
         if settings.stop_words or settings.stemming or settings.jieba:
             # Cut like any text, so that a stop word matches however it was typed.
-            entries = (self._cut(b"\0" + word.encode(errors="ignore"), False) for word in settings.stop_words)
-            self._refiner = Refiner(settings, (name for entry, _ in entries for name in entry.names()))
+            self._refiner = Refiner(settings, chain.from_iterable(map(self._words_of, settings.stop_words)))
 
     def tokenize(self, reading: Reading) -> Tokens:
-        tokens, is_whole = self._tokens_of(reading)
+        return self.tokenize_in_place(reading).copy()
+
+    def tokenize_in_place(self, reading: Reading) -> Tokens:
+        """Cheaper, but the tokens hold only until this thread next tokenizes."""
+        tokens, is_whole = self._tokens_of(reading, self.settings.word_pairs)
         # A reading of format 1 has neither sign, and must keep the tokens that it was learned by.
         if not is_whole and (reading.route or SUPPLEMENT in reading.text):
-            tokens, _ = self._tokens_of(reading._replace(text=_ends_of(reading.text)))
+            tokens, _ = self._tokens_of(
+                reading._replace(text=_ends_of(reading.text)), self.settings.word_pairs
+            )
         return self._refiner.refine(tokens) if self._refiner else tokens
 
-    def _tokens_of(self, reading: Reading) -> tuple[Tokens, bool]:
-        settings = self.settings
-        has_origin = reading.origin and settings.origin and not settings.body_only
-        return self._cut(
-            b"\0" + reading.text if settings.body_only else lay_out(reading),
-            settings.word_pairs,
-            reading.origin[:_MOST_ORIGIN_BYTES] + b"\n" if has_origin else b"",
-            _ends_of(reading.hidden) if reading.hidden and settings.hidden_text else b"",
-        )
+    def _words_of(self, entry: str) -> list[str]:
+        return self._tokens_of(Reading(text=entry.encode(errors="ignore")), False)[0].names()
 
-    def _cut(
-        self, text: bytes, word_pairs: bool, origin: bytes = b"", hidden: bytes = b""
-    ) -> tuple[Tokens, bool]:
-        """The tokens, and whether all of `text` fitted under the caps."""
+    def _tokens_of(self, reading: Reading, word_pairs: bool) -> tuple[Tokens, bool]:
+        """The tokens, and whether all of the text fitted under the caps."""
+        settings = self.settings
         folded, keys, spans = _scratch.arrays
         length, count, is_whole = _cut(
-            text,
-            origin,
-            hidden,
+            reading.subject,
+            reading.sender,
+            reading.headers,
+            reading.links,
+            reading.attachments,
+            reading.marks,
+            reading.text,
+            reading.origin[:_MOST_ORIGIN_BYTES] if settings.origin and not settings.body_only else b"",
+            _ends_of(reading.hidden) if reading.hidden and settings.hidden_text else b"",
+            settings.body_only,
             word_pairs,
-            self.settings.jieba,
+            settings.jieba,
             SALT,
-            *folding_tables(),
             folded,
             keys,
             spans,
         )
-        return Tokens(keys[:count].copy(), spans[:count].copy(), folded[:length].copy()), is_whole
+        return Tokens(keys[:count], spans[:count], folded[:length]), is_whole
 
 
 def _ends_of(text: bytes) -> bytes:
@@ -95,26 +99,32 @@ def _ends_of(text: bytes) -> bytes:
 
 @compiled
 def _cut(
+    subject: bytes,
+    sender: bytes,
+    headers: bytes,
+    links: bytes,
+    attachments: bytes,
+    marks: bytes,
     text: bytes,
     origin: bytes,
     hidden: bytes,
+    body_only: bool,
     word_pairs: bool,
     whole_runs: bool,
     salt: int,
-    characters: NDArray[np.int32],
-    expansions: NDArray[np.int32],
-    compositions: NDArray[np.int64],
     folded: NDArray[np.int32],
     keys: NDArray[np.uint64],
     spans: NDArray[np.int32],
 ) -> tuple[int, int, bool]:
     """Fill the last three. Return how much of `folded` is used, how many tokens, and whether that is all."""
-    length = fold(text, characters, expansions, compositions, folded[:MOST_CHARACTERS])
+    fields = lay_out((subject, sender, headers, links, attachments, marks))
+    length = fold(fields[-1:] if body_only else fields, folded[:MOST_CHARACTERS])
+    length += fold(text, folded[length:MOST_CHARACTERS])
     seen = split(folded, ZERO, length, word_pairs, whole_runs, keys[:MOST_CHARACTERS], spans)
     is_whole = length < MOST_CHARACTERS - SPARE_ROOM
     sent = seen + split_verbatim(origin, folded, length, keys[seen:], spans[seen:])
-    start = length + len(origin)
-    length = start + fold(hidden, characters, expansions, compositions, folded[start:])
+    start = length + len(origin) + 1
+    length = start + fold(hidden, folded[start:])
     listed = sent + split(folded, start, length, word_pairs, whole_runs, keys[sent:], spans[sent:])
     parts = (seen, MOST_TOKENS), (sent, MOST_ORIGIN_TOKENS), (listed, MOST_HIDDEN_TOKENS)
     count = merge_repeats(keys, spans, parts, salt, False)

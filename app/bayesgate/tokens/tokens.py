@@ -66,6 +66,10 @@ class Tokens:
         """The arguments from which these tokens can be made again."""
         return self.keys, self._spans, self._text, self._are_stems
 
+    def copy(self) -> "Tokens":
+        text = self._text if isinstance(self._text, bytes) else self._text.copy()
+        return Tokens(self.keys.copy(), self._spans.copy(), text, self._are_stems)
+
     def at(self, places: NDArray[np.intp]) -> "Tokens":
         return Tokens(self.keys[places], self._spans[places], self._text, self._are_stems)
 

@@ -113,5 +113,7 @@ def _learn(
 
 def _scored_by(model: Model, corpus: Corpus, positions: Positions) -> Floats:
     scorer = model.scorer()
-    evidence = [scorer.evidence(model.tokenizer.tokenize(corpus.reading(at))) for at in positions.tolist()]
+    evidence = [
+        scorer.evidence(model.tokenizer.tokenize_in_place(corpus.reading(at))) for at in positions.tolist()
+    ]
     return np.array(evidence, np.float64) + logit(scorer.trained_prior)

@@ -41,7 +41,10 @@ def tokens_at(
     """Each message's tokens are valid only until the next is asked for."""
 
     def batch_at(start: int) -> Iterator[Tokens]:
-        return (tokenizer.tokenize(corpus.reading(at)) for at in positions[start : start + _BATCH].tolist())
+        return (
+            tokenizer.tokenize_in_place(corpus.reading(at))
+            for at in positions[start : start + _BATCH].tolist()
+        )
 
     starts = range(0, len(positions), _BATCH)
     is_worth_it = corpus.jobs != 1 and len(positions) >= _WORTH_A_FORK

@@ -25,12 +25,16 @@ _TAG_ENDS: Final = tuple(end.encode() for end in "]})>*】）］")
 _LONGEST_TAG: Final = 64
 
 
-def without_tags(reading: Reading) -> Reading:
-    subject = reading.subject
+def untagged(subject: bytes) -> bytes:
     if tags := _LEADING.match(subject):
         subject = subject[tags.end() :]
     if subject.endswith(_TAG_ENDS) and (
         tag := _TRAILING.search(subject, max(0, len(subject) - _LONGEST_TAG))
     ):
         subject = subject[: tag.start()]
+    return subject
+
+
+def without_tags(reading: Reading) -> Reading:
+    subject = untagged(reading.subject)
     return reading if subject is reading.subject else reading._replace(subject=subject)
