@@ -74,7 +74,7 @@ class _Slot:
             keys, spans, text, are_stems = tokens.parts()
             end, text_end = row + len(keys), character + len(text)
             if isinstance(text, bytes) or end > len(self._keys) or text_end > len(self._text):
-                places.append(tokens)
+                places.append(tokens.copy())
                 continue
             self._keys[row:end], self._spans[row:end], self._text[character:text_end] = keys, spans, text
             places.append((end, text_end, are_stems))
