@@ -6,13 +6,14 @@ from typing import Final
 
 from bayesgate.scoring.envelope import Envelope
 
+_COMMA: Final = ord(",")
 # A comma between quotes belongs to the address, which a sender may have chosen.
 _LISTED: Final = re.compile(rb'(?:"(?:\\.|[^"\\])*+"?|[^,"])++')
 
 
 def text(value: bytes) -> str:
     # Escaping, unlike replacing, keeps two names in a legacy charset apart.
-    return value.decode(errors="backslashreplace")
+    return value.decode("utf-8", "backslashreplace")
 
 
 def address(value: bytes) -> str:
@@ -21,10 +22,12 @@ def address(value: bytes) -> str:
 
 def addresses(lists: Iterable[bytes]) -> tuple[str, ...]:
     """Each value may be one address, or several with commas between."""
-    found = [
-        address(one) for value in lists for one in (_LISTED.findall(value) if b"," in value else (value,))
-    ]
-    return tuple(filter(None, found))
+    found = []
+    for value in lists:
+        for listed in _LISTED.findall(value) if _COMMA in value else (value,):
+            if one := address(listed):
+                found.append(one)
+    return tuple(found)
 
 
 def rspamd_envelope(fields: Mapping[bytes, bytes], recipients: list[bytes]) -> Envelope:

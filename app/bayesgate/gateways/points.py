@@ -98,4 +98,4 @@ def unscored(service: Service, door: Door, error: BayesgateError, required: floa
 
 
 def _within(points: float, least: float, most: float) -> float:
-    return round(10 * min(max(points, least), most)) / 10
+    return round(10 * (least if points < least else most if points > most else points)) / 10

@@ -6,8 +6,10 @@ reply that they do not expect. Learning and wrong passwords get ordinary errors.
 
 import binascii
 import time
-from functools import partial
+from functools import cache, partial
 from typing import Any, Final
+
+import orjson
 
 from bayesgate.errors import BayesgateError, InvalidInputError
 from bayesgate.gateways.envelopes import address, rspamd_envelope
@@ -23,14 +25,13 @@ from bayesgate.gateways.points import (
     unscored,
 )
 from bayesgate.gateways.spamd_replies import RSPAMD_ACTIONS
-from bayesgate.http.wire import Handler, Reply, Request, json_reply
+from bayesgate.http.wire import JSON_TYPE, Handler, Reply, Request, json_reply
 from bayesgate.labels import Label
 from bayesgate.log import as_refusal
 from bayesgate.runtime.access import Role
 from bayesgate.runtime.service import Service
+from bayesgate.scoring.verdict import Action
 
-_THRESHOLDS: Final = {"add header": RSPAMD_FLAG_POINTS, "reject": BLOCK_POINTS}
-_REJECTION: Final = {"smtp_message": REJECTION}
 _NO_CHANGES: Final[dict[str, Any]] = {"add_headers": {}, "remove_headers": {}}
 _NOTHING_LEARNED: Final = 208
 
@@ -54,20 +55,24 @@ async def _check(service: Service, request: Request) -> Reply:
         service.observe(time.perf_counter() - began)
     except Exception as error:
         rating = unscored(service, "rspamd", as_refusal(error), RSPAMD_FLAG_POINTS)
-    name = rating.symbol
-    return json_reply(
-        {
-            "is_skipped": name == "NOT_SCORED",
-            "score": rating.points,
-            "required_score": rating.required,
-            "action": RSPAMD_ACTIONS[rating.action],
-            "thresholds": _THRESHOLDS,
-            "symbols": {name: {"name": name, "score": rating.points, "description": SYMBOLS[name]}},
-            "messages": _REJECTION if rating.action == "block" else {},
-            "milter": _NO_CHANGES if envelope.user and not rating.is_spam else _header_changes(rating, raw),
-            "spam_probability": probability,
-        }
-    )
+    changes = _NO_CHANGES if envelope.user and not rating.is_spam else _header_changes(rating, raw)
+    own = orjson.dumps({"milter": changes, "spam_probability": probability})
+    return 200, JSON_TYPE, _opening(rating.action, rating.points, rating.symbol) + own[1:]
+
+
+@cache
+def _opening(action: Action, points: float, symbol: str) -> bytes:
+    """The members of a reply that many messages share, as the start of a JSON object."""
+    members = {
+        "is_skipped": symbol == "NOT_SCORED",
+        "score": points,
+        "required_score": RSPAMD_FLAG_POINTS,
+        "action": RSPAMD_ACTIONS[action],
+        "thresholds": {"add header": RSPAMD_FLAG_POINTS, "reject": BLOCK_POINTS},
+        "symbols": {symbol: {"name": symbol, "score": points, "description": SYMBOLS[symbol]}},
+        "messages": {"smtp_message": REJECTION} if action == "block" else {},
+    }
+    return orjson.dumps(members)[:-1] + b","
 
 
 def _header_changes(rating: Rating, raw: bytes) -> dict[str, Any]:
@@ -75,8 +80,10 @@ def _header_changes(rating: Rating, raw: bytes) -> dict[str, Any]:
     added = {"X-Spam-Verdict" if rating.owns_headers else OWN_FIELD: rating.status}
     if rating.is_spam:
         added.update([SPAM_FLAG])
-    # Zero means every field of that name.
-    removed = {name: 0 for name in verdict_names(raw) if is_forged(name, rating)}
+    removed = {}
+    for name in verdict_names(raw):
+        if is_forged(name, rating):
+            removed[name] = 0  # every field of that name
     return {"add_headers": added, "remove_headers": removed}
 
 

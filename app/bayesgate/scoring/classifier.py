@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # The string that every spam filter flags, so that an install can be tested.
 GTUBE: Final = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+_RARE_IN_GTUBE: Final = ord("*")  # one byte is found far faster
 
 _SEVERITY: Final = {"accept": 0, "flag": 1, "block": 2}
 _FARTHEST_LOG_ODDS: Final = 30.0
@@ -104,7 +105,7 @@ class Classifier:
         """None if the score's own action stands."""
         if envelope and envelope.user:
             return _Outcome("accept", log_odds, "outgoing")
-        if GTUBE in reading.text:
+        if _RARE_IN_GTUBE in reading.text and GTUBE in reading.text:
             return _Outcome("flag", max(log_odds, _FARTHEST_LOG_ODDS), "gtube")
         if envelope is None:
             return None

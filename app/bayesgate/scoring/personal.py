@@ -7,6 +7,7 @@ from typing import Final, NamedTuple
 from bayesgate.mail import Reading
 
 _OPENING_BYTES: Final = 200
+_EMPTY_HASH: Final = blake2b(digest_size=10)
 
 
 class OwnReport(NamedTuple):
@@ -23,7 +24,9 @@ class Correspondence(NamedTuple):
 
 
 def pair_key(person: str, sender: bytes) -> bytes:
-    return blake2b(person.encode() + b"\0" + sender, digest_size=10).digest()
+    hashed = _EMPTY_HASH.copy()  # quicker than making one
+    hashed.update(b"%b\0%b" % (person.encode(), sender))
+    return hashed.digest()
 
 
 def names_of(recipient: str) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from bayesgate.mail.fields.characters import (
 from bayesgate.mail.primitives import chars
 from bayesgate.mail.primitives.scan import is_letter
 from bayesgate.mail.primitives.span import BLOCK, Span, copy, first, matches, span_of
-from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives.steps import inlined_step, step
 from bayesgate.mail.primitives.utf8 import read_character
 from bayesgate.mail.workspace import LOOK_ALIKES, SPACED_LETTERS, Field
 
@@ -38,7 +38,7 @@ def _plain_run_end(data: Span, at: int) -> int:
     return at
 
 
-@step
+@inlined_step
 def _read_gap(data: Span, at: int) -> tuple[int, int, int]:
     """Pass all that leaves no ink. Gives its end, its number of line breaks, and its width."""
     breaks = width = 0

@@ -19,7 +19,7 @@ from bayesgate.mail.primitives.scan import (
     table_of,
 )
 from bayesgate.mail.primitives.span import Span
-from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives.steps import inlined_step, step
 
 # A property leads to the bits that it governs. These three bits, which no flag uses, say how it is read.
 KEYWORD, FUNCTION, SHORTHAND = 1, 2, 4
@@ -154,7 +154,7 @@ def declare(style: Style, bits: int, look: int, important: int) -> Style:
     return overlay(style, (bits, look, important))
 
 
-@step
+@inlined_step
 def skip_comments(css: Span, at: int) -> int:
     at = skip_space(css, at)
     while (css[at] == chars.SLASH) & (css[at + 1] == chars.STAR):

@@ -4,7 +4,7 @@ from typing import Final
 
 from bayesgate.mail.html.styles import BLACK_ON_WHITE
 from bayesgate.mail.primitives.scan import MISSING, SLOT_SHIFT, look_up, table_of
-from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives.steps import inlined_step, step
 from bayesgate.mail.workspace import MAX_HTML_DEPTH, TAG_IDS, Workspace
 
 # A tag is its id, with these flags above it.
@@ -60,7 +60,7 @@ def present_look(space: Workspace) -> int:
     return int(space.elements[space.open_count].look)
 
 
-@step
+@inlined_step
 def close_element(space: Workspace, tag: int, barrier: int) -> int:
     """Close the innermost such element and all inside it, unless a table or `barrier` was opened since.
 

@@ -12,7 +12,7 @@ from bayesgate.mail.html.styles import NO_STYLE, Style, overlay, revealing
 from bayesgate.mail.primitives import chars
 from bayesgate.mail.primitives.scan import SLOT_SHIFT, find, find_either, key, mix, read_name, skip_space
 from bayesgate.mail.primitives.span import Span
-from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives.steps import inlined_step, step
 from bayesgate.mail.workspace import RULE_SLOTS, Workspace
 
 MAX_RULES: Final = RULE_SLOTS // 2
@@ -29,7 +29,7 @@ def selector_key(tag: int, sign: int, name: int) -> int:
     return mix(mix(mix(tag, sign), name), 0)
 
 
-@step
+@inlined_step
 def _slot(space: Workspace, selector: int) -> int:
     """A slot is free unless it bears the number of the present document, so none need clearing."""
     slot = selector >> SLOT_SHIFT & RULE_SLOTS - 1
@@ -40,7 +40,7 @@ def _slot(space: Workspace, selector: int) -> int:
     return slot
 
 
-@step
+@inlined_step
 def with_rule(space: Workspace, style: Style, rank: int, selector: int) -> tuple[Style, int]:
     """Combine a style of this rank with the selector's rule, if it has one. Also gives the higher rank."""
     rule = space.rules[_slot(space, selector)]

@@ -3,10 +3,10 @@
 from bayesgate.mail.primitives import chars
 from bayesgate.mail.primitives.scan import find, find_between, read_name, skip_space
 from bayesgate.mail.primitives.span import Span
-from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives.steps import inlined_step, step
 
 
-@step
+@inlined_step
 def read_value(data: Span, at: int, stop: int) -> tuple[Span, int]:
     """The value after the name that ends at `at`, and where it ends. A bare one ends at `stop` or a space."""
     at = skip_space(data, at)
