@@ -45,6 +45,14 @@ def test_the_compiled_conversion_of_gbk_agrees_with_the_library(odd):
         assert read_message(known) == read_message(other)
 
 
+@pytest.mark.parametrize("label", ["iso-8859-1", "US-ASCII", "windows-1252"])
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf", b"\xf6l "])
+def test_the_compiled_conversion_of_western_text_agrees_with_the_library(label, start):
+    body = start + b" ".join(b"a%cz" % byte for byte in range(0x80, 0x100))
+    known, other = (mail(body, f"Content-Type: text/plain; charset={each}") for each in (label, "cp1252"))
+    assert read_message(known) == read_message(other)
+
+
 def test_a_subject_in_raw_iso_2022_is_read():
     assert read_message(mail("hi", subject="賞金".encode("iso2022_jp"))).subject.decode() == "賞金"
 

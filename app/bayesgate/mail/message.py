@@ -8,8 +8,8 @@ import numpy as np
 
 from bayesgate.mail.assemble import assemble_reading
 from bayesgate.mail.charsets import convert_pieces, decode
+from bayesgate.mail.common_charsets import code_points
 from bayesgate.mail.disguises.plain import undo_disguises
-from bayesgate.mail.gbk import gbk_table
 from bayesgate.mail.kept_headers import KEPT_HEADERS
 from bayesgate.mail.mime.pieces import MAX_RAW_VALUE
 from bayesgate.mail.origin import read_origin
@@ -31,7 +31,7 @@ class ThreadMemory(threading.local):
     def __init__(self) -> None:
         space = np.zeros(1, WORKSPACE)
         space["kept_keys"][0, : len(KEPT_HEADERS)] = [key(name) for name in KEPT_HEADERS]
-        space["gbk"][0] = gbk_table()
+        space["code_points"][0] = code_points()
         self.space = for_kernels(space)
         self.headers = space["headers"][0]
         self.pieces, self.pool, self.packed = (

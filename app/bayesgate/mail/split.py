@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
-from bayesgate.mail.gbk import convert_gbk
+from bayesgate.mail.common_charsets import convert_common
 from bayesgate.mail.mime import header_block
 from bayesgate.mail.mime.flowed import join_flowed_lines
 from bayesgate.mail.mime.header_block import header, scan_message_headers
@@ -118,6 +118,6 @@ def split_message(raw: bytes, spaces: NDArray[np.void], headers_only: bool) -> i
         if piece.field == CALENDAR:
             is_ready = False
         else:
-            convert_gbk(space, piece)
+            convert_common(space, piece)
             is_ready &= piece.shape == READY
     return 0 if is_ready else int(space.piece_count)

@@ -80,7 +80,7 @@ WORKSPACE: Final = _record(
     ("elements", ELEMENT, MAX_HTML_DEPTH),
     ("rules", RULE, RULE_SLOTS),
     ("fields", FIELD, MORE_LINKS + 1),
-    ("gbk", np.uint16, 1 << 16),
+    ("code_points", np.uint16, 1 << 16),
     ("spare", np.uint8, 1024),
     ("target", np.uint8, 1024),
     ("packed", np.uint8, 4 * MAX_TEXT),

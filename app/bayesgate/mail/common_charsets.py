@@ -1,4 +1,7 @@
-"""Convert GBK inside the first kernel, since most Chinese mail is in it. All odd cases are left to Python."""
+"""Convert GBK and Windows-1252 inside the first kernel, since most mail that is not UTF-8 is in them.
+
+All odd cases are left to Python.
+"""
 
 from functools import cache
 from typing import Final
@@ -16,21 +19,29 @@ from bayesgate.mail.primitives.utf8 import write_character
 from bayesgate.mail.shapes import DENSE, READY, SPARSE
 from bayesgate.mail.workspace import Piece, Workspace
 
-LABELS: Final = table_of(dict.fromkeys(["gb2312", "gbk", "gb18030"], 1))
+# A label leads to the size of the characters outside ASCII.
+WIDTHS: Final = table_of(
+    dict.fromkeys(["gb2312", "gbk", "gb18030"], 2)
+    | dict.fromkeys(["iso-8859-1", "us-ascii", "windows-1252"], 1)
+)
+# Byte order marks start with this byte or a higher one, and count for more than a label.
+MARK: Final = 0xEF
 
 
 @cache
-def gbk_table() -> NDArray[np.uint16]:
-    """The code point of each pair of bytes, as the library decodes it, and 0 where there is none."""
+def code_points() -> NDArray[np.uint16]:
+    """The code point of each Western byte and pair of GBK, as the library decodes it, or 0."""
     pairs = np.add.outer(np.arange(0x81, 0xFF) << 8, np.r_[0x40:0x7F, 0x80:0xFF]).ravel()
     text = to_unicode(pairs.astype(">u2").tobytes(), "gbk")
     table = np.zeros(1 << 16, np.uint16)
     table[pairs] = np.frombuffer(text.encode("utf-16-le"), "<u2")
+    western = to_unicode(bytes(range(0x100)), "windows-1252")
+    table[:0x100] = np.frombuffer(western.encode("utf-16-le"), "<u2")
     return table
 
 
 @step
-def _convert(space: Workspace, data: Span, out: Span) -> int:
+def _convert(space: Workspace, data: Span, width: int, out: Span) -> int:
     """The size of the UTF-8, or MISSING if the table lacks a character or there is no room."""
     at = used = 0
     while at < len(data):
@@ -39,19 +50,23 @@ def _convert(space: Workspace, data: Span, out: Span) -> int:
             used += copy(out[used:], data[at:end])
             at = end
             continue
-        point = int(space.gbk[data[at] << 8 | data[at + 1]])
+        point = int(space.code_points[data[at] if width == 1 else data[at] << 8 | data[at + 1]])
         if point == 0:
             return MISSING
         used = write_character(out, used, point)
-        at += 2
+        at += width
     return used if used < len(out) else MISSING
 
 
 @step
-def convert_gbk(space: Workspace, piece: Piece) -> None:
-    label = span_of(piece.label)[: piece.label_size]
-    if (piece.shape == DENSE) | (piece.shape == SPARSE) and look_up(LABELS, key(label)) != MISSING:
-        size = _convert(space, span_of(space.pool)[piece.start : piece.end], free_pool(space))
+def convert_common(space: Workspace, piece: Piece) -> None:
+    if (piece.shape != DENSE) & (piece.shape != SPARSE):
+        return
+    data = span_of(space.pool)[piece.start : piece.end]
+    width = look_up(WIDTHS, key(span_of(piece.label)[: piece.label_size]))
+    # Mailers put a Western label on anything, so it holds only for bytes that look Western.
+    if width == 2 or (width == 1 and piece.shape == SPARSE and data[0] < MARK):
+        size = _convert(space, data, width, free_pool(space))
         if size != MISSING:
             piece.start = space.pool_used
             space.pool_used += size
