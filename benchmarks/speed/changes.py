@@ -27,18 +27,21 @@ def reports(corpus: Corpus, rounds: int) -> Cells:
     """Sent with the feedback token, so the daily cap is looked up, though set out of reach."""
     requests = new_reports(corpus.shuffled(0), RELAY_TOKEN)
     with ExitStack() as stack:
-        loads: dict[str, Callable[[], Run]] = {}
+        ports = {}
         for name, program in (("ours", CURRENT), ("theirs", released())):
             store = stack.enter_context(new_store())
-            running = stack.enter_context(serving(store, program, **NO_DAILY_CAPS))
-            for connections in (1, 8):
-                loads[f"{name} {connections}"] = partial(wrk, running.port, requests, connections=connections)
+            ports[name] = stack.enter_context(serving(store, program, **NO_DAILY_CAPS)).port
+        loads: dict[str, Callable[[], Run]] = {
+            f"{name} {connections}": partial(wrk, port, requests, connections=connections)
+            for connections in (1, 8)
+            for name, port in ports.items()
+        }
         runs = in_turns(loads | {"disk": partial(_syncs, store)}, rounds)
     for connections in (1, 8):
-        ours, theirs = (runs[f"{name} {connections}"].rate for name in ("ours", "theirs"))
+        ours, theirs = (runs[f"{name} {connections}"] for name in ("ours", "theirs"))
         yield (
             f"{connections} at a time: a second, {COMMIT}'s, ratio",
-            f"{ours:,.0f}, {theirs:,.0f}, {ours / theirs:.1f}",
+            f"{ours.rate:,.0f}, {theirs.rate:,.0f}, {ours.times(theirs):.1f}",
         )
     yield "The disk alone: synced writes a second", f"{runs['disk'].rate:,.0f}"
 
@@ -88,7 +91,7 @@ def workers(corpus: Corpus, rounds: int) -> Cells:
             {name: partial(cpu_of, stack.enter_context(s)) for name, s in services.items()}, rounds
         )
     for name, run in runs.items():
-        yield name, f"{1e6 / run.rate:.0f} µs ({runs['One worker'].rate / run.rate:.0%})"
+        yield name, f"{1e6 / run.rate:.0f} µs ({runs['One worker'].times(run):.0%})"
 
 
 def latency(corpus: Corpus, rounds: int) -> Cells:

@@ -5,7 +5,7 @@ import select
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
 from statistics import median
@@ -101,7 +101,28 @@ def connection_each(port: int, requests: list[bytes], expected: bytes) -> Run:
     return Run(answered, time.perf_counter() - began)
 
 
-def in_turns(loads: Mapping[str, Callable[[], Run]], rounds: int) -> dict[str, Run]:
-    """The medians. Loads take turns, so that a slow spell of the machine falls on all of them."""
+class Runs(NamedTuple):
+    """One load's runs, a round each. Its figures are medians."""
+
+    each: Sequence[Run]
+
+    @property
+    def rate(self) -> float:
+        return median(run.rate for run in self.each)
+
+    @property
+    def p99_ms(self) -> float:
+        return median(run.p99_ms for run in self.each)
+
+    def ratios_to(self, other: "Runs") -> list[float]:
+        """Round by round, since the machine's speed may change from one round to the next."""
+        return [ours.rate / theirs.rate for ours, theirs in zip(self.each, other.each, strict=True)]
+
+    def times(self, other: "Runs") -> float:
+        return median(self.ratios_to(other))
+
+
+def in_turns(loads: Mapping[str, Callable[[], Run]], rounds: int) -> dict[str, Runs]:
+    """Loads take turns, so that a slow spell of the machine falls on all of them."""
     runs = [{name: load() for name, load in loads.items()} for _ in range(rounds)]
-    return {name: Run(*map(median, zip(*(each[name] for each in runs), strict=True))) for name in loads}
+    return {name: Runs([each[name] for each in runs]) for name in loads}

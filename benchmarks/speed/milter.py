@@ -34,7 +34,7 @@ def beside_other_milters(corpus: Corpus, rounds: int) -> Cells:
         ports = {"The milter door": door, "spamass-milter and the spamd door": spamass, "rspamd": rspamd}
         runs = in_turns({name: partial(load, port) for name, port in ports.items()}, rounds)
         check_all_was_scored(running)
-    ours = runs.pop("The milter door").rate
-    yield "The milter door, messages a second", f"{ours:,.0f}"
+    ours = runs.pop("The milter door")
+    yield "The milter door, messages a second", f"{ours.rate:,.0f}"
     for name, run in runs.items():
-        yield f"{name} (our ratio)", f"{run.rate:,.0f} ({ours / run.rate:.1f})"
+        yield f"{name} (our ratio)", f"{run.rate:,.0f} ({ours.times(run):.1f})"

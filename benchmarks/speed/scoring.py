@@ -26,8 +26,8 @@ def beside_rspamd(corpus: Corpus, rounds: int) -> Cells:
     with busy_site(mail[::2]) as running, peers.rspamd(mail[::2]) as rspamd:
         loads = {
             "Plain `/score`": partial(wrk, running.port, posts("/score", mail)),
-            "Deliveries": partial(wrk, running.port, delivered),
             "rspamd": partial(wrk, rspamd, delivered),
+            "Deliveries": partial(wrk, running.port, delivered),
         }
         for load in loads.values():
             load(seconds=1)  # to warm up
@@ -39,7 +39,9 @@ def beside_rspamd(corpus: Corpus, rounds: int) -> Cells:
     theirs = runs.pop("rspamd")
     yield "rspamd, messages a second", f"{theirs.rate:,.0f}"
     for name, run in runs.items():
-        yield f"{name} (times rspamd)", f"{run.rate:,.0f} ({run.rate / theirs.rate:.1f})"
+        yield f"{name} (times rspamd)", f"{run.rate:,.0f} ({run.times(theirs):.1f})"
+    ratios = runs["Deliveries"].ratios_to(theirs)
+    yield "Deliveries in the worst and the best round", f"{min(ratios):.1f}, {max(ratios):.1f}"
     yield (
         "p99 of a delivery in ms, bayesgate / rspamd",
         f"{runs['Deliveries'].p99_ms:.1f} / {theirs.p99_ms:.1f}",
@@ -66,7 +68,7 @@ def _beside_the_default(mail: list[Mail], choices: tuple[str, ...], rounds: int)
             loads[options] = partial(wrk, stack.enter_context(serving(store, enforce_after=0)).port, requests)
         runs = in_turns(loads, rounds)
     for options, run in runs.items():
-        yield f"`{options}`" if options else "Defaults", f"{run.rate:,.0f} ({run.rate / runs[''].rate:.0%})"
+        yield f"`{options}`" if options else "Defaults", f"{run.rate:,.0f} ({run.times(runs['']):.0%})"
 
 
 def forms(corpus: Corpus, rounds: int) -> Cells:
@@ -114,4 +116,4 @@ def doors(corpus: Corpus, rounds: int) -> Cells:
         for runs in (in_turns(kept_open, rounds), in_turns(one_each, rounds)):
             first = next(iter(runs.values()))
             for name, run in runs.items():
-                yield name, f"{run.rate:,.0f} ({run.rate / first.rate:.0%})"
+                yield name, f"{run.rate:,.0f} ({run.times(first):.0%})"
