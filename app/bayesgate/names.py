@@ -10,7 +10,7 @@ SELF: Final = "(self)"  # the reporter of what the service learns from its own v
 def folded_name(given: str) -> str:
     """A gateway passes on whatever its user is called; the ledger takes printable text."""
     name = given.strip()
-    if name.startswith("<") and name.endswith(">") and "@" in name:  # as SMTP writes an address
+    if ">" in name and name[0] + name[-1] == "<>" and "@" in name:  # as SMTP writes an address
         name = name[1:-1]
     name = name[:MAX_NAME_LENGTH]
     if name.isascii() and name.isprintable():

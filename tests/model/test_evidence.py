@@ -5,6 +5,7 @@ import random
 import pytest
 
 from bayesgate.model import ModelSettings
+from bayesgate.model.scorer import strongest
 from tests.model.made_up import ORDINARY, ORIGINS, evidence, mail, prose, tokenize, trained
 
 PITCH = prose(True, "pitch")
@@ -125,7 +126,22 @@ def test_the_strongest_tokens_are_the_heaviest_of_the_explanation(options):
         mail(True, "probe", origin=ORIGINS[True]),
     )
     weights = sorted(explained(model, spam).items(), key=lambda each: -abs(each[1]))
-    assert model.scorer().strongest(tokenize(spam), 8) == weights[:8]
-    assert (
-        model.scorer().strongest(tokenize(spam._replace(text=b"unknown", subject=b"", origin=b"")), 8) == []
-    )
+
+    def eight(reading):
+        tokens = tokenize(reading)
+        lines, heaviest = strongest(tokens, model.scorer().explain(tokens)[0], 8)
+        return list(zip(lines.decode().splitlines(), heaviest, strict=True))
+
+    assert eight(spam) == weights[:8]
+    assert eight(spam._replace(text=b"unknown", subject=b"", origin=b"")) == []
+
+
+@pytest.mark.parametrize(
+    "settings", [ModelSettings(), ModelSettings(strongest=20), ModelSettings.for_scheme("tfidf")]
+)
+def test_weights_come_with_the_evidence_only_above_the_bar(settings):
+    scorer, tokens = trained(20, ORIGINS.get, settings).scorer(), tokenize(mail(True, "probe"))
+    evidence = scorer.evidence(tokens)
+    assert scorer.evidence_and_weights(tokens, evidence) == (evidence, None)
+    again, weights = scorer.evidence_and_weights(tokens, evidence - 0.01)
+    assert (again, sum(weights)) == (evidence, pytest.approx(evidence))

@@ -129,8 +129,8 @@ def test_a_full_spool_refuses_records_and_loses_none_that_it_took():
         taker, writer = create_spools(file.fileno(), 2)[1], Spool(file.fileno(), 1)
     for _ in range(4):
         taken = []
-        while writer.put(record := (rng.randbytes(rng.randrange(50_000)),)):
-            taken.append(record)
+        while writer.put(records := [(rng.randbytes(rng.randrange(25_000)),) for _ in range(2)]):
+            taken += records
         assert len(taken) > 100
         assert taker.take() == taken
 

@@ -4,6 +4,7 @@ The action picks a band, and the log odds a place inside it, one point for each 
 rounding can carry a message across a threshold, and mail that is not to be acted on gets zero.
 """
 
+from functools import lru_cache
 from typing import Final, NamedTuple
 
 from bayesgate.errors import BayesgateError
@@ -61,10 +62,14 @@ class Rating(NamedTuple):
     @property
     def status(self) -> str:
         """The value of X-Spam-Status. Its readers depend on the order of the first four fields."""
-        return (
-            f"{'Yes' if self.is_spam else 'No'}, score={self.points} required={self.required}"
-            f" tests={self.symbol} autolearn=disabled {self.details}"
-        ).rstrip()
+        return (_status(self.is_spam, self.points, self.required, self.symbol) + self.details).rstrip()
+
+
+@lru_cache(maxsize=1024)
+def _status(is_spam: bool, points: float, required: float, symbol: str) -> str:
+    return (
+        f"{'Yes' if is_spam else 'No'}, score={points} required={required} tests={symbol} autolearn=disabled "
+    )
 
 
 def rate(service: Service, verdict: Verdict, required: float) -> Rating:

@@ -45,8 +45,7 @@ async def _check(service: Service, request: Request) -> Reply:
         except BayesgateError as refusal:
             service.unscored("rspamd", refusal.code)  # most clients go on to deliver it, and say nothing
             raise
-    recipients = [value for name, value in request.header_list if name == b"rcpt"]
-    envelope = rspamd_envelope(request.headers, recipients)
+    envelope = rspamd_envelope(request.headers, request.every(b"rcpt"))
     raw, probability = b"", None
     try:
         raw = await _message(service, request)

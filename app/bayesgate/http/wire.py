@@ -43,6 +43,12 @@ class Request:
         """Until more of the body has come. Raises InvalidInputError if no more can."""
         raise NotImplementedError
 
+    def every(self, header: bytes) -> list[bytes]:
+        """The values of a header that may be repeated."""
+        if len(self.headers) < len(self.header_list):
+            return [value for name, value in self.header_list if name == header]
+        return [self.headers[header]] if header in self.headers else []
+
     @property
     def query(self) -> dict[str, Any]:
         return parse_query(self.query_string)

@@ -43,8 +43,8 @@ class Adaptive(Scheme):
     def figures(self, table: Table, totals: Totals, size: int) -> tuple[float, ...]:
         return figures_of(self.settings, totals)
 
-    def weigh(self, view: View, tokens: Tokens, rows: Rows, weights: Floats) -> Weighed:
-        return weighing.weigh(tokens.keys, *view, rows, weights)
+    def weigh(self, view: View, tokens: Tokens, rows: Rows, weights: Floats, above: float) -> Weighed:
+        return weighing.weigh(tokens.keys, *view, rows, weights, above)
 
     def token_weights(self, view: View, keys: NDArray[np.uint64], rows: Rows) -> Floats:
         return weigh_tokens(keys, rows, *view)

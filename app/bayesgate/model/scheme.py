@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Final, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,6 @@ from bayesgate.tokens import Tokens
 
 # A plain tuple of the numbers in `Amounts`, as it is stored.
 Lesson = tuple[float, ...]
-# For the `weights` of a caller who wants none.
-NO_WEIGHTS: Final = np.empty(0)
 
 
 class Amounts(NamedTuple):
@@ -73,8 +71,8 @@ class Scheme(ABC):
         """All that scoring needs to know of the table as a whole."""
 
     @abstractmethod
-    def weigh(self, view: View, tokens: Tokens, rows: Rows, weights: Floats) -> Weighed:
-        """Also sets `rows` to each token's row or -1, and `weights`, unless empty, to its share."""
+    def weigh(self, view: View, tokens: Tokens, rows: Rows, weights: Floats, above: float) -> Weighed:
+        """Also sets `rows` to each token's row or -1, and for evidence `above`, `weights` to its share."""
 
     @abstractmethod
     def token_weights(self, view: View, keys: NDArray[np.uint64], rows: Rows) -> Floats:

@@ -3,19 +3,21 @@
 Evidence is always finite. Tokens that the table lacks weigh nothing.
 """
 
+import math
 from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
-from bayesgate.model.scheme import NO_WEIGHTS, View, Weighed
+from bayesgate.model.scheme import View, Weighed
 from bayesgate.model.schemes import scheme_of
 from bayesgate.model.settings import ModelSettings
 from bayesgate.model.table import Floats, Rows
 from bayesgate.tokens import Tokens
 
 _ROUNDING: Final = 1e-10
+_NO_WEIGHTS: Final = np.empty(0)
 
 
 class Scorer:
@@ -34,32 +36,40 @@ class Scorer:
         """The log odds of spam, without the prior."""
         return self.weigh(tokens, np.empty(len(tokens.keys), np.int32))[0]
 
+    def evidence_and_weights(self, tokens: Tokens, above: float) -> tuple[float, Floats | None]:
+        """The weights take longer to find, so they are given only for evidence that is `above` this."""
+        weights = np.empty(len(tokens.keys))
+        evidence = self.weigh(tokens, np.empty(len(weights), np.int32), weights, above)[0]
+        return evidence, weights if evidence > above else None
+
     def explain(self, tokens: Tokens) -> tuple[Floats, float]:
         """A weight for each key, and the rest: together they add up to the evidence."""
-        weights = np.empty(len(tokens))
-        rest = self.weigh(tokens, np.empty(len(tokens), np.int32), weights)[0] - float(weights.sum())
+        evidence, weights = self.evidence_and_weights(tokens, -math.inf)
+        assert weights is not None
+        rest = evidence - float(weights.sum())
         return weights, rest if abs(rest) > _ROUNDING else 0.0
 
-    def strongest(self, tokens: Tokens, count: int) -> list[tuple[str, float]]:
-        """The names and weights of up to `count` tokens that weigh most, either way, the heaviest first."""
-        size = len(tokens.keys)
-        weights, places = np.empty(size), np.empty(count, np.intp)
-        self.weigh(tokens, np.empty(size, np.int32), weights)
-        places = places[: _heaviest(weights, places)]
-        return list(zip(tokens.lines_at(places).decode().split("\n"), weights[places].tolist(), strict=False))
-
-    def weigh(self, tokens: Tokens, rows: Rows, weights: Floats = NO_WEIGHTS) -> Weighed:
+    def weigh(
+        self, tokens: Tokens, rows: Rows, weights: Floats = _NO_WEIGHTS, above: float = math.inf
+    ) -> Weighed:
         """As `Scheme.weigh`, but by the strongest tokens only if the settings say so."""
         if self._strongest is None or self._strongest >= len(rows):
-            return self._scheme.weigh(self.view, tokens, rows, weights)
+            return self._scheme.weigh(self.view, tokens, rows, weights, above)
         own = np.empty(len(rows))
-        self._scheme.weigh(self.view, tokens, rows, own)
+        self._scheme.weigh(self.view, tokens, rows, own, -math.inf)
         kept = np.sort(np.argsort(-np.abs(own), kind="stable")[: self._strongest])
         own = np.empty(len(kept))
-        evidence = self._scheme.weigh(self.view, tokens.at(kept), rows[kept], own)[0]
-        if len(weights):
+        evidence = self._scheme.weigh(self.view, tokens.at(kept), rows[kept], own, above)[0]
+        if evidence > above:
             weights[:], weights[kept] = 0.0, own
         return evidence, 0.0, 0, 0, False
+
+
+def strongest(tokens: Tokens, weights: Floats, count: int) -> tuple[bytes, list[float]]:
+    """The lines and weights of up to `count` tokens that weigh most, either way, the heaviest first."""
+    places = np.empty(count, np.intp)
+    places = places[: _heaviest(weights, places)]
+    return tokens.lines_at(places), weights.take(places).tolist()
 
 
 @compiled

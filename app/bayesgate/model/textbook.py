@@ -25,15 +25,15 @@ class Multinomial(Scheme):
         spam, ham = (each * totals.scale + smoothing for each in totals.tokens)
         return totals.scale, self.settings.alpha, ham / spam
 
-    def weigh(self, view: View, tokens: Tokens, rows: Rows, weights: Floats) -> Weighed:
+    def weigh(self, view: View, tokens: Tokens, rows: Rows, weights: Floats, above: float) -> Weighed:
         find(tokens.keys, view.slots, view.keys, view.salt, rows)
         values = self.values(view.counts, tokens, rows)
         own = self.token_weights(view, tokens.keys, rows)
         total, squares = _sums(view.counts, rows, values, own)
         length = (math.sqrt(squares) or 1.0) if self.settings.normalize_length else 1.0
-        if len(weights):
+        if (evidence := (total + self.weight_of_absence(view)) / length) > above:
             weights[:] = own * values / length
-        return (total + self.weight_of_absence(view)) / length, 0.0, 0, 0, False
+        return evidence, 0.0, 0, 0, False
 
     def token_weights(self, view: View, keys: NDArray[np.uint64], rows: Rows) -> Floats:
         return _multinomial_weights(view.counts, rows, view.figures)

@@ -2,6 +2,7 @@
 
 from bayesgate.mail.reading import Reading
 from bayesgate.model.model import Model
+from bayesgate.model.scorer import strongest
 from bayesgate.model.settings import ModelSettings
 from bayesgate.tokens import Tokens
 
@@ -12,6 +13,5 @@ def warm_up() -> None:
         model = Model(settings)
         for tokens in (model.tokenizer.tokenize(reading), Tokens.from_names({"warm": 1})):
             lesson = model.learn(tokens, True)
-            model.scorer().evidence(tokens)
-            model.scorer().strongest(tokens, 1)
+            strongest(tokens, model.scorer().explain(tokens)[0], 1)
             model.unlearn(tokens, True, lesson)

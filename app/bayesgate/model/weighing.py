@@ -151,6 +151,7 @@ def weigh(
     figures: Floats,
     rows: Rows,
     weights: Floats,
+    above: float,
 ) -> tuple[float, float, int, int, bool]:
     """See `Scheme.weigh`."""
     find(keys, index, table_keys, salt, rows)
@@ -177,7 +178,7 @@ def weigh(
         if from_hidden:
             stretch, (start, end) = log_odds + trust.penalty, convicting
 
-    if len(weights):
+    if visible + from_hidden > above:
         weights_of(keys, ratios, trust, weights)
         share_visible(keys, deciding, is_whole, length, weights)
         share_hidden(keys, convicting, from_hidden, weights)

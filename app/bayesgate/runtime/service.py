@@ -1,7 +1,7 @@
 """The service as a door sees it, inside one worker: scores from memory, and all else from the keeper."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, Final, NamedTuple, ParamSpec, TypeVar, cast
 
@@ -75,7 +75,10 @@ class Service:
 
     async def sized(self, size: int, work: Callable[..., Result], *arguments: Any) -> Result:
         """Run work on an input of `size` bytes: at once if that is small, else aside."""
-        return await self.aside(work, *arguments) if size > INLINE_BYTES else work(*arguments)
+        if size > INLINE_BYTES:
+            return await self.aside(work, *arguments)
+        await self.stages.next()
+        return work(*arguments)
 
     def read_now(self, raw: bytes) -> Reading:
         return read_message(raw, self.settings.authserv_id)
@@ -84,8 +87,8 @@ class Service:
         """A wrapped or tagged copy is read as its original."""
         return read_reported(raw, self.settings.authserv_id, is_spam=is_spam)
 
-    async def read(self, raw: bytes) -> Reading:
-        return await self.sized(len(raw), self.read_now, raw)
+    def read(self, raw: bytes) -> Awaitable[Reading]:
+        return self.sized(len(raw), self.read_now, raw)
 
     async def read_reported(self, raw: bytes, is_spam: bool = True) -> Reading:
         return await self.sized(len(raw), self.read_reported_now, raw, is_spam)
@@ -108,6 +111,7 @@ class Service:
                 tokens = classifier.tokenizer.tokenize_in_place(reading)
             verdict = self._verdict(classifier, tokens, door, reading, envelope, threshold, explain)
         await next_stage()
+        self.recorder.hand_over()
         return verdict
 
     async def classify_all(self, questions: Sequence[Question]) -> tuple[list[Verdict], ScoringState]:
@@ -125,6 +129,7 @@ class Service:
                 self._verdict(classifier, each, "http", *question)
                 for each, question in zip(tokens, questions, strict=True)
             ]
+        self.recorder.hand_over()
         return verdicts, classifier.scoring
 
     def _verdict(
@@ -137,8 +142,11 @@ class Service:
         threshold: float | None,
         explain: Explain,
     ) -> Verdict:
-        verdict = classifier.classify(reading, tokens, envelope, threshold, explain)
-        self.recorder.record(classifier, verdict, reading, tokens, door, envelope)
+        evidence = weights = None
+        if envelope:  # the log keeps the strongest tokens of a flagged delivery
+            evidence, weights = classifier.scorer.evidence_and_weights(tokens, classifier.flagging_evidence)
+        verdict = classifier.classify(reading, tokens, envelope, threshold, explain, evidence)
+        self.recorder.record(classifier, verdict, reading, tokens, weights, door, envelope)
         if envelope:
             self._sampler.offer(classifier, verdict, reading, envelope)
         return verdict

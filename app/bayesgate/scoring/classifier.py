@@ -48,6 +48,7 @@ class Classifier:
         self.prior = scorer.trained_prior if scoring.prior is None else scoring.prior
         self._prior_log_odds = logit(self.prior)
         self.prior_shift = self._prior_log_odds - logit(scorer.trained_prior)
+        self.flagging_evidence = logit(scoring.threshold.probability) - self._prior_log_odds
         causes = ("shadow mode: no mail is acted on" if scoring.policy.shadow else None, scoring.shortfall)
         self._notice = "; ".join(filter(None, causes))
 
@@ -58,12 +59,15 @@ class Classifier:
         envelope: Envelope | None = None,
         threshold: float | None = None,
         explain: Explain = None,
+        evidence: float | None = None,
     ) -> Verdict:
-        """The one way from a message to its verdict, for every door."""
+        """The one way from a message to its verdict, for every door. `evidence` is the scorer's, if known."""
         scoring = self.scoring
+        if evidence is None:
+            evidence = self.scorer.evidence(tokens)
         if threshold is None:
             threshold = scoring.threshold.probability
-        log_odds = site_log_odds = self._prior_log_odds + self.scorer.evidence(tokens)
+        log_odds = site_log_odds = self._prior_log_odds + evidence
         spam = sigmoid(log_odds)
         action: Action = "accept"
         if spam >= threshold:
@@ -123,20 +127,20 @@ class Classifier:
     def _for_one(
         self, reading: Reading, recipient: str, action: Action, log_odds: float, threshold: float
     ) -> _Outcome | None:
-        lookups = self.lookups
-        if lookups.rules and (rule := rule_for(lookups.rules, reading, recipient)):
+        rules, correspondents, reports = self.lookups
+        if rules and (rule := rule_for(rules, reading, recipient)):
             if rule.effect == "allow":
                 return _Outcome("accept", log_odds, "allow_rule", rule.id)
             return None if action == "block" else _Outcome("flag", log_odds, "block_rule", rule.id)
-        if not recipient or not (lookups.personal or lookups.correspondents):
+        if not recipient or not (reports or correspondents):
             return None
         names, sender = personal.names_of(recipient), personal.sender_of(reading)
-        report = personal.own_report(lookups.personal, names, sender)
+        report = personal.own_report(reports, names, sender)
         if report and report.reaches_down_to is not None and log_odds < report.reaches_down_to:
             report = None
         if action == "accept" and not (report and report.is_spam):
             return None
-        written = lookups.correspondents and personal.last_written(lookups.correspondents, names, sender)
+        written = correspondents and personal.last_written(correspondents, names, sender)
         if written and (report is None or written.revision > report.id):
             return None if action == "accept" else _Outcome("accept", log_odds, "correspondent")
         if report is None or (report.is_spam and action != "accept"):

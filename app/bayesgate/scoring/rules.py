@@ -24,9 +24,8 @@ RuleIndex = Mapping[bytes, Mapping[str, Match]]
 
 def rule_for(rules: RuleIndex, reading: Reading, recipient: str) -> Match | None:
     """`recipient` is folded, and empty where the door was told of none."""
-    if not rules:
-        return None
-    address = reading.address if reading.address.isascii() else sender_key(reading.address.decode())
+    if not (address := reading.address).isascii():
+        address = sender_key(address.decode())
     found = [rules[address]] if address in rules else []
     domain = address.rpartition(b"@")[2]
     while domain:

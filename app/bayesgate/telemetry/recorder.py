@@ -9,6 +9,8 @@ from typing import Any, Final
 from bayesgate.log import log
 from bayesgate.mail import Reading, identity
 from bayesgate.mail.reported import without_tags
+from bayesgate.model.scorer import strongest
+from bayesgate.model.table import Floats
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.envelope import Envelope
 from bayesgate.scoring.verdict import Verdict
@@ -25,7 +27,8 @@ class Recorder:
     def __init__(self, settings: Settings, counters: Counters, spool: Spool) -> None:
         self._is_logging = settings.delivery_log
         self._counters = counters
-        self._put = spool.put
+        self._spool = spool
+        self._noted: list[tuple[Any, ...]] = []
 
     def record(
         self,
@@ -33,10 +36,11 @@ class Recorder:
         verdict: Verdict,
         reading: Reading,
         tokens: Tokens,
+        weights: Floats | None,
         door: Door,
         envelope: Envelope | None,
     ) -> None:
-        """Call it while the model stands still, since it asks `classifier` for evidence."""
+        """Call it while the model stands still, since it may ask `classifier` for the tokens' weights."""
         if envelope is None and "evidence" in verdict:
             return  # somebody's question about a text, not mail
         action = verdict["action"]
@@ -53,17 +57,18 @@ class Recorder:
             (checksum_of(reading.text), verdict["model_version"], verdict["log_odds"], flagged),
         )
         if envelope is not None and self._is_logging:
+            if flagged and weights is None:
+                weights = classifier.scorer.explain(tokens)[0]
             decision = (
                 verdict["threshold"],
                 verdict.get("reason"),
                 verdict.get("rule"),
                 verdict["revision"],
                 door,
-                classifier.scorer.strongest(tokens, _STRONGEST_TOKENS) if flagged else (),
+                strongest(tokens, weights, _STRONGEST_TOKENS) if flagged and weights is not None else None,
             )
             noted += (decision, action, would_be, reading.sender, reading.authentication, *envelope)
-        if not self._put(noted):
-            self._counters.unlogged()
+        self._noted.append(noted)
         # A gateway is told "ham" whatever the score, so its own log shows nothing of the verdict.
         if would_be != action or (door != "http" and "notice" in verdict):
             log(
@@ -76,3 +81,12 @@ class Recorder:
                 queue_id=envelope.queue_id[:100] if envelope else "",
                 message_id=reading.message_id.decode(),
             )
+
+    def hand_over(self) -> None:
+        """Call it before a recorded verdict is given out, so that a report can find it."""
+        if noted := self._noted:
+            self._noted = []
+            if not self._spool.put(noted):
+                for each in noted:  # one that is too large must not cost the others their place
+                    if not self._spool.put([each]):
+                        self._counters.unlogged()

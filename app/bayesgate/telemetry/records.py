@@ -2,7 +2,7 @@
 
 from hashlib import blake2b
 from typing import Any, Final, NamedTuple
-from zlib import crc32
+from zlib import adler32
 
 import orjson
 
@@ -48,7 +48,7 @@ def key_of(name: bytes) -> int:
 
 def checksum_of(text: bytes) -> int:
     """Tells most copies of one name apart, at a cost that does not grow with the text."""
-    return crc32(text[-_CHECKED_BYTES:], len(text))
+    return adler32(text[-_CHECKED_BYTES:], len(text))
 
 
 def row_of(noted: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -57,8 +57,10 @@ def row_of(noted: tuple[Any, ...]) -> tuple[Any, ...]:
     key = key_of(identity or name_of(message_id, address, subject))
     if not delivery:
         return (at, key, *_ABOUT_NO_DELIVERY, orjson.dumps(facts))
-    decision, action, would_be, from_header, authentication, *envelope = delivery
+    (*decision, strongest), action, would_be, from_header, authentication, *envelope = delivery
     recipients, sender, client, queue_id, user = envelope
+    lines, weights = strongest or (b"", ())
+    evidence = list(zip(lines.decode().split("\n"), weights, strict=False))
     if user:
         recipients = ()  # whom a user writes to is kept only hashed
     headers = [each[:_HEADER_BYTES] for each in (message_id, address, subject, from_header, authentication)]
@@ -76,7 +78,7 @@ def row_of(noted: tuple[Any, ...]) -> tuple[Any, ...]:
         message_id,
         shown.partition("\0")[0].casefold(),
         f"{shown}\0{client}\0{user}".encode(),
-        orjson.dumps(facts + decision),
+        orjson.dumps((*facts, *decision, evidence)),
     )
 
 

@@ -22,9 +22,9 @@ class Spool:
         self._positions = memory[:16].cast("Q")  # in bytes since the start; they never wrap
         self._ring = memory[-_RING_BYTES:]
 
-    def put(self, record: tuple[Any, ...]) -> bool:
-        """False if there is no room. The record holds only Python's built-in types."""
-        content = marshal.dumps(record, 2)  # later versions spend time looking for repeated objects
+    def put(self, records: list[tuple[Any, ...]]) -> bool:
+        """False if there is no room for them all. They hold only Python's built-in types."""
+        content = marshal.dumps(records, 2)  # later versions spend time looking for repeated objects
         content = len(content).to_bytes(_LENGTH_BYTES) + content
         positions, size = self._positions, len(content)
         written = positions[_WRITTEN]
@@ -44,11 +44,12 @@ class Spool:
         end = start + written - taken
         content = b"".join((self._ring[start:end], self._ring[: max(0, end - _RING_BYTES)]))
         self._positions[_TAKEN] = written
-        records, at = [], 0
+        records: list[tuple[Any, ...]] = []
+        at = 0
         while at < len(content):
             begin = at + _LENGTH_BYTES
             at = begin + int.from_bytes(content[at:begin])
-            records.append(marshal.loads(content[begin:at]))
+            records += marshal.loads(content[begin:at])
         return records
 
 

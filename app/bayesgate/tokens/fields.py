@@ -23,8 +23,11 @@ _SUBJECT, _FROM, _LINK, _ATTACHMENT, _EXTENSION, _MARK = (
 )
 _ROOM: Final = (_MOST_ATTACHMENTS + 3) * (_LONGEST_VALUE + 40) + _MOST_HEADER_BYTES + MOST_HOST_BYTES
 
-# The subject, sender, headers, links, attachments and marks.
-Fields = tuple[bytes, bytes, bytes, bytes, bytes, bytes]
+
+@step
+def _next_field(fields: Span) -> tuple[Span, Span]:
+    end = find(fields, 0, 0)
+    return fields[:end], fields[end + 1 :]
 
 
 @step
@@ -73,25 +76,34 @@ def _write_attachment(out: Span, line: Span) -> int:
 
 
 @compiled
-def lay_out(fields: Fields) -> NDArray[np.uint8]:
-    """The last line is followed by a line end and a NUL, after which the body is to come."""
-    subject, sender, headers, links, attachments, marks = fields
+def lay_out(fields: bytes) -> tuple[NDArray[np.uint8], int]:
+    """`fields` start with the subject, sender, headers, links, attachments and marks, each ended by a NUL.
+
+    Gives the lines, then a NUL after which the body is to come; and where the rest of `fields` starts.
+    """
+    subject, rest = _next_field(span_of(fields))
+    sender, rest = _next_field(rest)
+    headers, rest = _next_field(rest)
+    links, rest = _next_field(rest)
+    attachments, rest = _next_field(rest)
+    marks, rest = _next_field(rest)
     lines = np.empty(_ROOM + len(marks), np.uint8)
     out = span_of(lines)
-    size = _write_value(out, span_of(_SUBJECT), span_of(subject), chars.LF)
+    size = _write_value(out, span_of(_SUBJECT), subject, chars.LF)
     if len(sender):
-        size += _write_value(out[size:], span_of(_FROM), span_of(sender), chars.AT)
-    size += _write_headers(out[size:], _start_of(span_of(headers), _MOST_HEADER_BYTES))
+        size += _write_value(out[size:], span_of(_FROM), sender, chars.AT)
+    size += _write_headers(out[size:], _start_of(headers, _MOST_HEADER_BYTES))
     if len(links):
         size += copy(out[size:], span_of(_LINK))
-        size += write_hosts(span_of(links), out[size:], np.empty((MOST_HOSTS, 2), np.int64))
-    rest = span_of(attachments)
+        size += write_hosts(links, out[size:], np.empty((MOST_HOSTS, 2), np.int64))
     for _ in range(_MOST_ATTACHMENTS):
-        end = find(rest, 0, chars.LF)
-        size += _write_attachment(out[size:], rest[:end]) if len(rest) else 0
-        rest = rest[end + 1 :]
+        if not len(attachments):
+            break
+        end = find(attachments, 0, chars.LF)
+        size += _write_attachment(out[size:], attachments[:end])
+        attachments = attachments[end + 1 :]
     if len(marks):
         size += copy(out[size:], span_of(_MARK))
-        size += copy(out[size:], span_of(marks))
+        size += copy(out[size:], marks)
     out[size], out[size + 1] = chars.LF, 0
-    return lines[: size + 2]
+    return lines[: size + 2], len(fields) - len(rest)

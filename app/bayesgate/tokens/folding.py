@@ -135,7 +135,7 @@ def _tables_as_constants() -> Any:
 
 
 @compiled
-def fold(text: bytes | NDArray[np.uint8], folded: NDArray[np.int32]) -> int:
+def fold(text: NDArray[np.uint8], folded: NDArray[np.int32]) -> int:
     """Fill `folded` as far as it has room, end it with two gaps, and return the length without them."""
     characters, expansions, compositions = _tables()
     room = len(folded) - SPARE_ROOM

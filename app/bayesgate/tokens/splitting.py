@@ -117,7 +117,11 @@ def split(
 
 @compiled
 def split_verbatim(
-    lines: bytes, text: NDArray[np.int32], offset: int, keys: NDArray[np.uint64], spans: NDArray[np.int32]
+    lines: NDArray[np.uint8],
+    text: NDArray[np.int32],
+    offset: int,
+    keys: NDArray[np.uint64],
+    spans: NDArray[np.int32],
 ) -> int:
     """Copy ASCII lines of `field:value value` and a line end to `text` at `offset`, and list each value."""
     count = kind = 0

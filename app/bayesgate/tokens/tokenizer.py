@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
+from bayesgate.mail.primitives.scan import find
+from bayesgate.mail.primitives.span import span_of
 from bayesgate.mail.reading import SUPPLEMENT, Reading
 from bayesgate.tokens.fields import lay_out
 from bayesgate.tokens.folding import SPARE_ROOM, fold
@@ -70,23 +72,20 @@ class Tokenizer:
         """The tokens, and whether all of the text fitted under the caps."""
         settings = self.settings
         folded, keys, spans = _scratch.arrays
-        length, count, is_whole = _cut(
+        # Joined, since each argument adds to the cost of calling a kernel. No field holds a NUL.
+        parts = (
             reading.subject,
             reading.sender,
             reading.headers,
             reading.links,
             reading.attachments,
             reading.marks,
-            reading.text,
             reading.origin[:_MOST_ORIGIN_BYTES] if settings.origin and not settings.body_only else b"",
             _ends_of(reading.hidden) if reading.hidden and settings.hidden_text else b"",
-            settings.body_only,
-            word_pairs,
-            settings.jieba,
-            SALT,
-            folded,
-            keys,
-            spans,
+            reading.text,
+        )
+        length, count, is_whole = _cut(
+            b"\0".join(parts), settings.body_only, word_pairs, settings.jieba, SALT, folded, keys, spans
         )
         return Tokens(keys[:count], spans[:count], folded[:length]), is_whole
 
@@ -99,15 +98,7 @@ def _ends_of(text: bytes) -> bytes:
 
 @compiled
 def _cut(
-    subject: bytes,
-    sender: bytes,
-    headers: bytes,
-    links: bytes,
-    attachments: bytes,
-    marks: bytes,
-    text: bytes,
-    origin: bytes,
-    hidden: bytes,
+    parts: bytes,
     body_only: bool,
     word_pairs: bool,
     whole_runs: bool,
@@ -117,7 +108,11 @@ def _cut(
     spans: NDArray[np.int32],
 ) -> tuple[int, int, bool]:
     """Fill the last three. Return how much of `folded` is used, how many tokens, and whether that is all."""
-    fields = lay_out((subject, sender, headers, links, attachments, marks))
+    fields, at = lay_out(parts)
+    origin_end = find(span_of(parts), at, 0)
+    hidden_end = find(span_of(parts), origin_end + 1, 0)
+    data = np.frombuffer(parts, np.uint8)
+    origin, hidden, text = data[at:origin_end], data[origin_end + 1 : hidden_end], data[hidden_end + 1 :]
     length = fold(fields[-1:] if body_only else fields, folded[:MOST_CHARACTERS])
     length += fold(text, folded[length:MOST_CHARACTERS])
     seen = split(folded, ZERO, length, word_pairs, whole_runs, keys[:MOST_CHARACTERS], spans)
@@ -126,6 +121,6 @@ def _cut(
     start = length + len(origin) + 1
     length = start + fold(hidden, folded[start:])
     listed = sent + split(folded, start, length, word_pairs, whole_runs, keys[sent:], spans[sent:])
-    parts = (seen, MOST_TOKENS), (sent, MOST_ORIGIN_TOKENS), (listed, MOST_HIDDEN_TOKENS)
-    count = merge_repeats(keys, spans, parts, salt, False)
+    caps = (seen, MOST_TOKENS), (sent, MOST_ORIGIN_TOKENS), (listed, MOST_HIDDEN_TOKENS)
+    count = merge_repeats(keys, spans, caps, salt, False)
     return length, count, is_whole and (count < MOST_TOKENS or kind_of(keys[MOST_TOKENS - 1]) > PAIR)
