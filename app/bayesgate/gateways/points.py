@@ -42,6 +42,9 @@ SYMBOLS: Final = {
 }
 
 
+_logit: Final = lru_cache(maxsize=8)(logit)  # of the threshold, which seldom changes
+
+
 class Rating(NamedTuple):
     action: Action
     points: float  # to one decimal
@@ -89,7 +92,7 @@ def rate(service: Service, verdict: Verdict, required: float) -> Rating:
         points = _MOST_FLAG_POINTS if action == "flag" else _LEAST_POINTS
     else:
         band = (required, _MOST_FLAG_POINTS) if action == "flag" else (_LEAST_POINTS, required - 0.1)
-        points = _within(required + verdict["log_odds"] - logit(verdict["threshold"]), *band)
+        points = _within(required + verdict["log_odds"] - _logit(verdict["threshold"]), *band)
     symbol = reason.upper() if reason else "CONTENT_HAM" if action == "accept" else "CONTENT_SPAM"
     owns_headers = acted_on and not service.settings.keep_spam_headers
     return Rating(action, points, required, symbol, owns_headers, details)

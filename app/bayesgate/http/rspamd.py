@@ -6,6 +6,7 @@ reply that they do not expect. Learning and wrong passwords get ordinary errors.
 
 import binascii
 import time
+from collections.abc import Awaitable
 from functools import cache, partial
 from typing import Any, Final
 
@@ -126,12 +127,15 @@ async def _stat(service: Service, request: Request) -> Reply:
     )
 
 
-async def _message(service: Service, request: Request) -> bytes:
-    body = await request.body(service.settings.max_message_bytes)
+def _message(service: Service, request: Request) -> Awaitable[bytes]:
     compression = request.headers.get(b"compression") or request.headers.get(b"content-encoding")
-    if compression in (None, b"", b"identity"):
-        return body
-    holding = Holding(service)
+    if compression and compression != b"identity":
+        return _expanded(service, request, compression)
+    return request.body(service.settings.max_message_bytes)
+
+
+async def _expanded(service: Service, request: Request, compression: bytes) -> bytes:
+    body, holding = await request.body(service.settings.max_message_bytes), Holding(service)
     try:
         return await holding.expand(body, compression.lower())
     finally:

@@ -67,10 +67,11 @@ class Sampler:
             return
         log_odds = verdict["log_odds"] - classifier.prior_shift
         is_spam = verdict["label"] == "spam"
-        is_sure = log_odds > _SURELY_SPAM if is_spam else log_odds < _SURELY_HAM
-        if is_sure and (stands_for := self._pick(is_spam)):
-            self._samples.append(Sample(reading, is_spam, stands_for))
-            self._send_soon()
+        if log_odds > _SURELY_SPAM if is_spam else log_odds < _SURELY_HAM:
+            self._passed[is_spam] += 1
+            if len(self._samples) < _MOST_SAMPLES_WAITING and (stands_for := self._pick(is_spam)):
+                self._samples.append(Sample(reading, is_spam, stands_for))
+                self._send_soon()
 
     async def flush(self) -> None:
         async with self._sending:
@@ -83,11 +84,7 @@ class Sampler:
 
     def _pick(self, is_spam: bool) -> int:
         """How many deliveries this one is to stand for, or 0 if it is passed over."""
-        passed = self._passed[is_spam] = self._passed[is_spam] + 1
-        if (
-            passed < 1 << self._picked[is_spam] // _HALVED_EVERY
-            or len(self._samples) >= _MOST_SAMPLES_WAITING
-        ):
+        if (passed := self._passed[is_spam]) < 1 << self._picked[is_spam] // _HALVED_EVERY:
             return 0
         if (moment := time.monotonic()) > self._day_ends:
             self._day_ends, self._picked = moment + DAY, [0, 0]

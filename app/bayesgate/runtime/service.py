@@ -77,7 +77,7 @@ class Service:
         """Run work on an input of `size` bytes: at once if that is small, else aside."""
         if size > INLINE_BYTES:
             return await self.aside(work, *arguments)
-        await self.stages.next()
+        await self.stages.next
         return work(*arguments)
 
     def read_now(self, raw: bytes) -> Reading:
@@ -102,15 +102,14 @@ class Service:
         explain: Explain = None,
     ) -> Verdict:
         """Every door's one way to a verdict. A message with an envelope is a delivery."""
-        next_stage = self.stages.next
-        await next_stage()
+        await self.stages.next
         tokenizer = self.shared.tokenizer
         tokens = tokenizer.tokenize_in_place(reading)
         with self.shared as classifier:
             if classifier.tokenizer is not tokenizer:
                 tokens = classifier.tokenizer.tokenize_in_place(reading)
             verdict = self._verdict(classifier, tokens, door, reading, envelope, threshold, explain)
-        await next_stage()
+        await self.stages.next
         self.recorder.hand_over()
         return verdict
 

@@ -7,8 +7,8 @@ current task, so it must not use `asyncio.timeout`.
 
 import asyncio
 import types
-from collections.abc import Coroutine, Generator
-from typing import Any, Final
+from collections.abc import Callable, Coroutine, Generator
+from typing import Any, ClassVar, Final
 
 from bayesgate.log import log_fault
 
@@ -20,12 +20,23 @@ _NEXT_STAGE: Final = object()
 _DONE: Final = object()
 
 
+class _Yielding(tuple[object, ...]):
+    """Awaiting it yields its items, at less cost than a generator."""
+
+    __await__: ClassVar[Callable[[Any], _Steps]] = tuple.__iter__  # type: ignore[assignment]
+
+
+_GO_ON, _GIVE_WAY = _Yielding(), _Yielding([_NEXT_STAGE])
+
+
 class Stages:
-    __slots__ = ("_arrived", "_has_company", "_tasks")
+    """`await stages.next` between two stages. In a task, or with no other request there, it does nothing."""
+
+    __slots__ = ("_arrived", "_tasks", "next")
 
     def __init__(self) -> None:
         self._arrived: list[Work] = []
-        self._has_company = False
+        self.next = _GO_ON
         self._tasks: set[asyncio.Task[None]] = set()  # the loop itself keeps no task alive
 
     def start(self, work: Work) -> None:
@@ -34,23 +45,17 @@ class Stages:
             asyncio.get_running_loop().call_soon(self._run_arrived)
         self._arrived.append(work)
 
-    @types.coroutine
-    def next(self) -> Generator[object, None, None]:
-        """Await this between two stages. In a task, or with no other request there, it does nothing."""
-        if self._has_company:
-            yield _NEXT_STAGE
-
     def _run_arrived(self) -> None:
         arrived, self._arrived = self._arrived, []
         try:
             for first in range(0, len(arrived), _MOST_TOGETHER):
                 self._run([work.__await__() for work in arrived[first : first + _MOST_TOGETHER]])
         finally:
-            self._has_company = False
+            self.next = _GO_ON
 
     def _run(self, together: list[_Steps]) -> None:
         while together:
-            self._has_company, stage, together = len(together) > 1, together, []
+            self.next, stage, together = _GIVE_WAY if len(together) > 1 else _GO_ON, together, []
             for steps in stage:
                 try:
                     awaited = next(steps, _DONE)

@@ -20,8 +20,16 @@ ROW: Final = re.compile(
 MARKED_CHINESE: Final = re.compile(
     rf"[一-鿿]([{re.escape(SEPARATORS)}])(?:[一-鿿]\1){{{SHORTEST_WORD - 2},}}[一-鿿]"
 )
-# Turns each letter into `a` and each separator into a space. That rules out most lines faster than ROW.
-OUTLINE: Final = bytes.maketrans(f"{ascii_letters}{SEPARATORS}".encode(), b"a" * 52 + b" " * len(SEPARATORS))
+# In an outline each plain letter is `a`, each separator a space, and a character that may be a wide letter or
+# a Chinese one starts with WIDE. That rules out most lines faster than ROW does.
+WIDE: Final = b"\xff"
+_WIDE_LEADS: Final = bytes([0xE2, *range(0xE4, 0xEA), 0xEF, 0xF0])
+OUTLINE: Final = bytes.maketrans(
+    f"{ascii_letters}{SEPARATORS}".encode() + _WIDE_LEADS,
+    b"a" * len(ascii_letters) + b" " * len(SEPARATORS) + WIDE * len(_WIDE_LEADS),
+)
+# From the sign of a row to the end of its line.
+SIGNS: Final = (re.compile(rb" a {1,7}a {1,7}a.*"), re.compile(WIDE + rb".*"))
 GAPS: Final = re.compile(f"({GAP})")
 PRONOUNCEABLE: Final = re.compile("(?![^aeiouyscpt][^aeiouy]{2}|.*[^aeiouy]{6})(?=.*[aeiouy]).*[^aeiouy].*")
 GRADES: Final = set("abcdefg")
@@ -51,8 +59,11 @@ def _join(row: re.Match[str]) -> str:
 
 def join_spaced_letters(text: str) -> str:
     """The text must still have its runs of spaces."""
-    lines = text.split("\n")
-    for number, outline in enumerate(text.encode().translate(OUTLINE).decode("latin-1").split("\n")):
-        if " a a " in outline or " a  " in outline or not outline.isascii():
-            lines[number] = MARKED_CHINESE.sub(lambda row: row[0][::2], ROW.sub(_join, lines[number]))
-    return "\n".join(lines)
+    data = text.encode()
+    outline, pieces, done = data.translate(OUTLINE), [], 0
+    for end in sorted({found.end() for sign in SIGNS for found in sign.finditer(outline)}):
+        start = data.rfind(b"\n", 0, end) + 1
+        line = MARKED_CHINESE.sub(lambda row: row[0][::2], ROW.sub(_join, data[start:end].decode()))
+        pieces += data[done:start], line.encode()
+        done = end
+    return b"".join([*pieces, data[done:]]).decode()
