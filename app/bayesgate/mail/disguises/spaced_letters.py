@@ -60,7 +60,7 @@ def _join(row: re.Match[str]) -> str:
 def join_spaced_letters(text: str) -> str:
     """The text must still have its runs of spaces."""
     data = text.encode()
-    outline, pieces, done = data.translate(OUTLINE), [], 0
+    outline, pieces, done = data.translate(OUTLINE), list[bytes](), 0
     for end in sorted({found.end() for sign in SIGNS for found in sign.finditer(outline)}):
         start = data.rfind(b"\n", 0, end) + 1
         line = MARKED_CHINESE.sub(lambda row: row[0][::2], ROW.sub(_join, data[start:end].decode()))
