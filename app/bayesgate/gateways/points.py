@@ -4,8 +4,9 @@ The action picks a band, and the log odds a place inside it, one point for each 
 rounding can carry a message across a threshold, and mail that is not to be acted on gets zero.
 """
 
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Final, NamedTuple
+from typing import Final
 
 from bayesgate.errors import BayesgateError
 from bayesgate.odds import logit
@@ -45,7 +46,8 @@ SYMBOLS: Final = {
 _logit: Final = lru_cache(maxsize=8)(logit)  # of the threshold, which seldom changes
 
 
-class Rating(NamedTuple):
+@dataclass(slots=True)
+class Rating:
     action: Action
     points: float  # to one decimal
     required: float

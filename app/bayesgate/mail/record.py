@@ -39,6 +39,10 @@ def unpack(data: bytes) -> Reading:
 
 def identity(reading: Reading) -> bytes:
     """16 bytes that depend only on what a reader sees, not on how the message travelled or was stored."""
-    text, links = (b"".join(field.split(SUPPLEMENT)[::2]) for field in (reading.text, reading.links))
+    text, links = _without_supplements(reading.text), _without_supplements(reading.links)
     seen = (reading.sender, reading.subject, text, links, reading.attachments)
     return blake2b(SEPARATOR.join(seen).translate(None, IGNORED), digest_size=16).digest()
+
+
+def _without_supplements(field: bytes) -> bytes:
+    return b"".join(field.split(SUPPLEMENT)[::2]) if SUPPLEMENT[0] in field else field

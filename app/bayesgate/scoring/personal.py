@@ -25,15 +25,17 @@ class Correspondence(NamedTuple):
 
 def pair_key(person: str, sender: bytes) -> bytes:
     hashed = _EMPTY_HASH.copy()  # quicker than making one
-    hashed.update(b"%b\0%b" % (person.encode(), sender))
+    hashed.update(person.encode() + b"\0" + sender)
     return hashed.digest()
 
 
 def names_of(recipient: str) -> tuple[str, ...]:
     """A folded address without its +tag, and the bare login under which its owner may report."""
     login, at, domain = recipient.partition("@")
-    login = login.partition("+")[0] or login
-    return (f"{login}@{domain}", login) if at else (login,)
+    if "+" in login:
+        login = login.partition("+")[0] or login
+        recipient = f"{login}@{domain}"
+    return (recipient, login) if at else (login,)
 
 
 def sender_of(reading: Reading) -> bytes:
