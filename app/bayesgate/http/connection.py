@@ -135,7 +135,9 @@ class Connection(asyncio.Protocol):
             request.wait_for_bytes, self._was_invited = partial(self._wait_for_bytes, request), False
         try:
             if request.path in mail_routes.ROUTES:
-                self._reply(await mail_routes.answer(self._service, request.path, request), request.method)
+                reply = await mail_routes.answer(self._service, request.path, request)
+                await self._service.stages.next
+                self._reply(reply, request.method)
             elif not await run_asgi(self._door.api, request, self):
                 self._is_last = True
         finally:

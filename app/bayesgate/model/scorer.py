@@ -16,6 +16,9 @@ from bayesgate.model.settings import ModelSettings
 from bayesgate.model.table import Floats, Rows
 from bayesgate.tokens import Tokens
 
+# The lines and weights of the tokens that weigh most, either way, the heaviest first.
+Strongest = tuple[bytes, list[float]]
+
 _ROUNDING: Final = 1e-10
 _NO_WEIGHTS: Final = np.empty(0)
 
@@ -36,17 +39,24 @@ class Scorer:
         """The log odds of spam, without the prior."""
         return self.weigh(tokens, np.empty(len(tokens.keys), np.int32))[0]
 
-    def evidence_and_weights(self, tokens: Tokens, above: float) -> tuple[float, Floats | None]:
-        """The weights take longer to find, so they are given only for evidence that is `above` this."""
+    def evidence_and_strongest(
+        self, tokens: Tokens, count: int, above: float
+    ) -> tuple[float, Strongest | None]:
+        """The strongest tokens take longer to find, so they are given only for evidence `above` this."""
         weights = np.empty(len(tokens.keys))
         evidence = self.weigh(tokens, np.empty(len(weights), np.int32), weights, above)[0]
-        return evidence, weights if evidence > above else None
+        if evidence <= above:
+            return evidence, None
+        places = np.empty(count, np.intp)
+        places = places[: _heaviest(weights, places)]
+        return evidence, (tokens.lines_at(places), weights.take(places).tolist())
 
     def explain(self, tokens: Tokens) -> tuple[Floats, float]:
         """A weight for each key, and the rest: together they add up to the evidence."""
-        evidence, weights = self.evidence_and_weights(tokens, -math.inf)
-        assert weights is not None
-        rest = evidence - float(weights.sum())
+        weights = np.empty(len(tokens))
+        rest = self.weigh(tokens, np.empty(len(tokens), np.int32), weights, -math.inf)[0] - float(
+            weights.sum()
+        )
         return weights, rest if abs(rest) > _ROUNDING else 0.0
 
     def weigh(
@@ -63,13 +73,6 @@ class Scorer:
         if evidence > above:
             weights[:], weights[kept] = 0.0, own
         return evidence, 0.0, 0, 0, False
-
-
-def strongest(tokens: Tokens, weights: Floats, count: int) -> tuple[bytes, list[float]]:
-    """The lines and weights of up to `count` tokens that weigh most, either way, the heaviest first."""
-    places = np.empty(count, np.intp)
-    places = places[: _heaviest(weights, places)]
-    return tokens.lines_at(places), weights.take(places).tolist()
 
 
 @compiled

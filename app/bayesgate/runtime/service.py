@@ -1,6 +1,7 @@
 """The service as a door sees it, inside one worker: scores from memory, and all else from the keeper."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, Final, NamedTuple, ParamSpec, TypeVar, cast
@@ -11,6 +12,7 @@ from bayesgate.learning.intake import Report
 from bayesgate.log import log
 from bayesgate.mail import Reading, read_message
 from bayesgate.mail.reported import read_reported
+from bayesgate.model.scorer import Strongest
 from bayesgate.names import folded_name
 from bayesgate.runtime import node
 from bayesgate.runtime.access import Access
@@ -24,10 +26,10 @@ from bayesgate.runtime.stages import Stages
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.envelope import Envelope
 from bayesgate.scoring.state import ScoringState
-from bayesgate.scoring.verdict import Explain, Verdict
+from bayesgate.scoring.verdict import Explain, Verdict, is_flagged
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Door
-from bayesgate.telemetry.recorder import Recorder
+from bayesgate.telemetry.recorder import LOGGED_TOKENS, Recorder
 from bayesgate.tokens import Tokens
 
 Arguments = ParamSpec("Arguments")
@@ -102,18 +104,26 @@ class Service:
         explain: Explain = None,
     ) -> Verdict:
         """Every door's one way to a verdict. A message with an envelope is a delivery."""
+        if explain is not None:
+            verdicts, _ = await self.classify_all([Question(reading, envelope, threshold, explain)], door)
+            return verdicts[0]
         await self.stages.next
-        tokenizer = self.shared.tokenizer
-        tokens = tokenizer.tokenize_in_place(reading)
-        with self.shared as classifier:
-            if classifier.tokenizer is not tokenizer:
-                tokens = classifier.tokenizer.tokenize_in_place(reading)
-            verdict = self._verdict(classifier, tokens, door, reading, envelope, threshold, explain)
+        classifier, evidence, strongest = self._weigh(reading, None if envelope else math.inf)
+        await self.stages.next
+        if classifier is not self.shared.classifier:  # its look-ups have changed too
+            classifier, evidence, strongest = self._weigh(reading, -math.inf)
+        verdict = classifier.judge(reading, evidence, envelope, threshold)
+        await self.stages.next
+        if envelope and strongest is None and is_flagged(verdict):  # by a rule, say
+            *_, strongest = self._weigh(reading, -math.inf)
+        self._note(classifier, verdict, reading, strongest, door, envelope)
         await self.stages.next
         self.recorder.hand_over()
         return verdict
 
-    async def classify_all(self, questions: Sequence[Question]) -> tuple[list[Verdict], ScoringState]:
+    async def classify_all(
+        self, questions: Sequence[Question], door: Door = "http"
+    ) -> tuple[list[Verdict], ScoringState]:
         """All from one revision. Other callers are served while the tokens are made."""
         tokenizer = self.shared.latest().tokenizer
         tokens: list[Tokens] = []
@@ -121,34 +131,41 @@ class Service:
             tokens.append(tokenizer.tokenize(question.reading))
             if len(tokens) % _BATCH_SLICE == 0:
                 await asyncio.sleep(0)
+        verdicts = []
         with self.shared as classifier:
             if classifier.tokenizer is not tokenizer:
                 tokens = [classifier.tokenizer.tokenize(question.reading) for question in questions]
-            verdicts = [
-                self._verdict(classifier, each, "http", *question)
-                for each, question in zip(tokens, questions, strict=True)
-            ]
+            for each, (reading, envelope, threshold, explain) in zip(tokens, questions, strict=True):
+                verdicts.append(verdict := classifier.classify(reading, each, envelope, threshold, explain))
+                strongest = None
+                if envelope and is_flagged(verdict):
+                    _, strongest = classifier.scorer.evidence_and_strongest(each, LOGGED_TOKENS, -math.inf)
+                self._note(classifier, verdict, reading, strongest, door, envelope)
         self.recorder.hand_over()
         return verdicts, classifier.scoring
 
-    def _verdict(
+    def _weigh(self, reading: Reading, above: float | None) -> tuple[Classifier, float, Strongest | None]:
+        """The strongest tokens come with evidence `above` this, or for None with any that would flag."""
+        tokenizer = self.shared.tokenizer
+        tokens = tokenizer.tokenize_in_place(reading)
+        with self.shared as classifier:
+            if classifier.tokenizer is not tokenizer:
+                tokens = classifier.tokenizer.tokenize_in_place(reading)
+            above = classifier.flagging_evidence if above is None else above
+            return classifier, *classifier.scorer.evidence_and_strongest(tokens, LOGGED_TOKENS, above)
+
+    def _note(
         self,
         classifier: Classifier,
-        tokens: Tokens,
-        door: Door,
+        verdict: Verdict,
         reading: Reading,
+        strongest: Strongest | None,
+        door: Door,
         envelope: Envelope | None,
-        threshold: float | None,
-        explain: Explain,
-    ) -> Verdict:
-        evidence = weights = None
-        if envelope:  # the log keeps the strongest tokens of a flagged delivery
-            evidence, weights = classifier.scorer.evidence_and_weights(tokens, classifier.flagging_evidence)
-        verdict = classifier.classify(reading, tokens, envelope, threshold, explain, evidence)
-        self.recorder.record(classifier, verdict, reading, tokens, weights, door, envelope)
+    ) -> None:
+        self.recorder.record(verdict, reading, strongest, door, envelope)
         if envelope:
             self._sampler.offer(classifier, verdict, reading, envelope)
-        return verdict
 
     async def flush(self) -> None:
         """Hand the keeper all that waits in this worker. Call it before stopping."""

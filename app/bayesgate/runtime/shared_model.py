@@ -163,7 +163,7 @@ class SharedModelReader(_SharedModel):
         self._arrays: tuple[NDArray[Any], ...]
         self._settings: ModelSettings
         self.tokenizer: Tokenizer
-        self._classifier: Classifier
+        self.classifier: Classifier  # as last seen
         self.latest()
 
     def __enter__(self) -> Classifier:
@@ -177,7 +177,7 @@ class SharedModelReader(_SharedModel):
             except BaseException:
                 self.__exit__()
                 raise
-        return self._classifier
+        return self.classifier
 
     def __exit__(self, *_: object) -> None:
         fcntl.flock(self._lock, fcntl.LOCK_UN)
@@ -185,7 +185,7 @@ class SharedModelReader(_SharedModel):
     def latest(self) -> Classifier:
         """For its scoring and prior only: its counts may be read only inside the block."""
         if self._posted[0] == self._seen:
-            return self._classifier
+            return self.classifier
         with self as classifier:
             return classifier
 
@@ -207,7 +207,7 @@ class SharedModelReader(_SharedModel):
             self._settings = pickle.loads(memory[: layout.settings_length])
             self.tokenizer = Tokenizer(self._settings.tokens)
             self._pickled_layout, self._arrays = pickled_layout, layout.views(memory)
-        self._classifier = Classifier(
+        self.classifier = Classifier(
             self.tokenizer,
             Scorer(self._settings, summary, self._arrays),
             pickle.loads(scoring)._replace(revision=revision),

@@ -59,15 +59,21 @@ class Classifier:
         envelope: Envelope | None = None,
         threshold: float | None = None,
         explain: Explain = None,
-        evidence: float | None = None,
     ) -> Verdict:
-        """The one way from a message to its verdict, for every door. `evidence` is the scorer's, if known."""
+        evidence = self.scorer.evidence(tokens)
+        verdict = self.judge(reading, evidence, envelope, threshold)
+        if explain is not None:
+            self._explain(verdict, tokens, explain, verdict["log_odds"] - (self._prior_log_odds + evidence))
+        return verdict
+
+    def judge(
+        self, reading: Reading, evidence: float, envelope: Envelope | None, threshold: float | None
+    ) -> Verdict:
+        """The one way from a message's evidence to its verdict, for every door. It reads no counts."""
         scoring = self.scoring
-        if evidence is None:
-            evidence = self.scorer.evidence(tokens)
         if threshold is None:
             threshold = scoring.threshold.probability
-        log_odds = site_log_odds = self._prior_log_odds + evidence
+        log_odds = self._prior_log_odds + evidence
         spam = sigmoid(log_odds)
         action: Action = "accept"
         if spam >= threshold:
@@ -95,8 +101,6 @@ class Classifier:
             verdict["notice"], verdict["would_be"] = self._notice, action
             if scoring.policy.shadow or verdict.get("reason") != "gtube":
                 verdict["action"] = "accept"
-        if explain is not None:
-            self._explain(verdict, tokens, explain, log_odds - site_log_odds)
         return verdict
 
     def verdict(self, tokens: Tokens, threshold: float | None = None, explain: Explain = None) -> Verdict:

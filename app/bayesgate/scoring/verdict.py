@@ -34,3 +34,8 @@ class Verdict(TypedDict):
     evidence: NotRequired[list[Evidence]]
     prior_log_odds: NotRequired[float]
     other_log_odds: NotRequired[float]
+
+
+def is_flagged(verdict: Verdict) -> bool:
+    """Or would have been, if mail were acted on."""
+    return verdict.get("would_be", verdict["action"]) != "accept"

@@ -9,18 +9,15 @@ from typing import Any, Final
 from bayesgate.log import log
 from bayesgate.mail import Reading, identity
 from bayesgate.mail.reported import without_tags
-from bayesgate.model.scorer import strongest
-from bayesgate.model.table import Floats
-from bayesgate.scoring.classifier import Classifier
+from bayesgate.model.scorer import Strongest
 from bayesgate.scoring.envelope import Envelope
 from bayesgate.scoring.verdict import Verdict
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Counters, Door
 from bayesgate.telemetry.records import checksum_of
 from bayesgate.telemetry.spool import Spool
-from bayesgate.tokens import Tokens
 
-_STRONGEST_TOKENS: Final = 8
+LOGGED_TOKENS: Final = 8
 
 
 class Recorder:
@@ -32,15 +29,13 @@ class Recorder:
 
     def record(
         self,
-        classifier: Classifier,
         verdict: Verdict,
         reading: Reading,
-        tokens: Tokens,
-        weights: Floats | None,
+        strongest: Strongest | None,
         door: Door,
         envelope: Envelope | None,
     ) -> None:
-        """Call it while the model stands still, since it may ask `classifier` for the tokens' weights."""
+        """`strongest` is kept for a flagged delivery."""
         if envelope is None and "evidence" in verdict:
             return  # somebody's question about a text, not mail
         action = verdict["action"]
@@ -57,15 +52,13 @@ class Recorder:
             (checksum_of(reading.text), verdict["model_version"], verdict["log_odds"], flagged),
         )
         if envelope is not None and self._is_logging:
-            if flagged and weights is None:
-                weights = classifier.scorer.explain(tokens)[0]
             decision = (
                 verdict["threshold"],
                 verdict.get("reason"),
                 verdict.get("rule"),
                 verdict["revision"],
                 door,
-                strongest(tokens, weights, _STRONGEST_TOKENS) if flagged and weights is not None else None,
+                strongest if flagged else None,
             )
             noted += (decision, action, would_be, reading.sender, reading.authentication, *envelope)
         self._noted.append(noted)
