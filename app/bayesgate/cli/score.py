@@ -17,10 +17,11 @@ from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption
 from bayesgate.cli.session import Session, open_session
 from bayesgate.errors import InvalidInputError, NotFoundError
 from bayesgate.sources.folders import mail_under
-from bayesgate.sources.items import Item, LeftOut, Message, RawMessage, Skipped, Unreadable
+from bayesgate.sources.items import Item, Message, RawMessage, Skipped
 from bayesgate.training.wording import printable, skip_line
 
 if TYPE_CHECKING:
+    from bayesgate.mail import Reading
     from bayesgate.scoring.classifier import Classifier
     from bayesgate.scoring.verdict import Explain, Verdict
     from bayesgate.settings import Settings
@@ -112,20 +113,23 @@ def _here(
     settings = session.settings
     classifier = _classifier(settings, version)
 
-    def score_batch(messages: Iterator[Message | Skipped]) -> _Scored:
-        lines, skipped = [], []
-        for message in messages:
-            if isinstance(message, Unreadable | LeftOut):
-                skipped.append(message)
-            else:
-                reading = reading_of(message, settings.authserv_id)
-                tokens = classifier.tokenizer.tokenize_in_place(reading)
-                lines.append(
-                    line_of(message.name, classifier.classify(reading, tokens, None, threshold, explain))
-                )
-        return _Scored("".join(lines), skipped, classifier.scoring.shortfall)
+    tokenize, evidence_of = classifier.tokenizer.tokenize_in_place, classifier.scorer.evidence
 
-    return in_batches(score_batch, items, jobs)
+    def verdicts_on(readings: list["Reading"]) -> list["Verdict"]:
+        if explain is not None:
+            return [classifier.classify(each, tokenize(each), None, threshold, explain) for each in readings]
+        weighed = [(each, evidence_of(tokenize(each))) for each in readings]
+        return [classifier.judge(each, evidence, None, threshold) for each, evidence in weighed]
+
+    def lines_for(groups: Iterator[list[Message]]) -> str:
+        lines: list[str] = []
+        for group in groups:
+            verdicts = verdicts_on([reading_of(each, settings.authserv_id) for each in group])
+            lines += map(line_of, [each.name for each in group], verdicts)
+        return "".join(lines)
+
+    for lines, skipped in in_batches(lines_for, items, jobs):
+        yield _Scored(lines, skipped, classifier.scoring.shortfall)
 
 
 def _classifier(settings: "Settings", version: str | None) -> "Classifier":

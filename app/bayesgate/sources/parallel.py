@@ -19,18 +19,22 @@ from bayesgate import mail, model
 from bayesgate.errors import UnavailableError
 from bayesgate.mail import Reading, read_message, read_text
 from bayesgate.mail.reported import originals_of, without_tags
-from bayesgate.sources.files import messages_in
-from bayesgate.sources.items import Item, MailFile, Message, RawMessage, Skipped, TextMessage
+from bayesgate.sources.batches import batches, opened
+from bayesgate.sources.items import Item, LeftOut, Message, RawMessage, Skipped, TextMessage, Unreadable
 
 Result = TypeVar("Result")
+Work = Callable[[Iterator[list[Message]]], Result]
 
 # Some tens of milliseconds of work, beside which handing a batch over costs little.
 _BATCH_ITEMS: Final = 250
 _BATCH_BYTES: Final = 2 * 1024 * 1024
+# Work is quickest when each of its steps is done for a whole group, which must fit the processor's cache.
+_GROUP_MESSAGES: Final = 32
+_GROUP_BYTES: Final = 200_000
 # One process feeds them all, and cannot keep more busy.
 _MOST_WORKERS: Final = 8
 
-_work: Callable[[Iterator[Message | Skipped]], Any]
+_work: Work[Any]
 
 
 def reading_of(message: Message, authserv_id: str = "") -> Reading:
@@ -40,40 +44,43 @@ def reading_of(message: Message, authserv_id: str = "") -> Reading:
     return read_text(message.text, message.subject, message.sender)
 
 
-def readings_of(message: Message, authserv_id: str = "") -> list[tuple[Reading, float | None]]:
-    """What training learns from a labelled message, with its time of receipt. A wrapper may hold several."""
+def readings_of(message: Message, authserv_id: str = "") -> list[tuple[Reading, bytes | None]]:
+    """What training learns from a labelled message, each with its bytes. A wrapper may hold several."""
     if isinstance(message, TextMessage):
         return [(without_tags(reading_of(message)), None)]
-    found = []
+    found: list[tuple[Reading, bytes | None]] = []
     for raw, reading in originals_of(message.raw, authserv_id, is_spam=bool(message.is_spam)):
         # How the site's own users write says nothing about who sends mail to them.
         if reading.route == b"composed" or (message.sent and not message.is_spam and raw is message.raw):
             reading = reading._replace(origin=b"", route=b"composed")
-        found.append((reading, mail.received_at(raw)))
+        found.append((reading, raw))
     return found
 
 
 def in_batches(
-    work: Callable[[Iterator[Message | Skipped]], Result], items: Iterable[Item], jobs: int | None
-) -> Iterator[Result]:
-    """The result of `work` for each batch. `jobs` is the number of processes, or None for one a core."""
+    work: Work[Result], items: Iterable[Item], jobs: int | None
+) -> Iterator[tuple[Result, list[Skipped]]]:
+    """For each batch, the result of `work` on its groups of messages, and what was skipped.
+
+    `jobs` is the number of processes, or None for one a core.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = jobs or min(cores, _MOST_WORKERS)
-    rest = _batches(items)
+    rest = batches(items, _BATCH_ITEMS, _BATCH_BYTES)
     first = list(islice(rest, 3))
     if workers == 1 or len(first) < 3:
-        return (work(_opened(batch)) for batch in chain(first, rest))
+        return (_done(work, batch) for batch in chain(first, rest))
     # Loaded once here, the kernels need not be loaded, or even compiled, by each worker.
     mail.warm_up()
     model.warm_up()
     return _in_workers(work, chain(first, rest), workers)
 
 
-def _in_workers(work: Callable[..., Result], batches: Iterator[list[Item]], workers: int) -> Iterator[Result]:
+def _in_workers(work: Work[Any], waiting: Iterator[list[Item]], workers: int) -> Iterator[Any]:
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (work,))
-    pending: deque[Future[Result]] = deque()
+    pending: deque[Future[Any]] = deque()
     try:
-        for batch in batches:
+        for batch in waiting:
             pending.append(pool.submit(_run, batch))
             if len(pending) > 3 * workers:
                 yield pending.popleft().result()
@@ -85,7 +92,7 @@ def _in_workers(work: Callable[..., Result], batches: Iterator[list[Item]], work
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(work: Callable[..., Any]) -> None:
+def _start_worker(work: Work[Any]) -> None:
     global _work
     _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends the pool
@@ -100,26 +107,17 @@ def _end_with_parent() -> None:
 
 
 def _run(batch: list[Item]) -> Any:
-    return _work(_opened(batch))
+    return _done(_work, batch)
 
 
-def _opened(batch: list[Item]) -> Iterator[Message | Skipped]:
-    for item in batch:
-        if isinstance(item, MailFile):
-            yield from messages_in(item)
-        else:
-            yield item
+def _done(work: Work[Result], batch: list[Item]) -> tuple[Result, list[Skipped]]:
+    skipped: list[Skipped] = []
 
+    def messages() -> Iterator[Message]:
+        for each in opened(batch):
+            if isinstance(each, Unreadable | LeftOut):
+                skipped.append(each)
+            else:
+                yield each
 
-def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    batch: list[Item] = []
-    size = 0
-    for item in items:
-        batch.append(item)
-        if isinstance(item, RawMessage | TextMessage):
-            size += len(item.raw if isinstance(item, RawMessage) else item.text)
-        if len(batch) == _BATCH_ITEMS or size > _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+    return work(batches(messages(), _GROUP_MESSAGES, _GROUP_BYTES)), skipped

@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from bayesgate import mail
 from bayesgate.errors import InvalidInputError, UnavailableError
 from bayesgate.sources.inputs import Inputs
-from bayesgate.sources.items import LeftOut, Message, RawMessage, Skipped, Unreadable
+from bayesgate.sources.items import LeftOut, Message, RawMessage, Unreadable
 from bayesgate.sources.parallel import in_batches, readings_of
 from bayesgate.training.progress import Progress
 
@@ -58,7 +58,6 @@ _ROUTES: Final = {b"received": _Route.RECEIVED, b"composed": _Route.COMPOSED}
 class _Batch(NamedTuple):
     entries: bytes
     start: int  # of its records in the spool
-    skipped: list[Skipped]
 
 
 class Corpus:
@@ -130,16 +129,16 @@ class Corpus:
         """The entries, and where each one's record starts."""
         entries, starts = bytearray(), [np.zeros(0, np.int64)]
         progress.begin("Reading", None)
-        for batch in in_batches(
+        for batch, skipped in in_batches(
             partial(_read_batch, self._spool, authserv_id), self.inputs.items(), self.jobs
         ):
             entries += batch.entries
             sizes = np.frombuffer(batch.entries, _ENTRY_TYPE)["size"]
             starts.append(batch.start + np.cumsum(sizes, dtype=np.int64) - sizes)
             progress.advance(len(sizes))
-            for skipped in batch.skipped:
-                self._skipped[type(skipped)] += 1
-                progress.skip(skipped)
+            for each in skipped:
+                self._skipped[type(each)] += 1
+                progress.skip(each)
         return np.frombuffer(entries, _ENTRY_TYPE), np.concatenate(starts)
 
 
@@ -168,25 +167,30 @@ def _append(spool: int, records: bytes) -> int:
     return start
 
 
-def _read_batch(spool: int, authserv_id: str, messages: Iterator[Message | Skipped]) -> _Batch:
-    entries, records, skipped = [], [], []
-    for message in messages:
-        if isinstance(message, Unreadable | LeftOut):
-            skipped.append(message)
-            continue
-        is_sent = isinstance(message, RawMessage) and message.sent
-        for reading, time in readings_of(message, authserv_id):
+def _read_batch(spool: int, authserv_id: str, groups: Iterator[list[Message]]) -> _Batch:
+    entries, records = [], []
+    for group in groups:
+        found = [(message, *each) for message in group for each in readings_of(message, authserv_id)]
+        times = [_time_of(raw) for _, _, raw in found]
+        identities = [mail.identity(reading) for _, reading, _ in found]
+        for (message, reading, _), time, identity in zip(found, times, identities, strict=True):
             packed = mail.pack(reading)
-            record = os.fsencode(message.name) + b"\0" + packed
-            if time is None or not _EARLIEST < time < _LATEST:
-                time = math.nan
-            route = _ROUTES.get(reading.route, _Route.UNKNOWN)
-            if is_sent and route == _Route.COMPOSED:  # not so a received message that was sent on
-                route = _Route.SENT
-            facts = (time, len(record), zlib.crc32(packed), message.is_spam, route)
-            entries.append(_ENTRY.pack(mail.identity(reading), *facts))
-            records.append(record)
-    return _Batch(b"".join(entries), _append(spool, b"".join(records)), skipped)
+            records.append(record := os.fsencode(message.name) + b"\0" + packed)
+            facts = (time, len(record), zlib.crc32(packed), message.is_spam, _route_of(message, reading))
+            entries.append(_ENTRY.pack(identity, *facts))
+    return _Batch(b"".join(entries), _append(spool, b"".join(records)))
+
+
+def _time_of(raw: bytes | None) -> float:
+    time = mail.received_at(raw) if raw else None
+    return time if time and _EARLIEST < time < _LATEST else math.nan
+
+
+def _route_of(message: Message, reading: mail.Reading) -> _Route:
+    route = _ROUTES.get(reading.route, _Route.UNKNOWN)
+    # Not so a received message that was sent on.
+    is_sent = route == _Route.COMPOSED and isinstance(message, RawMessage) and message.sent
+    return _Route.SENT if is_sent else route
 
 
 def _never_received(routes: NDArray[np.uint8], is_spam: NDArray[np.bool_]) -> NDArray[np.bool_]:
