@@ -57,9 +57,17 @@ def test_a_list_is_tried_before_it_is_imported(server, open_console):
     expect(console.dialog.get_by_role("alert")).to_contain_text("line 2")
     console.press("Cancel")
 
+    def choose(content):
+        file = {"name": "senders.txt", "mimeType": "text/plain", "buffer": content}
+        console.field("Or a file").set_input_files(file)
+
+    choose("josé@a.example".encode("cp1252"))
+    expect(console.page.get_by_role("alert")).to_contain_text("Save it as UTF-8")
+    for encoding, name in (("gbk", "王五"), ("utf-8", "张三")):
+        choose(f"{name} <a@a.example>".encode(encoding))
+        expect(listed).to_have_value(f"{name} <a@a.example>")
     saved_by_notepad = "# partners\r\na.example\r\n李 <li@b.example>\r\n".encode("utf-16")
-    file = {"name": "senders.txt", "mimeType": "text/plain", "buffer": saved_by_notepad}
-    console.field("Or a file").set_input_files(file)
+    choose(saved_by_notepad)
     expect(listed).to_have_value("# partners\na.example\n李 <li@b.example>\n")
     console.press("Import…")
     expect(console.dialog).to_contain_text("1 of them would replace")

@@ -37,11 +37,20 @@ export function addForm() {
   );
 }
 
-/** Windows saves "Unicode text" as UTF-16, with a mark that says so. */
+/** Windows saves "Unicode text" as UTF-16, with a mark that says so, and a Chinese Excel saves GBK. */
 async function textOf(file) {
   const bytes = new Uint8Array(await file.arrayBuffer());
-  const encoding = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.slice(0, 2).join()] ?? "utf-8";
-  return new TextDecoder(encoding).decode(bytes);
+  const marked = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.slice(0, 2).join()];
+  // Western text has its high bytes alone, and GBK would swallow the letter after each.
+  const hasLoneHighByte = bytes.some((byte, at) => byte > 127 && !(bytes[at - 1] > 127 || bytes[at + 1] > 127));
+  for (const encoding of marked ? [marked] : hasLoneHighByte ? [] : ["utf-8", "gb18030"]) {
+    try {
+      return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    } catch {
+      continue;
+    }
+  }
+  throw new Error(`Cannot tell the encoding of ${file.name}. Save it as UTF-8.`);
 }
 
 export function importForm() {
