@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bayesgate.cli.session import open_session
 from bayesgate.errors import NotFoundError
-from bayesgate.scoring.threshold import Threshold
+from bayesgate.scoring.threshold import Threshold, set_by_operator
 from bayesgate.training.thresholds import ThresholdRule
 
 
@@ -17,5 +17,4 @@ def threshold_rule(store: Path | None, database_url: str | None, given: float | 
             policy = session.call("runtime.operations:policy")
         except NotFoundError:
             policy = session.settings.model_dump()
-    fixed = None if policy["threshold"] is None else Threshold(policy["threshold"], "the operator's setting")
-    return ThresholdRule(fixed, policy["false_positive_budget"])
+    return ThresholdRule(set_by_operator(policy["threshold"]), policy["false_positive_budget"])

@@ -160,7 +160,7 @@ class Classifier:
         weights, rest = self.scorer.explain(tokens)
         order = np.argsort(-np.abs(weights), kind="stable")
         shown = len(order) if how_many == "all" else min(how_many, int(np.count_nonzero(weights)))
-        names, values = tokens.names(), weights.tolist()
-        verdict["evidence"] = [{"token": names[i], "weight": values[i]} for i in order[:shown].tolist()]
+        listed = zip(tokens.at(order[:shown]).names(), weights[order[:shown]].tolist(), strict=True)
+        verdict["evidence"] = [{"token": name, "weight": weight} for name, weight in listed]
         verdict["prior_log_odds"] = self._prior_log_odds
         verdict["other_log_odds"] = rest + float(weights[order[shown:]].sum()) + shift

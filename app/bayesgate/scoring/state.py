@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Final, NamedTuple
 
 from bayesgate.scoring.policy import Policy
-from bayesgate.scoring.threshold import Threshold, block_threshold_from, threshold_from
+from bayesgate.scoring.threshold import Threshold, block_threshold_from, set_by_operator, threshold_from
 
 _BEFORE_ENFORCING: Final = Threshold(0.7, "nothing yet: until the model enforces, it only names the label")
 
@@ -33,12 +33,11 @@ def thresholds_for(
     policy: Policy, good_scores: Sequence[float], unscored: int, *, enforcing: bool
 ) -> tuple[Threshold, float | None]:
     """Where flagging and blocking begin."""
-    if policy.threshold is not None:
-        flag_at = Threshold(policy.threshold, "the operator's setting")
-    elif enforcing:
-        flag_at = threshold_from(good_scores, policy.false_positive_budget, unscored)
-    else:
-        flag_at = _BEFORE_ENFORCING
+    flag_at = set_by_operator(policy.threshold) or (
+        threshold_from(good_scores, policy.false_positive_budget, unscored)
+        if enforcing
+        else _BEFORE_ENFORCING
+    )
     block_at = policy.block_threshold
     if block_at == "auto":
         block_at = block_threshold_from(good_scores, policy.false_positive_budget)

@@ -38,6 +38,10 @@ class Threshold(NamedTuple):
     rests_on: str  # in words, for the operator
 
 
+def set_by_operator(probability: float | None) -> Threshold | None:
+    return None if probability is None else Threshold(probability, "the operator's setting")
+
+
 def threshold_from(
     good_scores: Sequence[float], budget: float = DEFAULT_BUDGET, unscored: int = 0
 ) -> Threshold:
