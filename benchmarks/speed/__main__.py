@@ -25,6 +25,7 @@ _STUDIES: Final = {
     "revoke": growth.revoke,
     "million-reports": growth.million_reports,
     "million-deliveries": growth.million_deliveries,
+    "search": growth.search,
     "limits": limits.extremes,
 }
 

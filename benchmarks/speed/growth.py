@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from statistics import median
 from time import perf_counter
 from typing import Any, Final
 
@@ -13,7 +14,8 @@ from bayesgate.settings import Settings
 from benchmarks.corpora import Corpus, Mail, plain_message
 from benchmarks.processes import family, megabytes, seconds_of
 from benchmarks.service import Service, new_store, serving
-from benchmarks.speed.busy_site import deliveries
+from benchmarks.speed import peers
+from benchmarks.speed.busy_site import counted, deliveries
 from benchmarks.speed.load import in_turns, new_reports, posts, wrk
 from benchmarks.speed.sizes import SIZES
 from benchmarks.studies import Cells
@@ -98,16 +100,40 @@ def million_reports(corpus: Corpus, _rounds: int) -> Cells:
 def million_deliveries(corpus: Corpus, _rounds: int) -> Cells:
     """Goes on past the log's bound, which is scaled too."""
     mail, limits = corpus.shuffled(0), _scaled("delivery_log_records") | {"enforce_after": 0}
-    requests, sent = deliveries(mail), 0.0
-
-    def deliver_until(running: Service, count: int) -> None:
-        nonlocal sent
-        while sent < count:
-            sent += wrk(running.port, requests, max(1, int(count - sent) // 20_000)).requests
-
+    step = SIZES.count(1_000_000)
+    deliver = partial(_deliver, requests=deliveries(mail), count=step)
     with new_store(mail[::2]) as store:
-        for count in map(SIZES.count, (1_000_000, 2_000_000, 3_000_000, 4_000_000)):
-            yield f"{count:,} deliveries", _after(store, limits, partial(deliver_until, count=count))
+        for count in range(step, 5 * step, step):
+            yield f"{count:,} deliveries", _after(store, limits, deliver)
+
+
+def search(corpus: Corpus, rounds: int) -> Cells:
+    """For what no record holds, so that all are read."""
+    mail, count = corpus.shuffled(0), SIZES.count(1_000_000)
+    selectors = ("recipient", "sender", "subject", "message_id", "queue_id")
+    with peers.postgresql() as url:
+        databases: dict[str, dict[str, Any]] = {"SQLite": {}, "PostgreSQL": {"database_url": url}}
+        for name, settings in databases.items():
+            with new_store() as store, serving(store, **settings) as running:
+                _deliver(running, deliveries(mail), count)
+                seconds = [
+                    median(
+                        seconds_of(running.call, "GET", f"/admin/deliveries?{each}=absent")
+                        for _ in range(rounds)
+                    )
+                    for each in selectors
+                ]
+                dropped = counted(running, "deliveries_dropped")
+            yield (
+                f"{name}, {count:,} records",
+                f"{min(seconds):.2f} to {max(seconds):.2f} s; {dropped:,.0f} dropped",
+            )
+
+
+def _deliver(running: Service, requests: list[bytes], count: int) -> None:
+    sent = 0.0
+    while sent < count:
+        sent += wrk(running.port, requests, max(1, int(count - sent) // 20_000)).requests
 
 
 def _scaled(*names: str) -> dict[str, Any]:
