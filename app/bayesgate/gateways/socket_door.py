@@ -5,10 +5,9 @@ import socket
 from functools import partial
 from typing import ClassVar, Final, cast
 
+from bayesgate.runtime.listening import accept_on
 from bayesgate.runtime.service import Service
 
-# A mail server opens one connection for each message, and they come in bursts.
-_BACKLOG: Final = 2048
 # At shutdown, a client that has only just connected gets this long to begin its request.
 _GRACE_SECONDS: Final = 0.25
 
@@ -60,7 +59,7 @@ class SocketDoor:
         for bound in sockets:
             over_tcp = bound.family != socket.AF_UNIX
             connect = partial(self.connection, self._service, loop, self._connections, over_tcp)
-            self._servers.append(await loop.create_server(connect, sock=bound, backlog=_BACKLOG))
+            self._servers += await accept_on(bound, connect)
 
     async def stop(self) -> None:
         """Stop accepting, and wait for the requests under way."""

@@ -12,9 +12,9 @@ from typing import Final
 
 from bayesgate.http.api import create_api
 from bayesgate.http.connection import Connection
+from bayesgate.runtime.listening import accept_on
 from bayesgate.runtime.service import Service
 
-_BACKLOG: Final = 2048
 _SWEEP_SECONDS: Final = 0.25
 _SPARE_AFTER_SECONDS: Final = 1  # a client that has been quiet for this long gives way to a new one
 _NEWEST: Final = 100  # these may have had no time to send a request
@@ -32,10 +32,8 @@ class HttpDoor:
     async def start(self, sockets: list[socket.socket]) -> None:
         """Serve on sockets that are already bound."""
         self._sweep()
-        loop = asyncio.get_running_loop()
         for bound in sockets:
-            connect = partial(Connection, self, loop)
-            self._servers.append(await loop.create_server(connect, sock=bound, backlog=_BACKLOG))
+            self._servers += await accept_on(bound, partial(Connection, self, asyncio.get_running_loop()))
 
     async def stop(self) -> None:
         """Stop accepting, and wait for the requests under way."""
