@@ -17,7 +17,8 @@ from benchmarks.studies import Cells
 
 _BATCH: Final = 100
 _JSON: Final = "Content-Type: application/json"
-_ENOUGH_FOR_SPAMD: Final = 2_000  # it learns slowly, and needs 200 of each class
+_ENOUGH_FOR_SPAMD: Final = 2_000  # it learns slowly
+_LEAST_FOR_SPAMD: Final = 200  # of each class, or it gives no verdict
 
 
 def beside_rspamd(corpus: Corpus, rounds: int) -> Cells:
@@ -113,6 +114,9 @@ def doors(corpus: Corpus, rounds: int) -> Cells:
             "Debian's rspamd": partial(connection_each, their_rspamd, check, b"score"),
             "Debian's spamd": partial(connection_each, their_spamd, spamd(b"SYMBOLS"), b"BAYES_ANY"),
         }
+        spam = sum(each.is_spam for each in mail[:_ENOUGH_FOR_SPAMD])
+        if min(spam, len(mail[:_ENOUGH_FOR_SPAMD]) - spam) < _LEAST_FOR_SPAMD:
+            del one_each["Debian's spamd"]
         for runs in (in_turns(kept_open, rounds), in_turns(one_each, rounds)):
             first = next(iter(runs.values()))
             for name, run in runs.items():
