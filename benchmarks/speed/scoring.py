@@ -100,7 +100,7 @@ def doors(corpus: Corpus, rounds: int) -> Cells:
         new_store(mail[::2]) as store,
         serving(store, enforce_after=0, spamd_port=door) as running,
         peers.rspamd(mail[::2]) as their_rspamd,
-        peers.spamd(mail[:_ENOUGH_FOR_SPAMD]) as their_spamd,
+        ExitStack() as stack,
     ):
         kept_open = {
             "`/score`, kept open": partial(wrk, running.port, posts("/score", mail)),
@@ -112,11 +112,14 @@ def doors(corpus: Corpus, rounds: int) -> Cells:
             "spamd SYMBOLS": partial(connection_each, door, spamd(b"SYMBOLS"), b"CONTENT_"),
             "spamd PROCESS": partial(connection_each, door, spamd(b"PROCESS"), b"CONTENT_"),
             "Debian's rspamd": partial(connection_each, their_rspamd, check, b"score"),
-            "Debian's spamd": partial(connection_each, their_spamd, spamd(b"SYMBOLS"), b"BAYES_ANY"),
         }
-        spam = sum(each.is_spam for each in mail[:_ENOUGH_FOR_SPAMD])
-        if min(spam, len(mail[:_ENOUGH_FOR_SPAMD]) - spam) < _LEAST_FOR_SPAMD:
-            del one_each["Debian's spamd"]
+        taught = mail[:_ENOUGH_FOR_SPAMD]
+        spam = sum(each.is_spam for each in taught)
+        if min(spam, len(taught) - spam) >= _LEAST_FOR_SPAMD:
+            their_spamd = stack.enter_context(peers.spamd(taught))
+            one_each["Debian's spamd"] = partial(
+                connection_each, their_spamd, spamd(b"SYMBOLS"), b"BAYES_ANY"
+            )
         for runs in (in_turns(kept_open, rounds), in_turns(one_each, rounds)):
             first = next(iter(runs.values()))
             for name, run in runs.items():
