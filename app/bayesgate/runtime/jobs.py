@@ -56,8 +56,9 @@ class PeriodicJobs:
 
     def _note_failure(self, name: str, error: Exception) -> None:
         cause = cause_of(error)
-        if self.failing.get(name) != cause:
+        is_new = self.failing.get(name) != cause
+        self.failing[name] = cause  # first, so that the metrics do not wait for the log
+        if is_new:
             log("trouble", round=name, cause=cause)
             if not isinstance(error, BayesgateError):
                 log_fault(error)
-        self.failing[name] = cause
