@@ -14,12 +14,28 @@ CHINESE = {
 COMMON = "the your today please for with now and this week".split()
 OTHER = {"spam": "ham", "ham": "spam"}
 
+USERS = ("ann@site.example", "ben@site.example", "carol@site.example")
+SENDERS = {
+    "allowed": "sales@supplier.example",
+    "blocked": "offers@shop.example",
+    "junked": "letters@club.example",
+    "rescued": "billing@vendor.example",
+    "correspondent": "friend@home.example",
+    "late_correspondent": "tutor@school.example",
+}
+# Only in good mail that the service learned by itself, by when it did so.
+PRIVATE_WORDS = {
+    "before_save": "zanzibarite",
+    "before_checkpoint": "quillomancy",
+    "after_checkpoint": "vexillomat",
+}
+
 
 def own_word(label, number):
     return f"only{label}{''.join('bcdfghjklm'[int(digit)] for digit in str(number))}"
 
 
-def mail(label, number, *, stray_words=1):
+def mail(label, number, *, stray_words=1, sender=None, extra_word=""):
     """`stray_words` of its eight telling words are from the other kind of mail."""
     rng = random.Random(f"{label} {number}")
     is_chinese = number % 4 == 3
@@ -27,11 +43,12 @@ def mail(label, number, *, stray_words=1):
     words = rng.choices(vocabulary[label], k=8 - stray_words)
     words += rng.choices(vocabulary[OTHER[label]], k=stray_words) + rng.sample(COMMON, 0 if is_chinese else 4)
     rng.shuffle(words)
-    text = ("，" if is_chinese else " ").join(words) + f" {own_word(label, number)}"
+    text = ("，" if is_chinese else " ").join(words) + f" {own_word(label, number)} {extra_word}".rstrip()
     domain = rng.choice(["example.org", "example.com", "example.net"])
     message = EmailMessage()
     message["Received"] = f"from mail.{domain} ([192.0.2.{rng.randrange(1, 9)}]) by mx.example.org"
-    message["From"] = f"{rng.choice(['news', 'office', 'info', 'desk'])}@{domain}"
+    mailbox = rng.choice(["news", "office", "info", "desk"])
+    message["From"] = sender or f"{mailbox}@{domain}"
     message["To"] = "inbox@example.org"
     message["Subject"] = " ".join(words[:2])
     message["Date"] = f"{1 + number % 28} Mar 2026 09:{number % 60:02}:00 +0000"
@@ -51,3 +68,14 @@ def mail(label, number, *, stray_words=1):
 def probes():
     """Some are clear, and some have three words of eight from the other kind."""
     return [mail(label, 9000 + number, stray_words=number % 3 + 1) for number in range(60) for label in WORDS]
+
+
+def addressed_probes():
+    """A name, a user and a message, for good mail and spam from each sender to each user."""
+    clear = {"spam": {"stray_words": 0, "extra_word": "winner discount bitcoin"}, "ham": {}}
+    return [
+        (f"{label} from {role} to {user}", user, mail(label, 9500, sender=sender, **clear[label]))
+        for role, sender in SENDERS.items()
+        for user in USERS
+        for label in WORDS
+    ]
