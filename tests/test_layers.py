@@ -37,7 +37,7 @@ def test_there_is_no_circle_of_packages(imports):
     order = list(
         TopologicalSorter({name: packages_of(used) - {name} for name, used in imports.items()}).static_order()
     )
-    assert order.index("mail") < order.index("model") < order.index("learning") < order.index("http")
+    assert order.index("mail") < order.index("model") < order.index("ledger") < order.index("http")
 
 
 @pytest.mark.parametrize("door", DOORS)
@@ -48,4 +48,4 @@ def test_a_door_reaches_neither_the_store_nor_the_inside_of_the_mail_reader(impo
 
 def test_reading_and_counting_depend_on_nothing_that_keeps_state(imports):
     used = packages_of(imports["mail"] | imports["tokens"] | imports["model"])
-    assert "mail" in used and not used & {"store", "learning", "runtime", "telemetry", "settings", *DOORS}
+    assert "mail" in used and not used & {"store", "ledger", "runtime", "telemetry", "settings", *DOORS}

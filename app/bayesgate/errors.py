@@ -58,3 +58,11 @@ def describe_problems(problems: Sequence[Mapping[str, Any]]) -> str:
         place = ".".join(str(part)[:40] for part in problem["loc"])
         described.append(f"{place}: {problem['msg']}" if place else problem["msg"])
     return "; ".join(described)
+
+
+class DiskFullError(UnavailableError):
+    """There is no room to write. Nothing was changed."""
+
+
+class DamagedStoreError(UnavailableError):
+    """The ledger is missing or cannot be read. The message says how to recover."""

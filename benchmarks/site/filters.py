@@ -8,7 +8,7 @@ from typing import Any, Final, Protocol
 from bayesgate.labels import label_of
 from bayesgate.runtime.embedded import embedded_service
 from bayesgate.runtime.service import Service
-from bayesgate.scoring.envelope import Envelope
+from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import settings_from
 from benchmarks.accuracy import filters
 from benchmarks.corpora import Mail

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from playwright.sync_api import expect
 
-from bayesgate.learning.self_learning import Sample, learn_samples
+from bayesgate.ledger.sampling import Sample, learn_samples
 from bayesgate.mail import Reading
 from tests.harness import eventually
 from tests.service.sample_mail import message, scores, teach

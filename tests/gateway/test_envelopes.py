@@ -2,7 +2,7 @@
 
 import pytest
 
-from bayesgate.scoring.envelope import Envelope
+from bayesgate.senders.envelope import Envelope
 from tests.gateway.mail_site import HAM, ham, novel
 from tests.harness import FEEDBACK_TOKEN
 

@@ -3,11 +3,11 @@
 from sqlalchemy import update
 
 from bayesgate.clock import DAY, now
-from bayesgate.learning import housekeeping
-from bayesgate.learning.intake import record_report
+from bayesgate.ledger.intake import record_report
 from bayesgate.mail import identity, read_text
 from bayesgate.names import SELF
 from bayesgate.store.schema import ledger
+from bayesgate.versions import retention
 
 
 def in_keeper(server, function, *arguments):
@@ -48,5 +48,5 @@ def as_if_revoked_in_format_1(server):
 
 
 def checkpoint_and_tidy(server):
-    in_keeper(server, housekeeping.checkpoint)
-    in_keeper(server, housekeeping.tidy)
+    in_keeper(server, retention.checkpoint)
+    in_keeper(server, retention.tidy)

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
-from bayesgate.learning import catalog
-from bayesgate.learning.keeper import Keeper
+from bayesgate.ledger.keeper import Keeper
 from bayesgate.settings import Settings
+from bayesgate.versions import catalog
 from tests.harness import eventually, run_cli
 from tests.postgres import Postgres
 from tests.service.sample_mail import message, scores, teach, train

@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from bayesgate.learning import controls
-from bayesgate.learning.keeper import Keeper
+from bayesgate.admin import controls
+from bayesgate.ledger.keeper import Keeper
 from bayesgate.runtime import shared_model
 from bayesgate.runtime.node import Node
 from bayesgate.settings import Settings

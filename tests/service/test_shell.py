@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from bayesgate.learning import switching
 from bayesgate.runtime.presence import Presence
 from bayesgate.runtime.shell import keeping
+from bayesgate.versions import switching
 from tests.harness import Server, bearer, environment, eventually, run_cli
 from tests.service.history import in_keeper
 from tests.service.sample_mail import message, scores, shell, teach, train

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from bayesgate.scoring.envelope import Envelope
+from bayesgate.senders.envelope import Envelope
 from tests.service.sample_mail import HAM_WORDS, deliver, letter, message, report, teach
 
 

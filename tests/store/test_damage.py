@@ -108,7 +108,9 @@ def test_a_damaged_database_is_set_aside_by_a_restore(start_server, postgres, tm
 
 @pytest.mark.slow
 def test_a_killed_first_start_is_not_taken_for_a_lost_store(start_server, tmp_path):
-    killed_at("bayesgate.store.ledger.append", "serve", "--no-starter", store=tmp_path / "store", port=0)
+    killed_at(
+        "bayesgate.store.queries.ledger.append", "serve", "--no-starter", store=tmp_path / "store", port=0
+    )
     assert (tmp_path / "store/versions/v1.json").exists()
     assert start_server().score("lunch")["revision"] == 1
 

@@ -8,7 +8,8 @@ import psycopg
 import pytest
 
 from bayesgate.errors import InvalidInputError, UnavailableError
-from bayesgate.store import ledger, postgres_watchdog
+from bayesgate.store.databases import postgres_watchdog
+from bayesgate.store.queries import ledger
 from bayesgate.store.store import open_store
 from tests.harness import eventually, run_cli
 from tests.service.sample_mail import scores, teach

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bayesgate.scoring.envelope import Envelope
+from bayesgate.senders.envelope import Envelope
 from bayesgate.telemetry.spool import Spool, create_spools
 from tests.harness import eventually, run_cli
 from tests.service.sample_mail import message

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bayesgate.errors import InvalidInputError
-from bayesgate.learning.rule_lists import read_rules
+from bayesgate.senders.rule_lists import read_rules
 from tests.harness import run_cli
 from tests.service.sample_mail import teach
 from tests.telemetry.traffic import deliver, found, mail

@@ -39,7 +39,7 @@ def deliveries(
     """Look mail up in the delivery log, newest first."""
     with open_session(store, database_url) as session:
         answer = session.call(
-            "learning.delivery_search:list_deliveries",
+            "admin.deliveries:list_deliveries",
             id=delivery,
             recipient=recipient,
             sender=sender,

@@ -16,7 +16,7 @@ _on_or_off: Final = partial(_dial, rich_help_panel="On or off")
 @on_store
 def decay(factor: float) -> Call:
     """Age all counts once."""
-    return Call("learning.controls:decay", factor=factor)
+    return Call("admin.controls:decay", factor=factor)
 
 
 @on_store
@@ -29,7 +29,7 @@ def prior(
         raise InvalidInputError("give either a prior or --reset")
     if spam_prior is None and not reset:
         return Call("runtime.operations:prior")
-    return Call("learning.controls:set_prior", prior=spam_prior)
+    return Call("admin.controls:set_prior", prior=spam_prior)
 
 
 @on_store
@@ -73,7 +73,7 @@ def policy(
     ):
         if is_cleared and patch.setdefault(name, None) is not None:
             raise InvalidInputError(f"give either --{name.replace('_', '-')} or {option}")
-    return Call("learning.controls:patch_policy", patch=patch, dry_run=dry_run)
+    return Call("admin.controls:patch_policy", patch=patch, dry_run=dry_run)
 
 
 def _number_or_word(given: str | None) -> float | str | None:

@@ -38,7 +38,7 @@ def list_reports(
 ) -> Call:
     """Reports, newest first, without their text."""
     which = _which(reporter, held, since=since, until=until)
-    return Call("learning.feedback:list_reports", which=which, before=before, limit=limit)
+    return Call("admin.reports:list_reports", which=which, before=before, limit=limit)
 
 
 @commands.command()
@@ -52,7 +52,7 @@ def reporters(
 ) -> Call:
     """Who reported how much, and who stands out."""
     return Call(
-        "learning.reporters:list_reporters",
+        "admin.reports:list_reporters",
         which=_which(None, held, since=since, until=until),
         order=order.value,
         limit=limit,
@@ -71,7 +71,7 @@ def revoke(
 ) -> Call:
     """Undo reports, as if they had never been made."""
     which = _which(reporter, held, since=since, until=until, id=report_id)
-    return Call("learning.revoking:revoke", which=which, dry_run=dry_run)
+    return Call("ledger.revoking:revoke", which=which, dry_run=dry_run)
 
 
 @commands.command()
@@ -91,7 +91,7 @@ def reinstate(
 ) -> Call:
     """Bring revoked reports back, as if they had never been revoked."""
     which = _which(reporter, since=since, until=until, id=report_id, revoked_in=revoke)
-    return Call("learning.revoking:reinstate", which=which, dry_run=dry_run)
+    return Call("ledger.revoking:reinstate", which=which, dry_run=dry_run)
 
 
 @commands.command()
@@ -105,7 +105,7 @@ def accept(
 ) -> Call:
     """Learn held reports."""
     return Call(
-        "learning.feedback:accept",
+        "admin.reports:accept",
         which=_which(reporter, since=since, until=until, id=report_id),
         dry_run=dry_run,
     )
@@ -115,4 +115,4 @@ def accept(
 @on_store
 def forget(report_id: Annotated[int, typer.Argument(min=0, max=LARGEST_REVISION)]) -> Call:
     """Subtract one report."""
-    return Call("learning.feedback:forget", report_id=report_id)
+    return Call("admin.reports:forget", report_id=report_id)

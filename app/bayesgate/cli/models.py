@@ -29,35 +29,35 @@ ExpectedSwitch = Annotated[
 @on_store
 def list_versions() -> Call:
     """All versions, with their parents."""
-    return Call("learning.catalog:list_versions")
+    return Call("versions.catalog:list_versions")
 
 
 @commands.command()
 @on_store
 def status() -> Call:
     """The live model, its threshold, and whether it enforces."""
-    return Call("learning.controls:status")
+    return Call("admin.controls:status")
 
 
 @commands.command()
 @on_store
 def show(version: str, top: Limit = 20) -> Call:
     """A version's provenance, settings and strongest tokens."""
-    return Call("learning.catalog:show", version_id=version, top=top)
+    return Call("versions.catalog:show", version_id=version, top=top)
 
 
 @commands.command()
 @on_store
 def compare(before: str, after: Annotated[str, typer.Argument()] = "live", top: Limit = 20) -> Call:
     """The tokens that moved most between two versions."""
-    return Call("learning.catalog:compare", before=before, after=after, top=top)
+    return Call("versions.catalog:compare", before=before, after=after, top=top)
 
 
 @commands.command()
 @on_store
 def save() -> Call:
     """Save the live model as a version."""
-    return Call("learning.catalog:save")
+    return Call("versions.catalog:save")
 
 
 @commands.command()
@@ -73,7 +73,7 @@ def activate(
     """Make a version live."""
     return switch(
         session,
-        "learning.switching:activate",
+        "versions.switching:activate",
         version_id=version,
         keep_feedback=keep_feedback,
         dry_run=dry_run,
@@ -95,7 +95,7 @@ def rollback(
     """Return to the state before the last switch or save."""
     return switch(
         session,
-        "learning.switching:roll_back",
+        "versions.switching:roll_back",
         keep_feedback=keep_feedback,
         dry_run=dry_run,
         expected_switch=expected_switch,
@@ -108,7 +108,7 @@ def rollback(
 @on_store
 def export(session: Session, version: str, file: Path) -> Answer:
     """Write a version's JSON table to a new file."""
-    from bayesgate.learning import catalog
+    from bayesgate.versions import catalog
 
     source = catalog.table_path(session.keeper, version)
     if file.exists():
@@ -126,7 +126,7 @@ def import_table(
     session: Session, file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
 ) -> Answer:
     """Check a JSON table and add it as a version."""
-    from bayesgate.learning import catalog
+    from bayesgate.versions import catalog
 
     return catalog.import_table(session.keeper, session.actor, file, str(file))
 
@@ -135,7 +135,7 @@ def import_table(
 @on_store
 def delete(version: str) -> Call:
     """Delete a version for good."""
-    return Call("learning.catalog:delete", version_id=version)
+    return Call("versions.catalog:delete", version_id=version)
 
 
 for _dial in (dials.decay, dials.prior, dials.policy):
@@ -157,4 +157,4 @@ def stats(
 @on_store
 def history(limit: Limit = 50, before: Before = None) -> Call:
     """Who changed what, and when."""
-    return Call("learning.controls:history", before=before, limit=limit)
+    return Call("admin.controls:history", before=before, limit=limit)

@@ -25,14 +25,14 @@ def list_rules(
 ) -> Call:
     """Rules, newest first."""
     selected = {"sender": sender, "recipient": recipient, "effect": effect}
-    return Call("learning.rule_changes:list_rules", **selected, before=before, limit=limit)
+    return Call("admin.rules:list_rules", **selected, before=before, limit=limit)
 
 
 @commands.command()
 @on_store
 def deciding(sender: str, recipient: Recipient = None) -> Call:
     """Show the rule that wins for a sender, if there is one."""
-    return Call("learning.rule_changes:deciding_rule", sender=sender, recipient=recipient)
+    return Call("admin.rules:deciding_rule", sender=sender, recipient=recipient)
 
 
 @commands.command()
@@ -49,7 +49,7 @@ def add(
 ) -> Call:
     """Add a rule. With no recipient and no delivery, it is for everyone."""
     rule = {"effect": effect, "sender": sender, "recipient": recipient}
-    return Call("learning.rule_changes:add_rule", **rule, delivery=delivery, note=note)
+    return Call("admin.rules:add_rule", **rule, delivery=delivery, note=note)
 
 
 @commands.command("import")
@@ -67,11 +67,11 @@ def import_rules(
 
     text = "".join(TextFile(file, encoding).lines())
     options = {"effect": effect, "recipient": recipient, "note": note}
-    return Call("learning.rule_changes:import_rules", text=text, **options, dry_run=dry_run)
+    return Call("admin.rules:import_rules", text=text, **options, dry_run=dry_run)
 
 
 @commands.command()
 @on_store
 def delete(ids: Annotated[list[int], typer.Argument(metavar="ID...")]) -> Call:
     """Delete rules."""
-    return Call("learning.rule_changes:delete_rules", ids=ids)
+    return Call("admin.rules:delete_rules", ids=ids)

@@ -16,7 +16,7 @@ from bayesgate.paths import default_store
 from bayesgate.runtime.control_client import running_service
 
 if TYPE_CHECKING:
-    from bayesgate.learning.keeper import Keeper
+    from bayesgate.ledger.keeper import Keeper
     from bayesgate.settings import Settings
 
 

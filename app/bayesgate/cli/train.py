@@ -33,9 +33,9 @@ def train(
 ) -> None:
     """Train a new version on labelled mail. The live model stays as it is, unless --activate."""
     from bayesgate.cli.progress_bar import progress_bar
-    from bayesgate.learning import catalog
     from bayesgate.training.bulk import train_corpus
     from bayesgate.training.corpus import read_corpus
+    from bayesgate.versions import catalog
 
     settings = settings_from(store=store, database_url=database_url)
     inputs, model_settings = mail.inputs(), model.settings(mail.encoding)
@@ -55,7 +55,7 @@ def train(
 def _activated(session: Session, version: str, keep_feedback: bool, force: bool) -> dict[str, Any]:
     try:
         return session.call(
-            "learning.switching:activate",
+            "versions.switching:activate",
             version_id=version,
             keep_feedback=keep_feedback,
             keep_enforcing=True,

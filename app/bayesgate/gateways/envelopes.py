@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Final
 
-from bayesgate.scoring.envelope import Envelope
+from bayesgate.senders.envelope import Envelope
 
 _COMMA: Final = ord(",")
 # A comma between quotes belongs to the address, which a sender may have chosen.

@@ -9,7 +9,7 @@ from bayesgate.gateways import milter_wire as wire
 from bayesgate.gateways.envelopes import address, text
 from bayesgate.gateways.headers import added_fields, is_forged, verdict_names
 from bayesgate.gateways.points import REJECTION, Rating
-from bayesgate.scoring.envelope import Envelope
+from bayesgate.senders.envelope import Envelope
 
 # Ten times what Postfix takes by default.
 _MOST_RECIPIENTS: Final = 10_000

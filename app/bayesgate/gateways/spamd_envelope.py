@@ -10,7 +10,7 @@ from typing import Final
 from bayesgate.gateways.envelopes import address, addresses, rspamd_envelope, text
 from bayesgate.gateways.spamd_request import SpamdRequest
 from bayesgate.runtime.access import Access
-from bayesgate.scoring.envelope import Envelope
+from bayesgate.senders.envelope import Envelope
 
 # Room for Exim's line with a thousand recipients.
 _MOST_ENVELOPE_BYTES: Final = 64 * 1024

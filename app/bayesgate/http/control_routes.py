@@ -5,10 +5,10 @@ from typing import Annotated, Any, Final
 from fastapi import APIRouter, Depends, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from bayesgate.admin import controls
 from bayesgate.errors import UnavailableError
 from bayesgate.http.guards import Admin, TheService, admin, scorer
 from bayesgate.http.schemas import DecayRequest, Page, PolicyPatch, PriorRequest
-from bayesgate.learning import controls
 from bayesgate.runtime import node
 from bayesgate.runtime.service import Service
 

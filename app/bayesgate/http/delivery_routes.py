@@ -6,10 +6,10 @@ from typing import Annotated, Any, Final
 from fastapi import APIRouter, Depends, Path, Query
 from pydantic import Field
 
+from bayesgate.admin import deliveries
 from bayesgate.clock import seconds_of
 from bayesgate.http.guards import TheService, admin
 from bayesgate.http.schemas import Page, Revision
-from bayesgate.learning import delivery_search
 from bayesgate.scoring.verdict import Action
 
 router: Final = APIRouter(tags=["deliveries"], dependencies=[Depends(admin)])
@@ -31,9 +31,9 @@ class DeliveriesPage(Page):
 async def list_deliveries(service: TheService, page: Annotated[DeliveriesPage, Query()]) -> dict[str, Any]:
     """Newest first, each with its verdict and the reports that were made of it."""
     times: dict[str, Any] = {"since": seconds_of(page.since), "until": seconds_of(page.until)}
-    return await service.ask(delivery_search.list_deliveries, **page.model_dump() | times)
+    return await service.ask(deliveries.list_deliveries, **page.model_dump() | times)
 
 
 @router.get("/admin/deliveries/{id}")
 async def get_delivery(service: TheService, id: Annotated[Revision, Path()]) -> dict[str, Any]:
-    return await service.ask(delivery_search.find_delivery, id)
+    return await service.ask(deliveries.find_delivery, id)

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field
 
 from bayesgate.http.guards import Admin, TheService, admin
 from bayesgate.http.schemas import Fields, Revision, Top
-from bayesgate.learning import catalog, switching
+from bayesgate.versions import catalog, switching
 
 router: Final = APIRouter(prefix="/admin", tags=["versions"], dependencies=[Depends(admin)])
 

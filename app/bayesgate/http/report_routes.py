@@ -5,15 +5,16 @@ from typing import Annotated, Any, Final
 from fastapi import APIRouter, Depends, Path, Query
 from pydantic import Field
 
+from bayesgate.admin import reports
 from bayesgate.http.guards import Admin, TheService, admin
 from bayesgate.http.schemas import BulkChange, ReportsPage, Revision, Top, WhichReports
-from bayesgate.learning import feedback, reporters, revoking
+from bayesgate.ledger import revoking
 
 router: Final = APIRouter(tags=["reports"], dependencies=[Depends(admin)])
 
 
 class ReportersPage(WhichReports):
-    order: reporters.Order = Field("reports", description="Who comes first: the most of these.")
+    order: reports.Order = Field("reports", description="Who comes first: the most of these.")
     limit: Top = 100
 
 
@@ -23,19 +24,19 @@ class Reinstatement(BulkChange):
 
 @router.delete("/feedback/{id}")
 async def forget_report(service: TheService, actor: Admin, id: Annotated[Revision, Path()]) -> dict[str, Any]:
-    return await service.ask(feedback.forget, actor, id)
+    return await service.ask(reports.forget, actor, id)
 
 
 @router.get("/admin/feedback")
 async def list_reports(service: TheService, page: Annotated[ReportsPage, Query()]) -> dict[str, Any]:
     """Newest first, without their text."""
-    return await service.ask(feedback.list_reports, page.selection(), before=page.before, limit=page.limit)
+    return await service.ask(reports.list_reports, page.selection(), before=page.before, limit=page.limit)
 
 
 @router.get("/admin/reporters")
 async def list_reporters(service: TheService, page: Annotated[ReportersPage, Query()]) -> dict[str, Any]:
     """The busiest first. `standing_out` names those who junk far more than the others."""
-    return await service.ask(reporters.list_reporters, page.selection(), order=page.order, limit=page.limit)
+    return await service.ask(reports.list_reporters, page.selection(), order=page.order, limit=page.limit)
 
 
 @router.post("/admin/feedback/revoke")
@@ -53,4 +54,4 @@ async def reinstate_reports(service: TheService, actor: Admin, which: Reinstatem
 
 @router.post("/admin/feedback/accept")
 async def accept_held_reports(service: TheService, actor: Admin, which: BulkChange) -> dict[str, Any]:
-    return await service.ask(feedback.accept, actor, which.selection(), dry_run=which.dry_run)
+    return await service.ask(reports.accept, actor, which.selection(), dry_run=which.dry_run)

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Final
 from fastapi import APIRouter, Depends, Path, Query
 from pydantic import ConfigDict, Field
 
+from bayesgate.admin import rules
 from bayesgate.http.guards import Admin, TheService, admin
 from bayesgate.http.schemas import Fields, Page, Revision
-from bayesgate.learning import rule_changes
-from bayesgate.scoring.rules import Effect
+from bayesgate.senders.rules import Effect
 
 router: Final = APIRouter(tags=["rules"], dependencies=[Depends(admin)])
 
@@ -53,27 +53,27 @@ class RuleList(_ForWhom):
 @router.get("/admin/rules")
 async def list_rules(service: TheService, page: Annotated[RulesPage, Query()]) -> dict[str, Any]:
     """Newest first."""
-    return await service.ask(rule_changes.list_rules, **page.model_dump())
+    return await service.ask(rules.list_rules, **page.model_dump())
 
 
 @router.get("/admin/rules/deciding")
 async def deciding_rule(service: TheService, pair: Annotated[SenderAndRecipient, Query()]) -> dict[str, Any]:
     """The rule that wins for this sender and recipient, or null."""
-    return await service.ask(rule_changes.deciding_rule, **pair.model_dump())
+    return await service.ask(rules.deciding_rule, **pair.model_dump())
 
 
 @router.post("/admin/rules")
 async def add_rule(service: TheService, actor: Admin, rule: NewRule) -> dict[str, Any]:
     """With no recipient and no delivery, it is for everyone. It takes the place of its opposite."""
-    return await service.ask(rule_changes.add_rule, actor, **rule.model_dump())
+    return await service.ask(rules.add_rule, actor, **rule.model_dump())
 
 
 @router.post("/admin/rules/import")
-async def import_rules(service: TheService, actor: Admin, rules: RuleList) -> dict[str, Any]:
+async def import_rules(service: TheService, actor: Admin, listed: RuleList) -> dict[str, Any]:
     """All of the list, or none of it."""
-    return await service.ask(rule_changes.import_rules, actor, **rules.model_dump())
+    return await service.ask(rules.import_rules, actor, **listed.model_dump())
 
 
 @router.delete("/admin/rules/{id}")
 async def delete_rule(service: TheService, actor: Admin, id: Annotated[Revision, Path()]) -> dict[str, Any]:
-    return await service.ask(rule_changes.delete_rules, actor, ids=[id])
+    return await service.ask(rules.delete_rules, actor, ids=[id])

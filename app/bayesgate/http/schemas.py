@@ -15,12 +15,12 @@ from pydantic import (
     model_validator,
 )
 
+from bayesgate.admin import reports
+from bayesgate.admin.reports import Selection, Status
 from bayesgate.errors import InvalidInputError, describe_problems
 from bayesgate.labels import Label
-from bayesgate.learning import feedback
-from bayesgate.learning.feedback import Selection, Status
 from bayesgate.names import MAX_NAME_LENGTH
-from bayesgate.scoring.envelope import Envelope
+from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import Probability
 
 SPAM_EXAMPLE: Final = "You have won a cash prize! Click here to claim your money now."
@@ -150,7 +150,7 @@ class WhichReports(Fields):
     status: Status | None = None
 
     def selection(self) -> Selection:
-        return feedback.selecting(self.reporter, self.since, self.until, self.id, self.status)
+        return reports.selecting(self.reporter, self.since, self.until, self.id, self.status)
 
 
 class BulkChange(WhichReports):

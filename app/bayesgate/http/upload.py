@@ -2,10 +2,10 @@
 
 from bayesgate.http.schemas import Fields, parsed
 from bayesgate.http.wire import Reply, Request, json_reply
-from bayesgate.learning import catalog
 from bayesgate.runtime.access import Role
 from bayesgate.runtime.service import Service
 from bayesgate.runtime.uploads import saved_upload
+from bayesgate.versions import catalog
 
 
 async def import_table(service: Service, request: Request) -> Reply:

@@ -9,8 +9,8 @@ from typing import Final
 from pydantic import TypeAdapter, ValidationError
 
 from bayesgate.errors import BadTableError, UnavailableError
-from bayesgate.learning.change import LedgerPosition
-from bayesgate.learning.keeper import Keeper
+from bayesgate.ledger.change import LedgerPosition
+from bayesgate.ledger.keeper import Keeper
 from bayesgate.model import Model, dump_table, load_table
 from bayesgate.scoring.state import ScoringState
 from bayesgate.store import files

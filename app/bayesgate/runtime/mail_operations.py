@@ -4,8 +4,8 @@ from typing import Any
 
 from bayesgate.errors import BayesgateError, TooLargeError
 from bayesgate.labels import Label
-from bayesgate.learning import intake
-from bayesgate.learning.keeper import Keeper
+from bayesgate.ledger import intake
+from bayesgate.ledger.keeper import Keeper
 from bayesgate.mail import read_message
 from bayesgate.mail.reported import read_reported
 from bayesgate.names import folded_name

@@ -11,10 +11,11 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesgate.admin import reports
 from bayesgate.clock import now
 from bayesgate.errors import BayesgateError, UnavailableError
-from bayesgate.learning import feedback, housekeeping, intake
-from bayesgate.learning.keeper import Keeper
+from bayesgate.ledger import intake
+from bayesgate.ledger.keeper import Keeper
 from bayesgate.log import log
 from bayesgate.model import Model, warm_up
 from bayesgate.runtime.control_socket import ControlSocket
@@ -30,8 +31,9 @@ from bayesgate.settings import Settings
 from bayesgate.telemetry import counters, metrics
 from bayesgate.telemetry.delivery_log import WRITE_SECONDS
 from bayesgate.tracked_dict import TrackedDict
+from bayesgate.versions import retention
 
-REPORTING: Final = (intake.take, feedback.retract)
+REPORTING: Final = (intake.take, reports.retract)
 
 _ADMIN_THREADS: Final = 16
 _JOB_SECONDS: Final = 1.0
@@ -154,17 +156,17 @@ class Node(Keeper):
         self.statistics.count_standing(self.store.database)
 
     def _keep_house(self) -> None:
-        if housekeeping.is_checkpoint_due(self):
+        if retention.is_checkpoint_due(self):
             self._tidied_at = 0
             try:
-                housekeeping.checkpoint(self)
+                retention.checkpoint(self)
             finally:
                 self._tidy()  # on a full disk above all
         elif now() - self._tidied_at > _TIDY_SECONDS:
             self._tidy()
 
     def _tidy(self) -> None:
-        housekeeping.tidy(self)
+        retention.tidy(self)
         self._tidied_at = now()
 
 

@@ -8,12 +8,12 @@ import inspect
 from pkgutil import resolve_name
 from typing import Any
 
-from bayesgate.learning.controls import prior_of
-from bayesgate.learning.keeper import Keeper
-from bayesgate.learning.site import Site
+from bayesgate.admin.controls import prior_of
+from bayesgate.ledger.change import Site
+from bayesgate.ledger.keeper import Keeper
 from bayesgate.runtime.presence import wait_for_service
-from bayesgate.store import ledger
-from bayesgate.store.reports import Selection
+from bayesgate.store.queries import ledger
+from bayesgate.store.queries.reports import Selection
 from bayesgate.store.store import Store
 
 

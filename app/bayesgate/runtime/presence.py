@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Final
 
 from bayesgate.errors import UnavailableError
-from bayesgate.store.ledger import Head
+from bayesgate.store.queries.ledger import Head
 
 FOLLOW_SECONDS: Final = 0.1
 

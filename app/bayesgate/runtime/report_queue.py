@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Final
 
 from bayesgate.errors import BayesgateError
-from bayesgate.learning.intake import Receipt, Report
+from bayesgate.ledger.intake import Receipt, Report
 
 Answers = Sequence[Receipt | BayesgateError]
 

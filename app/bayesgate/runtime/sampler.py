@@ -8,13 +8,13 @@ from typing import Any, Final
 
 from bayesgate.clock import DAY, now
 from bayesgate.errors import BayesgateError
-from bayesgate.learning.self_learning import Sample, learn_samples, note_correspondents
+from bayesgate.ledger.sampling import Sample, learn_samples, note_correspondents
 from bayesgate.mail import Reading
 from bayesgate.names import folded_name
-from bayesgate.scoring import personal
 from bayesgate.scoring.classifier import Classifier
-from bayesgate.scoring.envelope import Envelope
 from bayesgate.scoring.verdict import Verdict
+from bayesgate.senders import history
+from bayesgate.senders.envelope import Envelope
 
 # In log odds under the trained prior.
 _SURELY_HAM: Final = -2.0
@@ -49,7 +49,7 @@ class Sampler:
 
     def has_neighbours(self, reporter: str) -> bool | None:
         """Whether others than the reporter get mail here. None if too little was delivered to tell."""
-        if self._logins - {personal.names_of(folded_name(reporter))[-1]}:
+        if self._logins - {history.names_of(folded_name(reporter))[-1]}:
             return True
         return False if self._addressed >= _ENOUGH_TO_TELL else None
 
@@ -61,7 +61,7 @@ class Sampler:
             return
         if len(self._logins) < 2 and envelope.recipients:
             self._addressed += 1
-            self._logins.update(personal.names_of(folded_name(each))[-1] for each in envelope.recipients[:2])
+            self._logins.update(history.names_of(folded_name(each))[-1] for each in envelope.recipients[:2])
         # A model that does not know the site yet would only harden its mistakes.
         if "reason" in verdict or not (policy.self_learning and policy.learning and verdict["enforcing"]):
             return
@@ -97,17 +97,17 @@ class Sampler:
             return
         user, lookups = folded_name(envelope.user), classifier.lookups
         # The answer comes to the sender's address; the login is all there is where that is empty.
-        names = personal.names_of(folded_name(envelope.sender) or user)
+        names = history.names_of(folded_name(envelope.sender) or user)
         keys = []
         for address in {folded_name(each).encode() for each in envelope.recipients}:
-            written = personal.last_written(lookups.correspondents, names, address)
-            report = personal.own_report(lookups.personal, names, address)
+            written = history.last_written(lookups.correspondents, names, address)
+            report = history.own_report(lookups.personal, names, address)
             if (
                 not written
                 or now() - written.at > _RENEWED_AFTER
                 or (report and report.id > written.revision)
             ):
-                keys.append(personal.pair_key(names[0], address))
+                keys.append(history.pair_key(names[0], address))
         if keys:
             self._written.append((user, keys))
             self._send_soon()

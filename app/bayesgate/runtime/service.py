@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, Final, NamedTuple, ParamSpec, TypeVar, cast
 
+from bayesgate.admin import reports
 from bayesgate.labels import Label
-from bayesgate.learning import feedback, intake
-from bayesgate.learning.intake import Report
+from bayesgate.ledger import intake
+from bayesgate.ledger.intake import Report
 from bayesgate.log import log
 from bayesgate.mail import Reading, read_message
 from bayesgate.mail.reported import read_reported
@@ -24,9 +25,9 @@ from bayesgate.runtime.sampler import Sampler
 from bayesgate.runtime.shared_model import SharedModelReader
 from bayesgate.runtime.stages import Stages
 from bayesgate.scoring.classifier import Classifier
-from bayesgate.scoring.envelope import Envelope
 from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Explain, Verdict, is_flagged
+from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Door
 from bayesgate.telemetry.recorder import LOGGED_TOKENS, Recorder
@@ -192,7 +193,7 @@ class Service:
 
     async def retract(self, reading: Reading, reporter: str) -> bool:
         self._shed_if_behind()
-        return await self.ask(feedback.retract, reading, folded_name(reporter))
+        return await self.ask(reports.retract, reading, folded_name(reporter))
 
     async def totals(self) -> dict[str, Any]:
         return await self.ask(node.totals)

@@ -10,7 +10,7 @@ import pickle
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
-from bayesgate.scoring.lookups import Lookups
+from bayesgate.scoring.state import Lookups
 from bayesgate.tracked_dict import TrackedDict
 
 _LEAST_REWRITE_BYTES: Final = 1 << 20

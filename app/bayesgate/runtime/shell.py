@@ -4,20 +4,19 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from bayesgate.errors import UnavailableError
-from bayesgate.learning import catalog
-from bayesgate.learning.change import LedgerPosition
-from bayesgate.learning.keeper import Keeper
-from bayesgate.learning.lineage import Lineage
-from bayesgate.learning.rebuilding import lineage_of
-from bayesgate.learning.site import Site
-from bayesgate.learning.state import State
+from bayesgate.ledger.change import LedgerPosition, Site
+from bayesgate.ledger.keeper import Keeper
+from bayesgate.ledger.lineage import Lineage
+from bayesgate.ledger.replay import lineage_of
+from bayesgate.ledger.state import State
 from bayesgate.paths import STARTER_TABLE
 from bayesgate.runtime.operations import head_of
 from bayesgate.runtime.presence import wait_for_service
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.settings import Settings
-from bayesgate.store.ledger import Head
+from bayesgate.store.queries.ledger import Head
 from bayesgate.store.store import Store
+from bayesgate.versions import catalog
 
 
 @contextmanager

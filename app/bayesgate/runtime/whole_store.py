@@ -8,8 +8,9 @@ from typing import Any
 from bayesgate.errors import ConflictError, NotFoundError
 from bayesgate.runtime.shell import wait_until_served
 from bayesgate.settings import Settings
-from bayesgate.store import backups, migrations, opening, restoring, schema, upgrading
-from bayesgate.store.copying import Side, copy_store
+from bayesgate.store import migrations, opening, schema
+from bayesgate.store.backups import backup_file, restoring, upgrading
+from bayesgate.store.backups.copying import Side, copy_store
 from bayesgate.store.store import Store, format_of, open_store
 
 
@@ -20,7 +21,7 @@ def back_up(settings: Settings, path: Path) -> dict[str, Any]:
     with _opened(settings.store, settings.database_url) as store:
         opening.refuse_a_clusters_folder(store)
         with _one_moment(store) as source:
-            copied = backups.write(source, store.folder, path, unsound=backups.unsound_tables(source))
+            copied = backup_file.write(source, store.folder, path, unsound=backup_file.unsound_tables(source))
     return copied.summary() | {"file": str(path)}
 
 
@@ -39,7 +40,7 @@ def downgrade(settings: Settings, path: Path | None) -> dict[str, Any]:
             f"{path} is not there. The node that upgraded the store wrote it into its own folder; "
             "any backup from before the upgrade will do as well"
         )
-    with backups.opened(path) as backup:
+    with backup_file.opened(path) as backup:
         earlier = format_of(backup.db)
     if earlier == schema.STORE_FORMAT:
         raise ConflictError(f"{path} is from after the upgrade: an earlier release cannot read it")
@@ -55,7 +56,7 @@ def migrate(settings: Settings, database_url: str) -> dict[str, Any]:
         _opened(settings.store, database_url) as target,
         _one_moment(embedded) as source,
     ):
-        unsound = backups.unsound_tables(source)
+        unsound = backup_file.unsound_tables(source)
         with target.database.exclusive() as db:
             if format_of(db) is not None:
                 raise ConflictError("the target already holds a store; nothing was changed")

@@ -13,12 +13,11 @@ import numpy as np
 from bayesgate.mail import Reading
 from bayesgate.names import folded_name
 from bayesgate.odds import logit, sigmoid
-from bayesgate.scoring import personal
-from bayesgate.scoring.envelope import Envelope
-from bayesgate.scoring.lookups import Lookups
-from bayesgate.scoring.rules import rule_for
-from bayesgate.scoring.state import ScoringState
+from bayesgate.scoring.state import Lookups, ScoringState
 from bayesgate.scoring.verdict import Action, Explain, Reason, Verdict
+from bayesgate.senders import history
+from bayesgate.senders.envelope import Envelope
+from bayesgate.senders.rules import rule_for
 
 if TYPE_CHECKING:
     from bayesgate.model import Scorer
@@ -138,13 +137,13 @@ class Classifier:
             return None if action == "block" else _Outcome("flag", log_odds, "block_rule", rule.id)
         if not recipient or not (reports or correspondents):
             return None
-        names, sender = personal.names_of(recipient), personal.sender_of(reading)
-        report = personal.own_report(reports, names, sender)
+        names, sender = history.names_of(recipient), history.sender_of(reading)
+        report = history.own_report(reports, names, sender)
         if report and report.reaches_down_to is not None and log_odds < report.reaches_down_to:
             report = None
         if action == "accept" and not (report and report.is_spam):
             return None
-        written = correspondents and personal.last_written(correspondents, names, sender)
+        written = correspondents and history.last_written(correspondents, names, sender)
         if written and (report is None or written.revision > report.id):
             return None if action == "accept" else _Outcome("accept", log_odds, "correspondent")
         if report is None or (report.is_spam and action != "accept"):

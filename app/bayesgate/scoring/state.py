@@ -1,7 +1,7 @@
 """All that a verdict depends on beside the counts and the look-ups."""
 
 from collections.abc import Mapping, Sequence
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from bayesgate.scoring.policy import Policy
 from bayesgate.scoring.threshold import Threshold, block_threshold_from, set_by_operator, threshold_from
@@ -42,3 +42,9 @@ def thresholds_for(
     if block_at == "auto":
         block_at = block_threshold_from(good_scores, policy.false_positive_budget)
     return flag_at, None if block_at is None else max(block_at, flag_at.probability)
+
+
+class Lookups(NamedTuple):
+    rules: dict[bytes, Any]
+    correspondents: dict[bytes, Any]
+    personal: dict[bytes, Any]

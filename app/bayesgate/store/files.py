@@ -10,8 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
-from bayesgate.errors import UnavailableError
-from bayesgate.store.errors import DiskFullError
+from bayesgate.errors import DiskFullError, UnavailableError
 
 DRAFT_PREFIX: Final = ".draft-"
 _ABANDONED_AFTER_SECONDS: Final = 3600

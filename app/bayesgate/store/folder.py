@@ -4,9 +4,8 @@ import re
 from pathlib import Path
 from typing import Final
 
-from bayesgate.errors import ConflictError
+from bayesgate.errors import ConflictError, DamagedStoreError
 from bayesgate.store import files
-from bayesgate.store.errors import DamagedStoreError
 from bayesgate.store.reserve import Reserve
 
 LEDGER: Final = "ledger.sqlite"

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, bindparam, inspect, select, update
 from sqlalchemy.schema import CreateColumn
 
 from bayesgate.names import folded_name
-from bayesgate.store.ledger import REPORT_KINDS
+from bayesgate.store.queries.ledger import REPORT_KINDS
 from bayesgate.store.schema import STORE_FORMAT, head, ledger, metadata
 
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection
 
-from bayesgate.errors import NotFoundError
-from bayesgate.store import files, folder, ledger, migrations, schema, upkeep
-from bayesgate.store.errors import DamagedStoreError
+from bayesgate.errors import DamagedStoreError, NotFoundError
+from bayesgate.store import files, folder, migrations, schema, upkeep
 from bayesgate.store.folder import BEGINNING, LEDGER, LOCAL_COPY
+from bayesgate.store.queries import ledger
 from bayesgate.store.store import Store, format_of
 
 
@@ -19,7 +19,7 @@ def open_existing(store: Store) -> None:
     """Check the store, and upgrade it if it is older. NotFoundError if none was ever there."""
     refuse_a_clusters_folder(store)
     if require_format(store) < schema.STORE_FORMAT:
-        from bayesgate.store.upgrading import upgrade  # here, since few starts need all that it loads
+        from bayesgate.store.backups.upgrading import upgrade  # here, since few starts need all that it loads
 
         upgrade(store)
     with store.database.connect() as db:

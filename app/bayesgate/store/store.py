@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, inspect, select
 
-from bayesgate.errors import InvalidInputError
+from bayesgate.errors import DamagedStoreError, InvalidInputError
 from bayesgate.store import schema
-from bayesgate.store.database import Database
-from bayesgate.store.errors import DamagedStoreError
+from bayesgate.store.databases.database import Database
+from bayesgate.store.databases.sqlite import SqliteDatabase
 from bayesgate.store.folder import CACHE, LEDGER, VERSIONS
-from bayesgate.store.ledger import LOST_HEAD
+from bayesgate.store.queries.ledger import LOST_HEAD
+from bayesgate.store.queries.versions import TableStorage
 from bayesgate.store.reserve import Reserve
-from bayesgate.store.sqlite import SqliteDatabase
-from bayesgate.store.versions import TableStorage
 
 
 class Store(NamedTuple):
@@ -50,7 +49,7 @@ def format_of(db: Connection) -> int | None:
 
 def _postgres(url: str) -> Database:
     try:
-        from bayesgate.store.postgres import PostgresDatabase
+        from bayesgate.store.databases.postgres import PostgresDatabase
     except ImportError:
         raise InvalidInputError("PostgreSQL needs the `postgres` extra: pip install '.[postgres]'") from None
     return PostgresDatabase(url)

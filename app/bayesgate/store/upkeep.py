@@ -5,8 +5,9 @@ from typing import Final
 
 from bayesgate.clock import DAY, now
 from bayesgate.log import log
-from bayesgate.store import files, ledger, versions
-from bayesgate.store.ledger import Head
+from bayesgate.store import files
+from bayesgate.store.queries import ledger, versions
+from bayesgate.store.queries.ledger import Head
 from bayesgate.store.store import Store
 
 # However short the retention, an upgrade can be undone for this long.

@@ -13,13 +13,12 @@ from typing import Final
 from sqlalchemy import Connection
 
 from bayesgate.clock import DAY, now
-from bayesgate.errors import UnavailableError
+from bayesgate.errors import DamagedStoreError, UnavailableError
 from bayesgate.settings import Settings
-from bayesgate.store import deliveries, files
-from bayesgate.store.database import Database
-from bayesgate.store.errors import DamagedStoreError
-from bayesgate.store.memory import MemoryDatabase
-from bayesgate.store.sqlite import SqliteDatabase
+from bayesgate.store import files
+from bayesgate.store.databases.database import Database
+from bayesgate.store.databases.sqlite import MemoryDatabase, SqliteDatabase
+from bayesgate.store.queries import deliveries
 from bayesgate.store.store import Store
 from bayesgate.telemetry.records import row_of
 from bayesgate.telemetry.spool import Spool

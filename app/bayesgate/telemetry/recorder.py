@@ -10,8 +10,8 @@ from bayesgate.log import log
 from bayesgate.mail import Reading, identity
 from bayesgate.mail.reported import without_tags
 from bayesgate.model.scorer import Strongest
-from bayesgate.scoring.envelope import Envelope
 from bayesgate.scoring.verdict import Verdict
+from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Counters, Door
 from bayesgate.telemetry.records import checksum_of

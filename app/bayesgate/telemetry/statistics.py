@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any, Final
 
 from bayesgate.clock import HOUR, now, spelled
-from bayesgate.store import reported_verdicts, tallies
-from bayesgate.store.database import Database
-from bayesgate.store.reported_verdicts import TallyKey
+from bayesgate.store.databases.database import Database
+from bayesgate.store.queries import tallies
+from bayesgate.store.queries.tallies import TallyKey
 from bayesgate.telemetry import counters
 
 _STANDING_SECONDS: Final = 2
@@ -63,7 +63,7 @@ class Statistics:
             return
         try:
             with database.connect() as db:
-                tallies.add(db, taken)
+                tallies.add_counts(db, taken)
                 db.commit()
         except BaseException:
             with self._lock:
@@ -74,7 +74,7 @@ class Statistics:
         """A counter cannot go down, so this is how the metrics show that reports were revoked."""
         if abs(now() - self._standing_at) >= _STANDING_SECONDS:
             with database.connect() as db:
-                self.standing = reported_verdicts.mistakes_reported_since(db, now() - HOUR)
+                self.standing = tallies.mistakes_reported_since(db, now() - HOUR)
             self._standing_at = now()
 
     def summary(self, database: Database, hours: int) -> dict[str, Any]:

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from bayesgate.learning import trained_mail
-from bayesgate.model import Model, ModelSettings
+from bayesgate.model import Model, ModelSettings, trained_mail
 from bayesgate.training import order
 from bayesgate.training.corpus import Corpus
 from bayesgate.training.evaluation import split_by_time

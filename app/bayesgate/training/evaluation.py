@@ -13,9 +13,9 @@ from typing import Any, Final
 import numpy as np
 
 from bayesgate.errors import InvalidInputError
-from bayesgate.learning.state import State
-from bayesgate.learning.trained_mail import among_trained, digests_of
+from bayesgate.ledger.state import State
 from bayesgate.model import DEFAULT_DECAY, Model, ModelSettings, Scorer
+from bayesgate.model.trained_mail import among_trained, digests_of
 from bayesgate.odds import logit, sigmoid
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.tokens import Tokenizer, Tokens

@@ -1,0 +1,1 @@
+"""What the operator sets and looks up: the policy, reports, rules and deliveries."""

@@ -1,1 +1,0 @@
-"""The live model and every change to it: reports, versions, replay and retention."""

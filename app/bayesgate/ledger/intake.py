@@ -1,0 +1,256 @@
+"""Take reports in, and hold back those that may not teach yet.
+
+Reports that arrive together share one transaction, since a commit costs more than learning does.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Final, NamedTuple
+
+from bayesgate.clock import now
+from bayesgate.errors import BayesgateError, ConflictError, ForbiddenError, InvalidInputError
+from bayesgate.feedback.caps import LEAST_DAILY_DECAY
+from bayesgate.feedback.votes import Source, Vote, voter_of
+from bayesgate.labels import Label
+from bayesgate.ledger.change import Change
+from bayesgate.ledger.given_verdicts import GivenVerdict, Mistake, find_verdict, note_report
+from bayesgate.ledger.keeper import Keeper
+from bayesgate.ledger.state import State
+from bayesgate.mail import Reading, identity, pack
+from bayesgate.names import SELF, folded_name
+from bayesgate.scoring import policy
+from bayesgate.scoring.classifier import Classifier
+from bayesgate.scoring.verdict import Verdict
+from bayesgate.senders import history
+from bayesgate.senders.envelope import Envelope
+from bayesgate.senders.history import names_of
+from bayesgate.store.queries import reports
+from bayesgate.store.queries.ledger import Entry, Kind, Step
+from bayesgate.store.queries.reports import Status, Use
+from bayesgate.tokens import Tokens
+
+Receipt = dict[str, Any]
+
+LEAST_RELAY_DECAY: Final = 0.99
+
+_KEPT: Final = "the report is kept for the operator to accept or revoke"
+_DECAY_SPENT: Final = (
+    f"the policy's decay was used: the feedback token may decay the counts to {LEAST_DAILY_DECAY} in a day"
+)
+
+
+class Report(NamedTuple):
+    reading: Reading
+    label: Label
+    reporter: str = ""
+    decay: float | None = None
+    trusted: bool = False  # sent with the admin token, which has no cap
+    request_id: str | None = None
+    has_neighbours: bool | None = None  # whether others than the reporter get mail here, if that is known
+
+
+class _Outcome(NamedTuple):
+    receipt: Receipt
+    sent: Report
+    identity: bytes
+    tokens: Tokens
+    before: Verdict
+    is_new: bool
+    mistake: Mistake | None
+
+
+def take(keeper: Keeper, sent: Sequence[Report]) -> list[Receipt | BayesgateError]:
+    """An answer for each report, in order."""
+    keeper.deliveries.collect()
+    return [answer for group in _unrelated(sent) for answer in _take_together(keeper, group)]
+
+
+def record_report(change: Change, message: bytes, reading: Reading, tokens: Tokens, **entry: Any) -> None:
+    """Enter a report in the ledger. Unless its status is held, it is learned once that is committed."""
+    report_id, is_held = change.next_revision, entry["status"] == Status.HELD
+    content = change.readings[report_id] = pack(reading)
+    change.record(Kind.HELD if is_held else Kind.REPORT, report_id=report_id, identity=message, **entry)
+    if not is_held:
+        facts = {name: entry[name] for name in ("is_spam", "decay", "actor", "detail")}
+        step = Step(report_id, Kind.REPORT, report_id, message, content=content, **facts)
+        change.lessons.append((step, tokens))
+
+
+def _unrelated(sent: Sequence[Report]) -> Iterator[dict[bytes, Report]]:
+    """Groups, by identity, in which no report can repeat or relabel another."""
+    group: dict[bytes, Report] = {}
+    for report in sent:
+        message = identity(report.reading)
+        is_retry = report.request_id and any(each.request_id == report.request_id for each in group.values())
+        if message in group or is_retry:
+            yield group
+            group = {}
+        group[message] = report._replace(reporter=folded_name(report.reporter))
+    yield group
+
+
+def _take_together(keeper: Keeper, group: dict[bytes, Report]) -> list[Receipt | BayesgateError]:
+    with keeper.turn():
+        with keeper.changing("") as change:
+            intake = _Intake(keeper, change)
+            outcomes = [intake.outcome(message, report) for message, report in group.items()]
+        keeper.quotas.settle(change.head)
+        live, position = keeper.current()
+        classifier = keeper.classifier(live, position)
+        return [
+            each if isinstance(each, BayesgateError) else _receipt(keeper, live, classifier, each)
+            for each in outcomes
+        ]
+
+
+def _verdict(classifier: Classifier, sent: Report, tokens: Tokens) -> Verdict:
+    """As the reporter would get it."""
+    return classifier.classify(sent.reading, tokens, Envelope((sent.reporter,)) if sent.reporter else None)
+
+
+def _receipt(keeper: Keeper, live: State, classifier: Classifier, outcome: _Outcome) -> Receipt:
+    receipt, sent, message, tokens, before, is_new, mistake = outcome
+    after, counted = _verdict(classifier, sent, tokens), live.taught.get(message)
+    if counted is None or receipt["status"] == Status.HELD:
+        taught = "nobody"
+    elif counted.in_full and counted.is_spam == (sent.label == "spam"):
+        taught = "site"
+    else:
+        taught = "reporter" if sent.reporter else "nobody"
+    keeper.statistics.count(sent.label, receipt["status"] if is_new else None, mistake)
+    return receipt | {
+        "label": sent.label,
+        "taught": taught,
+        "spam_probability_before": before["spam_probability"],
+        "spam_probability_after": after["spam_probability"],
+        "enforcing": after["enforcing"],
+        "model_version": after["model_version"],
+        "revision": after["revision"],
+    }
+
+
+class _Intake:
+    def __init__(self, keeper: Keeper, change: Change) -> None:
+        self._deliveries = keeper.deliveries
+        self._traps = {folded_name(name) for name in keeper.settings.spam_traps.split(",")}
+        self._change, self._live = change, change.live()
+        self._policy, self._quotas = keeper.policy(change.site), keeper.quotas
+        self._classifier = keeper.classifier(self._live, change.before)
+        self._quotas.catch_up(change.db, change.before.head)
+
+    def outcome(self, message: bytes, sent: Report) -> _Outcome | BayesgateError:
+        try:
+            _check(sent)
+            tokens = self._classifier.tokenizer.tokenize(sent.reading)
+            before = _verdict(self._classifier, sent, tokens)
+            receipt, is_new, mistake = self._record(message, sent, tokens, before)
+        except (ConflictError, ForbiddenError, InvalidInputError) as refusal:
+            return refusal
+        return _Outcome(receipt, sent, message, tokens, before, is_new, mistake)
+
+    def _record(
+        self, message: bytes, sent: Report, tokens: Tokens, before: Verdict
+    ) -> tuple[Receipt, bool, Mistake | None]:
+        """Also says whether the report is new, and which mistake it is the first to point out."""
+        change, source, is_spam = self._change, self._source_of(sent), sent.label == "spam"
+        if sent.request_id and (first := reports.by_request(change.db, sent.request_id)):
+            if (first.identity, first.is_spam, first.actor) != (message, is_spam, sent.reporter):
+                raise ConflictError(f"this request_id was used for another report, number {first.revision}")
+            return _repeat_of(first), False, None
+        vote = Vote(change.next_revision, is_spam, source, voter_of(sent.reporter))
+        notice = self._reason_to_hold(source, sent.reporter)
+        given = find_verdict(self._deliveries, change.db, sent.reading, message, sent.reporter, is_spam)
+        if first := repeated_report(
+            change, message, sent.reading, sent.reporter, vote, would_wait=bool(notice)
+        ):
+            mistake = note_report(
+                change, first.revision, sent.reporter, is_spam, given, held=False, repeats=True
+            )
+            return _repeat_of(first), False, mistake
+        status = Status.HELD if notice else self._live.effect_of(message, vote)
+        decay = sent.decay or self._policy.decay
+        if (
+            not sent.trusted
+            and decay < self._policy.decay
+            and (notice or not self._quotas.allows_decay(decay))
+        ):
+            decay, notice = self._policy.decay, notice or _DECAY_SPENT
+        detail = {"model_version": change.site.version, "spam_probability_before": before["spam_probability"]}
+        detail |= _who(sent, source, given) | (
+            {"delivery": given.delivery} if given and given.delivery else {}
+        )
+        entry = {"actor": sent.reporter, "is_spam": is_spam, "decay": decay, "status": status}
+        record_report(
+            change, message, sent.reading, tokens, request_id=sent.request_id, detail=detail, **entry
+        )
+        if status != Status.HELD and not sent.trusted:
+            self._quotas.count(Use(now(), source, sent.reporter, decay))
+        mistake = note_report(
+            change, vote.report_id, sent.reporter, is_spam, given, held=status == Status.HELD
+        )
+        return (
+            {"id": vote.report_id, "status": status} | ({"notice": notice} if notice else {}),
+            True,
+            mistake,
+        )
+
+    def _source_of(self, sent: Report) -> Source:
+        if sent.trusted:
+            return Source.ADMIN
+        if not sent.reporter:
+            return Source.ANONYMOUS
+        return Source.TRAP if sent.label == "spam" and sent.reporter in self._traps else Source.USER
+
+    def _reason_to_hold(self, source: Source, reporter: str) -> str | None:
+        if not self._policy.learning:
+            return f"learning is off; {_KEPT}"
+        return f"the daily cap is reached; {_KEPT}" if self._quotas.is_spent(source, reporter) else None
+
+
+def _repeat_of(first: Entry) -> Receipt:
+    return {"id": first.revision, "status": Status.HELD if first.status == Status.HELD else Status.DUPLICATE}
+
+
+def _check(sent: Report) -> None:
+    if sent.reporter == SELF:
+        raise InvalidInputError(f"the reporter {SELF} is the service's own")
+    if sent.decay is not None:
+        policy.check("decay", sent.decay)
+        if sent.decay < LEAST_RELAY_DECAY and not sent.trusted:
+            raise ForbiddenError(f"a decay below {LEAST_RELAY_DECAY} needs the admin token")
+
+
+def _who(sent: Report, source: Source, given: GivenVerdict | None) -> dict[str, Any]:
+    """What a replay needs to know of the reporter: which kind they are, and whose mail the report mends."""
+    facts: dict[str, Any] = {} if source == Source.ADMIN else {"by": source.value}
+    if source == Source.USER and sent.has_neighbours is not None:
+        facts["neighbours"] = sent.has_neighbours
+    if sent.reporter and source != Source.TRAP:
+        # A reporter is often a login, or gets mail through an alias.
+        own = [each for each in given.recipients if sent.reporter in names_of(each)] if given else []
+        alias = [given.sole_recipient] if given and given.sole_recipient else []
+        facts["for"] = list(dict.fromkeys([sent.reporter, *(own or alias)]))
+    return facts
+
+
+def repeated_report(
+    change: Change, message: bytes, reading: Reading, reporter: str, vote: Vote, *, would_wait: bool
+) -> Entry | None:
+    """`would_wait`: as a new report, this one would be held."""
+    live = change.live()
+    votes = live.votes_on(message)
+    # Votes from tables of format 1 have the voter 0.
+    if not (would_wait or any(each.voter in (vote.voter, 0) for each in votes.values())):
+        return None
+    is_contested = False
+    for entry in reversed(reports.about(change.db, message)):
+        if entry.actor != reporter or entry.revoked_in:
+            is_contested |= entry.is_spam != vote.is_spam and entry.status != Status.FORGOTTEN
+        elif entry.is_spam != vote.is_spam:
+            return None
+        elif entry.status == Status.HELD:
+            return entry if would_wait else None
+        else:
+            cast, people = votes.get(entry.revision), (entry.detail or {}).get("for", ())
+            is_same = cast and cast.source in (vote.source, Source.ADMIN) and not is_contested
+            return entry if is_same and history.agrees(live.personal, people, reading, vote.is_spam) else None
+    return None

@@ -1,0 +1,192 @@
+"""Hold the live model, and keep it equal to what the ledger says.
+
+A change reaches the model only after it is durable. If the store fails, the model stays as it was.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Final
+
+from sqlalchemy import Connection
+
+from bayesgate.errors import UnavailableError
+from bayesgate.feedback.caps import Quotas
+from bayesgate.feedback.self_learning import SampleFilter
+from bayesgate.ledger import beginning
+from bayesgate.ledger.change import Change, LedgerPosition, Site
+from bayesgate.ledger.replay import loaded_or_rebuilt
+from bayesgate.ledger.state import State
+from bayesgate.log import log
+from bayesgate.scoring.classifier import Classifier
+from bayesgate.scoring.policy import Policy, policy_from
+from bayesgate.scoring.state import Lookups, ScoringState, shortfall_of, thresholds_for
+from bayesgate.scoring.threshold import Threshold
+from bayesgate.senders.correspondents import Correspondents
+from bayesgate.senders.rules import RuleBook
+from bayesgate.settings import Settings
+from bayesgate.store.queries import ledger, versions
+from bayesgate.store.queries.ledger import Head, Step
+from bayesgate.store.store import open_store
+from bayesgate.telemetry.delivery_log import DeliveryLog
+from bayesgate.telemetry.statistics import Statistics
+from bayesgate.tracked_dict import TrackedDict
+
+if TYPE_CHECKING:
+    from bayesgate.model import Model
+    from bayesgate.tokens import Tokens
+
+_TURN_WAIT_SECONDS: Final = 60
+
+
+class Keeper:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = open_store(settings.store, settings.database_url)
+        self.deliveries = DeliveryLog(settings, self.store)
+        self.statistics = Statistics()
+        self.on_change: Callable[[Model, ScoringState, Sequence[TrackedDict]], None] = lambda *_: None
+        self.rules = RuleBook()
+        self.correspondents = Correspondents()
+        self.quotas = Quotas(settings)
+        self.sample_filter = SampleFilter()
+        self._turn = threading.RLock()
+        self._live: State | None = None
+        self._position: LedgerPosition | None = None  # where `_live` stands, as announced
+        self._seen: Head | None = None  # the newest head whose entries the model may hold
+        self._applied = 0  # ahead of `_position` only if catching up failed halfway
+        self._policy: tuple[Site, Policy] | None = None
+        self._live_classifier: Classifier | None = None  # made anew with each change
+        self._thresholds: tuple[object, tuple[Threshold, float | None]] | None = None
+
+    def begin(self, *, create: bool = True) -> None:
+        """Check the store, and migrate it or give it its first version."""
+        beginning.begin(self.store, self.settings, create=create)
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """The live model stands still for whoever has the turn."""
+        if not self._turn.acquire(timeout=_TURN_WAIT_SECONDS):
+            raise UnavailableError("another change is still running: try again")
+        try:
+            yield
+        finally:
+            self._turn.release()
+
+    @contextmanager
+    def changing(self, actor: str) -> Iterator[Change]:
+        """On leaving, the change is durable and is what the workers score with."""
+        with self.turn(), self.store.database.connect() as db:
+            before = self._read(ledger.lock_head(db))
+            change = Change(self.store, db, before, actor, partial(self._catch_up, db, before))
+            yield change
+            if after := change.commit():
+                self._settle(db, change, after)
+
+    def follow(self) -> tuple[State, LedgerPosition]:
+        """Take in what others wrote. Hold `turn` for as long as the state is used."""
+        with self.turn(), self.store.database.connect() as db:
+            position = self._read(ledger.read_head(db))
+            return self._catch_up(db, position), position
+
+    def current(self) -> tuple[State, LedgerPosition]:
+        """As `follow`, without asking the database if the model is loaded."""
+        return (self._live, self._position) if self._live and self._position else self.follow()
+
+    def policy(self, site: Site) -> Policy:
+        known = self._policy
+        if known is None or known[0] is not site:
+            known = self._policy = site, policy_from(self.settings, site.policy)
+        return known[1]
+
+    def scoring(self, state: State, position: LedgerPosition) -> ScoringState:
+        head, site = position
+        policy, shortfall = self.policy(site), shortfall_of(state.own_mail(), self.settings.enforce_after)
+        basis = policy, state.good_scores, state.good_scores.changes, shortfall is None
+        known = self._thresholds
+        if known is None or known[0] != basis:
+            scores = state.good_scores.scores
+            found = thresholds_for(
+                policy, scores, len(state.good_scores) - len(scores), enforcing=shortfall is None
+            )
+            known = self._thresholds = basis, found
+        return ScoringState(site.version, head.revision, site.prior, policy, shortfall, *known[1])
+
+    def classifier(self, state: State, position: LedgerPosition) -> Classifier:
+        if self._live_classifier and state is self._live and position == self._position:
+            return self._live_classifier
+        lookups = Lookups(*(each.entries for each in self.lookups(state)))
+        return Classifier(state.model.tokenizer, state.model.scorer(), self.scoring(state, position), lookups)
+
+    def lookups(self, state: State) -> Sequence[TrackedDict]:
+        return self.rules.index, self.correspondents.index, state.personal
+
+    def _read(self, head: Head) -> LedgerPosition:
+        known = self._position
+        return LedgerPosition(
+            head,
+            known.site if known and known.head.site == head.site else Site.model_validate_json(head.site),
+        )
+
+    def _settle(self, db: Connection, change: Change, after: LedgerPosition) -> None:
+        if change.replacement:
+            self._announce(db, change.replacement, after)
+        elif self._live and change.lessons:
+            for step, tokens in change.lessons:
+                self._apply(db, self._live, step, after.site, tokens)
+            self._announce(db, self._live, after)
+        elif self._live:
+            self._catch_up(db, after)
+
+    def _catch_up(self, db: Connection, position: LedgerPosition) -> State:
+        head, site = position
+        if self._live and self._position and self._position.head == head:
+            return self._live
+        if self._seen and not ledger.continues(db, self._seen, head):
+            if self._seen.history == head.history:
+                log("ledger_rewound", from_revision=self._seen.revision, to_revision=head.revision)
+            self._live = self._position = None
+            self.rules, self.correspondents = RuleBook(), Correspondents()
+            self.quotas = Quotas(self.settings)
+        self._seen = head
+        if self._live is None or self._is_overtaken(position):
+            self._live = None
+            self._live, self._applied = self._load_base(db, position), site.base_revision
+            self._position = position._replace(head=head._replace(revision=site.base_revision - 1))
+        for step in ledger.steps(db, self._applied + 1, head.revision, as_of=head.revision):
+            self._apply(db, self._live, step, site)
+        self._announce(db, self._live, position)
+        return self._live
+
+    def _is_overtaken(self, position: LedgerPosition) -> bool:
+        """Whether replaying cannot get there: after a switch or a long absence."""
+        head, site = position
+        known = self._position
+        if known is None or known.site.switched_in != site.switched_in:
+            return True
+        return not head.expired_through <= self._applied <= head.revision
+
+    def _load_base(self, db: Connection, position: LedgerPosition) -> State:
+        return loaded_or_rebuilt(db, self.store.tables, position.head, versions.find(db, position.site.base))
+
+    def _apply(
+        self, db: Connection, state: State, step: Step, site: Site, tokens: Tokens | None = None
+    ) -> None:
+        self._live_classifier = None
+        state.apply(step, partial(ledger.reading_of, db), tokens)
+        state.lineage = state.lineage.with_step(step.revision, site.switched_in)
+        self._applied = step.revision
+
+    def _announce(self, db: Connection, state: State, position: LedgerPosition) -> None:
+        self._live_classifier = None
+        self.rules.catch_up(db, position.head, position.site.rules_revision)
+        self.correspondents.catch_up(
+            db, position.site.correspondents_revision, position.site.revokes_revision
+        )
+        self._live, self._position, self._applied = state, position, position.head.revision
+        self._seen = position.head
+        classifier = self._live_classifier = self.classifier(state, position)
+        self.on_change(state.model, classifier.scoring, self.lookups(state))

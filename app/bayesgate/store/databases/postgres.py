@@ -1,0 +1,90 @@
+"""The shared database: PostgreSQL, reached directly or through a pooler.
+
+Nothing here relies on a session's state, since a pooler in transaction mode gives each transaction another.
+"""
+
+import logging
+import re
+from typing import Any, Final
+from urllib.parse import quote, unquote
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import Connection, create_engine, event, inspect
+
+from bayesgate.errors import InvalidInputError, UnavailableError
+from bayesgate.store import schema
+from bayesgate.store.databases import postgres_text
+from bayesgate.store.databases.database import Database
+from bayesgate.store.databases.postgres_watchdog import Watchdog, WatchedConnection
+
+_SCHEMA_LOCK_KEY: Final = 0x62617965
+_DEFAULTS: Final = {
+    "connect_timeout": 3,
+    "tcp_user_timeout": 10_000,
+    "keepalives_idle": 10,
+    "target_session_attrs": "read-write",  # of several hosts, the primary
+}
+_URL: Final = re.compile(r"postgres(?:ql(?:\+psycopg)?)?://(?:([^:/@]*)(?::([^@]*))?@)?(.*)", re.DOTALL)
+
+# Its warnings repeat errors that are raised anyway, and would put plain text among the JSON of the log.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
+
+
+class PostgresDatabase(Database):
+    _DRIVER_ERROR = psycopg.Error
+    _BEGIN_SNAPSHOT = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+
+    def __init__(self, url: str) -> None:
+        self._parameters = _parameters_of(url) | {"client_encoding": "UTF8"}
+        self._watchdog = Watchdog(self._parameters)
+        super().__init__(create_engine("postgresql+psycopg://", hide_parameters=True))
+        event.listen(self._engine, "do_connect", self._open)
+
+    def forget_deleted(self) -> None:
+        """That is left to the server's vacuum."""
+
+    def hurry(self) -> None:
+        self._watchdog.hurry()
+
+    def create(self) -> None:
+        """The database itself is the operator's to create."""
+
+    def _lock_all(self, connection: Connection) -> None:
+        # A process that freezes here must not stop the others for ever.
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SCHEMA_LOCK_KEY})")
+        if inspect(connection).has_table(schema.head.name):
+            connection.exec_driver_sql(f"LOCK TABLE {schema.head.name} IN EXCLUSIVE MODE")
+
+    def _open(self, _dialect: Any, _record: Any, _arguments: Any, given: dict[str, Any]) -> WatchedConnection:
+        connection = self._watchdog.connect(**given)
+        if encoding := postgres_text.narrow_encoding(connection):
+            if self._parameters["client_encoding"] != encoding:
+                connection.close()
+                self._parameters["client_encoding"] = encoding
+                connection = self._watchdog.connect(**given)
+            postgres_text.escape_what_does_not_fit(connection)
+        return connection
+
+    def _failure(self, error: Exception) -> UnavailableError:
+        # What broke one connection has most likely broken the idle ones too.
+        if isinstance(error, psycopg.OperationalError | psycopg.InternalError):
+            self._engine.dispose()
+        return super()._failure(error)
+
+
+def _parameters_of(url: str) -> dict[str, Any]:
+    """libpq reads the URL, so all its forms work. Its own complaints would quote the password."""
+    parts = _URL.fullmatch(url)
+    if not parts:
+        raise InvalidInputError("the database URL must begin with postgresql://")
+    # A generated password often has a `/` or `%` in it that nobody escaped.
+    login = ":".join(quote(unquote(part), safe="") for part in parts.group(1, 2) if part is not None)
+    try:
+        given = conninfo_to_dict(f"postgresql://{login and login + '@'}{parts[3]}")
+    except psycopg.Error:
+        given = None
+    if given is None or not re.fullmatch(r"[0-9,]*", str(given.get("port", ""))):
+        raise InvalidInputError("the database URL is not postgresql://user:password@host:port/name")
+    return _DEFAULTS | given

@@ -1,0 +1,145 @@
+"""Hourly counts for each version, and each report beside the verdict that its message got.
+
+Mistakes are counted from those rows when they are asked for, so a report that is revoked leaves the
+figures, and one that is reinstated comes back.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Final, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, insert, select
+
+from bayesgate.clock import HOUR
+from bayesgate.store.databases.database import upsert_into
+from bayesgate.store.databases.prepared import Prepared
+from bayesgate.store.queries.reports import Status
+from bayesgate.store.schema import head, ledger, tallies
+from bayesgate.store.schema import reported_verdicts as reported
+
+TallyKey = tuple[int, str, str]  # the hour's first second, the version, what was counted
+
+NO_VERDICT: Final = 0
+
+
+class ReportedVerdict(NamedTuple):
+    report_id: int
+    verdict_id: int  # in the delivery log
+    reporter: str
+    at: float
+    version: str  # that was live when the report came
+    held: bool
+    given_at: float | None = None
+    given_by: str | None = None  # the version
+    mistake: str | None = None
+
+
+def _stands(rows: Any) -> ColumnElement[bool]:
+    withdrawn = ledger.c.revoked_in.is_not(None) | (ledger.c.status == Status.FORGOTTEN.value)
+    return ~exists().where(ledger.c.revision == rows.c.report_id, withdrawn)
+
+
+_later: Final = reported.alias("later")
+# A reporter who changes their mind is counted by their last word.
+_IS_MISTAKE: Final = (
+    reported.c.mistake.is_not(None)
+    & _stands(reported)
+    & ~exists().where(
+        _later.c.verdict_id == reported.c.verdict_id,
+        _later.c.reporter == reported.c.reporter,
+        _later.c.report_id > reported.c.report_id,
+        _stands(_later),
+    )
+)
+_ADD: Final = Prepared(insert(reported))
+_ABOUT: Final = select(reported).where(
+    reported.c.verdict_id.in_(bindparam("ids", expanding=True)), _stands(reported)
+)
+_RECENT_MISTAKES: Final = (
+    select(reported.c.mistake, func.count(reported.c.verdict_id.distinct()))
+    .where(reported.c.at >= bindparam("since"), _IS_MISTAKE)
+    .group_by(reported.c.mistake)
+)
+
+
+def add(db: Connection, row: ReportedVerdict) -> None:
+    _ADD.write(db, [row._asdict()])
+
+
+def holds(db: Connection, report_id: int, verdict_id: int) -> bool:
+    pair = exists().where(reported.c.report_id == report_id, reported.c.verdict_id == verdict_id)
+    return bool(db.scalar(select(pair)))
+
+
+def standing_about(db: Connection, verdict_ids: Collection[int]) -> list[ReportedVerdict]:
+    return [ReportedVerdict(*row) for row in db.execute(_ABOUT, {"ids": list(verdict_ids)})]
+
+
+def reports_about(db: Connection, verdict_ids: Collection[int]) -> Sequence[Any]:
+    """Withdrawn ones too, oldest first."""
+    query = select(reported, ledger.c.is_spam, ledger.c.status).join_from(
+        reported, ledger, ledger.c.revision == reported.c.report_id
+    )
+    return db.execute(query.where(reported.c.verdict_id.in_(verdict_ids)).order_by(reported.c.at)).all()
+
+
+def mistakes_reported_since(db: Connection, moment: float) -> dict[str, int]:
+    return dict(db.execute(_RECENT_MISTAKES, {"since": moment}).all())
+
+
+def counted_since(db: Connection, moment: float) -> Counter[TallyKey]:
+    return Counter({key: n for key, n in _counted(db, reported.c.at >= moment).items() if key[0] >= moment})
+
+
+def take_settled(db: Connection) -> Counter[TallyKey]:
+    """Count and delete the rows whose report has left the ledger, and so can no longer be withdrawn."""
+    settled = (reported.c.report_id <= select(head.c.expired_through).scalar_subquery()) & ~exists().where(
+        ledger.c.revision == reported.c.report_id
+    )
+    counts = _counted(db, settled)
+    if counts:
+        db.execute(delete(reported).where(settled))
+    return counts
+
+
+def _counted(db: Connection, which: ColumnElement[bool]) -> Counter[TallyKey]:
+    """A report counts when it was made; a mistake in the hour and version of its verdict, and only once."""
+    column = reported.c
+    counts: Counter[TallyKey] = Counter()
+    kinds = (_hour(column.at), column.version, column.held, (column.verdict_id == NO_VERDICT).label("lone"))
+    reports = select(*kinds, func.count()).where(which, _stands(reported)).group_by(*kinds)
+    for hour, version, held, unmatched, total in db.execute(reports):
+        for name, applies in (("reports", True), ("held", held), ("unmatched", unmatched)):
+            counts[int(hour) * HOUR, version, name] += total * applies
+    places = (_hour(column.given_at), column.given_by, column.mistake)
+    mistakes = select(*places, func.count(column.verdict_id.distinct())).where(which, _IS_MISTAKE)
+    for hour, version, mistake, total in db.execute(mistakes.group_by(*places)):
+        counts[int(hour) * HOUR, version, f"{mistake}s"] += total
+    return +counts
+
+
+def _hour(moment: ColumnElement[float]) -> ColumnElement[float]:
+    return func.floor(moment / HOUR).label("hour")
+
+
+def add_counts(db: Connection, counts: Mapping[TallyKey, int]) -> None:
+    statement = upsert_into(db, tallies)
+    summing = statement.on_conflict_do_update(
+        index_elements=tallies.primary_key, set_={"total": tallies.c.total + statement.excluded.total}
+    )
+    # Sorted, so that two nodes lock the same rows in the same order.
+    rows = [(*key, total) for key, total in sorted(counts.items())]
+    db.execute(summing, [dict(zip(tallies.c.keys(), row, strict=True)) for row in rows])
+
+
+def since(db: Connection, moment: float) -> Counter[TallyKey]:
+    rows = db.execute(select(tallies).where(tallies.c.hour >= moment).order_by(tallies.c.hour))
+    counts = Counter({(hour, version, name): total for hour, version, name, total in rows})
+    return counts + counted_since(db, moment)
+
+
+def drop_before(db: Connection, moment: float) -> None:
+    """Also add in the reports that have left the ledger, so that their rows need not be kept."""
+    if settled := take_settled(db):
+        add_counts(db, settled)
+    db.execute(delete(tallies).where(tallies.c.hour < moment))

@@ -1,0 +1,175 @@
+"""Keep numbered, immutable count tables.
+
+A version exists once its row is committed; its table is durable before that. Asking for a missing
+version raises NotFoundError, and loading a damaged one raises BadTableError that names it.
+"""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, Final, NamedTuple
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from bayesgate.errors import BadTableError, DiskFullError, NotFoundError
+from bayesgate.store import files
+from bayesgate.store.folder import numbered_tables
+from bayesgate.store.schema import version_chunks, versions
+
+if TYPE_CHECKING:
+    from bayesgate.model import TableFile
+
+_CHUNK_BYTES: Final = 1 << 20
+
+
+class Version(NamedTuple):
+    number: int
+    created_at: float
+    kind: str
+    parent: str | None
+    checksum: str
+    scheme: str
+    tokens: int
+    provenance: dict[str, Any]
+    lineage: list[Any]
+    revision: int  # it holds no report that was revoked at or before this revision
+
+    @property
+    def id(self) -> str:
+        return f"v{self.number}"
+
+
+def listed(db: Connection) -> list[Version]:
+    return [Version(*row) for row in db.execute(select(versions).order_by(versions.c.number))]
+
+
+def find(db: Connection, version_id: str) -> Version:
+    spelled = re.fullmatch(r"[vV]?([0-9]{1,9})", version_id)
+    row = spelled and db.execute(select(versions).where(versions.c.number == int(spelled[1]))).first()
+    if not row:
+        raise NotFoundError(f"there is no version {version_id[:40]!r}")
+    return Version(*row)
+
+
+def set_kind(db: Connection, version: Version, kind: str) -> None:
+    db.execute(update(versions).where(versions.c.number == version.number).values(kind=kind))
+
+
+def remove(db: Connection, version: Version) -> None:
+    """Its file is the caller's to remove, once this is committed."""
+    for table in (versions, version_chunks):
+        db.execute(delete(table).where(table.c.number == version.number))
+
+
+def chunks_of(file: BinaryIO) -> Iterator[bytes]:
+    return iter(partial(file.read, _CHUNK_BYTES), b"")
+
+
+class TableStorage:
+    """Where the tables lie: in a folder, or in the database with that folder as a cache."""
+
+    def __init__(self, folder: Path, *, in_database: bool) -> None:
+        self.in_database = in_database
+        self._folder = folder
+
+    @property
+    def folder(self) -> Path:
+        """Made when first asked for, so that a command which only reads leaves nothing behind."""
+        files.private_folder(self._folder.parent)
+        return files.private_folder(self._folder)
+
+    def path(self, version: Version) -> Path:
+        if self.in_database:
+            return self._folder / f"{version.checksum}.json"
+        staged = self._staged_path(version)
+        return staged if staged.exists() else self._own_path(version)
+
+    def numbered_files(self) -> dict[Path, int]:
+        return numbered_tables(self._folder)
+
+    def add(self, db: Connection, version: Version, drafted: Path) -> None:
+        db.execute(insert(versions).values(version._asdict()))
+        if self.in_database:
+            with drafted.open("rb") as file:
+                add_chunks(db, version, chunks_of(file))
+        files.publish(drafted, self.path(version))
+
+    def stage(self, db: Connection, version: Version, chunks: Iterable[bytes]) -> None:
+        """Take in a table from another store. A file of the same number stays as it is until `settle`."""
+        if self.in_database:
+            add_chunks(db, version, chunks)
+        else:
+            with files.draft(self.folder, chunks) as drafted:
+                files.publish(drafted, self._staged_path(version))
+
+    def settle(self, db: Connection) -> None:
+        """After the commit: give staged tables their names, and remove those that are no longer listed."""
+        wanted = {self._own_path(version): self._staged_path(version) for version in listed(db)}
+        for path in self.numbered_files().keys() - wanted.keys() - set(wanted.values()):
+            path.unlink(missing_ok=True)
+        for own, staged in wanted.items():
+            if staged.exists():
+                files.publish(staged, own)
+
+    def chunks(self, db: Connection, version: Version) -> Iterator[bytes]:
+        """The table's bytes as they are stored, unchecked. None at all if it is missing."""
+        if self.in_database:
+            yield from _stored_chunks(db, version)
+            return
+        with files.disk_errors(), suppress(FileNotFoundError), self.path(version).open("rb") as file:
+            yield from chunks_of(file)
+
+    def fetch(self, db: Connection, version: Version) -> Path:
+        """The version's table as a file on this machine."""
+        path = self.path(version)
+        if not path.exists():
+            if not self.in_database:
+                raise BadTableError(f"version {version.id}: its table {path.name} is missing from the store")
+            files.write_whole(self.folder / path.name, _stored_chunks(db, version))
+        return path
+
+    def load(self, db: Connection, version: Version) -> "TableFile":
+        if not self.in_database:
+            return self._load_file(db, version)
+        try:
+            return self._load_file(db, version)
+        except (BadTableError, DiskFullError):  # only the cached copy may be at fault
+            self.path(version).unlink(missing_ok=True)
+        return checked_table(io.BytesIO(b"".join(_stored_chunks(db, version))), version)
+
+    def _load_file(self, db: Connection, version: Version) -> "TableFile":
+        with files.disk_errors(), self.fetch(db, version).open("rb") as file:
+            return checked_table(file, version)
+
+    def _own_path(self, version: Version) -> Path:
+        return self._folder / f"{version.id}.json"
+
+    def _staged_path(self, version: Version) -> Path:
+        return self._folder / f"{version.id}-{version.checksum[-16:]}.json"
+
+
+def checked_table(file: BinaryIO, version: Version) -> "TableFile":
+    from bayesgate.model import load_table  # here, so that listing versions loads no compiled code
+
+    table = load_table(file, f"version {version.id}")
+    if table.checksum != version.checksum:
+        raise BadTableError(f"version {version.id}: its file holds another table than the one saved")
+    return table
+
+
+def add_chunks(db: Connection, version: Version, chunks: Iterable[bytes]) -> None:
+    for position, content in enumerate(chunks):
+        db.execute(
+            insert(version_chunks), {"number": version.number, "position": position, "content": content}
+        )
+
+
+def _stored_chunks(db: Connection, version: Version) -> Iterator[bytes]:
+    of_version = select(version_chunks.c.content).where(version_chunks.c.number == version.number)
+    position = 0
+    while content := db.scalar(of_version.where(version_chunks.c.position == position)):
+        yield content
+        position += 1

@@ -1,0 +1,1 @@
+"""Numbered versions: their catalog, trying and switching them, checkpoints and retention."""

@@ -1,0 +1,182 @@
+"""List, save, add, export, compare and delete versions.
+
+What needs Numba is imported where it is used, so that a listing does not wait for it.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Final
+
+from pydantic import Base64Bytes, BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
+
+from bayesgate.clock import spelled
+from bayesgate.errors import BadTableError, ConflictError, TooLargeError, describe_problems
+from bayesgate.ledger.change import Change, Site
+from bayesgate.ledger.drafts import drafted
+from bayesgate.ledger.keeper import Keeper
+from bayesgate.ledger.lineage import Lineage
+from bayesgate.ledger.replay import lineage_of
+from bayesgate.ledger.state import State
+from bayesgate.store import files
+from bayesgate.store.queries import ledger, reports, versions
+from bayesgate.store.queries.ledger import Entry, Kind
+from bayesgate.store.queries.versions import Version
+from bayesgate.versions.switching import last_switch, revision_of_last_switch
+
+if TYPE_CHECKING:
+    from bayesgate.model import Model, TableFile
+
+LIVE: Final = "live"  # in a comparison: the live model, reports included
+
+
+class _Uploaded(BaseModel, strict=True):
+    """The parts of an uploaded table that the service acts on."""
+
+    trained: dict[str, NonNegativeInt] = {}
+    sent: NonNegativeInt = 0
+    good_scores: list[FiniteFloat] = []
+    learned: Base64Bytes = Field(b"", strict=False)
+    reported: list[NonNegativeInt]
+
+
+def list_versions(keeper: Keeper) -> dict[str, Any]:
+    with keeper.store.database.snapshot() as db:
+        head, stored, switched_in = ledger.read_head(db), versions.listed(db), revision_of_last_switch(db)
+    site = Site.model_validate_json(head.site)
+    return {
+        "model_version": site.version,
+        "revision": head.revision,
+        "last_switch": switched_in,
+        "rollback_stack": [place.version for place in reversed(site.stack)],
+        "versions": [_described(version) | {"live": version.id == site.version} for version in stored],
+    }
+
+
+def show(keeper: Keeper, version_id: str, *, top: int = 20) -> dict[str, Any]:
+    from bayesgate.model import inspection
+
+    version, table = load(keeper, version_id)
+    settings = table.model.settings.model_dump(mode="json")
+    return _described(version) | {
+        "settings": settings,
+        "strongest_tokens": inspection.strongest(table.model, top),
+    }
+
+
+def load(keeper: Keeper, version_id: str) -> tuple[Version, TableFile]:
+    with keeper.store.database.connect() as db:
+        version = versions.find(db, version_id)
+        return version, keeper.store.tables.load(db, version)
+
+
+def table_path(keeper: Keeper, version_id: str) -> Path:
+    with keeper.store.database.connect() as db:
+        return keeper.store.tables.fetch(db, versions.find(db, version_id))
+
+
+def compare(keeper: Keeper, before: str, after: str, *, top: int = 20) -> dict[str, Any]:
+    from bayesgate.model import inspection
+
+    def model_of(version_id: str) -> Model:
+        if version_id != LIVE:
+            return load(keeper, version_id)[1].model
+        with keeper.turn():
+            return keeper.current()[0].model.copy()
+
+    return {
+        "before": before,
+        "after": after,
+        "tokens": inspection.moved_most(model_of(before), model_of(after), top),
+    }
+
+
+def save(keeper: Keeper, actor: str, *, request_id: str | None = None) -> dict[str, Any]:
+    """A retry makes no second version: it has the same `request_id`, or nothing was learned since."""
+    request_id = request_id and f"save {request_id}"  # a report's has no space
+    with keeper.changing(actor) as change:
+        if first := _saved_before(change, request_id):
+            saved = versions.find(change.db, (first.detail or {})["version"])
+            return _described(saved) | {"revision": first.revision, "created": False}
+        saved = change.save("saved", change.live(), change.site.version)
+        revision = change.record(Kind.SAVE, request_id=request_id, detail={"version": saved.id})
+        change.site = change.site.pushing(saved.id).changed(
+            version=saved.id, base=saved.id, base_revision=revision, rolled_back_in_place=False
+        )
+    return _described(saved) | {"revision": revision, "created": True}
+
+
+def _saved_before(change: Change, request_id: str | None) -> Entry | None:
+    if request_id and (first := reports.by_request(change.db, request_id)):
+        return first
+    last, site = last_switch(change.db), change.site
+    if last and last.kind == Kind.SAVE and last.revision == site.base_revision:
+        return last if change.live().lineage.last_step < last.revision else None
+    return None
+
+
+def add_trained(keeper: Keeper, actor: str, model: Model, provenance: dict[str, Any]) -> dict[str, Any]:
+    return _add(keeper, actor, "trained", State(model, provenance, Lineage("")), None)
+
+
+def import_table(keeper: Keeper, actor: str, path: Path, name: str) -> dict[str, Any]:
+    from bayesgate.model import load_table
+
+    with files.disk_errors(), path.open("rb") as file:
+        if path.stat().st_size > keeper.settings.max_table_bytes:
+            raise TooLargeError(f"{name} is larger than {keeper.settings.max_table_bytes:,} bytes")
+        table = load_table(file, name)
+    with keeper.store.database.connect() as db:
+        twin = next((version for version in versions.listed(db) if version.checksum == table.checksum), None)
+    if twin and lineage_of(twin).spans:
+        # An export of this very store keeps its lineage, or it could bring revoked reports back.
+        return _add(keeper, actor, "imported", State.from_table(table, lineage_of(twin)), twin)
+    # The reports that a foreign table holds belong to another ledger: only their number carries over.
+    state = State(table.model, table.provenance, Lineage(""), reported=_reported(table, name))
+    return _add(keeper, actor, "imported", state, None)
+
+
+def delete(keeper: Keeper, actor: str, version_id: str) -> dict[str, Any]:
+    with keeper.changing(actor) as change:
+        version, site = versions.find(change.db, version_id), change.site
+        if version.id in (site.version, site.base):
+            raise ConflictError(f"the live model rests on {version.id}: activate another version first")
+        change.remove_version(version)
+        change.site = site.changed(stack=tuple(place for place in site.stack if place.version != version.id))
+        revision = change.record(Kind.DELETE, detail={"version": version.id})
+    return {"deleted": version.id, "revision": revision}
+
+
+def _add(keeper: Keeper, actor: str, kind: str, state: State, twin: Version | None) -> dict[str, Any]:
+    with drafted(keeper.store.tables.folder, state, None) as draft, keeper.changing(actor) as change:
+        if twin:
+            added = change.add_version(
+                kind, draft._replace(parent=twin.id), state.lineage, as_of=twin.revision
+            )
+        else:
+            added = change.add_version(kind, draft, None)
+        revision = change.record(Kind.ADD, detail={"version": added.id, "kind": kind})
+    return _described(added) | {"revision": revision}
+
+
+def _reported(table: TableFile, name: str) -> list[int]:
+    try:
+        counts = _Uploaded.model_validate(
+            table.provenance | {"reported": (table.state or {}).get("reported", [])}
+        )
+    except ValidationError as error:
+        raise BadTableError(f"{name}: {describe_problems(error.errors())}") from None
+    return [*counts.reported, 0, 0][1::-1]  # the file has ham first
+
+
+def _described(version: Version) -> dict[str, Any]:
+    return {
+        "version": version.id,
+        "kind": version.kind,
+        "parent": version.parent,
+        "created_at": spelled(version.created_at),
+        "scheme": version.scheme,
+        "tokens": version.tokens,
+        "checksum": version.checksum,
+        "provenance": version.provenance,
+    }
