@@ -11,7 +11,7 @@ from typing import Any, Final
 
 import zstandard
 
-from bayesgate.errors import InvalidInputError, TooLargeError
+from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
 from bayesgate.runtime.service import Service
 
 # For each format: its decompressor, and an amount of input that cannot expand past about 8 MB.
@@ -44,6 +44,16 @@ class Holding:
         limit = self._service.settings.max_message_bytes
         if size > limit:
             raise TooLargeError(f"the message is larger than the limit of {limit:,} bytes")
+
+    def hold(self, size: int, whole: int) -> BayesgateError | None:
+        """Claim `size` more bytes of a message of `whole`. Past a limit, release all and give the refusal."""
+        try:
+            self.check_size(whole)
+            self.claim(size)
+        except BayesgateError as refusal:
+            self.release()
+            return refusal.with_traceback(None)
+        return None
 
     async def expand(self, packed: bytes, compression: bytes) -> bytes:
         if compression not in _FORMATS:

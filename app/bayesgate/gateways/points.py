@@ -5,7 +5,6 @@ rounding can carry a message across a threshold, and mail that is not to be acte
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Final
 
 from bayesgate.errors import BayesgateError
@@ -25,6 +24,7 @@ _MOST_FLAG_POINTS: Final = 9.9
 _LEAST_POINTS: Final = -5.0
 _MOST_POINTS: Final = 20.0
 
+RSPAMD_ACTIONS: Final = {"accept": "no action", "flag": "add header", "block": "reject"}
 REJECTION: Final = "This message was refused as spam"
 
 # No name holds the letters "yes" (as in Bayes), which delivery rules look for in X-Spam-Status.
@@ -41,9 +41,6 @@ SYMBOLS: Final = {
     "NOT_ENFORCING": "Scored, but the model has learned too little of this site's mail",
     "NOT_SCORED": "Let through without a score",
 }
-
-
-_logit: Final = lru_cache(maxsize=8)(logit)  # of the threshold, which seldom changes
 
 
 @dataclass(slots=True)
@@ -67,14 +64,10 @@ class Rating:
     @property
     def status(self) -> str:
         """The value of X-Spam-Status. Its readers depend on the order of the first four fields."""
-        return (_status(self.is_spam, self.points, self.required, self.symbol) + self.details).rstrip()
-
-
-@lru_cache(maxsize=1024)
-def _status(is_spam: bool, points: float, required: float, symbol: str) -> str:
-    return (
-        f"{'Yes' if is_spam else 'No'}, score={points} required={required} tests={symbol} autolearn=disabled "
-    )
+        return (
+            f"{'Yes' if self.is_spam else 'No'}, score={self.points} required={self.required} "
+            f"tests={self.symbol} autolearn=disabled {self.details}"
+        ).rstrip()
 
 
 def rate(service: Service, verdict: Verdict, required: float) -> Rating:
@@ -94,7 +87,7 @@ def rate(service: Service, verdict: Verdict, required: float) -> Rating:
         points = _MOST_FLAG_POINTS if action == "flag" else _LEAST_POINTS
     else:
         band = (required, _MOST_FLAG_POINTS) if action == "flag" else (_LEAST_POINTS, required - 0.1)
-        points = _within(required + verdict["log_odds"] - _logit(verdict["threshold"]), *band)
+        points = _within(required + verdict["log_odds"] - logit(verdict["threshold"]), *band)
     symbol = reason.upper() if reason else "CONTENT_HAM" if action == "accept" else "CONTENT_SPAM"
     owns_headers = acted_on and not service.settings.keep_spam_headers
     return Rating(action, points, required, symbol, owns_headers, details)

@@ -2,46 +2,57 @@
 
 import asyncio
 import socket
-from functools import partial
-from typing import ClassVar, Final, cast
+from typing import ClassVar, Final
 
-from bayesgate.runtime.listening import accept_on
+from bayesgate.errors import BayesgateError
+from bayesgate.gateways.holding import Holding
+from bayesgate.runtime.access import Role
 from bayesgate.runtime.service import Service
 
 # At shutdown, a client that has only just connected gets this long to begin its request.
 _GRACE_SECONDS: Final = 0.25
+# A mail server opens one connection for each message, and they come in bursts.
+_BACKLOG: Final = 2048
+_MOST_READ_BYTES: Final = 256 * 1024
 
 
-class Connection(asyncio.Protocol):
-    """It is among the door's `connections` until it takes itself out."""
+class Connection:
+    """One client. It is cut off if it is still being waited for at `deadline`."""
 
-    _transport: asyncio.Transport
+    is_under_way = False  # if so, a stopping service waits for it
 
-    def __init__(
-        self,
-        service: Service,
-        loop: asyncio.AbstractEventLoop,
-        connections: set["Connection"],
-        over_tcp: bool,
-    ) -> None:
-        self._service = service
-        self._loop = loop
-        self._connections = connections
-        self._over_tcp = over_tcp
+    def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.service = service
+        self.reader = reader
+        self.writer = writer
+        self.holding = Holding(service)
+        self.over_tcp = writer.get_extra_info("socket").family != socket.AF_UNIX
+        self.allow(service.settings.timeout_seconds)
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
-        self._connections.add(self)
-        self._begin(crowded=len(self._connections) > self._service.settings.max_connections)
+    def allow(self, seconds: float) -> None:
+        self.deadline = asyncio.get_running_loop().time() + seconds
 
-    def close_if_idle(self) -> None:
-        if not self._is_under_way():
-            self._transport.close()
+    async def read(self) -> bytes:
+        """Empty at the end of input. A client that does not take its replies is not read from."""
+        async with asyncio.timeout_at(self.deadline):
+            await self.writer.drain()
+            return await self.reader.read(_MOST_READ_BYTES)
 
-    def _begin(self, *, crowded: bool) -> None:
-        raise NotImplementedError
+    def write(self, reply: bytes) -> None:
+        if self.writer.is_closing():
+            raise ConnectionResetError
+        self.writer.write(reply)
 
-    def _is_under_way(self) -> bool:
+    def refusal_of(self, token: bytes | None) -> BayesgateError | None:
+        """Why this client may not score. A Unix socket is guarded by its file mode."""
+        try:
+            if self.over_tcp:
+                self.service.access.require(Role.SCORE, token)
+        except BayesgateError as refusal:
+            return refusal.with_traceback(None)
+        return None
+
+    async def serve(self, *, crowded: bool) -> None:
         raise NotImplementedError
 
 
@@ -55,18 +66,30 @@ class SocketDoor:
 
     async def start(self, sockets: list[socket.socket]) -> None:
         """Serve on sockets that are already bound."""
-        loop = asyncio.get_running_loop()
         for bound in sockets:
-            over_tcp = bound.family != socket.AF_UNIX
-            connect = partial(self.connection, self._service, loop, self._connections, over_tcp)
-            self._servers += await accept_on(bound, connect)
+            self._servers.append(await asyncio.start_server(self._serve, sock=bound, backlog=_BACKLOG))
 
     async def stop(self) -> None:
         """Stop accepting, and wait for the requests under way."""
         for server in self._servers:
             server.close()
-        await asyncio.sleep(0)  # for connections that were accepted in this turn of the loop
         while self._connections:
             await asyncio.sleep(_GRACE_SECONDS)
-            for connection in list(self._connections):
-                connection.close_if_idle()
+            for connection in self._connections:
+                if not connection.is_under_way:
+                    connection.writer.close()
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        settings = self._service.settings
+        self._connections.add(connection := self.connection(self._service, reader, writer))
+        try:
+            await connection.serve(crowded=len(self._connections) > settings.max_connections)
+            writer.close()
+            if writer.transport.get_write_buffer_size():
+                await asyncio.wait_for(writer.wait_closed(), settings.timeout_seconds)
+        except OSError:  # the client went away, or took too long
+            pass
+        finally:
+            writer.transport.abort()
+            connection.holding.release()
+            self._connections.discard(connection)

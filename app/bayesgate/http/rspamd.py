@@ -19,13 +19,13 @@ from bayesgate.gateways.holding import Holding
 from bayesgate.gateways.points import (
     BLOCK_POINTS,
     REJECTION,
+    RSPAMD_ACTIONS,
     RSPAMD_FLAG_POINTS,
     SYMBOLS,
     Rating,
     rate,
     unscored,
 )
-from bayesgate.gateways.spamd_replies import RSPAMD_ACTIONS
 from bayesgate.http.wire import JSON_TYPE, Handler, Reply, Request, json_reply
 from bayesgate.labels import Label
 from bayesgate.log import as_refusal

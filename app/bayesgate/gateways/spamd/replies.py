@@ -4,8 +4,8 @@ from typing import Final
 
 from bayesgate.errors import BayesgateError
 from bayesgate.gateways import headers
-from bayesgate.gateways.points import BLOCK_POINTS, SYMBOLS, Rating
-from bayesgate.gateways.spamd_request import SpamdRequest
+from bayesgate.gateways.points import BLOCK_POINTS, RSPAMD_ACTIONS, SYMBOLS, Rating
+from bayesgate.gateways.spamd.request import SpamdRequest
 
 PONG: Final = b"SPAMD/1.5 0 PONG\r\n"
 _OK: Final = "SPAMD/1.1 0 EX_OK\r\n"
@@ -15,8 +15,6 @@ NOTHING_TO_DO: Final = f"{_OK}\r\n".encode()
 
 # The verbs whose reply takes the place of the client's own copy.
 RETURNING_THE_MESSAGE: Final = (b"PROCESS", b"HEADERS")
-
-RSPAMD_ACTIONS: Final = {"accept": "no action", "flag": "add header", "block": "reject"}
 
 _EXITS: Final = {401: "77 EX_NOPERM", 403: "77 EX_NOPERM", 422: "76 EX_PROTOCOL"}
 _TRY_AGAIN: Final = "75 EX_TEMPFAIL"

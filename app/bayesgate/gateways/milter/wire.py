@@ -9,9 +9,9 @@ from bayesgate.errors import InvalidInputError
 ABORT, BODY, CONNECT, MACROS, END, HELO, NEXT_SESSION, HEADER, MAIL, END_OF_HEADERS = b"ABCDEHKLMN"
 NEGOTIATE, QUIT, RECIPIENT, DATA, UNKNOWN = b"OQRTU"
 
-HEAD: Final = struct.Struct("!IB")  # the length counts the command letter
+_HEAD: Final = struct.Struct("!IB")  # the length counts the command letter
 # Sendmail's largest packet is a megabyte, and Postfix's is one header field.
-MOST_PACKET_BYTES: Final = 2 * 1024 * 1024
+_MOST_PACKET_BYTES: Final = 2 * 1024 * 1024
 
 # Postfix gives it a value in `milter_macro_defaults`, and sends it only to a filter that asks.
 TOKEN_MACRO: Final = b"{bayesgate_token}"
@@ -38,11 +38,27 @@ _MACRO_LISTS: Final = b"".join(struct.pack("!I", at) + names + b"\0" for at, nam
 
 
 def packet(command: bytes, data: bytes = b"") -> bytes:
-    return HEAD.pack(len(data) + 1, command[0]) + data
+    return _HEAD.pack(len(data) + 1, command[0]) + data
 
 
 CONTINUE: Final = packet(b"c")
 ACCEPT: Final = packet(b"a")  # and send no more of this message, or of this session if there is none yet
+
+
+def take_packets(received: bytearray) -> list[tuple[int, bytes]]:
+    """Cut the whole packets off the front, and give the command and the data of each."""
+    packets, at, size = [], 0, len(received)
+    with memoryview(received) as view:
+        while at + _HEAD.size <= size:
+            length, command = _HEAD.unpack_from(view, at)
+            if not 0 < length <= _MOST_PACKET_BYTES:
+                raise InvalidInputError("not the milter protocol")
+            if (end := at + 4 + length) > size:
+                break
+            packets.append((command, view[at + _HEAD.size : end].tobytes()))
+            at = end
+    del received[:at]
+    return packets
 
 
 def negotiate(offer: bytes, *, reply_to_connect: bool) -> tuple[bytes, set[int]]:

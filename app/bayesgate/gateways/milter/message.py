@@ -5,9 +5,9 @@ from collections import Counter
 from typing import Final
 
 from bayesgate.errors import BayesgateError
-from bayesgate.gateways import milter_wire as wire
 from bayesgate.gateways.envelopes import address, text
 from bayesgate.gateways.headers import added_fields, is_forged, verdict_names
+from bayesgate.gateways.milter import wire
 from bayesgate.gateways.points import REJECTION, Rating
 from bayesgate.senders.envelope import Envelope
 
@@ -51,8 +51,8 @@ class Message:
     def __init__(self) -> None:
         self.macros: dict[bytes, bytes] = {}
         self.recipients: list[str] = []
-        self.fields: list[bytes] = []  # each a name, a zero byte and a value
-        self.body: list[bytes] = []
+        self._fields: list[bytes] = []  # each a name, a zero byte and a value
+        self._body: list[bytes] = []
         self._verdict_names: list[str] = []
 
     def begin(self, data: bytes) -> None:
@@ -62,6 +62,15 @@ class Message:
     def add_recipient(self, data: bytes) -> None:
         if len(self.recipients) < _MOST_RECIPIENTS and not self.refusal:
             self.recipients.append(address(_path(data)))
+
+    def add_field(self, data: bytes) -> None:
+        self._fields.append(data[:-1])
+        self.size += len(data) + 2
+
+    def add_to_body(self, data: bytes) -> None:
+        if data:
+            self._body.append(data)
+            self.size += len(data)
 
     def envelope(self, session: Session) -> Envelope:
         sender, user = address(self.sender), text(self.macros.get(b"{auth_authen}", b""))
@@ -84,12 +93,12 @@ class Message:
 
     def drop_content(self) -> list[bytes]:
         """Gives it for the last time. The names of the fields that may have to be removed are kept."""
-        head = b"\r\n".join([*self.fields, b"\r\n"]).replace(b"\0", b": ")
+        head = b"\r\n".join([*self._fields, b"\r\n"]).replace(b"\0", b": ")
         self._verdict_names += [name for name in verdict_names(head) if len(name) <= _MOST_NAME_LENGTH]
         del self._verdict_names[_MOST_REMOVED_FIELDS:]
-        content = [head, *self.body]
-        self.fields.clear()
-        self.body.clear()
+        content = [head, *self._body]
+        self._fields.clear()
+        self._body.clear()
         return content
 
     def reply(self, rating: Rating) -> bytes:
