@@ -55,7 +55,8 @@ class _Connection(Connection):
 
     async def _read_body(self, request: SpamdRequest, data: bytes) -> bytes | BayesgateError:
         """A refused one is still read to its end: a client that cannot finish writing reads no answer."""
-        pieces, size, refusal = [], 0, self._refusal_of(request)
+        pieces: list[bytes] = []
+        size, refusal = 0, self._refusal_of(request)
         while True:
             data = data if request.length is None else data[: request.length - size]
             size += len(data)
