@@ -7,7 +7,7 @@ from bayesgate.errors import InvalidInputError
 from bayesgate.mail.reading import SUPPLEMENT, Reading
 
 # Raise it when the same message would give another reading. Version 1 had eight fields and no tag.
-READER_VERSION: Final = 2
+READER_VERSION: Final = 3
 # UTF-8 never has this byte, so no untagged reading starts with it. The version is the byte after it.
 TAG: Final = b"\xff"
 _PREFIX: Final = TAG + bytes([READER_VERSION])
