@@ -38,8 +38,8 @@ class Bayesgate:
         async def deliver() -> list[bool]:
             service, flagged = self._service, []
             for message, recipient in deliveries:
-                envelope = Envelope((recipient,)) if recipient else None
-                verdict = await service.score(service.read_now(message.raw), "http", envelope)
+                envelope = Envelope((recipient,), trusted=True) if recipient else None
+                verdict = await service.score(await service.read(message.raw), "http", envelope)
                 flagged.append(verdict["action"] != "accept")
             await service.flush()
             return flagged
@@ -48,7 +48,7 @@ class Bayesgate:
 
     def report(self, reports: Addressed) -> None:
         for (raw, is_spam), reporter in reports:
-            reading = self._service.read_reported_now(raw, is_spam)
+            reading = self._runner.run(self._service.read_reported(raw, is_spam))
             self._runner.run(self._service.report(reading, label_of(is_spam), reporter or ""))
 
 

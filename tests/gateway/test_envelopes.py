@@ -21,6 +21,7 @@ GIVEN = Envelope(
     "2001:db8::1",
     "4F2A1",
     "me",
+    trusted=True,
 )
 
 
@@ -28,7 +29,7 @@ def test_both_of_rspamds_protocols_give_all_of_it(site, classified):
     site.http.post("/checkv2", content=HAM, headers=FIELDS)
     site.spamd("CHECK", HAM, *(f"{name}: {value}".encode() for name, value in FIELDS), version="RSPAMC/1.3")
     site.check(HAM, **{"Deliver-To": "mailbox"})
-    assert [envelope for _, envelope in classified] == [GIVEN, GIVEN, Envelope(("mailbox",))]
+    assert [envelope for _, envelope in classified] == [GIVEN, GIVEN, Envelope(("mailbox",), trusted=True)]
 
 
 @pytest.mark.parametrize(
@@ -44,7 +45,7 @@ def test_both_of_rspamds_protocols_give_all_of_it(site, classified):
 )
 def test_spamds_user_is_the_recipient_if_it_names_a_person(site, classified, user, recipients):
     site.spamd("CHECK", HAM, f"User: {user}".encode())
-    assert classified[-1][1] == Envelope(recipients)
+    assert classified[-1][1] == Envelope(recipients, trusted=True)
 
 
 def test_a_token_is_never_a_reporter(site):
@@ -55,7 +56,7 @@ def test_a_token_is_never_a_reporter(site):
 def test_haraka_gives_the_sender_and_its_id(site, classified):
     message = ham("", "X-Envelope-From: a@far.example", "X-Haraka-UUID: 0A-1B.1", "X-Envelope-To: victim")
     site.exchange(b"HEADERS SPAMC/1.4\r\nUser: default\r\n\r\n" + message)
-    assert classified[-1][1] == Envelope((), "a@far.example", "", "0A-1B.1")
+    assert classified[-1][1] == Envelope((), "a@far.example", "", "0A-1B.1", trusted=True)
 
 
 @pytest.mark.parametrize("on_top", [b"", b"From a@far.example Thu Jan  1 00:00:00 2026\nReceived: by mx;\n"])
@@ -66,4 +67,4 @@ def test_lines_that_a_sender_wrote_are_no_envelope(site, classified, on_top, ver
     more = ("Received: from x (x [192.0.2.9])", "User: boss", "Rcpt: victim", "X-Authenticated-User: boss")
     site.spamd(verb, on_top + ham("", *forged, *more), version=version)
     site.check(on_top + ham("", *forged, *more))
-    assert [envelope for _, envelope in classified] == [Envelope()] * 2
+    assert [envelope for _, envelope in classified] == [Envelope(trusted=True)] * 2

@@ -135,7 +135,7 @@ def test_mail_from_the_sendmail_command_is_left_alone(site, mta):
 @on("postfix")
 def test_the_copy_that_is_scored_reads_as_the_one_that_is_delivered(site, mta, classified):
     arrived = mta.deliver(ham("", "Message-ID: <1@site.example>", "Date: Thu, 1 Jan 2026 00:00:00 +0000"))
-    assert classified[-1][0] == site.service.read_now(arrived.as_bytes())
+    assert classified[-1][0] == site.portal.call(site.service.read, arrived.as_bytes())
 
 
 @on("postfix", "exim")

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from bayesgate.model import ModelSettings
+from bayesgate.model.scorer import strongest_of
 from tests.model.made_up import ORDINARY, ORIGINS, evidence, mail, prose, tokenize, trained
 
 PITCH = prose(True, "pitch")
@@ -127,7 +128,8 @@ def test_the_strongest_tokens_are_the_heaviest_of_the_explanation(options):
     weights = sorted(explained(model, spam).items(), key=lambda each: -abs(each[1]))
 
     def eight(reading):
-        _, (lines, heaviest) = model.scorer().evidence_and_strongest(tokenize(reading), 8, -1e9)
+        tokens = tokenize(reading)
+        lines, heaviest = strongest_of(tokens, model.scorer().explain(tokens)[0], 8)
         return list(zip(lines.decode().splitlines(), heaviest, strict=True))
 
     assert eight(spam) == weights[:8]
@@ -137,9 +139,9 @@ def test_the_strongest_tokens_are_the_heaviest_of_the_explanation(options):
 @pytest.mark.parametrize(
     "settings", [ModelSettings(), ModelSettings(strongest=20), ModelSettings.for_scheme("tfidf")]
 )
-def test_the_strongest_tokens_come_with_the_evidence_only_above_the_bar(settings):
+def test_the_weights_come_with_the_evidence_only_above_the_bar(settings):
     scorer, tokens = trained(20, ORIGINS.get, settings).scorer(), tokenize(mail(True, "probe"))
     evidence = scorer.evidence(tokens)
-    assert scorer.evidence_and_strongest(tokens, 1_000, evidence) == (evidence, None)
-    again, (_, weights) = scorer.evidence_and_strongest(tokens, 1_000, evidence - 0.01)
+    assert scorer.evidence_and_weights(tokens, evidence) == (evidence, None)
+    again, weights = scorer.evidence_and_weights(tokens, evidence - 0.01)
     assert (again, sum(weights)) == (evidence, pytest.approx(evidence))

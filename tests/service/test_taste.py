@@ -111,8 +111,8 @@ def test_junking_spam_in_a_colleagues_name_does_not_junk_the_colleague(site):
 
 def test_whom_a_user_wrote_to_reaches_them_and_is_kept_hashed(site):
     async def send():
-        envelope = Envelope(("Billing@shop.example",), "ann@site.example", user="ann")
-        return await site.service.score(site.service.read_now(invoice(9)), "milter", envelope)
+        envelope = Envelope(("Billing@shop.example",), "ann@site.example", user="ann", trusted=True)
+        return await site.service.score(await site.service.read(invoice(9)), "milter", envelope)
 
     assert site.portal.call(send)["reason"] == "outgoing"
     site.flush()

@@ -117,7 +117,7 @@ def test_a_damaged_log_drops_records_and_stops_neither_verdicts_nor_reports(star
 @on_sqlite
 def test_a_record_that_finds_no_room_is_counted_and_its_verdict_is_given(site):
     larger_than_the_spool = Envelope(("ann@site.example",) * 300_000)
-    reading = site.service.read_now(mail("spam").encode())
+    reading = site.portal.call(site.service.read, mail("spam").encode())
     assert site.portal.call(site.service.score, reading, "milter", larger_than_the_spool)["action"] == "flag"
     assert metric(site, "deliveries_dropped_total", cause="overload") == 1
     assert found(site) == []

@@ -38,4 +38,5 @@ def rspamd_envelope(fields: Mapping[bytes, bytes], recipients: list[bytes]) -> E
         text(fields.get(b"ip", b"")),
         text(fields.get(b"queue-id", b"")),
         text(fields.get(b"user", b"")),
+        trusted=True,
     )

@@ -121,7 +121,7 @@ class Connection(asyncio.Protocol):
             pass
         elif requests:
             self._answering, self.waited, self.was_used = requests[0], 0, True
-            self._service.stages.start(self._answer(requests[0]))
+            self._task = self._loop.create_task(self._answer(requests[0]))
         elif self._refusal:
             self._refuse(self._refusal)
         elif self._input_ended:
@@ -136,7 +136,6 @@ class Connection(asyncio.Protocol):
         try:
             if request.path in mail_routes.ROUTES:
                 reply = await mail_routes.answer(self._service, request.path, request)
-                await self._service.stages.next
                 self._reply(reply, request.method)
             elif not await run_asgi(self._door.api, request, self):
                 self._is_last = True

@@ -18,7 +18,8 @@ from bayesgate.http.schemas import (
     parsed,
 )
 from bayesgate.http.wire import Reply, Request, error_body, json_reply
-from bayesgate.mail import Reading, read_text
+from bayesgate.mail import Reading, read_message, read_text
+from bayesgate.mail.reported import read_reported
 from bayesgate.runtime.access import Role
 from bayesgate.runtime.service import Question, Service
 
@@ -49,14 +50,19 @@ async def score_batch(service: Service, request: Request) -> Reply:
     service.access.require(Role.SCORE, request.bearer)
     body = await request.body(service.settings.max_message_bytes)
     items = await service.sized(
-        len(body), _questions, body, request.query, service.settings.max_batch_messages, service.read_now
+        len(body),
+        _questions,
+        body,
+        request.query,
+        service.settings.max_batch_messages,
+        partial(read_message, authserv_id=service.settings.authserv_id),
     )
     questions = [item for item in items if isinstance(item, Question)]
     if explained := sum(question.explain is not None for question in questions):
         service.access.require(Role.FEEDBACK, request.bearer)
         if explained > MAX_EXPLAINED_IN_BATCH:
             raise TooLargeError(f"a batch may explain at most {MAX_EXPLAINED_IN_BATCH} messages")
-    verdicts, scoring = await service.classify_all(questions)
+    verdicts, scoring = await service.score_all(questions)
     in_order = iter(verdicts)
     results = [next(in_order) if isinstance(item, Question) else error_body(item) for item in items]
     return json_reply({"results": results, "model_version": scoring.version, "revision": scoring.revision})
@@ -75,17 +81,20 @@ async def feedback(service: Service, request: Request) -> Reply:
 def _to_score(service: Service, request: Request, body: bytes) -> tuple[Reading, ScoreOptions]:
     if _is_json(request):
         sent = parsed(ScoreRequest, merged(request.query, json_object(body)))
-        return _reading(sent, service.read_now), sent
+        return _reading(sent, partial(read_message, authserv_id=service.settings.authserv_id)), sent
     options = parsed(ScoreOptions, request.query) if request.query_string else _NO_OPTIONS
-    return service.read_now(_checked(body)), options
+    return partial(read_message, authserv_id=service.settings.authserv_id)(_checked(body)), options
 
 
 def _reported(service: Service, request: Request, body: bytes) -> tuple[Reading, FeedbackOptions]:
     if _is_json(request):
         sent = parsed(FeedbackRequest, merged(request.query, json_object(body)))
-        return _reading(sent, partial(service.read_reported_now, is_spam=sent.label == "spam")), sent
+        return _reading(
+            sent,
+            partial(read_reported, authserv_id=service.settings.authserv_id, is_spam=sent.label == "spam"),
+        ), sent
     raw, options = _checked(body), parsed(FeedbackOptions, request.query)
-    return service.read_reported_now(raw, options.label == "spam"), options
+    return read_reported(raw, service.settings.authserv_id, is_spam=options.label == "spam"), options
 
 
 def _is_json(request: Request) -> bool:

@@ -88,7 +88,7 @@ class ScoreOptions(Fields):
         if not self.recipient:
             return None
         recipients = (self.recipient,) if isinstance(self.recipient, str) else tuple(self.recipient)
-        return Envelope(recipients, self.mail_from, self.client_ip, self.queue_id)
+        return Envelope(recipients, self.mail_from, self.client_ip, self.queue_id, trusted=True)
 
 
 class ScoreRequest(Message, ScoreOptions):

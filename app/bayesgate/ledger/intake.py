@@ -104,7 +104,9 @@ def _take_together(keeper: Keeper, group: dict[bytes, Report]) -> list[Receipt |
 
 def _verdict(classifier: Classifier, sent: Report, tokens: Tokens) -> Verdict:
     """As the reporter would get it."""
-    return classifier.classify(sent.reading, tokens, Envelope((sent.reporter,)) if sent.reporter else None)
+    return classifier.classify(
+        sent.reading, tokens, Envelope((sent.reporter,), trusted=True) if sent.reporter else None
+    )
 
 
 def _receipt(keeper: Keeper, live: State, classifier: Classifier, outcome: _Outcome) -> Receipt:

@@ -39,25 +39,17 @@ class Scorer:
         """The log odds of spam, without the prior."""
         return self.weigh(tokens, np.empty(len(tokens.keys), np.int32))[0]
 
-    def evidence_and_strongest(
-        self, tokens: Tokens, count: int, above: float
-    ) -> tuple[float, Strongest | None]:
-        """The strongest tokens take longer to find, so they are given only for evidence `above` this."""
+    def evidence_and_weights(self, tokens: Tokens, above: float) -> tuple[float, Floats | None]:
+        """Each token's weight takes longer to find, so those are given only for evidence `above` this."""
         weights = np.empty(len(tokens.keys))
         evidence = self.weigh(tokens, np.empty(len(weights), np.int32), weights, above)[0]
-        if evidence <= above:
-            return evidence, None
-        places = np.empty(count, np.intp)
-        places = places[: _heaviest(weights, places)]
-        return evidence, (tokens.lines_at(places), weights.take(places).tolist())
+        return evidence, weights if evidence > above else None
 
     def explain(self, tokens: Tokens) -> tuple[Floats, float]:
         """A weight for each key, and the rest: together they add up to the evidence."""
         weights = np.empty(len(tokens))
-        rest = self.weigh(tokens, np.empty(len(tokens), np.int32), weights, -math.inf)[0] - float(
-            weights.sum()
-        )
-        return weights, rest if abs(rest) > _ROUNDING else 0.0
+        evidence = self.weigh(tokens, np.empty(len(tokens), np.int32), weights, -math.inf)[0]
+        return weights, unexplained(evidence, weights)
 
     def weigh(
         self, tokens: Tokens, rows: Rows, weights: Floats = _NO_WEIGHTS, above: float = math.inf
@@ -73,6 +65,17 @@ class Scorer:
         if evidence > above:
             weights[:], weights[kept] = 0.0, own
         return evidence, 0.0, 0, 0, False
+
+
+def unexplained(evidence: float, weights: Floats) -> float:
+    rest = evidence - float(weights.sum())
+    return rest if abs(rest) > _ROUNDING else 0.0
+
+
+def strongest_of(tokens: Tokens, weights: Floats, count: int) -> Strongest:
+    places = np.empty(count, np.intp)
+    places = places[: _heaviest(weights, places)]
+    return tokens.lines_at(places), weights.take(places).tolist()
 
 
 @compiled

@@ -1,9 +1,8 @@
 """Compile or load every kernel of the tokenizer and the model, so that no request waits for one."""
 
-import math
-
 from bayesgate.mail.reading import Reading
 from bayesgate.model.model import Model
+from bayesgate.model.scorer import strongest_of
 from bayesgate.model.settings import ModelSettings
 from bayesgate.tokens import Tokens
 
@@ -14,5 +13,5 @@ def warm_up() -> None:
         model = Model(settings)
         for tokens in (model.tokenizer.tokenize(reading), Tokens.from_names({"warm": 1})):
             lesson = model.learn(tokens, True)
-            model.scorer().evidence_and_strongest(tokens, 1, -math.inf)
+            strongest_of(tokens, model.scorer().explain(tokens)[0], 1)
             model.unlearn(tokens, True, lesson)

@@ -1,9 +1,9 @@
 """The service as a door sees it, inside one worker: scores from memory, and all else from the keeper."""
 
 import asyncio
-import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, Concatenate, Final, NamedTuple, ParamSpec, TypeVar, cast
 
 from bayesgate.admin import reports
@@ -13,7 +13,7 @@ from bayesgate.ledger.intake import Report
 from bayesgate.log import log
 from bayesgate.mail import Reading, read_message
 from bayesgate.mail.reported import read_reported
-from bayesgate.model.scorer import Strongest
+from bayesgate.model.scorer import strongest_of
 from bayesgate.names import folded_name
 from bayesgate.runtime import node
 from bayesgate.runtime.access import Access
@@ -23,10 +23,9 @@ from bayesgate.runtime.report_queue import ReportQueue
 from bayesgate.runtime.rpc import RpcClient
 from bayesgate.runtime.sampler import Sampler
 from bayesgate.runtime.shared_model import SharedModelReader
-from bayesgate.runtime.stages import Stages
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.state import ScoringState
-from bayesgate.scoring.verdict import Explain, Verdict, is_flagged
+from bayesgate.scoring.verdict import Explain, Verdict
 from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Door
@@ -35,6 +34,7 @@ from bayesgate.tokens import Tokens
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+Item = TypeVar("Item")
 
 # Smaller inputs are read in about a millisecond: less than other callers would notice.
 INLINE_BYTES: Final = 256 * 1024
@@ -51,6 +51,14 @@ class Question(NamedTuple):
     explain: Explain = None
 
 
+async def in_turns(items: Iterable[Item]) -> AsyncIterator[Item]:
+    """The items of a batch, with pauses in which other callers are served."""
+    for count, item in enumerate(items, 1):
+        yield item
+        if count % _BATCH_SLICE == 0:
+            await asyncio.sleep(0)
+
+
 class Service:
     def __init__(
         self, settings: Settings, access: Access, shared: SharedModelReader, link: RpcClient
@@ -63,38 +71,27 @@ class Service:
         self._rpc = link
         self._reports = ReportQueue(lambda sent: self.ask(intake.take, sent))
         self.recorder = Recorder(settings, shared.counters, shared.spool)
-        self.stages = Stages()
         self._sampler = Sampler(self.ask)
-        self._aside = ThreadPoolExecutor(2)
+        self._threads = ThreadPoolExecutor(2)
 
     @property
     def acts_on_mail(self) -> bool:
         scoring = self.shared.latest().scoring
         return not (scoring.shortfall or scoring.policy.shadow)
 
-    async def aside(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        """Run slow work off the event loop."""
-        return await asyncio.get_running_loop().run_in_executor(self._aside, work, *arguments)
-
     async def sized(self, size: int, work: Callable[..., Result], *arguments: Any) -> Result:
-        """Run work on an input of `size` bytes: at once if that is small, else aside."""
+        """Run work on an input of `size` bytes: at once if that is small, else off the event loop."""
         if size > INLINE_BYTES:
-            return await self.aside(work, *arguments)
-        await self.stages.next
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
         return work(*arguments)
 
-    def read_now(self, raw: bytes) -> Reading:
-        return read_message(raw, self.settings.authserv_id)
-
-    def read_reported_now(self, raw: bytes, is_spam: bool = True) -> Reading:
-        """A wrapped or tagged copy is read as its original."""
-        return read_reported(raw, self.settings.authserv_id, is_spam=is_spam)
-
-    def read(self, raw: bytes) -> Awaitable[Reading]:
-        return self.sized(len(raw), self.read_now, raw)
+    async def read(self, raw: bytes) -> Reading:
+        return await self.sized(len(raw), read_message, raw, self.settings.authserv_id)
 
     async def read_reported(self, raw: bytes, is_spam: bool = True) -> Reading:
-        return await self.sized(len(raw), self.read_reported_now, raw, is_spam)
+        """A wrapped or tagged copy is read as its original."""
+        read = partial(read_reported, is_spam=is_spam)
+        return await self.sized(len(raw), read, raw, self.settings.authserv_id)
 
     async def score(
         self,
@@ -103,70 +100,45 @@ class Service:
         envelope: Envelope | None = None,
         threshold: float | None = None,
         explain: Explain = None,
+        *,
+        counted: bool = True,
     ) -> Verdict:
-        """Every door's one way to a verdict. A message with an envelope is a delivery."""
-        if explain is not None:
-            verdicts, _ = await self.classify_all([Question(reading, envelope, threshold, explain)], door)
-            return verdicts[0]
-        await self.stages.next
-        classifier, evidence, strongest = self._weigh(reading, None if envelope else math.inf)
-        await self.stages.next
-        if classifier is not self.shared.classifier:  # its look-ups have changed too
-            classifier, evidence, strongest = self._weigh(reading, -math.inf)
-        verdict = classifier.judge(reading, evidence, envelope, threshold)
-        await self.stages.next
-        if envelope and strongest is None and is_flagged(verdict):  # by a rule, say
-            *_, strongest = self._weigh(reading, -math.inf)
-        self._note(classifier, verdict, reading, strongest, door, envelope)
-        await self.stages.next
-        self.recorder.hand_over()
-        return verdict
-
-    async def classify_all(
-        self, questions: Sequence[Question], door: Door = "http"
-    ) -> tuple[list[Verdict], ScoringState]:
-        """All from one revision. Other callers are served while the tokens are made."""
-        tokenizer = self.shared.latest().tokenizer
-        tokens: list[Tokens] = []
-        for question in questions:
-            tokens.append(tokenizer.tokenize(question.reading))
-            if len(tokens) % _BATCH_SLICE == 0:
-                await asyncio.sleep(0)
-        verdicts = []
-        with self.shared as classifier:
-            if classifier.tokenizer is not tokenizer:
-                tokens = [classifier.tokenizer.tokenize(question.reading) for question in questions]
-            for each, (reading, envelope, threshold, explain) in zip(tokens, questions, strict=True):
-                verdicts.append(verdict := classifier.classify(reading, each, envelope, threshold, explain))
-                strongest = None
-                if envelope and is_flagged(verdict):
-                    _, strongest = classifier.scorer.evidence_and_strongest(each, LOGGED_TOKENS, -math.inf)
-                self._note(classifier, verdict, reading, strongest, door, envelope)
-        self.recorder.hand_over()
-        return verdicts, classifier.scoring
-
-    def _weigh(self, reading: Reading, above: float | None) -> tuple[Classifier, float, Strongest | None]:
-        """The strongest tokens come with evidence `above` this, or for None with any that would flag."""
+        """A message with an envelope is a delivery. If not `counted`, its verdict leaves no trace."""
         tokenizer = self.shared.tokenizer
         tokens = tokenizer.tokenize_in_place(reading)
         with self.shared as classifier:
             if classifier.tokenizer is not tokenizer:
                 tokens = classifier.tokenizer.tokenize_in_place(reading)
-            above = classifier.flagging_evidence if above is None else above
-            return classifier, *classifier.scorer.evidence_and_strongest(tokens, LOGGED_TOKENS, above)
+            question = Question(reading, envelope, threshold, explain)
+            verdict = self._answer(classifier, question, tokens, door if counted else None)
+        self.recorder.hand_over()
+        return verdict
 
-    def _note(
-        self,
-        classifier: Classifier,
-        verdict: Verdict,
-        reading: Reading,
-        strongest: Strongest | None,
-        door: Door,
-        envelope: Envelope | None,
-    ) -> None:
-        self.recorder.record(verdict, reading, strongest, door, envelope)
-        if envelope:
-            self._sampler.offer(classifier, verdict, reading, envelope)
+    async def score_all(self, questions: Sequence[Question]) -> tuple[list[Verdict], ScoringState]:
+        """All from one revision. Other callers are served while the tokens are made."""
+        tokenizer = self.shared.latest().tokenizer
+        tokens = [tokenizer.tokenize(question.reading) async for question in in_turns(questions)]
+        with self.shared as classifier:
+            if classifier.tokenizer is not tokenizer:
+                tokens = [classifier.tokenizer.tokenize(question.reading) for question in questions]
+            verdicts = [
+                self._answer(classifier, *pair, "http") for pair in zip(questions, tokens, strict=True)
+            ]
+        self.recorder.hand_over()
+        return verdicts, classifier.scoring
+
+    def _answer(
+        self, classifier: Classifier, question: Question, tokens: Tokens, door: Door | None
+    ) -> Verdict:
+        """The one way to a verdict. It is counted, logged and sampled only with a `door`."""
+        reading, envelope, threshold, explain = question
+        verdict, weights = classifier.assess(reading, tokens, envelope, threshold, explain)
+        if door:
+            strongest = None if weights is None else strongest_of(tokens, weights, LOGGED_TOKENS)
+            self.recorder.record(verdict, reading, strongest, door, envelope)
+            if envelope and envelope.trusted:
+                self._sampler.offer(classifier, verdict, reading, envelope)
+        return verdict
 
     async def flush(self) -> None:
         """Hand the keeper all that waits in this worker. Call it before stopping."""

@@ -6,11 +6,13 @@ sender, and last the score. Of several recipients' outcomes, the mildest holds.
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 import numpy as np
 
 from bayesgate.mail import Reading
+from bayesgate.model.scorer import unexplained
 from bayesgate.names import folded_name
 from bayesgate.odds import logit, sigmoid
 from bayesgate.scoring.state import Lookups, ScoringState
@@ -21,6 +23,7 @@ from bayesgate.senders.rules import rule_for
 
 if TYPE_CHECKING:
     from bayesgate.model import Scorer
+    from bayesgate.model.table import Floats
     from bayesgate.tokens import Tokenizer, Tokens
 
 # The string that every spam filter flags, so that an install can be tested.
@@ -47,7 +50,7 @@ class Classifier:
         self.prior = scorer.trained_prior if scoring.prior is None else scoring.prior
         self._prior_log_odds = logit(self.prior)
         self.prior_shift = self._prior_log_odds - logit(scorer.trained_prior)
-        self.flagging_evidence = logit(scoring.threshold.probability) - self._prior_log_odds
+        self._flagging_evidence = logit(scoring.threshold.probability) - self._prior_log_odds
         causes = ("shadow mode: no mail is acted on" if scoring.policy.shadow else None, scoring.shortfall)
         self._notice = "; ".join(filter(None, causes))
 
@@ -59,11 +62,28 @@ class Classifier:
         threshold: float | None = None,
         explain: Explain = None,
     ) -> Verdict:
-        evidence = self.scorer.evidence(tokens)
-        verdict = self.judge(reading, evidence, envelope, threshold)
+        return self.assess(reading, tokens, envelope, threshold, explain)[0]
+
+    def assess(
+        self,
+        reading: Reading,
+        tokens: Tokens,
+        envelope: Envelope | None,
+        threshold: float | None,
+        explain: Explain,
+    ) -> tuple[Verdict, Floats | None]:
+        """The tokens' weights come too if they are explained, or if they flag a delivery."""
+        above = math.inf
         if explain is not None:
-            self._explain(verdict, tokens, explain, verdict["log_odds"] - (self._prior_log_odds + evidence))
-        return verdict
+            above = -math.inf
+        elif envelope:
+            above = self._flagging_evidence if threshold is None else logit(threshold) - self._prior_log_odds
+        evidence, weights = self.scorer.evidence_and_weights(tokens, above)
+        verdict = self.judge(reading, evidence, envelope, threshold)
+        if explain is not None and weights is not None:
+            shift = verdict["log_odds"] - (self._prior_log_odds + evidence)
+            self._explain(verdict, tokens, weights, explain, unexplained(evidence, weights) + shift)
+        return verdict, weights
 
     def judge(
         self, reading: Reading, evidence: float, envelope: Envelope | None, threshold: float | None
@@ -154,12 +174,11 @@ class Classifier:
         return _Outcome("accept", min(bar, 0.0) - 1, "own_report")
 
     def _explain(
-        self, verdict: Verdict, tokens: Tokens, how_many: int | Literal["all"], shift: float
+        self, verdict: Verdict, tokens: Tokens, weights: Floats, how_many: int | Literal["all"], rest: float
     ) -> None:
-        weights, rest = self.scorer.explain(tokens)
         order = np.argsort(-np.abs(weights), kind="stable")
         shown = len(order) if how_many == "all" else min(how_many, int(np.count_nonzero(weights)))
         listed = zip(tokens.at(order[:shown]).names(), weights[order[:shown]].tolist(), strict=True)
         verdict["evidence"] = [{"token": name, "weight": weight} for name, weight in listed]
         verdict["prior_log_odds"] = self._prior_log_odds
-        verdict["other_log_odds"] = rest + float(weights[order[shown:]].sum()) + shift
+        verdict["other_log_odds"] = rest + float(weights[order[shown:]].sum())

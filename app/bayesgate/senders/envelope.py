@@ -11,3 +11,6 @@ class Envelope(NamedTuple):
     client: str = ""  # the sending host's address
     queue_id: str = ""
     user: str = ""  # who logged in to send it, which makes it outgoing mail
+    # The caller showed a token, or used the milter or spamd. Only then is personal state read or
+    # written, and the message self-learned.
+    trusted: bool = False

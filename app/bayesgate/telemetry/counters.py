@@ -21,6 +21,7 @@ SCORE_SUM: Final = next(_cell)
 LATENCIES: Final = [next(_cell) for _ in range(len(LATENCY_BOUNDS) + 1)]
 LATENCY_SUM: Final = next(_cell)
 SHED: Final = next(_cell)
+TOKENLESS: Final = next(_cell)
 UNLOGGED: Final = next(_cell)
 WIDTH: Final = next(_cell)
 
@@ -45,6 +46,9 @@ class Counters:
         self._row[UNSCORED[door]] += 1
         if reason == "unauthorized":
             self._row[UNAUTHORIZED[door]] += 1
+
+    def tokenless(self) -> None:
+        self._row[TOKENLESS] += 1
 
     def unlogged(self) -> None:
         self._row[UNLOGGED] += 1

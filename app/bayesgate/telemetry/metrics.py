@@ -68,6 +68,7 @@ def render(
         _counter("verdicts", "Messages scored.", ["version", "door", "action", "would_be"], verdicts),
         _counter("unscored", "Messages let through unread.", ["door"], unscored),
         _counter("unauthorized", "Messages let through for lack of the score token.", ["door"], unauthorized),
+        _counter("tokenless_deliveries", "Deliveries with no token.", [], {(): total[counters.TOKENLESS]}),
         _counter("deliveries_dropped", "Records left out of the delivery log.", ["cause"], dropped),
         _counter("shed", "Requests refused past capacity.", [], {(): total[counters.SHED]}),
         _counter("reports", "Reports recorded.", ["label", "status"], reports),

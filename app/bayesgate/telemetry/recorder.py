@@ -41,6 +41,8 @@ class Recorder:
         action = verdict["action"]
         would_be = verdict.get("would_be", action)
         self._counters.verdict(door, action, would_be, verdict["spam_probability"])
+        if envelope and not envelope.trusted:
+            self._counters.tokenless()
         flagged = would_be != "accept"
         # What `records.row_of` takes.
         noted: tuple[Any, ...] = (

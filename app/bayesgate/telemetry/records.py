@@ -58,7 +58,7 @@ def row_of(noted: tuple[Any, ...]) -> tuple[Any, ...]:
     if not delivery:
         return (at, key, *_ABOUT_NO_DELIVERY, orjson.dumps(facts))
     (*decision, strongest), action, would_be, from_header, authentication, *envelope = delivery
-    recipients, sender, client, queue_id, user = envelope
+    recipients, sender, client, queue_id, user, _trusted = envelope
     lines, weights = strongest or (b"", ())
     evidence = list(zip(lines.decode().split("\n"), weights, strict=False))
     if user:

@@ -77,7 +77,9 @@ class Message:
         # The usual name for a port that only the site's own users and programs can send through.
         if not user and session.macros.get(b"{daemon_name}") == b"ORIGINATING":
             user = sender or "mailer-daemon"
-        return Envelope(tuple(self.recipients), sender, text(session.client), text(self._queue_id), user)
+        return Envelope(
+            tuple(self.recipients), sender, text(session.client), text(self._queue_id), user, trusted=True
+        )
 
     def take_content(self, session: Session) -> bytes:
         """With the two fields that a mail server adds out of a milter's sight: reported copies have them."""

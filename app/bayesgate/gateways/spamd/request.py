@@ -118,6 +118,7 @@ def envelope_of(request: SpamdRequest, raw: bytes, access: Access) -> Envelope:
         address(written.get("sender", b"")),
         text(written.get("client", b"")),
         text(written.get("id") or _received_id(raw)),
+        trusted=True,
     )
 
 
