@@ -31,7 +31,6 @@ from sqlalchemy import (
 )
 
 from bayesgate.store.databases.database import Database
-from bayesgate.store.databases.prepared import Prepared, driver_cursor
 
 MOST_COPIES: Final = 200
 MOST_DROPPED_AT_ONCE: Final = 10_000
@@ -68,10 +67,9 @@ _INSERT_ARRAYS: Final = (
     "INSERT INTO deliveries SELECT * FROM "
     f"unnest(%b::bigint[], %b::float8[], %b::bigint[], {'%s::text[], ' * 7} %b::bytea[], %b::bytea[])"
 )
-_TAKE_IDS: Final = Prepared(update(_ids).values(last=_ids.c.last + bindparam("count")).returning(_ids.c.last))
-_COPIES: Final = Prepared(
-    text(
-        f"""WITH RECURSIVE segments(number) AS (
+_TAKE_IDS: Final = update(_ids).values(last=_ids.c.last + bindparam("count")).returning(_ids.c.last)
+_COPIES: Final = text(
+    f"""WITH RECURSIVE segments(number) AS (
         SELECT (SELECT min(id) FROM deliveries) >> {_SEGMENT_BITS}
         UNION ALL SELECT number + 1 FROM segments
         WHERE number < (SELECT max(id) FROM deliveries) >> {_SEGMENT_BITS}
@@ -79,10 +77,6 @@ _COPIES: Final = Prepared(
     SELECT id, at, recipients, facts FROM deliveries
     WHERE (id >> {_SEGMENT_BITS}) IN (SELECT number FROM segments) AND message_key IN (:first, :second)
     ORDER BY coalesce(recipients, '') LIKE :mailbox DESC, id DESC LIMIT {MOST_COPIES}"""
-    )
-    .columns(deliveries.c.id, deliveries.c.at, deliveries.c.recipients, deliveries.c.facts)
-    .subquery()
-    .select()
 )
 
 
@@ -109,14 +103,13 @@ def create(database: Database, *, ids_after: int) -> None:
 def append(db: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
     """Each row holds the columns after `id`. A power cut may lose it: the commit waits for no disk."""
     is_sqlite = db.dialect.name == "sqlite"
-    cursor = driver_cursor(db)
-    cursor.execute("PRAGMA synchronous=NORMAL" if is_sqlite else "SET LOCAL synchronous_commit=off")
-    last = _TAKE_IDS.scalar(db, count=len(rows))
+    db.exec_driver_sql("PRAGMA synchronous=NORMAL" if is_sqlite else "SET LOCAL synchronous_commit=off")
+    last = db.execute(_TAKE_IDS, {"count": len(rows)}).scalar_one()
     numbered = [(id, *row) for id, row in enumerate(rows, last - len(rows) + 1)]
     if is_sqlite:
-        cursor.executemany(_INSERT, numbered)
+        db.exec_driver_sql(_INSERT, numbered)
     else:
-        cursor.execute(_INSERT_ARRAYS, tuple(map(list, zip(*numbered, strict=True))))
+        db.exec_driver_sql(_INSERT_ARRAYS, tuple(map(list, zip(*numbered, strict=True))))
     db.commit()
 
 
@@ -145,7 +138,7 @@ def drop_all(db: Connection) -> None:
 def copies(db: Connection, keys: tuple[int, int], mailbox: str) -> list[Copy]:
     """The newest verdicts on a message, and first those that may have been for `mailbox`."""
     login = mailbox.partition("@")[0].replace("\\", "_")
-    rows = _COPIES.rows(db, first=keys[0], second=keys[1], mailbox=f"% {login}@%")
+    rows = db.execute(_COPIES, {"first": keys[0], "second": keys[1], "mailbox": f"% {login}@%"})
     return [Copy(*row) for row in rows]
 
 

@@ -9,7 +9,6 @@ from typing import Any, Final, NamedTuple
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from bayesgate.errors import ConflictError, DamagedStoreError
-from bayesgate.store.databases.prepared import Prepared, driver_cursor
 from bayesgate.store.schema import STORE_FORMAT, head, ledger, readings
 
 
@@ -93,18 +92,18 @@ _PAGE_ROWS: Final = 500
 # A node that freezes while it holds the head row loses it before another writer gives up waiting.
 _FROZEN_AFTER: Final = "50s"
 
-_READ_HEAD: Final = Prepared(select(head))
-_LOCK_HEAD: Final = Prepared(
+_READ_HEAD: Final = select(head)
+_LOCK_HEAD: Final = (
     select(head)
     .where(func.set_config("idle_in_transaction_session_timeout", _FROZEN_AFTER, True).is_not(None))
     .with_for_update()
 )
-_WRITE_HEAD: Final = Prepared(update(head).values({name: bindparam(name) for name in Head._fields[2:]}))
-_APPEND: Final = Prepared(insert(ledger))
-_KEEP_READING: Final = Prepared(insert(readings))
-_READING: Final = Prepared(select(readings.c.content).where(readings.c.report_id == bindparam("report_id")))
-_CHAIN_AT: Final = Prepared(select(ledger.c.chain).where(ledger.c.revision == bindparam("revision")))
-_STEPS: Final = Prepared(
+_WRITE_HEAD: Final = update(head)
+_APPEND: Final = insert(ledger)
+_KEEP_READING: Final = insert(readings)
+_READING: Final = select(readings.c.content).where(readings.c.report_id == bindparam("report_id"))
+_CHAIN_AT: Final = select(ledger.c.chain).where(ledger.c.revision == bindparam("revision"))
+_STEPS: Final = (
     select(*(ledger.c[name] for name in Step._fields[:-1]), readings.c.content, ledger.c.revoked_in)
     .outerjoin_from(ledger, readings, readings.c.report_id == ledger.c.report_id)
     .where(ledger.c.revision.between(bindparam("first"), bindparam("last")))
@@ -127,14 +126,14 @@ def _checked(rows: Sequence[Any]) -> Head:
 
 
 def read_head(db: Connection) -> Head:
-    return _checked(_READ_HEAD.rows(db))
+    return _checked(db.execute(_READ_HEAD).all())
 
 
 def lock_head(db: Connection) -> Head:
     """Shut out other writers until the transaction ends. It must be the transaction's first write."""
     if db.dialect.name != "sqlite":
-        return _checked(_LOCK_HEAD.rows(db))
-    driver_cursor(db).execute("BEGIN IMMEDIATE")
+        return _checked(db.execute(_LOCK_HEAD).all())
+    db.exec_driver_sql("BEGIN IMMEDIATE")
     return read_head(db)
 
 
@@ -143,7 +142,7 @@ def insert_head(db: Connection, first: Head) -> None:
 
 
 def write_head(db: Connection, new: Head) -> None:
-    _WRITE_HEAD.write(db, [new._asdict()])
+    db.execute(_WRITE_HEAD, {name: getattr(new, name) for name in Head._fields[2:]})
 
 
 def continues(db: Connection, known: Head, current: Head) -> bool:
@@ -152,27 +151,29 @@ def continues(db: Connection, known: Head, current: Head) -> bool:
         return False
     if known.revision == current.revision:
         return known.chain == current.chain
-    return bool(_CHAIN_AT.scalar(db, revision=known.revision) == known.chain)
+    return bool(db.scalar(_CHAIN_AT, {"revision": known.revision}) == known.chain)
 
 
 def append(db: Connection, entries: Sequence[Entry]) -> None:
-    _APPEND.write(db, [entry._asdict() for entry in entries])
+    if entries:
+        db.execute(_APPEND, [entry._asdict() for entry in entries])
 
 
 def keep_readings(db: Connection, contents: Mapping[int, bytes]) -> None:
-    _KEEP_READING.write(db, [{"report_id": id, "content": content} for id, content in contents.items()])
+    if contents:
+        db.execute(_KEEP_READING, [{"report_id": id, "content": content} for id, content in contents.items()])
 
 
 def reading_of(db: Connection, report_id: int) -> bytes | None:
     """None once the text has expired."""
-    content: bytes | None = _READING.scalar(db, report_id=report_id)
+    content: bytes | None = db.scalar(_READING, {"report_id": report_id})
     return content
 
 
 def steps(db: Connection, first: int, last: int, *, as_of: int) -> Iterator[Step]:
     """The steps from `first` to `last`, less the reports that were revoked by revision `as_of`."""
     for start in range(first, last + 1, _PAGE_ROWS):
-        page = _STEPS.rows(db, first=start, last=min(last, start + _PAGE_ROWS - 1))
+        page = db.execute(_STEPS, {"first": start, "last": min(last, start + _PAGE_ROWS - 1)}).all()
         for *fields, revoked_in in page:
             step = Step(*fields)
             if step.kind in STEP_KINDS and (revoked_in is None or revoked_in > as_of):

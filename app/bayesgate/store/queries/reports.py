@@ -20,7 +20,6 @@ from sqlalchemy import (
 
 from bayesgate.clock import spelled
 from bayesgate.names import SELF
-from bayesgate.store.databases.prepared import Prepared
 from bayesgate.store.queries.ledger import REPORT_KINDS, STEP_KINDS, Entry, Kind
 from bayesgate.store.schema import ledger, readings
 
@@ -128,18 +127,19 @@ def set_status(db: Connection, which: Selection, status: Status) -> None:
 
 
 _ENTRIES: Final = select(*(ledger.c[name] for name in Entry._fields))
-_ABOUT_MESSAGE: Final = Prepared(_ENTRIES.where(ledger.c.identity == bindparam("identity")))
-_BY_REQUEST: Final = Prepared(_ENTRIES.where(ledger.c.request_id == bindparam("request_id")))
+_ABOUT_MESSAGE: Final = _ENTRIES.where(ledger.c.identity == bindparam("identity"))
+_BY_REQUEST: Final = _ENTRIES.where(ledger.c.request_id == bindparam("request_id"))
 
 
 def about(db: Connection, identity: bytes) -> list[Entry]:
     """Every report of one message, oldest first."""
-    entries = (Entry(*row) for row in _ABOUT_MESSAGE.rows(db, identity=identity))
+    entries = (Entry(*row) for row in db.execute(_ABOUT_MESSAGE, {"identity": identity}))
     return sorted(entry for entry in entries if entry.kind in REPORT_KINDS)
 
 
 def by_request(db: Connection, request_id: str) -> Entry | None:
-    return next((Entry(*row) for row in _BY_REQUEST.rows(db, request_id=request_id)), None)
+    row = db.execute(_BY_REQUEST, {"request_id": request_id}).first()
+    return None if row is None else Entry(*row)
 
 
 class Use(NamedTuple):

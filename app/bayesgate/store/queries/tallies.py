@@ -12,7 +12,6 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, fun
 
 from bayesgate.clock import HOUR
 from bayesgate.store.databases.database import upsert_into
-from bayesgate.store.databases.prepared import Prepared
 from bayesgate.store.queries.reports import Status
 from bayesgate.store.schema import head, ledger, tallies
 from bayesgate.store.schema import reported_verdicts as reported
@@ -51,7 +50,7 @@ _IS_MISTAKE: Final = (
         _stands(_later),
     )
 )
-_ADD: Final = Prepared(insert(reported))
+_ADD: Final = insert(reported)
 _ABOUT: Final = select(reported).where(
     reported.c.verdict_id.in_(bindparam("ids", expanding=True)), _stands(reported)
 )
@@ -63,7 +62,7 @@ _RECENT_MISTAKES: Final = (
 
 
 def add(db: Connection, row: ReportedVerdict) -> None:
-    _ADD.write(db, [row._asdict()])
+    db.execute(_ADD, row._asdict())
 
 
 def holds(db: Connection, report_id: int, verdict_id: int) -> bool:
