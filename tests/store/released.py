@@ -1,4 +1,4 @@
-"""The files that release 0.1.0 wrote, and ways to compare today's service with its answers."""
+"""The files that earlier releases wrote, and ways to compare today's service with their answers."""
 
 import base64
 import gzip
@@ -14,22 +14,40 @@ from sqlalchemy import MetaData, select
 from bayesgate.store.store import open_store
 from tests.store.made_up_mail import probes
 
-FOLDER = Path(__file__).with_name("release_0_1_0")
-ANSWERS = json.loads((FOLDER / "answers.json").read_text())
-NAMED = ANSWERS["named"]
-LAST_WRITTEN = datetime.fromisoformat(ANSWERS["/admin/feedback"]["reports"][0]["at"]).timestamp()
-
 _THRESHOLD, _ITS_LOG_ODDS = 0.7, 0.8473
 _PROBES = [{"raw_base64": base64.b64encode(probe).decode()} for probe in probes()]
 
 
-def laid_out(folder, database_url):
-    if database_url:
-        with psycopg.connect(database_url, client_encoding="UTF8") as connection:
-            connection.execute(gzip.decompress((FOLDER / "postgres.sql.gz").read_bytes()))
-    else:
-        shutil.copytree(FOLDER / "store", folder)
-    return {"store": folder, "database_url": database_url}
+class Release:
+    def __init__(self, version, store_format):
+        self.version, self.format = version, store_format
+        self.folder = Path(__file__).with_name(f"release_{version.replace('.', '_')}")
+        self.answers = json.loads((self.folder / "answers.json").read_text())
+        self.named = self.answers["named"]
+        newest_report = self.answers["/admin/feedback"]["reports"][0]
+        self.last_written = datetime.fromisoformat(newest_report["at"]).timestamp()
+
+    def __repr__(self):
+        return self.version
+
+    def laid_out(self, folder, database_url):
+        if database_url:
+            with psycopg.connect(database_url, client_encoding="UTF8") as connection:
+                connection.execute(gzip.decompress((self.folder / "postgres.sql.gz").read_bytes()))
+        else:
+            shutil.copytree(self.folder / "store", folder)
+        return {"store": folder, "database_url": database_url}
+
+    def answers_on(self, database_url):
+        return self.answers | (self.answers.get("on_postgres", {}) if database_url else {})
+
+    def agreement(self, server, state):
+        """The share of the probes that get the label which the release gave them in that state."""
+        pairs = zip(verdicts(server), self.answers["log_odds"][state], strict=True)
+        return sum((now["label"] == "spam") == (then >= _ITS_LOG_ODDS) for now, then in pairs) / len(_PROBES)
+
+
+RELEASES = RELEASE_0_1_0, RELEASE_0_2_0 = Release("0.1.0", store_format=1), Release("0.2.0", store_format=2)
 
 
 def verdicts(server):
@@ -38,12 +56,6 @@ def verdicts(server):
 
 def log_odds(server):
     return [verdict["log_odds"] for verdict in verdicts(server)]
-
-
-def agreement(server, state):
-    """The share of the probes that get the label which the release gave them in that state."""
-    pairs = zip(verdicts(server), ANSWERS["log_odds"][state], strict=True)
-    return sum((now["label"] == "spam") == (then >= _ITS_LOG_ODDS) for now, then in pairs) / len(_PROBES)
 
 
 def contents(store, database_url):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.harness import Server, require_program, run_cli
 from tests.service.sample_mail import message, scores, teach
-from tests.store.released import contents, laid_out
+from tests.store.released import RELEASE_0_1_0, contents
 
 pytestmark = pytest.mark.slow
 
@@ -80,7 +80,7 @@ def test_a_node_follows_a_switch_that_it_has_no_room_to_cache(disk, start_server
 
 
 def test_an_upgrade_without_room_for_its_backup_changes_nothing(disk):
-    settings = laid_out(disk / "store", None)
+    settings = RELEASE_0_1_0.laid_out(disk / "store", None)
     before = contents(**settings)
     (disk / "last").write_bytes(bytes(200_000))
     fill(disk)

@@ -14,7 +14,7 @@ from bayesgate.store.store import open_store
 from tests.harness import eventually, run_cli
 from tests.service.sample_mail import scores, teach
 from tests.store.between import Relay, pgbouncer
-from tests.store.released import FOLDER
+from tests.store.released import RELEASE_0_1_0
 
 pytestmark = pytest.mark.slow
 
@@ -27,7 +27,7 @@ def impatient(monkeypatch):
 @pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
 def test_any_name_is_kept_in_any_encoding(start_server, postgres, tmp_path, encoding):
     settings = {"store": tmp_path / "store", "database_url": postgres.new_database(encoding)}
-    run_cli("restore", FOLDER / "store.backup", **settings)
+    run_cli("restore", RELEASE_0_1_0.folder / "store.backup", **settings)
     server = start_server(**settings, retention_days=1e5)
     for name in ("josé", "王芳", "ünal 王 🙂"):
         first = server.report(f"发票 from {name}", "spam", reporter=name)
@@ -64,7 +64,7 @@ def test_a_bad_url_is_refused_without_its_password(tmp_path, url):
 
 def test_a_cluster_runs_through_pgbouncer_in_transaction_mode(start_server, postgres, tmp_path):
     with pgbouncer(postgres.new_database(), postgres.port, tmp_path) as url:
-        run_cli("restore", FOLDER / "store.backup", store=tmp_path / "a", database_url=url)
+        run_cli("restore", RELEASE_0_1_0.folder / "store.backup", store=tmp_path / "a", database_url=url)
         first, second = (
             start_server(store=tmp_path / name, database_url=url, retention_days=1e5) for name in "ab"
         )

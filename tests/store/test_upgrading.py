@@ -14,7 +14,12 @@ from bayesgate.store import migrations, opening, schema, upkeep
 from bayesgate.store.store import open_store
 from tests.harness import eventually, run_cli
 from tests.store.killing import killed_at
-from tests.store.released import contents, cut_to
+from tests.store.released import RELEASES, contents, cut_to
+
+
+@pytest.fixture(params=[each for each in RELEASES if each.format < schema.STORE_FORMAT], ids=str)
+def release(request):
+    return request.param
 
 
 def opened(settings):
@@ -41,20 +46,23 @@ def test_a_failed_upgrade_changes_nothing(released_store, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_killed_upgrade_changes_nothing_and_is_done_at_the_next_start(released_store):
+def test_a_killed_upgrade_changes_nothing_and_is_done_at_the_next_start(release, released_store):
     before = contents(**released_store)
-    for moment in ("bayesgate.store.files.publish", "bayesgate.store.migrations.folded_name"):
-        killed_at(moment, "models", "list", **released_store)
+    moments = ["files.publish", "migrations.migrate_rows"]
+    if release.format == 1:
+        moments.append("migrations.folded_name")
+    for moment in moments:
+        killed_at(f"bayesgate.store.{moment}", "models", "list", **released_store)
         assert contents(**released_store) == before
     opened(released_store)
     assert format_in(released_store) == schema.STORE_FORMAT
 
 
-def test_nodes_that_start_together_upgrade_once(released_store):
+def test_nodes_that_start_together_upgrade_once(release, released_store):
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(opened, [released_store] * 4))
     assert format_in(released_store) == schema.STORE_FORMAT
-    assert run_cli("downgrade", **released_store) and format_in(released_store) == 1
+    assert run_cli("downgrade", **released_store) and format_in(released_store) == release.format
 
 
 def test_an_upgraded_store_has_the_tables_of_a_new_one(released_store):
