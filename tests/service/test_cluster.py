@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from bayesgate.ledger.keeper import Keeper
+from bayesgate.operations import SaveVersion
 from bayesgate.settings import Settings
 from bayesgate.versions import catalog
 from tests.harness import eventually, run_cli
@@ -64,5 +65,5 @@ def test_nodes_agree_after_the_database_is_put_back_from_an_older_copy(start_ser
             teach(server, range(20, 26))
             expected = scores(server)
             paused.store.database.close()
-            catalog.save(paused, "paused")
+            catalog.save(paused, SaveVersion())
         assert scores(server.restart()) == expected and "ledger_rewound" in server.log

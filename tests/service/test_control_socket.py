@@ -9,16 +9,17 @@ import sys
 import pytest
 
 from bayesgate.errors import NotFoundError
-from bayesgate.runtime.control_client import KEYS_NAME, Keys, running_service
+from bayesgate.operations import SetPrior, ShowVersion
+from bayesgate.runtime.control_client import Keys, running_service
 
 
 def test_a_command_gets_results_and_refusals_for_as_long_as_the_service_runs(start_server):
     server = start_server()
     with running_service(server.store) as service:
-        assert service.call("bayesgate.admin.controls:set_prior", "shell", 0.25)["overridden"]
+        assert service.call(SetPrior(spam_prior=0.25))["overridden"]
         assert server.call("GET", "/prior")["spam_prior"] == 0.25
         with pytest.raises(NotFoundError, match="v99"):
-            service.call("bayesgate.versions.catalog:show", "v99", top=1)
+            service.call(ShowVersion(version="v99"))
     server.stop()
     with running_service(server.store) as service:
         assert service is None
@@ -31,8 +32,8 @@ def test_a_copy_of_the_store_does_not_reach_the_service(start_server, tmp_path):
 
 def test_nothing_is_run_without_the_password(start_server):
     server = start_server()
-    keys = Keys(*(server.store / KEYS_NAME).read_bytes().split())
-    call = pickle.dumps(("bayesgate.admin.controls:set_prior", ("shell", 0.25), {}))
+    keys = Keys.of(server.store)
+    call = pickle.dumps(SetPrior(spam_prior=0.25))
     with socket.socket(socket.AF_UNIX) as caller, pytest.raises(ConnectionError):
         caller.connect(keys.address(server.store))
         caller.sendall(keys.name + call)

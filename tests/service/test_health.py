@@ -7,6 +7,7 @@ import pytest
 
 from bayesgate.admin import controls
 from bayesgate.ledger.keeper import Keeper
+from bayesgate.operations import PatchPolicy
 from bayesgate.runtime import shared_model
 from bayesgate.runtime.node import Node
 from bayesgate.settings import Settings
@@ -15,7 +16,7 @@ from tests.harness import eventually
 
 def set_shadow_from_elsewhere(server):
     keeper = Keeper(Settings(store=server.store))
-    revision = controls.patch_policy(keeper, "test", {"shadow": True})["revision"]
+    revision = controls.patch_policy(keeper, PatchPolicy(shadow=True))["revision"]
     keeper.store.database.close()
     return revision
 

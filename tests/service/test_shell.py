@@ -1,12 +1,15 @@
 import json
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import pytest
 
-from bayesgate.runtime.presence import Presence
+from bayesgate.ledger.keeper import Keeper
+from bayesgate.runtime.control_socket import ControlSocket
 from bayesgate.runtime.shell import keeping
+from bayesgate.settings import Settings
 from bayesgate.versions import switching
 from tests.harness import Server, bearer, environment, eventually, run_cli
 from tests.service.history import in_keeper
@@ -147,9 +150,9 @@ def test_the_policy_is_checked_against_the_settings_of_the_service(start_server)
 def test_a_command_fails_if_the_service_does_not_take_its_change(start_server, monkeypatch):
     server = start_server("--no-starter")
     server.stop()
-    monkeypatch.setattr("bayesgate.runtime.presence._WAIT_SECONDS", 0)
-    with closing(Presence(server.store)) as stuck:
-        stuck.note_trouble("its table is damaged")
+    monkeypatch.setattr("bayesgate.runtime.control_client._FOLLOW_SECONDS", 0)
+    with closing(ControlSocket(Keeper(Settings(store=server.store)), threading.Event())) as stuck:
+        stuck.note(None, "its table is damaged")
         assert answer(server, "models", "status")["model_version"] == "v1"
         failed = shell(server, "models", "policy", "--shadow", check=False)
     assert (failed.returncode, failed.stdout) == (1, "")
@@ -161,7 +164,7 @@ def test_a_service_that_cannot_load_its_model_does_not_seem_to_take_a_change(sta
     version = train(server)
     in_keeper(server, _switch_behind_its_back, version)
     eventually(lambda: '"event":"trouble"' in server.log)
-    monkeypatch.setattr("bayesgate.runtime.presence._WAIT_SECONDS", 0.3)
+    monkeypatch.setattr("bayesgate.runtime.control_client._FOLLOW_SECONDS", 0.3)
     failed = shell(server, "models", "policy", "--shadow", check=False)
     assert not server.call("GET", "/admin/policy")["shadow"]
     assert failed.returncode == 1 and "NOT taken" in failed.stderr and version in failed.stderr
@@ -178,7 +181,7 @@ def _switch_behind_its_back(node, version):
 def test_a_person_is_asked_before_a_rollback_stops_filtering(start_server, monkeypatch, reply, live):
     server = start_server("--no-starter", enforce_after=10)
     train(server, "--activate")
-    monkeypatch.setattr("bayesgate.cli.switching._is_at_a_terminal", lambda: True)
+    monkeypatch.setattr("bayesgate.cli.commands._is_at_a_terminal", lambda: True)
     done = shell(server, "models", "rollback", input=f"{reply}\n", check=False)
     assert "filtering would stop" in done.stderr
     assert server.score("lunch")["model_version"] == live
@@ -187,14 +190,14 @@ def test_a_person_is_asked_before_a_rollback_stops_filtering(start_server, monke
 def test_a_number_out_of_range_is_refused(start_server):
     server = start_server("--no-starter")
     for command, cause in {
-        "models stats --hours 99999999999999999999": "--hours",
-        "models history --before 99999999999999999999": "--before",
-        "models history --limit 99999999999999999999": "--limit",
-        "feedback list --before -99999999999999999999": "--before",
+        "models stats --hours 99999999999999999999": "hours: ",
+        "models history --before 99999999999999999999": "before: ",
+        "models history --limit 99999999999999999999": "limit: ",
+        "feedback list --before -99999999999999999999": "before: ",
         "models decay 0": "factor must be",
         "models prior nan": "spam_prior must be",
         "models policy --false-positive-budget 5": "false_positive_budget must be",
-        "models policy --block-threshold high": "block_threshold must be",
+        "models policy --block-threshold high": "block_threshold",
         "models policy --threshold 0.9 --auto-threshold": "give either",
     }.items():
         refused = shell(server, *command.split(), check=False)

@@ -20,9 +20,10 @@ def test_a_switch_is_exact_and_loses_nothing(start_empty):
 
     landing = server.call("POST", "/admin/rollback", dry_run=True)["model_version"]
     assert scores(server) == as_trained
+    last_switch = server.call("GET", "/admin/models")["last_switch"]
     assert server.admin.post("/admin/rollback", json={"expected_target": "v1"}).status_code == 409
-    assert server.call("POST", "/admin/rollback", expected_version=trained)["model_version"] == landing
-    assert server.admin.post("/admin/rollback", json={"expected_version": trained}).status_code == 409
+    assert server.call("POST", "/admin/rollback", expected_switch=last_switch)["model_version"] == landing
+    assert server.admin.post("/admin/rollback", json={"expected_switch": last_switch}).status_code == 409
     assert scores(server) == with_reports
     history = server.call("GET", "/admin/history")["history"]
     assert (history[0]["kind"], history[0]["actor"], history[0]["detail"]["to"]) == (
@@ -35,11 +36,11 @@ def test_a_switch_is_exact_and_loses_nothing(start_empty):
 def test_a_retried_rollback_does_not_go_back_twice_when_the_name_stays(start_empty):
     server = start_empty()
     teach(server, range(3))
-    saved = server.call("POST", "/admin/models")["version"]
+    saved = server.call("POST", "/admin/models")["revision"]
     as_saved = scores(server)
     teach(server, [9])
     statuses = [
-        server.admin.post("/admin/rollback", json={"expected_version": saved}).status_code for _ in range(2)
+        server.admin.post("/admin/rollback", json={"expected_switch": saved}).status_code for _ in range(2)
     ]
     assert statuses == [200, 409] and scores(server) == as_saved
     assert server.call("POST", "/admin/rollback")["model_version"] == "v1"

@@ -1,29 +1,54 @@
 """The operator's dials, and the record of who turned them."""
 
 from contextlib import suppress
-from typing import Any
 
+from bayesgate import operations as op
 from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError
+from bayesgate.ledger.change import LedgerPosition, Site
 from bayesgate.ledger.keeper import Keeper
+from bayesgate.operations import Answer, performs
 from bayesgate.scoring import policy
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.state import ScoringState
 from bayesgate.store.queries import ledger
 from bayesgate.store.queries.ledger import Kind
+from bayesgate.store.store import Store
 
 
-def set_prior(keeper: Keeper, actor: str, prior: float | None) -> dict[str, Any]:
-    """None returns to the trained share."""
+def stored_position(store: Store) -> LedgerPosition:
+    """Loads no model, and waits for no change."""
+    with store.database.connect() as db:
+        head = ledger.read_head(db)
+    return LedgerPosition(head, Site.model_validate_json(head.site))
+
+
+@performs(op.ShowPrior)
+def show_prior(keeper: Keeper, _: op.ShowPrior) -> Answer:
+    with keeper.turn():
+        return prior_of(keeper.classifier(*keeper.current()))
+
+
+@performs(op.SetPrior)
+def set_prior(keeper: Keeper, asked: op.SetPrior) -> Answer:
+    return _change_prior(keeper, asked, asked.spam_prior)
+
+
+@performs(op.ResetPrior)
+def reset_prior(keeper: Keeper, asked: op.ResetPrior) -> Answer:
+    return _change_prior(keeper, asked, None)
+
+
+def _change_prior(keeper: Keeper, asked: op.SetPrior | op.ResetPrior, prior: float | None) -> Answer:
     policy.check("prior", prior, "spam_prior")
     with keeper.turn():
-        with keeper.changing(actor) as change:
+        with keeper.changing(asked.actor) as change:
             change.record(Kind.PRIOR, detail={"from": change.site.prior, "to": prior})
             change.site = change.site.changed(prior=prior)
         return prior_of(keeper.classifier(*keeper.current()))
 
 
-def prior_of(classifier: Classifier) -> dict[str, Any]:
+def prior_of(classifier: Classifier) -> Answer:
     return {
         "spam_prior": classifier.prior,
         "trained_prior": classifier.scorer.trained_prior,
@@ -32,11 +57,17 @@ def prior_of(classifier: Classifier) -> dict[str, Any]:
     }
 
 
-def patch_policy(
-    keeper: Keeper, actor: str, patch: dict[str, Any], *, dry_run: bool = False
-) -> dict[str, Any]:
+@performs(op.ShowPolicy)
+def show_policy(keeper: Keeper, _: op.ShowPolicy) -> Answer:
+    return keeper.policy(stored_position(keeper.store).site).model_dump()
+
+
+@performs(op.PatchPolicy)
+def patch_policy(keeper: Keeper, asked: op.PatchPolicy) -> Answer:
     """Gives the policy as it then is; a dry run also gives the thresholds that it would lead to."""
-    with keeper.changing(actor) as change:
+    patch = asked.given()
+    dry_run = patch.pop("dry_run", False)
+    with keeper.changing(asked.actor) as change:
         old = keeper.policy(change.site)
         policy.check_change(old, patch)
         site = change.site.changed(policy=change.site.policy | patch)
@@ -52,14 +83,16 @@ def patch_policy(
     return answer
 
 
-def decay(keeper: Keeper, actor: str, factor: float) -> dict[str, Any]:
-    policy.check("decay", factor, "factor")
-    with keeper.changing(actor) as change:
+@performs(op.Decay)
+def decay(keeper: Keeper, asked: op.Decay) -> Answer:
+    policy.check("decay", factor := asked.factor, "factor")
+    with keeper.changing(asked.actor) as change:
         revision = change.record(Kind.DECAY, decay=factor, detail={"factor": factor})
     return {"factor": factor, "model_version": change.site.version, "revision": revision}
 
 
-def status(keeper: Keeper) -> dict[str, Any]:
+@performs(op.ShowStatus)
+def status(keeper: Keeper, _: op.ShowStatus) -> Answer:
     with keeper.turn():
         live, position = keeper.current()
         classifier = keeper.classifier(live, position)
@@ -79,7 +112,7 @@ def status(keeper: Keeper) -> dict[str, Any]:
         }
 
 
-def thresholds_of(scoring: ScoringState) -> dict[str, Any]:
+def thresholds_of(scoring: ScoringState) -> Answer:
     """Those in use, where the policy may only say how they are found."""
     return {
         "threshold": scoring.threshold.probability,
@@ -88,7 +121,16 @@ def thresholds_of(scoring: ScoringState) -> dict[str, Any]:
     }
 
 
-def history(keeper: Keeper, *, before: int | None = None, limit: int = 100) -> dict[str, Any]:
+@performs(op.ShowStats)
+def stats(keeper: Keeper, asked: op.ShowStats) -> Answer:
+    head, site = stored_position(keeper.store)
+    summary = keeper.statistics.summary(keeper.store.database, asked.hours)
+    return {"model_version": site.version, "revision": head.revision, **summary}
+
+
+@performs(op.ListHistory)
+def history(keeper: Keeper, asked: op.ListHistory) -> Answer:
+    before, limit = asked.before, asked.limit
     with keeper.store.database.connect() as db:
         page = ledger.history(db, before=before, limit=limit + 1)
     changes = [

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, Final
 
+from bayesgate import operations as op
 from bayesgate.admin.deliveries import find_delivery
 from bayesgate.clock import spelled
 from bayesgate.errors import InvalidInputError, NotFoundError
@@ -12,7 +13,8 @@ from bayesgate.ledger.change import Change, Site
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.mail.reading import Reading
 from bayesgate.names import folded_name
-from bayesgate.senders.rule_lists import MOST_RULES, effect_named, read_rules, recipient_named, sender_named
+from bayesgate.operations import Answer, performs
+from bayesgate.senders.rule_lists import MOST_RULES, read_rules, recipient_named, sender_named
 from bayesgate.senders.rules import Rule, RuleBook, StoredRule, rule_for, sender_key
 from bayesgate.store.queries import ledger
 from bayesgate.store.queries.ledger import Kind
@@ -21,25 +23,16 @@ _NAMED_IN_HISTORY: Final = 3
 _LONGEST_NOTE: Final = 200
 
 
-def list_rules(
-    keeper: Keeper,
-    *,
-    sender: str | None = None,
-    recipient: str | None = None,
-    effect: str | None = None,
-    id: int | None = None,
-    before: int | None = None,
-    limit: int = 100,
-) -> dict[str, Any]:
-    """Newest first. `sender` and `recipient` select the rules that hold that text."""
-    sender, recipient = (folded_name(part or "").lstrip("*@") for part in (sender, recipient))
-    effect = effect and effect_named(effect)
+@performs(op.ListRules)
+def list_rules(keeper: Keeper, asked: op.ListRules) -> Answer:
+    sender, recipient = (folded_name(part or "").lstrip("*@") for part in (asked.sender, asked.recipient))
+    before, limit = asked.before, asked.limit
     with _current(keeper):
         chosen = [
             (number, stored)
             for number, stored in reversed(keeper.rules.by_id.items())
             if sender in stored.rule.sender and recipient in stored.rule.recipient
-            if (not effect or stored.rule.effect == effect) and id in (None, number)
+            if asked.effect in (None, stored.rule.effect) and asked.id in (None, number)
         ]
     page = list(islice((each for each in chosen if before is None or each[0] < before), limit + 1))
     return {
@@ -49,38 +42,32 @@ def list_rules(
     }
 
 
-def deciding_rule(keeper: Keeper, *, sender: str, recipient: str | None = None) -> dict[str, Any]:
+@performs(op.ShowDecidingRule)
+def deciding_rule(keeper: Keeper, asked: op.ShowDecidingRule) -> Answer:
     """The rule that wins for mail from `sender` that is not forged, if there is one."""
-    reading = Reading(address=sender_named(sender).encode())
+    reading = Reading(address=sender_named(asked.sender).encode())
     try:
-        recipient = recipient_named(recipient)
+        recipient = recipient_named(asked.recipient)
     except InvalidInputError:  # no rule can name this recipient, but their domain's and the site's still hold
-        recipient = folded_name(recipient or "")
+        recipient = folded_name(asked.recipient or "")
     with _current(keeper):
         match = rule_for(keeper.rules.index.entries, reading, recipient)
         return {"rule": match and _listed(match.id, keeper.rules.by_id[match.id])}
 
 
-def add_rule(
-    keeper: Keeper,
-    actor: str,
-    *,
-    effect: str,
-    sender: str | None = None,
-    recipient: str | None = None,
-    delivery: int | None = None,
-    note: str | None = None,
-) -> dict[str, Any]:
-    """A delivery supplies the sender and the recipient, where they are not given."""
-    effect = effect_named(effect)
+@performs(op.AddRule)
+def add_rule(keeper: Keeper, asked: op.AddRule) -> Answer:
+    sender, recipient, delivery = asked.sender, asked.recipient, asked.delivery
     if delivery is not None:
-        sender, recipient = _from_delivery(find_delivery(keeper, delivery), sender, recipient)
+        sender, recipient = _from_delivery(
+            find_delivery(keeper, op.ShowDelivery(id=delivery)), sender, recipient
+        )
     if not sender:
         raise InvalidInputError("give a sender, or the id of a delivery")
-    rule = Rule(effect, sender_named(sender), recipient_named(recipient))
+    rule = Rule(asked.effect, sender_named(sender), recipient_named(recipient))
     with keeper.turn():
-        with _changing(keeper, actor) as change:
-            added, replaced = _add(change, keeper.rules, [rule], delivery=delivery, note=note)
+        with _changing(keeper, asked.actor) as change:
+            added, replaced = _add(change, keeper.rules, [rule], delivery=delivery, note=asked.note)
         with keeper.store.database.connect() as db:
             keeper.rules.catch_up(db, change.head, change.site.rules_revision)
         match = keeper.rules.in_place_of(rule)
@@ -91,34 +78,29 @@ def add_rule(
         }
 
 
-def import_rules(
-    keeper: Keeper,
-    actor: str,
-    *,
-    text: str,
-    effect: str | None = None,
-    recipient: str | None = None,
-    note: str | None = None,
-    dry_run: bool = False,
-) -> dict[str, Any]:
+@performs(op.ImportRules)
+def import_rules(keeper: Keeper, asked: op.ImportRules) -> Answer:
     rules: dict[tuple[bytes, str], Rule] = {}
-    for rule in read_rules(text, effect, recipient):
+    for rule in read_rules(asked.text, asked.effect, asked.recipient):
         if rules.setdefault((sender_key(rule.sender), rule.recipient), rule).effect != rule.effect:
             raise InvalidInputError(f"the list both allows and blocks {rule.sender}. Nothing was imported")
-    with _changing(keeper, actor) as change:
-        added, replaced = _add(change, keeper.rules, list(rules.values()), note=note, dry_run=dry_run)
+    with _changing(keeper, asked.actor) as change:
+        added, replaced = _add(
+            change, keeper.rules, list(rules.values()), note=asked.note, dry_run=asked.dry_run
+        )
     return {
         "added": added,
         "replaced": replaced,
         "unchanged": len(rules) - added,
-        "dry_run": dry_run,
+        "dry_run": asked.dry_run,
         "revision": change.head.revision,
     }
 
 
-def delete_rules(keeper: Keeper, actor: str, *, ids: Sequence[int]) -> dict[str, Any]:
-    ids = sorted(set(ids))
-    with _changing(keeper, actor) as change:
+@performs(op.DeleteRules)
+def delete_rules(keeper: Keeper, asked: op.DeleteRules) -> Answer:
+    ids = sorted(set(asked.ids))
+    with _changing(keeper, asked.actor) as change:
         if missing := [id for id in ids if id not in keeper.rules.by_id]:
             raise NotFoundError(f"there is no rule {missing[0]}")
         _record(change, keeper.rules, [], ids)

@@ -18,7 +18,8 @@ from bayesgate.cli.printing import show
 from bayesgate.cli.progress_bar import progress_bar
 from bayesgate.cli.session import Session, open_session
 from bayesgate.errors import InvalidInputError
-from bayesgate.labels import LABELS
+from bayesgate.labels import LABELS, Label, label_of
+from bayesgate.operations import ReportMail
 from bayesgate.sources.folders import Walk
 from bayesgate.sources.items import Item, LeftOut, RawMessage, Skipped, Unreadable
 
@@ -45,7 +46,7 @@ def add(
     with open_session(store, database_url) as session, progress_bar(shown=len(first) > 1) as progress:
         progress.begin("Reporting", None)
         for batch in chain(first, batches):
-            for outcome in _reported(session, batch, label, reporter):
+            for outcome in _reported(session, batch, label_of(label == "spam"), reporter):
                 if isinstance(outcome, dict):
                     receipt = outcome
                     counts[receipt["status"]] += 1
@@ -72,11 +73,11 @@ def _mail_under(paths: list[str], is_spam: bool) -> Iterator[Item]:
 
 
 def _reported(
-    session: Session, batch: Batch, label: str, reporter: str | None
+    session: Session, batch: Batch, label: Label, reporter: str | None
 ) -> Iterator[dict[str, Any] | Skipped]:
     yield from (each for each in batch if not isinstance(each, RawMessage))
     if messages := [each for each in batch if isinstance(each, RawMessage)]:
         raws = [each.raw for each in messages]
-        answer = session.call("runtime.mail_operations:report", messages=raws, label=label, reporter=reporter)
+        answer = session.call(ReportMail(messages=raws, label=label, reporter=reporter))
         for message, receipt in zip(messages, answer["receipts"], strict=True):
             yield Unreadable(message.name, receipt["error"]) if "error" in receipt else receipt

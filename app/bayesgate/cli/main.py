@@ -24,11 +24,11 @@ _COMMANDS: Final = {
     "restore": "whole_store:restore",
     "migrate": "whole_store:migrate",
     "downgrade": "whole_store:downgrade",
-    "deploy-files": "deploy_files:deploy_files",
-    "models": "models:commands",
-    "feedback": "feedback:commands",
-    "deliveries": "deliveries:deliveries",
-    "rules": "rules:commands",
+    "deploy-files": "serve:deploy_files",
+    "models": "commands:models",
+    "feedback": "commands:feedback",
+    "deliveries": "commands:deliveries",
+    "rules": "commands:rules",
 }
 _OBJECTS_A_COLLECTION: Final = 100_000
 
@@ -56,7 +56,7 @@ def _with_commands(names: Iterable[str]) -> typer.Typer:
     for name in names:
         command = resolve_name(f"bayesgate.cli.{_COMMANDS[name]}")
         if isinstance(command, typer.Typer):
-            cli.add_typer(command, name=name)
+            cli.add_typer(command, name=name if command.info.help else None)  # else it holds one command
         else:
             cli.command(name, cls=MailCommand if name in ("train", "evaluate") else None)(command)
     return cli

@@ -6,6 +6,14 @@ from typing import Any, Final
 
 # Too wide for a table; --json has them.
 _NOT_IN_TABLES: Final = ("checksum", "provenance", "score_histogram", "decay")
+_REASONS: Final = {
+    "allow_rule": "allow rule {rule}",
+    "block_rule": "block rule {rule}",
+    "correspondent": "the recipient has written to the sender",
+    "own_report": "the recipient's own report",
+    "outgoing": "it is outgoing mail",
+    "gtube": "it holds the GTUBE test string",
+}
 
 
 def as_text(value: object) -> str:
@@ -47,3 +55,40 @@ def _show_table(rows: Sequence[Mapping[str, Any]], indent: str) -> None:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print(indent + "  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def show_deliveries(answer: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        show(answer, as_json)
+        return
+    for each in answer["deliveries"]:
+        print(f"delivery {each['id']}  {each['at'][:19]}Z")
+        for name, value in _account(each).items():
+            if value:
+                print(f"  {name:<9}{as_text(value)}")
+    if not answer["deliveries"]:
+        print(answer.get("notice", "No delivery matches."))
+    elif answer["next_before"]:
+        print(f"For older ones, add --before {answer['next_before']}")
+
+
+def _account(delivery: dict[str, Any]) -> dict[str, str]:
+    action, would_be, reason = delivery["action"], delivery["would_be"], delivery["reason"]
+    verdict = action if action == would_be else f"{action} (would be {would_be})"
+    if reason:
+        verdict += f", because: {_REASONS.get(reason, reason).format(**delivery)}"
+    forged = " (failed authentication)" if delivery["authentication"] == "fail" else ""
+    envelope = ("envelope_sender", "client", "user", "queue_id", "message_id")
+    return {
+        "from": delivery["from"] + forged,
+        "to": ", ".join(delivery["recipients"]),
+        "subject": delivery["subject"],
+        "verdict": verdict,
+        "score": "{spam_probability:.6g}, threshold {threshold:.6g}, by {model_version}".format(**delivery),
+        "tokens": ", ".join("{token} {weight:+}".format(**each) for each in delivery["evidence"]),
+        "reports": "; ".join(
+            f"{each['label']} by {each['reporter'] or 'no name'} (report {each['id']}, {each['status']})"
+            for each in delivery["reports"]
+        ),
+        "came": " ".join(f"{name}={delivery[name]}" for name in ("door", *envelope) if delivery[name]),
+    }

@@ -16,6 +16,7 @@ from bayesgate.cli.mail_batches import opened_batches
 from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption
 from bayesgate.cli.session import Session, open_session
 from bayesgate.errors import InvalidInputError, NotFoundError
+from bayesgate.operations import ScoreMail
 from bayesgate.sources.folders import mail_under
 from bayesgate.sources.items import Item, Message, RawMessage, Skipped
 from bayesgate.training.wording import printable, skip_line
@@ -90,9 +91,7 @@ def _by_service(
     for batch in opened_batches(items):
         messages = [each for each in batch if isinstance(each, RawMessage)]
         raws = [each.raw for each in messages]
-        answer = session.call(
-            "runtime.mail_operations:score", messages=raws, threshold=threshold, explain=explain
-        )
+        answer = session.call(ScoreMail(messages=raws, threshold=threshold, explain=explain))
         lines = "".join(map(line_of, (each.name for each in messages), answer["verdicts"]))
         yield _Scored(
             lines, [each for each in batch if not isinstance(each, RawMessage)], answer["shortfall"]

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bayesgate.cli.options import settings_from
+from bayesgate.operations import Answer, Operation
 from bayesgate.paths import default_store
 from bayesgate.runtime.control_client import running_service
 
@@ -27,11 +28,9 @@ class Session:
         self.actor = _actor()
         # Found without Settings, which takes longer to import than the service takes to answer.
         folder = store or Path(os.environ.get("BAYESGATE_STORE") or default_store())
-        self.service = opened.enter_context(running_service(folder))
         # A command that names no database takes the service's.
         url = database_url or os.environ.get("BAYESGATE_DATABASE_URL")
-        if self.service and url and not self.service.call("bayesgate.runtime.operations:uses_database", url):
-            self.service = None
+        self.service = opened.enter_context(running_service(folder, url))
 
     @cached_property
     def settings(self) -> "Settings":
@@ -44,14 +43,12 @@ class Session:
 
         return self._opened.enter_context(keeping(self.settings, create=self._create))
 
-    def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
+    def call(self, asked: Operation) -> Answer:
         if self.service:
-            return dict(
-                self.service.call("bayesgate.runtime.operations:run", operation, self.actor, arguments)
-            )
-        from bayesgate.runtime.operations import run
+            return self.service.call(asked.by(self.actor))
+        from bayesgate.runtime.performing import perform_for_shell
 
-        return run(self.keeper, operation, self.actor, arguments)
+        return perform_for_shell(self.keeper, asked.by(self.actor))
 
 
 @contextmanager

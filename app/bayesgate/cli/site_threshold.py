@@ -4,6 +4,7 @@ from pathlib import Path
 
 from bayesgate.cli.session import open_session
 from bayesgate.errors import NotFoundError
+from bayesgate.operations import ShowPolicy
 from bayesgate.scoring.threshold import Threshold, set_by_operator
 from bayesgate.training.thresholds import ThresholdRule
 
@@ -14,7 +15,7 @@ def threshold_rule(store: Path | None, database_url: str | None, given: float | 
         return ThresholdRule(Threshold(given, "your --threshold"))
     with open_session(store, database_url) as session:
         try:
-            policy = session.call("runtime.operations:policy")
+            policy = session.call(ShowPolicy())
         except NotFoundError:
             policy = session.settings.model_dump()
     return ThresholdRule(set_by_operator(policy["threshold"]), policy["false_positive_budget"])

@@ -12,6 +12,7 @@ from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption, setti
 from bayesgate.cli.session import Session, open_session
 from bayesgate.cli.site_threshold import threshold_rule
 from bayesgate.errors import ConflictError
+from bayesgate.operations import Activate
 from bayesgate.training import wording
 
 
@@ -55,11 +56,7 @@ def train(
 def _activated(session: Session, version: str, keep_feedback: bool, force: bool) -> dict[str, Any]:
     try:
         return session.call(
-            "versions.switching:activate",
-            version_id=version,
-            keep_feedback=keep_feedback,
-            keep_enforcing=True,
-            force=force,
+            Activate(version=version, keep_feedback=keep_feedback, keep_enforcing=True, force=force)
         )
     except ConflictError as refusal:
         way_on = ". --force activates it anyway" if refusal.facts.get("stops_filtering") else ""

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Lifespan
 
 from bayesgate.errors import BayesgateError, InvalidInputError, UnauthorizedError, describe_problems
-from bayesgate.http import control_routes, delivery_routes, model_routes, report_routes, rule_routes
+from bayesgate.http import admin_routes
 from bayesgate.http.console import routes as console
 from bayesgate.http.front import Front
 from bayesgate.http.openapi import complete_openapi
@@ -33,9 +33,8 @@ def create_api(service: Service | None, lifespan: Lifespan[FastAPI] | None = Non
     api.add_middleware(Front)
     generate = api.openapi
     api.openapi = lambda: api.openapi_schema or complete_openapi(generate())  # type: ignore[method-assign]
-    api.include_router(control_routes.public)
-    for routes in (control_routes, report_routes, model_routes, delivery_routes, rule_routes):
-        api.include_router(routes.router)
+    api.include_router(admin_routes.public)
+    api.include_router(admin_routes.router)
     api.include_router(console.router)
 
     @api.get("/", include_in_schema=False)

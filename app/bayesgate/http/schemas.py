@@ -1,7 +1,6 @@
 """What requests may hold. An unknown field is refused: a mistyped `dry_run` must not run for real."""
 
 from collections.abc import Mapping
-from datetime import datetime
 from typing import Annotated, Any, Final, Literal, Self, TypeVar
 
 import pybase64
@@ -15,8 +14,6 @@ from pydantic import (
     model_validator,
 )
 
-from bayesgate.admin import reports
-from bayesgate.admin.reports import Selection, Status
 from bayesgate.errors import InvalidInputError, describe_problems
 from bayesgate.labels import Label
 from bayesgate.names import MAX_NAME_LENGTH
@@ -26,12 +23,10 @@ from bayesgate.settings import Probability
 SPAM_EXAMPLE: Final = "You have won a cash prize! Click here to claim your money now."
 
 Reporter = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
-Revision = Annotated[int, Field(ge=0, lt=2**63)]
 # The standard library takes longer to decode a message than bayesgate takes to score it.
 Base64Bytes = Annotated[bytes, AfterValidator(lambda encoded: pybase64.b64decode(encoded))]
 EnvelopeText = Annotated[str, Field(max_length=320)]
 Address = Annotated[EnvelopeText, Field(min_length=1)]
-Top = Annotated[int, Field(ge=1, le=1_000)]
 
 
 class Fields(BaseModel):
@@ -113,56 +108,3 @@ class FeedbackOptions(Fields):
 class FeedbackRequest(Message, FeedbackOptions):
     # The example leaves the label to the query, where /docs has a menu for it.
     model_config = _example(text=SPAM_EXAMPLE)
-
-
-class PriorRequest(Fields):
-    model_config = _example(spam_prior=0.4)
-
-    spam_prior: float = Field(description="Above 0 and below 1.")
-
-
-class PolicyPatch(Fields):
-    model_config = _example(threshold=0.8)
-
-    threshold: float | None = Field(None, description="null sets it from the site's good mail.")
-    false_positive_budget: float | None = Field(
-        None, description="The share of good mail that may be flagged."
-    )
-    block_threshold: float | Literal["auto"] | None = Field(None, description="null turns blocking off.")
-    decay: float | None = None
-    shadow: bool | None = None
-    learning: bool | None = None
-    self_learning: bool | None = None
-    dry_run: bool = False
-
-
-class DecayRequest(Fields):
-    model_config = _example(factor=0.9)
-
-    factor: float = Field(description="Above 0, and at most 1.")
-
-
-class WhichReports(Fields):
-    reporter: Reporter | None = Field(None, description="Empty for the reports that name none.")
-    since: datetime | None = Field(None, description="ISO 8601 or Unix seconds; UTC unless it says.")
-    until: datetime | None = None
-    id: Revision | None = None
-    status: Status | None = None
-
-    def selection(self) -> Selection:
-        return reports.selecting(self.reporter, self.since, self.until, self.id, self.status)
-
-
-class BulkChange(WhichReports):
-    model_config = _example(reporter="postmaster@example.com", dry_run=True)
-
-    dry_run: bool = False
-
-
-class Page(Fields):
-    limit: Top = 100
-    before: Revision | None = Field(None, description="The `next_before` of the page above.")
-
-
-class ReportsPage(WhichReports, Page):
-    pass

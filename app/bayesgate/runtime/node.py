@@ -22,7 +22,6 @@ from bayesgate.runtime.control_socket import ControlSocket
 from bayesgate.runtime.health import Trouble
 from bayesgate.runtime.jobs import PeriodicJobs, cause_of, give_way
 from bayesgate.runtime.local_copy import LocalCopy
-from bayesgate.runtime.presence import FOLLOW_SECONDS, Presence
 from bayesgate.runtime.rpc import Channels, answer_calls
 from bayesgate.runtime.shared_files import SharedFiles
 from bayesgate.runtime.shared_model import SharedModelWriter
@@ -36,6 +35,7 @@ from bayesgate.versions import retention
 REPORTING: Final = (intake.take, reports.retract)
 
 _ADMIN_THREADS: Final = 16
+_FOLLOW_SECONDS: Final = 0.1
 _JOB_SECONDS: Final = 1.0
 _TIDY_SECONDS: Final = 600.0
 _RETRY_SECONDS: Final = 10.0
@@ -47,14 +47,15 @@ class Node(Keeper):
         self.on_change = self._post
         self.shared = SharedModelWriter(files, settings.workers)
         self.deliveries.spools = self.shared.spools
+        self.statistics.collect = self.harvest
         self.posted: ScoringState
         self.table_size = 0
         self._is_posted = False
         self.jobs = PeriodicJobs()
-        self._presence = Presence(settings.store)
+        self._control = ControlSocket(self, self.jobs.stopping)
         self._local_copy = LocalCopy(settings.store) if settings.database_url else None
         self._administering = ThreadPoolExecutor(_ADMIN_THREADS, initializer=give_way)
-        self._control: ControlSocket | None = None
+        self._is_started = False
         self._tidied_at = 0.0
         self._harvesting = threading.Lock()
         self._harvested = self.shared.counted()
@@ -73,15 +74,16 @@ class Node(Keeper):
             self.jobs.failing["follow"] = str(away)
             self.shared.health.note_trouble(Trouble(str(away), is_stuck=False))
             log("started_from_local_copy", revision=scoring.revision, cause=str(away))
-        self.jobs.every(FOLLOW_SECONDS, "follow", self._follow)
+        self.jobs.every(_FOLLOW_SECONDS, "follow", self._follow)
         self.jobs.every(_JOB_SECONDS, "stats", self._flush_stats)
         self.jobs.every(_JOB_SECONDS, "housekeeping", self._keep_house, retry=_RETRY_SECONDS)
         self.jobs.every(WRITE_SECONDS, "deliveries", self.deliveries.keep_up)
         if local_copy := self._local_copy:
             self.jobs.every(
-                FOLLOW_SECONDS, "local_copy", lambda: local_copy.refresh(self), retry=_RETRY_SECONDS
+                _FOLLOW_SECONDS, "local_copy", lambda: local_copy.refresh(self), retry=_RETRY_SECONDS
             )
-        self._control = ControlSocket(self.settings, self, self.jobs.stopping.wait)
+        self._control.listen()
+        self._is_started = True
 
     def attend(self, channels: Channels, on_ready: Callable[[], None] = lambda: None) -> None:
         """Answer a worker's calls, in threads that end with its connections."""
@@ -95,11 +97,9 @@ class Node(Keeper):
         """Also after a start that failed."""
         self.jobs.stopping.set()
         self.store.database.hurry()
-        if self._control:
-            self._control.close()
         self._administering.shutdown(cancel_futures=True)
         self.jobs.stop()
-        if self._control:
+        if self._is_started:
             with suppress(BayesgateError):
                 self._flush_stats()
             if self._local_copy:
@@ -108,7 +108,7 @@ class Node(Keeper):
         self.deliveries.close()
         self.store.database.close()
         self.shared.close()
-        self._presence.close()
+        self._control.close()
 
     def harvest(self) -> dict[str, list[float]]:
         """Credit what the workers counted to the posted version. Gives each version's row since start."""
@@ -136,7 +136,7 @@ class Node(Keeper):
         except Exception as error:
             is_stuck = not (self._is_posted and isinstance(error, UnavailableError))
             self.shared.health.note_trouble(Trouble(cause_of(error), is_stuck))
-            self._presence.note_trouble(cause_of(error))
+            self._control.note(None, cause_of(error))
             raise
         self.shared.health.note_trouble(None)
 
@@ -148,7 +148,7 @@ class Node(Keeper):
             if not self._is_posted or self.posted.revision != position.head.revision:  # the last try failed
                 self._post(state.model, self.scoring(state, position), self.lookups(state))
         self.shared.health.note_followed(now())
-        self._presence.note(position.head)
+        self._control.note(position.head)
 
     def _flush_stats(self) -> None:
         self.harvest()
@@ -168,12 +168,6 @@ class Node(Keeper):
     def _tidy(self) -> None:
         retention.tidy(self)
         self._tidied_at = now()
-
-
-def stats(node: Node, hours: int) -> dict[str, Any]:
-    node.harvest()
-    summary = node.statistics.summary(node.store.database, hours)
-    return {"model_version": node.posted.version, "revision": node.posted.revision, **summary}
 
 
 def exposition(node: Node) -> bytes:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
+from bayesgate.admin.controls import stored_position
 from bayesgate.errors import UnavailableError
 from bayesgate.ledger.change import LedgerPosition, Site
 from bayesgate.ledger.keeper import Keeper
@@ -10,8 +11,7 @@ from bayesgate.ledger.lineage import Lineage
 from bayesgate.ledger.replay import lineage_of
 from bayesgate.ledger.state import State
 from bayesgate.paths import STARTER_TABLE
-from bayesgate.runtime.operations import head_of
-from bayesgate.runtime.presence import wait_for_service
+from bayesgate.runtime.control_client import wait_for_service
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.settings import Settings
 from bayesgate.store.queries.ledger import Head
@@ -36,9 +36,9 @@ def open_model(settings: Settings, version: str | None = None) -> tuple[Classifi
             state, position = keeper.follow()
         else:
             stored, table = catalog.load(keeper, version)
-            head = head_of(keeper.store)
+            head, site = stored_position(keeper.store)
             state = State.from_table(table, lineage_of(stored))
-            position = LedgerPosition(head, Site.model_validate_json(head.site).changed(version=stored.id))
+            position = LedgerPosition(head, site.changed(version=stored.id))
         return keeper.classifier(state, position), state
 
 
@@ -54,4 +54,5 @@ def starter_classifier(settings: Settings) -> Classifier:
 
 def wait_until_served(store: Store) -> None:
     """Raises UnavailableError if a service on this store does not take in what the ledger now holds."""
-    wait_for_service(store.folder, head_of(store))
+    head = stored_position(store).head
+    wait_for_service(store.folder, head.history, head.revision)

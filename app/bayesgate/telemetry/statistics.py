@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Final
 
 from bayesgate.clock import HOUR, now, spelled
@@ -28,6 +28,7 @@ class Statistics:
     """Counts wait in memory until `flush`, so that counting never waits for the database."""
 
     def __init__(self) -> None:
+        self.collect: Callable[[], object] = lambda: None  # in a service: takes in the workers' counts
         self._lock = threading.Lock()
         self._unflushed: Counter[TallyKey] = Counter()
         self.reports: Counter[tuple[str, str]] = Counter()  # since start, by label and status
@@ -78,6 +79,7 @@ class Statistics:
             self._standing_at = now()
 
     def summary(self, database: Database, hours: int) -> dict[str, Any]:
+        self.collect()
         first_hour = (now() // HOUR - hours + 1) * HOUR
         with database.connect() as db:
             counted = tallies.since(db, first_hour)

@@ -6,10 +6,11 @@ What needs Numba is imported where it is used, so that a listing does not wait f
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Base64Bytes, BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
 
+from bayesgate import operations as op
 from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError, ConflictError, TooLargeError, describe_problems
 from bayesgate.ledger.change import Change, Site
@@ -18,6 +19,7 @@ from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.lineage import Lineage
 from bayesgate.ledger.replay import lineage_of
 from bayesgate.ledger.state import State
+from bayesgate.operations import Answer, performs
 from bayesgate.store import files
 from bayesgate.store.queries import ledger, reports, versions
 from bayesgate.store.queries.ledger import Entry, Kind
@@ -26,8 +28,6 @@ from bayesgate.versions.switching import last_switch, revision_of_last_switch
 
 if TYPE_CHECKING:
     from bayesgate.model import Model, TableFile
-
-LIVE: Final = "live"  # in a comparison: the live model, reports included
 
 
 class _Uploaded(BaseModel, strict=True):
@@ -40,7 +40,8 @@ class _Uploaded(BaseModel, strict=True):
     reported: list[NonNegativeInt]
 
 
-def list_versions(keeper: Keeper) -> dict[str, Any]:
+@performs(op.ListVersions)
+def list_versions(keeper: Keeper, _: op.ListVersions) -> Answer:
     with keeper.store.database.snapshot() as db:
         head, stored, switched_in = ledger.read_head(db), versions.listed(db), revision_of_last_switch(db)
     site = Site.model_validate_json(head.site)
@@ -53,14 +54,15 @@ def list_versions(keeper: Keeper) -> dict[str, Any]:
     }
 
 
-def show(keeper: Keeper, version_id: str, *, top: int = 20) -> dict[str, Any]:
+@performs(op.ShowVersion)
+def show(keeper: Keeper, asked: op.ShowVersion) -> Answer:
     from bayesgate.model import inspection
 
-    version, table = load(keeper, version_id)
+    version, table = load(keeper, asked.version)
     settings = table.model.settings.model_dump(mode="json")
     return _described(version) | {
         "settings": settings,
-        "strongest_tokens": inspection.strongest(table.model, top),
+        "strongest_tokens": inspection.strongest(table.model, asked.top),
     }
 
 
@@ -75,26 +77,28 @@ def table_path(keeper: Keeper, version_id: str) -> Path:
         return keeper.store.tables.fetch(db, versions.find(db, version_id))
 
 
-def compare(keeper: Keeper, before: str, after: str, *, top: int = 20) -> dict[str, Any]:
+@performs(op.CompareVersions)
+def compare(keeper: Keeper, asked: op.CompareVersions) -> Answer:
     from bayesgate.model import inspection
 
     def model_of(version_id: str) -> Model:
-        if version_id != LIVE:
+        if version_id != op.LIVE:
             return load(keeper, version_id)[1].model
         with keeper.turn():
             return keeper.current()[0].model.copy()
 
     return {
-        "before": before,
-        "after": after,
-        "tokens": inspection.moved_most(model_of(before), model_of(after), top),
+        "before": asked.version,
+        "after": asked.other,
+        "tokens": inspection.moved_most(model_of(asked.version), model_of(asked.other), asked.top),
     }
 
 
-def save(keeper: Keeper, actor: str, *, request_id: str | None = None) -> dict[str, Any]:
+@performs(op.SaveVersion)
+def save(keeper: Keeper, asked: op.SaveVersion) -> Answer:
     """A retry makes no second version: it has the same `request_id`, or nothing was learned since."""
-    request_id = request_id and f"save {request_id}"  # a report's has no space
-    with keeper.changing(actor) as change:
+    request_id = asked.request_id and f"save {asked.request_id}"  # a report's has no space
+    with keeper.changing(asked.actor) as change:
         if first := _saved_before(change, request_id):
             saved = versions.find(change.db, (first.detail or {})["version"])
             return _described(saved) | {"revision": first.revision, "created": False}
@@ -136,9 +140,10 @@ def import_table(keeper: Keeper, actor: str, path: Path, name: str) -> dict[str,
     return _add(keeper, actor, "imported", state, None)
 
 
-def delete(keeper: Keeper, actor: str, version_id: str) -> dict[str, Any]:
-    with keeper.changing(actor) as change:
-        version, site = versions.find(change.db, version_id), change.site
+@performs(op.DeleteVersion)
+def delete(keeper: Keeper, asked: op.DeleteVersion) -> Answer:
+    with keeper.changing(asked.actor) as change:
+        version, site = versions.find(change.db, asked.version), change.site
         if version.id in (site.version, site.base):
             raise ConflictError(f"the live model rests on {version.id}: activate another version first")
         change.remove_version(version)

@@ -1,0 +1,45 @@
+"""Score and report the messages that a shell command has read from files.
+
+The compiled reader is imported where it is used, since other commands do not need it.
+"""
+
+from bayesgate.errors import BayesgateError, TooLargeError
+from bayesgate.ledger.keeper import Keeper
+from bayesgate.names import folded_name
+from bayesgate.operations import Answer, ReportMail, ScoreMail, performs
+
+
+@performs(ScoreMail)
+def score(keeper: Keeper, asked: ScoreMail) -> Answer:
+    from bayesgate.mail import read_message
+
+    readings = [read_message(each, keeper.settings.authserv_id) for each in asked.messages]
+    with keeper.turn():
+        classifier = keeper.classifier(*keeper.current())
+        tokenize = classifier.tokenizer.tokenize
+        verdicts = [
+            classifier.classify(each, tokenize(each), None, asked.threshold, asked.explain)
+            for each in readings
+        ]
+    return {"verdicts": verdicts, "shortfall": classifier.scoring.shortfall}
+
+
+@performs(ReportMail)
+def report(keeper: Keeper, asked: ReportMail) -> Answer:
+    """Whoever can reach the store is trusted as its admin."""
+    from bayesgate.ledger import intake
+    from bayesgate.mail.reported import read_reported
+
+    site, limit, label = keeper.settings.authserv_id, keeper.settings.max_message_bytes, asked.label
+    reporter = folded_name(asked.reporter or asked.actor)
+    fitting = [
+        intake.Report(read_reported(raw, site, is_spam=label == "spam"), label, reporter, trusted=True)
+        for raw in asked.messages
+        if len(raw) <= limit
+    ]
+    taken = iter(intake.take(keeper, fitting))
+    too_large = TooLargeError(f"the message is larger than the limit of {limit:,} bytes")
+    answers = (next(taken) if len(raw) <= limit else too_large for raw in asked.messages)
+    return {
+        "receipts": [{"error": str(each)} if isinstance(each, BayesgateError) else each for each in answers]
+    }

@@ -1,0 +1,218 @@
+"""The command of each operation: `bayesgate models`, `feedback`, `rules` and `deliveries`."""
+
+import shutil
+import sys
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import Annotated, Any, Final, Literal, get_args, get_origin
+
+import typer
+
+from bayesgate import operations as op
+from bayesgate.cli.feedback_add import add
+from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption
+from bayesgate.cli.printing import as_text, show, show_deliveries
+from bayesgate.cli.session import Session, open_session
+from bayesgate.errors import ConflictError, InvalidInputError
+from bayesgate.operations import REQUIRED, Answer, Argument, Operation
+
+models: Final = typer.Typer(no_args_is_help=True, help="List, switch and roll back versions; set the policy.")
+feedback: Final = typer.Typer(no_args_is_help=True, help="Add, list, revoke, accept and forget reports.")
+rules: Final = typer.Typer(no_args_is_help=True, help="Allow or block mail by its sender.")
+deliveries: Final = typer.Typer(help=None)
+
+_OTHER_SPELLINGS: Final = {"recipient": ["--for"]}
+_ON_A_STORE: Final = [
+    Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=hint)
+    for name, default, hint in (
+        ("store", None, StoreOption),
+        ("database_url", None, DatabaseOption),
+        ("as_json", False, JsonOption),
+    )
+]
+
+
+def _command(
+    group: typer.Typer,
+    usage: str,
+    kind: type[Operation] = Operation,
+    run: Callable[..., Answer] = Session.call,
+    show: Callable[[Answer, bool], None] = show,
+    **defaults: Any,
+) -> None:
+    """`usage` is the command's name, then the operation's arguments that are not options.
+
+    `run` takes the session, the operation, and any options of its own. A default of None hides an option.
+    """
+    name, *positional = usage.split()
+    arguments = {
+        each: argument._replace(default=defaults.get(each, argument.default))
+        for each, argument in kind.arguments().items()
+        if defaults.get(each, REQUIRED) is not None
+    }
+
+    def command(store: Path | None, database_url: str | None, as_json: bool, **options: Any) -> None:
+        given = {each: value for each in arguments if (value := options.pop(each)) is not None}
+        with open_session(store, database_url) as session:
+            answer = run(session, kind(**given), **options)
+        show(answer, as_json)
+
+    parameters = [_parameter(each, argument, each in positional) for each, argument in arguments.items()]
+    own = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in signature(run).parameters.values()][2:]
+    parameters += [*own, *_ON_A_STORE]
+    command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    group.command(name, help=run.__doc__ or kind.__doc__)(command)
+
+
+def _parameter(name: str, argument: Argument, is_positional: bool) -> Parameter:
+    """Anything but a flag or a number is passed on as text, for the keeper to check."""
+    kind, default, about = argument
+    is_plain = kind in (bool, int, float, list[int], bool | None, int | None, float | None)
+    if is_positional:
+        how = typer.Argument(help=about.description, show_default=isinstance(default, str))
+    else:
+        spellings = [f"--{name.replace('_', '-')}", *_OTHER_SPELLINGS.get(name, ())]
+        literal = next((each for each in (kind, *get_args(kind)) if get_origin(each) is Literal), None)
+        how = typer.Option(
+            *spellings * (kind != bool | None),  # that gets --name and --no-name
+            help=about.description,
+            metavar="|".join(["NUMBER"] * (float in get_args(kind)) + [*get_args(literal)]) or None,
+            show_default=bool(default),
+        )
+    return Parameter(
+        name,
+        Parameter.KEYWORD_ONLY,
+        default=Parameter.empty if default is REQUIRED else default,
+        annotation=Annotated[kind if is_plain else str, how],
+    )
+
+
+def _switch(session: Session, asked: op.Switch) -> Answer:
+    # A person at a terminal is asked before filtering stops.
+    if asked.keep_enforcing or not _is_at_a_terminal():
+        return session.call(asked)
+    asked.keep_enforcing = True
+    try:
+        return session.call(asked)
+    except ConflictError as refusal:
+        if not refusal.facts.get("stops_filtering"):
+            raise
+        typer.confirm(f"{as_text(refusal)}. Switch anyway?", abort=True, err=True)
+        asked.keep_enforcing, asked.expected_switch = False, refusal.facts["last_switch"]
+        return session.call(asked)
+
+
+def _is_at_a_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def _export(session: Session, _: Operation, version: str, file: Path) -> Answer:
+    """Write a version's JSON table to a new file."""
+    from bayesgate.versions import catalog
+
+    source = catalog.table_path(session.keeper, version)
+    if file.exists():
+        raise ConflictError(f"{file} exists already")
+    try:
+        shutil.copy(source, file)  # with its mode: the tokens come from private mail
+    except OSError as error:
+        raise InvalidInputError(f"cannot write {file}: {error.strerror}") from None
+    return {"version": version, "file": str(file)}
+
+
+def _import_table(
+    session: Session, _: Operation, file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
+) -> Answer:
+    """Check a JSON table and add it as a version."""
+    from bayesgate.versions import catalog
+
+    return catalog.import_table(session.keeper, session.actor, file, str(file))
+
+
+def _prior(
+    session: Session,
+    _: Operation,
+    spam_prior: Annotated[float | None, typer.Argument()] = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Return to the trained share.")] = False,
+) -> Answer:
+    """Show or set the prior."""
+    if spam_prior is None:
+        return session.call(op.ResetPrior() if reset else op.ShowPrior())
+    if reset:
+        raise InvalidInputError("give either a prior or --reset")
+    return session.call(op.SetPrior(spam_prior=spam_prior))
+
+
+def _policy(
+    session: Session,
+    asked: op.PatchPolicy,
+    auto_threshold: Annotated[
+        bool, typer.Option("--auto-threshold", help="Let the budget set the threshold again.")
+    ] = False,
+    no_block: Annotated[bool, typer.Option("--no-block", help="Turn blocking off.")] = False,
+) -> Answer:
+    """Show or change the policy."""
+    for name, option, is_cleared in (
+        ("threshold", "--auto-threshold", auto_threshold),
+        ("block_threshold", "--no-block", no_block),
+    ):
+        if is_cleared and vars(asked).setdefault(name, None) is not None:
+            raise InvalidInputError(f"give either --{name.replace('_', '-')} or {option}")
+    return session.call(asked)
+
+
+def _on_reports(
+    session: Session,
+    asked: op.WhichReports,
+    held: Annotated[bool, typer.Option("--held", help="The same as --status held.")] = False,
+) -> Answer:
+    if held:
+        asked.status = "held"
+    return session.call(asked)
+
+
+def _import_rules(
+    session: Session,
+    asked: op.ImportRules,
+    file: Annotated[str, typer.Argument(help="Addresses and domains, one a line.")],
+    encoding: Annotated[str | None, typer.Option(help="The file's, if it cannot be told.")] = None,
+) -> Answer:
+    from bayesgate.sources.text_files import TextFile
+
+    asked.text = "".join(TextFile(file, encoding).lines())
+    return session.call(asked)
+
+
+_command(models, "list", op.ListVersions)
+_command(models, "status", op.ShowStatus)
+_command(models, "show version", op.ShowVersion)
+_command(models, "compare version other", op.CompareVersions)
+_command(models, "save", op.SaveVersion)
+_command(models, "activate version", op.Activate, _switch)
+_command(models, "rollback", op.RollBack, _switch)
+_command(models, "export", run=_export)
+_command(models, "import", run=_import_table)
+_command(models, "delete version", op.DeleteVersion)
+_command(models, "decay factor", op.Decay)
+_command(models, "prior", run=_prior)
+_command(models, "policy", op.PatchPolicy, _policy)
+_command(models, "stats", op.ShowStats, hours=24)
+_command(models, "history", op.ListHistory, limit=50)
+
+feedback.command()(add)
+_command(feedback, "list", op.ListReports, _on_reports, limit=50)
+_command(feedback, "reporters", op.ListReporters, _on_reports, limit=20)
+_command(feedback, "revoke", op.Revoke, _on_reports)
+_command(feedback, "reinstate", op.Reinstate, status=None)
+_command(feedback, "accept", op.Accept, status=None)
+_command(feedback, "forget id", op.Forget)
+
+_command(rules, "list", op.ListRules, limit=50)
+_command(rules, "deciding sender", op.ShowDecidingRule)
+_command(rules, "add effect sender", op.AddRule)
+_command(rules, "import", op.ImportRules, _import_rules, text=None)
+_command(rules, "delete ids", op.DeleteRules)
+
+_command(deliveries, "deliveries", op.ListDeliveries, show=show_deliveries, limit=20)

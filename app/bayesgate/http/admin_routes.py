@@ -1,0 +1,142 @@
+"""The route of each operation, and the routes that a worker answers from its own memory."""
+
+import re
+from inspect import Parameter, Signature
+from typing import Annotated, Any, Final
+
+from fastapi import APIRouter, Body, Depends, Path, Query, Response
+from fastapi.responses import FileResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel
+
+from bayesgate import operations as op
+from bayesgate.admin import controls
+from bayesgate.errors import UnavailableError
+from bayesgate.http.guards import Admin, TheService, admin, scorer
+from bayesgate.operations import Answer, Operation, schema_of
+from bayesgate.runtime import node
+from bayesgate.runtime.performing import perform
+from bayesgate.runtime.service import Service
+from bayesgate.versions import catalog
+
+router: Final = APIRouter(dependencies=[Depends(admin)])
+public: Final = APIRouter(tags=["health"], dependencies=[Depends(scorer)])
+
+
+def _route(tag: str, request_line: str, kind: type[Operation], **example: Any) -> None:
+    """Arguments that the path does not name are in the query of a GET or DELETE, and else in the body."""
+    method, path = request_line.split()
+    arguments, in_path = kind.arguments(), re.findall(r"{(\w+)}", path)
+
+    async def answer(service: Service, actor: str, rest: BaseModel | None = None, **named: Any) -> Answer:
+        given = rest.model_dump(exclude_unset=True) if rest else {}
+        return await service.ask(perform, kind(**named, **given).by(actor))
+
+    takes: dict[str, Any] = {"service": TheService, "actor": Admin}
+    takes |= {name: Annotated[arguments[name].type, Path(**arguments[name].about.limits)] for name in in_path}
+    if method != "GET" or arguments.keys() - in_path:
+        where = Query() if method in ("GET", "DELETE") else Body()
+        takes["rest"] = Annotated[schema_of(kind, in_path, examples=[example]), where]
+    parameters = [Parameter(name, Parameter.KEYWORD_ONLY, annotation=hint) for name, hint in takes.items()]
+    answer.__signature__ = Signature(parameters, return_annotation=Answer)  # type: ignore[attr-defined]
+    name = re.sub("(?<=.)(?=[A-Z])", "_", kind.__name__).lower()
+    router.add_api_route(path, answer, methods=[method], tags=[tag], name=name, description=kind.__doc__)
+
+
+_route("controls", "PUT /prior", op.SetPrior, spam_prior=0.4)
+_route("controls", "DELETE /prior", op.ResetPrior)
+_route("controls", "PATCH /admin/policy", op.PatchPolicy, threshold=0.8)
+_route("controls", "POST /admin/decay", op.Decay, factor=0.9)
+_route("controls", "GET /admin/stats", op.ShowStats)
+_route("controls", "GET /admin/history", op.ListHistory)
+
+_EXAMPLE: Final = {"reporter": "postmaster@example.com", "dry_run": True}
+_route("reports", "GET /admin/feedback", op.ListReports)
+_route("reports", "GET /admin/reporters", op.ListReporters)
+_route("reports", "POST /admin/feedback/revoke", op.Revoke, **_EXAMPLE)
+_route("reports", "POST /admin/feedback/reinstate", op.Reinstate, **_EXAMPLE)
+_route("reports", "POST /admin/feedback/accept", op.Accept, **_EXAMPLE)
+_route("reports", "DELETE /feedback/{id}", op.Forget)
+
+_route("versions", "GET /admin/models", op.ListVersions)
+_route("versions", "POST /admin/models", op.SaveVersion)
+_route("versions", "GET /admin/models/{version}", op.ShowVersion)
+_route("versions", "DELETE /admin/models/{version}", op.DeleteVersion)
+_route("versions", "GET /admin/models/{version}/compare/{other}", op.CompareVersions)
+_route("versions", "POST /admin/models/{version}/activate", op.Activate, dry_run=True)
+_route("versions", "POST /admin/rollback", op.RollBack, dry_run=True)
+
+_route("deliveries", "GET /admin/deliveries", op.ListDeliveries)
+_route("deliveries", "GET /admin/deliveries/{id}", op.ShowDelivery)
+
+_route("rules", "GET /admin/rules", op.ListRules)
+_route("rules", "GET /admin/rules/deciding", op.ShowDecidingRule)
+_route("rules", "POST /admin/rules", op.AddRule, effect="allow", sender="example.com")
+_route("rules", "POST /admin/rules/import", op.ImportRules, effect="allow", text="example.com", dry_run=True)
+
+
+@router.delete("/admin/rules/{id}", tags=["rules"])
+async def delete_rule(
+    service: TheService,
+    actor: Admin,
+    id: int,
+    _none: Annotated[schema_of(Operation), Query()],  # type: ignore[valid-type]
+) -> Answer:
+    return await service.ask(perform, op.DeleteRules(ids=[id]).by(actor))
+
+
+@router.get("/admin/models/{version}/table", tags=["versions"])
+async def export_table(service: TheService, version: Annotated[str, Path(examples=["v1"])]) -> FileResponse:
+    return FileResponse(await service.ask(catalog.table_path, version), media_type="application/json")
+
+
+@router.get("/admin/status", tags=["controls"], description=op.ShowStatus.__doc__)
+async def show_status(service: TheService) -> Answer:
+    return await service.ask(perform, op.ShowStatus()) | _following(service)
+
+
+@router.get("/admin/policy", tags=["controls"], description=op.ShowPolicy.__doc__)
+async def show_policy(service: TheService) -> Answer:
+    scoring = service.shared.latest().scoring
+    return scoring.policy.model_dump() | {"revision": scoring.revision}
+
+
+@public.get("/prior", tags=["controls"], description=op.ShowPrior.__doc__)
+async def show_prior(service: TheService) -> Answer:
+    with service.shared as classifier:
+        return controls.prior_of(classifier)
+
+
+@public.get("/healthz")
+async def alive(service: TheService) -> Answer:
+    """503 if only a restart can help."""
+    with service.shared:
+        return {"status": "ok"}
+
+
+@public.get("/readyz")
+async def able_to_score(service: TheService) -> Answer:
+    """503 while the node cannot apply a change. It stays 200 while the database is away."""
+    with service.shared as classifier:
+        scoring = classifier.scoring
+    facts = {
+        "model_version": scoring.version,
+        "revision": scoring.revision,
+        "enforcing": scoring.shortfall is None,
+    }
+    facts |= _following(service)
+    if (trouble := service.shared.health.trouble()) and trouble.is_stuck:
+        detail = f"this node cannot apply the next change, and keeps trying: {trouble.cause}"
+        raise UnavailableError(detail, {"status": "stuck", **facts})
+    return {"status": "ready", **facts}
+
+
+@public.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(service: TheService) -> Response:
+    return Response(await service.ask(node.exposition), media_type=CONTENT_TYPE_LATEST)
+
+
+def _following(service: Service) -> Answer:
+    health = service.shared.health
+    trouble = health.trouble()
+    return {"lag_seconds": round(health.lag_seconds(), 3), "trouble": trouble and trouble.cause}

@@ -1,0 +1,368 @@
+"""Everything that an operator can ask for, each with its arguments.
+
+Routes and commands are made from these classes. The keeper runs the function that is marked with
+`performs`. Nothing heavy is imported here, so that a shell command starts quickly.
+"""
+
+from collections.abc import Callable, Container, Mapping
+from datetime import datetime
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    ClassVar,
+    Final,
+    Literal,
+    NamedTuple,
+    Self,
+    TypeVar,
+    dataclass_transform,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
+
+from bayesgate.labels import Label
+from bayesgate.names import MAX_NAME_LENGTH
+from bayesgate.scoring.verdict import Action, Explain
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Answer = dict[str, Any]
+
+LIVE: Final = "live"  # in place of a version: the live model, reports included
+REQUIRED: Final = ...
+
+
+class About:
+    """An argument's help text, and its limits as `pydantic.Field` names them."""
+
+    def __init__(self, description: str | None = None, **limits: Any) -> None:
+        self.description, self.limits = description, limits
+
+
+class Argument(NamedTuple):
+    type: Any
+    default: Any
+    about: About
+
+
+@dataclass_transform(kw_only_default=True)
+class Operation:
+    """Its annotated attributes are its arguments. Only those that were given are set on an instance."""
+
+    is_change: ClassVar[bool] = False
+    actor = ""  # who asks, for the history
+
+    def __init__(self, **given: Any) -> None:
+        vars(self).update(given)
+
+    @classmethod
+    def arguments(cls) -> dict[str, Argument]:
+        found = {}
+        for name, hint in get_type_hints(cls, include_extras=True).items():
+            if get_origin(hint) is not ClassVar:
+                kind, about = get_args(hint) if get_origin(hint) is Annotated else (hint, About())
+                found[name] = Argument(kind, getattr(cls, name, REQUIRED), about)
+        return found
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "actor"}
+
+    def by(self, actor: str) -> Self:
+        self.actor = actor
+        return self
+
+
+def schema_of(kind: type[Operation], without: Container[str] = (), **shown: Any) -> type["BaseModel"]:
+    """What checks its arguments. An unknown one is refused: a mistyped `dry_run` must not run for real."""
+    from pydantic import ConfigDict, Field, create_model
+
+    fields: dict[str, Any] = {
+        name: (each.type, Field(each.default, description=each.about.description, **each.about.limits))
+        for name, each in kind.arguments().items()
+        if name not in without
+    }
+    config = ConfigDict(extra="forbid", json_schema_extra=shown)
+    return create_model(kind.__name__, __config__=config, **fields)
+
+
+Asked = TypeVar("Asked", bound=Operation)
+Performer = Callable[[Any, Asked], Answer]  # takes the keeper first
+
+_performers: dict[type[Operation], Performer[Any]] = {}
+PERFORMERS: Final[Mapping[type[Operation], Performer[Any]]] = _performers
+
+
+def performs(kind: type[Asked]) -> Callable[[Performer[Asked]], Performer[Asked]]:
+    """Marks the function that does an operation. `runtime/performing.py` must import its module."""
+    return lambda function: _performers.setdefault(kind, function)
+
+
+_COLUMN: Final = {"ge": 0, "lt": 2**63}  # what a database column holds
+
+Id = Annotated[int, About(**_COLUMN)]
+Limit = Annotated[int, About("At most this many.", ge=1, le=1_000_000)]
+Time = Annotated[datetime | None, About("ISO 8601 or Unix seconds; UTC unless it says.")]
+Version = Annotated[str, About(examples=["v1"])]
+Effect = Literal["allow", "block"]
+Status = Literal["learned", "duplicate", "relabelled", "held", "accepted", "forgotten", "revoked"]
+
+
+class _Change(Operation):
+    is_change = True
+
+
+class _Previewable(_Change):
+    dry_run: Annotated[bool, About("Say what would happen, and change nothing.")] = False
+
+
+class _Page(Operation):
+    limit: Limit = 100
+    before: Annotated[int | None, About("The next_before of the page above.", **_COLUMN)] = None
+
+
+# The site's state, prior and policy. `scoring/policy.py` checks the ranges, since settings have them too.
+
+
+class ShowStatus(Operation):
+    """The live model, its threshold, and whether it acts on mail."""
+
+
+class ShowStats(Operation):
+    """Flag and correction rates for each version, in all and by the hour."""
+
+    hours: Annotated[int, About("How far back to look.", ge=1, le=24 * 400)] = 24 * 7
+
+
+class ListHistory(_Page):
+    """Who changed what, and when, newest first."""
+
+
+class ShowPrior(Operation):
+    """The prior in use, and the trained one."""
+
+
+class SetPrior(_Change):
+    """Set the share of spam that is expected."""
+
+    spam_prior: Annotated[float, About("Above 0 and below 1.")]
+
+
+class ResetPrior(_Change):
+    """Return to the trained share of spam."""
+
+
+class ShowPolicy(Operation):
+    """The policy, as settings and changes make it."""
+
+
+class PatchPolicy(_Previewable):
+    """Change the policy. What is not given stays as it is."""
+
+    threshold: Annotated[float | None, About("A fixed threshold, in place of the budget.")] = None
+    false_positive_budget: Annotated[
+        float | None, About("The share of good mail that may be flagged: 0.001 is one in a thousand.")
+    ] = None
+    block_threshold: Annotated[
+        float | Literal["auto"] | None, About("Reject mail from this probability on, or `auto`.")
+    ] = None
+    decay: Annotated[float | None, About("What each report multiplies older counts by.")] = None
+    shadow: Annotated[bool | None, About("Score mail, but act on none.")] = None
+    learning: Annotated[bool | None, About("Learn reports, or hold them all.")] = None
+    self_learning: Annotated[bool | None, About("Learn from a sample of the deliveries.")] = None
+
+
+class Decay(_Change):
+    """Age all counts once."""
+
+    factor: Annotated[float, About("Above 0, and at most 1.")]
+
+
+# Versions
+
+
+class ListVersions(Operation):
+    """All versions, with their parents."""
+
+
+class ShowVersion(Operation):
+    """A version's provenance, settings and strongest tokens."""
+
+    version: Version
+    top: Limit = 20
+
+
+class CompareVersions(Operation):
+    """The tokens that moved most from one version to another. Either may be `live`."""
+
+    version: Version
+    other: Annotated[str, About(examples=[LIVE])] = LIVE
+    top: Limit = 20
+
+
+class SaveVersion(_Change):
+    """Save the live model. If nothing was learned since the last save, that version is given again."""
+
+    request_id: Annotated[
+        str | None, About("A retry with the same id never makes a second version.", pattern=r"^[!-~]{1,128}$")
+    ] = None
+
+
+class DeleteVersion(_Change):
+    """Delete a version for good."""
+
+    version: Version
+
+
+class Switch(_Previewable):
+    keep_feedback: Annotated[bool, About("Replay the reports that the target lacks.")] = False
+    keep_enforcing: Annotated[bool, About("Refuse if filtering would stop.")] = False
+    expected_switch: Annotated[int | None, About("Only if this is still the last_switch.", **_COLUMN)] = None
+
+
+class Activate(Switch):
+    """Make a version live. It is refused if it does clearly worse than the live model."""
+
+    version: Version
+    force: Annotated[bool, About("Even if it does worse.")] = False
+
+
+class RollBack(Switch):
+    """Return to the state before the last switch or save."""
+
+    expected_target: Annotated[str | None, About("Only if it lands on this version.")] = None
+
+
+# Reports
+
+
+class WhichReports(Operation):
+    reporter: Annotated[
+        str | None, About("Only this reporter's; empty for those that name none.", max_length=MAX_NAME_LENGTH)
+    ] = None
+    since: Time = None
+    until: Time = None
+    id: Annotated[int | None, About("Only this report.", **_COLUMN)] = None
+    status: Annotated[Status | None, About("Only those with this status.")] = None
+
+
+class ListReports(WhichReports, _Page):
+    """Reports, newest first, without their text."""
+
+
+class ListReporters(WhichReports):
+    """Who reported how much, and who junks far more than the others."""
+
+    order: Annotated[Literal["reports", "spam"], About("Who comes first: the most of these.")] = "reports"
+    limit: Limit = 100
+
+
+class Revoke(WhichReports, _Previewable):
+    """Undo reports, as if they had never been made."""
+
+
+class Reinstate(WhichReports, _Previewable):
+    """Bring revoked reports back, as if they had never been revoked."""
+
+    revoke: Annotated[int | None, About("Only what the revoke of this revision took.", **_COLUMN)] = None
+
+
+class Accept(WhichReports, _Previewable):
+    """Learn held reports."""
+
+
+class Forget(_Change):
+    """Undo one report."""
+
+    id: Id
+
+
+class ReportMail(_Change):
+    """Report messages as the admin. Each gets a receipt or an `error`."""
+
+    messages: list[bytes]
+    label: Label
+    reporter: str | None = None
+
+
+class ScoreMail(Operation):
+    """Score messages that are not deliveries."""
+
+    messages: list[bytes]
+    threshold: float | None = None
+    explain: Explain = None
+
+
+# Deliveries
+
+
+class ListDeliveries(_Page):
+    """Look mail up in the delivery log, newest first, each with its verdict and the reports on it."""
+
+    recipient: Annotated[str | None, About("An address, a login or a domain.")] = None
+    sender: Annotated[str | None, About("An address or a domain, in From or in the envelope.")] = None
+    subject: Annotated[str | None, About("Words that the subject holds, in any order.")] = None
+    message_id: Annotated[str | None, About("With or without its brackets.")] = None
+    queue_id: Annotated[str | None, About("As in the mail server's log.")] = None
+    action: Annotated[Action | None, About("What was done with it.")] = None
+    would_be: Annotated[Action | None, About("The action, had mail been acted on.")] = None
+    since: Time = None
+    until: Time = None
+    id: Annotated[int | None, About("Only this delivery.", **_COLUMN)] = None
+
+
+class ShowDelivery(Operation):
+    """One delivery, with the reports on it."""
+
+    id: Id
+
+
+# Rules
+
+Recipient = Annotated[str | None, About("An address, a login, a domain, or `everyone`.")]
+Note = Annotated[str | None, About("Why, for whoever finds the rule later.")]
+
+
+class ListRules(_Page):
+    """Rules, newest first."""
+
+    sender: Annotated[str | None, About("Only those whose sender holds this text.")] = None
+    recipient: Annotated[str | None, About("Only those whose recipient holds this text.")] = None
+    effect: Effect | None = None
+    id: Annotated[int | None, About("Only this rule.", **_COLUMN)] = None
+
+
+class ShowDecidingRule(Operation):
+    """The rule that wins for a sender and a recipient, if there is one."""
+
+    sender: str
+    recipient: Recipient = None
+
+
+class AddRule(_Change):
+    """Add a rule, in place of its opposite. With no recipient and no delivery, it is for everyone."""
+
+    effect: Effect
+    sender: Annotated[str | None, About("An address or a domain.")] = None
+    recipient: Recipient = None
+    delivery: Annotated[
+        int | None, About("The delivery that supplies a sender or recipient that is left out.", **_COLUMN)
+    ] = None
+    note: Note = None
+
+
+class ImportRules(_Previewable):
+    """Add a rule for each sender of a list: all of them, or none."""
+
+    text: Annotated[str, About("Addresses and domains, one a line.")]
+    effect: Annotated[Effect | None, About("For the lines that name none.")] = None
+    recipient: Recipient = None
+    note: Note = None
+
+
+class DeleteRules(_Change):
+    """Delete rules."""
+
+    ids: list[int]
