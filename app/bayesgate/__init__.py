@@ -14,7 +14,7 @@ def create_app(settings: "Settings | None" = None) -> "FastAPI":
     The store is opened at the app's start-up, or by its first request where no lifespan runs.
     """
     # Imported here, so that a shell command does not load the web stack.
-    from bayesgate.http.standalone import standalone_app
+    from bayesgate.application import standalone_app
     from bayesgate.settings import settings_from
 
     return standalone_app(settings or settings_from())

@@ -12,9 +12,10 @@ from contextlib import asynccontextmanager, suppress
 import uvloop
 
 from bayesgate import mail, model
+from bayesgate.application import application
 from bayesgate.gateways.milter import MilterDoor
 from bayesgate.gateways.spamd import SpamdDoor
-from bayesgate.http.json_body import count_values
+from bayesgate.http.options import count_values
 from bayesgate.http.server import HttpDoor
 from bayesgate.runtime.embedded import last_flush
 from bayesgate.runtime.health import PULSE_SECONDS
@@ -30,7 +31,7 @@ from bayesgate.runtime.worker_process import GRACE_SECONDS, WorkerConfig
 async def open_doors(service: Service, sockets: Sockets, grace_seconds: float) -> AsyncIterator[None]:
     """On leaving, the requests under way have `grace_seconds` to finish."""
     doors: dict[HttpDoor | SpamdDoor | MilterDoor, list[socket.socket]] = {
-        HttpDoor(service): sockets.http,
+        HttpDoor(service, application(service)): sockets.http,
         SpamdDoor(service): sockets.spamd,
         MilterDoor(service): sockets.milter,
     }

@@ -31,6 +31,7 @@ def deliveries(mail: list[Mail], *headers: str) -> list[bytes]:
         post(
             "/checkv2",
             message.raw,
+            f"Password: {RELAY_TOKEN}",
             "IP: 192.0.2.1",
             "From: <sender@sender.example>",
             f"Rcpt: <{_user(number)}>",
@@ -79,3 +80,5 @@ def check_all_was_scored(running: Service) -> None:
     """A gateway door answers for mail that it lets through unread, and is then quick."""
     if counted(running, "unscored"):
         raise UnavailableError("some mail was let through unscored")
+    if counted(running, "tokenless_deliveries"):
+        raise UnavailableError("some mail came with no token, and so was spared the personal look-ups")

@@ -104,7 +104,7 @@ class _Doors:
         return self.exchange(spamd_request(verb, message, *fields, **options))
 
     def check(self, message, **headers):
-        reply = self.http.post("/checkv2", content=message, headers=headers)
+        reply = self.relay.post("/checkv2", content=message, headers=headers)
         assert reply.status_code == 200, reply.text
         return reply.json()
 

@@ -26,7 +26,7 @@ GIVEN = Envelope(
 
 
 def test_both_of_rspamds_protocols_give_all_of_it(site, classified):
-    site.http.post("/checkv2", content=HAM, headers=FIELDS)
+    site.relay.post("/checkv2", content=HAM, headers=FIELDS)
     site.spamd("CHECK", HAM, *(f"{name}: {value}".encode() for name, value in FIELDS), version="RSPAMC/1.3")
     site.check(HAM, **{"Deliver-To": "mailbox"})
     assert [envelope for _, envelope in classified] == [GIVEN, GIVEN, Envelope(("mailbox",), trusted=True)]

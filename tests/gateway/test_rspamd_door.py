@@ -104,7 +104,8 @@ def test_http_1_0_with_no_host_and_repeated_recipients(site):
     with socket.create_connection(("127.0.0.1", site.port)) as connection:
         head = b"POST /checkv2 HTTP/1.0\r\nRcpt: a\r\nRcpt: b\r\nContent-Length: %d\r\n\r\n" % len(SPAM)
         connection.sendall(head + SPAM)
-        assert json.loads(read_to_end(connection).split(b"\r\n\r\n")[1]) == site.check(SPAM)
+        reply = json.loads(read_to_end(connection).split(b"\r\n\r\n")[1])
+    assert "token" in reply.pop("notice") and reply == site.check(SPAM)
 
 
 def test_a_file_named_in_a_header_is_never_read(site, tmp_path):

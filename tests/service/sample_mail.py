@@ -30,7 +30,7 @@ def letter(sender, text, *headers):
 
 def deliver(server, raw, *recipients):
     """With no recipient it is only scored."""
-    reply = server.http.post("/score", content=raw, params={"recipient": list(recipients)})
+    reply = server.relay.post("/score", content=raw, params={"recipient": list(recipients)})
     assert reply.status_code == 200, reply.text
     return reply.json()
 

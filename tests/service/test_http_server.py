@@ -1,10 +1,14 @@
 """HTTP on the wire: upgrades, pipelining, and clients that are slow, odd or too many."""
 
+import asyncio
 import json
+import select
 import socket
 from contextlib import ExitStack, suppress
 from http.client import HTTPResponse
+from urllib.parse import urljoin
 
+import httpx
 import pytest
 
 from tests.harness import ADMIN_TOKEN, Server, eventually
@@ -35,7 +39,8 @@ def post(body, *headers, path="/score"):
 def reply_on(client):
     reply = HTTPResponse(client)
     reply.begin()
-    return reply.status, json.load(reply)
+    body = reply.read()
+    return reply.status, body if reply.status == 400 else json.loads(body)
 
 
 def rest_of(client):
@@ -65,7 +70,7 @@ def test_a_request_that_ends_early_is_not_acted_on(server):
     with connect(server) as client:
         client.sendall(head(17, ADMIN, path="/admin/rollback"))
         client.shutdown(socket.SHUT_WR)
-        assert "before the body was complete" in reply_on(client)[1]["detail"]
+        assert rest_of(client) == b""
     assert server.score("nothing was rolled back")["revision"] == revision
 
 
@@ -76,6 +81,24 @@ def test_pipelined_requests_are_answered_in_order_even_after_the_client_stops_se
         client.shutdown(socket.SHUT_WR)
         statuses = [reply[:3] for reply in rest_of(client).split(b"HTTP/1.1 ")[1:]]
     assert statuses == [b"200", b"200", b"401", b"422"] * 200 + [b"400"]
+
+
+def test_pipelined_requests_that_offer_an_upgrade_are_all_answered(server):
+    with connect(server) as client:
+        client.sendall((post(b"lunch", *H2C) + b"\r\n") * 560)
+        client.shutdown(socket.SHUT_WR)
+        assert rest_of(client).count(b"HTTP/1.1 200") == 560
+
+
+def test_requests_may_be_cut_into_packets_anywhere(server):
+    chunked = head(None, *H2C) + b"005;note\r\nlunch\r\n0a\r\n\r\n\r\n at 12\r\n0\r\nA: b\r\n\r\n"
+    expected = server.http.post("/score", content="lunch\r\n\r\n at 12").content
+    with connect(server) as client:
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for byte in chunked + post(b"lunch\r\n\r\n at 12", "Connection: close"):
+            client.sendall(bytes([byte]))
+            server.portal.call(asyncio.sleep, 0)
+        assert rest_of(client).count(expected) == 2
 
 
 def test_a_client_that_reads_no_replies_is_no_longer_read_from(server):
@@ -98,7 +121,7 @@ def test_the_body_is_invited_only_if_it_is_wanted(server):
         client.sendall(b"lunch")
         assert reply_on(client)[0] == 200
         client.sendall(head(5, "Expect: 100-continue", path="/feedback"))
-        assert rest_of(client).startswith(b"HTTP/1.1 401")
+        assert client.recv(100).startswith(b"HTTP/1.1 401")
 
 
 def test_a_refused_body_is_skipped_and_the_connection_goes_on(server):
@@ -118,6 +141,8 @@ def test_a_refused_body_is_skipped_and_the_connection_goes_on(server):
         (head(10**10, "Connection: close"), 413),
         (post(b"a", "X-Long: " + "a" * 3_000_000), 413),
         (post(b"a", *["Rcpt: a"] * 20_000), 413),
+        (b"\x16\x03\x01 a client that speaks TLS", 400),
+        (post(b"a", "Connection: close").replace(b": 1", b": " + b"0" * 5_000 + b"1"), 200),
         (head(None) + b"not a size\r\n", 400),
         (head(1, "Content-Length: 2") + b"ab", 400),
         (b"CONNECT example.com:25 HTTP/1.1\r\n\r\n", 400),
@@ -168,6 +193,52 @@ def test_past_capacity_large_messages_are_shed_and_ordinary_ones_scored(start_se
     eventually(is_shed_beside_a_hog)
     eventually(lambda: server.http.post("/score", content=large).status_code == 200)
     assert "bayesgate_shed_total 0.0" not in server.http.get("/metrics").text
+
+
+def test_unfinished_heads_count_against_the_capacity_until_their_clients_leave(start_server):
+    server = start_server(max_buffered_bytes=5_000_000)
+    with ExitStack() as stack:
+        clients = [stack.enter_context(connect(server)) for _ in range(20)]
+        for client in clients:
+            client.sendall(b"POST /score HTTP/1.1\r\nX-Long: " + b"a" * 1_000_000)
+        eventually(lambda: len(select.select(clients, [], [], 0)[0]) >= 16)
+        assert {reply_on(client)[0] for client in select.select(clients, [], [], 0)[0]} == {503}
+        assert server.http.post("/score", content="lunch").is_success
+    eventually(lambda: server.http.post("/score", content=b"word " * 800_000).is_success)
+
+
+@pytest.mark.parametrize("sent", [b"P", head(10)], ids=["one byte", "no body"])
+def test_connections_that_stall_give_way_to_a_health_check(start_server, sent):
+    server = start_server(max_connections=50)
+
+    def is_healthy():
+        with suppress(httpx.TransportError):
+            return server.http.get("/healthz").is_success
+
+    with ExitStack() as stack:
+        for _ in range(60):
+            stack.enter_context(connect(server)).sendall(sent)
+        assert is_healthy() if sent == b"P" else eventually(is_healthy)
+
+
+def test_behind_a_proxy_the_operator_is_named_and_no_redirect_leaves_tls(server):
+    def actor(forwarded):
+        server.admin.put("/prior", json={"spam_prior": 0.4}, headers={"X-Forwarded-For": forwarded})
+        server.admin.delete("/prior", headers={"X-Forwarded-For": forwarded})
+        return server.call("GET", "/admin/history")["history"][0]["actor"]
+
+    assert actor("198.51.100.1, 192.0.2.7") == "admin@192.0.2.7"  # the first is the client's own claim
+    assert actor("the boss") == "admin"
+    for path in ("/", "/console/"):
+        location = server.http.get(path).headers["location"]
+        assert urljoin(f"https://mail.example/spam{path}", location) == "https://mail.example/spam/console"
+
+
+def test_a_caller_that_is_no_known_proxy_cannot_name_another_address(start_server, monkeypatch):
+    monkeypatch.setenv("FORWARDED_ALLOW_IPS", "192.0.2.1")
+    server = start_server()
+    server.admin.put("/prior", json={"spam_prior": 0.4}, headers={"X-Forwarded-For": "192.0.2.7"})
+    assert server.call("GET", "/admin/history")["history"][0]["actor"] == "admin@127.0.0.1"
 
 
 def test_past_the_limit_a_connection_is_refused_unless_an_idle_one_can_give_way(start_server):

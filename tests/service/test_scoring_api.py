@@ -1,5 +1,7 @@
 import base64
+import gzip
 import math
+import zlib
 
 import pytest
 
@@ -8,6 +10,7 @@ from tests.harness import Server, bearer
 SPAM = "Congratulations! You have won a free prize. Click here to claim your money now."
 HAM = "Thanks for the notes from yesterday's meeting, I think the second patch looks right."
 SECRET = "confidential-zebra"
+AS_CURL = {"Content-Type": "application/x-www-form-urlencoded"}
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +41,31 @@ def test_every_form_of_one_message_gets_one_score(server):
         server.http.post("/score", json={"text": SPAM, "subject": "Hello", "from": "a@example.com"}),
     ]
     assert len({reply.json()["log_odds"] for reply in replies}) == 1
+
+
+@pytest.mark.parametrize(
+    ("compress", "encoding"),
+    [(gzip.compress, "gzip"), (gzip.compress, "identity"), (zlib.compress, "deflate")],
+)
+def test_a_compressed_body_is_scored_and_learned_as_what_it_holds(server, compress, encoding):
+    raw, headers = f"Subject: {encoding}\n\nPacked minutes.".encode(), {"Content-Encoding": encoding}
+    packed = server.http.post("/score", content=compress(raw), headers=headers)
+    assert packed.json() == server.http.post("/score", content=raw).json()
+    server.relay.post("/feedback?label=ham", content=compress(raw), headers=headers)
+    assert server.relay.post("/feedback?label=ham", content=raw).json()["status"] == "duplicate"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        f"Name: Bob\nSubject: Question\nMessage: {SPAM}",
+        f"From: bob@example.com\r\nSubject: Question\r\nComment: {SPAM}\r\nBob\r\n",
+        f"Name: Bob\nSubject: Question\nMessage: {SPAM}\n\nRegards",
+        f"price=low: {SPAM}",
+    ],
+)
+def test_a_contact_form_that_is_posted_raw_is_scored_as_its_text(server, form):
+    assert server.http.post("/score", content=form, headers=AS_CURL).json() == server.score(form)
 
 
 def test_a_threshold_equal_to_the_probability_is_spam(server):
@@ -80,6 +108,13 @@ def test_the_prior_moves_log_odds_by_its_logit(server):
     ("method", "path", "sent", "status", "cause"),
     [
         ("POST", "/score", {"content": f'{{"text": "{SECRET}"}}'}, 422, "application/json"),
+        ("POST", "/score", {"data": {"text": f"{SECRET} prize!"}}, 422, "form"),
+        ("POST", "/score", {"data": {"name": "Bob", "message": SECRET}}, 422, "form"),
+        ("POST", "/score", {"content": f"text={SECRET} prize", "headers": AS_CURL}, 422, "form"),
+        ("POST", "/feedback?label=ham", {"files": {"file": SECRET}}, 422, "form"),
+        ("POST", "/score", {"content": SECRET, "headers": {"Content-Encoding": "br"}}, 422, "compression"),
+        ("POST", "/score", {"content": gzip.compress(b"x" * 2_000_001)}, 413, "2,000,000"),
+        ("POST", "/score", {"content": gzip.compress(SECRET.encode())[:-5]}, 422, "gzip"),
         ("POST", "/score", {"content": ""}, 422, "empty"),
         ("POST", "/score", {"json": {"text": SECRET, "raw": SECRET}}, 422, "exactly one"),
         ("POST", "/score", {"json": {"text": [SECRET]}}, 422, "text"),
@@ -94,7 +129,8 @@ def test_the_prior_moves_log_odds_by_its_logit(server):
         ("POST", "/feedback", {"json": {"text": SECRET, "label": "spam", "decay": 0}}, 422, "decay"),
         ("DELETE", "/feedback/999", {}, 404, "999"),
         ("DELETE", f"/feedback/{10**30}", {}, 422, "id"),
-        ("DELETE", "/admin/models/v1?dry_run=true", {}, 422, "no options"),
+        ("DELETE", "/admin/models/v1?dry_run=true", {}, 422, "dry_run"),
+        ("DELETE", "/admin/models/v1", {"json": {"dry_run": True}}, 422, "no options"),
         ("DELETE", "/admin/models/v1", {}, 409, "v1"),
         ("PUT", "/prior", {"json": {"spam_prior": 1}}, 422, "spam_prior"),
         ("PUT", "/prior", {"json": {"spam_prior": 0.5, "note": SECRET}}, 422, "note"),
@@ -175,11 +211,13 @@ def test_every_route_but_the_open_ones_needs_its_token(server):
     open_to_all = {
         "POST /score",
         "POST /score/batch",
+        "POST /checkv2",
         "GET /prior",
         "GET /healthz",
         "GET /readyz",
         "GET /metrics",
     }
+    reporting = {"POST /feedback", "POST /learnspam", "POST /learnham"}
     for path, operations in server.http.get("/openapi.json").json()["paths"].items():
         for method in map(str.upper, operations):
             route = f"{method} {path}"
@@ -188,7 +226,10 @@ def test_every_route_but_the_open_ones_needs_its_token(server):
                 for headers in ({}, bearer("guess"), server.relay.headers)
             )
             assert (stranger == guesser == 401) == (route not in open_to_all), route
-            assert (relay == 403) == (route not in {*open_to_all, "POST /feedback"}), route
+            assert (relay == 403) == (route not in {*open_to_all, *reporting}), route
+            listed = [name for scheme in operations[method.lower()]["security"] for name in scheme]
+            assert "admin_token" in listed and ("feedback_token" in listed) == (relay != 403), route
+            assert ("score_token" in listed) == (route in open_to_all), route
 
 
 def test_evidence_and_fast_decay_need_more_trust(server):

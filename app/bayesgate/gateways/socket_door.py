@@ -5,8 +5,8 @@ import socket
 from typing import ClassVar, Final
 
 from bayesgate.errors import BayesgateError
-from bayesgate.gateways.holding import Holding
 from bayesgate.runtime.access import Role
+from bayesgate.runtime.holding import Holding
 from bayesgate.runtime.service import Service
 
 # At shutdown, a client that has only just connected gets this long to begin its request.

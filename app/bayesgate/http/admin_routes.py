@@ -92,7 +92,8 @@ async def export_table(service: TheService, version: Annotated[str, Path(example
 
 @router.get("/admin/status", tags=["controls"], description=op.ShowStatus.__doc__)
 async def show_status(service: TheService) -> Answer:
-    return await service.ask(perform, op.ShowStatus()) | _following(service)
+    tokenless = {"tokenless_deliveries": await service.ask(node.tokenless_deliveries)}
+    return await service.ask(perform, op.ShowStatus()) | _following(service) | tokenless
 
 
 @router.get("/admin/policy", tags=["controls"], description=op.ShowPolicy.__doc__)

@@ -1,38 +1,43 @@
-"""The FastAPI application: every route that is not about one message."""
+"""The FastAPI application: its routes, and the one form of its errors."""
 
 from http import HTTPStatus
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.types import Lifespan
 
-from bayesgate.errors import BayesgateError, InvalidInputError, UnauthorizedError, describe_problems
-from bayesgate.http import admin_routes
+from bayesgate.errors import BayesgateError, InvalidInputError, describe_problems
+from bayesgate.http import admin_routes, messages
 from bayesgate.http.console import routes as console
-from bayesgate.http.front import Front
-from bayesgate.http.openapi import complete_openapi
-from bayesgate.http.wire import error_body
+from bayesgate.http.guards import WHICH_TOKEN
+from bayesgate.http.routing import REFUSALS, MailRoute, OptionsAsJson, error_response
 from bayesgate.log import as_refusal
 from bayesgate.runtime.service import Service
 
 
-def create_api(service: Service | None, lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
+def create_api(
+    service: Service | None, gateway_routes: list[MailRoute], lifespan: Lifespan[FastAPI] | None
+) -> FastAPI:
     # The stock /docs loads its scripts from a CDN, and people type the admin token into it.
     api = FastAPIOffline(
         title="bayesgate",
         summary="Spam scoring in which every change can be undone.",
+        description=WHICH_TOKEN,
         version=version("bayesgate"),
         redoc_url=None,
+        redirect_slashes=False,  # behind a proxy that adds TLS, such a redirect may lead to http://
+        responses=REFUSALS,
         lifespan=lifespan,
     )
     api.state.service = service
-    api.add_middleware(Front)
-    generate = api.openapi
-    api.openapi = lambda: api.openapi_schema or complete_openapi(generate())  # type: ignore[method-assign]
+    mail_routes = [*messages.ROUTES, *gateway_routes]
+    # Routes are tried in order, so the busiest come first.
+    api.router.routes[:0] = sorted(mail_routes, key=lambda route: route.role)
+    api.add_middleware(OptionsAsJson, but_for={route.path for route in mail_routes})
     api.include_router(admin_routes.public)
     api.include_router(admin_routes.router)
     api.include_router(console.router)
@@ -42,22 +47,20 @@ def create_api(service: Service | None, lifespan: Lifespan[FastAPI] | None = Non
         return RedirectResponse("console")  # relative, so that it holds under any prefix
 
     @api.exception_handler(BayesgateError)
-    async def refused(_request: Request, error: BayesgateError) -> JSONResponse:
-        headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, UnauthorizedError) else None
-        return JSONResponse(error_body(error), error.status, headers)
-
     @api.exception_handler(Exception)
-    async def failed(request: Request, error: Exception) -> JSONResponse:
-        return await refused(request, as_refusal(error))
+    async def refused(_request: Request, error: Exception) -> Response:
+        return error_response(as_refusal(error))
 
     @api.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+    async def invalid(_request: Request, error: RequestValidationError) -> Response:
         # The stock reply echoes its input.
-        return await refused(request, InvalidInputError(describe_problems(error.errors())))
+        return error_response(InvalidInputError(describe_problems(error.errors())))
 
     @api.exception_handler(HTTPException)
-    async def unrouted(_request: Request, error: HTTPException) -> JSONResponse:
-        body = {"error": HTTPStatus(error.status_code).name.lower(), "detail": f"{error.detail}: see /docs"}
+    async def unrouted(_request: Request, error: HTTPException) -> Response:
+        allowed = (error.headers or {}).get("Allow")
+        detail = f"this route takes only {allowed}" if allowed else f"{error.detail}: see /docs"
+        body = {"error": HTTPStatus(error.status_code).name.lower(), "detail": detail}
         return JSONResponse(body, error.status_code, error.headers)
 
     return api

@@ -1,222 +1,235 @@
-"""One HTTP connection. Its requests are answered in turn, and it reads no faster than they are."""
+"""Bound what one client can make uvicorn hold, by passing its requests on one at a time.
+
+uvicorn checks, parses and answers them. Left alone, it keeps a head of any size, reads pipelined requests
+without end, and drops all that follows the head of a request that offers an upgrade.
+"""
 
 import asyncio
-from functools import partial
+import re
+from collections.abc import Callable
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Final, cast
+from time import monotonic
+from typing import Any, Final, cast
 
-from bayesgate.errors import BayesgateError, InvalidInputError
-from bayesgate.http import mail_routes
-from bayesgate.http.asgi_bridge import run_asgi
-from bayesgate.http.parsing import IncomingRequest, RequestParser
-from bayesgate.http.wire import HEADERS_BY_STATUS, Headers, Reply, error_reply
+import orjson
 
-if TYPE_CHECKING:
-    from bayesgate.http.server import HttpDoor
+from bayesgate.errors import BayesgateError, TooLargeError
+from bayesgate.http.routing import error_body
+from bayesgate.runtime.capacity import Capacity
 
-# The parser cannot be paused, so it gets this much at a time. That bounds the requests that can queue.
-_SLICE_BYTES: Final = 32 * 1024
-_REQUEST_BYTES: Final = 1024  # the memory of a queued request, beside its body
-_OK: Final = b"HTTP/1.1 200 OK\r\ndate: %s\r\ncontent-type: %s\r\ncontent-length: %d\r\n%s\r\n%s"
-_CLOSE: Final = b"connection: close\r\n"
+_MAX_HEAD_BYTES: Final = 1024 * 1024
+_MAX_HEADERS: Final = 10_000  # a mail server sends one for each recipient
+_SHORT_HEAD_BYTES: Final = 1024  # part of what any connection costs, and so not counted
+_HEADER_BYTES: Final = 200  # the memory of a parsed header, beside its text
+
+_NO_REQUEST: Final = re.compile(rb"[^A-Za-z]+")
+_BLANK_LINE: Final = re.compile(rb"\n\r?\n")
+_LINE_END: Final = re.compile(rb"\n")
+_FRAMING: Final = re.compile(
+    rb"\n(?:content-length:\s*+0*(\d{1,19})|transfer-encoding:\s*+.*(chunked)|upgrade:)"
+)
+_UPGRADE: Final = re.compile(rb"\nupgrade:.*", re.IGNORECASE)
+_CHUNK_SIZE: Final = re.compile(rb"[\da-fA-F]+")
+_REFUSAL: Final = (
+    b"HTTP/1.1 %d %s\r\ncontent-type: application/json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n%s"
+)
+
+
+class _Transport:
+    """The socket as uvicorn gets it: the connection decides how it is closed."""
+
+    def __init__(self, transport: asyncio.Transport, connection: "Connection") -> None:
+        self._transport, self.write, self.get_extra_info = (
+            transport,
+            transport.write,
+            transport.get_extra_info,
+        )
+        self.close, self.is_closing = connection.close, connection.is_closing
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
 
 
 class Connection(asyncio.Protocol):
-    def __init__(self, door: "HttpDoor", loop: asyncio.AbstractEventLoop) -> None:
-        self.waited = 0.0  # seconds for which the client has been the one to move
-        self.was_used = False
-        self._door = door
-        self._service = door.service
-        self._loop = loop
-        self._unparsed: bytes | memoryview = b""
-        self._answering: IncomingRequest | None = None
-        self._change: asyncio.Future[None] | None = (
-            None  # a request waits on it for bytes to come or to leave
-        )
-        self._refusal: BayesgateError | None = None  # follows the replies to the requests before it
-        self._held = 0
-        self._is_paused = self._is_congested = self._input_ended = self._was_invited = False
-        self._is_last = False  # no request after this one will be answered
-        self._is_over = False
+    """While open it is in `connections`, where the one that has waited longest comes first."""
 
-    @property
-    def is_idle(self) -> bool:
-        return self._is_over or not (self._answering or self._parser.requests or self._parser.head_bytes)
+    is_answering = False  # the application has a request of it
+    since = 0.0  # when its request, or the wait for one, began
+    _has_request = _is_chunked = _in_trailers = _is_congested = _is_paused = _input_ended = False
+    _body_left = _searched = _head_size = _held = 0
+
+    def __init__(
+        self,
+        protocol: Callable[..., asyncio.Protocol],
+        capacity: Capacity,
+        connections: dict["Connection", None],
+        make_room: Callable[[], bool],
+        app_state: dict[str, Any],
+        **arguments: Any,
+    ) -> None:
+        self._http: asyncio.Protocol | None = protocol(
+            app_state=app_state | {"connection": self}, **arguments
+        )
+        self._capacity, self._connections, self._make_room = capacity, connections, make_room
+        self._waiting = bytearray()
 
     @property
     def waits_for_client(self) -> bool:
-        return self._is_congested or not (self._answering and self._answering.is_complete)
+        return self._is_congested or self._expects_body or not self.is_answering
 
-    def finish(self) -> None:
-        self._is_last = True
-        if self.is_idle:
-            self._transport.close()
+    @property
+    def _expects_body(self) -> bool:
+        return self._is_chunked or self._body_left > 0
 
-    def abort(self) -> None:
-        self._door.connections.pop(self, None)
-        self._transport.abort()
+    def answered(self) -> None:
+        self.is_answering = self._has_request = False
+        self._head_size, self.since = 0, monotonic()
+        if self in self._connections:
+            self._connections[self] = self._connections.pop(self)
+        if self._waiting or self._held or self._input_ended:
+            self._pass_on()
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
-        peer = transport.get_extra_info("peername")
-        self._parser = RequestParser(peer[0] if peer else None, self._service.capacity)
-        if not self._door.admit(self):
-            self._input_ended = True
-            self._refuse(self._service.capacity.refusal())
+    def is_closing(self) -> bool:
+        return self._http is None
 
-    def data_received(self, data: bytes) -> None:
-        if not (self._is_over or self._refusal):
-            self._unparsed = b"".join((self._unparsed, data)) if self._unparsed else data
-            self._advance()
-
-    def eof_received(self) -> bool:
-        self._input_ended = True
-        if self._is_over:
-            return False
-        self._advance()
-        return True  # the other direction stays open for the answer
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._input_ended = self._is_over = True
-        self._door.connections.pop(self, None)
-        self._service.capacity.release(self._held)
-        self._parser.close()
-        self._wake()
-
-    def pause_writing(self) -> None:
-        self._is_congested = True
-
-    def resume_writing(self) -> None:
-        self._is_congested = False
-        self._loop.call_soon(self._advance)
-
-    def head(self, status: int, headers: Headers) -> bytes:
-        lines = [b"HTTP/1.1 %d %s\r\n" % (status, HTTPStatus(status).phrase.encode())]
-        lines += [b"%s: %s\r\n" % (name, value) for name, value in [(b"date", self._door.date), *headers]]
-        return b"".join([*lines, _CLOSE if self._is_last else b"", b"\r\n"])
-
-    async def write(self, data: bytes) -> None:
-        while self._is_congested and not self._is_over:
-            await self._next_change()
-        if not self._transport.is_closing():
-            self.waited = 0
-            self._transport.write(data)
-
-    def _advance(self) -> None:
-        """Parse what has come, and answer one request at most, so that other connections get their turn."""
-        if self._is_over:
+    def close(self) -> None:
+        if not self._http:
             return
-        parser, requests = self._parser, self._parser.requests
-        while (data := self._unparsed) and (not requests or requests[0] is parser.receiving):
-            self._unparsed = b""
-            if len(data) > _SLICE_BYTES:
-                data, self._unparsed = memoryview(data)[:_SLICE_BYTES], memoryview(data)[_SLICE_BYTES:]
-            try:
-                parser.feed(data)
-            except BayesgateError as refusal:
-                self._refusal, self._unparsed = refusal, b""
-        if self._answering:
-            self._wake()
-        elif self._is_congested:
-            pass
-        elif requests:
-            self._answering, self.waited, self.was_used = requests[0], 0, True
-            self._task = self._loop.create_task(self._answer(requests[0]))
-        elif self._refusal:
-            self._refuse(self._refusal)
-        elif self._input_ended:
-            self._end()
-        if self._is_paused or self._is_congested or self._unparsed or parser.receiving or len(requests) > 1:
-            self._hold_back()
-
-    async def _answer(self, request: IncomingRequest) -> None:
-        self._is_last |= not request.keeps_alive
-        if not request.is_complete:
-            request.wait_for_bytes, self._was_invited = partial(self._wait_for_bytes, request), False
-        try:
-            if request.path in mail_routes.ROUTES:
-                reply = await mail_routes.answer(self._service, request.path, request)
-                self._reply(reply, request.method)
-            elif not await run_asgi(self._door.api, request, self):
-                self._is_last = True
-        finally:
-            request.is_answered, self._answering, self.waited = True, None, 0
-            self._parser.requests.popleft()
-            # A client that was not invited to send its body may never do so.
-            if self._is_last or (not request.is_complete and (b"expect" in request.headers or self._refusal)):
-                self._input_ended |= request.is_complete and not (request.keeps_alive or self._unparsed)
-                self._end()
-            elif (
-                self._is_paused
-                or self._unparsed
-                or self._parser.requests
-                or self._refusal
-                or self._input_ended
-            ):
-                self._loop.call_soon(self._advance)
-
-    def _reply(self, reply: Reply, method: str) -> None:
-        status, content_type, body = reply
-        sent = b"" if method == "HEAD" else body
-        if status == 200:
-            sent = _OK % (self._door.date, content_type, len(body), _CLOSE if self._is_last else b"", sent)
-        else:
-            headers = [(b"content-type", content_type), (b"content-length", b"%d" % len(body))]
-            sent = self.head(status, headers + HEADERS_BY_STATUS.get(status, [])) + sent
-        if not self._transport.is_closing():
-            self._transport.write(sent)
-
-    def _refuse(self, refusal: BayesgateError) -> None:
-        self._is_last = True
-        self._reply(error_reply(refusal), "GET")
-        self._end()
-
-    def _end(self) -> None:
-        self._is_over, self._unparsed = True, b""
-        if self._input_ended:
-            self._transport.close()
-        elif not self._transport.is_closing():
+        if (self._expects_body or self._waiting) and not (self._input_ended or self._transport.is_closing()):
             # Closing with input still to come would reset the connection, and could lose the reply.
             self._transport.write_eof()
             self._transport.resume_reading()
+        else:
+            self._transport.close()
+        http, self._http = self._http, None
+        self._waiting.clear()
+        self._capacity.release(self._held)
+        http.connection_lost(None)
 
-    def _hold_back(self) -> None:
-        """Stop reading while requests or replies pile up, and count them against the worker's capacity."""
-        if self._is_over:
-            return
-        requests, capacity = self._parser.requests, self._service.capacity
-        is_behind = self._is_congested or bool(self._unparsed) or len(requests) > 1
-        is_behind |= bool(self._answering and self._answering.pieces and not self._answering.is_complete)
-        if is_behind != self._is_paused and not self._input_ended:
-            self._is_paused = is_behind
-            (self._transport.pause_reading if is_behind else self._transport.resume_reading)()
-        capacity.release(self._held)
-        self._held = 0
-        if not (self._is_congested or self._unparsed or len(requests) > 1):
-            return
-        held = len(self._unparsed) + self._transport.get_write_buffer_size() + len(requests) * _REQUEST_BYTES
+    def abort(self) -> None:
+        self._connections.pop(self, None)
+        self._transport.abort()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert self._http
+        self._transport = cast(asyncio.Transport, transport)
+        self._http.connection_made(cast(asyncio.Transport, _Transport(self._transport, self)))
+        if self._make_room():
+            self._connections[self], self.since = None, monotonic()
+        else:
+            self._refuse(self._capacity.refusal())
+
+    def data_received(self, data: bytes) -> None:
+        if self._http:
+            self._waiting += data
+            self._pass_on()
+
+    def eof_received(self) -> bool:
+        self._input_ended = True
+        self._pass_on()
+        return not self.is_closing()  # the other direction stays open for the answers
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._connections.pop(self, None)
+        self._input_ended = True
+        self.close()
+
+    def pause_writing(self) -> None:
+        self._is_congested, self.since = True, monotonic()
+        if self._http:
+            self._http.pause_writing()
+            self._hold()
+
+    def resume_writing(self) -> None:
+        self._is_congested = False
+        if self._http:
+            self._http.resume_writing()
+            self._pass_on()
+
+    def _pass_on(self) -> None:
+        if self._is_paused and self._http:
+            self._is_paused = False
+            self._transport.resume_reading()
         try:
-            capacity.claim(held)
+            while self._http and self._waiting and (piece := self._next_piece()) is not None:
+                self._http.data_received(piece)
+        except TooLargeError as refusal:
+            self._refuse(refusal)
+        if self._input_ended and (self._expects_body or not (self._has_request or self._is_congested)):
+            self.close()
+        elif self._http and (self._waiting or self._held or self._head_size):
+            self._hold()
+
+    def _next_piece(self) -> bytes | None:
+        """A whole head, a whole line between chunks, or what has come of a body. None means to wait."""
+        if self._body_left:
+            self._body_left -= len(piece := self._take(self._body_left))
+            return piece
+        if self._is_chunked:
+            line = self._take_through(_LINE_END)
+            return line and self._after_chunk(line)
+        if self._has_request or self._is_congested:
+            return None
+        if other := _NO_REQUEST.match(self._waiting):  # uvicorn skips line ends, and refuses the rest
+            return self._take(other.end())
+        head = self._take_through(_BLANK_LINE)
+        return head and self._begin(head)
+
+    def _begin(self, head: bytes) -> bytes:
+        if len(head) > _SHORT_HEAD_BYTES:
+            self._head_size = len(head) + _HEADER_BYTES * head.count(b"\n")
+        for length, chunked in () if head.startswith(b"CONNECT") else _FRAMING.findall(head.lower()):
+            if length or chunked:
+                self._body_left, self._is_chunked = int(length or 0), bool(chunked)
+            elif _UPGRADE.search(head):
+                return self._begin(_UPGRADE.sub(b"", head))
+        self._has_request, self.since = True, monotonic()
+        return head
+
+    def _after_chunk(self, line: bytes) -> bytes:
+        if not self._in_trailers:
+            size = int(digits[0], 16) if (digits := _CHUNK_SIZE.match(line)) else 0
+            self._body_left, self._in_trailers = size and size + len(b"\r\n"), not size
+        elif line.strip():
+            return b""  # uvicorn would keep any number of trailers
+        else:
+            self._is_chunked = self._in_trailers = False
+        return line
+
+    def _take_through(self, pattern: re.Pattern[bytes]) -> bytes | None:
+        waiting = self._waiting
+        found = pattern.search(waiting, self._searched)
+        end = found.end() if found else len(waiting)
+        if end > _MAX_HEAD_BYTES or (
+            found and end > _MAX_HEADERS and waiting.count(b"\n", 0, end) > _MAX_HEADERS
+        ):
+            raise TooLargeError(
+                f"the headers are over the limit of {_MAX_HEAD_BYTES:,} bytes or {_MAX_HEADERS:,} lines"
+            )
+        self._searched = 0 if found else max(end - 2, 0)
+        return self._take(end) if found else None
+
+    def _take(self, size: int) -> bytes:
+        piece = bytes(self._waiting[:size])
+        del self._waiting[:size]
+        return piece
+
+    def _hold(self) -> None:
+        """Count what waits against the worker's capacity, and stop reading while the client is ahead."""
+        if self._waiting and not self._expects_body and (self._has_request or self._is_congested):
+            self._is_paused = True
+            self._transport.pause_reading()
+        held = len(self._waiting) + self._head_size + self._transport.get_write_buffer_size()
+        self._capacity.release(self._held)
+        self._held = 0
+        try:
+            self._capacity.claim(held)
             self._held = held
-        except BayesgateError:
-            self.abort()
+        except BayesgateError as refusal:
+            self._refuse(refusal)
 
-    async def _wait_for_bytes(self, request: IncomingRequest) -> None:
-        if self._refusal:
-            raise self._refusal
-        if self._is_over or (self._input_ended and not self._unparsed):
-            raise InvalidInputError("the client left before the body was complete")
-        if not self._was_invited and request.headers.get(b"expect", b"").lower() == b"100-continue":
-            self._was_invited = True
-            self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        if self._is_paused:
-            self._hold_back()
-        await self._next_change()
-
-    def _next_change(self) -> asyncio.Future[None]:
-        self._change = self._loop.create_future()
-        return self._change
-
-    def _wake(self) -> None:
-        if self._change and not self._change.done():
-            self._change.set_result(None)
+    def _refuse(self, refusal: BayesgateError) -> None:
+        if not (self.is_answering or self._is_congested):  # or it would break into another reply
+            body, status = orjson.dumps(error_body(refusal)), HTTPStatus(refusal.status)
+            self._transport.write(_REFUSAL % (status, status.phrase.encode(), len(body), body))
+        self.close()

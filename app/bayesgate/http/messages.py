@@ -1,113 +1,154 @@
-"""The routes that take mail: /score, /score/batch and /feedback."""
+"""The routes that take mail or a table: /score, /score/batch, /feedback and /admin/models/import."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Awaitable, Callable
 from functools import partial
 from time import perf_counter
-from typing import Any, Final
+from typing import Any, Final, Literal, NotRequired, TypeVar
+
+from fastapi import Response
+from typing_extensions import TypedDict
 
 from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
-from bayesgate.http.json_body import json_object
-from bayesgate.http.options import merged
+from bayesgate.http.guards import TOKENLESS_NOTICE, actor_of
+from bayesgate.http.options import json_object, merged
+from bayesgate.http.routing import JSON, Error, MailRequest, MailRoute, error_body, json_response
 from bayesgate.http.schemas import (
+    SPAM_EXAMPLE,
     BatchRequest,
     FeedbackOptions,
     FeedbackRequest,
+    Fields,
     Message,
     ScoreOptions,
     ScoreRequest,
     parsed,
 )
-from bayesgate.http.wire import Reply, Request, error_body, json_reply
-from bayesgate.mail import Reading, read_message, read_text
-from bayesgate.mail.reported import read_reported
+from bayesgate.labels import Label
+from bayesgate.mail import Reading, read_text
 from bayesgate.runtime.access import Role
-from bayesgate.runtime.service import Question, Service
+from bayesgate.runtime.service import Question, Service, in_turns
+from bayesgate.runtime.uploads import saved_upload
+from bayesgate.scoring.verdict import Verdict
+from bayesgate.senders.envelope import Envelope
+from bayesgate.versions import catalog
 
-Reader = Callable[[bytes], Reading]
+Options = TypeVar("Options", bound=Fields)
 
 # Explaining takes milliseconds a message, during which the model must stand still.
 MAX_EXPLAINED_IN_BATCH: Final = 100
+RAW_MESSAGE: Final = {
+    "text/plain": {"schema": {"type": "string"}, "example": f"Subject: Congratulations\n\n{SPAM_EXAMPLE}\n"}
+}
 
-_NO_OPTIONS: Final = ScoreOptions()
+# curl gives a form's content type to any body, so the body has to look like one too.
+_ENCODED_FORM: Final = re.compile(rb"(?:text|raw|raw_base64|subject|from|label)=|[\w%.\[\]-]++=\S++\s*+\Z")
+_FIELD_NAME: Final = re.compile(rb"^([^\s:]++):", re.MULTILINE)
+_BLANK_LINE: Final = re.compile(rb"\n\r?\n")
+_READ_IN_ANY_MESSAGE: Final = {b"from", b"to", b"cc", b"subject", b"date"}
+_WRITTEN_BY_PROGRAMS: Final = {b"received", b"return-path", b"mime-version", b"content-type"}
+_FORM_BYTES: Final = 64 * 1024
 
 
-async def score(service: Service, request: Request) -> Reply:
-    if not service.access.scoring_is_open:
-        service.access.require(Role.SCORE, request.bearer)
-    body = await request.body(service.settings.max_message_bytes)
+class BatchResults(TypedDict):
+    results: list[Verdict | Error]
+    model_version: str
+    revision: int
+
+
+class Receipt(TypedDict):
+    id: int
+    status: Literal["learned", "duplicate", "relabelled", "held"]
+    label: Label
+    taught: Literal["site", "reporter", "nobody"]
+    spam_probability_before: float
+    spam_probability_after: float
+    enforcing: bool
+    model_version: str
+    revision: int
+    notice: NotRequired[str]
+
+
+async def score_a_message(request: MailRequest) -> Response:
+    """With a `recipient` it is a delivery. Act on `action`, not on `label`."""
+    service, role = request.service, request.require(Role.SCORE)
+    body = await request.message()
     began = perf_counter()
-    reading, options = await service.sized(len(body), _to_score, service, request, body)
+    message, options = await service.sized(len(body), _sent, request, body, ScoreRequest, ScoreOptions)
     if options.explain is not None:
-        service.access.require(Role.FEEDBACK, request.bearer)
-    reply = json_reply(
-        await service.score(reading, "http", options.envelope(), options.threshold, options.explain)
-    )
+        request.require(Role.FEEDBACK)
+    reading, envelope = await _reading(service, message, service.read), options.envelope(role is not None)
+    verdict = await service.score(reading, "http", envelope, options.threshold, options.explain)
     service.observe(perf_counter() - began)
-    return reply
+    return json_response(_with_notice(verdict, envelope))
 
 
-async def score_batch(service: Service, request: Request) -> Reply:
-    service.access.require(Role.SCORE, request.bearer)
-    body = await request.body(service.settings.max_message_bytes)
-    items = await service.sized(
-        len(body),
-        _questions,
-        body,
-        request.query,
-        service.settings.max_batch_messages,
-        partial(read_message, authserv_id=service.settings.authserv_id),
-    )
-    questions = [item for item in items if isinstance(item, Question)]
-    if explained := sum(question.explain is not None for question in questions):
-        service.access.require(Role.FEEDBACK, request.bearer)
+async def score_a_batch(request: MailRequest) -> Response:
+    """All from one revision. A bad item gets an error in its place."""
+    service, role = request.service, request.require(Role.SCORE)
+    body = await request.message()
+    items = await service.sized(len(body), _batch, request, body)
+    valid = [item for item in items if isinstance(item, ScoreRequest)]
+    if explained := sum(item.explain is not None for item in valid):
+        request.require(Role.FEEDBACK)
         if explained > MAX_EXPLAINED_IN_BATCH:
             raise TooLargeError(f"a batch may explain at most {MAX_EXPLAINED_IN_BATCH} messages")
+    questions = []
+    async for item in in_turns(valid):
+        reading = await _reading(service, item, service.read)
+        questions.append(Question(reading, item.envelope(role is not None), item.threshold, item.explain))
     verdicts, scoring = await service.score_all(questions)
-    in_order = iter(verdicts)
-    results = [next(in_order) if isinstance(item, Question) else error_body(item) for item in items]
-    return json_reply({"results": results, "model_version": scoring.version, "revision": scoring.revision})
+    in_order = map(_with_notice, verdicts, (question.envelope for question in questions))
+    results = [next(in_order) if isinstance(item, ScoreRequest) else error_body(item) for item in items]
+    return json_response({"results": results, "model_version": scoring.version, "revision": scoring.revision})
 
 
-async def feedback(service: Service, request: Request) -> Reply:
-    trusted = service.access.require(Role.FEEDBACK, request.bearer) == Role.ADMIN
-    body = await request.body(service.settings.max_message_bytes)
-    reading, options = await service.sized(len(body), _reported, service, request, body)
-    reporter = options.reporter or ""
-    return json_reply(
-        await service.report(reading, options.label, reporter, trusted, options.decay, options.request_id)
+async def report_a_message(request: MailRequest) -> Response:
+    """The reply comes once the report is durable, and every worker of the node scores with it."""
+    service, is_admin = request.service, request.require(Role.FEEDBACK) is Role.ADMIN
+    body = await request.message()
+    message, sent = await service.sized(len(body), _sent, request, body, FeedbackRequest, FeedbackOptions)
+    reading = await _reading(service, message, partial(service.read_reported, is_spam=sent.label == "spam"))
+    return json_response(
+        await service.report(reading, sent.label, sent.reporter or "", is_admin, sent.decay, sent.request_id)
     )
 
 
-def _to_score(service: Service, request: Request, body: bytes) -> tuple[Reading, ScoreOptions]:
-    if _is_json(request):
-        sent = parsed(ScoreRequest, merged(request.query, json_object(body)))
-        return _reading(sent, partial(read_message, authserv_id=service.settings.authserv_id)), sent
-    options = parsed(ScoreOptions, request.query) if request.query_string else _NO_OPTIONS
-    return partial(read_message, authserv_id=service.settings.authserv_id)(_checked(body)), options
+async def import_a_table(request: MailRequest) -> Response:
+    """It is checked and kept as a new version, and does not go live."""
+    service = request.service
+    request.require(Role.ADMIN)
+    parsed(Fields, request.query)
+    async with saved_upload(service.settings.store, request.pieces(service.settings.max_table_bytes)) as path:
+        version = await service.ask(catalog.import_table, actor_of(request), path, "the uploaded table")
+    return json_response(version)
 
 
-def _reported(service: Service, request: Request, body: bytes) -> tuple[Reading, FeedbackOptions]:
-    if _is_json(request):
-        sent = parsed(FeedbackRequest, merged(request.query, json_object(body)))
-        return _reading(
-            sent,
-            partial(read_reported, authserv_id=service.settings.authserv_id, is_spam=sent.label == "spam"),
-        ), sent
-    raw, options = _checked(body), parsed(FeedbackOptions, request.query)
-    return read_reported(raw, service.settings.authserv_id, is_spam=options.label == "spam"), options
+def _with_notice(verdict: Verdict, envelope: Envelope | None) -> Verdict:
+    if envelope and not envelope.trusted:
+        verdict["notice"] = "; ".join(filter(None, (verdict.get("notice"), TOKENLESS_NOTICE)))
+    return verdict
 
 
-def _is_json(request: Request) -> bool:
-    content_type = request.headers.get(b"content-type", b"").lower()
-    return b"json" in content_type and content_type.partition(b";")[0].strip().endswith((b"/json", b"+json"))
-
-
-def _checked(body: bytes) -> bytes:
+def _sent(
+    request: MailRequest, body: bytes, as_json: type[Options], in_query: type[Options]
+) -> tuple[Message | bytes, Options]:
+    """The message and its options, whether it came as JSON or as the body itself."""
+    content_type = request.fields.get(b"content-type", b"").partition(b";")[0].strip().lower()
+    if content_type.endswith((b"/json", b"+json")):
+        sent: Any = parsed(as_json, merged(request.query, json_object(body)))
+        return sent, sent
     if not body:
         raise InvalidInputError("the message is empty: send it as the request's body")
     if body[:64].lstrip(b" \t\r\n\xef\xbb\xbf").startswith(b"{") and _is_json_object(body):
         raise InvalidInputError("the body is a JSON object: send it with `Content-Type: application/json`")
-    return body
+    if content_type == b"multipart/form-data" or (
+        content_type == b"application/x-www-form-urlencoded" and _ENCODED_FORM.match(body)
+    ):
+        raise InvalidInputError(
+            'the body is an encoded form: send {"text": ...} as JSON, or the text as text/plain'
+        )
+    return body, parsed(in_query, request.query)
 
 
 def _is_json_object(body: bytes) -> bool:
@@ -118,27 +159,74 @@ def _is_json_object(body: bytes) -> bool:
     return True
 
 
-def _reading(message: Message, read: Reader) -> Reading:
-    if message.text is not None:
-        return read_text(message.text, message.subject, message.sender)
-    return read(message.raw_base64 or (message.raw or "").encode())
+async def _reading(
+    service: Service, message: Message | bytes, read: Callable[[bytes], Awaitable[Reading]]
+) -> Reading:
+    if not isinstance(message, bytes):
+        if message.text is not None:
+            return await service.sized(
+                len(message.text), read_text, message.text, message.subject, message.sender
+            )
+        message = message.raw_base64 or (message.raw or "").encode()
+    reading = await read(message)
+    if not reading.message_id and _is_filled_in_form(message):
+        return await service.read(b"From: \nSubject: \n\n" + message)
+    return reading
 
 
-def _questions(
-    body: bytes, query: dict[str, Any], limit: int, read: Reader
-) -> list[Question | BayesgateError]:
-    batch = parsed(BatchRequest, merged(query, json_object(body)))
-    if len(batch.messages) > limit:
+def _is_filled_in_form(raw: bytes) -> bool:
+    """Lines such as `Name: Bob` and `Message: Hello` hold its text, which would be dropped as headers."""
+    head, *body = _BLANK_LINE.split(raw[:_FORM_BYTES].strip(), 1)
+    unread = set(_FIELD_NAME.findall(head.lower())) - _READ_IN_ANY_MESSAGE
+    return not unread & _WRITTEN_BY_PROGRAMS and (b"message" in unread if body else bool(unread))
+
+
+def _batch(request: MailRequest, body: bytes) -> list[ScoreRequest | BayesgateError]:
+    batch = parsed(BatchRequest, merged(request.query, json_object(body)))
+    if len(batch.messages) > (limit := request.service.settings.max_batch_messages):
         raise TooLargeError(f"the batch holds {len(batch.messages):,} messages, and the limit is {limit:,}")
     shared = batch.model_dump(include=set(ScoreOptions.model_fields), exclude_unset=True)
-    return [_question(item, shared, read) for item in batch.messages]
+    return [_item(each, shared) for each in batch.messages]
 
 
-def _question(item: Any, shared: dict[str, Any], read: Reader) -> Question | BayesgateError:
-    if not isinstance(item, dict):
+def _item(sent: object, shared: dict[str, Any]) -> ScoreRequest | BayesgateError:
+    if not isinstance(sent, dict):
         return InvalidInputError("a message must be a JSON object with text or raw")
     try:
-        request = parsed(ScoreRequest, shared | item)
+        return parsed(ScoreRequest, shared | sent)
     except InvalidInputError as refusal:
         return refusal
-    return Question(_reading(request, read), request.envelope(), request.threshold, request.explain)
+
+
+def _described(as_json: type[Fields], in_query: type[Fields] | None, gives: object) -> dict[str, Any]:
+    """For /docs, from the models that check the input. With options in the query, the body may be raw."""
+    schema = as_json.model_json_schema()
+    options = in_query.model_json_schema()["properties"] if in_query else {}
+    schema["required"] = [name for name in schema.get("required", ()) if name not in options]
+    content = {JSON: {"schema": schema, "example": schema["examples"][0]}} | (RAW_MESSAGE if options else {})
+    parameters = [
+        {"name": name, "in": "query", "schema": each}
+        | ({"example": each.pop("example")} if "example" in each else {})
+        for name, each in options.items()
+    ]
+    takes = {"parameters": parameters, "requestBody": {"required": True, "content": content}}
+    return {"openapi_extra": takes, "response_model": gives}
+
+
+_TAKES_TABLE: Final = {"requestBody": {"required": True, "content": {JSON: {"schema": {"type": "object"}}}}}
+ROUTES: Final = [
+    MailRoute(
+        "/score", score_a_message, Role.SCORE, "mail", **_described(ScoreRequest, ScoreOptions, Verdict)
+    ),
+    MailRoute(
+        "/score/batch", score_a_batch, Role.SCORE, "mail", **_described(BatchRequest, None, BatchResults)
+    ),
+    MailRoute(
+        "/feedback",
+        report_a_message,
+        Role.FEEDBACK,
+        "mail",
+        **_described(FeedbackRequest, FeedbackOptions, Receipt),
+    ),
+    MailRoute("/admin/models/import", import_a_table, Role.ADMIN, "versions", openapi_extra=_TAKES_TABLE),
+]

@@ -79,11 +79,11 @@ class ScoreOptions(Fields):
     client_ip: EnvelopeText = Field("", description="The host that a delivery came from.")
     queue_id: EnvelopeText = Field("", description="The mail server's name for a delivery.")
 
-    def envelope(self) -> Envelope | None:
+    def envelope(self, trusted: bool) -> Envelope | None:
         if not self.recipient:
             return None
         recipients = (self.recipient,) if isinstance(self.recipient, str) else tuple(self.recipient)
-        return Envelope(recipients, self.mail_from, self.client_ip, self.queue_id, trusted=True)
+        return Envelope(recipients, self.mail_from, self.client_ip, self.queue_id, trusted=trusted)
 
 
 class ScoreRequest(Message, ScoreOptions):
@@ -97,7 +97,9 @@ class BatchRequest(ScoreOptions):
 
 
 class FeedbackOptions(Fields):
-    label: Annotated[Label, BeforeValidator(lambda label: label.lower() if isinstance(label, str) else label)]
+    label: Annotated[Label, BeforeValidator(lambda each: each.lower() if isinstance(each, str) else each)] = (
+        Field(description="Needed in the query or in the JSON body.", json_schema_extra={"example": "spam"})
+    )
     reporter: Reporter | None = None
     decay: float | None = Field(None, description="In place of the policy's.")
     request_id: Annotated[str, Field(pattern=r"^[!-~]{1,128}$")] | None = Field(

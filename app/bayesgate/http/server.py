@@ -1,78 +1,87 @@
-"""The HTTP door of `bayesgate serve`: it listens, limits the connections, and ends those that are overdue.
-
-A general ASGI server takes a third of the time of a whole score, so this one is built on the parser.
-"""
+"""The HTTP door of `bayesgate serve`: uvicorn, with bounds on connections and on slow clients."""
 
 import asyncio
+import math
 import socket
-from email.utils import formatdate
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from itertools import chain, islice
-from typing import Final
+from time import monotonic
+from typing import Any, Final, cast
 
-from bayesgate.http.api import create_api
+import uvicorn
+from starlette.types import ASGIApp, Receive, Scope, Send
+
 from bayesgate.http.connection import Connection
-from bayesgate.runtime.listening import accept_on
 from bayesgate.runtime.service import Service
 
-_SWEEP_SECONDS: Final = 0.25
-_SPARE_AFTER_SECONDS: Final = 1  # a client that has been quiet for this long gives way to a new one
-_NEWEST: Final = 100  # these may have had no time to send a request
+# A request whose body is still to come after this long gives way to a new connection.
+_SPARE_AFTER_SECONDS: Final = 2
 
 
-class HttpDoor:
-    def __init__(self, service: Service) -> None:
-        self.service = service
-        self.api = create_api(service)
-        self.connections: dict[Connection, None] = {}  # the oldest first
-        self.date = b""
-        self._servers: list[asyncio.Server] = []
-        self._next_sweep: asyncio.TimerHandle
+class HttpDoor(uvicorn.Server):
+    def __init__(self, service: Service, app: ASGIApp) -> None:
+        async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+            connection = scope["state"]["connection"]
+            connection.is_answering = True
+            try:
+                await app(scope, receive, send)
+            finally:
+                connection.answered()
+
+        config = uvicorn.Config(
+            answer,
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="critical",  # its account of a fault may quote mail
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=math.ceil(service.settings.timeout_seconds),
+        )
+        config.load()
+        super().__init__(config)
+        self._settings = service.settings
+        self._connections: dict[Connection, None] = {}
+        bounded = partial(
+            Connection, config.http_protocol_class, service.capacity, self._connections, self._make_room
+        )
+        config.http_protocol_class = cast(type[asyncio.Protocol], bounded)
 
     async def start(self, sockets: list[socket.socket]) -> None:
         """Serve on sockets that are already bound."""
-        self._sweep()
-        for bound in sockets:
-            self._servers += await accept_on(bound, partial(Connection, self, asyncio.get_running_loop()))
+        self._serving = asyncio.create_task(self.serve(sockets))
+        while not (self.started or self._serving.done()):
+            await asyncio.sleep(0)
+        if not self.started:
+            await self._serving
 
     async def stop(self) -> None:
         """Stop accepting, and wait for the requests under way."""
-        for server in self._servers:
-            server.close()
-        await asyncio.sleep(0)  # for connections that were accepted in this turn of the loop
+        self.should_exit = True
         try:
-            while self.connections:
-                for connection in list(self.connections):
-                    connection.finish()
-                await asyncio.sleep(0.01)
+            await self._serving
         finally:
-            self._next_sweep.cancel()
-            for connection in list(self.connections):
+            for connection in list(self._connections):
                 connection.abort()
 
-    def admit(self, connection: Connection) -> bool:
-        if len(self.connections) >= self.service.settings.max_connections:
-            if (spare := self._spare()) is None:
-                return False
-            spare.abort()
-        self.connections[connection] = None
-        return True
+    def capture_signals(self) -> AbstractContextManager[Any]:  # type: ignore[override]
+        return nullcontext()  # the worker stops all its doors together
 
-    def _spare(self) -> Connection | None:
-        """The oldest idle connection, and by preference one that never sent anything."""
-        idle = (each for each in self.connections if each.is_idle and each.waited >= _SPARE_AFTER_SECONDS)
-        unused = (
-            each
-            for each in islice(self.connections, max(0, len(self.connections) - _NEWEST))
-            if each.is_idle and not each.was_used
-        )
-        return next(chain(unused, idle), None)
-
-    def _sweep(self) -> None:
-        self._next_sweep = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
-        self.date = formatdate(usegmt=True).encode()
-        limit = self.service.settings.timeout_seconds
-        for connection in [each for each in self.connections if each.waits_for_client]:
-            connection.waited += _SWEEP_SECONDS
-            if connection.waited > limit:
+    async def on_tick(self, counter: int) -> bool:
+        overdue = monotonic() - self._settings.timeout_seconds
+        for connection in [each for each in self._connections if each.since < overdue]:
+            if connection.waits_for_client:
                 connection.abort()
+        return await super().on_tick(counter)
+
+    def _make_room(self) -> bool:
+        """At the limit, close the connection that has waited longest for its client."""
+        if len(self._connections) < self._settings.max_connections:
+            return True
+        stalled = monotonic() - _SPARE_AFTER_SECONDS
+        for each in self._connections:
+            if each.waits_for_client and (each.since < stalled or not each.is_answering):
+                each.abort()
+                return True
+        return False

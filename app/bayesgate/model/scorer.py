@@ -49,7 +49,12 @@ class Scorer:
         """A weight for each key, and the rest: together they add up to the evidence."""
         weights = np.empty(len(tokens))
         evidence = self.weigh(tokens, np.empty(len(tokens), np.int32), weights, -math.inf)[0]
-        return weights, unexplained(evidence, weights)
+        return weights, self.unexplained(evidence, weights)
+
+    @staticmethod
+    def unexplained(evidence: float, weights: Floats) -> float:
+        rest = evidence - float(weights.sum())
+        return rest if abs(rest) > _ROUNDING else 0.0
 
     def weigh(
         self, tokens: Tokens, rows: Rows, weights: Floats = _NO_WEIGHTS, above: float = math.inf
@@ -65,11 +70,6 @@ class Scorer:
         if evidence > above:
             weights[:], weights[kept] = 0.0, own
         return evidence, 0.0, 0, 0, False
-
-
-def unexplained(evidence: float, weights: Floats) -> float:
-    rest = evidence - float(weights.sum())
-    return rest if abs(rest) > _ROUNDING else 0.0
 
 
 def strongest_of(tokens: Tokens, weights: Floats, count: int) -> Strongest:

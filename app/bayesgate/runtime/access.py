@@ -20,27 +20,28 @@ class Role(IntEnum):
 
 class Access:
     def __init__(self, tokens: dict[Role, str]) -> None:
-        self._tokens = [(role, token.encode()) for role, token in sorted(tokens.items())]
+        self._tokens = [(role, token.encode()) for role, token in sorted(tokens.items(), reverse=True)]
         self.scoring_is_open = Role.SCORE not in tokens
 
-    def require(self, role: Role, token: bytes | str | None) -> Role:
-        """Gives the role that the token holds."""
-        if role == Role.SCORE and self.scoring_is_open:
-            return role
-        offered = token.encode(errors="replace") if isinstance(token, str) else token or b""
-        held = self._roles_of(offered)
+    def require(self, role: Role, token: bytes | str | None) -> Role | None:
+        """Gives the role that the token holds: None for a caller who may score without one."""
+        offered = token.encode(errors="replace") if isinstance(token, str) else token
+        held = self._role_of(offered) if offered else None
+        if (held and held >= role) or (role is Role.SCORE and self.scoring_is_open):
+            return held
         needed = f"this needs the {role.name.lower()} token, as `Authorization: Bearer TOKEN`"
-        if not held:
-            raise UnauthorizedError(f"{'unknown token' if offered else 'no token'}: {needed}")
-        if held[-1] < role:
-            raise ForbiddenError(f"the {held[-1].name.lower()} token is not enough: {needed}")
-        return held[-1]
+        if held:
+            raise ForbiddenError(f"the {held.name.lower()} token is not enough: {needed}")
+        raise UnauthorizedError(f"{'unknown token' if offered else 'no token'}: {needed}")
 
     def knows(self, offered: bytes) -> bool:
-        return bool(self._roles_of(offered))
+        return self._role_of(offered) is not None
 
-    def _roles_of(self, offered: bytes) -> list[Role]:
-        return [role for role, known in self._tokens if hmac.compare_digest(offered, known)]
+    def _role_of(self, offered: bytes) -> Role | None:
+        for role, known in self._tokens:
+            if hmac.compare_digest(offered, known):
+                return role
+        return None
 
 
 def access_for(settings: Settings) -> Access:

@@ -1,11 +1,9 @@
 """Bind the sockets that all workers share. They listen only once a worker can answer."""
 
-import asyncio
 import errno
 import resource
 import socket
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -16,9 +14,6 @@ from bayesgate.settings import Settings
 # The workers of a service that was just killed may hold its port for a moment.
 _PORT_WAIT_SECONDS: Final = 3
 _RESERVED_DESCRIPTORS: Final = 128  # for the model, the event loop, listening, files and imports
-# A mail server opens one connection for each message, and they come in bursts.
-_BACKLOG: Final = 2048
-_ACCEPTS_A_TURN: Final = 8  # each one more costs a lone connection a failed accept
 
 
 class Sockets(NamedTuple):
@@ -51,17 +46,6 @@ def bind_all(settings: Settings) -> Sockets:
         _bind(settings.spamd_host or settings.host, settings.spamd_port, settings.spamd_socket),
         _bind(settings.milter_host or settings.host, settings.milter_port, settings.milter_socket),
     )
-
-
-async def accept_on(bound: socket.socket, connect: Callable[[], asyncio.Protocol]) -> list[asyncio.Server]:
-    """Listen on several descriptors of the socket.
-
-    libuv accepts one connection a descriptor in each turn of the loop. With only one, requests that each
-    have a connection of their own would never arrive together, and so never share their stages.
-    """
-    loop = asyncio.get_running_loop()
-    copies = [bound.dup() for _ in range(_ACCEPTS_A_TURN - 1)]
-    return [await loop.create_server(connect, sock=each, backlog=_BACKLOG) for each in (bound, *copies)]
 
 
 def within_descriptor_limit(settings: Settings, sockets: Sockets) -> Settings:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.admin import reports
-from bayesgate.clock import now
+from bayesgate.clock import now, spelled
 from bayesgate.errors import BayesgateError, UnavailableError
 from bayesgate.ledger import intake
 from bayesgate.ledger.keeper import Keeper
@@ -57,6 +57,7 @@ class Node(Keeper):
         self._administering = ThreadPoolExecutor(_ADMIN_THREADS, initializer=give_way)
         self._is_started = False
         self._tidied_at = 0.0
+        self.last_tokenless: str | None = None
         self._harvesting = threading.Lock()
         self._harvested = self.shared.counted()
         self._by_version: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(counters.WIDTH))
@@ -115,6 +116,8 @@ class Node(Keeper):
         with self._harvesting:
             counted = self.shared.counted()
             gained, self._harvested = counted - self._harvested, counted
+            if gained[counters.TOKENLESS]:
+                self.last_tokenless = spelled(now())
             self._by_version[self.posted.version] += gained
             self.statistics.count_scores(self.posted.version, gained.tolist())
             return {version: row.tolist() for version, row in self._by_version.items()}
@@ -182,6 +185,12 @@ def exposition(node: Node) -> bytes:
         node.statistics.standing,
     )
     return metrics.render(node.harvest(), *node.statistics.since_start(), gauges)
+
+
+def tokenless_deliveries(node: Node) -> dict[str, Any]:
+    """Since this node started."""
+    count = sum(row[counters.TOKENLESS] for row in node.harvest().values())
+    return {"count": int(count), "last_at": node.last_tokenless}
 
 
 def totals(node: Node) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 import numpy as np
 
 from bayesgate.mail import Reading
-from bayesgate.model.scorer import unexplained
 from bayesgate.names import folded_name
 from bayesgate.odds import logit, sigmoid
 from bayesgate.scoring.state import Lookups, ScoringState
@@ -82,7 +81,9 @@ class Classifier:
         verdict = self.judge(reading, evidence, envelope, threshold)
         if explain is not None and weights is not None:
             shift = verdict["log_odds"] - (self._prior_log_odds + evidence)
-            self._explain(verdict, tokens, weights, explain, unexplained(evidence, weights) + shift)
+            self._explain(
+                verdict, tokens, weights, explain, self.scorer.unexplained(evidence, weights) + shift
+            )
         return verdict, weights
 
     def judge(
@@ -138,7 +139,9 @@ class Classifier:
             return None
         mildest = None
         for recipient in envelope.recipients or ("",):
-            outcome = self._for_one(reading, folded_name(recipient), action, log_odds, threshold)
+            outcome = self._for_one(
+                reading, folded_name(recipient), envelope.trusted, action, log_odds, threshold
+            )
             if outcome is None:
                 if action == "accept":
                     return None
@@ -148,14 +151,20 @@ class Classifier:
         return mildest
 
     def _for_one(
-        self, reading: Reading, recipient: str, action: Action, log_odds: float, threshold: float
+        self,
+        reading: Reading,
+        recipient: str,
+        trusted: bool,
+        action: Action,
+        log_odds: float,
+        threshold: float,
     ) -> _Outcome | None:
         rules, correspondents, reports = self.lookups
         if rules and (rule := rule_for(rules, reading, recipient)):
             if rule.effect == "allow":
                 return _Outcome("accept", log_odds, "allow_rule", rule.id)
             return None if action == "block" else _Outcome("flag", log_odds, "block_rule", rule.id)
-        if not recipient or not (reports or correspondents):
+        if not (recipient and trusted) or not (reports or correspondents):
             return None
         names, sender = history.names_of(recipient), history.sender_of(reading)
         report = history.own_report(reports, names, sender)

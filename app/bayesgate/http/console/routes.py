@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Final
 
 from fastapi import APIRouter, Response
+from fastapi.responses import RedirectResponse
 
 from bayesgate.errors import NotFoundError
 
@@ -45,6 +46,11 @@ _HEADERS: Final = {
 @router.get("")
 async def shell() -> Response:
     return await static_file("shell.html")
+
+
+@router.get("/")
+async def without_the_slash() -> RedirectResponse:
+    return RedirectResponse("../console")  # relative, so that it holds behind any proxy
 
 
 @router.get("/{name}")

@@ -1,4 +1,4 @@
-"""The application with a service of its own inside, for ASGI servers other than `bayesgate serve`."""
+"""The one ASGI application: around a worker's service for `serve`, or with a service of its own inside."""
 
 import asyncio
 import threading
@@ -9,14 +9,19 @@ from typing import Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from fastapi import FastAPI
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Lifespan, Receive, Scope, Send
 
 from bayesgate.errors import BayesgateError
+from bayesgate.gateways import rspamd
 from bayesgate.http.api import create_api
-from bayesgate.http.front import send_reply
-from bayesgate.http.wire import error_reply
+from bayesgate.http.routing import error_response
 from bayesgate.runtime.embedded import embedded_service
+from bayesgate.runtime.service import Service
 from bayesgate.settings import Settings
+
+
+def application(service: Service | None, lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
+    return create_api(service, rspamd.ROUTES, lifespan)
 
 
 def standalone_app(settings: Settings) -> FastAPI:
@@ -31,7 +36,7 @@ def standalone_app(settings: Settings) -> FastAPI:
             finally:
                 app.state.service = None
 
-    app = create_api(None, lifespan)
+    app = application(None, lifespan)
     app.add_middleware(_StartOnDemand)
     return app
 
@@ -55,7 +60,7 @@ class _StartOnDemand:
         try:
             portal = self._portal or await asyncio.to_thread(self._start, scope["app"])
         except BayesgateError as refusal:
-            return await send_reply(send, error_reply(refusal))
+            return await error_response(refusal)(scope, receive, send)
         served = portal.start_task_soon(self._app, scope, _on_this_loop(receive), _on_this_loop(send))
         return await asyncio.wrap_future(served)
 

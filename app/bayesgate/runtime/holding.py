@@ -17,6 +17,8 @@ from bayesgate.runtime.service import Service
 # For each format: its decompressor, and an amount of input that cannot expand past about 8 MB.
 _FORMATS: Final[dict[bytes, tuple[Callable[[], Any], int]]] = {
     b"zlib": (zlib.decompressobj, 8192),
+    b"deflate": (zlib.decompressobj, 8192),
+    b"gzip": (lambda: zlib.decompressobj(16 + zlib.MAX_WBITS), 8192),
     b"zstd": (lambda: zstandard.ZstdDecompressor().decompressobj(), 256),
 }
 # How long one message may expand before other callers get a turn.
@@ -57,7 +59,7 @@ class Holding:
 
     async def expand(self, packed: bytes, compression: bytes) -> bytes:
         if compression not in _FORMATS:
-            raise InvalidInputError("unknown compression: use zlib or zstd")
+            raise InvalidInputError("unknown compression: use gzip, zlib or zstd")
         new_decompressor, step = _FORMATS[compression]
         decompressor = new_decompressor()
         pieces, size = [], 0

@@ -1,0 +1,172 @@
+"""How a request reaches its route: with a body of bounded size, and with its options in one place."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from typing import Any, Final
+
+import orjson
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from typing_extensions import TypedDict
+
+from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
+from bayesgate.http import guards
+from bayesgate.http.options import json_object, merged, parse_query
+from bayesgate.runtime.access import Role
+from bayesgate.runtime.holding import Holding
+from bayesgate.runtime.service import Service
+
+JSON: Final = "application/json"
+
+_MAX_OPTIONS_BYTES: Final = 64 * 1024
+_MAX_RULE_LIST_BYTES: Final = 8 * 1024 * 1024
+_HEADERS_BY_STATUS: Final = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+# A compressed file may be sent with no header that says so.
+_COMPRESSION_BY_START: Final = {b"\x1f\x8b\x08": b"gzip", b"\x28\xb5\x2f": b"zstd"}
+
+
+class Error(TypedDict):
+    error: str
+    detail: str
+
+
+REFUSALS: Final[dict[int | str, dict[str, Any]]] = {"default": {"model": Error, "description": "Refused"}}
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(orjson.dumps(value), status, _HEADERS_BY_STATUS.get(status), JSON)
+
+
+def error_body(error: BayesgateError) -> dict[str, Any]:
+    return {"error": error.code, "detail": str(error), **error.facts}
+
+
+def error_response(error: BayesgateError) -> Response:
+    return json_response(error_body(error), error.status)
+
+
+class MailRequest(Request):
+    """What it reads counts against the worker's capacity, until `holding` is released."""
+
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        super().__init__(scope, receive)
+        self.service: Service = scope["app"].state.service
+        self.fields: dict[bytes, bytes] = dict(scope["headers"])
+        self.query = parse_query(scope["query_string"]) if scope["query_string"] else {}
+        self.holding = Holding(self.service)
+        self._size, self._has_more = 0, True
+
+    def require(self, role: Role, token: bytes | str | None = None) -> Role | None:
+        return guards.require(self.service.access, role, self.fields, token)
+
+    def every(self, header: bytes) -> list[bytes]:
+        """The values of a header that may be repeated."""
+        return [value for name, value in self.scope["headers"] if name == header]
+
+    async def message(self) -> bytes:
+        """The body, expanded if it is compressed."""
+        body = await self.whole(self.service.settings.max_message_bytes)
+        named = self.fields.get(b"compression") or self.fields.get(b"content-encoding", b"identity")
+        compression = _COMPRESSION_BY_START.get(body[:3]) or named.lower()
+        return body if compression in (b"identity", b"") else await self.holding.expand(body, compression)
+
+    async def whole(self, limit: int) -> bytes:
+        pieces = []
+        while self._has_more:
+            pieces.append(piece := await self._next_piece(limit))
+            self.holding.claim(len(piece))
+        return b"".join(pieces)
+
+    async def pieces(self, limit: int) -> AsyncIterator[bytes]:
+        while self._has_more:
+            yield await self._next_piece(limit)
+
+    async def _next_piece(self, limit: int) -> bytes:
+        declared = int(self.fields.get(b"content-length", b"").lstrip(b"0") or 0)
+        if declared <= limit:
+            event = await self.receive()
+            if event["type"] != "http.request":
+                raise InvalidInputError("the client left before the body was complete")
+            piece: bytes = event.get("body", b"")
+            self._size, self._has_more = self._size + len(piece), event.get("more_body", False)
+        if declared > limit or self._size > limit:
+            raise TooLargeError(f"the body is larger than the limit of {limit:,} bytes")
+        # Outside `serve`, uvicorn with httptools drops the body of such a request, and says nothing.
+        is_empty = not (self._size or self._has_more)
+        if is_empty and b"upgrade" in self.fields and (declared or b"transfer-encoding" in self.fields):
+            raise InvalidInputError(
+                "the server dropped the body because of the Upgrade header, so nothing was done: "
+                "send plain HTTP/1.1 (curl --http1.1), or start uvicorn with --http h11"
+            )
+        return piece
+
+
+class MailRoute(APIRoute):
+    """Its endpoint checks the token, and then reads and checks the body. `role` is for /docs.
+
+    FastAPI would read a body of any size first, and its solving of dependencies costs as much as a score.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        endpoint: Callable[[MailRequest], Awaitable[Response]],
+        role: Role,
+        tag: str,
+        methods: Sequence[str] = ("POST",),
+        **described: Any,
+    ) -> None:
+        described |= {"tags": [tag], "dependencies": guards.tokens_for(role), "responses": REFUSALS}
+        super().__init__(path, endpoint, methods=set(methods), **described)
+        self.role = role
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] not in (self.methods or ()):
+            return await super().handle(scope, receive, send)
+        request = MailRequest(scope, receive)
+        try:
+            response = await self.endpoint(request)
+        finally:
+            request.holding.release()
+        return await response(scope, receive, send)  # type: ignore[no-any-return]
+
+
+class OptionsAsJson:
+    """Options count wherever they were put, and under any content type: `?dry_run=true` is never ignored."""
+
+    def __init__(self, app: ASGIApp, but_for: set[str]) -> None:
+        self._app = app
+        self._but_for = but_for
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
+        if path in self._but_for or scope.get("method", "GET") in ("GET", "HEAD", "OPTIONS"):
+            return await self._app(scope, receive, send)
+        request = MailRequest(scope, receive)
+        try:
+            content = await _options_of(request, path)
+        except BayesgateError as refusal:
+            return await error_response(refusal)(scope, receive, send)
+        finally:
+            request.holding.release()
+
+        async def replayed() -> Message:
+            return {"type": "http.request", "body": content}
+
+        headers = request.fields | {b"content-type": JSON.encode(), b"content-length": b"%d" % len(content)}
+        return await self._app({**scope, "headers": list(headers.items())}, replayed, send)
+
+
+async def _options_of(request: MailRequest, path: str) -> bytes:
+    limit = _MAX_OPTIONS_BYTES
+    if path == "/admin/rules/import":
+        request.require(Role.ADMIN)  # before so much is read
+        limit = _MAX_RULE_LIST_BYTES
+    body = await request.whole(limit)
+    options = json_object(body) if body.strip() not in (b"", b"null") else {}
+    if options and request.method == "DELETE":
+        raise InvalidInputError("DELETE takes no options in its body")
+    try:
+        return orjson.dumps(merged(request.query, options))
+    except TypeError:
+        raise InvalidInputError("the JSON is nested too deeply") from None
