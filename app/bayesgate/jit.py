@@ -5,16 +5,18 @@ function or constant that the kernel imports. It also refuses to start where no 
 So it is told where to look: in a folder that is named after all that the machine code depends on.
 """
 
+import fcntl
 import os
 import pickle
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
@@ -90,7 +92,12 @@ def _roots() -> Iterator[Path]:
 def _is_whole(folder: Path) -> bool:
     """Whether it exists, and no power cut has left one of Numba's pickles short."""
     try:
-        return folder.is_dir() and all(p.read_bytes().endswith(pickle.STOP) for p in folder.glob("*.nb[ic]"))
+        for path in folder.glob("*.nb[ic]"):
+            with path.open("rb", buffering=0) as file:
+                file.seek(-1, os.SEEK_END)
+                if file.read() != pickle.STOP:
+                    return False
+        return folder.is_dir()
     except OSError:
         return False
 
@@ -159,6 +166,35 @@ def compiled(function: Function) -> Function:
     locators = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{Locator.__name__}"
     try:
-        return cast(Function, numba.njit(nogil=True, error_model="numpy", cache=can_keep)(function))
+        compile_it = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, cache=can_keep)
+        return cast(Function, compile_it(function))
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = locators
+
+
+@contextmanager
+def compiling_aside(kernel: Any, first_call: Callable[[], None]) -> Iterator[None]:
+    """Unless the kernel's machine code is on disk, run `first_call` in another process during the block.
+
+    Workers that start together take turns, so only the first compiles. If the other process fails, the
+    kernel is compiled at its next call as usual.
+    """
+    folder = kernel.stats.cache_path if hasattr(kernel, "stats") else None  # none with the JIT off
+    if folder is None:
+        yield
+        return
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # NFS cannot lock a folder, and then each worker compiles
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        if not any(Path(folder).glob("*.nbc")):
+            code = f"from {first_call.__module__} import {first_call.__name__} as call; call()"
+            variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+            with subprocess.Popen(
+                [sys.executable, "-P", "-c", code], env=variables, stdin=subprocess.DEVNULL
+            ):
+                yield
+            return
+    finally:
+        os.close(lock)
+    yield

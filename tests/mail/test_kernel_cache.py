@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import bayesgate.jit
-import bayesgate.precompile
 
 pytestmark = pytest.mark.slow
 
@@ -92,10 +91,9 @@ def test_code_that_came_with_a_read_only_installation_is_used(installed):
 
 
 def test_a_kernel_that_is_compiled_aside_is_then_only_loaded(installed):
-    shutil.copy(bayesgate.precompile.__file__, installed.root / "bayesgate")
     installed.write("first.py", "from bayesgate.kernel import add\n\ndef call():\n    add(0)\n")
-    aside = "from bayesgate import first, precompile\n"
-    aside += "with precompile.compiling_aside(first.add, first.call): pass"
+    aside = "from bayesgate import first, jit\n"
+    aside += "with jit.compiling_aside(first.add, first.call): pass"
     assert installed.run(f"{aside}\n{RUN}") == "111 loaded"
 
 

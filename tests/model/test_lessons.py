@@ -5,7 +5,7 @@ import json
 import pytest
 
 from bayesgate.errors import ConflictError
-from bayesgate.model import Model, ModelSettings, train
+from bayesgate.model import Model, ModelSettings, Trainer, train
 from bayesgate.model.inspection import same
 from bayesgate.model.scheme import Amounts
 from bayesgate.tokens import TOKENIZER_VERSION
@@ -58,8 +58,18 @@ def test_a_lesson_of_another_tokenizer_is_refused():
 
 
 def test_training_gives_each_score_from_before_the_message_was_learned():
-    readings, scores = [mail(True, 0), mail(False, 0), mail(True, 1)], []
+    readings, trainer = [mail(True, 0), mail(False, 0), mail(True, 1)], Trainer(ModelSettings())
     examples = list(zip(map(tokenize, readings), (True, False, True), strict=True))
-    train(ModelSettings(), examples, scores)
+    trainer.learn(examples)
+    scores = trainer.scores
     assert scores[0] == 0
     assert scores[2] == pytest.approx(evidence(train(ModelSettings(), examples[:2]), readings[2]))
+
+
+def test_training_in_batches_gives_the_counts_of_one_message_at_a_time():
+    examples = [(tokenize(mail(number % 3 == 0, number)), number % 3 == 0) for number in range(300)]
+    # No message has this many tokens, but the option makes training take them one by one.
+    batched, single = train(ModelSettings(), examples), train(ModelSettings(strongest=10**6), examples)
+    assert batched.totals == single.totals
+    assert batched.table.names == single.table.names
+    assert (batched.table.counts[: batched.size] == single.table.counts[: single.size]).all()

@@ -162,8 +162,7 @@ def test_the_threshold_that_is_printed_is_the_one_that_the_service_uses(site, st
 
 
 @pytest.mark.parametrize("options", [[], ["--scheme", "tfidf", "--stemming"]])
-def test_tokenizing_in_other_processes_changes_nothing(site, tmp_path, monkeypatch, options):
-    monkeypatch.setattr("bayesgate.training.tokenizing._WORTH_A_FORK", 100)
-    monkeypatch.setattr("bayesgate.training.tokenizing._SLOT_TOKENS", 700)  # less than a batch needs
+def test_reading_in_other_processes_changes_nothing(site, tmp_path, monkeypatch, options):
+    monkeypatch.setattr("bayesgate.sources.parallel._BATCH_ITEMS", 20)
     alone, helped = (train(tmp_path / "store", *site.mail, *options, "--jobs", jobs) for jobs in (1, 3))
     assert alone["checksum"] == helped["checksum"]

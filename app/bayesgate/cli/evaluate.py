@@ -71,7 +71,7 @@ def evaluate(
         run = _stored_run(settings, None if version == "live" else version)
     rule = threshold_rule(store, database_url, threshold)
     with progress_bar() as progress, read_corpus(inputs, progress, jobs, settings.authserv_id) as corpus:
-        evaluation = Evaluation(corpus, rule, progress)
+        evaluation = Evaluation(corpus, rule)
         run(evaluation)
         report = evaluation.report()
     if html:

@@ -42,7 +42,7 @@ def train(
     inputs, model_settings = mail.inputs(), model.settings(mail.encoding)
     rule = threshold_rule(store, database_url)
     with progress_bar() as progress, read_corpus(inputs, progress, jobs, settings.authserv_id) as corpus:
-        trained, provenance = train_corpus(corpus, model_settings, rule, progress)
+        trained, provenance = train_corpus(corpus, model_settings, rule)
     threshold = rule.given(provenance["good_scores"])
     with open_session(store, database_url, create=True) as session:
         added = catalog.add_trained(session.keeper, session.actor, trained, provenance)

@@ -6,6 +6,7 @@ from typing import Final
 
 import numpy as np
 
+from bayesgate.jit import compiling_aside
 from bayesgate.mail.assemble import assemble_reading
 from bayesgate.mail.charsets import convert_pieces, decode
 from bayesgate.mail.common_charsets import code_points
@@ -20,7 +21,6 @@ from bayesgate.mail.record import SEPARATOR
 from bayesgate.mail.split import split_message
 from bayesgate.mail.verdict_fields import may_hold_verdict
 from bayesgate.mail.workspace import HIDDEN, LINKS, MAX_BODY, TEXT, WORKSPACE
-from bayesgate.precompile import compiling_aside
 
 UTF16_MARKS: Final = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 

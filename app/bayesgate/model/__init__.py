@@ -7,16 +7,16 @@ from bayesgate.model.settings import DEFAULT_DECAY, ModelSettings
 from bayesgate.model.table_head import TableHead, read_head
 
 if TYPE_CHECKING:
-    from bayesgate.model.model import Model
+    from bayesgate.model.model import Model, warm_up
     from bayesgate.model.scheme import Lesson
     from bayesgate.model.scorer import Scorer
     from bayesgate.model.table_file import TableDump, TableFile, dump_table, load_table
-    from bayesgate.model.training import train
-    from bayesgate.model.warming import warm_up
+    from bayesgate.model.training import Trainer, train
 else:
     __getattr__ = lazy_exports(
         __name__,
-        {"Model": "model", "Lesson": "scheme", "Scorer": "scorer", "train": "training", "warm_up": "warming"}
+        {"Model": "model", "warm_up": "model", "Lesson": "scheme", "Scorer": "scorer"}
+        | {"Trainer": "training", "train": "training"}
         | dict.fromkeys(("TableDump", "TableFile", "dump_table", "load_table"), "table_file"),
     )
 
@@ -29,6 +29,7 @@ __all__ = [
     "TableDump",
     "TableFile",
     "TableHead",
+    "Trainer",
     "dump_table",
     "load_table",
     "read_head",

@@ -11,14 +11,12 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
-from bayesgate.model import weighing
-from bayesgate.model.counting import add_to_row, changed, changed_in_kernel
+from bayesgate.mail.primitives.steps import step
 from bayesgate.model.scheme import Amounts, Scheme, View, Weighed
-from bayesgate.model.table import Floats, Rows, Table
+from bayesgate.model.table import Floats, Rows, Table, add_to_row, admit_keys, changed
 from bayesgate.model.totals import Totals
-from bayesgate.model.trust import figures_of
-from bayesgate.model.weighing import USUAL_LENGTH
-from bayesgate.model.weights import ERRORS, weigh_tokens
+from bayesgate.model.weighing import USUAL_LENGTH, weigh
+from bayesgate.model.weights import ERRORS, FIRST_TOTAL, figures_of, weigh_tokens
 from bayesgate.odds import logit, sigmoid
 from bayesgate.tokens import Tokens
 from bayesgate.tokens.keys import HEADLINE, ORIGIN, is_hidden, kind_of
@@ -32,6 +30,8 @@ _LEAST_BELIEF: Final = 0.2
 # Good mail teaches its worst stretch as if that had only this penalty, at this share of a full lesson.
 _TEACHING_PENALTY: Final = 2.5
 _STRETCH_SHARE: Final = 0.7
+# Places in `Totals.counts`. All but the last are followed by a class.
+_ERRORS, _ORIGIN_MESSAGES, _ORIGIN_ERRORS, _STRETCHED = 2, 4, 6, 8
 
 
 class Adaptive(Scheme):
@@ -44,7 +44,7 @@ class Adaptive(Scheme):
         return figures_of(self.settings, totals)
 
     def weigh(self, view: View, tokens: Tokens, rows: Rows, weights: Floats, above: float) -> Weighed:
-        return weighing.weigh(tokens.keys, *view, rows, weights, above)
+        return weigh(tokens.keys, *view, rows, weights, above)
 
     def token_weights(self, view: View, keys: NDArray[np.uint64], rows: Rows) -> Floats:
         return weigh_tokens(keys, rows, *view)
@@ -56,29 +56,27 @@ class Adaptive(Scheme):
         self, table: Table, totals: Totals, tokens: Tokens, rows: Rows, side: int, amounts: Amounts
     ) -> int:
         messages, count, error, _, _, scheme, stretch_error, start, end = amounts
-        total, occupied, has_origin = _add(
-            table.counts, tokens.keys, rows, side, count, error, stretch_error, start, end
+        sums = np.array(totals.counts())
+        total, occupied = _add(
+            table.counts, sums, tokens.keys, rows, side, messages, count, error, stretch_error, start, end
         )
         totals.tokens[side] = max(totals.tokens[side] + total, 0.0)
         if scheme > 1:  # the first version kept none of these
-            totals.errors[side] = changed(totals.errors[side], error)
-            if side == HAM:
-                totals.stretched = changed(totals.stretched, messages)
-            if has_origin:
-                totals.origin_messages[side] = changed(totals.origin_messages[side], messages)
-                totals.origin_errors[side] = changed(totals.origin_errors[side], error)
+            totals.set_counts(sums.tolist())
         return occupied
 
 
-_sigmoid: Final = compiled(sigmoid)
+# Lets kernels call them.
+step(sigmoid)
+step(logit)
 
 
-@compiled
+@step
 def _error(log_odds: float, tokens: int) -> float:
     """How much a report teaches, from 0 to 1, given the log odds that the model gave to its label."""
     # A short message has few tokens to carry a correction, and few with which to do harm.
     least_belief = min(1.0, _LEAST_BELIEF * math.sqrt(USUAL_LENGTH / (tokens + 1)))
-    return _sigmoid(_MARGIN - log_odds) * max(_sigmoid(_TRUST + log_odds), least_belief)
+    return sigmoid(_MARGIN - log_odds) * max(sigmoid(_TRUST + log_odds), least_belief)
 
 
 @compiled
@@ -109,16 +107,18 @@ def _errors(
 @compiled
 def _add(
     counts: Floats,
+    sums: Floats,
     keys: NDArray[np.uint64],
     rows: Rows,
     side: int,
+    messages: float,
     count: float,
     error: float,
     stretch_error: float,
     start: int,
     end: int,
-) -> tuple[float, int, bool]:
-    """The change in the column's sum and in the rows occupied, and whether any token tells of the origin."""
+) -> tuple[float, int]:
+    """Also adds to `sums`, which are `Totals.counts`. Gives the change in the column and in rows occupied."""
     total, occupied, has_origin = 0.0, 0, False
     own, errors = np.uint64(side), np.uint64(ERRORS + side)
     for at in range(len(rows)):
@@ -134,5 +134,56 @@ def _add(
         if stretch_error and (start <= at < end if kind < HEADLINE else kind != ORIGIN):
             added += stretch_error
         # A token with no count left has no errors either.
-        counts[row, errors] = changed_in_kernel(counts[row, errors], added) * (counts[row, own] > 0)
-    return total, occupied, has_origin
+        counts[row, errors] = changed(counts[row, errors], added) * (counts[row, own] > 0)
+    sums[_ERRORS + side] = changed(sums[_ERRORS + side], error)
+    if side == HAM:
+        sums[_STRETCHED] = changed(sums[_STRETCHED], messages)
+    if has_origin:
+        sums[_ORIGIN_MESSAGES + side] = changed(sums[_ORIGIN_MESSAGES + side], messages)
+        sums[_ORIGIN_ERRORS + side] = changed(sums[_ORIGIN_ERRORS + side], error)
+    return total, occupied
+
+
+@compiled
+def learn_batch(
+    keys: NDArray[np.uint64],
+    ends: NDArray[np.intp],
+    sides: NDArray[np.intp],
+    view: View,
+    used: int,
+    scores: Floats,
+    places: NDArray[np.intp],
+    places_ends: NDArray[np.intp],
+) -> None:
+    """Train on messages whose keys lie end to end, in a table with room for all and no decay.
+
+    Each message gets its log odds in `scores`, and lists in `places` its tokens that took new rows.
+    """
+    index, table_keys, counts, salt, figures = view
+    sums, all_rows, slots = (
+        figures[FIRST_TOTAL:],
+        np.empty(len(keys), np.int32),
+        np.empty(len(keys), np.int32),
+    )
+    start = added = 0
+    for at in range(len(ends)):
+        own, rows, side = keys[start : ends[at]], all_rows[: ends[at] - start], sides[at]
+        prior = logit(running_prior(sums[SPAM], sums[HAM]))
+        evidence, stretch, first, last, decided = weigh(
+            own, index, table_keys, counts, salt, figures, rows, scores[:0], math.inf
+        )
+        error, stretch_error = _errors(own, side, prior, evidence, stretch, first, last, decided)
+        before = added
+        for place in range(len(rows)):
+            places[np.uint64(added)] = place
+            added += rows[place] < 0
+        admit_keys(own, rows, index, table_keys, salt, used + before, slots[: added - before])
+        sums[side] += 1
+        _add(counts, sums, own, rows, side, 1.0, 1.0, error, stretch_error, first, last)
+        start, scores[at], places_ends[at] = ends[at], prior + evidence, added
+
+
+@step
+def running_prior(spam: float, ham: float) -> float:
+    """The prior while training is under way, from the messages so far."""
+    return (spam + 1) / (spam + ham + 2)

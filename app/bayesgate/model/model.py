@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from bayesgate.errors import ConflictError, InvalidInputError
 from bayesgate.labels import HAM, SPAM, side_of
-from bayesgate.model.counting import changed
+from bayesgate.mail.reading import Reading
 from bayesgate.model.scheme import Amounts, Lesson
-from bayesgate.model.schemes import scheme_of
-from bayesgate.model.scorer import Scorer
+from bayesgate.model.scorer import Scorer, scheme_of, strongest_of
 from bayesgate.model.settings import MOST_ROWS, SCHEME_VERSION, ModelSettings
-from bayesgate.model.table import Floats, Mask, Rows, Table
+from bayesgate.model.table import Floats, Mask, Rows, Table, changed
 from bayesgate.model.totals import LEAST_SCALE, Totals
 from bayesgate.odds import logit
 from bayesgate.tokens import TOKENIZER_VERSION, Tokenizer, Tokens
@@ -61,7 +60,7 @@ class Model:
     def add(
         self, tokens: Tokens, is_spam: bool, weight: float = 1.0, scores: list[float] | None = None
     ) -> Lesson:
-        """Count one message, with no decay and no sweep. `scores` is as in `train`."""
+        """Count one message, with no decay and no sweep. `scores` is as in `Trainer`."""
         totals, table, scheme, side = self.totals, self.table, self.scheme, side_of(is_spam)
         error = stretch_error = 0.0
         start = end = 0
@@ -165,3 +164,14 @@ class Model:
         self.totals.messages[side] = changed(self.totals.messages[side], amounts.messages)
         self.size += self.scheme.count(self.table, self.totals, tokens, rows, side, amounts)
         self.table.note_change(rows)
+
+
+def warm_up() -> None:
+    """Compile or load the kernels of the tokenizer and the model, so that no request waits for one."""
+    reading = Reading(text=b"warm up", links=b"//example.com")
+    for settings in (ModelSettings(), ModelSettings.for_scheme("tfidf")):
+        model = Model(settings)
+        for tokens in (model.tokenizer.tokenize(reading), Tokens.from_names({"warm": 1})):
+            lesson = model.learn(tokens, True)
+            strongest_of(tokens, model.scorer().explain(tokens)[0], 1)
+            model.unlearn(tokens, True, lesson)

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
-from bayesgate.model.scheme import View, Weighed
-from bayesgate.model.schemes import scheme_of
-from bayesgate.model.settings import ModelSettings
+from bayesgate.model.adaptive import Adaptive
+from bayesgate.model.scheme import Scheme, View, Weighed
+from bayesgate.model.settings import ModelSettings, SchemeName
 from bayesgate.model.table import Floats, Rows
+from bayesgate.model.textbook import Bernoulli, Multinomial, TfIdf
 from bayesgate.tokens import Tokens
 
 # The lines and weights of the tokens that weigh most, either way, the heaviest first.
@@ -21,6 +22,16 @@ Strongest = tuple[bytes, list[float]]
 
 _ROUNDING: Final = 1e-10
 _NO_WEIGHTS: Final = np.empty(0)
+_SCHEMES: Final[dict[SchemeName, type[Scheme]]] = {
+    "adaptive": Adaptive,
+    "multinomial": Multinomial,
+    "bernoulli": Bernoulli,
+    "tfidf": TfIdf,
+}
+
+
+def scheme_of(settings: ModelSettings) -> Scheme:
+    return _SCHEMES[settings.scheme](settings)
 
 
 class Scorer:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
+from bayesgate.mail.primitives.steps import step
 from bayesgate.model.prefetching import prefetch
 from bayesgate.tokens import Tokens
 from bayesgate.tokens.keys import first_slot, new_salt
@@ -23,6 +24,23 @@ Rows = NDArray[np.int32]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 _NO_ROWS: Final = np.empty(0, np.int32)
+# What is left of a count after a subtraction is rounding error if it is this small a part of it.
+_RESIDUE: Final = 1e-10
+
+
+@step
+def changed(count: float, amount: float) -> float:
+    """`count + amount`, but exactly zero where a subtraction leaves nothing real."""
+    return count + amount if count + amount > -amount * _RESIDUE else 0.0
+
+
+@step
+def add_to_row(counts: Floats, row: np.uint64, side: int, amount: float) -> tuple[float, int]:
+    """The change in the count, and 1 or -1 if the row became occupied or vacant."""
+    own, other = np.uint64(side), np.uint64(SPAM + HAM - side)
+    before, is_alone = counts[row, own], counts[row, other] == 0
+    after = counts[row, own] = changed(before, amount)
+    return after - before, (int(after > 0) - int(before > 0)) * is_alone
 
 
 @compiled
@@ -63,7 +81,7 @@ def _enter(index: Rows, keys: NDArray[np.uint64], salt: int, first: int, slots: 
 
 
 @compiled
-def _admit(
+def admit_keys(
     wanted: NDArray[np.uint64],
     rows: Rows,
     index: Rows,
@@ -115,14 +133,18 @@ class Table:
         find(keys, self.index, self.keys, self.salt, rows)
         return rows
 
+    def reserve(self, rows: int) -> None:
+        """Make room for so many more."""
+        if self.used + rows > len(self.keys):
+            self._reallocate(self.used + rows)
+
     def admit(self, tokens: Tokens, rows: Rows) -> None:
         """Give a vacant row to each token that has none, and enter it in `rows`."""
         [missing] = (rows < 0).nonzero()
         if len(missing):
-            if self.used + len(missing) > len(self.keys):
-                self._reallocate(self.used + len(missing))
+            self.reserve(len(missing))
             slots = np.empty(len(missing), np.int32)
-            _admit(tokens.keys, rows, self.index, self.keys, self.salt, self.used, slots)
+            admit_keys(tokens.keys, rows, self.index, self.keys, self.salt, self.used, slots)
             self.names += tokens.lines_at(missing)
             self.used += len(missing)
             self.note_change(slots=slots)
@@ -130,8 +152,7 @@ class Table:
     def append(self, keys: NDArray[np.uint64], lines: bytes) -> bool:
         """Add vacant rows. False, leaving the table unfit for use, if a key is repeated."""
         first, end = self.used, self.used + len(keys)
-        if end > len(self.keys):
-            self._reallocate(end)
+        self.reserve(len(keys))
         self.keys[first:end] = keys
         self.names += lines
         self.used = end
@@ -183,10 +204,10 @@ class Table:
 
     def note_change(self, rows: Rows = _NO_ROWS, slots: Rows = _NO_ROWS) -> None:
         if self._changes is not None:
-            for noted, changed in zip(self._changes, (rows, slots), strict=True):
-                if len(changed):
-                    noted.append(changed)
-                    self._changed_rows += len(changed) + 100  # an array takes memory itself
+            for noted, places in zip(self._changes, (rows, slots), strict=True):
+                if len(places):
+                    noted.append(places)
+                    self._changed_rows += len(places) + 100  # an array takes memory itself
             if self._changed_rows > _MOST_CHANGES:
                 self.note_all_changed()
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
-from bayesgate.model.counting import add_to_row
+from bayesgate.mail.primitives.steps import step
 from bayesgate.model.scheme import Amounts, Scheme, View, Weighed
-from bayesgate.model.table import Floats, Mask, Rows, Table, find
+from bayesgate.model.table import Floats, Mask, Rows, Table, add_to_row, find
 from bayesgate.model.totals import Totals
 from bayesgate.tokens import Tokens
 
@@ -111,16 +111,17 @@ class Bernoulli(Multinomial):
         return np.asarray(np.log(shares[:, SPAM] / shares[:, HAM]))
 
 
-@compiled
+@step
 def _is_known(counts: Floats, row: int) -> bool:
     return row >= 0 and counts[row, SPAM] + counts[row, HAM] > 0
 
 
 @compiled
 def _multinomial_weights(counts: Floats, rows: Rows, figures: Floats) -> Floats:
-    scale, alpha, balance = figures
-    weights = np.zeros(len(rows))
+    scale, alpha, balance = figures[0], figures[1], figures[2]
+    weights = np.empty(len(rows))
     for at, row in enumerate(rows):
+        weights[at] = 0.0
         if _is_known(counts, row):
             ratio = (counts[row, SPAM] * scale + alpha) / (counts[row, HAM] * scale + alpha)
             weights[at] = math.log(ratio * balance)

@@ -35,8 +35,9 @@ class Totals(BaseModel):
         """The stored counts that are not sums of the table's columns."""
         return [*self.messages, *self.errors, *self.origin_messages, *self.origin_errors, self.stretched]
 
+    def set_counts(self, counts: list[float]) -> None:
+        self.messages[:], self.errors[:] = counts[0:2], counts[2:4]
+        self.origin_messages[:], self.origin_errors[:], self.stretched = counts[4:6], counts[6:8], counts[8]
+
     def multiply(self, factor: float) -> None:
-        """Multiply each of those."""
-        for pair in (self.messages, self.errors, self.origin_messages, self.origin_errors):
-            pair[:] = [count * factor for count in pair]
-        self.stretched *= factor
+        self.set_counts([count * factor for count in self.counts()])

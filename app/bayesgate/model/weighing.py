@@ -11,18 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
+from bayesgate.mail.primitives.steps import step
 from bayesgate.model.table import Floats, Rows, find
-from bayesgate.model.trust import Trust, trust_of
 from bayesgate.model.weights import (
     EMPHASIS,
     LARGEST_RATIO,
+    Trust,
     ratios_of,
     share_hidden,
     share_visible,
+    trust_of,
     weight_of,
     weights_of,
 )
-from bayesgate.tokens.keys import DETAIL, HEADLINE, HIDDEN, MARK, ORIGIN, PAIR, ZERO, kind_of
+from bayesgate.tokens.keys import DETAIL, HEADLINE, HIDDEN, MARK, ORIGIN, PAIR, kind_of
 
 USUAL_LENGTH: Final = 100
 # Stretches are runs of 2, 4, 8, ... blocks of this much emphasis: a sentence, then a paragraph.
@@ -46,7 +48,7 @@ class Sums(NamedTuple):
     blocks: int  # and with those of the hidden
 
 
-@compiled
+@step
 def _add_blocks(
     keys: NDArray[np.uint64], ratios: Floats, gain: float, at: int, blocks: Floats, count: int
 ) -> tuple[int, int]:
@@ -69,7 +71,7 @@ def _add_blocks(
     return at, count
 
 
-@compiled
+@step
 def _read(blocks: Floats, first: int, last: int, fields: Fields) -> tuple[float, float]:
     """The log odds of the fields with the blocks after `first` up to `last`, and their length."""
     weight, size, power = fields
@@ -77,7 +79,7 @@ def _read(blocks: Floats, first: int, last: int, fields: Fields) -> tuple[float,
     return (weight + blocks[last, _WEIGHT] - blocks[first, _WEIGHT]) / length, length
 
 
-@compiled
+@step
 def _worst_stretch(blocks: Floats, after: int, count: int, fields: Fields) -> tuple[float, int, int]:
     """The log odds and bounds of the most spam-like run of blocks that ends past block `after`."""
     worst = (-math.inf, 0, 0)
@@ -95,23 +97,23 @@ def _worst_stretch(blocks: Floats, after: int, count: int, fields: Fields) -> tu
     return worst
 
 
-@compiled
+@step
 def _places(blocks: Floats, first: int, last: int) -> tuple[int, int]:
     """Where the blocks after `first` up to `last` start and end among the tokens."""
     return int(blocks[first, _END]), int(blocks[last, _END])
 
 
-@compiled
+@step
 def _discounted(log_odds: float) -> float:
     return min(log_odds, log_odds * _STEEPNESS)
 
 
-@compiled
+@step
 def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, blocks: Floats) -> Sums:
     """Fill `blocks`, and add up the other tokens."""
-    blocks[0] = 0.0
+    blocks[0, _WEIGHT] = blocks[0, _SIZE] = blocks[0, _END] = 0.0
     origin = weight = size = detail_weight = detail_size = 0.0
-    at = seen = count = ZERO
+    at = seen = count = 0
     while at < len(keys):
         kind = kind_of(keys[at])
         if kind < HEADLINE:
@@ -132,13 +134,13 @@ def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, blocks: Floa
     )
 
 
-@compiled
+@step
 def _with_hidden(blocks: Floats, sums: Sums, penalty: float) -> tuple[float, int, int]:
     """The highest log odds, and their blocks, should the hidden text be visible after all."""
-    whole = _read(blocks, ZERO, sums.blocks, sums.fields)[0]
+    whole = _read(blocks, 0, sums.blocks, sums.fields)[0]
     whole -= _HIDDEN_PENALTY * blocks[sums.seen, _SIZE] / blocks[sums.blocks, _SIZE]
     stretch, first, last = _worst_stretch(blocks, sums.seen, sums.blocks, sums.headlines)
-    return (whole, ZERO, sums.blocks) if whole > stretch - penalty else (stretch - penalty, first, last)
+    return (whole, 0, sums.blocks) if whole > stretch - penalty else (stretch - penalty, first, last)
 
 
 @compiled
@@ -160,9 +162,9 @@ def weigh(
     blocks = np.empty((len(keys) + 1, 3))
     sums = _sum_up(keys, ratios, trust, blocks)
 
-    whole, length = _read(blocks, ZERO, sums.seen, sums.fields)
-    visible, deciding = sums.origin + whole, _places(blocks, ZERO, sums.seen)
-    stretch, first, last = _worst_stretch(blocks, ZERO, sums.seen, sums.headlines)
+    whole, length = _read(blocks, 0, sums.seen, sums.fields)
+    visible, deciding = sums.origin + whole, _places(blocks, 0, sums.seen)
+    stretch, first, last = _worst_stretch(blocks, 0, sums.seen, sums.headlines)
     start, end = _places(blocks, first, last)
     by_stretch = _discounted(sums.origin + stretch - trust.penalty)
     is_whole = visible >= by_stretch

@@ -1,16 +1,21 @@
-"""What each token says in the default scheme, from its four counts. docs/classifier.md gives the formula."""
+"""What each token says in the default scheme, and how far a table of its age trusts each kind of token.
+
+docs/classifier.md gives the formulas.
+"""
 
 import math
-from typing import Final
+from typing import Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
+from bayesgate.mail.primitives.steps import step
 from bayesgate.model.prefetching import prefetch
+from bayesgate.model.settings import ModelSettings
 from bayesgate.model.table import Floats, Rows, find
-from bayesgate.model.trust import Counts, Trust, trust_of
+from bayesgate.model.totals import Totals
 from bayesgate.tokens.keys import DETAIL, HEADLINE, MARK, ORIGIN, PAIR, is_hidden, kind_of, twin_of
 
 ERRORS: Final = 2  # added to SPAM or HAM, the column of that class's errors
@@ -19,9 +24,85 @@ ERRORS: Final = 2  # added to SPAM or HAM, the column of that class's errors
 EMPHASIS: Final = np.array([1.0, 0.5, 1.0, 0.5, 3.0, 1.0, 1.0, 1.0])
 # Beyond any real ratio, and low enough that a few can be multiplied.
 LARGEST_RATIO: Final = 1e70
+# What is meant for a young table has halved at this many messages of a class.
+_YOUTH: Final = 100
+# What the logarithm of a token's ratio counts for.
+_WORD_GAIN: Final = 0.0225
+_ORIGIN_GAIN: Final = 0.028
+# A sender's habits are learned from far fewer messages than a language is, so a young table that knows
+# origins takes this much off its words.
+_YOUNG_WORDS_DISCOUNT: Final = 0.45
+# Any long message has a bad stretch, so a stretch must beat the whole by this much; by more while the
+# table has seen few stretches of good mail.
+_PENALTY: Final = 4.2
+_YOUNG_PENALTY: Final = 2.5
+# How far the errors of the two classes are evened out: nearly all the way in a young table, where they
+# mostly say which class came first; in an old one they also hold the site's bias, which is worth keeping.
+_EVENING: Final = 0.1
+_YOUNG_EVENING: Final = 0.8
+_IMAGINED_ERRORS: Final = 4.0
+
+FIRST_TOTAL: Final = 4  # among the figures, where `Totals.counts` start
+
+Counts = tuple[float, float, float, float]  # a number for each column of the table
 
 
-@compiled
+class Trust(NamedTuple):
+    alpha: float
+    length_power: float
+    subject_share: float
+    penalty: float
+    word_gain: float
+    origin_gain: float
+    word_scales: Counts
+    origin_scales: Counts
+
+
+def figures_of(settings: ModelSettings, totals: Totals) -> tuple[float, ...]:
+    """What `trust_of` needs."""
+    length_power = settings.length_power * settings.normalize_length
+    return settings.alpha, length_power, settings.subject_share, totals.scale, *totals.counts()
+
+
+@step
+def trust_of(figures: Floats) -> Trust:
+    alpha, length_power, subject_share, scale = figures[0], figures[1], figures[2], figures[3]
+    spam, ham = figures[4] * scale, figures[5] * scale
+    spam_errors, ham_errors = figures[6] * scale, figures[7] * scale
+    origin_spam, origin_ham = figures[8] * scale, figures[9] * scale
+    origin_spam_errors, origin_ham_errors, stretched = figures[10], figures[11], figures[12] * scale
+    smaller = min(spam, ham)
+    with_origin = min(origin_spam, origin_ham) / (smaller + 1)
+    of_words = 1 - _YOUNG_WORDS_DISCOUNT * with_origin * _youth(smaller)
+    evening = _EVENING + _YOUNG_EVENING * _youth((spam + ham) / 3)
+    errors = (spam_errors + _IMAGINED_ERRORS) ** evening, (ham_errors + _IMAGINED_ERRORS) ** evening
+    return Trust(
+        alpha,
+        length_power,
+        subject_share,
+        of_words * (_PENALTY + _YOUNG_PENALTY * _youth(min(spam, stretched))),
+        of_words * _WORD_GAIN,
+        _ORIGIN_GAIN,
+        _evened(spam + 1, ham + 1, scale) + _evened(errors[0], errors[1], scale),
+        # Evened fully, so what every message says of its origin weighs nothing, and nor does anything
+        # until both classes have told of theirs.
+        _evened(origin_spam, origin_ham, scale) + _evened(origin_spam_errors, origin_ham_errors, scale),
+    )
+
+
+@step
+def _youth(messages: float) -> float:
+    return _YOUTH / (_YOUTH + messages)
+
+
+@step
+def _evened(spam: float, ham: float, scale: float) -> tuple[float, float]:
+    """The factors that shrink the larger class to the size of the smaller."""
+    smaller = min(spam, ham)
+    return (scale * smaller / spam, scale * smaller / ham) if smaller else (0.0, 0.0)
+
+
+@step
 def _ratio(counts: Counts, scales: Counts, alpha: float) -> float:
     plain = (counts[SPAM] * scales[SPAM] + alpha) / (counts[HAM] * scales[HAM] + alpha)
     spam, ham = ERRORS + SPAM, ERRORS + HAM
@@ -45,11 +126,12 @@ def ratios_of(
     A hidden word or a word of the subject also draws on its twin in the visible body.
     """
     alpha, for_words, for_origin = trust.alpha, trust.word_scales, trust.origin_scales
-    ratios = np.ones(len(keys))
+    ratios = np.empty(len(keys))
     # Listing tokens first spares the next loops a branch that no processor can foresee.
-    known, twinned = np.empty((2, len(keys) + 1), np.uint32)
+    known, twinned = np.empty(len(keys) + 1, np.uint32), np.empty(len(keys) + 1, np.uint32)
     count = with_twins = 0
     for at in range(len(keys)):
+        ratios[at] = 1.0
         known[np.uint64(count)] = twinned[np.uint64(with_twins)] = at
         count += rows[at] >= 0
         prefetch(counts, rows[at])
@@ -78,19 +160,19 @@ def ratios_of(
     return ratios
 
 
-@compiled
+@step
 def weight_of(kind: int, ratio: float, trust: Trust) -> float:
     """A token's log odds, before any damping by length."""
     return float(trust.origin_gain if kind == ORIGIN else trust.word_gain * EMPHASIS[kind]) * math.log(ratio)
 
 
-@compiled
+@step
 def weights_of(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, weights: Floats) -> None:
     for at in range(len(keys)):
         weights[at] = weight_of(kind_of(keys[at]), ratios[at], trust)
 
 
-@compiled
+@step
 def share_visible(
     keys: NDArray[np.uint64], deciding: tuple[int, int], is_whole: bool, length: float, weights: Floats
 ) -> None:
@@ -104,7 +186,7 @@ def share_visible(
             weights[at] = weights[at] * damping if is_whole or kind != DETAIL else 0.0
 
 
-@compiled
+@step
 def share_hidden(
     keys: NDArray[np.uint64], convicting: tuple[int, int], added: float, weights: Floats
 ) -> None:
@@ -115,7 +197,8 @@ def share_hidden(
         weights[first] = max(weights[first], 0.0) if convicting[0] <= first < convicting[1] else 0.0
         blamed += weights[first]
     if blamed:
-        weights[first:] *= added / blamed
+        for at in range(first, len(keys)):
+            weights[at] *= added / blamed
 
 
 @compiled

@@ -12,7 +12,7 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from bayesgate.jit import compiled
+from bayesgate.mail.primitives.steps import step
 
 # A folded character is `kind << KIND_SHIFT | code point`.
 KIND_SHIFT: Final = 24
@@ -134,7 +134,7 @@ def _tables_as_constants() -> Any:
     return lambda: (characters, expansions, compositions)
 
 
-@compiled
+@step
 def fold(text: NDArray[np.uint8], folded: NDArray[np.int32]) -> int:
     """Fill `folded` as far as it has room, end it with two gaps, and return the length without them."""
     characters, expansions, compositions = _tables()

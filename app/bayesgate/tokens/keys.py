@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.mail.kept_headers import KEPT_HEADERS
+from bayesgate.mail.primitives.steps import step
 
 # For an argument of a kernel, which a plain 0 would have compiled a second time.
 ZERO: Final = cast(int, np.int64(0))
@@ -55,13 +56,13 @@ def new_salt() -> int:
 SALT: Final = new_salt()  # for the tokenizer's own tables
 
 
-@compiled
+@step
 def extend(state: np.uint64, code: int | np.int64) -> np.uint64:
     """The hash of a word after one more character."""
     return (state ^ np.uint64(code)) * _ODD
 
 
-@compiled
+@step
 def kind_of_field(state: np.uint64) -> int:
     """The kind of the tokens that start with a field's name and colon, given their hash."""
     for at in range(len(_FIELD_HASHES)):
@@ -70,33 +71,33 @@ def kind_of_field(state: np.uint64) -> int:
     return ORIGIN
 
 
-@compiled
+@step
 def kind_of(key: np.uint64) -> int:
     return int(np.int64(key & KIND_BITS))
 
 
-@compiled
+@step
 def is_hidden(key: np.uint64) -> bool:
     return (kind_of(key) | PAIR) == HIDDEN + PAIR
 
 
-@compiled
+@step
 def key_of(state: np.uint64, kind: int) -> np.uint64:
     return state & ~KIND_BITS | np.uint64(kind)
 
 
-@compiled
+@step
 def _mixed(state: np.uint64) -> np.uint64:
     return (state ^ state >> _HALF) * _ODD
 
 
-@compiled
+@step
 def pair_of(first: np.uint64, second: np.uint64) -> np.uint64:
     """The hash of two words, or of a field and a word, from their hashes or keys."""
     return _mixed(first | KIND_BITS) + (second | KIND_BITS)
 
 
-@compiled
+@step
 def twin_of(key: np.uint64) -> np.uint64:
     """The key that a hidden token, or a word of the subject, would have in the visible body."""
     if is_hidden(key):
@@ -104,7 +105,7 @@ def twin_of(key: np.uint64) -> np.uint64:
     return key_of(key, WORD) - key_of(pair_of(_SUBJECT_HASH, np.uint64(0)), WORD)
 
 
-@compiled
+@step
 def first_slot(key: np.uint64, salt: int, slots: int) -> np.uint64:
     """Where probing starts among `slots`, a power of two."""
     return _mixed(key * np.uint64(salt)) >> _HALF & np.uint64(slots - 1)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
+from bayesgate.mail.primitives.steps import step
 from bayesgate.tokens.folding import CODE_MASK, IDEOGRAPH, JOINER, KIND_SHIFT, LETTER, SYMBOL
 from bayesgate.tokens.keys import (
     EMPTY_HASH,
@@ -33,7 +34,7 @@ _COLON: Final = 0x3A
 _LINE_FEED: Final = 0x0A
 
 
-@compiled
+@step
 def split(
     text: NDArray[np.int32],
     at: int,
@@ -115,7 +116,7 @@ def split(
     return count
 
 
-@compiled
+@step
 def split_verbatim(
     lines: NDArray[np.uint8],
     text: NDArray[np.int32],

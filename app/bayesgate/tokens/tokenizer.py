@@ -2,7 +2,7 @@
 
 import threading
 from itertools import chain
-from typing import Final
+from typing import Final, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,8 @@ _MOST_ORIGIN_BYTES: Final = 4_096
 # A text with too many tokens is read by this many bytes of each end, so that padding cannot push it out.
 _END_BYTES: Final = 7_000
 _ROOM: Final = MOST_CHARACTERS + _MOST_ORIGIN_BYTES + 4 * _END_BYTES
+# It joins into a writable buffer. For a read-only one, `fold` would be compiled a second time.
+_NUL: Final = cast(bytes, bytearray(1))
 
 
 class _Scratch(threading.local):
@@ -85,7 +87,7 @@ class Tokenizer:
             reading.text,
         )
         length, count, is_whole = _cut(
-            b"\0".join(parts), settings.body_only, word_pairs, settings.jieba, SALT, folded, keys, spans
+            _NUL.join(parts), settings.body_only, word_pairs, settings.jieba, SALT, folded, keys, spans
         )
         return Tokens(keys[:count], spans[:count], folded[:length]), is_whole
 

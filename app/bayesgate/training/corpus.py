@@ -26,6 +26,7 @@ from bayesgate.errors import InvalidInputError, UnavailableError
 from bayesgate.sources.inputs import Inputs
 from bayesgate.sources.items import LeftOut, Message, RawMessage, Unreadable
 from bayesgate.sources.parallel import in_batches, readings_of
+from bayesgate.tokens import Tokenizer, Tokens
 from bayesgate.training.progress import Progress
 
 Positions = NDArray[np.intp]
@@ -41,6 +42,7 @@ _ENTRY_TYPE: Final = np.dtype(
 )
 # Dates outside 1980 to 2100 come from forgery or a clock that was never set.
 _EARLIEST, _LATEST = 315_532_800, 4_102_444_800
+_MESSAGES_A_TURN: Final = 128
 
 
 class _Route(IntEnum):
@@ -67,10 +69,10 @@ class Corpus:
         self, inputs: Inputs, spool: int, progress: Progress, jobs: int | None, authserv_id: str
     ) -> None:
         self.inputs = inputs
-        self.jobs = jobs
+        self.progress = progress
         self._spool = spool
         self._skipped = Counter[type]()
-        entries, self._starts = self._fill(progress, authserv_id)
+        entries, self._starts = self._fill(jobs, authserv_id)
         self._sizes = entries["size"]
         kept, disputed = _distinct(entries, inputs.in_arrival_order)
         for position in disputed:
@@ -88,6 +90,13 @@ class Corpus:
 
     def reading(self, position: int) -> mail.Reading:
         return mail.unpack(self._record(position).partition(b"\0")[2])
+
+    def tokens_at(self, positions: Positions, tokenizer: Tokenizer) -> Iterator[tuple[int, Tokens]]:
+        """Counts them as progress."""
+        for start in range(0, len(positions), _MESSAGES_A_TURN):
+            chosen = positions[start : start + _MESSAGES_A_TURN].tolist()
+            yield from zip(chosen, map(tokenizer.tokenize, list(map(self.reading, chosen))), strict=True)
+            self.progress.advance(len(chosen))
 
     def name(self, position: int) -> str:
         return os.fsdecode(self._record(position).partition(b"\0")[0])
@@ -125,12 +134,12 @@ class Corpus:
     def _record(self, position: int) -> bytes:
         return os.pread(self._spool, self._sizes.item(position), self._starts.item(position))
 
-    def _fill(self, progress: Progress, authserv_id: str) -> tuple[NDArray[np.void], NDArray[np.int64]]:
+    def _fill(self, jobs: int | None, authserv_id: str) -> tuple[NDArray[np.void], NDArray[np.int64]]:
         """The entries, and where each one's record starts."""
-        entries, starts = bytearray(), [np.zeros(0, np.int64)]
+        entries, starts, progress = bytearray(), [np.zeros(0, np.int64)], self.progress
         progress.begin("Reading", None)
         for batch, skipped in in_batches(
-            partial(_read_batch, self._spool, authserv_id), self.inputs.items(), self.jobs
+            partial(_read_batch, self._spool, authserv_id), self.inputs.items(), jobs
         ):
             entries += batch.entries
             sizes = np.frombuffer(batch.entries, _ENTRY_TYPE)["size"]

@@ -24,9 +24,7 @@ from bayesgate.training.corpus import Corpus, Positions
 from bayesgate.training.fitting import MOST_GOOD_SCORES, Fitted, fit
 from bayesgate.training.metrics import Scores
 from bayesgate.training.mistakes import Mistakes
-from bayesgate.training.progress import Progress
 from bayesgate.training.thresholds import ThresholdRule
-from bayesgate.training.tokenizing import tokens_at
 
 _MESSAGES_A_THRESHOLD: Final = 25  # online: setting it takes longer than learning a message
 
@@ -44,12 +42,11 @@ def split_by_time(corpus: Corpus, settings: ModelSettings, learned: Positions) -
 class Evaluation:
     """Call one method, then take `report` and `scores`."""
 
-    def __init__(self, corpus: Corpus, rule: ThresholdRule, progress: Progress) -> None:
+    def __init__(self, corpus: Corpus, rule: ThresholdRule) -> None:
         corpus.require_both_classes()
         self._corpus = corpus
         self._rule = rule
         self._threshold = rule.given([])
-        self._progress = progress
         self._method: dict[str, Any] = {}
         self._positions, self._log_odds, self._thresholds = (
             array.array("q"),
@@ -63,15 +60,15 @@ class Evaluation:
         self._require_each_class(math.ceil(1 / share - 1e-9), f"holding out {share:.0%}")
         older, newer = order.split_by_time(self._corpus, share)
         self._method = split_by_time(self._corpus, settings, older)
-        self._progress.begin("Evaluating", len(older) + len(newer))
-        self._score_with(fit(self._corpus, older, settings, self._progress), newer)
+        self._corpus.progress.begin("Evaluating", len(older) + len(newer))
+        self._score_with(fit(self._corpus, older, settings), newer)
 
     def in_folds(self, settings: ModelSettings, count: int) -> None:
         self._require_each_class(count, f"{count}-fold evaluation")
         self._method = {"method": "kfold", "scheme": settings.scheme, "folds": count}
-        self._progress.begin("Evaluating", count * len(self._corpus.is_spam))
+        self._corpus.progress.begin("Evaluating", count * len(self._corpus.is_spam))
         for learned, tested in order.folds(self._corpus, count):
-            self._score_with(fit(self._corpus, learned, settings, self._progress), tested)
+            self._score_with(fit(self._corpus, learned, settings), tested)
 
     def online(self, settings: ModelSettings) -> None:
         """As a new store does: score each message, then take a report of its label."""
@@ -80,10 +77,8 @@ class Evaluation:
         self._method = {"method": "online", "scheme": settings.scheme}
         corpus, model, good_scores = self._corpus, Model(settings), deque[float](maxlen=MOST_GOOD_SCORES)
         positions = order.as_it_arrived(corpus)
-        self._progress.begin("Evaluating", len(positions))
-        for count, (position, tokens) in enumerate(
-            tokens_at(corpus, positions, model.tokenizer, self._progress)
-        ):
+        self._corpus.progress.begin("Evaluating", len(positions))
+        for count, (position, tokens) in enumerate(corpus.tokens_at(positions, model.tokenizer)):
             is_spam, scorer = corpus.is_spam.item(position), model.scorer()
             if count % _MESSAGES_A_THRESHOLD == 0:
                 self._threshold = self._rule.given(good_scores)
@@ -99,7 +94,7 @@ class Evaluation:
         version = classifier.scoring.version
         self._method = {"method": "version", "model_version": version, "already_learned": int(known.sum())}
         self._threshold = self._rule.fixed or classifier.scoring.threshold
-        self._progress.begin("Evaluating", len(self._corpus.is_spam))
+        self._corpus.progress.begin("Evaluating", len(self._corpus.is_spam))
         self._score_all(
             order.interleaved(self._corpus), classifier.tokenizer, classifier.scorer, classifier.prior
         )
@@ -141,8 +136,8 @@ class Evaluation:
 
     def _score_all(self, positions: Positions, tokenizer: Tokenizer, scorer: Scorer, prior: float) -> None:
         received = self._corpus.received(positions)
-        self._progress.advance(len(positions) - len(received))
-        for position, tokens in tokens_at(self._corpus, received, tokenizer, self._progress):
+        self._corpus.progress.advance(len(positions) - len(received))
+        for position, tokens in self._corpus.tokens_at(received, tokenizer):
             self._score(position, tokens, scorer, prior)
 
     def _score(self, position: int, tokens: Tokens, scorer: Scorer, prior: float) -> None:
