@@ -3,6 +3,7 @@
 import socket
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import quote
 
 import psycopg
 import pytest
@@ -49,12 +50,33 @@ def test_any_name_is_kept_in_any_encoding(start_server, postgres, tmp_path, enco
 def test_of_several_hosts_the_one_that_answers_is_used(start_server, postgres):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        url = postgres.new_database().replace("@", f":a/b%c@127.0.0.1:{closed.getsockname()[1]},")
+        url = postgres.new_database().replace("@", f":a%2Fb%25c@127.0.0.1:{closed.getsockname()[1]},")
         teach(start_server("--no-starter", database_url=url), [1])
 
 
 @pytest.mark.parametrize(
-    "url", ["mysql://u:secret@h/d", "postgresql://u:secret@h:port/d", "postgres://u:secret@h/d?x=1"]
+    "form", ["postgresql://{address}?user={user}", "postgresql+psycopg://{escaped}@{address}"]
+)
+def test_a_user_may_have_an_at_sign(postgres, tmp_path, form):
+    url, user = postgres.new_database(), f"me{len(form)}@corp"
+    with psycopg.connect(url) as owner:
+        owner.execute(f'CREATE ROLE "{user}" LOGIN')
+    url = form.format(address=url.partition("@")[2], user=user, escaped=quote(user))
+    with closing(open_store(tmp_path, url).database) as database, database.connect() as db:
+        assert db.exec_driver_sql("SELECT current_user").scalar() == user
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "mysql://u:secret@h/d",
+        "postgresql://u:secret@h:port/d",
+        "postgres://u:secret@h/d?x=1",
+        *(
+            f"postgresql://u:{each}@h/d"
+            for each in ("secret/a", "1/secret", "/secret", "a@secret", "%secret")
+        ),
+    ],
 )
 def test_a_bad_url_is_refused_without_its_password(tmp_path, url):
     with pytest.raises(InvalidInputError, match="database URL") as refusal:
@@ -115,6 +137,8 @@ def test_a_lock_that_was_held_into_a_silence_is_freed_after_it(start_server, pos
             ledger.lock_head(db)
             with relay.silent():
                 db.commit()
+        with database.connect() as db:  # as a node does ten times a second
+            ledger.read_head(db)
         with psycopg.connect(url) as other:
             other.execute("SET lock_timeout = '20s'; SELECT * FROM head FOR UPDATE")
 

@@ -33,6 +33,13 @@ def disk_failure(error: OSError) -> UnavailableError:
     )
 
 
+def size_of(path: Path) -> int:
+    """0 if it is missing."""
+    with disk_errors(), suppress(FileNotFoundError):
+        return path.stat().st_size
+    return 0
+
+
 def private_folder(path: Path) -> Path:
     with disk_errors():
         path.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ A database that is full, damaged, silent or away raises UnavailableError, and th
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar, Final
 
@@ -31,8 +31,11 @@ class Database(ABC):
     def connect(self) -> Iterator[Connection]:
         """What is not committed on this connection is rolled back."""
         try:
-            with self._borrowed() as connection:
-                yield connection
+            with self._engine.connect() as connection:
+                try:
+                    yield connection
+                finally:
+                    connection.rollback()  # closing alone would skip this after a commit that failed
         except (exc.DBAPIError, exc.TimeoutError, self._DRIVER_ERROR) as error:
             raise self._failure(getattr(error, "orig", error)) from error
 
@@ -67,9 +70,6 @@ class Database(ABC):
 
     @abstractmethod
     def _lock_all(self, connection: Connection) -> None: ...
-
-    def _borrowed(self) -> AbstractContextManager[Connection]:
-        return self._engine.connect()
 
     def _failure(self, error: Exception) -> UnavailableError:
         cause = str(error).strip().partition("\n")[0]

@@ -6,7 +6,6 @@ Nothing here relies on a session's state, since a pooler in transaction mode giv
 import logging
 import re
 from typing import Any, Final
-from urllib.parse import quote, unquote
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -25,7 +24,11 @@ _DEFAULTS: Final = {
     "keepalives_idle": 10,
     "target_session_attrs": "read-write",  # of several hosts, the primary
 }
-_URL: Final = re.compile(r"postgres(?:ql(?:\+psycopg)?)?://(?:([^:/@]*)(?::([^@]*))?@)?(.*)", re.DOTALL)
+_SCHEME: Final = re.compile(r"postgres(ql(\+psycopg)?)?://")
+_BAD_URL: Final = (
+    "the database URL is not postgresql://user:password@host:port/name. "
+    "In a password, write % as %25, / as %2F, @ as %40 and a space as %20"
+)
 
 # Its warnings repeat errors that are raised anyway, and would put plain text among the JSON of the log.
 logging.getLogger("psycopg").addHandler(logging.NullHandler())
@@ -45,7 +48,7 @@ class PostgresDatabase(Database):
         """That is left to the server's vacuum."""
 
     def hurry(self) -> None:
-        self._watchdog.hurry()
+        self._watchdog.is_hurried = True
 
     def create(self) -> None:
         """The database itself is the operator's to create."""
@@ -76,15 +79,19 @@ class PostgresDatabase(Database):
 
 def _parameters_of(url: str) -> dict[str, Any]:
     """libpq reads the URL, so all its forms work. Its own complaints would quote the password."""
-    parts = _URL.fullmatch(url)
-    if not parts:
+    if not (scheme := _SCHEME.match(url)):
         raise InvalidInputError("the database URL must begin with postgresql://")
-    # A generated password often has a `/` or `%` in it that nobody escaped.
-    login = ":".join(quote(unquote(part), safe="") for part in parts.group(1, 2) if part is not None)
+    address = url[scheme.end() :]
     try:
-        given = conninfo_to_dict(f"postgresql://{login and login + '@'}{parts[3]}")
+        given = conninfo_to_dict(f"postgresql://{address}")
     except psycopg.Error:
-        given = None
-    if given is None or not re.fullmatch(r"[0-9,]*", str(given.get("port", ""))):
-        raise InvalidInputError("the database URL is not postgresql://user:password@host:port/name")
+        raise InvalidInputError(_BAD_URL) from None
+    # An unescaped / or @ moves part of a password into these, and a failed connection would quote them.
+    host, port, path = (
+        given.get("host", ""),
+        given.get("port", ""),
+        address.partition("/")[2].partition("?")[0],
+    )
+    if "@" in f"{str(host).removeprefix('@')}{path}" or not re.fullmatch(r"[0-9,]*", str(port)):
+        raise InvalidInputError(_BAD_URL)
     return _DEFAULTS | given

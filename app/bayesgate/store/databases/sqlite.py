@@ -4,21 +4,20 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
 
-from sqlalchemy import Connection, NullPool, StaticPool, create_engine
+from sqlalchemy import Connection, QueuePool, StaticPool, create_engine
 
 from bayesgate.errors import DamagedStoreError, DiskFullError, UnavailableError
 from bayesgate.store import files
 from bayesgate.store.databases.database import LOCK_WAIT_SECONDS, Database
-from bayesgate.store.folder import HOW_TO_RECOVER, has_content
+from bayesgate.store.folder import HOW_TO_RECOVER
 
 _HURRIED_WAIT_SECONDS: Final = 1
 _LOG_BYTES: Final = 16 << 20
 _PRIMARY_CODE: Final = 0xFF
-_MOST_IDLE: Final = 5
 _CLEARING_TRIES: Final = 15
 _CLEARING_PAUSE_SECONDS: Final = 0.03
 
@@ -33,45 +32,53 @@ class SqliteDatabase(Database):
         self.path = path.absolute()
         self._layout = f"PRAGMA page_size={page_bytes}; PRAGMA journal_mode={journal}"
         self._uri = f"{self.path.as_uri()}?mode={'ro' if read_only else 'rw'}"
+        self._log = self.path.with_name(f"{self.path.name}-wal")
+        self._cleared_log_bytes = 2 * page_bytes  # one page, with its headers
         self._inode: int | None = None
-        self._idle: list[Connection] = []
         self._wait_seconds = LOCK_WAIT_SECONDS
-        super().__init__(
-            create_engine(
-                "sqlite://", creator=self._open, poolclass=NullPool, paramstyle="named", hide_parameters=True
-            )
-        )
+        # The connection that was used last comes first, since its page cache is still valid.
+        pool = {"poolclass": QueuePool, "pool_use_lifo": True, "max_overflow": -1}
+        super().__init__(create_engine("sqlite://", creator=self._open, hide_parameters=True, **pool))
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        self._check_file()
+        with super().connect() as connection:
+            yield connection
 
     def forget_deleted(self) -> None:
-        """SQLite's log still holds the text of deleted rows.
+        """SQLite's log still holds the text of deleted rows. A long read leaves it to the next call."""
+        for _ in range(_CLEARING_TRIES):
+            with self.connect() as writer, self.connect() as checkpointer:
+                self._clear_log(writer, checkpointer)
+            if files.size_of(self._log) < self._cleared_log_bytes:
+                return
+            time.sleep(_CLEARING_PAUSE_SECONDS)
 
-        Waiting for it would hold writers up, so this tries a few times, and then leaves it to the next call.
+    def _clear_log(self, writer: Connection, checkpointer: Connection) -> None:
+        """Before SQLite 3.51.3, a commit during a checkpoint can corrupt the file (the WAL-reset bug).
+
+        So writers are shut out here. A TRUNCATE checkpoint would go ahead when it cannot get their lock.
         """
-        with self.connect() as connection:
-            self._set_wait(connection, 0)
+        self._lock_all(writer)
+        is_busy, logged, copied = checkpointer.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").one()
+        writer.rollback()
+        if not is_busy and copied == logged > 0:
+            # The next write begins the log again, and cuts it to this limit.
+            writer.exec_driver_sql("PRAGMA journal_size_limit=0").all()
             try:
-                for _ in range(_CLEARING_TRIES):
-                    is_busy, _, _ = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()
-                    if not is_busy:
-                        break
-                    time.sleep(_CLEARING_PAUSE_SECONDS)
+                writer.exec_driver_sql("PRAGMA user_version=0")
             finally:
-                self._set_wait(connection, self._wait_seconds)
+                writer.exec_driver_sql(f"PRAGMA journal_size_limit={_LOG_BYTES}").all()
 
     def hurry(self) -> None:
         self._wait_seconds = _HURRIED_WAIT_SECONDS
-
-    def close(self) -> None:
-        """Connections that are in use close when they are given back."""
-        idle, self._idle = self._idle, []
-        with suppress(IndexError):
-            while True:
-                idle.pop().close()
+        self.close()  # new connections get the shorter wait
 
     def create(self) -> None:
         # Two processes that set the journal mode at once do not wait for each other: one fails.
         with files.locked(self.path.parent):
-            if has_content(self.path):
+            if files.size_of(self.path):
                 return
             # SQLite gives its side files the mode of this one.
             os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
@@ -97,39 +104,6 @@ class SqliteDatabase(Database):
             raise
         return connection
 
-    @contextmanager
-    def _borrowed(self) -> Iterator[Connection]:
-        """The one that was used last, whose page cache is still valid.
-
-        SQLAlchemy's pool would cost more than a report's statements do.
-        """
-        self._check_file()
-        idle = self._idle
-        try:
-            connection = idle.pop()
-        except IndexError:
-            connection = self._engine.connect()
-        try:
-            if self._wait_seconds != LOCK_WAIT_SECONDS:
-                self._set_wait(connection, self._wait_seconds)
-            yield connection
-        finally:
-            self._give_back(connection, idle)
-
-    def _give_back(self, connection: Connection, idle: list[Connection]) -> None:
-        is_kept = False
-        try:
-            connection.rollback()
-            # After a commit that failed, SQLAlchemy takes the transaction for ended, and SQLite may not.
-            if not connection.invalidated:
-                connection.connection.rollback()
-                is_kept = idle is self._idle and len(idle) < _MOST_IDLE
-        finally:
-            if is_kept:
-                idle.append(connection)
-            else:
-                connection.close()
-
     def _check_file(self) -> None:
         """An open connection would go on writing to a file that was removed or replaced."""
         try:
@@ -143,10 +117,6 @@ class SqliteDatabase(Database):
         if status.st_ino != self._inode:
             self._inode = status.st_ino
             self.close()
-
-    @staticmethod
-    def _set_wait(connection: Connection, seconds: int) -> None:
-        connection.exec_driver_sql(f"PRAGMA busy_timeout={seconds * 1000}").all()
 
     def _failure(self, error: Exception) -> UnavailableError:
         code = getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE
@@ -166,7 +136,7 @@ class MemoryDatabase(Database):
     _DRIVER_ERROR = sqlite3.Error
 
     def __init__(self) -> None:
-        options = {"poolclass": StaticPool, "paramstyle": "named", "hide_parameters": True}
+        options = {"poolclass": StaticPool, "hide_parameters": True}
         super().__init__(create_engine("sqlite://", connect_args={"check_same_thread": False}, **options))
 
     def create(self) -> None:
