@@ -87,7 +87,7 @@ def test_a_killed_restore_leaves_one_store_or_the_other(start_server, tmp_path):
     teach(other, [9])
     old, new = scores(with_a_past(server)), scores(with_a_past(other))
     command(other, "backup", tmp_path / "backup")
-    for moment, expected in (("migrations.migrate_rows", old), ("versions.TableStorage.settle", new)):
+    for moment, expected in (("migrations.migrate_rows", old), ("queries.versions.TableStorage.settle", new)):
         server.stop()
         killed_at(f"bayesgate.store.{moment}", "restore", tmp_path / "backup", "--force", store=server.store)
         assert scores(server.start()) == expected and "rebuilding" not in server.log

@@ -7,7 +7,7 @@ from enum import IntEnum
 from bayesgate.errors import ForbiddenError, InvalidInputError, UnauthorizedError
 from bayesgate.log import log
 from bayesgate.settings import Settings
-from bayesgate.store import secrets_file
+from bayesgate.store.folder import keep_token, stored_tokens, token_path
 
 
 class Role(IntEnum):
@@ -60,7 +60,7 @@ def _generated(settings: Settings, name: str) -> str:
         raise InvalidInputError(
             f"set BAYESGATE_{name.upper()}_TOKEN: all nodes of a cluster need the same one"
         )
-    if name not in secrets_file.stored(settings.store):
-        secrets_file.keep(settings.store, name, secrets.token_urlsafe(32))
-    log("token", role=name, file=secrets_file.path_of(settings.store, name).absolute())
-    return secrets_file.stored(settings.store)[name]
+    if name not in stored_tokens(settings.store):
+        keep_token(settings.store, name, secrets.token_urlsafe(32))
+    log("token", role=name, file=token_path(settings.store, name).absolute())
+    return stored_tokens(settings.store)[name]

@@ -14,7 +14,6 @@ from bayesgate.errors import DiskFullError, UnavailableError
 
 DRAFT_PREFIX: Final = ".draft-"
 _ABANDONED_AFTER_SECONDS: Final = 3600
-_LOCK_WAIT_SECONDS: Final = 30
 
 
 @contextmanager
@@ -22,15 +21,9 @@ def disk_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise disk_failure(error) from error
-
-
-def disk_failure(error: OSError) -> UnavailableError:
-    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    place = f" ({error.filename})" if error.filename else ""
-    return (DiskFullError if is_full else UnavailableError)(
-        f"the store's disk failed: {error.strerror}{place}"
-    )
+        kind = DiskFullError if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else UnavailableError
+        place = f" ({error.filename})" if error.filename else ""
+        raise kind(f"the store's disk failed: {error.strerror}{place}") from error
 
 
 def size_of(path: Path) -> int:
@@ -49,25 +42,13 @@ def private_folder(path: Path) -> Path:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """For one process at a time."""
-    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
     with disk_errors():
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            while not _try_to_lock(descriptor):
-                if time.monotonic() > deadline:
-                    raise UnavailableError(f"another process has locked {folder}")
-                time.sleep(0.02)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
             yield
         finally:
             os.close(descriptor)
-
-
-def _try_to_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def set_aside(folder: Path, why: str, paths: Iterable[Path]) -> Path:

@@ -1,6 +1,8 @@
-"""What a store's folder says of itself, before any database is opened. A refusal touches nothing."""
+"""What is read from a store's folder before any database is opened: its state, and its access tokens."""
 
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
@@ -14,6 +16,7 @@ CACHE: Final = "cache"
 LOCAL_COPY: Final = "local-copy.json"
 # There while a store is begun, so that the table of a killed first start is not taken for a lost store's.
 BEGINNING: Final = ".beginning"
+_TOKEN_NAMES: Final = ("admin", "feedback")
 
 HOW_TO_RECOVER: Final = "Put the file back, or run `bayesgate restore BACKUP --force`"
 
@@ -22,7 +25,7 @@ def prepare_to_serve(folder: Path, database_url: str | None) -> None:
     """Call this before anything is written into the folder. It loads no library, so that it costs no time."""
     if not database_url:
         refuse_a_clusters(folder)
-        if has_held_a_ledger(folder) and not has_content(folder / LEDGER):
+        if has_held_a_ledger(folder) and not files.size_of(folder / LEDGER):
             raise lost_ledger(folder)
     Reserve(files.private_folder(folder)).make_room_to_start()
 
@@ -44,11 +47,6 @@ def has_held_a_ledger(folder: Path) -> bool:
     return bool(numbered_tables(folder / VERSIONS)) and not (folder / BEGINNING).exists()
 
 
-def has_content(path: Path) -> bool:
-    with files.disk_errors():
-        return path.exists() and path.stat().st_size > 0
-
-
 def numbered_tables(tables: Path) -> dict[Path, int]:
     """Whether or not the ledger lists them."""
     with files.disk_errors():
@@ -62,3 +60,20 @@ def lost_ledger(folder: Path) -> DamagedStoreError:
         f"{HOW_TO_RECOVER}. Without a backup, move the folder aside, start a new store, and bring the "
         "newest table over with `bayesgate models import` and `models activate`"
     )
+
+
+def token_path(folder: Path, name: str) -> Path:
+    return folder / f"{name}.token"
+
+
+def stored_tokens(folder: Path) -> dict[str, str]:
+    with files.disk_errors():
+        paths = {name: token_path(folder, name) for name in _TOKEN_NAMES}
+        return {name: path.read_text().strip() for name, path in paths.items() if path.exists()}
+
+
+def keep_token(folder: Path, name: str, token: str) -> None:
+    """A token that is already there stays: somebody may be using it."""
+    if name in _TOKEN_NAMES:  # the name may come from a backup
+        with files.draft(folder, [token.encode()]) as drafted, files.disk_errors(), suppress(FileExistsError):
+            os.link(drafted, token_path(folder, name))

@@ -63,7 +63,7 @@ def require_format(store: Store) -> int:
 
 
 def stored_format(store: Store) -> int | None:
-    if store.is_embedded and not folder.has_content(store.folder / LEDGER):
+    if store.is_embedded and not files.size_of(store.folder / LEDGER):
         return None
     store.reserve.make_room_to_start()
     with store.database.connect() as db:

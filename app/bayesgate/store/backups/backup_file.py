@@ -13,9 +13,10 @@ from typing import Final
 from sqlalchemy import Column, Connection, MetaData, Table, Text, insert, inspect, select
 
 from bayesgate.errors import BadTableError, InvalidInputError, UnavailableError
-from bayesgate.store import files, schema, secrets_file
+from bayesgate.store import files, schema
 from bayesgate.store.backups.copying import Copied, Side, copy_store
 from bayesgate.store.databases.sqlite import SqliteDatabase
+from bayesgate.store.folder import keep_token, stored_tokens
 from bayesgate.store.queries import ledger, versions
 from bayesgate.store.queries.versions import TableStorage
 from bayesgate.store.store import format_of
@@ -30,7 +31,7 @@ def write(source: Side, folder: Path, path: Path, *, unsound: dict[int, str]) ->
         with closing(SqliteDatabase(drafted, journal="DELETE")) as database, database.exclusive() as db:
             copied = copy_store(source, _side(db, path), unsound=unsound)
             _tokens.create(db)
-            for name, token in secrets_file.stored(folder).items():
+            for name, token in stored_tokens(folder).items():
                 db.execute(insert(_tokens).values(name=name, token=token))
             db.commit()
         files.publish(drafted, path)
@@ -59,7 +60,7 @@ def opened(path: Path) -> Iterator[Side]:
 
 def restore_tokens(backup: Side, folder: Path) -> None:
     for name, token in backup.db.execute(select(_tokens)):
-        secrets_file.keep(folder, name, token)
+        keep_token(folder, name, token)
 
 
 def is_intact(db: Connection) -> bool:

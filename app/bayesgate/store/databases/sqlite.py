@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
@@ -82,13 +82,11 @@ class SqliteDatabase(Database):
                 return
             # SQLite gives its side files the mode of this one.
             os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
-            connection = sqlite3.connect(self._uri, uri=True)
             try:
-                connection.executescript(f"{self._layout}; PRAGMA user_version=0")
+                with closing(sqlite3.connect(self._uri, uri=True)) as connection:
+                    connection.executescript(f"{self._layout}; PRAGMA user_version=0")
             except sqlite3.Error as error:
                 raise self._failure(error) from error
-            finally:
-                connection.close()
 
     def _lock_all(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -106,12 +104,9 @@ class SqliteDatabase(Database):
 
     def _check_file(self) -> None:
         """An open connection would go on writing to a file that was removed or replaced."""
-        try:
+        status = None
+        with files.disk_errors(), suppress(FileNotFoundError):
             status = os.stat(self.path)
-        except FileNotFoundError:
-            status = None
-        except OSError as error:
-            raise files.disk_failure(error) from error
         if not (status and status.st_size):
             raise DamagedStoreError(f"{self.path} is missing or empty. {HOW_TO_RECOVER}")
         if status.st_ino != self._inode:
