@@ -17,14 +17,13 @@ from bayesgate.gateways.milter import MilterDoor
 from bayesgate.gateways.spamd import SpamdDoor
 from bayesgate.http.options import count_values
 from bayesgate.http.server import HttpDoor
+from bayesgate.runtime.calls import Channels, KeeperLink, receive
 from bayesgate.runtime.embedded import last_flush
-from bayesgate.runtime.health import PULSE_SECONDS
 from bayesgate.runtime.listening import Sockets
 from bayesgate.runtime.node import REPORTING
-from bayesgate.runtime.rpc import Channels, RpcClient, receive
 from bayesgate.runtime.service import Service
 from bayesgate.runtime.shared_model import SharedModelReader
-from bayesgate.runtime.worker_process import GRACE_SECONDS, WorkerConfig
+from bayesgate.runtime.supervisor import GRACE_SECONDS, WorkerConfig
 
 
 @asynccontextmanager
@@ -50,15 +49,13 @@ async def _serve(config: WorkerConfig, channels: Channels) -> None:
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stop_signal, stopping.set)
     # Without its keeper a worker would score with an ever older model, and hold the port against a restart.
-    rpc = RpcClient(REPORTING, on_lost=lambda: os._exit(1))
-    service = Service(config.settings, config.access, SharedModelReader(config.shared, config.row), rpc)
-    await rpc.connect(channels)
+    link = KeeperLink(REPORTING, on_lost=lambda: os._exit(1))
+    service = Service(config.settings, config.access, SharedModelReader(config.shared), link)
+    await link.connect(channels, service.answer_poll)
     async with open_doors(service, Sockets.inherited(config.sockets), GRACE_SECONDS):
         gc.freeze()  # else every full collection walks all that was imported
-        rpc.announce_ready()
-        while not stopping.is_set():
-            service.shared.health.pulse(config.row)
-            await asyncio.sleep(PULSE_SECONDS)
+        link.announce_ready()
+        await stopping.wait()
     await last_flush(service)
 
 

@@ -3,7 +3,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from bayesgate.runtime.health import Health, Trouble
+from bayesgate.runtime.polling import Following
+from bayesgate.runtime.service import Service
 from bayesgate.scoring.classifier import GTUBE
 from tests.harness import eventually
 from tests.service.sample_mail import message, teach
@@ -116,7 +117,8 @@ def test_explain_names_its_evidence_and_never_rounds_onto_the_threshold(lone_ser
 
 
 def test_a_node_in_trouble_says_so(lone_server, open_console, monkeypatch):
-    monkeypatch.setattr(Health, "trouble", lambda _: Trouble("the table of v7 is damaged", is_stuck=True))
+    stuck = Following(trouble="the table of v7 is damaged", is_stuck=True)
+    monkeypatch.setattr(Service, "following", property(lambda _: stuck, lambda *_: None), raising=False)
     console = open_console(lone_server)
     expect(console.status).to_contain_text("Node in trouble")
     expect(console.main).to_contain_text("It reports: the table of v7 is damaged.")

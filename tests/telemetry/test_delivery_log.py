@@ -1,12 +1,10 @@
 import json
-import random
-import tempfile
 from datetime import UTC, datetime
 
 import pytest
 
 from bayesgate.senders.envelope import Envelope
-from bayesgate.telemetry.spool import Spool, create_spools
+from bayesgate.telemetry.recorder import Recorder
 from tests.harness import eventually, run_cli
 from tests.service.sample_mail import message
 from tests.telemetry.traffic import deliver, figures, found, mail, metric, report
@@ -116,23 +114,22 @@ def test_a_damaged_log_drops_records_and_stops_neither_verdicts_nor_reports(star
 
 @on_sqlite
 def test_a_record_that_finds_no_room_is_counted_and_its_verdict_is_given(site):
-    larger_than_the_spool = Envelope(("ann@site.example",) * 300_000)
+    too_large = Envelope(("ann@site.example",) * 1_000_000)
     reading = site.portal.call(site.service.read, mail("spam").encode())
-    assert site.portal.call(site.service.score, reading, "milter", larger_than_the_spool)["action"] == "flag"
+    assert site.portal.call(site.service.score, reading, "milter", too_large)["action"] == "flag"
     assert metric(site, "deliveries_dropped_total", cause="overload") == 1
     assert found(site) == []
 
 
-def test_a_full_spool_refuses_records_and_loses_none_that_it_took():
-    rng = random.Random(1)
-    with tempfile.TemporaryFile() as file:
-        taker, writer = create_spools(file.fileno(), 2)[1], Spool(file.fileno(), 1)
-    for _ in range(4):
-        taken = []
-        while writer.put(records := [(rng.randbytes(rng.randrange(25_000)),) for _ in range(2)]):
-            taken += records
-        assert len(taken) > 100
-        assert taker.take() == taken
+def test_a_worker_that_is_not_polled_refuses_records_and_loses_none_that_it_took(site):
+    recorder = Recorder(site.service.settings)
+    reading = site.portal.call(site.service.read, mail("spam").encode())
+    verdict = site.portal.call(site.service.score, reading, "http")
+    for _ in range(2):
+        for _ in range(400):
+            recorder.record(verdict, reading, None, "milter", Envelope(("ann@site.example",) * 4_000))
+        kept = len(recorder.take_records())
+        assert 100 < kept < 400 and recorder.counters.take()["unlogged",] == 400 - kept
 
 
 @on_sqlite

@@ -93,6 +93,7 @@ def decay(keeper: Keeper, asked: op.Decay) -> Answer:
 
 @performs(op.ShowStatus)
 def status(keeper: Keeper, _: op.ShowStatus) -> Answer:
+    tokenless = keeper.statistics.tokenless()
     with keeper.turn():
         live, position = keeper.current()
         classifier = keeper.classifier(live, position)
@@ -109,6 +110,7 @@ def status(keeper: Keeper, _: op.ShowStatus) -> Answer:
             "prior_overridden": scoring.prior is not None,
             **thresholds_of(scoring),
             "policy": scoring.policy.model_dump(),
+            "tokenless_deliveries": tokenless,
         }
 
 

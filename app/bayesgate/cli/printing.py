@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
 # Too wide for a table; --json has them.
-_NOT_IN_TABLES: Final = ("checksum", "provenance", "score_histogram", "decay")
+_NOT_IN_TABLES: Final = ("checksum", "provenance", "score_histogram", "margin_histogram", "decay")
 _REASONS: Final = {
     "allow_rule": "allow rule {rule}",
     "block_rule": "block rule {rule}",

@@ -14,7 +14,7 @@ from bayesgate.admin import controls
 from bayesgate.errors import UnavailableError
 from bayesgate.http.guards import Admin, TheService, admin, scorer
 from bayesgate.operations import Answer, Operation, schema_of
-from bayesgate.runtime import node
+from bayesgate.runtime.node import Node
 from bayesgate.runtime.performing import perform
 from bayesgate.runtime.service import Service
 from bayesgate.versions import catalog
@@ -92,8 +92,7 @@ async def export_table(service: TheService, version: Annotated[str, Path(example
 
 @router.get("/admin/status", tags=["controls"], description=op.ShowStatus.__doc__)
 async def show_status(service: TheService) -> Answer:
-    tokenless = {"tokenless_deliveries": await service.ask(node.tokenless_deliveries)}
-    return await service.ask(perform, op.ShowStatus()) | _following(service) | tokenless
+    return await service.ask(perform, op.ShowStatus()) | _following(service)
 
 
 @router.get("/admin/policy", tags=["controls"], description=op.ShowPolicy.__doc__)
@@ -126,18 +125,16 @@ async def able_to_score(service: TheService) -> Answer:
         "enforcing": scoring.shortfall is None,
     }
     facts |= _following(service)
-    if (trouble := service.shared.health.trouble()) and trouble.is_stuck:
-        detail = f"this node cannot apply the next change, and keeps trying: {trouble.cause}"
+    if service.following.is_stuck:
+        detail = f"this node cannot apply the next change, and keeps trying: {service.following.trouble}"
         raise UnavailableError(detail, {"status": "stuck", **facts})
     return {"status": "ready", **facts}
 
 
 @public.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics(service: TheService) -> Response:
-    return Response(await service.ask(node.exposition), media_type=CONTENT_TYPE_LATEST)
+    return Response(await service.ask(Node.exposition), media_type=CONTENT_TYPE_LATEST)
 
 
 def _following(service: Service) -> Answer:
-    health = service.shared.health
-    trouble = health.trouble()
-    return {"lag_seconds": round(health.lag_seconds(), 3), "trouble": trouble and trouble.cause}
+    return {"lag_seconds": round(service.following.lag_seconds(), 3), "trouble": service.following.trouble}

@@ -8,8 +8,8 @@ from typing import Final
 from bayesgate import mail
 from bayesgate.errors import BayesgateError
 from bayesgate.runtime.access import access_for
+from bayesgate.runtime.calls import KeeperLink, channel_pair
 from bayesgate.runtime.node import REPORTING, Node
-from bayesgate.runtime.rpc import RpcClient, channel_pair
 from bayesgate.runtime.service import Service
 from bayesgate.runtime.shared_files import create_shared_files
 from bayesgate.runtime.shared_model import SharedModelReader
@@ -32,10 +32,10 @@ async def embedded_service(settings: Settings) -> AsyncIterator[Service]:
         await asyncio.to_thread(mail.warm_up)
         ours, keepers = channel_pair()
         node.attend(keepers)
-        rpc = RpcClient(REPORTING, on_lost=lambda: None)
-        await rpc.connect(ours)
-        running.callback(rpc.close)
-        service = Service(settings, access, running.enter_context(closing(SharedModelReader(files, 0))), rpc)
+        link = KeeperLink(REPORTING, on_lost=lambda: None)
+        service = Service(settings, access, running.enter_context(closing(SharedModelReader(files))), link)
+        await link.connect(ours, service.answer_poll)
+        running.callback(link.close)
         running.push_async_callback(last_flush, service)
         yield service
 

@@ -15,12 +15,11 @@ from bayesgate.mail import Reading, read_message
 from bayesgate.mail.reported import read_reported
 from bayesgate.model.scorer import strongest_of
 from bayesgate.names import folded_name
-from bayesgate.runtime import node
 from bayesgate.runtime.access import Access
+from bayesgate.runtime.calls import Batcher, KeeperLink
 from bayesgate.runtime.capacity import Capacity
-from bayesgate.runtime.node import Node
-from bayesgate.runtime.report_queue import ReportQueue
-from bayesgate.runtime.rpc import RpcClient
+from bayesgate.runtime.node import REPORTING, Node
+from bayesgate.runtime.polling import Following, Handover, Poll
 from bayesgate.runtime.sampler import Sampler
 from bayesgate.runtime.shared_model import SharedModelReader
 from bayesgate.scoring.classifier import Classifier
@@ -61,16 +60,17 @@ async def in_turns(items: Iterable[Item]) -> AsyncIterator[Item]:
 
 class Service:
     def __init__(
-        self, settings: Settings, access: Access, shared: SharedModelReader, link: RpcClient
+        self, settings: Settings, access: Access, shared: SharedModelReader, link: KeeperLink
     ) -> None:
         self.settings = settings
         self.access = access
         self.shared = shared
-        self.capacity = Capacity(settings.max_buffered_bytes, shared.counters.shed)
-        self.observe = shared.counters.latency
-        self._rpc = link
-        self._reports = ReportQueue(lambda sent: self.ask(intake.take, sent))
-        self.recorder = Recorder(settings, shared.counters, shared.spool)
+        self.following = Following()
+        self.recorder = Recorder(settings)
+        self.capacity = Capacity(settings.max_buffered_bytes, partial(self.recorder.counters.count, "shed"))
+        self.observe = self.recorder.counters.latency
+        self._link = link
+        self._reports = Batcher[Report, dict[str, Any]](lambda sent: self.ask(intake.take, sent))
         self._sampler = Sampler(self.ask)
         self._threads = ThreadPoolExecutor(2)
 
@@ -110,9 +110,7 @@ class Service:
             if classifier.tokenizer is not tokenizer:
                 tokens = classifier.tokenizer.tokenize_in_place(reading)
             question = Question(reading, envelope, threshold, explain)
-            verdict = self._answer(classifier, question, tokens, door if counted else None)
-        self.recorder.hand_over()
-        return verdict
+            return self._answer(classifier, question, tokens, door if counted else None)
 
     async def score_all(self, questions: Sequence[Question]) -> tuple[list[Verdict], ScoringState]:
         """All from one revision. Other callers are served while the tokens are made."""
@@ -124,7 +122,6 @@ class Service:
             verdicts = [
                 self._answer(classifier, *pair, "http") for pair in zip(questions, tokens, strict=True)
             ]
-        self.recorder.hand_over()
         return verdicts, classifier.scoring
 
     def _answer(
@@ -143,9 +140,18 @@ class Service:
     async def flush(self) -> None:
         """Hand the keeper all that waits in this worker. Call it before stopping."""
         await self._sampler.flush()
+        await self.ask(Node.collect)
+
+    def answer_poll(self, poll: Poll) -> Handover:
+        self.following = poll.following
+        return Handover(
+            self.recorder.counters.take(), self.recorder.take_records() if poll.takes_records else []
+        )
 
     def unscored(self, door: Door, reason: str) -> None:
-        self.shared.counters.unscored(door, reason)
+        self.recorder.counters.count("unscored", door)
+        if reason == "unauthorized":
+            self.recorder.counters.count("unauthorized", door)
         log("unscored", door=door, reason=reason)
 
     async def report(
@@ -168,7 +174,7 @@ class Service:
         return await self.ask(reports.retract, reading, folded_name(reporter))
 
     async def totals(self) -> dict[str, Any]:
-        return await self.ask(node.totals)
+        return await self.ask(Node.totals)
 
     async def ask(
         self,
@@ -177,10 +183,10 @@ class Service:
         **options: Arguments.kwargs,
     ) -> Result:
         """Have the keeper run a function of the service."""
-        timeout = _REPORT_WAIT_SECONDS if operation in node.REPORTING else _ADMIN_WAIT_SECONDS
-        return cast(Result, await self._rpc.call((operation, arguments, options), timeout))
+        timeout = _REPORT_WAIT_SECONDS if operation in REPORTING else _ADMIN_WAIT_SECONDS
+        return cast(Result, await self._link.call((operation, arguments, options), timeout))
 
     def _shed_if_behind(self) -> None:
         """Only reports are shed, so that a flood of them cannot keep the operator out."""
-        if len(self._reports.waiting) + len(self._rpc.waiting) >= _MAX_WAITING_CALLS:
+        if len(self._reports.waiting) + len(self._link.waiting) >= _MAX_WAITING_CALLS:
             raise self.capacity.refusal()

@@ -10,13 +10,12 @@ class SharedFiles(NamedTuple):
     """What a worker inherits. A new table is laid out on the idle side while the other is in use."""
 
     lock: Path
-    control: int
+    notice: int
     sides: tuple[int, int]
     lookups: tuple[int, int]
-    spools: int
 
     def descriptors(self) -> list[int]:
-        return [self.control, *self.sides, *self.lookups, self.spools]
+        return [self.notice, *self.sides, *self.lookups]
 
     def close(self) -> None:
         for descriptor in self.descriptors():
@@ -29,7 +28,6 @@ def create_shared_files(folder: Path) -> SharedFiles:
         _shared_file(),
         (_shared_file(), _shared_file()),
         (_shared_file(), _shared_file()),
-        _shared_file(),
     )
 
 

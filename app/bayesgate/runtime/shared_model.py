@@ -18,20 +18,15 @@ from numpy.typing import NDArray
 
 from bayesgate.errors import UnavailableError
 from bayesgate.model import Model, ModelSettings, Scorer
-from bayesgate.runtime.health import HEALTH_BYTES, Health
 from bayesgate.runtime.model_lock import TRY_SHARED, Bytes, copy_under_lock, lock_shared
 from bayesgate.runtime.shared_files import SharedFiles
 from bayesgate.runtime.shared_lookups import LogEnd, LookupsReader, LookupsWriter
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.state import ScoringState
-from bayesgate.telemetry import counters
-from bayesgate.telemetry.spool import Spool, create_spools
 from bayesgate.tokens import Tokenizer
 from bayesgate.tracked_dict import TrackedDict
 
 _NOTICE_BYTES: Final = 4096  # a serial number, then the pickled layout, scoring and summary
-_COUNTERS_AT: Final = _NOTICE_BYTES + HEALTH_BYTES
-_ROW_BYTES: Final = 8 * counters.WIDTH
 _ALIGNMENT: Final = 64
 _NO_ROWS: Final = np.empty(0, np.int32)
 _FIRST_ROW: Final = np.zeros(1, np.int32)
@@ -65,18 +60,16 @@ class _SharedModel:
     def __init__(self, files: SharedFiles) -> None:
         self._files = files
         self._lock = os.open(files.lock, os.O_CREAT | os.O_RDWR, 0o600)
-        self._control = memoryview(mmap.mmap(files.control, 0))
-        self.health = Health(self._control[_NOTICE_BYTES:_COUNTERS_AT])
+        self._notice = memoryview(mmap.mmap(files.notice, 0))
 
     def close(self) -> None:
         os.close(self._lock)
 
 
 class SharedModelWriter(_SharedModel):
-    def __init__(self, files: SharedFiles, workers: int) -> None:
-        os.ftruncate(files.control, _COUNTERS_AT + workers * _ROW_BYTES)
+    def __init__(self, files: SharedFiles) -> None:
+        os.ftruncate(files.notice, _NOTICE_BYTES)
         super().__init__(files)
-        self.spools = create_spools(files.spools, workers)
         self._mirror: _Mirror | None = None
         self._serial = self._posted_layout = 0
         self._scoring: tuple[ScoringState, bytes] | None = None
@@ -111,11 +104,6 @@ class SharedModelWriter(_SharedModel):
         since = self._waiting_since
         return since is not None and time.monotonic() - since > _LOCK_WAIT_SECONDS
 
-    def counted(self) -> NDArray[np.float64]:
-        """All workers' counters, added up."""
-        rows = np.frombuffer(self._control[_COUNTERS_AT:], np.float64).reshape(-1, counters.WIDTH)
-        return np.asarray(rows.sum(axis=0))
-
     def _pickled(self, scoring: ScoringState) -> bytes:
         """Without the revision, which is all that most reports change of it."""
         scoring = scoring._replace(revision=0)
@@ -140,7 +128,7 @@ class SharedModelWriter(_SharedModel):
             for (_, _, offset), array in zip(places, model.arrays(), strict=True):
                 file.seek(offset)
                 file.write(array.data)
-        notice = np.frombuffer(self._control[:_NOTICE_BYTES], np.uint8).reshape(1, -1)
+        notice = np.frombuffer(self._notice, np.uint8).reshape(1, -1)
         targets = *map(_as_rows, layout.views(mmap.mmap(side, end))), notice
         return _Mirror(
             model, layout.number, pickle.dumps(layout), tuple(map(_as_rows, model.arrays())), targets
@@ -150,12 +138,9 @@ class SharedModelWriter(_SharedModel):
 class SharedModelReader(_SharedModel):
     """`with reader as classifier:` gives the live model, which stands still until the block ends."""
 
-    def __init__(self, files: SharedFiles, worker: int) -> None:
+    def __init__(self, files: SharedFiles) -> None:
         super().__init__(files)
-        start = _COUNTERS_AT + worker * _ROW_BYTES
-        self.counters = counters.Counters(self._control[start : start + _ROW_BYTES].cast("d"))
-        self.spool = Spool(files.spools, worker)
-        self._posted = self._control[:8].cast("Q")
+        self._posted = self._notice[:8].cast("Q")
         self._seen = 0
         self._patience: float = _LOCK_WAIT_SECONDS
         self._lookups = LookupsReader(files.lookups)
@@ -195,9 +180,7 @@ class SharedModelReader(_SharedModel):
             raise UnavailableError("the keeper is frozen in the middle of a change: restart the service")
 
     def _refresh(self) -> None:
-        pickled_layout, scoring, revision, summary, *lookups_end = pickle.loads(
-            self._control[8:_NOTICE_BYTES]
-        )
+        pickled_layout, scoring, revision, summary, *lookups_end = pickle.loads(self._notice[8:])
         if pickled_layout != self._pickled_layout:
             layout = pickle.loads(pickled_layout)
             try:

@@ -4,9 +4,10 @@ Records that cannot be written are dropped and counted. With the log turned off,
 are held in memory instead, so that a report can still be counted against its verdict.
 """
 
+import marshal
 import secrets
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Final
 
@@ -21,7 +22,6 @@ from bayesgate.store.databases.sqlite import MemoryDatabase, SqliteDatabase
 from bayesgate.store.queries import deliveries
 from bayesgate.store.store import Store
 from bayesgate.telemetry.records import row_of
-from bayesgate.telemetry.spool import Spool
 
 WRITE_SECONDS: Final = 0.2
 
@@ -37,7 +37,7 @@ _SCRUB_SECONDS: Final = 10.0
 
 class DeliveryLog:
     def __init__(self, settings: Settings, store: Store) -> None:
-        self.spools: Sequence[Spool] = ()  # a running service sets these
+        self.take_records: Callable[[], list[bytes]] | None = None  # the workers', in a running service
         self.dropped = 0
         self._settings, self._store = settings, store
         self._database: Database = store.database
@@ -55,7 +55,7 @@ class DeliveryLog:
     def collect(self) -> None:
         """Write all that the workers have noted so far. Never fails; call it outside the ledger's lock."""
         with self._lock:
-            noted = [record for spool in self.spools for record in spool.take()]
+            noted = list(map(marshal.loads, self.take_records())) if self.take_records else []
             try:
                 self._create()
                 if noted:
@@ -93,7 +93,7 @@ class DeliveryLog:
 
     def close(self) -> None:
         self._database.hurry()
-        if self.spools:
+        if self.take_records:
             self.collect()
         if self._database is not self._store.database:
             self._database.close()

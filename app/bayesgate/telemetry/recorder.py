@@ -3,6 +3,7 @@
 This is on every message's path, so whatever can wait is left to the keeper: see `records.row_of`.
 """
 
+import marshal
 from time import time
 from typing import Any, Final
 
@@ -15,17 +16,19 @@ from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Counters, Door
 from bayesgate.telemetry.records import checksum_of
-from bayesgate.telemetry.spool import Spool
 
 LOGGED_TOKENS: Final = 8
 
+# Some 50,000 plain records, or 2,000 with a message's keys: more than a worker scores between two polls.
+_MOST_BYTES_WAITING: Final = 16 << 20
+
 
 class Recorder:
-    def __init__(self, settings: Settings, counters: Counters, spool: Spool) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._is_logging = settings.delivery_log
-        self._counters = counters
-        self._spool = spool
-        self._noted: list[tuple[Any, ...]] = []
+        self.counters = Counters()
+        self._records: list[bytes] = []
+        self._bytes_waiting = 0
 
     def record(
         self,
@@ -40,9 +43,9 @@ class Recorder:
             return  # somebody's question about a text, not mail
         action = verdict["action"]
         would_be = verdict.get("would_be", action)
-        self._counters.verdict(door, action, would_be, verdict["spam_probability"])
+        self.counters.verdict(door, verdict)
         if envelope and not envelope.trusted:
-            self._counters.tokenless()
+            self.counters.count("tokenless")
         flagged = would_be != "accept"
         # What `records.row_of` takes.
         noted: tuple[Any, ...] = (
@@ -63,7 +66,7 @@ class Recorder:
                 strongest if flagged else None,
             )
             noted += (decision, action, would_be, reading.sender, reading.authentication, *envelope)
-        self._noted.append(noted)
+        self._keep(noted)
         # A gateway is told "ham" whatever the score, so its own log shows nothing of the verdict.
         if would_be != action or (door != "http" and "notice" in verdict):
             log(
@@ -77,11 +80,15 @@ class Recorder:
                 message_id=reading.message_id.decode(),
             )
 
-    def hand_over(self) -> None:
-        """Call it before a recorded verdict is given out, so that a report can find it."""
-        if noted := self._noted:
-            self._noted = []
-            if not self._spool.put(noted):
-                for each in noted:  # one that is too large must not cost the others their place
-                    if not self._spool.put([each]):
-                        self._counters.unlogged()
+    def take_records(self) -> list[bytes]:
+        taken, self._records, self._bytes_waiting = self._records, [], 0
+        return taken
+
+    def _keep(self, noted: tuple[Any, ...]) -> None:
+        """It holds only Python's built-in types."""
+        record = marshal.dumps(noted, 2)  # later versions spend time looking for repeated objects
+        if self._bytes_waiting + len(record) > _MOST_BYTES_WAITING:
+            self.counters.count("unlogged")
+        else:
+            self._records.append(record)
+            self._bytes_waiting += len(record)

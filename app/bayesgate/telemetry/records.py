@@ -52,7 +52,7 @@ def checksum_of(text: bytes) -> int:
 
 
 def row_of(noted: tuple[Any, ...]) -> tuple[Any, ...]:
-    """`noted` is what `Recorder.record` put into the spool."""
+    """`noted` is what `Recorder.record` noted."""
     at, identity, message_id, address, subject, facts, *delivery = noted
     key = key_of(identity or name_of(message_id, address, subject))
     if not delivery:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Final
 
 from bayesgate.clock import HOUR, now, spelled
@@ -16,6 +16,8 @@ _TOTALS: Final = (
     "scored",
     "flagged",
     "blocked",
+    "not_acted_on",
+    "overruled",
     "reports",
     "held",
     "unmatched",
@@ -31,31 +33,47 @@ class Statistics:
         self.collect: Callable[[], object] = lambda: None  # in a service: takes in the workers' counts
         self._lock = threading.Lock()
         self._unflushed: Counter[TallyKey] = Counter()
-        self.reports: Counter[tuple[str, str]] = Counter()  # since start, by label and status
-        self.corrections: Counter[tuple[str, str]] = Counter()  # since start, by version and kind
+        self._since_start: Counter[tuple[Any, ...]] = Counter()
         self.standing: dict[str, int] = {}  # mistakes reported to any node in the last hour, by kind
         self._standing_at = 0.0
+        self._last_tokenless: str | None = None
 
     def count(self, label: str, status: str | None, mistake: tuple[str, str] | None) -> None:
         """For the metrics, once a report is committed. A repeat has no status."""
         with self._lock:
             if status:
-                self.reports[label, status] += 1
+                self._since_start["reports", label, status] += 1
             if mistake:
-                self.corrections[mistake] += 1
+                self._since_start["corrections", *mistake] += 1
 
-    def count_scores(self, version: str, row: list[float]) -> None:
-        """`row` is what the workers' counters have gained."""
-        counts = Counter({f"bucket_{i}": int(row[cell]) for i, cell in enumerate(counters.SCORES)})
-        for (_door, _action, would_be), cell in counters.VERDICTS.items():
-            counts["scored"] += int(row[cell])
-            counts["flagged"] += int(row[cell]) * (would_be != "accept")
-            counts["blocked"] += int(row[cell]) * (would_be == "block")
-        self._add(version, counts)
-
-    def since_start(self) -> tuple[dict[tuple[str, str], int], dict[tuple[str, str], int]]:
+    def count_scores(self, counts: counters.Counts) -> None:
+        """`counts` is what a worker has handed over."""
+        hour, figures = int(now() // HOUR * HOUR), Counter[TallyKey]()
+        for (version, _door, action, would_be), total in counters.series(counts, "verdicts").items():
+            for name, applies in (
+                ("scored", True),
+                ("flagged", would_be != "accept"),
+                ("blocked", action == "block"),
+                ("not_acted_on", action != would_be),
+            ):
+                figures[hour, version, name] += int(total) * applies
+        for (version, bucket, margin), total in counters.series(counts, "scores").items():
+            figures[hour, version, f"bucket_{bucket}"] += int(total)
+            figures[hour, version, "overruled" if margin is None else f"margin_{margin}"] += int(total)
         with self._lock:
-            return dict(self.reports), dict(self.corrections)
+            self._unflushed.update(+figures)
+            self._since_start.update(counts)
+            if ("tokenless",) in counts:
+                self._last_tokenless = spelled(now())
+
+    def tokenless(self) -> dict[str, Any]:
+        """Deliveries since the start whose caller showed no token."""
+        self.collect()
+        return {"count": int(self._since_start["tokenless",]), "last_at": self._last_tokenless}
+
+    def since_start(self) -> counters.Counts:
+        with self._lock:
+            return dict(self._since_start)
 
     def flush(self, database: Database) -> None:
         with self._lock:
@@ -92,17 +110,13 @@ class Statistics:
             by_version[version][name] += total
         return {
             "since": spelled(first_hour),
+            "margin_bounds": counters.MARGIN_BOUNDS,
             "versions": [{"version": version, **_rates(counts)} for version, counts in by_version.items()],
             "hours": [
                 {"hour": spelled(hour), "version": version, **_rates(counts)}
                 for (hour, version), counts in by_hour.items()
             ],
         }
-
-    def _add(self, version: str, counts: Mapping[str, int]) -> None:
-        hour = int(now() // HOUR * HOUR)
-        with self._lock:
-            self._unflushed.update({(hour, version, name): total for name, total in counts.items() if total})
 
 
 def _rates(counts: Counter[str]) -> dict[str, Any]:
@@ -115,5 +129,6 @@ def _rates(counts: Counter[str]) -> dict[str, Any]:
         "correction_rate": share("false_positives", "false_negatives"),
         "false_positive_rate": share("false_positives"),
         "false_negative_rate": share("false_negatives"),
-        "score_histogram": [counts[f"bucket_{i}"] for i in range(len(counters.SCORES))],
+        "score_histogram": [counts[f"bucket_{i}"] for i in range(len(counters.SCORE_BOUNDS) + 1)],
+        "margin_histogram": [counts[f"margin_{i}"] for i in range(len(counters.MARGIN_BOUNDS) + 1)],
     }
