@@ -8,7 +8,7 @@ import pytest
 
 from bayesgate.sources import folder_names
 from tests.gateway.mail_site import novel
-from tests.gateway.servers.dovecot import dovecot
+from tests.gateway.servers.dovecot import dovecot, dovecot_for
 from tests.gateway.servers.running import deployed
 from tests.harness import FEEDBACK_TOKEN
 
@@ -18,10 +18,7 @@ _numbers = itertools.count()
 
 @pytest.fixture(scope="module")
 def imap_server(request, shared_site):
-    release, script = request.param
-    port = {":8000": f":{shared_site.port}"} if script == "report" else {"783": shared_site.spamd_port}
-    domain = {"\ndomain=\n": "\ndomain=site.example\n"}
-    with dovecot(release, script, port | domain, FEEDBACK_TOKEN) as running:
+    with dovecot_for(shared_site, *request.param) as running:
         yield running
 
 
@@ -86,7 +83,7 @@ def test_a_move_to_junk_and_back_is_two_reports_by_that_users_address(user):
 @on(2)
 def test_junk_is_known_by_its_name_or_its_special_use(user):
     for junk in ("spam", "Junk E-mail", "垃圾邮件", "INBOX.Spam", "Unwanted"):
-        assert user().receive(novel()).move("INBOX", junk, "Invoices").taught() == ["spam", "ham"], junk
+        assert user().receive(novel()).move("INBOX", junk, "INBOX").taught() == ["spam", "ham"], junk
 
 
 @on(2)
@@ -94,7 +91,66 @@ def test_neither_delivery_to_junk_nor_deleting_or_refiling_it_teaches(user):
     deleter = user()
     trash = ("Trash", "Discarded", "Deleted Items", "已删除", "废件箱", "废纸篓", "回收站", "已刪除的郵件")
     for folder in (*trash, "Bin.2026", "Spam", "Old spam"):
-        assert deleter.receive(FLAG + novel()).move("Junk", folder).taught() == [], folder
+        assert deleter.receive(FLAG + novel()).move("Unwanted", folder).taught() == [], folder
+
+
+@on(2)
+def test_a_move_out_of_junk_reports_good_mail_only_if_the_target_is_known_to_hold_good_mail(user):
+    mover = user()
+    for folder in (
+        "Itens Eliminados",
+        "Удалённые",
+        "Pourriels",
+        "广告邮件",
+        "垃圾箱",
+        "Roskakori",
+        "Archive.Spam",
+    ):
+        assert mover.receive(FLAG + novel()).move("Unwanted", folder).taught() == [], folder
+    for folder in ("INBOX", "Kept", "Archives.2026", "归档", "Not Spam"):
+        assert user().receive(FLAG + novel()).move("Unwanted", folder).taught() == ["ham"], folder
+    assert user().receive(FLAG + novel()).move("Unwanted", "Invoices", "INBOX").taught() == ["ham"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["2.3", "2.4"])
+def test_a_special_use_counts_for_more_than_a_name(site, release):
+    uses = {"垃圾箱": "Trash", "垃圾邮件": "Trash", "Bulk": "Archive", "Archive": "Junk"}
+    with dovecot_for(site, release, uses=uses) as server:
+        assert (
+            User(site, server).receive(novel()).move("INBOX", "垃圾箱", "垃圾邮件", "Bulk", "INBOX").taught()
+            == []
+        )
+        assert User(site, server).receive(novel()).move("INBOX", "Archive", "Bulk").taught() == [
+            "spam",
+            "ham",
+        ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("release", "driver"), [("2.3", "maildir"), ("2.4", "maildir"), ("2.3", "sdbox"), ("2.4", "sdbox")]
+)
+@pytest.mark.parametrize(
+    ("namespace", "uses", "junk"),
+    [
+        ("", {"垃圾邮件": "Junk"}, "垃圾邮件"),
+        ("", {}, "Junk"),
+        ("separator = /", {}, "Junk"),
+        ("", {"Spam": "Flagged"}, "Spam"),
+        ("prefix = INBOX.\nseparator = .", {"Unwanted": "Junk"}, "INBOX.Unwanted"),
+        ("prefix = INBOX.\nseparator = .", {}, "INBOX.Junk"),
+        ("prefix = INBOX/\nseparator = /", {}, "INBOX/Junk"),
+    ],
+)
+def test_spam_is_filed_in_the_one_junk_folder_whatever_it_is_called(
+    site, release, driver, namespace, uses, junk
+):
+    with dovecot_for(site, release, uses=uses, namespace=namespace, driver=driver) as server:
+        login = User(site, server).receive(FLAG + novel()).receive(FLAG + novel()).receive(novel()).login
+        with server.session(login) as imap:
+            assert len(imap.list()[1]) == 2
+            assert [imap.select(_spelled(folder))[1] for folder in (junk, "INBOX")] == [[b"2"], [b"1"]]
 
 
 @on(2)
@@ -106,8 +162,7 @@ def test_ordinary_filing_teaches_nothing(user):
 @on(2)
 def test_a_rescue_by_way_of_trash_is_good_mail(user):
     assert user().receive(novel()).move("INBOX", "Junk", "Trash", "INBOX").taught() == ["ham"]
-    assert user().receive(FLAG + novel()).move("Junk", "回收站", "INBOX").taught() == ["ham"]
-    assert user().receive(FLAG + novel()).move("Junk", "Not Spam").taught() == ["ham"]
+    assert user().receive(FLAG + novel()).move("Unwanted", "回收站", "INBOX").taught() == ["ham"]
 
 
 @on(3)
@@ -129,7 +184,7 @@ def test_mail_is_moved_while_the_service_is_down(release):
             User(None, server).receive(novel()).move("INBOX", "Junk", "INBOX", "Invoices")
 
 
-@pytest.mark.parametrize("role", ["JUNK", "TRASH", "HAM"])
+@pytest.mark.parametrize("role", ["JUNK", "HAM"])
 def test_the_sieve_script_has_the_folder_names_that_training_has(role):
     lines = re.findall(
         rf'(?m)^set "{role.lower()}" "(?:\$\{{\w+\}})?(.*)";', deployed("dovecot/report.sieve")

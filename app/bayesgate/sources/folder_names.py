@@ -1,4 +1,7 @@
-"""What mail programs and providers call their special folders. Every reader of stored mail uses this list."""
+"""What mail programs and providers call their special folders.
+
+Every reader of stored mail uses these lists. A test keeps those in `deploy/dovecot/report.sieve` the same.
+"""
 
 import re
 from base64 import b64decode
@@ -9,9 +12,9 @@ from unicodedata import normalize
 
 JUNK: Final = (
     "Junk", "Spam", "Junk E-mail", "Junk Email", "Junk Mail", "Junk-E-Mail", "Bulk", "Bulk Mail",
-    "Quarantine", "垃圾邮件", "垃圾郵件", "垃圾箱", "垃圾邮件箱", "垃圾信件", "垃圾信件匣",
-    "Spamverdacht", "Courrier indésirable", "Indésirables", "Pourriel", "Correo no deseado", "No deseado",
-    "Posta indesiderata", "Indesiderata", "Lixo Eletrônico", "Ongewenste e-mail", "Skräppost",
+    "Quarantine", "垃圾邮件", "垃圾郵件", "垃圾邮件箱", "垃圾信件", "垃圾信件匣", "垃圾電郵",
+    "Spamverdacht", "Courrier indésirable", "Indésirables", "Pourriel", "Pourriels", "Correo no deseado",
+    "No deseado", "Posta indesiderata", "Indesiderata", "Lixo Eletrônico", "Ongewenste e-mail", "Skräppost",
     "Wiadomości-śmieci", "Спам", "Нежелательная почта", "迷惑メール", "스팸함", "스팸편지함", "정크 메일",
 )  # fmt: skip
 TRASH: Final = (
@@ -21,8 +24,11 @@ TRASH: Final = (
     "Papierkorb", "Gelöschte Elemente", "Gelöschte Objekte", "Corbeille", "Éléments supprimés", "Papelera",
     "Elementos eliminados", "Cestino", "Posta eliminata", "Lixeira", "Itens Excluídos", "Prullenbak",
     "Verwijderde items", "Papperskorgen", "Kosz", "Корзина", "Удаленные", "ゴミ箱", "ごみ箱",
-    "削除済みアイテム", "휴지통", "지운 편지함",
+    "削除済みアイテム", "휴지통", "지운 편지함", "已刪除項目", "已删除项目", "Gelöscht", "Itens Eliminados",
+    "Удалённые", "Eliminados", "Supprimés", "Lixo",
 )  # fmt: skip
+# The first is Junk in some programs and Trash in others. Some of the advertising in the rest is wanted.
+MIXED: Final = ("垃圾箱", "广告邮件", "廣告郵件")
 SENT: Final = (
     "Sent", "Sent Items", "Sent Mail", "Sent Messages", "Sent-Mail", "Outbox",
     "已发送", "已发送邮件", "已发邮件", "发件箱", "寄件備份", "寄件匣", "已傳送", "已傳送郵件", "已寄郵件",
@@ -34,6 +40,7 @@ SENT: Final = (
 DRAFTS: Final = (
     "Drafts", "Draft", "草稿", "草稿箱", "草稿匣", "Entwürfe", "Brouillons", "Borradores", "Bozze",
     "Rascunhos", "Concepten", "Utkast", "Wersje robocze", "Черновики", "下書き", "임시보관함",
+    "草稿夹", "草稿夾",
 )  # fmt: skip
 HAM: Final = ("Ham", "Not Spam", "NotSpam", "Not Junk", "非垃圾邮件", "正常邮件")
 
@@ -50,11 +57,8 @@ def _folded(name: str) -> str:
     return re.sub(r"[\s_-]", "", normalize("NFKC", name).casefold())
 
 
-_ROLES: Final = {
-    _folded(name): role
-    for role, names in ((Role.JUNK, JUNK), (Role.TRASH, TRASH), (Role.SENT, SENT + DRAFTS), (Role.HAM, HAM))
-    for name in names
-}
+_NAMES: Final = {Role.JUNK: JUNK, Role.TRASH: TRASH + MIXED, Role.SENT: SENT + DRAFTS, Role.HAM: HAM}
+_ROLES: Final = {_folded(name): role for role, names in _NAMES.items() for name in names}
 
 
 # Spares a look-up for the serial numbers and digests that name most files.

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from benchmarks.processes import free_port, listens
 from tests.gateway.servers.running import DEPLOY, deployed, new_home, running
-from tests.harness import require_program
+from tests.harness import FEEDBACK_TOKEN, require_program
 
 _OWN_SYNTAX = {
     "2.3": """\
 import_environment = $import_environment DOVECOT_HOSTDOMAIN
-mail_location = maildir:~/Maildir
+mail_location = {driver}:~/mail
 passdb {{
   driver = static
   args = password=secret
@@ -31,8 +31,8 @@ dovecot_storage_version = 2.4.0
 import_environment {{
   DOVECOT_HOSTDOMAIN = mx.site.example
 }}
-mail_driver = maildir
-mail_path = ~/Maildir
+mail_driver = {driver}
+mail_path = ~/mail
 passdb static {{
   password = secret
 }}
@@ -50,7 +50,7 @@ _COMMON = """\
 base_dir = {home}/run
 state_dir = {home}/state
 log_path = {home}/dovecot.log
-protocols = imap
+protocols = imap lmtp
 listen = 127.0.0.1
 hostname = mx.site.example
 postmaster_address = postmaster@site.example
@@ -64,16 +64,10 @@ service imap-login {{
 }}
 namespace inbox {{
   inbox = yes
-  mailbox Unwanted {{
-    auto = create
-    special_use = \\Junk
-  }}
-  mailbox Discarded {{
-    auto = create
-    special_use = \\Trash
-  }}
+{namespace}
 }}
 """
+_SPECIAL_USES = {"Unwanted": "Junk", "Discarded": "Trash", "Kept": "Archive"}
 _RELEASES = {
     "2.3": (Path("/"), "95-bayesgate.conf"),
     "2.4": (Path("/opt/debian-13"), "95-bayesgate-2.4.conf"),
@@ -85,6 +79,7 @@ _ENVIRONMENT = {"DOVECOT_HOSTDOMAIN": "mx.site.example", "PATH": "/usr/sbin:/usr
 class ImapServer(NamedTuple):
     port: int
     deliver_command: list
+    lmtp_socket: Path
 
     def deliver(self, user, message):
         subprocess.run([*self.deliver_command, user], input=message, check=True, env=_ENVIRONMENT, timeout=60)
@@ -97,8 +92,10 @@ class ImapServer(NamedTuple):
 
 
 @contextmanager
-def dovecot(release, script, replacements, token):
-    """`script` is the file of deploy/dovecot/ to install as `report`."""
+def dovecot(release, script, replacements, token, uses=_SPECIAL_USES, namespace="", driver="maildir"):
+    """`script` is the file of deploy/dovecot/ to install as `report`. `uses` are folders' special uses."""
+    for name, use in uses.items():
+        namespace += f'\n  mailbox "{name}" {{\n    auto = create\n    special_use = \\{use}\n  }}'
     (root, settings), port = _RELEASES[release], free_port()
     require_program(str(root / "usr/bin/sievec"))
     with new_home(root / "tmp") as home:
@@ -111,8 +108,17 @@ def dovecot(release, script, replacements, token):
         report = deployed(f"dovecot/{script}", replacements)
         (rules / "report").write_text(report.replace("/etc/dovecot", str(inside)))
         (rules / "password").write_text(f"Password: {token}\n")
-        theirs = (_OWN_SYNTAX[release] + _COMMON).format(home=inside, port=port)
+        theirs = (_OWN_SYNTAX[release] + _COMMON).format(
+            home=inside, port=port, namespace=namespace, driver=driver
+        )
         (home / "dovecot.conf").write_text(theirs + deployed(f"dovecot/{settings}", {"/etc/dovecot": inside}))
         subprocess.run([*command("sievec"), inside / "bayesgate"], check=True, env=_ENVIRONMENT)
         with running(home, [*command("dovecot"), "-F"], partial(listens, port), env=_ENVIRONMENT):
-            yield ImapServer(port, [*command("/usr/lib/dovecot/dovecot-lda"), "-d"])
+            yield ImapServer(port, [*command("/usr/lib/dovecot/dovecot-lda"), "-d"], home / "run/lmtp")
+
+
+def dovecot_for(site, release, script="report", **folders):
+    """Attached to `site`, whose users log in without their domain."""
+    port = {":8000": f":{site.port}"} if script == "report" else {"783": site.spamd_port}
+    domain = {"\ndomain=\n": "\ndomain=site.example\n"}
+    return dovecot(release, script, port | domain, FEEDBACK_TOKEN, **folders)
