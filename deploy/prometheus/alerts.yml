@@ -103,6 +103,20 @@ groups:
           summary: A mail server on the {{ $labels.door }} door lacks the score token. Its mail is not filtered.
           runbook: docs/gateways.md
 
+      - alert: BayesgateGatewayWithoutToken
+        expr: sum by (job, instance) (increase(bayesgate_tokenless_deliveries_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A mail server sends no token. Its mail is filtered, but users' own reports and mail do not count.
+          runbook: docs/gateways.md
+
+      - alert: BayesgateLoginSendsSpam
+        expr: max by (job, user) (bayesgate_outgoing_spam) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: 'The login {{ $labels.user }} has sent {{ $value }} spam messages. Its password may be stolen.'
+          runbook: docs/runbook.md
+
       - alert: BayesgateDeliveriesDropped
         expr: sum by (job, instance, cause) (increase(bayesgate_deliveries_dropped_total[10m])) > 0
         for: 15m

@@ -121,6 +121,24 @@ tests:
       - {expr: *firing, eval_time: 4m, exp_samples: []}
       - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="BayesgateGatewayUnauthorized"}', value: 1}]}
 
+  - name: a delivery without a token alerts for an hour
+    interval: 1m
+    input_series: [*up, {series: 'bayesgate_tokenless_deliveries_total{job="bayesgate"}', values: 0x4 1x70}]
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m, exp_samples: []}
+      - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="BayesgateGatewayWithoutToken"}', value: 1}]}
+      - {expr: *firing, eval_time: 70m, exp_samples: []}
+
+  - name: a login that sends spam is named, until the service no longer names it
+    interval: 1m
+    input_series: [*up, {series: 'bayesgate_outgoing_spam{job="bayesgate",user="carl"}', values: _x5 40x9 stale}]
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m, exp_samples: []}
+      - expr: count by (alertname, user) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{labels: '{alertname="BayesgateLoginSendsSpam",user="carl"}', value: 1}]
+      - {expr: *firing, eval_time: 18m, exp_samples: []}
+
   - name: records that keep being dropped alert, and one burst does not
     interval: 1m
     input_series:
