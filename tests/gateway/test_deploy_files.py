@@ -8,6 +8,8 @@ import subprocess
 import pytest
 
 from bayesgate.settings import Settings
+from tests.gateway.mail_site import SPAM, Site
+from tests.gateway.servers.postfix import postfix
 from tests.gateway.servers.running import DEPLOY, deployed, new_home
 from tests.harness import BAYESGATE, require_program, run_cli
 
@@ -55,6 +57,30 @@ def test_systemd_accepts_the_unit_and_rates_it_as_hardened(tmp_path):
     assert "bayesgate" not in verified.stderr
     # On its scale to 100, a unit with no hardening has 96.
     subprocess.run([analyze, "security", "--offline=true", "--threshold=20", unit], check=True)
+
+
+@pytest.mark.slow
+def test_the_unit_starts_before_the_unit_that_runs_postfix(tmp_path):
+    unit = tmp_path / "bayesgate.service"
+    unit.write_text(deployed("systemd/bayesgate.service", {"/opt/bayesgate/bin/bayesgate": BAYESGATE}))
+    command = [require_program("systemd-analyze"), "verify", unit, "postfix@-.service"]
+    dump = subprocess.run(command, env={"SYSTEMD_LOG_LEVEL": "debug"}, capture_output=True, text=True).stdout
+    assert "After: bayesgate.service" in dump.partition("Unit postfix@-.service")[2]
+
+
+@pytest.mark.slow
+def test_postfix_reaches_the_socket_in_the_folder_that_the_unit_makes_and_may_write():
+    unit, spool = deployed("systemd/bayesgate.service"), "/var/spool/postfix"
+    [path] = re.findall(r"MILTER_SOCKET=(.*)", deployed("systemd/bayesgate.default"))
+    assert f"ReadWritePaths=-{os.path.dirname(path)}\n" in unit
+    [prepare] = re.findall(r"ExecStartPre=\+(.*)", unit.replace("\\\n", "").replace("$$", "$"))
+    with postfix(attach="unix:bayesgate/milter.sock") as mta:
+        queue = str(mta.inbox.with_name("queue"))
+        path, prepare = path.replace(spool, queue), prepare.replace(spool, queue)
+        environment = {"BAYESGATE_MILTER_SOCKET": path}
+        subprocess.run(prepare.replace("-o bayesgate", "-o root"), shell=True, env=environment, check=True)
+        with Site(mta.inbox.with_name("store"), "--no-starter", "--milter-socket", path):
+            assert "NOT_ENFORCING" in mta.deliver(SPAM)["X-Bayesgate"]
 
 
 @pytest.mark.slow

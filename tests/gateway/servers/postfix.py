@@ -21,6 +21,8 @@ myhostname = mx.site.example
 inet_interfaces = 127.0.0.1
 inet_protocols = ipv4
 smtpd_peername_lookup = no
+smtp_dns_support_level = disabled
+lmtp_dns_support_level = disabled
 smtpd_authorized_xclient_hosts = 127.0.0.2
 import_environment = MAIL_CONFIG
 mydestination =
@@ -47,6 +49,9 @@ proxymap unix - - n - - proxymap
 anvil unix - - n - 1 anvil
 error unix - - n - - error
 virtual unix - n n - - virtual
+lmtp unix - - n - - lmtp
+smtp unix - - n - - smtp
+scache unix - - n - 1 scache
 postlog unix-dgram n - n - 1 postlogd
 """
 
@@ -58,19 +63,14 @@ def _log_in(smtp, user):
 
 
 @contextmanager
-def postfix(settings="", attach=None):
-    """`settings` are the site's own. `attach` is the port of the milter door."""
+def postfix(settings="", attach=None, services=""):
+    """`settings` and `services` are the site's own. `attach` is the milter door's port or address."""
     master, port = require_program("/usr/lib/postfix/sbin/master"), free_port()
     with new_home() as home:
-        (home / "etc").mkdir()
-        (home / "etc/main.cf").write_text(_MAIN.format(home=home) + settings)
-        (home / "etc/master.cf").write_text(_MASTER.format(port=port))
+        configure(home, settings, services, port)
         for _ in range(2 if attach else 0):  # the second run must change nothing
-            _backdate(home)
-            environment = {"MAIL_CONFIG": home / "etc", "PATH": "/usr/sbin:/usr/bin"}
-            subprocess.run(
-                [DEPLOY / "postfix/attach", f"inet:127.0.0.1:{attach}"], env=environment, check=True
-            )
+            done = run_attach(home, attach if isinstance(attach, str) else f"inet:127.0.0.1:{attach}")
+            assert (done.returncode, done.stderr) == (0, "")
         _backdate(home)
         for folder in ("data", *(f"queue/{name}" for name in _QUEUES.split())):
             (home / folder).mkdir(parents=True)
@@ -78,6 +78,21 @@ def postfix(settings="", attach=None):
             (home / folder).chmod(0o770)
         with running(home, [master, "-c", home / "etc"], partial(listens, port)):
             yield MailServer(port, home / "mail", _log_in)
+
+
+def configure(home, settings="", services="", port=25):
+    (home / "etc").mkdir()
+    (home / "etc/main.cf").write_text(_MAIN.format(home=home) + settings)
+    (home / "etc/master.cf").write_text(_MASTER.format(port=port) + services)
+
+
+def run_attach(home, *address):
+    require_program("/usr/sbin/postconf")
+    _backdate(home)
+    environment = {"MAIL_CONFIG": home / "etc", "PATH": "/usr/sbin:/usr/bin"}
+    return subprocess.run(
+        [DEPLOY / "postfix/attach", *address], env=environment, capture_output=True, text=True
+    )
 
 
 def _backdate(home):

@@ -1,0 +1,62 @@
+"""`postfix/attach` on a Postfix that has other filters."""
+
+import pytest
+
+from benchmarks.processes import free_port
+from tests.gateway.mail_site import SPAM, ham
+from tests.gateway.servers.postfix import configure, opendkim, postfix, run_attach
+
+pytestmark = pytest.mark.slow
+
+
+def test_attaching_keeps_the_dkim_signer(site):
+    with opendkim() as settings, postfix(settings, attach=site.milter_port) as mta:
+        arrived = mta.deliver(ham("", "Date: Thu, 1 Jan 2026 00:00:00 +0000"))
+    assert "d=site.example" in arrived["DKIM-Signature"]
+    assert len(arrived.get_all("X-Spam-Status")) == 1
+
+
+def test_mail_that_a_content_filter_hands_back_is_not_scored_again(site, classified):
+    port = free_port()
+    # A filter that changes nothing. Postfix takes a greeting with its own name for a loop.
+    settings = f"content_filter = smtp:[127.0.0.1]:{port}\n"
+    back = f"127.0.0.1:{port} inet n - n - - smtpd -o content_filter= -o myhostname=back.site.example\n"
+    with postfix(settings, site.milter_port, back) as mta:
+        arrived = mta.deliver(SPAM)
+        assert (arrived.get_all("X-Spam-Flag"), "back.site.example" in arrived["Received"]) == (["YES"], True)
+        assert mta.deliver(SPAM, user="me")["X-Spam-Flag"] is None
+    assert [envelope.user for _, envelope in classified] == ["", "me"]
+
+
+def test_only_a_return_port_is_left_out_and_it_keeps_its_milters(tmp_path):
+    earlier = "inet:127.0.0.1:8891, { inet:127.0.0.1:785, protocol=6 }"
+    services = """\
+smtp inet n - n - - smtpd -o content_filter=smtp:[127.0.0.1]:10024
+submission inet n - n - - smtpd -o content_filter=
+465 inet n - n - - smtpd -o smtpd_milters=inet:127.0.0.1:8891
+127.0.0.1:10025 inet n - n - - smtpd
+127.0.0.1:10027 inet n - n - - smtpd -o receive_override_options=no_header_body_checks,no_milters
+127.0.0.1:10587 inet n - n - - smtpd -o milter_macro_daemon_name=ORIGINATING
+"""
+    configure(tmp_path, f"smtpd_milters = {earlier}\n", services)
+    printed = run_attach(tmp_path).stdout
+    assert "465/inet has smtpd_milters of its own" in printed
+    assert [line.split()[0] for line in printed.splitlines() if "no_milters" in line] == [
+        "127.0.0.1:10025/inet"
+    ]
+    assert "smtpd_milters_without_bayesgate = inet:127.0.0.1:8891\n" in (tmp_path / "etc/main.cf").read_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "services"),
+    [
+        ("smtpd_proxy_filter = 127.0.0.1:10024\n", ""),
+        ("", "smtp inet n - n - - smtpd\n  -o smtpd_proxy_filter=127.0.0.1:10024\n"),
+    ],
+)
+def test_under_a_proxy_filter_nothing_is_changed(tmp_path, settings, services):
+    configure(tmp_path, settings, services)
+    before = [path.read_text() for path in sorted(tmp_path.glob("etc/*"))]
+    done = run_attach(tmp_path)
+    assert (done.returncode, "smtpd_proxy_filter" in done.stderr) == (1, True)
+    assert [path.read_text() for path in sorted(tmp_path.glob("etc/*"))] == before
