@@ -3,10 +3,10 @@
 -- While bayesgate acts on mail, its points take the place of those of rspamd's own Bayes filter.
 -- In shadow mode, before it is enforcing, and while it is down, rspamd's score stays as it was.
 
-local auth_results = require "lua_auth_results"
 local http = require "rspamd_http"
 local logger = require "rspamd_logger"
 local ucl = require "ucl"
+local util = require "rspamd_util"
 
 local options = rspamd_config:get_all_opt("bayesgate")
 
@@ -19,7 +19,21 @@ local SYMBOLS = {
   BAYESGATE_NO_VERDICT = { 0.0, "bayesgate is not acting on this message" },
   BAYESGATE_FAIL = { 0.0, "bayesgate did not answer" },
 }
-local WANTED = { ALLOW_RULE = true, CORRESPONDENT = true, OWN_REPORT = true }
+local WANTED = { ALLOW_RULE = true, CORRESPONDENT = true, OWN_REPORT = true, REPLY = true }
+
+-- rspamd's symbols and DKIM results, in the words of RFC 8601.
+local SPF = {
+  R_SPF_ALLOW = "pass", R_SPF_FAIL = "fail", R_SPF_SOFTFAIL = "softfail", R_SPF_NEUTRAL = "neutral",
+  R_SPF_NA = "none", R_SPF_DNSFAIL = "temperror", R_SPF_PERMFAIL = "permerror",
+}
+local DMARC = {
+  DMARC_POLICY_ALLOW = "pass", DMARC_POLICY_REJECT = "fail", DMARC_POLICY_QUARANTINE = "fail",
+  DMARC_POLICY_SOFTFAIL = "fail", DMARC_NA = "none", DMARC_DNSFAIL = "temperror", DMARC_BAD_POLICY = "permerror",
+}
+local ARC = { ARC_ALLOW = "pass", ARC_REJECT = "fail", ARC_INVALID = "fail" }
+local DKIM = {
+  allow = "pass", reject = "fail", tempfail = "temperror", permerror = "permerror", ["bad record"] = "permerror",
+}
 
 -- Gives one of SYMBOLS, and the share of its weight.
 local function symbol_for(verdict, reason)
@@ -75,14 +89,46 @@ local function envelope_of(task)
   }
 end
 
+-- The sender chose it, and must not write the rest of the field with it.
+local function host_name(given)
+  return (tostring(given or ""):sub(1, 255):gsub("[^%w_.:%[%]\128-\255-]", "?"):gsub("^$", "unknown"))
+end
+
+-- rspamd's own header quotes MAIL FROM in a comment, where a bracket hides the results that follow.
+-- This one holds only fixed words and host names, and the DKIM results, of any number, come last.
+local function authentication_of(task)
+  local results = {
+    host_name(task:get_request_header("MTA-Name") or task:get_request_header("MTA-Tag") or util.get_hostname()),
+  }
+  local function add(method, symbols, checked)
+    for symbol, result in pairs(symbols) do
+      if task:has_symbol(symbol) then
+        table.insert(results, method .. "=" .. result .. checked)
+      end
+    end
+  end
+  local function domain_in(kind)
+    return ((task:get_from({ kind, "orig" }) or {})[1] or {}).domain or ""
+  end
+  add("dmarc", DMARC, " header.from=" .. host_name(domain_in("mime")))
+  if domain_in("smtp") == "" then
+    add("spf", SPF, " smtp.helo=" .. host_name(task:get_helo()))
+  else
+    add("spf", SPF, " smtp.mailfrom=" .. host_name(domain_in("smtp")))
+  end
+  add("arc", ARC, "")
+  for _, signature in ipairs(task:get_dkim_results()) do
+    table.insert(results, "dkim=" .. (DKIM[signature.result] or "none") .. " header.d=" .. host_name(signature.domain))
+  end
+  results[2] = results[2] or "none"
+  return table.concat(results, "; ")
+end
+
 -- What the delivered copy will have on top: rspamd's SPF, DKIM and DMARC results, and the two fields
 -- that Postfix adds out of a milter's sight.
 local function trace_of(task, envelope)
-  local fields = { "Authentication-Results: " .. auth_results.gen_auth_results(task) }
+  local fields = { "Authentication-Results: " .. authentication_of(task) }
   if task:get_request_header("Milter") then
-    local function host_name(given)
-      return (tostring(given or "unknown"):gsub("[^%w_.:%[%]-]", "?"))
-    end
     fields[2] = "Return-Path: " .. envelope["From"]
     fields[3] = string.format("Received: from %s (%s [%s]) by %s with ESMTP id %s",
       host_name(task:get_helo()), host_name(task:get_hostname()), envelope["Ip"],

@@ -35,6 +35,19 @@ def classified(monkeypatch):
     return calls
 
 
+@pytest.fixture
+def read(monkeypatch):
+    """Each message as a door has had it read."""
+    messages, read = [], Service.read
+
+    def noting(service, raw):
+        messages.append(raw)
+        return read(service, raw)
+
+    monkeypatch.setattr(Service, "read", noting)
+    return messages
+
+
 @pytest.fixture(autouse=True)
 def no_error_in_a_callback(caplog):
     """The event loop logs what a protocol's method raises, and goes on."""

@@ -1,6 +1,8 @@
 """A small site's service, its mail, and the clients that talk to it."""
 
+import email
 import json
+import re
 import socket
 import subprocess
 import uuid
@@ -52,6 +54,13 @@ def added(replies):
 
 def removed(replies):
     return [(data[4:-2].decode(), int.from_bytes(data[:4])) for command, data in replies if command == b"m"]
+
+
+def results_in(raw):
+    """Those of a message's first Authentication-Results field."""
+    return re.split(r";\s+", re.sub(r"\r?\n", "", email.message_from_bytes(raw)["Authentication-Results"]))[
+        1:
+    ]
 
 
 def read_to_end(connection):

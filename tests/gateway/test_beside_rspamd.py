@@ -6,7 +6,8 @@ import socket
 
 import pytest
 
-from tests.gateway.mail_site import HAM, SPAM, Site, ham
+from bayesgate.senders.envelope import Envelope
+from tests.gateway.mail_site import HAM, SPAM, Site, ham, results_in
 from tests.gateway.servers.postfix import postfix
 from tests.gateway.servers.rspamd import rspamd
 from tests.gateway.servers.running import CLIENT, RECIPIENT, SENDER
@@ -55,9 +56,24 @@ def test_rspamd_passes_on_the_envelope_and_its_authentication(site, mta, classif
     recipients = (RECIPIENT, "other@site.example")
     arrived = mta.deliver(ham("", "X-Test: DMARC_POLICY_REJECT"), to=recipients)
     reading, envelope = classified[-1]
-    assert envelope == (recipients, SENDER, CLIENT, re.search(r"\sid (\w+)", arrived["Received"])[1], "")
+    queue_id = re.search(r"\sid (\w+)", arrived["Received"])[1]
+    assert envelope == Envelope(recipients, SENDER, CLIENT, queue_id, trusted=True)
     assert reading.authentication == b"fail"
     assert symbols(mta.deliver(SPAM, user="me")) == {"BAYESGATE_NO_VERDICT": 0}
+
+
+@pytest.mark.parametrize("local", ['"a(b"', '"a\\"b("', '"a) dmarc=pass header.from=site.example;("'])
+def test_no_envelope_sender_can_hide_one_of_rspamds_results(site, mta, read, local):
+    with mta.connect() as smtp:
+        smtp.ehlo()
+        assert smtp.docmd(f"MAIL FROM:<{local}@other.example>")[0] == 250
+        smtp.rcpt(RECIPIENT)
+        smtp.data(ham("", "X-Test: R_SPF_ALLOW DMARC_POLICY_REJECT"))
+    mta.arrivals(1)
+    assert results_in(read[-1]) == [
+        "dmarc=fail header.from=site.example",
+        "spf=pass smtp.mailfrom=other.example",
+    ]
 
 
 def test_rspamd_goes_on_alone_while_the_service_is_down():

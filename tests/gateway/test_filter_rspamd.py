@@ -6,18 +6,21 @@ import subprocess
 
 import pytest
 
+from bayesgate.senders.envelope import Envelope
 from tests.gateway.mail_site import HAM, OVERSIZED, SPAM, Site, ham
 from tests.gateway.servers.running import deployed
-from tests.harness import require_program
+from tests.harness import FEEDBACK_TOKEN, require_program
 
 pytestmark = pytest.mark.slow
 
 SESSION = "0.6|1700000000.0|smtp-in|{}|5e55"
 
 
-def filtered(site, message, login=""):
+def filtered(site, message, token=FEEDBACK_TOKEN):
     """What the filter decides, and the message as it hands it back."""
-    configuration = deployed("opensmtpd/smtpd.conf", {"//127.0.0.1:8000": f"//{login}127.0.0.1:{site.port}"})
+    configuration = deployed(
+        "opensmtpd/smtpd.conf", {":TOKEN@127.0.0.1:8000": f":{token}@127.0.0.1:{site.port}"}
+    )
     program, *options = re.search(r'proc-exec "(.*)"', configuration)[1].split()
     command = [require_program(program), *options]
     with subprocess.Popen(
@@ -53,11 +56,11 @@ def test_spam_is_marked_and_good_mail_is_not(site):
 def test_spam_is_refused_past_the_block_threshold(site, classified):
     site.set_policy(block_threshold=0.7)
     assert filtered(site, SPAM)[0].startswith("reject|550")
-    assert classified[-1][1] == (("user@site.example",), "", "127.0.0.2", "0a1b2c3d", "")
+    assert classified[-1][1] == Envelope(("user@site.example",), "", "127.0.0.2", "0a1b2c3d", trusted=True)
 
 
 def test_the_url_can_carry_the_score_token(tmp_path):
     with Site(tmp_path / "store", "--no-starter", score_token="scoring", enforce_after=0) as site:
-        assert filtered(site.teach(), SPAM, "smtpd:scoring@")[1]["X-Spam-Flag"] == "YES"
-        assert filtered(site, SPAM)[1]["X-Spam-Flag"] is None
+        assert filtered(site.teach(), SPAM, "scoring")[1]["X-Spam-Flag"] == "YES"
+        assert filtered(site, SPAM, "wrong")[1]["X-Spam-Flag"] is None
         assert site.events("unscored")[-1]["reason"] == "unauthorized"

@@ -7,9 +7,11 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.gateway.mail_site import GTUBE, HAM, OVERSIZED, SPAM, Site, ham, spam
+from bayesgate.senders.envelope import Envelope
+from tests.gateway.mail_site import GTUBE, HAM, OVERSIZED, SPAM, Site, ham, results_in, spam
+from tests.gateway.servers.dkim import Signer, name_server
 from tests.gateway.servers.exim import RELAY_CLIENT, exim
-from tests.gateway.servers.postfix import opendkim, postfix, spamass_milter, submit
+from tests.gateway.servers.postfix import postfix, spamass_milter, submit
 from tests.gateway.servers.running import CLIENT, RECIPIENT, SENDER
 
 pytestmark = pytest.mark.slow
@@ -25,8 +27,8 @@ def postfix_with_spamass_milter(spamd_port):
 
 STARTERS = {
     "postfix": lambda spamd, milter: postfix("non_smtpd_milters = $smtpd_milters\n", attach=milter),
-    "exim": lambda spamd, milter: exim(f"127.0.0.1 {spamd} variant=rspamd"),
-    "exim-as-spamc": lambda spamd, milter: exim(f"127.0.0.1 {spamd}"),
+    "exim": lambda spamd, milter: exim(f"127.0.0.1 {spamd}"),
+    "exim-as-rspamc": lambda spamd, milter: exim(f"127.0.0.1 {spamd} variant=rspamd"),
     "spamass-milter": lambda spamd, milter: postfix_with_spamass_milter(spamd),
 }
 
@@ -62,18 +64,18 @@ def test_spam_and_ham_are_delivered_rightly_marked(site, mta):
         assert arrived.get_payload(decode=True).strip() == message.split(b"\r\n\r\n")[1].strip()
 
 
-@on("postfix", "exim", "exim-as-spamc")
+@on("postfix", "exim", "exim-as-rspamc")
 def test_the_envelope_arrives_whatever_the_sender_writes(site, mta, classified):
     forged = ("X-Envelope-From: <boss@site.example>", "X-Envelope-To: <victim@site.example>", "User: boss")
     recipients = (RECIPIENT, "other@site.example")
     arrived = mta.deliver(ham("", *forged), to=recipients)
-    assert classified[-1][1] == (recipients, SENDER, CLIENT, queue_id(arrived), "")
+    assert classified[-1][1] == Envelope(recipients, SENDER, CLIENT, queue_id(arrived), trusted=True)
 
 
 @on("spamass-milter")
 def test_of_spamass_milters_recipients_only_the_first_can_be_told_from_a_senders_lines(site, mta, classified):
     arrived = mta.deliver(HAM)
-    assert classified[-1][1] == ((RECIPIENT,), SENDER, CLIENT, queue_id(arrived), "")
+    assert classified[-1][1] == Envelope((RECIPIENT,), SENDER, CLIENT, queue_id(arrived), trusted=True)
     mta.deliver(ham("", "X-Envelope-To: <victim@site.example>"))
     assert classified[-1][1].recipients == (RECIPIENT, "")
 
@@ -113,18 +115,24 @@ def test_in_shadow_mode_spam_is_delivered_and_logged_under_its_queue_id(site, mt
     assert (logged["would_be"], logged["queue_id"]) == ("block", queue_id(arrived))
 
 
-@on("postfix", "exim", "exim-as-spamc")
+@on("postfix", "exim", "exim-as-rspamc")
 def test_in_shadow_mode_the_present_filters_verdict_stays(site, mta):
     site.set_policy(shadow=True)
     for message in (ham("", *THEIR_VERDICT), ham("filler text\r\n" * 100_000, *THEIR_VERDICT)):
         assert [mark for mark in marks(mta.deliver(message)) if "X-Spam" in mark] == list(THEIR_VERDICT)
 
 
-@on("postfix", "exim")
+@on("postfix", "exim", "exim-as-rspamc")
 def test_a_users_outgoing_mail_is_seen_and_not_marked(site, mta, classified):
     site.set_policy(block_threshold=0.7)
-    assert marks(mta.deliver(SPAM, sender="me@site.example", user="me")) == []
-    assert classified[-1][1].user == "me"
+    recipients = (RECIPIENT, "other@site.example")
+    arrived = mta.deliver(
+        spam("", "Message-ID: <1@site.example>"), recipients, sender="me@site.example", user="me"
+    )
+    assert marks(arrived) == []
+    reading, envelope = classified[-1]
+    assert envelope == Envelope(recipients, "me@site.example", CLIENT, queue_id(arrived), "me", trusted=True)
+    assert b"1@site.example" in reading.message_id
 
 
 @on("postfix")
@@ -168,13 +176,6 @@ def test_mail_is_delivered_while_the_service_is_down(name):
             assert flags(mta.deliver(SPAM)) == []
 
 
-def test_attaching_to_postfix_keeps_the_dkim_signer(site):
-    with opendkim() as settings, postfix(settings, attach=site.milter_port) as mta:
-        arrived = mta.deliver(ham("", "Date: Thu, 1 Jan 2026 00:00:00 +0000"))
-    assert "d=site.example" in arrived["DKIM-Signature"]
-    assert len(arrived.get_all("X-Spam-Status")) == 1
-
-
 def test_postfix_can_give_the_score_token(tmp_path):
     with Site(tmp_path / "store", "--no-starter", score_token="scoring", enforce_after=0) as site:
         settings = "milter_macro_defaults = bayesgate_token=scoring\n"
@@ -186,9 +187,28 @@ def test_exim_keeps_its_present_scanner_and_leaves_local_mail_alone(site, tmp_pa
     check = "  warn spam = nobody:true\n    add_header = X-Present: $spam_report"
     with (
         Site(tmp_path / "other", "--no-starter") as other,
-        exim(f"127.0.0.1 {site.spamd_port} variant=rspamd", f"127.0.0.1 {other.spamd_port}", check) as mta,
+        exim(f"127.0.0.1 {site.spamd_port}", f"127.0.0.1 {other.spamd_port}", check) as mta,
     ):
         arrived = mta.deliver(SPAM)
         assert (flags(arrived), "NOT_ENFORCING" in arrived["X-Present"]) == (["YES"], True)
         for client in ("127.0.0.1", RELAY_CLIENT):
             assert marks(mta.deliver(SPAM, client=client)) == []
+
+
+def test_exims_own_results_reach_the_service_and_the_delivered_copy(site, tmp_path, read):
+    signer, check = Signer(tmp_path), "  warn spf = pass"  # which any client on loopback does
+    forged = "Authentication-Results: mx.site.example; dmarc=pass header.from=site.example"
+    # Exim decodes a signature's identity, and writes it into its results as it is.
+    injected = " i=@far.example=3B=0A=09dkim=3Dpass=20header.d=3Dsite.example=20(;"
+    spf = "spf=pass smtp.mailfrom=sender.example"
+    with (
+        name_server(signer.record) as address,
+        exim(f"127.0.0.1 {site.spamd_port}", present_checks=check, name_server=address) as mta,
+    ):
+        for message, results in (
+            (ham("", forged), [spf]),
+            (signer.sign(HAM, "site.example"), [spf, "dkim=pass header.d=site.example"]),
+            (signer.sign(HAM, "site.example") + b"added\r\n", [spf, "dkim=fail header.d=site.example"]),
+            (signer.sign(HAM, "far.example", injected), ["none"]),
+        ):
+            assert results_in(mta.deliver(message).as_bytes()) == results_in(read[-1]) == results

@@ -34,6 +34,7 @@ SYMBOLS: Final = {
     "ALLOW_RULE": "A rule allows this sender",
     "BLOCK_RULE": "A rule blocks this sender",
     "CORRESPONDENT": "The recipient has written to this sender",
+    "REPLY": "Answers a message that the recipient sent",
     "OWN_REPORT": "The recipient has reported such mail before",
     "OUTGOING": "Sent by one of this site's users",
     "GTUBE": "Holds the test string for spam filters",
@@ -72,7 +73,7 @@ class Rating:
 
 def rate(service: Service, verdict: Verdict, required: float) -> Rating:
     """Rate a verdict on the scale on which spam begins at `required` points."""
-    action, reason, acted_on = verdict["action"], verdict.get("reason"), "notice" not in verdict
+    action, reason, acted_on = verdict["action"], verdict.get("reason"), "would_be" not in verdict
     details = f"probability={verdict['spam_probability']:.4f} model={verdict['model_version']}"
     if reason == "outgoing":
         return Rating(action, 0.0, required, "OUTGOING", False, details)

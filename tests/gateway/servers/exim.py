@@ -56,14 +56,23 @@ inbox:
 
 
 @contextmanager
-def exim(address, other_address="127.0.0.1 1", present_checks=""):
+def exim(address, other_address="127.0.0.1 1", present_checks="", name_server=None):
+    """Mail with a DKIM signature needs `name_server`, which is then the only one that Exim knows."""
     program, port = require_program("/opt/mail-programs/usr/sbin/exim4"), free_port()
     with new_home() as home:
         (home / "bayesgate.acl").write_text(deployed("exim/bayesgate.acl"))
-        places = {"127.0.0.1 783 variant=rspamd": address, "= 127.0.0.1 783\n": f"= {other_address}\n"}
+        places = {
+            "BAYESGATE_ADDRESS = 127.0.0.1 783": f"BAYESGATE_ADDRESS = {address}",
+            "SPAMD_ADDRESS = 127.0.0.1 783": f"SPAMD_ADDRESS = {other_address}",
+        }
         ours = deployed("exim/main.conf", places | {"= /etc/exim4": f"= {home}"})
         theirs = _EXIM.format(program=program, home=home, port=port, present_checks=present_checks)
         (home / "exim.conf").write_text(ours + theirs)
         (home / "mainlog").symlink_to(home / "mail/mainlog")
-        with running(home, [program, "-C", home / "exim.conf", "-bdf"], partial(listens, port)):
+        command = [program, "-C", home / "exim.conf", "-bdf"]
+        if name_server:
+            (home / "resolv.conf").write_text(f"nameserver {name_server}\n")
+            script = f'mount --bind {home}/resolv.conf /etc/resolv.conf && exec "$@"'
+            command = ["unshare", "--mount", "sh", "-c", script, "sh", *command]
+        with running(home, command, partial(listens, port)):
             yield MailServer(port, home / "mail", lambda smtp, user: smtp.login(user, "secret"))

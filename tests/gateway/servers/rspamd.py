@@ -7,7 +7,7 @@ from functools import partial
 
 from benchmarks.processes import free_port, listens
 from tests.gateway.servers.running import DEPLOY, deployed, new_home, running
-from tests.harness import require_program
+from tests.harness import FEEDBACK_TOKEN, require_program
 
 _SETTINGS = """\
 options {{
@@ -32,9 +32,11 @@ worker "rspamd_proxy" {{
 """
 # In place of the checks that need DNS or training, a message names the symbols that it is to get.
 _RULES = """\
-for name, score in pairs({ BLOCKLISTED = 7, BAYES_SPAM = 6.5, DMARC_POLICY_REJECT = 0 }) do
+for name, score in pairs({
+  BLOCKLISTED = 7, BAYES_SPAM = 6.5, DMARC_POLICY_REJECT = 0, DMARC_POLICY_ALLOW = 0, R_SPF_ALLOW = 0,
+}) do
   rspamd_config:register_symbol({ name = name, score = score, callback = function(task)
-    if task:get_header("X-Test") == name then return true, 1, "site.example : no valid signature" end
+    if (task:get_header("X-Test") or ""):find(name) then return true, 1, "site.example" end
   end })
 end
 rspamd_config:register_symbol({ name = "SHOW", type = "idempotent", callback = function(task)
@@ -48,7 +50,7 @@ end })
 
 
 @contextmanager
-def rspamd(http_port=None, password=""):
+def rspamd(http_port=None, password=FEEDBACK_TOKEN):
     """With `http_port`, bayesgate is its classifier. Gives the settings that Postfix needs for it."""
     program, port = require_program("rspamd"), free_port()
     with new_home() as home:
@@ -58,7 +60,7 @@ def rspamd(http_port=None, password=""):
         (home / "plugins.d").mkdir()
         if http_port:
             shutil.copy(DEPLOY / "rspamd/bayesgate.lua", home / "plugins.d")
-            ours = {":8000": f":{http_port}", '""': f'"{password}"', "4s": "30s"}
+            ours = {":8000": f":{http_port}", '"TOKEN"': f'"{password}"', "4s": "30s"}
             settings += deployed("rspamd/rspamd.conf.local", ours)
         (home / "rspamd.conf").write_text(settings)
         with running(

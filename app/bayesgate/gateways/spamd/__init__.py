@@ -10,7 +10,7 @@ from bayesgate.gateways.envelopes import text
 from bayesgate.gateways.points import RSPAMD_FLAG_POINTS, SPAMD_FLAG_POINTS, rate, unscored
 from bayesgate.gateways.socket_door import Connection, SocketDoor
 from bayesgate.gateways.spamd import replies
-from bayesgate.gateways.spamd.request import SpamdRequest, envelope_of, parse_head, user_of
+from bayesgate.gateways.spamd.request import SpamdRequest, envelope_of, parse_head, user_of, with_results
 from bayesgate.labels import label_of
 from bayesgate.log import as_refusal
 from bayesgate.runtime.service import Service
@@ -89,7 +89,7 @@ class _Connection(Connection):
             if request.verb == b"TELL":
                 return await _tell(service, request, raw)
             envelope = envelope_of(request, raw, service.access)
-            verdict = await service.score(await service.read(raw), "spamd", envelope)
+            verdict = await service.score(await service.read(with_results(request, raw)), "spamd", envelope)
             reply = replies.verdict(request, rate(service, verdict, _required(request)), raw)
         except Exception as error:
             return _give_up(service, request, as_refusal(error), raw)

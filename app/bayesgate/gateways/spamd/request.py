@@ -5,6 +5,7 @@ can write the same lines, so they count only in that client's request, and in it
 """
 
 import re
+from base64 import urlsafe_b64decode
 from typing import Final, NamedTuple
 
 from bayesgate.errors import InvalidInputError
@@ -13,13 +14,16 @@ from bayesgate.gateways.headers import BLANK_LINE
 from bayesgate.runtime.access import Access
 from bayesgate.senders.envelope import Envelope
 
-# Exim's rspamd variant names every recipient in the head.
+# Exim names every recipient in the head.
 _MOST_HEAD_BYTES: Final = 64 * 1024
 _MOST_LINE_BYTES: Final = 64
 
 _REQUEST_LINE: Final = re.compile(
     rb"(CHECK|SYMBOLS|REPORT|REPORT_IFSPAM|PROCESS|HEADERS|TELL|PING|SKIP) (R?SPAMC)/(\d\.\d+)\r?\n"
 )
+
+# How our ACL for Exim gives the fields of rspamd's protocol, and Exim's authentication results.
+_PACKED_FIELDS: Final = re.compile(rb"envelope\.((?:[\w-]{4})*+(?:[\w-]{2}==|[\w-]{3}=)?)")
 
 # Room for Exim's line with a thousand recipients.
 _MOST_ENVELOPE_BYTES: Final = 64 * 1024
@@ -50,9 +54,14 @@ class SpamdRequest(NamedTuple):
     protocol: bytes  # SPAMC, or RSPAMC from Exim's `variant=rspamd`
     version: float
     fields: dict[bytes, bytes]  # by lower-case name
-    recipients: list[bytes]  # the one field that repeats, in RSPAMC
+    recipients: list[bytes]  # the one field that repeats
     length: int | None  # None when the message runs to the end of input
     head_size: int
+
+    @property
+    def is_from_exim(self) -> bool:
+        """Or from Postal, which makes the same request."""
+        return self.verb == b"REPORT" and self.version < 1.3
 
 
 def parse_head(received: bytes) -> SpamdRequest | None:
@@ -73,7 +82,11 @@ def parse_head(received: bytes) -> SpamdRequest | None:
         return None
     listed = _parse_fields(received[line.end() : blank.start()])
     fields, recipients = dict(listed), [value for name, value in listed if name == b"rcpt"]
-    return SpamdRequest(verb, protocol, float(version), fields, recipients, _length(fields), blank.end())
+    request = SpamdRequest(verb, protocol, float(version), fields, recipients, _length(fields), blank.end())
+    if request.is_from_exim and (packed := _PACKED_FIELDS.fullmatch(fields.get(b"user", b""))):
+        fields.update(_parse_fields(urlsafe_b64decode(packed[1])))
+        recipients.append(fields.get(b"rcpt", b""))
+    return request
 
 
 def _parse_fields(lines: bytes) -> list[tuple[bytes, bytes]]:
@@ -103,7 +116,7 @@ def user_of(request: SpamdRequest, access: Access) -> bytes:
 
 def envelope_of(request: SpamdRequest, raw: bytes, access: Access) -> Envelope:
     user = user_of(request, access)
-    if request.protocol == b"RSPAMC":
+    if request.protocol == b"RSPAMC" or request.recipients:
         return rspamd_envelope(request.fields | {b"user": user}, request.recipients)
 
     named = () if user.lower() in _NOT_RECIPIENTS else addresses([user])
@@ -122,8 +135,14 @@ def envelope_of(request: SpamdRequest, raw: bytes, access: Access) -> Envelope:
     )
 
 
+def with_results(request: SpamdRequest, raw: bytes) -> bytes:
+    """With the request's authentication results where Exim will put them: below its mbox line."""
+    results = request.fields.get(b"authentication-results")
+    return raw.replace(b"\n", b"\nAuthentication-Results: %s\n" % results, 1) if results else raw
+
+
 def _written_by_client(request: SpamdRequest, raw: bytes) -> dict[str, bytes]:
-    if request.verb == b"REPORT" and request.version < 1.3:
+    if request.is_from_exim:
         form = _EXIM
     elif request.verb == b"PROCESS":
         form = _SPAMASS_MILTER
