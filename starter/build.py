@@ -20,7 +20,6 @@ from bayesgate.sources.inputs import Inputs
 from bayesgate.tokens import Tokenizer, Tokens
 from bayesgate.training import order
 from bayesgate.training.corpus import Corpus, read_corpus
-from bayesgate.training.progress import Progress
 
 _HERE: Final = Path(__file__).parent
 _WRITTEN: Final = Inputs(tables=[str(_HERE / "english.tsv"), str(_HERE / "chinese.tsv")])
@@ -36,7 +35,10 @@ _PLAIN_SHARE: Final = 0.05
 def build(folder: Path) -> bytes:
     # The corpus's share of spam says nothing about anybody's mail today.
     settings = ModelSettings.for_scheme(balance_classes=True)
-    with read_corpus(_corpus_in(folder), Progress()) as public, read_corpus(_WRITTEN, Progress()) as written:
+    with (
+        read_corpus(_corpus_in(folder), shown=False) as public,
+        read_corpus(_WRITTEN, shown=False) as written,
+    ):
         public.require_both_classes()
         model = train(settings, _examples(public, written, Tokenizer(settings.tokens)))
         provenance = {

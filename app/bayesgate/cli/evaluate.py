@@ -54,7 +54,6 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Measure accuracy on labelled mail that the model has not learned. No version is written."""
-    from bayesgate.cli.progress_bar import progress_bar
     from bayesgate.training.corpus import read_corpus
     from bayesgate.training.evaluation import Evaluation
     from bayesgate.training.page import page
@@ -70,7 +69,7 @@ def evaluate(
     else:
         run = _stored_run(settings, None if version == "live" else version)
     rule = threshold_rule(store, database_url, threshold)
-    with progress_bar() as progress, read_corpus(inputs, progress, jobs, settings.authserv_id) as corpus:
+    with read_corpus(inputs, jobs, settings.authserv_id) as corpus:
         evaluation = Evaluation(corpus, rule)
         run(evaluation)
         report = evaluation.report()

@@ -12,16 +12,16 @@ from typing import Annotated, Any
 import typer
 
 from bayesgate.cli.inputs import paths_of
-from bayesgate.cli.mail_batches import Batch, opened_batches
 from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption
 from bayesgate.cli.printing import show
-from bayesgate.cli.progress_bar import progress_bar
 from bayesgate.cli.session import Session, open_session
 from bayesgate.errors import InvalidInputError
 from bayesgate.labels import LABELS, Label, label_of
 from bayesgate.operations import ReportMail
+from bayesgate.sources.batches import Batch, opened_batches
 from bayesgate.sources.folders import Walk
 from bayesgate.sources.items import Item, LeftOut, RawMessage, Skipped, Unreadable
+from bayesgate.training.progress import Progress
 
 
 def add(
@@ -43,7 +43,7 @@ def add(
     batches = opened_batches(_mail_under(paths, label == "spam"))
     first = list(islice(batches, 2))
     counts, receipt = Counter[str](), {}
-    with open_session(store, database_url) as session, progress_bar(shown=len(first) > 1) as progress:
+    with open_session(store, database_url) as session, Progress(shown=len(first) > 1) as progress:
         progress.begin("Reporting", None)
         for batch in chain(first, batches):
             for outcome in _reported(session, batch, label_of(label == "spam"), reporter):

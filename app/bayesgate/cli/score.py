@@ -7,22 +7,21 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Annotated, Final, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Final, cast
 
 import typer
 
 from bayesgate.cli.inputs import JobsOption, ThresholdOption
-from bayesgate.cli.mail_batches import opened_batches
 from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption
 from bayesgate.cli.session import Session, open_session
 from bayesgate.errors import InvalidInputError, NotFoundError
 from bayesgate.operations import ScoreMail
+from bayesgate.sources.batches import in_parallel, opened_batches
 from bayesgate.sources.folders import mail_under
 from bayesgate.sources.items import Item, Message, RawMessage, Skipped
 from bayesgate.training.wording import printable, skip_line
 
 if TYPE_CHECKING:
-    from bayesgate.mail import Reading
     from bayesgate.scoring.classifier import Classifier
     from bayesgate.scoring.verdict import Explain, Verdict
     from bayesgate.settings import Settings
@@ -31,12 +30,8 @@ if TYPE_CHECKING:
 _MOST_FOR_THE_SERVICE: Final = 1_000
 
 LineOf = Callable[[str, "Verdict"], str]
-
-
-class _Scored(NamedTuple):
-    lines: str
-    skipped: list[Skipped]
-    shortfall: str | None
+# The lines of some messages, and why the model does not act on mail yet.
+Scored = tuple[str, str | None]
 
 
 def score(
@@ -63,21 +58,23 @@ def score(
     version = None if version == "live" else version
     items = (item for path in paths for item in mail_under(path, None))
     scored = unreadable = 0
-    shortfall = None
     with open_session(store, database_url) as session:
         first = list(islice(items, _MOST_FOR_THE_SERVICE + 1))
         if session.service and version is None and len(first) <= _MOST_FOR_THE_SERVICE:
-            batches = _by_service(session, first, threshold, how_many, line_of)
+            outcomes = _by_service(session, first, threshold, how_many, line_of)
         else:
-            batches = _here(session, version, chain(first, items), jobs, threshold, how_many, line_of)
-        for batch in batches:
-            sys.stdout.write(batch.lines)
-            scored += batch.lines.count("\n")
-            unreadable += len(batch.skipped)
-            shortfall = batch.shortfall
-            for each in batch.skipped:
-                print(skip_line(each), file=sys.stderr)
-    if shortfall and scored and not as_json:
+            outcomes = _here(
+                session.settings, version, chain(first, items), jobs, threshold, how_many, line_of
+            )
+        for outcome in outcomes:
+            if isinstance(outcome, Skipped):
+                unreadable += 1
+                print(skip_line(outcome), file=sys.stderr)
+            else:
+                lines, shortfall = outcome
+                sys.stdout.write(lines)
+                scored += lines.count("\n")
+    if scored and shortfall and not as_json:
         print(f"Note: {shortfall}", file=sys.stderr)
     if unreadable:
         raise InvalidInputError(f"{scored:,} scored, {unreadable:,} unreadable")
@@ -87,48 +84,35 @@ def score(
 
 def _by_service(
     session: Session, items: list[Item], threshold: float | None, explain: "Explain", line_of: LineOf
-) -> Iterator[_Scored]:
+) -> Iterator[Scored | Skipped]:
     for batch in opened_batches(items):
         messages = [each for each in batch if isinstance(each, RawMessage)]
         raws = [each.raw for each in messages]
         answer = session.call(ScoreMail(messages=raws, threshold=threshold, explain=explain))
-        lines = "".join(map(line_of, (each.name for each in messages), answer["verdicts"]))
-        yield _Scored(
-            lines, [each for each in batch if not isinstance(each, RawMessage)], answer["shortfall"]
-        )
+        yield from (each for each in batch if not isinstance(each, RawMessage))
+        yield "".join(map(line_of, (each.name for each in messages), answer["verdicts"])), answer["shortfall"]
 
 
 def _here(
-    session: Session,
+    settings: "Settings",
     version: str | None,
     items: Iterator[Item],
     jobs: int | None,
     threshold: float | None,
     explain: "Explain",
     line_of: LineOf,
-) -> Iterator[_Scored]:
-    from bayesgate.sources.parallel import in_batches, reading_of
+) -> Iterator[Scored | Skipped]:
+    from bayesgate.mail import read_message
 
-    settings = session.settings
-    classifier = _classifier(settings, version)
+    classifier, authserv_id = _classifier(settings, version), settings.authserv_id
+    tokenize, classify = classifier.tokenizer.tokenize_in_place, classifier.classify
 
-    tokenize, evidence_of = classifier.tokenizer.tokenize_in_place, classifier.scorer.evidence
+    def scored(messages: list[Message]) -> Scored:
+        readings = [read_message(each.raw, authserv_id) for each in cast(list[RawMessage], messages)]
+        verdicts = [classify(each, tokenize(each), None, threshold, explain) for each in readings]
+        return "".join(map(line_of, [each.name for each in messages], verdicts)), classifier.scoring.shortfall
 
-    def verdicts_on(readings: list["Reading"]) -> list["Verdict"]:
-        if explain is not None:
-            return [classifier.classify(each, tokenize(each), None, threshold, explain) for each in readings]
-        weighed = [(each, evidence_of(tokenize(each))) for each in readings]
-        return [classifier.judge(each, evidence, None, threshold) for each, evidence in weighed]
-
-    def lines_for(groups: Iterator[list[Message]]) -> str:
-        lines: list[str] = []
-        for group in groups:
-            verdicts = verdicts_on([reading_of(each, settings.authserv_id) for each in group])
-            lines += map(line_of, [each.name for each in group], verdicts)
-        return "".join(lines)
-
-    for lines, skipped in in_batches(lines_for, items, jobs):
-        yield _Scored(lines, skipped, classifier.scoring.shortfall)
+    return in_parallel(scored, items, jobs)
 
 
 def _classifier(settings: "Settings", version: str | None) -> "Classifier":

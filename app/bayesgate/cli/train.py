@@ -33,15 +33,14 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train a new version on labelled mail. The live model stays as it is, unless --activate."""
-    from bayesgate.cli.progress_bar import progress_bar
-    from bayesgate.training.bulk import train_corpus
     from bayesgate.training.corpus import read_corpus
+    from bayesgate.training.fitting import train_corpus
     from bayesgate.versions import catalog
 
     settings = settings_from(store=store, database_url=database_url)
     inputs, model_settings = mail.inputs(), model.settings(mail.encoding)
     rule = threshold_rule(store, database_url)
-    with progress_bar() as progress, read_corpus(inputs, progress, jobs, settings.authserv_id) as corpus:
+    with read_corpus(inputs, jobs, settings.authserv_id) as corpus:
         trained, provenance = train_corpus(corpus, model_settings, rule)
     threshold = rule.given(provenance["good_scores"])
     with open_session(store, database_url, create=True) as session:

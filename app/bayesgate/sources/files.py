@@ -61,12 +61,15 @@ def _blocks(path: str) -> Iterator[bytes]:
     """Most files are one small, plain message, for which a file object would cost more than the reading."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
+        try:
+            start = os.pread(descriptor, _BLOCK_BYTES, 0)
+        except OSError:  # a pipe; any other cause is met again below
+            start = b""
+        is_all = 0 < len(start) < _BLOCK_BYTES and not os.pread(descriptor, 1, len(start))
+        if is_all and not start.startswith(MAGIC):
+            yield start
+            return
         status = os.fstat(descriptor)
-        if 0 < status.st_size <= _BLOCK_BYTES and S_ISREG(status.st_mode):
-            whole = os.pread(descriptor, status.st_size, 0)
-            if len(whole) == status.st_size and not whole.startswith(MAGIC):
-                yield whole
-                return
         with open(descriptor, "rb", closefd=False) as stream:
             room = 2 * MAX_MESSAGE_BYTES + MAX_EXPANSION * status.st_size
             yield from _at_most(room, _blocks_of(stream)) if S_ISREG(status.st_mode) else _blocks_of(stream)

@@ -28,6 +28,8 @@ _HOUSEKEEPING: Final = re.compile(
 _TABLE_SUFFIXES: Final = (".csv", ".tsv", ".jsonl", ".ndjson")
 # Such a file is named after its one message, not after a folder.
 _MESSAGE_SUFFIXES: Final = (".eml", ".emlx", ".txt", ".bin")
+# Most files of a large folder have such a name, to which no rule about names applies.
+_NUMBERED: Final = re.compile(r"\d[\d._-]*(?:\.eml)?")
 _MAILDIR_PARTS: Final = ("cur", "new")
 
 
@@ -76,7 +78,9 @@ class Walk:
             return
         unfinished = "tmp" if _is_maildir(path) else None
         for entry in entries:
-            if entry.name != unfinished:
+            if _NUMBERED.fullmatch(entry.name) and entry.name not in self._other_names and _is_file(entry):
+                yield from self._file(entry.path, True, sent)
+            elif entry.name != unfinished:
                 yield from self._entry(entry.path, entry.name, _is_file(entry), sent)
 
     def _maildir_messages(self, entries: list[os.DirEntry[str]], sent: bool) -> Iterator[Item]:

@@ -1,14 +1,15 @@
 """All the labelled mail that one command was given, as one stream."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
 from bayesgate.errors import InvalidInputError
+from bayesgate.sources.compression import without_suffix
 from bayesgate.sources.folders import Walk
-from bayesgate.sources.index import mail_listed_in
-from bayesgate.sources.items import Item
+from bayesgate.sources.items import Item, MailFile
 from bayesgate.sources.labels import Labels
 from bayesgate.sources.tables import Table
 from bayesgate.sources.text_files import TextFile
@@ -16,6 +17,7 @@ from bayesgate.sources.text_files import TextFile
 # A path that was given by itself, or all those that one pattern matched.
 Paths = str | Sequence[str]
 _MOST_NAMES: Final = 20
+_INDEX_LINE: Final = re.compile(r'"?([^\s,;"]+)"?[\s,;]+"?(.+?)"?')
 
 
 def _each(groups: Sequence[Paths]) -> list[str]:
@@ -63,8 +65,30 @@ class Inputs:
         for path in self.tables:
             yield from Table(TextFile(path, self.encoding), self.labels, self.columns).messages()
         for path in self.indexes:
-            yield from mail_listed_in(TextFile(path, self.encoding), self.labels)
+            yield from _listed_in(TextFile(path, self.encoding), self.labels)
         for is_spam, groups, others in ((True, self.spam, self.ham), (False, self.ham, self.spam)):
             walk = Walk(is_spam, _each(others))
             for group in groups:
                 yield from walk.given(group) if isinstance(group, str) else walk.matched(group)
+
+
+def _listed_in(index: TextFile, labels: Labels) -> Iterator[MailFile]:
+    """An index has lines of `spam|ham relative/path`, in the order of arrival."""
+    folder = os.path.dirname(index.path)
+    listed = False
+    for number, line in enumerate(map(str.strip, index.lines()), 1):
+        if not line or line.startswith("#"):
+            continue
+        parts = _INDEX_LINE.fullmatch(line)
+        if not parts:
+            raise index.error(number, "expected a label and a path, such as `spam data/0001`")
+        is_spam = labels.is_spam(parts[1])
+        if is_spam is None:
+            raise index.error(number, labels.refusal(parts[1]))
+        path = os.path.join(folder, parts[2])
+        if "\\" in path and not os.path.exists(path):
+            path = path.replace("\\", "/")
+        listed = True
+        yield MailFile(path, is_spam, may_be_mbox=without_suffix(parts[2]).endswith(".mbox"))
+    if not listed:
+        raise InvalidInputError(f"{index.path} lists no messages")

@@ -3,17 +3,28 @@
 An unknown label, an ambiguous column or a broken row is an InvalidInputError that names the line.
 """
 
+import _csv
+import csv
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from statistics import median_high
+from typing import Final
 
 from bayesgate.errors import InvalidInputError
 from bayesgate.sources.columns import ColumnError, find_columns, is_header
-from bayesgate.sources.delimited import SAMPLE_ROWS, Row, delimiter_of, rows_of
+from bayesgate.sources.files import MAX_MESSAGE_BYTES
 from bayesgate.sources.items import Message, RawMessage, TextMessage, Unreadable
 from bayesgate.sources.labels import Labels
 from bayesgate.sources.text_files import TextFile
+
+Row = tuple[int, list[str]]  # the line on which it begins, and its cells
+IsLabel = Callable[[str], bool]
+
+_DELIMITERS: Final = "\t,;|"
+_SAMPLE_ROWS: Final = 200
 
 
 class Table:
@@ -59,9 +70,9 @@ class Table:
         return record
 
     def _delimited(self) -> Iterator[Message | Unreadable]:
-        delimiter = delimiter_of(self._file, self._is_label)
-        rows = rows_of(self._file, delimiter, self._is_label)
-        head = list(islice(rows, SAMPLE_ROWS))
+        delimiter = _delimiter_of(self._file, self._is_label)
+        rows = _rows_of(self._file, delimiter, self._is_label)
+        head = list(islice(rows, _SAMPLE_ROWS))
         header_at = self._header_position(head)
         header = None if header_at is None else head[header_at][1]
         data = head if header_at is None else head[header_at + 1 :]
@@ -123,3 +134,74 @@ def _as_cell(value: object) -> str:
 
 def _width(cells: Sequence[str]) -> int:
     return max(column for column, cell in enumerate(cells) if cell.strip()) + 1
+
+
+def _delimiter_of(file: TextFile, is_label: IsLabel) -> str:
+    """The one that sets most labels apart. Counting delimiters would be misled by the commas of prose."""
+
+    def merit(delimiter: str) -> tuple[int, int]:
+        rows: list[list[str]] = []
+        with suppress(csv.Error):
+            rows.extend(islice(_reader(file.lines(), delimiter, quoted=True, strict=False), _SAMPLE_ROWS))
+        cut = [row for row in rows if len(row) > 1]
+        return sum(any(map(is_label, row)) for row in cut), len(cut)
+
+    return max(_DELIMITERS, key=merit)
+
+
+def _rows_of(file: TextFile, delimiter: str, is_label: IsLabel) -> Iterator[Row]:
+    """The rows that hold anything. Stray quotes are read as spreadsheets do, unless they swallow rows."""
+    quoted = delimiter != "\t" or _uses_quotes(file, is_label)
+    taken: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for text in file.lines():
+            taken.append(text)
+            yield text
+        taken.append("")  # the reader asks beyond the end of a row only if a quote is still open
+
+    line = 1
+    try:
+        for cells in _reader(lines(), delimiter, quoted=quoted, strict=False):
+            if not taken[-1] or any(_looks_like_row(text, delimiter, is_label) for text in taken[1:]):
+                next(_reader(filter(None, taken), delimiter, quoted=quoted, strict=True), None)
+            if any(map(str.strip, cells)):
+                yield line, cells
+            line += len(taken)
+            taken.clear()
+    except csv.Error as error:
+        cause = f'a quoted cell is not closed properly ({error}); write a " inside it as ""'
+        raise file.error(line, cause) from None
+
+
+def _looks_like_row(line: str, delimiter: str, is_label: IsLabel) -> bool:
+    return delimiter in line and any(map(is_label, line.split(delimiter)))
+
+
+def _uses_quotes(file: TextFile, is_label: IsLabel) -> bool:
+    """Spreadsheets quote the cells of a TSV file; scripts do not, and their texts may begin with a quote."""
+    try:
+        cells = (cell for row in _reader(file.lines(), "\t", quoted=True, strict=True) for cell in row)
+        return not any("\t" in cell and _holds_rows(cell, is_label) for cell in cells)
+    except csv.Error:
+        return False
+
+
+def _holds_rows(cell: str, is_label: IsLabel) -> bool:
+    lines = cell.splitlines()
+    return (
+        len(lines) > 1
+        and all("\t" in line for line in lines[1:-1] if line)
+        and any(map(is_label, re.split(r"[\t\r\n]", cell)))
+    )
+
+
+def _reader(lines: Iterable[str], delimiter: str, *, quoted: bool, strict: bool) -> "_csv.Reader":
+    csv.field_size_limit(MAX_MESSAGE_BYTES)
+    return csv.reader(
+        lines,
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=strict,
+    )

@@ -4,6 +4,7 @@ What was read goes to a temporary file that has no name and ends with the proces
 dozen bytes a message. Which copy of a repeat is kept does not depend on the order of the inputs.
 """
 
+import array
 import fcntl
 import math
 import os
@@ -16,16 +17,18 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from enum import IntEnum
 from functools import partial
-from typing import Any, Final, NamedTuple
+from itertools import accumulate
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate import mail
 from bayesgate.errors import InvalidInputError, UnavailableError
+from bayesgate.mail.reported import originals_of, without_tags
+from bayesgate.sources.batches import in_parallel
 from bayesgate.sources.inputs import Inputs
-from bayesgate.sources.items import LeftOut, Message, RawMessage, Unreadable
-from bayesgate.sources.parallel import in_batches, readings_of
+from bayesgate.sources.items import LeftOut, Message, RawMessage, Skipped, TextMessage, Unreadable
 from bayesgate.tokens import Tokenizer, Tokens
 from bayesgate.training.progress import Progress
 
@@ -55,11 +58,6 @@ class _Route(IntEnum):
 
 
 _ROUTES: Final = {b"received": _Route.RECEIVED, b"composed": _Route.COMPOSED}
-
-
-class _Batch(NamedTuple):
-    entries: bytes
-    start: int  # of its records in the spool
 
 
 class Corpus:
@@ -136,27 +134,39 @@ class Corpus:
 
     def _fill(self, jobs: int | None, authserv_id: str) -> tuple[NDArray[np.void], NDArray[np.int64]]:
         """The entries, and where each one's record starts."""
-        entries, starts, progress = bytearray(), [np.zeros(0, np.int64)], self.progress
-        progress.begin("Reading", None)
-        for batch, skipped in in_batches(
-            partial(_read_batch, self._spool, authserv_id), self.inputs.items(), jobs
-        ):
-            entries += batch.entries
-            sizes = np.frombuffer(batch.entries, _ENTRY_TYPE)["size"]
-            starts.append(batch.start + np.cumsum(sizes, dtype=np.int64) - sizes)
-            progress.advance(len(sizes))
-            for each in skipped:
-                self._skipped[type(each)] += 1
-                progress.skip(each)
-        return np.frombuffer(entries, _ENTRY_TYPE), np.concatenate(starts)
+        entries, starts = bytearray(), array.array("q")
+        self.progress.begin("Reading", None)
+        for outcome in in_parallel(partial(_spooled, self._spool, authserv_id), self.inputs.items(), jobs):
+            if isinstance(outcome, Skipped):
+                self._skipped[type(outcome)] += 1
+                self.progress.skip(outcome)
+            else:
+                entries += outcome[0]
+                starts.extend(outcome[1])
+                self.progress.advance(len(outcome[1]))
+        return np.frombuffer(entries, _ENTRY_TYPE), np.array(starts)
 
 
 @contextmanager
 def read_corpus(
-    inputs: Inputs, progress: Progress, jobs: int | None = None, authserv_id: str = ""
+    inputs: Inputs, jobs: int | None = None, authserv_id: str = "", *, shown: bool = True
 ) -> Iterator[Corpus]:
-    with tempfile.TemporaryFile(buffering=0) as spool:
+    """`shown` is whether progress is drawn."""
+    with Progress(shown=shown) as progress, tempfile.TemporaryFile(buffering=0) as spool:
         yield Corpus(inputs, spool.fileno(), progress, jobs, authserv_id)
+
+
+def readings_of(message: Message, authserv_id: str = "") -> list[tuple[mail.Reading, bytes | None]]:
+    """What training learns from a labelled message, each with its bytes. A wrapper may hold several."""
+    if isinstance(message, TextMessage):
+        return [(without_tags(mail.read_text(message.text, message.subject, message.sender)), None)]
+    found: list[tuple[mail.Reading, bytes | None]] = []
+    for raw, reading in originals_of(message.raw, authserv_id, is_spam=bool(message.is_spam)):
+        # How the site's own users write says nothing about who sends mail to them.
+        if reading.route == b"composed" or (message.sent and not message.is_spam and raw is message.raw):
+            reading = reading._replace(origin=b"", route=b"composed")
+        found.append((reading, raw))
+    return found
 
 
 def _append(spool: int, records: bytes) -> int:
@@ -176,18 +186,19 @@ def _append(spool: int, records: bytes) -> int:
     return start
 
 
-def _read_batch(spool: int, authserv_id: str, groups: Iterator[list[Message]]) -> _Batch:
+def _spooled(spool: int, authserv_id: str, messages: list[Message]) -> tuple[bytes, list[int]]:
+    """Their entries, and where each one's record starts in the spool."""
+    found = [(message, *each) for message in messages for each in readings_of(message, authserv_id)]
+    times = [_time_of(raw) for _, _, raw in found]
+    identities = [mail.identity(reading) for _, reading, _ in found]
     entries, records = [], []
-    for group in groups:
-        found = [(message, *each) for message in group for each in readings_of(message, authserv_id)]
-        times = [_time_of(raw) for _, _, raw in found]
-        identities = [mail.identity(reading) for _, reading, _ in found]
-        for (message, reading, _), time, identity in zip(found, times, identities, strict=True):
-            packed = mail.pack(reading)
-            records.append(record := os.fsencode(message.name) + b"\0" + packed)
-            facts = (time, len(record), zlib.crc32(packed), message.is_spam, _route_of(message, reading))
-            entries.append(_ENTRY.pack(identity, *facts))
-    return _Batch(b"".join(entries), _append(spool, b"".join(records)))
+    for (message, reading, _), time, identity in zip(found, times, identities, strict=True):
+        packed = mail.pack(reading)
+        records.append(record := os.fsencode(message.name) + b"\0" + packed)
+        facts = (time, len(record), zlib.crc32(packed), message.is_spam, _route_of(message, reading))
+        entries.append(_ENTRY.pack(identity, *facts))
+    start = _append(spool, b"".join(records))
+    return b"".join(entries), list(accumulate(map(len, records), initial=start))[:-1]
 
 
 def _time_of(raw: bytes | None) -> float:

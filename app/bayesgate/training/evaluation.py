@@ -6,8 +6,9 @@ an InvalidInputError.
 """
 
 import array
+import heapq
 import math
-from collections import deque
+from collections import Counter, defaultdict, deque
 from typing import Any, Final
 
 import numpy as np
@@ -21,22 +22,16 @@ from bayesgate.scoring.classifier import Classifier
 from bayesgate.tokens import Tokenizer, Tokens
 from bayesgate.training import order
 from bayesgate.training.corpus import Corpus, Positions
-from bayesgate.training.fitting import MOST_GOOD_SCORES, Fitted, fit
-from bayesgate.training.metrics import Scores
-from bayesgate.training.mistakes import Mistakes
+from bayesgate.training.fitting import MOST_GOOD_SCORES, Fitted, described_split, fit
+from bayesgate.training.metrics import Floats, Scores
 from bayesgate.training.thresholds import ThresholdRule
 
 _MESSAGES_A_THRESHOLD: Final = 25  # online: setting it takes longer than learning a message
-
-
-def split_by_time(corpus: Corpus, settings: ModelSettings, learned: Positions) -> dict[str, Any]:
-    """How a report describes that method."""
-    return {
-        "method": "time",
-        "ordered_by": "index" if corpus.inputs.in_arrival_order else "date",
-        "scheme": settings.scheme,
-        "trained": corpus.classes(learned),
-    }
+_LISTED_TOKENS: Final = 15
+_LISTED_MESSAGES: Final = 10
+# Of each message, only so many tokens are added up: the rest are too weak to be to blame.
+_BLAMED_TOKENS: Final = 30
+_TOKENS_OF_A_LISTED_MESSAGE: Final = 6
 
 
 class Evaluation:
@@ -53,13 +48,13 @@ class Evaluation:
             array.array("d"),
             array.array("d"),
         )
-        self._mistakes = {False: Mistakes(toward_spam=True), True: Mistakes(toward_spam=False)}
+        self._mistakes = {False: _Mistakes(toward_spam=True), True: _Mistakes(toward_spam=False)}
         self._require_each_class(1, "an evaluation")
 
     def by_time(self, settings: ModelSettings, share: float) -> None:
         self._require_each_class(math.ceil(1 / share - 1e-9), f"holding out {share:.0%}")
         older, newer = order.split_by_time(self._corpus, share)
-        self._method = split_by_time(self._corpus, settings, older)
+        self._method = described_split(self._corpus, settings, older)
         self._corpus.progress.begin("Evaluating", len(older) + len(newer))
         self._score_with(fit(self._corpus, older, settings), newer)
 
@@ -148,3 +143,44 @@ class Evaluation:
         is_spam = self._corpus.is_spam.item(position)
         if (sigmoid(log_odds) >= threshold) != is_spam:
             self._mistakes[is_spam].add(position, log_odds, tokens, scorer)
+
+
+class _Mistakes:
+    """The tokens behind one kind of mistake, and the worst messages of that kind."""
+
+    def __init__(self, *, toward_spam: bool) -> None:
+        self._sign = 1.0 if toward_spam else -1.0
+        self._weights = defaultdict[str, float](float)
+        self._messages = Counter[str]()
+        self._worst: list[tuple[float, int, list[tuple[str, float]]]] = []
+
+    def add(self, position: int, log_odds: float, tokens: Tokens, scorer: Scorer) -> None:
+        weights: Floats = scorer.explain(tokens)[0]
+        names = tokens.names()
+        ranked = np.argsort(-self._sign * weights, kind="stable")[:_BLAMED_TOKENS]
+        blamed = [(names[at], float(weights[at])) for at in ranked if self._sign * weights[at] > 0]
+        for token, weight in blamed:
+            self._weights[token] += weight
+            self._messages[token] += 1
+        heapq.heappush(self._worst, (self._sign * log_odds, position, blamed[:_TOKENS_OF_A_LISTED_MESSAGE]))
+        if len(self._worst) > _LISTED_MESSAGES:
+            heapq.heappop(self._worst)
+
+    def summary(self, corpus: Corpus) -> dict[str, Any]:
+        tokens = heapq.nlargest(_LISTED_TOKENS, self._weights, key=lambda token: abs(self._weights[token]))
+        return {
+            "tokens": [
+                {"token": token, "weight": self._weights[token], "messages": self._messages[token]}
+                for token in tokens
+            ],
+            "worst": [
+                {
+                    "path": corpus.name(position),
+                    "sender": corpus.reading(position).sender.decode(),
+                    "subject": corpus.reading(position).subject.decode(),
+                    "spam_probability": sigmoid(self._sign * wrongness),
+                    "evidence": [{"token": token, "weight": weight} for token, weight in blamed],
+                }
+                for wrongness, position, blamed in sorted(self._worst, reverse=True)
+            ],
+        }

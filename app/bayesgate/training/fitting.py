@@ -6,15 +6,17 @@ No message is learned or tokenized twice.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from bayesgate.model import Model, ModelSettings, Scorer, Trainer
+from bayesgate.model import Model, ModelSettings, Scorer, Trainer, trained_mail
 from bayesgate.odds import logit
 from bayesgate.tokens import Tokenizer, Tokens
+from bayesgate.training import order
 from bayesgate.training.corpus import Corpus, Positions
-from bayesgate.training.metrics import Floats
+from bayesgate.training.metrics import Floats, Scores
+from bayesgate.training.thresholds import ThresholdRule
 
 MOST_GOOD_SCORES: Final = 3_000
 _SCORED_SHARE: Final = 0.25
@@ -30,6 +32,44 @@ class HeldOut(NamedTuple):
 
     log_odds: Floats  # of the received messages among them
     good_scores: list[float]  # of that model
+
+
+def train_corpus(
+    corpus: Corpus, settings: ModelSettings, rule: ThresholdRule
+) -> tuple[Model, dict[str, Any]]:
+    """The model and its provenance, whose `evaluation` is None if too little was received to hold any out."""
+    corpus.require_both_classes()
+    corpus.progress.begin("Learning", len(corpus.is_spam))
+    older, newer = order.split_by_time(corpus, order.HELD_OUT_SHARE)
+    tested, figures = corpus.received(newer), None
+    if all(corpus.classes(tested).values()):
+        fitted, held_out = fit_and_hold_out(corpus, older, newer, settings)
+        scores = Scores(corpus.is_spam[tested], held_out.log_odds)
+        threshold = rule.given(held_out.good_scores)
+        figures = described_split(corpus, settings, older) | scores.figures(threshold.probability)
+        figures["threshold_rests_on"] = threshold.rests_on
+    else:
+        fitted = fit(corpus, order.interleaved(corpus), settings)
+    return fitted.model, {
+        "trained": corpus.classes(),
+        "sent": int(corpus.is_sent.sum()),
+        "sources": corpus.inputs.names,
+        "input": corpus.summary(),
+        "date_range": corpus.date_range(),
+        "evaluation": figures,
+        "good_scores": fitted.good_scores,
+        "learned": trained_mail.recorded(corpus.digests),
+    }
+
+
+def described_split(corpus: Corpus, settings: ModelSettings, learned: Positions) -> dict[str, Any]:
+    """How a report describes a split by time."""
+    return {
+        "method": "time",
+        "ordered_by": "index" if corpus.inputs.in_arrival_order else "date",
+        "scheme": settings.scheme,
+        "trained": corpus.classes(learned),
+    }
 
 
 def fit(corpus: Corpus, positions: Positions, settings: ModelSettings) -> Fitted:
