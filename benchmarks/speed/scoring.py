@@ -32,8 +32,13 @@ def beside_rspamd(corpus: Corpus, rounds: int) -> Cells:
         }
         for load in loads.values():
             load(seconds=1)  # to warm up
+        closed = deliveries(mail, "Connection: close")
+        one_each = {
+            "rspamd": partial(connection_each, rspamd, closed, b"score"),
+            "bayesgate": partial(connection_each, running.port, closed, b"CONTENT_"),
+        }
         before = running.call("GET", "/readyz")["revision"]
-        runs = in_turns(loads, rounds)
+        runs, apart = in_turns(loads, rounds), in_turns(one_each, rounds)
         check_all_was_scored(running)
         learned = running.call("GET", "/readyz")["revision"] - before
         dropped = counted(running, "deliveries_dropped")
@@ -41,6 +46,10 @@ def beside_rspamd(corpus: Corpus, rounds: int) -> Cells:
     yield "rspamd, messages a second", f"{theirs.rate:,.0f}"
     for name, run in runs.items():
         yield f"{name} (times rspamd)", f"{run.rate:,.0f} ({run.times(theirs):.1f})"
+    yield (
+        "Deliveries, each on a new connection (times rspamd)",
+        f"{apart['bayesgate'].rate:,.0f} ({apart['bayesgate'].times(apart['rspamd']):.1f})",
+    )
     ratios = runs["Deliveries"].ratios_to(theirs)
     yield "Deliveries in the worst and the best round", f"{min(ratios):.1f}, {max(ratios):.1f}"
     yield (

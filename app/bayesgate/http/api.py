@@ -31,6 +31,8 @@ def create_api(
         redoc_url=None,
         redirect_slashes=False,  # behind a proxy that adds TLS, such a redirect may lead to http://
         responses=REFUSALS,
+        # It would export the messages of exceptions, which may quote mail, and it slows every request.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         lifespan=lifespan,
     )
     api.state.service = service

@@ -36,15 +36,11 @@ _REFUSAL: Final = (
 
 
 class _Transport:
-    """The socket as uvicorn gets it: the connection decides how it is closed."""
+    """The socket as uvicorn gets it: the connection decides when it is written to, and how it is closed."""
 
     def __init__(self, transport: asyncio.Transport, connection: "Connection") -> None:
-        self._transport, self.write, self.get_extra_info = (
-            transport,
-            transport.write,
-            transport.get_extra_info,
-        )
-        self.close, self.is_closing = connection.close, connection.is_closing
+        self._transport, self.get_extra_info = transport, transport.get_extra_info
+        self.write, self.close, self.is_closing = connection.write, connection.close, connection.is_closing
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
@@ -52,11 +48,6 @@ class _Transport:
 
 class Connection(asyncio.Protocol):
     """While open it is in `connections`, where the one that has waited longest comes first."""
-
-    is_answering = False  # the application has a request of it
-    since = 0.0  # when its request, or the wait for one, began
-    _has_request = _is_chunked = _in_trailers = _is_congested = _is_paused = _input_ended = False
-    _body_left = _searched = _head_size = _held = 0
 
     def __init__(
         self,
@@ -71,7 +62,13 @@ class Connection(asyncio.Protocol):
             app_state=app_state | {"connection": self}, **arguments
         )
         self._capacity, self._connections, self._make_room = capacity, connections, make_room
+        self.is_answering = False  # the application has a request of it
+        self.since = monotonic()  # when its request, or the wait for one, began
+        self._has_request = self._is_chunked = self._in_trailers = False
+        self._is_congested = self._is_paused = self._input_ended = False
+        self._body_left = self._searched = self._head_size = self._held = 0
         self._waiting = bytearray()
+        self._unsent: list[bytes] = []
 
     @property
     def waits_for_client(self) -> bool:
@@ -89,19 +86,26 @@ class Connection(asyncio.Protocol):
         if self._waiting or self._held or self._input_ended:
             self._pass_on()
 
+    def write(self, data: bytes) -> None:
+        """uvicorn writes a reply's head and body apart, which would take two packets."""
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._send)
+        self._unsent.append(data)
+
     def is_closing(self) -> bool:
         return self._http is None
 
     def close(self) -> None:
         if not self._http:
             return
+        http, self._http = self._http, None
+        self._send()
         if (self._expects_body or self._waiting) and not (self._input_ended or self._transport.is_closing()):
             # Closing with input still to come would reset the connection, and could lose the reply.
             self._transport.write_eof()
             self._transport.resume_reading()
         else:
             self._transport.close()
-        http, self._http = self._http, None
         self._waiting.clear()
         self._capacity.release(self._held)
         http.connection_lost(None)
@@ -115,7 +119,7 @@ class Connection(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
         self._http.connection_made(cast(asyncio.Transport, _Transport(self._transport, self)))
         if self._make_room():
-            self._connections[self], self.since = None, monotonic()
+            self._connections[self] = None
         else:
             self._refuse(self._capacity.refusal())
 
@@ -146,6 +150,11 @@ class Connection(asyncio.Protocol):
             self._http.resume_writing()
             self._pass_on()
 
+    def _send(self) -> None:
+        data, self._unsent = b"".join(self._unsent), []
+        if data and not self._transport.is_closing():
+            self._transport.write(data)
+
     def _pass_on(self) -> None:
         if self._is_paused and self._http:
             self._is_paused = False
@@ -173,7 +182,10 @@ class Connection(asyncio.Protocol):
         if other := _NO_REQUEST.match(self._waiting):  # uvicorn skips line ends, and refuses the rest
             return self._take(other.end())
         head = self._take_through(_BLANK_LINE)
-        return head and self._begin(head)
+        if head := head and self._begin(head):
+            self._body_left -= len(body := self._take(self._body_left))
+            return head + body
+        return None
 
     def _begin(self, head: bytes) -> bytes:
         if len(head) > _SHORT_HEAD_BYTES:
@@ -231,5 +243,5 @@ class Connection(asyncio.Protocol):
     def _refuse(self, refusal: BayesgateError) -> None:
         if not (self.is_answering or self._is_congested):  # or it would break into another reply
             body, status = orjson.dumps(error_body(refusal)), HTTPStatus(refusal.status)
-            self._transport.write(_REFUSAL % (status, status.phrase.encode(), len(body), body))
+            self.write(_REFUSAL % (status, status.phrase.encode(), len(body), body))
         self.close()

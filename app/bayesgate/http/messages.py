@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import cache, partial
 from time import perf_counter
 from typing import Any, Final, Literal, NotRequired, TypeVar
 
@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
 from bayesgate.http.guards import TOKENLESS_NOTICE, actor_of
 from bayesgate.http.options import json_object, merged
-from bayesgate.http.routing import JSON, Error, MailRequest, MailRoute, error_body, json_response
+from bayesgate.http.routing import JSON, Error, MailRequest, MailRoute, error_body, give_way, json_response
 from bayesgate.http.schemas import (
     SPAM_EXAMPLE,
     BatchRequest,
@@ -78,6 +78,7 @@ async def score_a_message(request: MailRequest) -> Response:
     if options.explain is not None:
         request.require(Role.FEEDBACK)
     reading, envelope = await _reading(service, message, service.read), options.envelope(role is not None)
+    await give_way()
     verdict = await service.score(reading, "http", envelope, options.threshold, options.explain)
     service.observe(perf_counter() - began)
     return json_response(_with_notice(verdict, envelope))
@@ -148,7 +149,12 @@ def _sent(
         raise InvalidInputError(
             'the body is an encoded form: send {"text": ...} as JSON, or the text as text/plain'
         )
-    return body, parsed(in_query, request.query)
+    return body, parsed(in_query, request.query) if request.query else _no_options(in_query)
+
+
+@cache
+def _no_options(schema: type[Fields]) -> Any:
+    return parsed(schema, {})
 
 
 def _is_json_object(body: bytes) -> bool:

@@ -16,6 +16,9 @@ from bayesgate.runtime.service import Service
 
 # A request whose body is still to come after this long gives way to a new connection.
 _SPARE_AFTER_SECONDS: Final = 2
+# libuv accepts one connection a descriptor in each turn of the loop. With one descriptor, requests that
+# each have a connection of their own would never arrive together, and would cost a third more.
+_ACCEPTS_A_TURN: Final = 8
 
 
 class HttpDoor(uvicorn.Server):
@@ -50,7 +53,8 @@ class HttpDoor(uvicorn.Server):
 
     async def start(self, sockets: list[socket.socket]) -> None:
         """Serve on sockets that are already bound."""
-        self._serving = asyncio.create_task(self.serve(sockets))
+        copies = [bound.dup() for bound in sockets for _ in range(_ACCEPTS_A_TURN - 1)]
+        self._serving = asyncio.create_task(self.serve(sockets + copies))
         while not (self.started or self._serving.done()):
             await asyncio.sleep(0)
         if not self.started:
