@@ -10,7 +10,7 @@ OLDEST_TESTS := service/test_scoring_api service/test_create_app service/test_re
 	mail/test_twins mail/test_charsets mail/test_origin model/test_tokens store/test_backups \
 	sources/test_stored_mail gateway/test_rspamd_door
 
-.PHONY: run test test-slow test-all test-oldest compile lint
+.PHONY: run test test-slow test-all test-image test-oldest compile lint
 
 run: .venv/installed
 	exec $(BIN)/bayesgate serve $(ARGS)
@@ -24,6 +24,10 @@ test-slow: compile
 
 test-all: compile
 	$(PYTEST) $(ARGS)
+
+# Builds and runs the Dockerfile, and checks the Compose file. As root, after .ci/install-programs.
+test-image: .venv/installed-for-tests
+	$(BIN)/pytest tests/check_image.py $(ARGS)
 
 # Part of the quick suite, with each library at the lower bound that pyproject.toml gives it.
 test-oldest: .venv-oldest/installed
