@@ -27,6 +27,24 @@ def test_spam_and_ham_take_what_a_glob_gives(tmp_path):
     assert expanded["sources"][-1] == "and 11 more"
 
 
+def test_training_lists_the_folders_that_it_took(tmp_path):
+    taken = ("cur/1:2,S", ".&X1JoYw-/cur/1", ".Roskakori\x1b/cur/1", "Work.mbox/0A1/Data/Messages/1.eml")
+    left_out = (f"{name}/1" for name in ("已刪除項目", "垃圾電郵", ".Gel&APY-scht/cur", "垃圾箱", "广告邮件"))
+    put(tmp_path / "ann/Maildir", {name: message(number) for number, name in enumerate([*taken, *left_out])})
+    put(tmp_path / "bob/Maildir", {"cur/1": message(20)})
+    mbox = b"".join(
+        b"From a@b.example Thu Jan  1 00:00:00 2026\n%s\n" % message(number) for number in (30, 31)
+    )
+    put(tmp_path / "spam", {"Caught": mbox, "草稿夹/1": message(32)})
+    given = ("--ham", tmp_path / "ann", tmp_path / "bob", "--spam", tmp_path / "spam")
+    assert train(tmp_path / "store", *given)["folders"] == {
+        "spam": {"Caught": 2},
+        "ham": {"Maildir": 2, "归档": 1, "Roskakori\x1b": 1, "Work.mbox": 1},
+    }
+    printed = run_cli("train", *given, "--store", tmp_path / "store").stdout
+    assert "Folders read as ham: Maildir (2), Roskakori\\x1b (1), Work.mbox (1), 归档 (1).\n" in printed
+
+
 def test_training_learns_what_is_inside_a_wrapper_and_scoring_reads_the_wrapper(tmp_path):
     put(tmp_path, {"good": message(1)})
     copies = [CASES / f"{name}.eml" for name in ("filter-report-wrapper", "reported-as-attachment")]

@@ -45,7 +45,7 @@ def train(
     threshold = rule.given(provenance["good_scores"])
     with open_session(store, database_url, create=True) as session:
         added = catalog.add_trained(session.keeper, session.actor, trained, provenance)
-        result = added["provenance"] | added | {"activated": activate}
+        result = added["provenance"] | added | {"activated": activate, "folders": corpus.folders()}
         result |= {"threshold": threshold.probability, "threshold_rests_on": threshold.rests_on}
         if activate:
             result |= _activated(session, added["version"], keep_feedback, force)
@@ -66,6 +66,7 @@ def _summary(result: dict[str, Any], store: Path | None, keep_feedback: bool) ->
     version = result["version"]
     lines = [
         f"Trained on {wording.input_line(result['input'])}.",
+        *(wording.folders_line(label, counts) for label, counts in result["folders"].items() if counts),
         _held_out_line(result),
         f"Wrote {version} ({result['scheme']}, {result['tokens']:,} tokens).",
         wording.threshold_line(result),

@@ -66,11 +66,15 @@ _LETTERS_FIRST: Final = re.compile(r"\D")
 
 
 def _from_utf7(run: re.Match[str]) -> str:
-    """IMAP servers write names to disk in a UTF-7 of their own (RFC 3501)."""
     try:
         return b64decode(run[1] + "==", "+,").decode("utf-16-be")
     except ValueError:
         return run[0]
+
+
+def decoded(name: str) -> str:
+    """IMAP servers write names to disk in a UTF-7 of their own (RFC 3501)."""
+    return re.sub(r"&([A-Za-z0-9+,]+)-", _from_utf7, name)
 
 
 # People delete spam as well as good mail, so Trash is not known to be ham.
@@ -84,7 +88,7 @@ MISFITS: Final = {
 @lru_cache(maxsize=1024)
 def role_of(name: str) -> Role | None:
     """The role of the folder or label that has just this name, in any letter case."""
-    return _ROLES.get(_folded(re.sub(r"&([A-Za-z0-9+,]+)-", _from_utf7, name)))
+    return _ROLES.get(_folded(decoded(name)))
 
 
 def roles_in(name: str) -> set[Role | None]:

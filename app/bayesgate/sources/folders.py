@@ -7,13 +7,14 @@ so are folders whose name says that the label does not fit them, such as Junk un
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from operator import attrgetter
 from typing import Final
 
 from bayesgate.sources import flags
 from bayesgate.sources.compression import without_suffix
 from bayesgate.sources.files import STANDARD_INPUT, cause_of, messages_in
-from bayesgate.sources.folder_names import MISFITS, Role, roles_in
+from bayesgate.sources.folder_names import MISFITS, Role, decoded, roles_in
 from bayesgate.sources.items import Item, LeftOut, MailFile, Unreadable
 
 # A larger file may be an mbox of thousands, so it is split here and its messages are shared out.
@@ -35,6 +36,20 @@ _MAILDIR_PARTS: Final = ("cur", "new")
 
 def mail_under(path: str, is_spam: bool | None, elsewhere: Collection[str] = ()) -> Iterator[Item]:
     return Walk(is_spam, elsewhere).given(path)
+
+
+def folder_of(message_name: str) -> str:
+    """The name of the folder or the mbox that holds a message, as a mail program shows it."""
+    mbox, _, number = message_name.rpartition(":")
+    return _shown_name(mbox if mbox and number.isdigit() else message_name[: message_name.rfind(os.sep) + 1])
+
+
+@lru_cache(maxsize=64)
+def _shown_name(path: str) -> str:
+    names = os.path.abspath(path).split(os.sep)
+    # Apple Mail keeps messages some levels below the folder that has the name.
+    bundles = [name for name in names if name.endswith(".mbox")]
+    return decoded((bundles or names[: -1 if names[-1] in _MAILDIR_PARTS else None])[-1]).removeprefix(".")
 
 
 class Walk:

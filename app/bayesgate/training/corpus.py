@@ -27,12 +27,14 @@ from bayesgate import mail
 from bayesgate.errors import InvalidInputError, UnavailableError
 from bayesgate.mail.reported import originals_of, without_tags
 from bayesgate.sources.batches import in_parallel
+from bayesgate.sources.folders import folder_of
 from bayesgate.sources.inputs import Inputs
 from bayesgate.sources.items import LeftOut, Message, RawMessage, Skipped, TextMessage, Unreadable
 from bayesgate.tokens import Tokenizer, Tokens
 from bayesgate.training.progress import Progress
 
 Positions = NDArray[np.intp]
+_Folder = tuple[bool | None, str]  # its label and its name
 
 # The identity in two halves, the time of receipt or NaN, the record's size and checksum, the label,
 # and the route.
@@ -70,6 +72,7 @@ class Corpus:
         self.progress = progress
         self._spool = spool
         self._skipped = Counter[type]()
+        self._folders = Counter[_Folder]()
         entries, self._starts = self._fill(jobs, authserv_id)
         self._sizes = entries["size"]
         kept, disputed = _distinct(entries, inputs.in_arrival_order)
@@ -114,6 +117,14 @@ class Corpus:
             "undated": int(np.isnan(self.times).sum()),
         }
 
+    def folders(self) -> dict[str, dict[str, int]]:
+        """For each label, how many messages were read from the folders of each name, most first."""
+        counts = sorted(self._folders.items(), key=lambda each: (-each[1], each[0]))
+        return {
+            label: {name: count for (is_spam, name), count in counts if is_spam == (label == "spam")}
+            for label in ("spam", "ham")
+        }
+
     def date_range(self) -> list[str] | None:
         dated = self.times[~np.isnan(self.times)]
         if not len(dated):
@@ -143,6 +154,7 @@ class Corpus:
             else:
                 entries += outcome[0]
                 starts.extend(outcome[1])
+                self._folders.update(outcome[2])
                 self.progress.advance(len(outcome[1]))
         return np.frombuffer(entries, _ENTRY_TYPE), np.array(starts)
 
@@ -186,8 +198,10 @@ def _append(spool: int, records: bytes) -> int:
     return start
 
 
-def _spooled(spool: int, authserv_id: str, messages: list[Message]) -> tuple[bytes, list[int]]:
-    """Their entries, and where each one's record starts in the spool."""
+def _spooled(
+    spool: int, authserv_id: str, messages: list[Message]
+) -> tuple[bytes, list[int], Counter[_Folder]]:
+    """Their entries, where each one's record starts in the spool, and the folders that they came from."""
     found = [(message, *each) for message in messages for each in readings_of(message, authserv_id)]
     times = [_time_of(raw) for _, _, raw in found]
     identities = [mail.identity(reading) for _, reading, _ in found]
@@ -198,7 +212,10 @@ def _spooled(spool: int, authserv_id: str, messages: list[Message]) -> tuple[byt
         facts = (time, len(record), zlib.crc32(packed), message.is_spam, _route_of(message, reading))
         entries.append(_ENTRY.pack(identity, *facts))
     start = _append(spool, b"".join(records))
-    return b"".join(entries), list(accumulate(map(len, records), initial=start))[:-1]
+    folders = Counter(
+        (each.is_spam, folder_of(each.name)) for each in messages if isinstance(each, RawMessage)
+    )
+    return b"".join(entries), list(accumulate(map(len, records), initial=start))[:-1], folders
 
 
 def _time_of(raw: bytes | None) -> float:

@@ -8,6 +8,7 @@ Report = dict[str, Any]
 
 MISTAKES: Final = {"false_positives": "Good mail flagged", "false_negatives": "Spam missed"}
 _LONGEST_NAME: Final = 90
+_MOST_FOLDERS: Final = 50
 _SET_ASIDE: Final = {
     "repeats": "repeats dropped",
     "both_labels": "left out for having both labels",
@@ -36,6 +37,14 @@ def input_line(counts: dict[str, int]) -> str:
     set_aside = [f"{counts[key]:,} {words}" for key, words in _SET_ASIDE.items() if counts[key]]
     sent = f", of which {counts['sent']:,} were sent, not received" if counts["sent"] else ""
     return "; ".join([classes(counts) + sent, *set_aside])
+
+
+def folders_line(label: str, counts: dict[str, int]) -> str:
+    """No list of names knows every Trash folder, so the operator has to see what was taken."""
+    named = [f"{name} ({count:,})" for name, count in counts.items()]
+    if len(named) > _MOST_FOLDERS:
+        named[_MOST_FOLDERS:] = [f"and {len(named) - _MOST_FOLDERS:,} more, which --json lists"]
+    return printable(f"Folders read as {label}: {', '.join(named)}.")
 
 
 def method_line(report: Report) -> str:
