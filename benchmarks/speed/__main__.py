@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from benchmarks.speed import bulk, changes, growth, limits, milter, scoring, shell
+from benchmarks.speed import bulk, changes, first_start, growth, limits, milter, scoring, shell
 from benchmarks.speed.sizes import OPTIONS, SIZES
 from benchmarks.studies import main
 
@@ -14,6 +14,7 @@ _STUDIES: Final = {
     "forms": scoring.forms,
     "doors": scoring.doors,
     "shell": shell.beside_the_release,
+    "first-start": first_start.beside_the_release,
     "train": bulk.train,
     "bulk-score": bulk.score,
     "commands": bulk.commands,
