@@ -8,12 +8,13 @@ import re
 from typing import Any, Final
 
 import psycopg
+from psycopg.abc import Buffer
+from psycopg.adapt import Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, create_engine, event, inspect
 
 from bayesgate.errors import InvalidInputError, UnavailableError
 from bayesgate.store import schema
-from bayesgate.store.databases import postgres_text
 from bayesgate.store.databases.database import Database
 from bayesgate.store.databases.postgres_watchdog import Watchdog, WatchedConnection
 
@@ -29,6 +30,8 @@ _BAD_URL: Final = (
     "the database URL is not postgresql://user:password@host:port/name. "
     "In a password, write % as %25, / as %2F, @ as %40 and a space as %20"
 )
+_SUB: Final = "\x1a"
+_ESCAPED: Final = re.compile(f"{_SUB}([0-9a-f]{{1,6}});")
 
 # Its warnings repeat errors that are raised anyway, and would put plain text among the JSON of the log.
 logging.getLogger("psycopg").addHandler(logging.NullHandler())
@@ -62,12 +65,13 @@ class PostgresDatabase(Database):
 
     def _open(self, _dialect: Any, _record: Any, _arguments: Any, given: dict[str, Any]) -> WatchedConnection:
         connection = self._watchdog.connect(**given)
-        if encoding := postgres_text.narrow_encoding(connection):
+        encoding = connection.info.parameter_status("server_encoding")
+        if encoding not in ("UTF8", "SQL_ASCII"):  # which keeps the bytes of UTF-8 as they come
             if self._parameters["client_encoding"] != encoding:
                 connection.close()
                 self._parameters["client_encoding"] = encoding
                 connection = self._watchdog.connect(**given)
-            postgres_text.escape_what_does_not_fit(connection)
+            _escape_what_does_not_fit(connection)
         return connection
 
     def _failure(self, error: Exception) -> UnavailableError:
@@ -75,6 +79,30 @@ class PostgresDatabase(Database):
         if isinstance(error, psycopg.OperationalError | psycopg.InternalError):
             self._engine.dispose()
         return super()._failure(error)
+
+
+def _escape_what_does_not_fit(connection: WatchedConnection) -> None:
+    """Keep any text in a database whose encoding, such as LATIN1, lacks most characters.
+
+    Such a character is stored as SUB, its code point in hexadecimal, and a semicolon.
+    """
+    codec = connection.info.encoding
+
+    def stored(character: str) -> bytes:
+        fitting = character not in (_SUB, "\0") and character.encode(codec, errors="ignore")
+        return fitting or f"{_SUB}{ord(character):x};".encode()
+
+    class Escaping(Dumper):
+        def dump(self, text: str) -> bytes:
+            return text.encode() if text.isascii() and text.isprintable() else b"".join(map(stored, text))
+
+    class Unescaping(Loader):
+        def load(self, data: Buffer) -> str:
+            return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), str(data, codec))
+
+    connection.adapters.register_dumper(str, Escaping)
+    for name in ("text", "varchar"):
+        connection.adapters.register_loader(name, Unescaping)
 
 
 def _parameters_of(url: str) -> dict[str, Any]:
