@@ -11,9 +11,8 @@ import typer
 
 from bayesgate import operations as op
 from bayesgate.cli.feedback_add import add
-from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption
 from bayesgate.cli.printing import as_text, show, show_deliveries
-from bayesgate.cli.session import Session, open_session
+from bayesgate.cli.session import DatabaseOption, JsonOption, Session, StoreOption, open_session
 from bayesgate.errors import ConflictError, InvalidInputError
 from bayesgate.operations import REQUIRED, Answer, Argument, Operation
 

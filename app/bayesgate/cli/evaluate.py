@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bayesgate.cli.inputs import JobsOption, MailOptions, ModelOptions, ThresholdOption, with_option_groups
-from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption, settings_from
-from bayesgate.cli.site_threshold import threshold_rule
+from bayesgate.cli.session import DatabaseOption, JsonOption, StoreOption, settings_from, threshold_rule
 from bayesgate.errors import InvalidInputError
 from bayesgate.training import wording
 

@@ -12,9 +12,8 @@ from typing import Annotated, Any
 import typer
 
 from bayesgate.cli.inputs import paths_of
-from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption
 from bayesgate.cli.printing import show
-from bayesgate.cli.session import Session, open_session
+from bayesgate.cli.session import DatabaseOption, JsonOption, Session, StoreOption, open_session
 from bayesgate.errors import InvalidInputError
 from bayesgate.labels import LABELS, Label, label_of
 from bayesgate.operations import ReportMail

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Final, cast
 import typer
 
 from bayesgate.cli.inputs import JobsOption, ThresholdOption
-from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption
-from bayesgate.cli.session import Session, open_session
+from bayesgate.cli.session import DatabaseOption, JsonOption, Session, StoreOption, open_session
 from bayesgate.errors import InvalidInputError, NotFoundError
 from bayesgate.operations import ScoreMail
 from bayesgate.sources.batches import in_parallel, opened_batches

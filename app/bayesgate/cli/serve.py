@@ -5,7 +5,7 @@ from typing import Annotated, Final
 
 import typer
 
-from bayesgate.cli.options import DatabaseOption, StoreOption, settings_from
+from bayesgate.cli.session import DatabaseOption, StoreOption, settings_from
 from bayesgate.errors import ConflictError, InvalidInputError
 
 _PACKAGE: Final = Path(__file__).parents[1]

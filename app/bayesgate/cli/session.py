@@ -9,16 +9,40 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any
 
-from bayesgate.cli.options import settings_from
-from bayesgate.operations import Answer, Operation
+import typer
+
+from bayesgate.errors import NotFoundError
+from bayesgate.operations import Answer, Operation, ShowPolicy
 from bayesgate.paths import default_store
 from bayesgate.runtime.control_client import running_service
 
 if TYPE_CHECKING:
     from bayesgate.ledger.keeper import Keeper
     from bayesgate.settings import Settings
+    from bayesgate.training.thresholds import ThresholdRule
+
+StoreOption = Annotated[
+    Path | None, typer.Option("--store", metavar="DIR", help="The store's folder.", show_default=False)
+]
+DatabaseOption = Annotated[
+    str | None,
+    typer.Option(
+        "--database-url",
+        metavar="URL",
+        help="postgresql://... in place of the embedded database.",
+        show_default=False,
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def settings_from(**given: Any) -> "Settings":
+    """Imported late: a command that the running service answers needs no settings of its own."""
+    from bayesgate import settings
+
+    return settings.settings_from(**given)
 
 
 class Session:
@@ -55,6 +79,23 @@ class Session:
 def open_session(store: Path | None, database_url: str | None, *, create: bool = False) -> Iterator[Session]:
     with ExitStack() as opened:
         yield Session(store, database_url, create, opened)
+
+
+def threshold_rule(
+    store: Path | None, database_url: str | None, given: float | None = None
+) -> "ThresholdRule":
+    """By the store's policy, or by the settings where there is no store yet."""
+    from bayesgate.scoring.threshold import Threshold, set_by_operator
+    from bayesgate.training.thresholds import ThresholdRule
+
+    if given is not None:
+        return ThresholdRule(Threshold(given, "your --threshold"))
+    with open_session(store, database_url) as session:
+        try:
+            policy = session.call(ShowPolicy())
+        except NotFoundError:
+            policy = session.settings.model_dump()
+    return ThresholdRule(set_by_operator(policy["threshold"]), policy["false_positive_budget"])
 
 
 def _actor() -> str:

@@ -8,9 +8,15 @@ from typing import Annotated, Any
 import typer
 
 from bayesgate.cli.inputs import JobsOption, MailOptions, ModelOptions, with_option_groups
-from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption, settings_from
-from bayesgate.cli.session import Session, open_session
-from bayesgate.cli.site_threshold import threshold_rule
+from bayesgate.cli.session import (
+    DatabaseOption,
+    JsonOption,
+    Session,
+    StoreOption,
+    open_session,
+    settings_from,
+    threshold_rule,
+)
 from bayesgate.errors import ConflictError
 from bayesgate.operations import Activate
 from bayesgate.training import wording

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from bayesgate.cli.options import DatabaseOption, JsonOption, StoreOption, settings_from
 from bayesgate.cli.printing import as_text, show
+from bayesgate.cli.session import DatabaseOption, JsonOption, StoreOption, settings_from
 from bayesgate.errors import InvalidInputError
 
 

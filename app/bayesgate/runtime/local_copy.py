@@ -3,10 +3,10 @@
 import pickle
 import time
 from base64 import b64decode, b64encode
+from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Final
-
-from pydantic import TypeAdapter, ValidationError
 
 from bayesgate.errors import BadTableError, UnavailableError
 from bayesgate.ledger.change import LedgerPosition
@@ -19,7 +19,7 @@ from bayesgate.tracked_dict import TrackedDict
 
 # Writing takes at most this share of the time: a small table is saved at once, a huge one every half minute.
 _SHARE_OF_TIME: Final = 0.02
-_SCORING: Final = TypeAdapter(ScoringState)
+_RELEASE: Final = version("bayesgate")
 
 
 class LocalCopy:
@@ -36,32 +36,28 @@ class LocalCopy:
             live, position = keeper.current()
             if position == self._saved:
                 return
-            model, scoring = live.model.copy(), keeper.scoring(live, position)
-            provenance, reported = live.provenance, list(live.reported)
-            lookups = pickle.dumps([each.entries for each in keeper.lookups(live)])
+            model, provenance, reported = live.model.copy(), live.provenance, live.reported[::-1]
+            posted = pickle.dumps(
+                (keeper.scoring(live, position), [each.entries for each in keeper.lookups(live)])
+            )
         stored = {
-            "scoring": _SCORING.dump_python(scoring, mode="json"),
-            "lookups": b64encode(lookups).decode(),
+            "release": _RELEASE,  # no other can read what is pickled
+            "posted": b64encode(posted).decode(),
             "reported": reported,  # so that it can be imported as a table if the database is lost
         }
         files.write_whole(self._path, dump_table(model, provenance, stored))
-        self._saved, self._next_at = (
-            position,
-            time.monotonic() + (time.thread_time() - began) / _SHARE_OF_TIME,
-        )
+        self._saved = position
+        self._next_at = time.monotonic() + (time.thread_time() - began) / _SHARE_OF_TIME
 
     def load(self, away: UnavailableError) -> tuple[Model, ScoringState, list[TrackedDict], float]:
         """Also gives when it was saved."""
         if not self._path.exists():
             raise UnavailableError(f"{away}; and this node has no local copy to start from") from away
-        try:
-            with files.disk_errors(), self._path.open("rb") as file:
-                table = load_table(file, self._path.name)
-            stored = table.state or {}
-            scoring = _SCORING.validate_python(stored.get("scoring"))
-        except (BadTableError, ValidationError):
-            raise UnavailableError(
-                f"{away}; and this node's local copy is damaged or from another release"
-            ) from away
-        lookups = [TrackedDict(entries) for entries in pickle.loads(b64decode(stored["lookups"]))]
-        return table.model, scoring, lookups, self._path.stat().st_mtime
+        with suppress(BadTableError), files.disk_errors(), self._path.open("rb") as file:
+            table = load_table(file, self._path.name)
+            if table.state and table.state.get("release") == _RELEASE:
+                scoring, lookups = pickle.loads(b64decode(table.state["posted"]))
+                return table.model, scoring, list(map(TrackedDict, lookups)), self._path.stat().st_mtime
+        raise UnavailableError(
+            f"{away}; and this node's local copy is damaged or from another release"
+        ) from away

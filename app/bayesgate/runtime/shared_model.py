@@ -1,8 +1,8 @@
 """The live model in shared memory: the keeper posts it, and every worker scores from the same copy.
 
 Workers hold a shared file lock while they look, and the keeper an exclusive one while it writes, so
-nobody sees half a change. The supervisor replaces a worker that freezes with the lock, and workers
-refuse to score, which lets mail through, while a frozen keeper has it.
+nobody sees half a change. The kernel drops the lock of a process that dies. The supervisor replaces a worker
+that freezes with it, and while a frozen keeper has it, workers refuse to score, which lets mail through.
 """
 
 import fcntl
@@ -10,15 +10,16 @@ import mmap
 import os
 import pickle
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Final, NamedTuple
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.errors import UnavailableError
+from bayesgate.jit import compiled
 from bayesgate.model import Model, ModelSettings, Scorer
-from bayesgate.runtime.model_lock import TRY_SHARED, Bytes, copy_under_lock, lock_shared
 from bayesgate.runtime.shared_files import SharedFiles
 from bayesgate.runtime.shared_lookups import LogEnd, LookupsReader, LookupsWriter
 from bayesgate.scoring.classifier import Classifier
@@ -26,11 +27,18 @@ from bayesgate.scoring.state import ScoringState
 from bayesgate.tokens import Tokenizer
 from bayesgate.tracked_dict import TrackedDict
 
+Bytes = NDArray[np.uint8]
+
 _NOTICE_BYTES: Final = 4096  # a serial number, then the pickled layout, scoring and summary
 _ALIGNMENT: Final = 64
 _NO_ROWS: Final = np.empty(0, np.int32)
 _FIRST_ROW: Final = np.zeros(1, np.int32)
 _LOCK_WAIT_SECONDS: Final = 2  # the keeper has the lock for well under a millisecond
+_TRY_SHARED: Final = fcntl.LOCK_SH | fcntl.LOCK_NB
+
+_flock: Final[Callable[[int, int], int]] = numba.types.ExternalFunction(
+    "flock", numba.int32(numba.int32, numba.int32)
+)
 
 
 class _Layout(NamedTuple):
@@ -54,6 +62,22 @@ class _Mirror(NamedTuple):
 
 def _as_rows(array: NDArray[Any]) -> Bytes:
     return array.reshape(-1).view(np.uint8).reshape(len(array), array.strides[0])
+
+
+@compiled
+def _copy_under_lock(
+    lock: int, sources: tuple[Bytes, ...], targets: tuple[Bytes, ...], rows: tuple[NDArray[np.int32], ...]
+) -> None:
+    """Bounds are not checked: the caller sees to it that each target has room. Row -1 is none."""
+    # Compiled, so that the lock is never held by a thread that waits for the interpreter.
+    while _flock(lock, fcntl.LOCK_EX):
+        pass
+    for i in range(len(rows)):
+        source, target = sources[i], targets[i]
+        for row in rows[i]:
+            for column in range(source.shape[1] if row >= 0 else 0):
+                target[np.uint64(row), np.uint64(column)] = source[np.uint64(row), np.uint64(column)]
+    _flock(lock, fcntl.LOCK_UN)
 
 
 class _SharedModel:
@@ -92,7 +116,7 @@ class SharedModelWriter(_SharedModel):
             raise ValueError(f"the notice of a change takes {len(notice)} bytes, and has {_NOTICE_BYTES}")
         sources = *mirror.sources, np.ndarray((1, len(notice)), np.uint8, bytearray(notice))
         self._waiting_since = time.monotonic()
-        copy_under_lock(self._lock, sources, mirror.targets, (*changed, _FIRST_ROW))
+        _copy_under_lock(self._lock, sources, mirror.targets, (*changed, _FIRST_ROW))
         self._waiting_since = None
         self._mirror, self._lookups_end = mirror, lookups_end
         if mirror.number != self._posted_layout:
@@ -152,10 +176,7 @@ class SharedModelReader(_SharedModel):
         self.latest()
 
     def __enter__(self) -> Classifier:
-        try:
-            fcntl.flock(self._lock, TRY_SHARED)
-        except BlockingIOError:
-            self._wait_for_lock()
+        self._take_lock()
         if self._posted[0] != self._seen:
             try:
                 self._refresh()
@@ -174,10 +195,17 @@ class SharedModelReader(_SharedModel):
         with self as classifier:
             return classifier
 
-    def _wait_for_lock(self) -> None:
-        if not lock_shared(self._lock, self._patience):
-            self._patience = 0  # until the keeper has moved on, nobody else waits
-            raise UnavailableError("the keeper is frozen in the middle of a change: restart the service")
+    def _take_lock(self) -> None:
+        deadline = 0.0
+        while True:
+            try:
+                return fcntl.flock(self._lock, _TRY_SHARED)
+            except BlockingIOError:
+                deadline = deadline or time.monotonic() + self._patience
+            if time.monotonic() >= deadline:
+                self._patience = 0  # until the keeper has moved on, nobody else waits
+                raise UnavailableError("the keeper is frozen in the middle of a change: restart the service")
+            time.sleep(0.00005)
 
     def _refresh(self) -> None:
         pickled_layout, scoring, revision, summary, *lookups_end = pickle.loads(self._notice[8:])

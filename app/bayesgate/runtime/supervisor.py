@@ -11,11 +11,10 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import chain
-from typing import TYPE_CHECKING, Final, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from bayesgate.errors import UnavailableError
 from bayesgate.log import log
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
     from bayesgate.runtime.node import Node
     from bayesgate.runtime.polling import PolledWorker
 
-Result = TypeVar("Result")
 
 GRACE_SECONDS: Final = 30
 _WATCH_SECONDS: Final = 0.05
@@ -126,8 +124,10 @@ def serve(settings: Settings) -> None:
         signal.signal(stop_signal, lambda *_: stopping.set())
     log("starting", store=settings.store.absolute(), note="a first start compiles for a minute or two")
     workers = [WorkerProcess(config) for _ in range(settings.workers)]
+    # This thread stays free for signals, however long the database keeps the other waiting.
+    background = ThreadPoolExecutor(1)
     try:
-        starting = _in_background(lambda: _started_node(settings, files))
+        starting = background.submit(_started_node, settings, files)
         while not (wait([starting], _WATCH_SECONDS).done or stopping.is_set()):
             pass
         if starting.done():
@@ -137,7 +137,7 @@ def serve(settings: Settings) -> None:
         for worker in workers:
             worker.process.kill()
             worker.process.wait()
-    if not (starting.done() and wait([_in_background(starting.result().stop)], _KEEPER_STOP_SECONDS).done):
+    if not (starting.done() and wait([background.submit(starting.result().stop)], _KEEPER_STOP_SECONDS).done):
         log("stopped", note="without waiting for the keeper")
         os._exit(0)  # a normal exit would wait for its threads
     log("stopped")
@@ -154,20 +154,6 @@ def _started_node(settings: Settings, files: SharedFiles) -> "Node":
         node.stop()
         raise
     return node
-
-
-def _in_background(work: Callable[[], Result]) -> Future[Result]:
-    """The main thread stays free for signals, however long the database keeps `work` waiting."""
-    outcome: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return outcome
 
 
 def _watch(node: "Node", sockets: Sockets, workers: list[WorkerProcess], stopping: threading.Event) -> None:
