@@ -17,3 +17,26 @@ def folded_name(given: str) -> str:
         return name.lower()
     name = unicodedata.normalize("NFKC", name).casefold()[:MAX_NAME_LENGTH]
     return "".join(c if c.isprintable() else "\ufffd" for c in name if unicodedata.category(c) != "Cf")
+
+
+def names_of(address: str) -> tuple[str, ...]:
+    """A folded address without its +tag, and the bare login under which its owner may appear."""
+    login, at, domain = address.partition("@")
+    if "+" in login:
+        login = login.partition("+")[0] or login
+        address = f"{login}@{domain}"
+    return (address, login) if at else (login,)
+
+
+def domains_of(host: str) -> list[str]:
+    """The host, and each domain above it short of the top-level one."""
+    domains = [host]
+    while "." in (host := host.partition(".")[2]):
+        domains.append(host)
+    return domains
+
+
+def scopes_of(*addresses: str) -> list[str]:
+    """All that a rule or a search may name to mean one of these folded addresses, the narrowest first."""
+    scopes = [name for address in addresses for name in (address, *names_of(address))]
+    return scopes + [domain for address in addresses for domain in domains_of(address.rpartition("@")[2])]

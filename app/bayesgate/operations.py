@@ -302,7 +302,10 @@ class ListDeliveries(_Page):
     """Look mail up in the delivery log, newest first, each with its verdict and the reports on it."""
 
     recipient: Annotated[str | None, About("An address, a login or a domain.")] = None
-    sender: Annotated[str | None, About("An address or a domain, in From or in the envelope.")] = None
+    sender: Annotated[str | None, About("An address, a domain or a name, in From or the envelope.")] = None
+    user: Annotated[str | None, About("The login that sent it, for outgoing mail.")] = None
+    min_score: Annotated[float | None, About("The least spam probability.", ge=0, le=1)] = None
+    max_score: Annotated[float | None, About("The greatest spam probability.", ge=0, le=1)] = None
     subject: Annotated[str | None, About("Words that the subject holds, in any order.")] = None
     message_id: Annotated[str | None, About("With or without its brackets.")] = None
     queue_id: Annotated[str | None, About("As in the mail server's log.")] = None
@@ -317,6 +320,14 @@ class ShowDelivery(Operation):
     """One delivery, with the reports on it."""
 
     id: Id
+
+
+class ListCorrespondents(Operation):
+    """How many people each user has written to. Their addresses are kept only as hashes."""
+
+    user: Annotated[str | None, About("Only this login, address or domain.")] = None
+    address: Annotated[str | None, About("Only those who have written to this address.")] = None
+    limit: Limit = 100
 
 
 # Rules
@@ -341,11 +352,14 @@ class ShowDecidingRule(Operation):
     recipient: Recipient = None
 
 
-class AddRule(_Change):
+class AddRule(_Previewable):
     """Add a rule, in place of its opposite. With no recipient and no delivery, it is for everyone."""
 
     effect: Effect
-    sender: Annotated[str | None, About("An address or a domain.")] = None
+    sender: Annotated[
+        str | None,
+        About("An address or a domain in From; or list:ID, link:DOMAIN, envelope:ADDRESS or client:NETWORK."),
+    ] = None
     recipient: Recipient = None
     delivery: Annotated[
         int | None, About("The delivery that supplies a sender or recipient that is left out.", **_COLUMN)
@@ -360,6 +374,12 @@ class ImportRules(_Previewable):
     effect: Annotated[Effect | None, About("For the lines that name none.")] = None
     recipient: Recipient = None
     note: Note = None
+
+
+class UndoRules(_Change):
+    """Delete the rules that one import added, and bring back those that it replaced."""
+
+    revision: Annotated[int, About("The import's `undo`, or its revision in the history.", **_COLUMN)]
 
 
 class DeleteRules(_Change):

@@ -9,7 +9,8 @@ def shared_site(tmp_path_factory):
     home = tmp_path_factory.mktemp("site")
     sockets = ("--spamd-socket", home / "spamd.sock", "--milter-socket", home / "milter.sock")
     arguments = ("--no-starter", "--allow-tell", *sockets)
-    with Site(home / "store", *arguments, enforce_after=5, max_message_bytes=LIMIT) as running:
+    settings = {"enforce_after": 5, "max_message_bytes": LIMIT, "authserv_id": "checker.example"}
+    with Site(home / "store", *arguments, **settings) as running:
         yield running.teach()
 
 

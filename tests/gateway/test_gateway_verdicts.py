@@ -136,7 +136,8 @@ def test_outgoing_mail_is_not_marked_and_lets_the_answer_in(site):
     assert checked["milter"] == {"add_headers": {}, "remove_headers": {}}
     site.milter(HAM, recipients=("offers@prizes.example",), sender=recipient, user="writer")
     site.flush()
-    assert_every_door_gives(site, SPAM, "CORRESPONDENT", -5.0, recipient)
+    proven = spam("", "Authentication-Results: checker.example; dmarc=pass header.from=prizes.example")
+    assert_every_door_gives(site, proven, "CORRESPONDENT", -5.0, recipient)
 
 
 def test_the_starter_table_acts_through_no_door(tmp_path):

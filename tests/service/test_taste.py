@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from bayesgate.senders.envelope import Envelope
+from tests.senders.letters import write_to
 from tests.service.sample_mail import HAM_WORDS, deliver, letter, message, report, teach
 
 
@@ -20,9 +20,8 @@ def site(start_server):
 
 def issue(number, sender="digest@news.example"):
     words = " ".join(random.Random(number).choices(HAM_WORDS, k=12))
-    return letter(
-        sender, f"{words} weekly digest gardening issue{number}", "List-Unsubscribe: <mailto:u@x.example>"
-    )
+    headers = "List-Unsubscribe: <mailto:u@x.example>", "To: readers@news.example"
+    return letter(sender, f"{words} weekly digest gardening issue{number}", *headers)
 
 
 def invoice(number, *headers):
@@ -39,7 +38,8 @@ def test_one_users_junked_newsletters_are_junk_for_that_user_alone(site):
     following = issue(99, "digest1@news.example")
     own = deliver(site, following, "picky+news@Site.example")
     assert (own["action"], own["reason"], own["label"]) == ("flag", "own_report", "spam")
-    assert own["spam_probability"] == replies[-1]["spam_probability_after"]
+    last = deliver(site, issue(19, "digest3@news.example"), "picky@site.example")
+    assert last["spam_probability"] == replies[-1]["spam_probability_after"]
     for others in ([], ["bo@site.example"], ["picky@site.example", "bo@site.example"]):
         verdict = deliver(site, following, *others)
         assert verdict["action"] == "accept" and "reason" not in verdict
@@ -110,20 +110,16 @@ def test_junking_spam_in_a_colleagues_name_does_not_junk_the_colleague(site):
 
 
 def test_whom_a_user_wrote_to_reaches_them_and_is_kept_hashed(site):
-    async def send():
-        envelope = Envelope(("Billing@shop.example",), "ann@site.example", user="ann", trusted=True)
-        return await site.service.score(await site.service.read(invoice(9)), "milter", envelope)
-
-    assert site.portal.call(send)["reason"] == "outgoing"
-    site.flush()
+    proven = invoice(2, "Authentication-Results: mx; dmarc=pass header.from=shop.example")
+    write_to(site, "Billing@shop.example")
     site.call("POST", f"/admin/models/{site.call('POST', '/admin/models')['version']}/activate")
-    assert deliver(site.restart(), invoice(2), "ann@site.example")["reason"] == "correspondent"
-    assert deliver(site, invoice(2), "bo@site.example")["action"] == "flag"
+    assert deliver(site.restart(), proven, "ann@site.example")["reason"] == "correspondent"
+    assert deliver(site, proven, "bo@site.example")["action"] == "flag"
     forged = invoice(2, "Authentication-Results: mx; dmarc=fail header.from=shop.example")
     assert deliver(site, forged, "ann@site.example")["action"] == "flag"
     assert not any(b"illing@shop" in path.read_bytes() for path in site.store.glob("ledger.*"))
     site.call("POST", "/admin/feedback/revoke", reporter="ann")
-    assert deliver(site, invoice(2), "ann@site.example")["action"] == "flag"
+    assert deliver(site, proven, "ann@site.example")["action"] == "flag"
 
 
 def test_gtube_is_flagged_before_enforcing_but_not_in_the_shadow(start_server):

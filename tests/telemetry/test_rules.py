@@ -135,7 +135,7 @@ def test_the_shell_changes_rules_beside_a_service(site, tmp_path):
 )
 def test_a_list_is_read_as_people_write_it(text):
     expected = ["allow ann@a.example for everyone", "allow b.example for everyone"]
-    assert list(map(str, read_rules(text, "allow", None))) == expected
+    assert list(map(str, read_rules(text, "allow", None).rules)) == expected
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_a_list_is_read_as_people_write_it(text):
     ["block a.example for ann@site.example", "sender;effect;recipient\na.example;Block;ann@site.example"],
 )
 def test_a_line_may_say_its_own_effect_and_recipient(text):
-    assert read_rules(text, None, None) == [("block", "a.example", "ann@site.example")]
+    assert read_rules(text, None, None).rules == [("block", "a.example", "ann@site.example")]
 
 
 @pytest.mark.parametrize(

@@ -7,19 +7,33 @@ from typing import Any, Final
 
 from bayesgate import operations as op
 from bayesgate.admin.deliveries import find_delivery
+from bayesgate.admin.rule_effects import effect_on, recent_mail, warnings_about
 from bayesgate.clock import spelled
 from bayesgate.errors import InvalidInputError, NotFoundError
 from bayesgate.ledger.change import Change, Site
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.mail.reading import Reading
-from bayesgate.names import folded_name
+from bayesgate.names import folded_name, scopes_of
 from bayesgate.operations import Answer, performs
-from bayesgate.senders.rule_lists import MOST_RULES, read_rules, recipient_named, sender_named
-from bayesgate.senders.rules import Rule, RuleBook, StoredRule, rule_for, sender_key
+from bayesgate.senders.envelope import Envelope
+from bayesgate.senders.rule_lists import MOST_RULES, read_rules, recipient_named, rule_named, sender_named
+from bayesgate.senders.rules import (
+    CLIENT,
+    ENVELOPE,
+    LINK,
+    LIST,
+    Rule,
+    RuleBook,
+    StoredRule,
+    prefix_of,
+    rules_about,
+    winner_of,
+)
 from bayesgate.store.queries import ledger
 from bayesgate.store.queries.ledger import Kind
 
 _NAMED_IN_HISTORY: Final = 3
+_SHOWN_OF_A_LIST: Final = 100
 _LONGEST_NOTE: Final = 200
 
 
@@ -29,30 +43,38 @@ def list_rules(keeper: Keeper, asked: op.ListRules) -> Answer:
     before, limit = asked.before, asked.limit
     with _current(keeper):
         chosen = [
-            (number, stored)
-            for number, stored in reversed(keeper.rules.by_id.items())
+            stored
+            for id, stored in sorted(keeper.rules.by_id.items(), reverse=True)
             if sender in stored.rule.sender and recipient in stored.rule.recipient
-            if asked.effect in (None, stored.rule.effect) and asked.id in (None, number)
+            if asked.effect in (None, stored.rule.effect) and asked.id in (None, id)
         ]
-    page = list(islice((each for each in chosen if before is None or each[0] < before), limit + 1))
+    page = list(islice((each for each in chosen if before is None or each.id < before), limit + 1))
     return {
-        "rules": [_listed(*each) for each in page[:limit]],
+        "rules": list(map(_listed, page[:limit])),
         "total": len(chosen),
-        "next_before": page[limit - 1][0] if len(page) > limit else None,
+        "next_before": page[limit - 1].id if len(page) > limit else None,
     }
 
 
 @performs(op.ShowDecidingRule)
 def deciding_rule(keeper: Keeper, asked: op.ShowDecidingRule) -> Answer:
     """The rule that wins for mail from `sender` that is not forged, if there is one."""
-    reading = Reading(address=sender_named(asked.sender).encode())
+    sender = sender_named(asked.sender)
+    prefix = prefix_of(sender)
+    part = {prefix: sender.removeprefix(prefix)}
+    reading = Reading(
+        address=part.get("", "").encode(),
+        list_id=part.get(LIST, "").encode(),
+        links=f"//{part.get(LINK, '')}".encode(),
+    )
+    envelope = Envelope((), part.get(ENVELOPE, ""), part.get(CLIENT, "").partition("/")[0])
     try:
         recipient = recipient_named(asked.recipient)
     except InvalidInputError:  # no rule can name this recipient, but their domain's and the site's still hold
         recipient = folded_name(asked.recipient or "")
     with _current(keeper):
-        match = rule_for(keeper.rules.index.entries, reading, recipient)
-        return {"rule": match and _listed(match.id, keeper.rules.by_id[match.id])}
+        match = winner_of(rules_about(keeper.rules.index.entries, reading, envelope), scopes_of(recipient))
+        return {"rule": match and _listed(keeper.rules.by_id[match.id])}
 
 
 @performs(op.AddRule)
@@ -64,37 +86,53 @@ def add_rule(keeper: Keeper, asked: op.AddRule) -> Answer:
         )
     if not sender:
         raise InvalidInputError("give a sender, or the id of a delivery")
-    rule = Rule(asked.effect, sender_named(sender), recipient_named(recipient))
+    rule, recent = rule_named(asked.effect, sender, recipient), recent_mail(keeper)
+    answer: Answer = {"warnings": warnings_about(recent, [rule]), "dry_run": asked.dry_run}
     with keeper.turn():
         with _changing(keeper, asked.actor) as change:
-            added, replaced = _add(change, keeper.rules, [rule], delivery=delivery, note=asked.note)
-        with keeper.store.database.connect() as db:
-            keeper.rules.catch_up(db, change.head, change.site.rules_revision)
-        match = keeper.rules.in_place_of(rule)
-        assert match
-        return _listed(match.id, keeper.rules.by_id[match.id]) | {
-            "status": "replaced" if replaced else "added" if added else "unchanged",
-            "revision": change.head.revision,
-        }
+            [status] = _add(change, keeper.rules, [rule], asked, delivery=delivery)
+        answer |= {"status": status, "revision": change.head.revision}
+        if not asked.dry_run:
+            with _current(keeper):
+                match = keeper.rules.in_place_of(rule)
+                assert match
+                return _listed(keeper.rules.by_id[match.id]) | answer
+        index = keeper.rules.index_with(rule)
+    # The log holds no links.
+    effect = effect_on(recent, index, rule) if recent and prefix_of(rule.sender) != LINK else None
+    return {"id": None, **_described(rule), **answer, "recent": effect}
 
 
 @performs(op.ImportRules)
 def import_rules(keeper: Keeper, asked: op.ImportRules) -> Answer:
-    rules: dict[tuple[bytes, str], Rule] = {}
-    for rule in read_rules(asked.text, asked.effect, asked.recipient):
-        if rules.setdefault((sender_key(rule.sender), rule.recipient), rule).effect != rule.effect:
-            raise InvalidInputError(f"the list both allows and blocks {rule.sender}. Nothing was imported")
+    rules, skipped = read_rules(asked.text, asked.effect, asked.recipient)
+    warnings = warnings_about(recent_mail(keeper), rules)
     with _changing(keeper, asked.actor) as change:
-        added, replaced = _add(
-            change, keeper.rules, list(rules.values()), note=asked.note, dry_run=asked.dry_run
-        )
+        statuses = _add(change, keeper.rules, rules, asked)
+    shown = islice(zip(rules, statuses, strict=True), _SHOWN_OF_A_LIST)
     return {
-        "added": added,
-        "replaced": replaced,
-        "unchanged": len(rules) - added,
+        "rules": [_described(rule) | {"status": status} for rule, status in shown],
+        "added": len(rules) - statuses.count("unchanged"),
+        "replaced": statuses.count("replaced"),
+        "unchanged": statuses.count("unchanged"),
+        "skipped": skipped,
+        "warnings": warnings,
+        "undo": change.head.revision if change.head != change.before.head else None,
         "dry_run": asked.dry_run,
         "revision": change.head.revision,
     }
+
+
+@performs(op.UndoRules)
+def undo_rules(keeper: Keeper, asked: op.UndoRules) -> Answer:
+    with _changing(keeper, asked.actor) as change:
+        added = [each for each in keeper.rules.by_id.values() if each.revision == asked.revision]
+        if not added:
+            raise NotFoundError(f"no rule that revision {asked.revision} added is left")
+        restored = [each.replaces.rule for each in added if each.replaces]
+        ids = [each.id for each in added]
+        _record(change, keeper.rules, [], ids, undoes=asked.revision, restored=_summary(restored))
+    return {"deleted": len(added), "restored": len(restored), "revision": change.head.revision}
 
 
 @performs(op.DeleteRules)
@@ -138,25 +176,24 @@ def _from_delivery(delivery: dict[str, Any], sender: str | None, recipient: str 
 
 
 def _add(
-    change: Change,
-    book: RuleBook,
-    rules: Sequence[Rule],
-    *,
-    note: str | None,
-    delivery: int | None = None,
-    dry_run: bool = False,
-) -> tuple[int, int]:
-    """Gives how many are new, and how many of those take the place of their opposite."""
-    if note and not (note.isprintable() and len(note) <= _LONGEST_NOTE):
+    change: Change, book: RuleBook, rules: Sequence[Rule], asked: op.AddRule | op.ImportRules, **about: Any
+) -> list[str]:
+    """Gives each rule's status."""
+    if asked.note and not (asked.note.isprintable() and len(asked.note) <= _LONGEST_NOTE):
         raise InvalidInputError(f"a note is one line of at most {_LONGEST_NOTE} characters")
-    held = [(rule, book.in_place_of(rule)) for rule in rules]
-    new = [rule for rule, match in held if match is None or match.effect != rule.effect]
-    opposite = [match.id for rule, match in held if match and match.effect != rule.effect]
+    new, opposite, statuses = [], [], []
+    for rule in rules:
+        if (match := book.in_place_of(rule)) and match.effect == rule.effect:
+            statuses.append("unchanged")
+            continue
+        new.append(rule)
+        opposite += [match.id] if match else []
+        statuses.append("replaced" if match else "added")
     if len(book.by_id) + len(new) - len(opposite) > MOST_RULES:
         raise InvalidInputError(f"a site may have at most {MOST_RULES:,} rules")
-    if new and not dry_run:
-        _record(change, book, new, opposite, delivery=delivery, note=note)
-    return len(new), len(opposite)
+    if new and not asked.dry_run:
+        _record(change, book, new, opposite, note=asked.note, **about)
+    return statuses
 
 
 def _record(
@@ -174,15 +211,10 @@ def _summary(rules: Sequence[Rule]) -> str:
     return f"{named}; and {more:,} more" if more > 0 else named
 
 
-def _listed(id: int, stored: StoredRule) -> dict[str, Any]:
-    rule = stored.rule
-    return {
-        "id": id,
-        "effect": rule.effect,
-        "sender": rule.sender,
-        "recipient": rule.recipient or None,
-        "at": spelled(stored.at),
-        "actor": stored.actor,
-        "delivery": stored.delivery,
-        "note": stored.note,
-    }
+def _described(rule: Rule) -> Answer:
+    return {"effect": rule.effect, "sender": rule.sender, "recipient": rule.recipient or None}
+
+
+def _listed(stored: StoredRule) -> Answer:
+    about = {"actor": stored.actor, "delivery": stored.delivery, "note": stored.note}
+    return {"id": stored.id, **_described(stored.rule), "at": spelled(stored.at), **about}

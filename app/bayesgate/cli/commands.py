@@ -20,6 +20,7 @@ models: Final = typer.Typer(no_args_is_help=True, help="List, switch and roll ba
 feedback: Final = typer.Typer(no_args_is_help=True, help="Add, list, revoke, accept and forget reports.")
 rules: Final = typer.Typer(no_args_is_help=True, help="Allow or block mail by its sender.")
 deliveries: Final = typer.Typer(help=None)
+correspondents: Final = typer.Typer(help=None)
 
 _OTHER_SPELLINGS: Final = {"recipient": ["--for"]}
 _ON_A_STORE: Final = [
@@ -212,6 +213,8 @@ _command(rules, "list", op.ListRules, limit=50)
 _command(rules, "deciding sender", op.ShowDecidingRule)
 _command(rules, "add effect sender", op.AddRule)
 _command(rules, "import", op.ImportRules, _import_rules, text=None)
+_command(rules, "undo revision", op.UndoRules)
 _command(rules, "delete ids", op.DeleteRules)
 
 _command(deliveries, "deliveries", op.ListDeliveries, show=show_deliveries, limit=20)
+_command(correspondents, "correspondents", op.ListCorrespondents)

@@ -28,6 +28,7 @@ _COMMANDS: Final = {
     "models": "commands:models",
     "feedback": "commands:feedback",
     "deliveries": "commands:deliveries",
+    "correspondents": "commands:correspondents",
     "rules": "commands:rules",
 }
 _OBJECTS_A_COLLECTION: Final = 100_000

@@ -11,6 +11,7 @@ _REASONS: Final = {
     "block_rule": "block rule {rule}",
     "correspondent": "the recipient has written to the sender",
     "own_report": "the recipient's own report",
+    "reply": "it answers the recipient's own message",
     "outgoing": "it is outgoing mail",
     "gtube": "it holds the GTUBE test string",
 }
@@ -68,23 +69,37 @@ def show_deliveries(answer: Mapping[str, Any], as_json: bool) -> None:
                 print(f"  {name:<9}{as_text(value)}")
     if not answer["deliveries"]:
         print(answer.get("notice", "No delivery matches."))
-    elif answer["next_before"]:
+        return
+    if answer["total"]:
+        whose = [f"{each['recipient']} ({each['deliveries']:,})" for each in answer["recipients"]]
+        whose += ["and others"] * (answer["recipient_count"] > len(whose))
+        total = f"{'' if answer['total_is_exact'] else 'Over '}{answer['total']:,} found"
+        print(as_text(f"{total}, for {', '.join(whose)}" if whose else total))
+    if "notice" in answer:
+        print(as_text(answer["notice"]))
+    if answer["next_before"]:
         print(f"For older ones, add --before {answer['next_before']}")
 
 
-def _account(delivery: dict[str, Any]) -> dict[str, str]:
-    action, would_be, reason = delivery["action"], delivery["would_be"], delivery["reason"]
+def _verdict(given: dict[str, Any]) -> str:
+    action, would_be, reason = given["action"], given["would_be"], given["reason"]
     verdict = action if action == would_be else f"{action} (would be {would_be})"
-    if reason:
-        verdict += f", because: {_REASONS.get(reason, reason).format(**delivery)}"
+    return f"{verdict}, because: {_REASONS.get(reason, reason).format(**given)}" if reason else verdict
+
+
+def _account(delivery: dict[str, Any]) -> dict[str, str]:
+    verdict, added = _verdict(delivery), delivery["history_log_odds"]
+    others = [each for each in delivery["verdicts"] if _verdict(each) != verdict]
     forged = " (failed authentication)" if delivery["authentication"] == "fail" else ""
-    envelope = ("envelope_sender", "client", "user", "queue_id", "message_id")
+    envelope = ("envelope_sender", "client", "user", "queue_id", "message_id", "list_id")
     return {
         "from": delivery["from"] + forged,
         "to": ", ".join(delivery["recipients"]),
         "subject": delivery["subject"],
         "verdict": verdict,
+        "but for": "; ".join(f"{each['recipient']}: {_verdict(each)}" for each in others),
         "score": "{spam_probability:.6g}, threshold {threshold:.6g}, by {model_version}".format(**delivery),
+        "history": f"added {added:+} to the log odds" if added else "",
         "tokens": ", ".join("{token} {weight:+}".format(**each) for each in delivery["evidence"]),
         "reports": "; ".join(
             f"{each['label']} by {each['reporter'] or 'no name'} (report {each['id']}, {each['status']})"

@@ -68,11 +68,13 @@ _route("versions", "POST /admin/rollback", op.RollBack, dry_run=True)
 
 _route("deliveries", "GET /admin/deliveries", op.ListDeliveries)
 _route("deliveries", "GET /admin/deliveries/{id}", op.ShowDelivery)
+_route("deliveries", "GET /admin/correspondents", op.ListCorrespondents)
 
 _route("rules", "GET /admin/rules", op.ListRules)
 _route("rules", "GET /admin/rules/deciding", op.ShowDecidingRule)
 _route("rules", "POST /admin/rules", op.AddRule, effect="allow", sender="example.com")
 _route("rules", "POST /admin/rules/import", op.ImportRules, effect="allow", text="example.com", dry_run=True)
+_route("rules", "POST /admin/rules/undo", op.UndoRules, revision=1)
 
 
 @router.delete("/admin/rules/{id}", tags=["rules"])

@@ -16,13 +16,12 @@ from bayesgate.ledger.given_verdicts import GivenVerdict, Mistake, find_verdict,
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.state import State
 from bayesgate.mail import Reading, identity, pack
-from bayesgate.names import SELF, folded_name
+from bayesgate.names import SELF, folded_name, names_of
 from bayesgate.scoring import policy
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.verdict import Verdict
 from bayesgate.senders import history
 from bayesgate.senders.envelope import Envelope
-from bayesgate.senders.history import names_of
 from bayesgate.store.queries import reports
 from bayesgate.store.queries.ledger import Entry, Kind, Step
 from bayesgate.store.queries.reports import Status, Use

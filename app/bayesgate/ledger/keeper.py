@@ -32,6 +32,7 @@ from bayesgate.store.queries import ledger, versions
 from bayesgate.store.queries.ledger import Head, Step
 from bayesgate.store.store import open_store
 from bayesgate.telemetry.delivery_log import DeliveryLog
+from bayesgate.telemetry.outgoing_spam import OutgoingSpam
 from bayesgate.telemetry.statistics import Statistics
 from bayesgate.tracked_dict import TrackedDict
 
@@ -48,6 +49,7 @@ class Keeper:
         self.store = open_store(settings.store, settings.database_url)
         self.deliveries = DeliveryLog(settings, self.store)
         self.statistics = Statistics()
+        self.outgoing_spam = OutgoingSpam()
         self.on_change: Callable[[Model, ScoringState, Sequence[TrackedDict]], None] = lambda *_: None
         self.rules = RuleBook()
         self.correspondents = Correspondents()

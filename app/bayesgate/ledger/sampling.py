@@ -6,7 +6,7 @@ People report mostly missed spam, so without a supply of good mail a model drift
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
-from bayesgate.clock import DAY, now
+from bayesgate.clock import now
 from bayesgate.feedback.lessons import leaving_out
 from bayesgate.feedback.votes import Source
 from bayesgate.ledger.intake import record_report
@@ -14,9 +14,6 @@ from bayesgate.ledger.keeper import Keeper
 from bayesgate.mail import Reading, identity
 from bayesgate.mail.reported import without_tags
 from bayesgate.names import SELF
-from bayesgate.senders.correspondents import Written
-from bayesgate.store.queries import correspondence
-from bayesgate.store.queries.ledger import Kind
 from bayesgate.store.queries.reports import Status, Use
 
 # Nobody chose to hand this mail over, so only this much of each end is kept and learned. The foot
@@ -50,19 +47,6 @@ def learn_samples(keeper: Keeper, samples: Sequence[Sample]) -> None:
                 record_report(change, message, reading, tokens, detail=detail, **entry)
                 quotas.count(Use(now(), Source.SELF, SELF, 1.0))
         quotas.settle(change.head)
-
-
-def note_correspondents(keeper: Keeper, written: Written) -> None:
-    with keeper.changing(SELF) as change:
-        if not keeper.policy(change.site).learning:
-            return
-        for user, keys in written:
-            revision = change.record(
-                Kind.CORRESPONDENTS, actor=user, detail={"keys": [k.hex() for k in keys]}
-            )
-            change.site = change.site.changed(correspondents_revision=revision)
-        kept_since = now() - keeper.settings.retention_days * DAY
-        correspondence.drop_before(change.db, keeper.correspondents.oldest_revision(), kept_since)
 
 
 def _untagged(sample: Sample) -> Sample:

@@ -17,7 +17,7 @@ from bayesgate.labels import HAM, LABELS, SPAM, side_of
 from bayesgate.ledger.lineage import Lineage
 from bayesgate.mail import Reading, unpack
 from bayesgate.senders import history
-from bayesgate.senders.history import is_mass_mail
+from bayesgate.senders.authors import is_mass_mail
 from bayesgate.store.queries.ledger import Kind, Step
 from bayesgate.store.queries.reports import Status
 from bayesgate.tracked_dict import TrackedDict

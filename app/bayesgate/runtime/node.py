@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Final, get_args
 
-from bayesgate.admin import reports
+from bayesgate.admin import correspondents, reports
 from bayesgate.clock import now
 from bayesgate.errors import BayesgateError, UnavailableError
 from bayesgate.labels import LABELS
@@ -127,6 +127,7 @@ class Node(Keeper):
             bool(self._failing),
             self.deliveries.dropped,
             self.statistics.standing,
+            self.outgoing_spam.logins(),
         )
         return metrics.render(self.statistics.since_start(), gauges)
 
@@ -210,6 +211,7 @@ class Node(Keeper):
             self._tidy()
 
     def _tidy(self) -> None:
+        correspondents.drop_spent(self)
         retention.tidy(self)
         self._tidied_at = now()
 

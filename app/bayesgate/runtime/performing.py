@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from bayesgate import operations as op
-from bayesgate.admin import controls, deliveries, mail, reports, rules  # noqa: F401 (they hold performers)
+from bayesgate.admin import controls, correspondents, deliveries, mail, reports, rules  # noqa: F401 (they hold performers)
 from bayesgate.errors import InvalidInputError, describe_problems
 from bayesgate.ledger import revoking
 from bayesgate.ledger.keeper import Keeper

@@ -6,14 +6,13 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, Final
 
-from bayesgate.clock import DAY, now
+from bayesgate.clock import DAY
 from bayesgate.errors import BayesgateError
-from bayesgate.ledger.sampling import Sample, learn_samples, note_correspondents
+from bayesgate.ledger.sampling import Sample, learn_samples
 from bayesgate.mail import Reading
-from bayesgate.names import folded_name
+from bayesgate.names import folded_name, names_of
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.verdict import Verdict
-from bayesgate.senders import history
 from bayesgate.senders.envelope import Envelope
 
 # In log odds under the trained prior.
@@ -26,11 +25,7 @@ _WAIT_SECONDS: Final = 0.1
 _BUSY_SHARE: Final = 0.7
 _PAUSE_WHEN_BUSY_SECONDS: Final = 1.0
 _MOST_SAMPLES_WAITING: Final = 50
-_MOST_USERS_WAITING: Final = 1_000
-# Mail to more people than this is a circular, or comes from a stolen account.
-_MOST_CORRESPONDENTS: Final = 100
 _ENOUGH_TO_TELL: Final = 100
-_RENEWED_AFTER: Final = 30 * DAY
 
 
 class Sampler:
@@ -39,7 +34,6 @@ class Sampler:
     def __init__(self, ask: Callable[..., Awaitable[Any]]) -> None:
         self._ask = ask
         self._samples: list[Sample] = []
-        self._written: list[tuple[str, list[bytes]]] = []
         self._sender: asyncio.Task[None] | None = None
         self._sending = asyncio.Lock()
         self._day_ends = 0.0
@@ -49,23 +43,19 @@ class Sampler:
 
     def has_neighbours(self, reporter: str) -> bool | None:
         """Whether others than the reporter get mail here. None if too little was delivered to tell."""
-        if self._logins - {history.names_of(folded_name(reporter))[-1]}:
+        if self._logins - {names_of(folded_name(reporter))[-1]}:
             return True
         return False if self._addressed >= _ENOUGH_TO_TELL else None
 
     def offer(self, classifier: Classifier, verdict: Verdict, reading: Reading, envelope: Envelope) -> None:
         policy = classifier.scoring.policy
-        if envelope.user:
-            if policy.learning:
-                self._note_outgoing(classifier, envelope)
-            return
         if len(self._logins) < 2 and envelope.recipients:
             self._addressed += 1
-            self._logins.update(history.names_of(folded_name(each))[-1] for each in envelope.recipients[:2])
+            self._logins.update(names_of(folded_name(each))[-1] for each in envelope.recipients[:2])
         # A model that does not know the site yet would only harden its mistakes.
         if "reason" in verdict or not (policy.self_learning and policy.learning and verdict["enforcing"]):
             return
-        log_odds = verdict["log_odds"] - classifier.prior_shift
+        log_odds = verdict["log_odds"] - verdict.get("history_log_odds", 0.0) - classifier.prior_shift
         is_spam = verdict["label"] == "spam"
         if log_odds > _SURELY_SPAM if is_spam else log_odds < _SURELY_HAM:
             self._passed[is_spam] += 1
@@ -75,10 +65,8 @@ class Sampler:
 
     async def flush(self) -> None:
         async with self._sending:
-            samples, written, self._samples, self._written = self._samples, self._written, [], []
+            samples, self._samples = self._samples, []
             with suppress(BayesgateError):  # there will be other mail to learn from
-                if written:
-                    await self._ask(note_correspondents, written)
                 if samples:
                     await self._ask(learn_samples, samples)
 
@@ -92,34 +80,14 @@ class Sampler:
         self._picked[is_spam] += 1
         return passed
 
-    def _note_outgoing(self, classifier: Classifier, envelope: Envelope) -> None:
-        if len(envelope.recipients) > _MOST_CORRESPONDENTS or len(self._written) >= _MOST_USERS_WAITING:
-            return
-        user, lookups = folded_name(envelope.user), classifier.lookups
-        # The answer comes to the sender's address; the login is all there is where that is empty.
-        names = history.names_of(folded_name(envelope.sender) or user)
-        keys = []
-        for address in {folded_name(each).encode() for each in envelope.recipients}:
-            written = history.last_written(lookups.correspondents, names, address)
-            report = history.own_report(lookups.personal, names, address)
-            if (
-                not written
-                or now() - written.at > _RENEWED_AFTER
-                or (report and report.id > written.revision)
-            ):
-                keys.append(history.pair_key(names[0], address))
-        if keys:
-            self._written.append((user, keys))
-            self._send_soon()
-
     def _send_soon(self) -> None:
         if self._sender is None or self._sender.done():
             self._sender = asyncio.create_task(self._send())
 
     async def _send(self) -> None:
-        while self._samples or self._written:
+        while self._samples:
             began, worked = time.monotonic(), time.thread_time()
-            await asyncio.sleep(0 if self._written else _WAIT_SECONDS)
+            await asyncio.sleep(_WAIT_SECONDS)
             await self.flush()
             if time.thread_time() - worked > _BUSY_SHARE * (time.monotonic() - began):
                 await asyncio.sleep(_PAUSE_WHEN_BUSY_SECONDS)

@@ -19,6 +19,7 @@ from bayesgate.runtime.access import Access
 from bayesgate.runtime.calls import Batcher, KeeperLink
 from bayesgate.runtime.capacity import Capacity
 from bayesgate.runtime.node import REPORTING, Node
+from bayesgate.runtime.outgoing import Outgoing
 from bayesgate.runtime.polling import Following, Handover, Poll
 from bayesgate.runtime.sampler import Sampler
 from bayesgate.runtime.shared_model import SharedModelReader
@@ -72,6 +73,7 @@ class Service:
         self._link = link
         self._reports = Batcher[Report, dict[str, Any]](lambda sent: self.ask(intake.take, sent))
         self._sampler = Sampler(self.ask)
+        self._outgoing = Outgoing(self.ask)
         self._threads = ThreadPoolExecutor(2)
 
     @property
@@ -133,12 +135,15 @@ class Service:
         if door:
             strongest = None if weights is None else strongest_of(tokens, weights, LOGGED_TOKENS)
             self.recorder.record(verdict, reading, strongest, door, envelope)
-            if envelope and envelope.trusted:
+            if envelope and envelope.trusted and envelope.user:
+                self._outgoing.offer(verdict, reading, envelope)
+            elif envelope and envelope.trusted and not envelope.mailbox:
                 self._sampler.offer(classifier, verdict, reading, envelope)
         return verdict
 
     async def flush(self) -> None:
         """Hand the keeper all that waits in this worker. Call it before stopping."""
+        await self._outgoing.flush()
         await self._sampler.flush()
         await self.ask(Node.collect)
 

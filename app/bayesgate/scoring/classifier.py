@@ -1,24 +1,25 @@
 """Turn a model's evidence into the verdict that every door gives.
 
-For each recipient, a rule decides first, then the newer of their own report and their own mail to the
-sender, and last the score. Of several recipients' outcomes, the mildest holds.
+For each recipient, a rule decides first, then their history with a proven sender, and last the score,
+with what their history adds to it. Of several recipients' outcomes, the mildest is the verdict's own.
 """
 
 from __future__ import annotations
 
 import math
+from itertools import cycle
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 import numpy as np
 
 from bayesgate.mail import Reading
-from bayesgate.names import folded_name
+from bayesgate.names import folded_name, scopes_of
 from bayesgate.odds import logit, sigmoid
 from bayesgate.scoring.state import Lookups, ScoringState
-from bayesgate.scoring.verdict import Action, Explain, Reason, Verdict
-from bayesgate.senders import history
+from bayesgate.scoring.verdict import Action, Explain, Reason, RecipientVerdict, Verdict
 from bayesgate.senders.envelope import Envelope
-from bayesgate.senders.rules import rule_for
+from bayesgate.senders.rules import Candidates, rules_about, winner_of
+from bayesgate.senders.trust import Trust
 
 if TYPE_CHECKING:
     from bayesgate.model import Scorer
@@ -30,14 +31,20 @@ GTUBE: Final = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*
 _RARE_IN_GTUBE: Final = ord("*")  # one byte is found far faster
 
 _SEVERITY: Final = {"accept": 0, "flag": 1, "block": 2}
-_FARTHEST_LOG_ODDS: Final = 30.0
+_GTUBE_LOG_ODDS: Final = 30.0
 
 
 class _Outcome(NamedTuple):
     action: Action
-    log_odds: float
+    log_odds: float  # the site's
     reason: Reason | None = None
     rule: int | None = None
+    added: float = 0.0  # to the site's log odds, by the recipient's history
+    history: str = ""  # what in it added them
+
+    def severity(self) -> tuple[int, bool, bool]:
+        """Among equals, one that tells nothing of its recipient comes first."""
+        return _SEVERITY[self.action], bool(self.added), bool(self.reason)
 
 
 class Classifier:
@@ -78,116 +85,134 @@ class Classifier:
         elif envelope:
             above = self._flagging_evidence if threshold is None else logit(threshold) - self._prior_log_odds
         evidence, weights = self.scorer.evidence_and_weights(tokens, above)
-        verdict = self.judge(reading, evidence, envelope, threshold)
+        verdict, outcome = self._judged(reading, evidence, envelope, threshold)
         if explain is not None and weights is not None:
-            shift = verdict["log_odds"] - (self._prior_log_odds + evidence)
-            self._explain(
-                verdict, tokens, weights, explain, self.scorer.unexplained(evidence, weights) + shift
-            )
+            self._explain(verdict, tokens, weights, explain, outcome.log_odds - self._prior_log_odds)
+            if outcome.added:
+                verdict["evidence"].insert(
+                    0, {"token": f"history:{outcome.history}", "weight": outcome.added}
+                )
         return verdict, weights
 
     def judge(
         self, reading: Reading, evidence: float, envelope: Envelope | None, threshold: float | None
     ) -> Verdict:
-        """The one way from a message's evidence to its verdict, for every door. It reads no counts."""
-        scoring = self.scoring
-        if threshold is None:
-            threshold = scoring.threshold.probability
-        log_odds = self._prior_log_odds + evidence
-        spam = sigmoid(log_odds)
-        action: Action = "accept"
-        if spam >= threshold:
-            action = "flag" if scoring.block_threshold is None or spam < scoring.block_threshold else "block"
-        outcome = self._overruled(reading, envelope, action, log_odds, threshold)
-        if outcome:
-            action, log_odds = outcome.action, outcome.log_odds
-            spam = sigmoid(log_odds)
-        verdict: Verdict = {
-            "spam_probability": spam,
-            "ham_probability": sigmoid(-log_odds),
-            "log_odds": log_odds,
-            "label": "spam" if spam >= threshold else "ham",
-            "action": action,
-            "threshold": threshold,
-            "enforcing": scoring.shortfall is None,
-            "model_version": scoring.version,
-            "revision": scoring.revision,
-        }
-        if outcome and outcome.reason:
-            verdict["reason"] = outcome.reason
-            if outcome.rule is not None:
-                verdict["rule"] = outcome.rule
-        if self._notice:
-            verdict["notice"], verdict["would_be"] = self._notice, action
-            if scoring.policy.shadow or verdict.get("reason") != "gtube":
-                verdict["action"] = "accept"
-        return verdict
+        """It reads no counts."""
+        return self._judged(reading, evidence, envelope, threshold)[0]
 
     def verdict(self, tokens: Tokens, threshold: float | None = None, explain: Explain = None) -> Verdict:
         """By the score alone."""
         return self.classify(Reading(), tokens, None, threshold, explain)
 
-    def _overruled(
-        self, reading: Reading, envelope: Envelope | None, action: Action, log_odds: float, threshold: float
-    ) -> _Outcome | None:
-        """None if the score's own action stands."""
+    def _judged(
+        self, reading: Reading, evidence: float, envelope: Envelope | None, threshold: float | None
+    ) -> tuple[Verdict, _Outcome]:
+        """The one way from a message's evidence to its verdict, for every door."""
+        if threshold is None:
+            threshold = self.scoring.threshold.probability
+        outcomes = self._outcomes(reading, envelope, self._prior_log_odds + evidence, threshold)
+        mildest = outcomes[0] if len(outcomes) == 1 else min(outcomes, key=_Outcome.severity)
+        verdict = self._verdict(mildest, threshold)
+        if envelope and len(envelope.recipients) > 1:
+            verdict["recipients"] = list(map(self._for_recipient, envelope.recipients, cycle(outcomes)))
+        return verdict, mildest
+
+    def _outcomes(
+        self, reading: Reading, envelope: Envelope | None, log_odds: float, threshold: float
+    ) -> list[_Outcome]:
+        """One for each recipient, or one for them all."""
         if envelope and envelope.user:
-            return _Outcome("accept", log_odds, "outgoing")
+            return [_Outcome("accept", log_odds, "outgoing")]
         if _RARE_IN_GTUBE in reading.text and GTUBE in reading.text:
-            return _Outcome("flag", max(log_odds, _FARTHEST_LOG_ODDS), "gtube")
+            return [_Outcome("flag", max(log_odds, _GTUBE_LOG_ODDS), "gtube")]
+        by_score = _Outcome(self._action_at(log_odds, threshold), log_odds)
         if envelope is None:
-            return None
-        mildest = None
-        for recipient in envelope.recipients or ("",):
-            outcome = self._for_one(
-                reading, folded_name(recipient), envelope.trusted, action, log_odds, threshold
-            )
-            if outcome is None:
-                if action == "accept":
-                    return None
-                outcome = _Outcome(action, log_odds)
-            if mildest is None or _SEVERITY[outcome.action] < _SEVERITY[mildest.action]:
-                mildest = outcome
-        return mildest
+            return [by_score]
+        rules, written, reports = self.lookups
+        candidates = rules_about(rules, reading, envelope) if rules else []
+        trust = None
+        if envelope.trusted and (reports or written):
+            trust = Trust(reports, written, reading, log_odds - self.prior_shift)
+        if not (candidates or trust):
+            return [by_score]
+        names = list(map(folded_name, envelope.recipients))
+        people = [[folded_name(envelope.mailbox), *names]] if envelope.mailbox else [[name] for name in names]
+        return [self._for_one(each, candidates, trust, by_score, threshold) for each in people or [[]]]
 
     def _for_one(
-        self,
-        reading: Reading,
-        recipient: str,
-        trusted: bool,
-        action: Action,
-        log_odds: float,
-        threshold: float,
-    ) -> _Outcome | None:
-        rules, correspondents, reports = self.lookups
-        if rules and (rule := rule_for(rules, reading, recipient)):
+        self, names: list[str], rules: Candidates, trust: Trust | None, by_score: _Outcome, threshold: float
+    ) -> _Outcome:
+        action, log_odds = by_score[:2]
+        if rules and (rule := winner_of(rules, scopes_of(*names))):
             if rule.effect == "allow":
                 return _Outcome("accept", log_odds, "allow_rule", rule.id)
-            return None if action == "block" else _Outcome("flag", log_odds, "block_rule", rule.id)
-        if not (recipient and trusted) or not (reports or correspondents):
-            return None
-        names, sender = history.names_of(recipient), history.sender_of(reading)
-        report = history.own_report(reports, names, sender)
-        if report and report.reaches_down_to is not None and log_odds < report.reaches_down_to:
-            report = None
-        if action == "accept" and not (report and report.is_spam):
-            return None
-        written = correspondents and history.last_written(correspondents, names, sender)
-        if written and (report is None or written.revision > report.id):
-            return None if action == "accept" else _Outcome("accept", log_odds, "correspondent")
-        if report is None or (report.is_spam and action != "accept"):
-            return None
-        bar = min(max(logit(threshold), -_FARTHEST_LOG_ODDS), _FARTHEST_LOG_ODDS)
-        if report.is_spam:
-            return _Outcome("flag", bar + 1, "own_report")
-        return _Outcome("accept", min(bar, 0.0) - 1, "own_report")
+            return by_score if action == "block" else _Outcome("flag", log_odds, "block_rule", rule.id)
+        if not (trust and (opinion := next(filter(None, map(trust.opinion_of, names)), None))):
+            return by_score
+        own = opinion.decides or self._action_at(log_odds + opinion.log_odds, threshold)
+        if own == "block" or opinion.decides == "flag":
+            own = "block" if action == "block" else "flag"  # only the site's own score has mail refused
+        reason = None if own == action else opinion.reason
+        return _Outcome(own, log_odds, reason, None, opinion.log_odds, opinion.reason)
+
+    def _action_at(self, log_odds: float, threshold: float) -> Action:
+        spam, blocking = sigmoid(log_odds), self.scoring.block_threshold
+        return "accept" if spam < threshold else "flag" if blocking is None or spam < blocking else "block"
+
+    def _verdict(self, outcome: _Outcome, threshold: float) -> Verdict:
+        scoring, log_odds = self.scoring, outcome.log_odds + outcome.added
+        spam = sigmoid(log_odds)
+        verdict: Verdict = {
+            "spam_probability": spam,
+            "ham_probability": sigmoid(-log_odds),
+            "log_odds": log_odds,
+            "label": "spam" if spam >= threshold else "ham",
+            "action": outcome.action,
+            "threshold": threshold,
+            "enforcing": scoring.shortfall is None,
+            "model_version": scoring.version,
+            "revision": scoring.revision,
+        }
+        if self._notice:
+            verdict["notice"] = self._notice
+        self._complete(verdict, outcome)
+        return verdict
+
+    def _for_recipient(self, recipient: str, outcome: _Outcome) -> RecipientVerdict:
+        log_odds = outcome.log_odds + outcome.added
+        verdict: RecipientVerdict = {
+            "recipient": recipient,
+            "action": outcome.action,
+            "spam_probability": sigmoid(log_odds),
+            "log_odds": log_odds,
+            "reason": None,
+        }
+        self._complete(verdict, outcome)
+        return verdict
+
+    def _complete(self, verdict: Verdict | RecipientVerdict, outcome: _Outcome) -> None:
+        if outcome.reason:
+            verdict["reason"] = outcome.reason
+        if outcome.rule is not None:
+            verdict["rule"] = outcome.rule
+        if outcome.added:
+            verdict["history_log_odds"] = outcome.added
+        if self._notice:
+            verdict["would_be"] = outcome.action
+            if self.scoring.policy.shadow or outcome.reason != "gtube":
+                verdict["action"] = "accept"
 
     def _explain(
-        self, verdict: Verdict, tokens: Tokens, weights: Floats, how_many: int | Literal["all"], rest: float
+        self,
+        verdict: Verdict,
+        tokens: Tokens,
+        weights: Floats,
+        how_many: int | Literal["all"],
+        evidence: float,
     ) -> None:
         order = np.argsort(-np.abs(weights), kind="stable")
         shown = len(order) if how_many == "all" else min(how_many, int(np.count_nonzero(weights)))
         listed = zip(tokens.at(order[:shown]).names(), weights[order[:shown]].tolist(), strict=True)
         verdict["evidence"] = [{"token": name, "weight": weight} for name, weight in listed]
         verdict["prior_log_odds"] = self._prior_log_odds
-        verdict["other_log_odds"] = rest + float(weights[order[shown:]].sum())
+        verdict["other_log_odds"] = self.scorer.unexplained(evidence, weights[order[:shown]])

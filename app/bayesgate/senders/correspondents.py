@@ -1,40 +1,126 @@
-"""Remember, as hashes, whom each user has written to, so that the answer reaches them."""
+"""Remember whom each user wrote to and which Message-IDs they sent, as hashes, so that answers reach them."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import islice
-from typing import Final
+from typing import Final, NamedTuple
 
 from sqlalchemy import Connection
 
-from bayesgate.senders.history import Correspondence
+from bayesgate.clock import DAY, now
+from bayesgate.mail import Reading
+from bayesgate.names import folded_name, names_of
+from bayesgate.senders.envelope import Envelope
+from bayesgate.senders.history import pair_key
 from bayesgate.store.queries import correspondence
+from bayesgate.store.queries.ledger import Entry
 from bayesgate.tracked_dict import TrackedDict
 
-# About 40 MB. The pairs that have been silent longest go first.
-MOST_PAIRS: Final = 200_000
+ADDRESS_DAYS: Final = 400  # some people are written to once a year
+MESSAGE_DAYS: Final = 30
+# Of addresses, and again of messages. A user's oldest go first, and never anybody else's.
+MOST_FOR_A_USER: Final = 5_000
+# About 100 MB. Past this, a user who has more than a few gives up an old one for each new one.
+_MOST_IN_ALL: Final = 400_000
+_FEW: Final = 100
+# Mail to more people than this is a circular.
+_MOST_RECIPIENTS: Final = 100
+_OPENING_BYTES: Final = 100
+_ASKS_TO_LEAVE: Final = re.compile(
+    r"unsub|opt[ -]?out|(?:remove|take) me (?:from|off)|^\W*(?:re:\W*)?(?:remove(?: me)?|stop|leave)\W*$"
+    "|退订|退訂|取消订阅|取消訂閱",
+    re.IGNORECASE | re.MULTILINE,
+)
+_LEAVING_ADDRESS: Final = re.compile(r"unsub|opt-?out|(?:^|[-+.])(?:leave|remove)[-+.@]")
 
-Written = Sequence[tuple[str, Sequence[bytes]]]  # users, each with the keys of new pairs
+
+class Written(NamedTuple):
+    revision: int
+    until: float
+    person: str  # to whom the answer will come
+
+
+class Sent(NamedTuple):
+    """What is to be remembered of one outgoing message."""
+
+    login: str
+    person: str
+    keys: list[bytes]
+    message: bytes  # empty if it has no Message-ID
+
+
+def message_key(message_id: bytes) -> bytes:
+    return pair_key("", message_id.strip(b"<>"))
+
+
+def sent_by(reading: Reading, envelope: Envelope) -> Sent | None:
+    """None for mail that is no sign that its sender wants to hear from anybody."""
+    asked = (reading.subject + b"\n" + reading.text.lstrip()[:_OPENING_BYTES]).decode(errors="ignore")
+    if reading.automatic or len(envelope.recipients) > _MOST_RECIPIENTS or _ASKS_TO_LEAVE.search(asked):
+        return None
+    login = folded_name(envelope.user)
+    # The answer comes to the sender's address; the login is all there is where that is empty.
+    person = names_of(folded_name(envelope.sender) or login)[0]
+    own = {person, login, reading.address.decode()}
+    keys = [
+        pair_key(person, address.encode())
+        for address in dict.fromkeys(map(folded_name, envelope.recipients))
+        if names_of(address)[0] not in own and not _LEAVING_ADDRESS.search(address.partition("@")[0] + "@")
+    ]
+    return Sent(login, person, keys, reading.message_id and message_key(reading.message_id)) if keys else None
 
 
 class Correspondents:
     """They belong to the site, so they survive switches."""
 
+    _read_to: int
+
     def __init__(self) -> None:
-        self.index = TrackedDict()
-        self._revokes_revision = self._read_to = 0
+        self._start_over(0)
 
     def catch_up(self, db: Connection, newest: int, revokes_revision: int) -> None:
         if self._revokes_revision != revokes_revision:
-            self.index, self._revokes_revision, self._read_to = TrackedDict(), revokes_revision, 0
-        if newest == self._read_to:
-            return
-        for revision, at, keys in correspondence.between(db, self._read_to + 1, newest):
-            for key in map(bytes.fromhex, keys):
-                self.index.put(key, Correspondence(revision, at))
-        for key in list(islice(self.index.entries, max(0, len(self.index.entries) - MOST_PAIRS))):
-            self.index.put(key, None)
-        self._read_to = newest
+            self._start_over(revokes_revision)
+        if newest != self._read_to:
+            for entry in correspondence.between(db, self._read_to + 1, newest):
+                self._take_in(entry)
+            self._read_to = newest
 
-    def oldest_revision(self) -> int:
-        """No entry before this one is needed any more."""
-        return next((each.revision for each in self.index.entries.values()), 0)
+    @classmethod
+    def spent_among(cls, entries: Sequence[Entry]) -> set[int]:
+        """The revisions of those that add nothing to the rest."""
+        known, moment = cls(), now()
+        for entry in entries:
+            if not entry.revoked_in:
+                known._take_in(entry)
+        in_use = {each.revision for each in known.index.entries.values() if each.until > moment}
+        return {entry.revision for entry in entries} - in_use
+
+    def _take_in(self, entry: Entry) -> None:
+        detail = entry.detail or {}
+        person = entry.identity.decode() if entry.identity else entry.actor
+        messages = [detail["message"]] if detail.get("message") else []
+        for own, keys, days in (
+            (self.addresses[entry.actor], detail["keys"], ADDRESS_DAYS),
+            (self._messages[entry.actor], messages, MESSAGE_DAYS),
+        ):
+            written = Written(entry.revision, entry.at + days * DAY, person)
+            for key in map(bytes.fromhex, keys):
+                own.pop(key, None)
+                own[key] = written
+                self.index.put(key, written)
+                self._trim(own)
+
+    def _trim(self, own: dict[bytes, Written]) -> None:
+        most = MOST_FOR_A_USER if len(self.index.entries) <= _MOST_IN_ALL else max(len(own) - 1, _FEW)
+        while own and (len(own) > most or next(iter(own.values())).until <= now()):
+            key = next(iter(own))
+            # Another login may have written under the same address since.
+            if self.index.entries.get(key) is own.pop(key):
+                self.index.put(key, None)
+
+    def _start_over(self, revokes_revision: int) -> None:
+        self.index = TrackedDict()
+        self.addresses: dict[str, dict[bytes, Written]] = defaultdict(dict)  # by login, the oldest first
+        self._messages: dict[str, dict[bytes, Written]] = defaultdict(dict)
+        self._revokes_revision, self._read_to = revokes_revision, 0

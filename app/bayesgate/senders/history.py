@@ -1,4 +1,7 @@
-"""What one recipient's own reports and outgoing mail say of a sender. Names and addresses are kept hashed."""
+"""Keep each user's reports by sender, with names and addresses hashed.
+
+Nothing here reads a clock or a setting, so the same reports give the same history on every node.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from hashlib import blake2b
@@ -6,23 +9,30 @@ from itertools import islice
 from typing import Any, Final, NamedTuple, TypeVar
 
 from bayesgate.mail import Reading
+from bayesgate.names import names_of
+from bayesgate.senders.authors import Traits, is_mass_mail, traits_of
 from bayesgate.tracked_dict import TrackedDict
 
+Value = TypeVar("Value")
+
+# Pairs of user and sender: about 120 MB. Changing these changes what a replay gives.
+MOST_PAIRS: Final = 200_000
+_DROPPED_AT_ONCE: Final = 1_000
+_KEPT_FOR_A_PAIR: Final = 12  # one address may have many authors
+# One sender's messages of one kind score within these log odds of each other.
+_REACH: Final = 5.0
 _OPENING_BYTES: Final = 200
 _EMPTY_HASH: Final = blake2b(digest_size=10)
 
 
 class OwnReport(NamedTuple):
+    """Those from tables of format 2 have only the first three fields."""
+
     id: int
     is_spam: bool
-    # Spam borrows the addresses of real people. So a spam report reaches only the sender's mail that
-    # scores above these log odds, which the real person's does not.
-    reaches_down_to: float | None
-
-
-class Correspondence(NamedTuple):
-    revision: int
-    at: float
+    reaches_down_to: float | None  # mail that scores below these log odds is clearly better than this spam
+    parties: bytes = b""  # `name_key` of the user and of the sender, by which either can be erased
+    traits: Traits | None = None
 
 
 def pair_key(person: str, sender: bytes) -> bytes:
@@ -31,13 +41,8 @@ def pair_key(person: str, sender: bytes) -> bytes:
     return hashed.digest()
 
 
-def names_of(recipient: str) -> tuple[str, ...]:
-    """A folded address without its +tag, and the bare login under which its owner may report."""
-    login, at, domain = recipient.partition("@")
-    if "+" in login:
-        login = login.partition("+")[0] or login
-        recipient = f"{login}@{domain}"
-    return (recipient, login) if at else (login,)
+def name_key(name: str) -> bytes:
+    return pair_key(name, b"")
 
 
 def sender_of(reading: Reading) -> bytes:
@@ -45,39 +50,6 @@ def sender_of(reading: Reading) -> bytes:
     if reading.address and reading.authentication != b"fail":
         return reading.address
     return b"\0".join((reading.subject, *reading.text[:_OPENING_BYTES].split()))
-
-
-def is_mass_mail(reading: Reading) -> bool:
-    """Whether it says that it came from a list: the mail on which tastes differ."""
-    return b"unsubscribe-domain:" in reading.origin or b"list-id:" in reading.headers
-
-
-def own_report(
-    personal: Mapping[bytes, tuple[OwnReport, ...]], names: tuple[str, ...], sender: bytes
-) -> OwnReport | None:
-    """The newest, under any of the recipient's names."""
-    newest = None
-    for name in names:
-        if (reports := personal.get(pair_key(name, sender))) and (newest is None or reports[-1] > newest):
-            newest = reports[-1]
-    return newest
-
-
-def last_written(
-    correspondents: Mapping[bytes, Correspondence], names: tuple[str, ...], sender: bytes
-) -> Correspondence | None:
-    return max(filter(None, [correspondents.get(pair_key(name, sender)) for name in names]), default=None)
-
-
-Value = TypeVar("Value")
-
-# Pairs of user and sender: about 50 MB. Changing these changes what a replay gives.
-MOST_PAIRS: Final = 200_000
-_DROPPED_AT_ONCE: Final = 1_000
-# So that forgetting a report brings back the one before it.
-_KEPT_FOR_A_PAIR: Final = 4
-# One sender's messages of one kind score within these log odds of each other.
-_REACH: Final = 5.0
 
 
 def note(
@@ -88,10 +60,14 @@ def note(
     is_spam: bool,
     log_odds: float,
 ) -> None:
-    reach = round(log_odds - _REACH, 2) if is_spam and not is_mass_mail(reading) else None
-    for key in _keys(people, reading):
-        earlier = personal.entries.get(key, ())
-        personal.put(key, (*earlier, OwnReport(report_id, is_spam, reach))[-_KEPT_FOR_A_PAIR:])
+    """`log_odds` is the site's score of the message, under the trained prior."""
+    traits, reach = traits_of(reading), round(log_odds - _REACH, 2) if is_spam else None
+    if traits.is_proven and is_mass_mail(reading):
+        reach = None
+    for key, name in _keys(people, reading).items():
+        parties = name_key(name) + name_key(reading.address.decode())
+        reports = (*personal.entries.get(key, ()), OwnReport(report_id, is_spam, reach, parties, traits))
+        personal.put(key, reports[-_KEPT_FOR_A_PAIR:])
     # A spammer's address is seldom seen twice; a rescued sender's is.
     for key in overflow(personal.entries, MOST_PAIRS, lambda reports: reports[-1].is_spam):
         personal.put(key, None)
@@ -110,18 +86,19 @@ def agrees(personal: TrackedDict, people: Iterable[str], reading: Reading, is_sp
     return all(reports and reports[-1].is_spam == is_spam for reports in found)
 
 
-def opinions(personal: TrackedDict) -> dict[bytes, bool]:
-    return {key: reports[-1].is_spam for key, reports in personal.entries.items()}
+def opinions(personal: TrackedDict) -> dict[bytes, list[tuple[bool, Traits | None]]]:
+    """Equal where two histories say the same, whatever the ids of their reports."""
+    return {
+        key: [(each.is_spam, each.traits) for each in reports] for key, reports in personal.entries.items()
+    }
 
 
 def to_json(personal: TrackedDict) -> list[Any]:
-    return [(key.hex(), *map(tuple, reports)) for key, reports in personal.entries.items()]
+    return [(key.hex(), *map(_stored, reports)) for key, reports in personal.entries.items()]
 
 
 def from_json(stored: Iterable[Any]) -> TrackedDict:
-    return TrackedDict(
-        {bytes.fromhex(key): tuple(OwnReport(*each) for each in rest) for key, *rest in stored}
-    )
+    return TrackedDict({bytes.fromhex(key): tuple(map(_loaded, reports)) for key, *reports in stored})
 
 
 def overflow(entries: Mapping[bytes, Value], most: int, goes_first: Callable[[Value], bool]) -> list[bytes]:
@@ -132,6 +109,21 @@ def overflow(entries: Mapping[bytes, Value], most: int, goes_first: Callable[[Va
     return sorted(older_half, key=lambda key: not goes_first(entries[key]))[:_DROPPED_AT_ONCE]
 
 
-def _keys(people: Iterable[str], reading: Reading) -> list[bytes]:
+def _keys(people: Iterable[str], reading: Reading) -> dict[bytes, str]:
     sender = sender_of(reading)
-    return [pair_key(name, sender) for name in dict.fromkeys(names_of(person)[0] for person in people)]
+    return {pair_key(name, sender): name for name in (names_of(person)[0] for person in people)}
+
+
+def _stored(report: OwnReport) -> tuple[Any, ...]:
+    if report.traits is None:
+        return report[:3]
+    return *report[:3], report.parties.hex(), *report.traits[:-1], report.traits.sketch.hex()
+
+
+def _loaded(stored: list[Any]) -> OwnReport:
+    id, is_spam, reach, *rest = stored
+    if not rest:
+        return OwnReport(id, is_spam, reach)
+    parties, is_proven, author, route, text, sketch = rest
+    traits = Traits(is_proven, author, route, text, bytes.fromhex(sketch))
+    return OwnReport(id, is_spam, reach, bytes.fromhex(parties), traits)

@@ -1,16 +1,19 @@
-"""Read senders, and lists of them, as people write them. docs/deliveries.md shows the forms.
+"""Read senders, and lists of them, as people write them.
 
-What cannot be read is an InvalidInputError that names the line, and then no rule is made.
+What cannot be read is an InvalidInputError that names the lines, and then no rule is made.
 """
 
 import csv
+import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from ipaddress import ip_network
 from typing import Final, NamedTuple
 
 from bayesgate.errors import InvalidInputError
 from bayesgate.names import folded_name
-from bayesgate.senders.rules import Effect, Rule
+from bayesgate.senders.rules import CLIENT, ENVELOPE, LIST, Effect, Rule, prefix_of, sender_key
 
 MOST_RULES: Final = 100_000
 
@@ -22,35 +25,70 @@ _BRACKETED: Final = re.compile("<([^<>]*)>")
 _COMMENT: Final = re.compile(r"\s(?:#|//).*")
 _BLANK: Final = re.compile(r'[\s,;"，；、]*|[\s"]*(?:#|//|; ).*|sep=.')
 _DELIMITERS: Final = str.maketrans(dict.fromkeys("\t;，；、", ","))
+# In capitals it may be a keyword of another program, such as DUNNO.
+_NAME: Final = re.compile(r"(?![A-Z_]+$)[^\W\d_][^@<>*:]*")
 _LONGEST_LINE: Final = 100_000
+_MOST_PROBLEMS: Final = 50
 
-# Ours, SpamAssassin's, and those of a Postfix access table.
-_EFFECTS: Final[dict[str, Effect]] = {
-    **dict.fromkeys(("allow", "whitelist_from", "welcomelist_from", "ok", "permit"), "allow"),
-    **dict.fromkeys(("block", "blacklist_from", "blocklist_from", "reject", "discard"), "block"),
-}
-_HEADINGS: Final = {
-    "sender": re.compile(
-        r"(sender'?s?|from|e-?mail|domain|address)( ?(\d|-|name|value|address(es)?))*s?|发件人|邮箱|域名"
+# Ours, SpamAssassin's, those of a Postfix access table, and those of other filters' exports.
+_EFFECTS: Final[dict[Effect, re.Pattern[str]]] = {
+    "allow": re.compile(
+        r"(allow(ed)?|accept|permit|safe|trust(ed)?|white|welcome)([ -]?list(ed)?)?(_from)?"
+        "|ok|允[许許]|放行|白名[单單]"
     ),
-    "recipient": re.compile("recipient|for|to|收件人"),
-    "effect": re.compile("effect|action"),
+    "block": re.compile(
+        r"(block(ed)?|black|deny|denied|reject|discard|junk|spam)([ -]?list(ed)?)?(_from)?"
+        "|拒[绝絕收]|阻止|拦截|屏蔽|黑名[单單]"
+    ),
 }
+_SWITCH: Final = {
+    **dict.fromkeys(("true", "yes", "y", "1", "on", "enabled", "active", "是", "启用"), True),
+    **dict.fromkeys(("false", "no", "n", "0", "off", "disabled", "inactive", "否", "禁用", "停用"), False),
+}
+_SENDER_KINDS: Final = re.compile("e-?mail|address|domain|sender|邮箱|地址|域名")
+_HEADINGS: Final = {
+    "sender": r"(sender'?s?|from|e-?mail|domain|address)( ?(\d|-|name|value|e-?mail|address(es)?))*s?"
+    "|(发件人|发信人|寄件者|(电子)?邮[箱件]|電子郵件|域名|地址)+",
+    "recipient": "(recipient|rcpt|for|to|user|username|login|mailbox|owner)( (address|e-?mail))?"
+    "|收件人|用户名?|[账帐]号",
+    "effect": "effect|action|(rule |list )?type|list|policy|类型|动作|操作|名单",
+    "enabled": "(is )?(enabled|active)|status|state|(是否)?启用|状态",
+    "disabled": "(is )?(disabled|inactive)|(是否)?[禁停]用",
+    # These cannot change what a row means.
+    "remark": "((display|full|first|last|given|family|contact|sender) )?name|company|organi[sz]ation|phone"
+    "|id|notes?|comments?|description|reason|(date )?(created|added|modified|updated)( (at|on|by|date))?|date"
+    "|姓名|名称|联系人|公司|电话|序号|备注|说明|原因|(创建|添加)?(时间|日期)",
+}
+
+_Said = tuple[str, str, str]  # a sender, with the effect and the recipient that its line gives, if any
+
+
+class RuleList(NamedTuple):
+    rules: list[Rule]
+    skipped: int  # rows that say that they are switched off
 
 
 class _Table(NamedTuple):
     delimiter: str
-    width: int
-    columns: list[list[int]]  # the places of each of _HEADINGS
+    headings: list[str]
+    roles: list[str | None]  # each column's key in _HEADINGS
 
 
 def sender_named(given: str) -> str:
-    """The address or domain that `given` spells."""
-    if not (sender := _sender(given)):
-        raise InvalidInputError(
-            f"{given[:80]!r} is not an address, such as ann@example.com, or a domain, such as example.com"
-        )
-    return sender
+    """The address or domain that `given` spells, with its prefix if it has one."""
+    prefix = prefix_of(given.strip().lower())
+    rest = given.strip()[len(prefix) :].strip()
+    if prefix == CLIENT:
+        with suppress(ValueError):
+            return f"{CLIENT}{ip_network(rest)}"
+        raise InvalidInputError(f"{rest[:80]!r} is not an IP address, or a network such as 192.0.2.0/24")
+    if prefix == LIST and re.fullmatch(r"[!-;=?-~]+", name := folded_name(_unbracketed(rest))):
+        return LIST + name
+    if not (sender := _sender(rest)) or (prefix not in ("", ENVELOPE) and "@" in sender):
+        wanted = "an address, such as ann@example.com, or " * (prefix in ("", ENVELOPE))
+        hint = f"; a client's address is written {CLIENT}{rest}" * bool(re.fullmatch(r"[\d./]{7,18}", rest))
+        raise InvalidInputError(f"{given[:80]!r} is not {wanted}a domain, such as example.com{hint}")
+    return prefix + sender
 
 
 def recipient_named(given: str | None) -> str:
@@ -63,52 +101,70 @@ def recipient_named(given: str | None) -> str:
     return recipient
 
 
-def effect_named(given: str | None) -> Effect:
-    if not (effect := _EFFECTS.get((given or "").strip().lower())):
-        raise InvalidInputError("say whether to allow or to block")
+def rule_named(effect: Effect, sender: str, recipient: str | None) -> Rule:
+    rule = Rule(effect, sender_named(sender), recipient_named(recipient))
+    if effect == "allow" and (prefix := prefix_of(rule.sender)) not in ("", CLIENT):
+        raise InvalidInputError(
+            f"a rule on {prefix} can only block, since any sender can write what it matches"
+        )
+    return rule
+
+
+def read_rules(text: str, effect: Effect | None, recipient: str | None) -> RuleList:
+    """`effect` and `recipient` hold for the lines that name none."""
+    recipient = recipient_named(recipient)
+    rules: dict[tuple[bytes, str], Rule] = {}
+    problems: dict[str, list[int]] = {}
+    skipped = 0
+    for number, line, table in _lines_of(text):
+        try:
+            if (said := _in_row(line, table) if table else _in_line(line[0])) is None:
+                skipped += 1
+            for sender, own_effect, own_recipient in said or ():
+                rule = rule_named(_effect_of(own_effect, effect), sender, own_recipient or recipient)
+                if rules.setdefault((sender_key(rule.sender), rule.recipient), rule).effect != rule.effect:
+                    raise InvalidInputError(f"the list both allows and blocks {rule.sender}")
+        except InvalidInputError as problem:
+            problems.setdefault(str(problem), []).append(number)
+        if len(rules) > MOST_RULES or len(problems) > MOST_RULES:
+            raise InvalidInputError(f"a site may have at most {MOST_RULES:,} rules. Nothing was imported")
+    if problems:
+        raise InvalidInputError(f"{_account_of(problems)}. Nothing was imported")
+    if not rules:
+        raise InvalidInputError(f"the list holds no address or domain{' that is enabled' * bool(skipped)}")
+    return RuleList(list(rules.values()), skipped)
+
+
+def _account_of(problems: dict[str, list[int]]) -> str:
+    def some(items: Sequence[object], separator: str) -> str:
+        more = [f"and {len(items) - _MOST_PROBLEMS:,} more"] * (len(items) > _MOST_PROBLEMS)
+        return separator.join([*map(str, items[:_MOST_PROBLEMS]), *more])
+
+    return some(
+        [f"{some([f'line {n}' for n in lines], ', ')}: {cause}" for cause, lines in problems.items()], "; "
+    )
+
+
+def _effect_in(word: str) -> Effect | None:
+    return next((effect for effect, words in _EFFECTS.items() if words.fullmatch(word.lower())), None)
+
+
+def _effect_of(word: str, wanted: Effect | None) -> Effect:
+    if not (effect := _effect_in(word) if word else wanted):
+        raise InvalidInputError(
+            f"{word[:80]!r} is neither allow nor block" if word else "say whether to allow or to block"
+        )
+    if wanted not in (None, effect):
+        raise InvalidInputError(f"it says {word}, and the list was to {wanted}")
     return effect
 
 
-def read_rules(text: str, effect: str | None, recipient: str | None) -> list[Rule]:
-    """`effect` and `recipient` hold for the lines that name none."""
-    recipient = recipient_named(recipient)
-    rules: list[Rule] = []
-    table: _Table | None = None
-    for number, line in enumerate(text.splitlines(), 1):
-        try:
-            if len(line) > _LONGEST_LINE:
-                raise InvalidInputError(f"it is longer than {_LONGEST_LINE:,} characters")
-            if _BLANK.fullmatch(line := line.removeprefix("\ufeff")):
-                continue
-            if not (table or rules) and (table := _table_headed(line)):
-                continue
-            for sender, own_effect, own_recipient in _in_row(line, table) if table else _in_line(line):
-                if own_effect and effect and effect_named(own_effect) != effect_named(effect):
-                    raise InvalidInputError(f"it says {own_effect}, and the list was to {effect}")
-                rules.append(
-                    Rule(
-                        effect_named(own_effect or effect),
-                        sender,
-                        recipient_named(own_recipient or recipient),
-                    )
-                )
-            if len(rules) > MOST_RULES:
-                raise InvalidInputError(f"a site may have at most {MOST_RULES:,} rules")
-        except InvalidInputError as problem:
-            raise InvalidInputError(f"line {number}: {problem}. Nothing was imported") from None
-    if not rules:
-        raise InvalidInputError("the list holds no address or domain")
-    return rules
+def _unbracketed(given: str) -> str:
+    return bracketed[1] if (bracketed := _BRACKETED.search(given)) else given
 
 
 def _sender(given: str) -> str | None:
-    bracketed = _BRACKETED.search(given)
-    name = (
-        folded_name(bracketed[1] if bracketed else given)
-        .strip("\"'“”‘’ ")
-        .removeprefix("mailto:")
-        .rstrip(".")
-    )
+    name = folded_name(_unbracketed(given)).strip("\"'“”‘’ ").removeprefix("mailto:").rstrip(".")
     if marked := _MARKED_DOMAIN.fullmatch(name):
         return marked[1]
     return name if _ADDRESS.fullmatch(name) or _BARE_DOMAIN.fullmatch(name) else None
@@ -118,45 +174,94 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
 
+def _lines_of(text: str) -> Iterator[tuple[int, list[str], _Table | None]]:
+    """Each line that is not blank, with its number: whole, or in cells if it is a row of a table."""
+    lines = io.StringIO(text.replace("\ufeff", ""), newline=None)
+    is_first = True
+    for number, line in enumerate(lines, 1):
+        if len(line) > _LONGEST_LINE:
+            raise InvalidInputError(f"line {number} is longer than {_LONGEST_LINE:,} characters")
+        if _BLANK.fullmatch(line := line.rstrip("\n")):
+            continue
+        if is_first and (table := _table_headed(line)):
+            rows = csv.reader(lines, delimiter=table.delimiter, skipinitialspace=True, strict=True)
+            try:
+                for row in rows:
+                    if not _BLANK.fullmatch(",".join(row)) and row != table.headings:
+                        yield number + rows.line_num, [cell.strip() for cell in row], table
+            except csv.Error as error:
+                raise InvalidInputError(
+                    f"line {number + rows.line_num}: its quotes are wrong ({error})"
+                ) from None
+            return
+        is_first = False
+        yield number, [line], None
+
+
 def _table_headed(line: str) -> _Table | None:
-    delimiter = max(",;\t", key=line.count)
-    cells = [cell.lower().replace("_", " ") for cell in _cells(line, delimiter)]
-    columns = [
-        [place for place, cell in enumerate(cells) if heading.fullmatch(cell)]
-        for heading in _HEADINGS.values()
+    delimiter = max(",;\t，", key=line.count)
+    headings = _cells(line, delimiter)
+    folded = (" ".join(folded_name(heading).replace("_", " ").split()) for heading in headings)
+    roles = [
+        next((role for role, words in _HEADINGS.items() if re.fullmatch(words, each)), None)
+        for each in folded
     ]
-    return _Table(delimiter, len(cells), columns) if columns[0] and not any(map(_sender, cells)) else None
-
-
-def _in_row(line: str, table: _Table) -> Iterator[tuple[str, str, str]]:
-    cells = _cells(line, table.delimiter)
-    if any(cells[table.width :]):
-        raise InvalidInputError("it has more cells than the table has headings")
-    senders, recipients, effects = (
-        [cells[place] for place in places if place < len(cells) and cells[place]] for places in table.columns
+    return (
+        _Table(delimiter, headings, roles) if "sender" in roles and not any(map(_sender, headings)) else None
     )
-    if not senders and any("@" in cell for cell in cells):
+
+
+def _in_row(cells: list[str], table: _Table) -> list[_Said] | None:
+    """None if the row is switched off."""
+    if any(cells[len(table.roles) :]):
+        raise InvalidInputError("it has more cells than the table has headings")
+    found: dict[str, list[str]] = {role: [] for role in _HEADINGS}
+    for heading, role, cell in zip(table.headings, table.roles, cells, strict=False):
+        if not cell or (role == "effect" and _SENDER_KINDS.fullmatch(cell.lower())):
+            continue
+        if role is None:
+            raise InvalidInputError(f"the column {heading[:80]!r} is not understood: rename it or delete it")
+        if role in ("enabled", "disabled"):
+            if cell.lower() not in _SWITCH:
+                raise InvalidInputError(f"the column {heading!r} says {cell[:80]!r}, and not yes or no")
+            if _SWITCH[cell.lower()] == (role == "disabled"):
+                return None
+        found[role].append(cell)
+    if not found["sender"] and any("@" in cell for cell in cells):
         raise InvalidInputError("it holds an address, but not in the sender's column")
-    for sender in senders:
-        for recipient in recipients or [""]:
-            yield sender_named(sender), effects[0] if effects else "", recipient
+    # A column of domains beside one of addresses only says where each address is.
+    senders = [each for each in found["sender"] if not any(o.endswith(f"@{each}") for o in found["sender"])]
+    effects, recipients = found["effect"] or [""], found["recipient"] or [""]
+    return [(sender, effect, to) for sender in senders for effect in effects for to in recipients]
 
 
-def _in_line(line: str) -> Iterator[tuple[str, str, str]]:
+def _in_line(line: str) -> list[_Said]:
+    cells = [cell for cell in _cells(_COMMENT.sub("", line).translate(_DELIMITERS), ",") if cell]
+    # A spreadsheet with no headings: one sender, with a name or an effect before or after it.
+    rest = [cell for cell in cells if not _sender(cell)]
+    if len(cells) - len(rest) == 1 and rest and all(map(_is_name_or_effect, rest)):
+        effects = [cell for cell in rest if _effect_in(cell)] or [""]
+        return [(cell, effect, "") for cell in cells if cell not in rest for effect in effects]
     words: list[str] = []
-    for cell in _cells(_COMMENT.sub("", line).translate(_DELIMITERS), ","):
+    for cell in cells:
         # A name in front of a bracketed address may look like a domain or an effect.
-        bracketed = _BRACKETED.findall(cell)
-        words += cell.split() if not bracketed or cell.split()[0] in _EFFECTS else bracketed
+        bracketed = [] if prefix_of(cell) or cell.split()[0] in _EFFECTS else _BRACKETED.findall(cell)
+        words += bracketed or cell.split()
     effect = recipient = ""
-    if words and words[0].lower() in _EFFECTS:
+    if words and _effect_in(words[0]):
         effect, *words = words
         if words[-2:-1] == ["for"]:
             *words, _, recipient = words
-    elif words[1:] and words[1].lower() in _EFFECTS:
+    elif words[1:] and _effect_in(words[1]):
         words, effect = words[:1], words[1]  # the rest is the text of Postfix's reply
     elif words[1:] and re.fullmatch(r"[45]\d\d", words[1]):
         words, effect = words[:1], "block"
     # Any other word could change what the line means, as DUNNO or `except` would.
-    for word in words or [""]:
-        yield sender_named(word), effect, recipient
+    return [(word, effect, recipient) for word in words or [""]]
+
+
+def _is_name_or_effect(cell: str) -> bool:
+    if _effect_in(cell):
+        return True
+    is_plain = not (cell.lower() in _SWITCH or _effect_in(cell.split()[0]) or any(map(_sender, cell.split())))
+    return is_plain and bool(_NAME.fullmatch(cell))

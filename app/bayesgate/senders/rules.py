@@ -1,22 +1,34 @@
 """Find the allow or block rule that decides a message for one recipient.
 
-The rule for the fewest recipients wins: one recipient's, then their domain's, then the site's.
-Among those, the rule for the fewest senders wins: an address, then its domain, then each domain above.
+The rule for the fewest recipients wins: one person's, then their domain's, then the site's. Among those, the
+order is: the address in From, the list, From's domain, the envelope sender, a link, the client's network.
 """
 
-from collections import defaultdict
-from collections.abc import Mapping
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from ipaddress import IPv6Address, ip_address, ip_network
+from typing import Any, Final, Literal, NamedTuple
 
 from sqlalchemy import Connection, select
 
 from bayesgate.mail.reading import Reading
+from bayesgate.names import domains_of, folded_name, names_of
+from bayesgate.senders.envelope import Envelope
 from bayesgate.store.queries.ledger import Head, Kind
 from bayesgate.store.schema import ledger
 from bayesgate.tracked_dict import TrackedDict
 
 Effect = Literal["allow", "block"]
+
+# A rule's sender may begin with one of these. With none, it is about From.
+LIST, LINK, ENVELOPE, CLIENT = PREFIXES = "list:", "link:", "envelope:", "client:"
+# The index holds the prefixes in use under this key, so that no message pays for the others.
+_IN_USE: Final = b":"
+_HOST: Final = re.compile(
+    rb"^\f?[a-z]*:?//(?:[^/\\?#\n]*@)?([^/\\?#:\s]{1,253})", re.MULTILINE | re.IGNORECASE
+)
 
 
 class Match(NamedTuple):
@@ -24,42 +36,70 @@ class Match(NamedTuple):
     effect: Effect
 
 
-# By the sender's address or domain, and then by the recipient's. The recipient "" is the whole site.
-RuleIndex = Mapping[bytes, Mapping[str, Match]]
+# The rules that fit a message, the strongest first, each by its recipient. "" is the whole site.
+Candidates = Sequence[Mapping[str, Match]]
 
 
-def rule_for(rules: RuleIndex, reading: Reading, recipient: str) -> Match | None:
-    """`recipient` is folded, and empty where the door was told of none."""
-    if not (address := reading.address).isascii():
-        address = sender_key(address.decode())
-    found = [rules[address]] if address in rules else []
-    domain = address.rpartition(b"@")[2]
-    while domain:
-        if domain in rules:
-            found.append(rules[domain])
-        domain = domain.partition(b".")[2]
-    if not found:
-        return None
-    local, at, home = recipient.partition("@")
-    is_forged = reading.authentication == b"fail"
-    for scope in (recipient, local.partition("+")[0] + at + home, home or recipient, ""):
-        for by_recipient in found:
-            if (match := by_recipient.get(scope)) and not (is_forged and match.effect == "allow"):
-                return match
-    return None
+def rules_about(index: Mapping[bytes, Any], reading: Reading, envelope: Envelope) -> Candidates:
+    found = []
+    for sender in _senders_of(reading, envelope, index.get(_IN_USE, ())):
+        if rules := index.get(sender_key(sender)):
+            if reading.authentication == b"fail" and not sender.startswith(CLIENT):
+                rules = {scope: match for scope, match in rules.items() if match.effect == "block"}
+            found.append(rules)
+    return found
+
+
+def winner_of(candidates: Candidates, scopes: Sequence[str]) -> Match | None:
+    """`scopes` are those of one recipient."""
+    return next((rules[scope] for scope in (*scopes, "") for rules in candidates if scope in rules), None)
 
 
 def sender_key(sender: str) -> bytes:
     """The domain as it is spelled in the DNS, so that a rule holds for both spellings of a Chinese one."""
-    local, at, domain = sender.rpartition("@")
-    with suppress(UnicodeError):
-        return (local + at).encode() + domain.encode("idna")
+    if not sender.isascii():
+        start = max(sender.rfind("@"), sender.rfind(":")) + 1
+        with suppress(UnicodeError):
+            return sender[:start].encode() + sender[start:].encode("idna")
     return sender.encode()
+
+
+def prefix_of(sender: str) -> str:
+    return sender[: sender.index(":") + 1] if sender.startswith(PREFIXES) else ""
+
+
+def _senders_of(reading: Reading, envelope: Envelope, in_use: Sequence[tuple[str, int]]) -> Iterator[str]:
+    """All that a rule may name to mean this message. `in_use` has prefixes, each with a network's length."""
+    addresses, domains = _parts_of(reading.address.decode())
+    yield from addresses
+    if (LIST, 0) in in_use:
+        yield from (LIST + each for each in domains_of(reading.list_id.decode()))
+    yield from domains
+    if (ENVELOPE, 0) in in_use:
+        yield from (ENVELOPE + each for part in _parts_of(folded_name(envelope.sender)) for each in part)
+    if (LINK, 0) in in_use:
+        for host in dict.fromkeys(_HOST.findall(reading.links)):
+            domains = _parts_of(folded_name(host.decode(errors="ignore")).rstrip("."))[1]
+            yield from (LINK + each for each in domains)
+    if lengths := [length for prefix, length in in_use if prefix == CLIENT]:
+        with suppress(ValueError):  # a door passes on whatever it was told
+            client = ip_address(envelope.client.lower().strip("[]").removeprefix("ipv6:"))
+            client = (isinstance(client, IPv6Address) and client.ipv4_mapped) or client
+            fitting = (length for length in lengths if length <= client.max_prefixlen)
+            yield from (f"{CLIENT}{ip_network((client, length), strict=False)}" for length in fitting)
+
+
+def _parts_of(address: str) -> tuple[list[str], list[str]]:
+    """The address with and without its +tag; and its domains, up to the top-level one."""
+    host = address.rpartition("@")[2]
+    if ":" in address:  # it could pose as a prefix
+        return [], [] if ":" in host else _parts_of(host)[1]
+    return [address, names_of(address)[0]], [*domains_of(host), host.rpartition(".")[2]]
 
 
 class Rule(NamedTuple):
     effect: Effect
-    sender: str  # an address or a domain
+    sender: str  # an address or a domain, or what follows one of PREFIXES
     recipient: str = ""  # an address, a login or a domain; empty for the whole site
 
     def __str__(self) -> str:
@@ -67,11 +107,14 @@ class Rule(NamedTuple):
 
 
 class StoredRule(NamedTuple):
+    id: int
     rule: Rule
+    revision: int
     at: float
     actor: str
     delivery: int | None
     note: str | None
+    replaces: "StoredRule | None" = None  # its opposite, which comes back if this is undone
 
 
 class RuleBook:
@@ -86,16 +129,20 @@ class RuleBook:
             self._start_over(head.history)
         if revision == self._revision:
             return
-        query = select(ledger.c.at, ledger.c.actor, ledger.c.detail).where(
+        query = select(ledger.c.revision, ledger.c.at, ledger.c.actor, ledger.c.detail).where(
             ledger.c.kind == Kind.RULES, ledger.c.revision.between(self._revision + 1, revision)
         )
-        # Each sender's rules are copied once, since the index's values may not change in place.
         changed: dict[bytes, dict[str, Match | None]] = defaultdict(dict)
-        for at, actor, detail in db.execute(query.order_by(ledger.c.revision)).all():
-            self._apply(at, actor, detail, changed)
+        for entry in db.execute(query.order_by(ledger.c.revision)).all():
+            for stored, holds in self._apply(*entry):
+                match = Match(stored.id, stored.rule.effect) if holds else None
+                changed[sender_key(stored.rule.sender)][stored.rule.recipient] = match
+                self._in_use[_kind_of(stored.rule)] += 1 if holds else -1
+        # Each sender's rules are copied once, since the index's values may not change in place.
         for key, changes in changed.items():
             merged = self.index.entries.get(key, {}) | changes
             self.index.put(key, {scope: match for scope, match in merged.items() if match} or None)
+        self.index.put(_IN_USE, _ordered(self._in_use) or None)
         self._revision = revision
 
     def in_place_of(self, rule: Rule) -> Match | None:
@@ -103,20 +150,44 @@ class RuleBook:
         match: Match | None = self.index.entries.get(sender_key(rule.sender), {}).get(rule.recipient)
         return match
 
+    def index_with(self, rule: Rule) -> dict[bytes, Any]:
+        """The index as it would be with this rule, under the id 0."""
+        entries, key = self.index.entries, sender_key(rule.sender)
+        rules = entries.get(key, {}) | {rule.recipient: Match(0, rule.effect)}
+        return entries | {key: rules, _IN_USE: _ordered(self._in_use + Counter([_kind_of(rule)]))}
+
     def _start_over(self, history: str) -> None:
         self.index = TrackedDict()
         self.by_id: dict[int, StoredRule] = {}
         self.last_id = 0
+        self._in_use: Counter[tuple[str, int]] = Counter()
         self._history = history
         self._revision = 0
 
     def _apply(
-        self, at: float, actor: str, detail: dict[str, Any], changed: dict[bytes, dict[str, Match | None]]
-    ) -> None:
-        for id in detail["changes"]["deleted"]:
-            rule = self.by_id.pop(id).rule
-            changed[sender_key(rule.sender)][rule.recipient] = None
+        self, revision: int, at: float, actor: str, detail: dict[str, Any]
+    ) -> Iterator[tuple[StoredRule, bool]]:
+        """Gives each rule that comes or goes, and whether it holds afterwards."""
+        deleted = {}
+        for stored in map(self.by_id.pop, detail["changes"]["deleted"]):
+            deleted[sender_key(stored.rule.sender), stored.rule.recipient] = stored._replace(replaces=None)
+            yield stored, False
+            if "undoes" in detail and stored.replaces:
+                self.by_id[stored.replaces.id] = stored.replaces
+                yield stored.replaces, True
         for id, *fields in detail["changes"]["added"]:
             rule, self.last_id = Rule(*fields), id
-            self.by_id[id] = StoredRule(rule, at, actor, detail.get("delivery"), detail.get("note"))
-            changed[sender_key(rule.sender)][rule.recipient] = Match(id, rule.effect)
+            opposite = deleted.get((sender_key(rule.sender), rule.recipient))
+            about = revision, at, actor, detail.get("delivery"), detail.get("note")
+            self.by_id[id] = StoredRule(id, rule, *about, opposite)
+            yield self.by_id[id], True
+
+
+def _kind_of(rule: Rule) -> tuple[str, int]:
+    prefix = prefix_of(rule.sender)
+    return prefix, int(rule.sender.rpartition("/")[2]) if prefix == CLIENT else 0
+
+
+def _ordered(in_use: Counter[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
+    """The smallest network first."""
+    return tuple(sorted((kind for kind in +in_use if kind[0]), reverse=True))

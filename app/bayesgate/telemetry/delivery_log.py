@@ -21,7 +21,7 @@ from bayesgate.store.databases.database import Database
 from bayesgate.store.databases.sqlite import MemoryDatabase, SqliteDatabase
 from bayesgate.store.queries import deliveries
 from bayesgate.store.store import Store
-from bayesgate.telemetry.records import row_of
+from bayesgate.telemetry.records import MailboxVerdict, row_of, with_mailbox
 
 WRITE_SECONDS: Final = 0.2
 
@@ -31,6 +31,7 @@ _RECORDS_IN_MEMORY: Final = 200_000  # about 25 MB
 # Until a write succeeds or this has passed, so that sparse mail does not make the trouble come and go.
 _TROUBLE_SECONDS: Final = 10.0
 _EXPIRY_SECONDS: Final = 1.0
+_PLACING_SECONDS: Final = 2.0
 # Clearing SQLite's own log of deleted rows waits for the disk, so it is done less often.
 _SCRUB_SECONDS: Final = 10.0
 
@@ -46,6 +47,7 @@ class DeliveryLog:
         elif not settings.database_url:
             self._database = SqliteDatabase(store.folder / _FILE_NAME, page_bytes=_PAGE_BYTES)
         self._lock = threading.RLock()
+        self._unplaced: list[MailboxVerdict] = []
         self._is_created = False
         self._failure: UnavailableError | None = None  # of the last write
         self._failed_at = self._expired_at = self._scrubbed_at = 0.0
@@ -58,10 +60,13 @@ class DeliveryLog:
             noted = list(map(marshal.loads, self.take_records())) if self.take_records else []
             try:
                 self._create()
-                if noted:
+                rows = list(map(row_of, noted))
+                self._unplaced += [row for row in rows if isinstance(row, MailboxVerdict)]
+                if rows := [row for row in rows if not isinstance(row, MailboxVerdict)]:
                     with self.connect() as db:
-                        deliveries.append(db, list(map(row_of, noted)))
+                        deliveries.append(db, rows)
                     self._failure = None
+                self._place_mailboxes()
             except UnavailableError as failure:
                 self.dropped += len(noted)
                 self._failure, self._failed_at = failure, now()
@@ -97,6 +102,21 @@ class DeliveryLog:
             self.collect()
         if self._database is not self._store.database:
             self._database.close()
+
+    def _place_mailboxes(self) -> None:
+        """Another node may not have written the delivery yet, so one that is not found is tried again."""
+        waiting, self._unplaced = self._unplaced, []
+        if not waiting:
+            return
+        with self.connect() as db:
+            deliveries.lock(db)
+            for given in waiting:
+                copies = deliveries.copies(db, (given.key, given.key), "")
+                if copy := next((each for each in copies if each.queue_id == given.queue_id), None):
+                    deliveries.amend(db, copy.id, with_mailbox(copy, given))
+                elif now() - given.at < _PLACING_SECONDS:
+                    self._unplaced.append(given)
+            db.commit()
 
     def _create(self) -> None:
         if not self._is_created:

@@ -23,6 +23,7 @@ class Gauges(NamedTuple):
     is_failing: bool
     dropped_records: int  # by the keeper; the workers count their own
     standing_corrections: Mapping[str, int]
+    spamming_logins: Sequence[Mapping[str, Any]]
 
 
 class _Collected(Collector):
@@ -60,6 +61,9 @@ def render(counts: Counts, gauges: Gauges) -> bytes:
     dropped = {("overload",): counts.get(("unlogged",), 0), ("store",): gauges.dropped_records}
     live = GaugeMetricFamily("bayesgate_model_info", "The live version.", labels=["version"])
     live.add_metric([scoring.version], 1)
+    sent = GaugeMetricFamily("bayesgate_outgoing_spam", "Spam that a login has lately sent.", labels=["user"])
+    for each in gauges.spamming_logins:
+        sent.add_metric([each["user"]], each["messages"])
     collected = _Collected(
         _counter("verdicts", "Messages scored.", ["version", "door", "action", "would_be"], verdicts),
         _counter("unscored", "Messages let through unread.", ["door"], unscored),
@@ -78,6 +82,7 @@ def render(counts: Counts, gauges: Gauges) -> bytes:
             counts.get(("latency_sum",), 0),
         ),
         standing,
+        sent,
         live,
         _gauge("threshold", "The threshold in use.", scoring.threshold.probability),
         _gauge("revision", "The revision that is scored with.", scoring.revision),

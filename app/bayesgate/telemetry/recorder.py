@@ -11,7 +11,7 @@ from bayesgate.log import log
 from bayesgate.mail import Reading, identity
 from bayesgate.mail.reported import without_tags
 from bayesgate.model.scorer import Strongest
-from bayesgate.scoring.verdict import Verdict
+from bayesgate.scoring.verdict import Verdict, is_flagged
 from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Counters, Door
@@ -43,10 +43,16 @@ class Recorder:
             return  # somebody's question about a text, not mail
         action = verdict["action"]
         would_be = verdict.get("would_be", action)
-        self.counters.verdict(door, verdict)
+        is_counted = not (envelope and envelope.mailbox)
+        if is_counted:
+            self.counters.verdict(door, verdict)
+        elif not self._is_logging:
+            return
         if envelope and not envelope.trusted:
             self.counters.count("tokenless")
         flagged = would_be != "accept"
+        if strongest and not (flagged or any(map(is_flagged, verdict.get("recipients", ())))):
+            strongest = None
         # What `records.row_of` takes.
         noted: tuple[Any, ...] = (
             time(),
@@ -63,12 +69,13 @@ class Recorder:
                 verdict.get("rule"),
                 verdict["revision"],
                 door,
-                strongest if flagged else None,
             )
-            noted += (decision, action, would_be, reading.sender, reading.authentication, *envelope)
+            why = strongest, verdict.get("history_log_odds", 0.0), verdict.get("recipients")
+            headers = reading.sender, reading.authentication, reading.list_id
+            noted += (decision, *why, action, would_be, *headers, *envelope)
         self._keep(noted)
         # A gateway is told "ham" whatever the score, so its own log shows nothing of the verdict.
-        if would_be != action or (door != "http" and "notice" in verdict):
+        if is_counted and (would_be != action or (door != "http" and "would_be" in verdict)):
             log(
                 "would_be_verdict",
                 door=door,

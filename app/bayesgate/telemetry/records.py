@@ -1,5 +1,6 @@
 """One verdict in the delivery log: from what a worker notes to a row, and from a row to a listing."""
 
+from collections.abc import Mapping
 from hashlib import blake2b
 from typing import Any, Final, NamedTuple
 from zlib import adler32
@@ -18,6 +19,16 @@ _CHECKED_BYTES: Final = 512
 _ABOUT_NO_DELIVERY: Final = (None,) * 8
 
 
+class OwnVerdict(NamedTuple):
+    """What one recipient got."""
+
+    action: str
+    would_be: str
+    log_odds: float
+    reason: str | None
+    rule: int | None
+
+
 class Facts(NamedTuple):
     """The verdict, kept as a JSON array. A plain /score has only the first four."""
 
@@ -31,6 +42,32 @@ class Facts(NamedTuple):
     revision: int | None = None
     door: str = ""
     evidence: tuple[tuple[str, float], ...] = ()
+    history_log_odds: float = 0.0  # of `log_odds`
+    list_id: str = ""
+    trusted: bool = True
+    others: Mapping[str, Any] = {}  # an OwnVerdict for each recipient who got another than the mildest
+
+    def flagged_for(self, recipient: str) -> bool:
+        own = self.others.get(recipient)
+        return self.flagged if own is None else OwnVerdict(*own).would_be != "accept"
+
+
+class Shown(NamedTuple):
+    subject: str
+    from_header: str
+    authentication: str
+    client: str
+    user: str
+
+
+class MailboxVerdict(NamedTuple):
+    """Given after aliases were expanded, for a delivery that is in the log already."""
+
+    at: float
+    key: int
+    queue_id: str
+    mailbox: str
+    verdict: OwnVerdict
 
 
 def facts_of(stored: bytes) -> Facts:
@@ -51,70 +88,117 @@ def checksum_of(text: bytes) -> int:
     return adler32(text[-_CHECKED_BYTES:], len(text))
 
 
+def shown_of(row: Any) -> Shown:
+    return Shown(*row.shown.decode().split("\0"))
+
+
+def senders_of(row: Any) -> list[str]:
+    """The address in From, the envelope's, and the display name."""
+    return str(row.senders).split(" ")[1:]
+
+
+def verdicts_of(row: Any) -> dict[str, OwnVerdict]:
+    """By recipient."""
+    facts = facts_of(row.facts)
+    mildest = row.action, row.would_be, facts.log_odds, facts.reason, facts.rule
+    return {each: OwnVerdict(*facts.others.get(each, mildest)) for each in row.recipients.split()}
+
+
 def row_of(noted: tuple[Any, ...]) -> tuple[Any, ...]:
-    """`noted` is what `Recorder.record` noted."""
+    """`noted` is what `Recorder.record` noted. The row may be a MailboxVerdict."""
     at, identity, message_id, address, subject, facts, *delivery = noted
     key = key_of(identity or name_of(message_id, address, subject))
     if not delivery:
         return (at, key, *_ABOUT_NO_DELIVERY, orjson.dumps(facts))
-    (*decision, strongest), action, would_be, from_header, authentication, *envelope = delivery
-    recipients, sender, client, queue_id, user, _trusted = envelope
+    decision, strongest, added, each_own, action, would_be, from_header, authentication, list_id, *rest = (
+        delivery
+    )
+    recipients, sender, client, queue_id, user, trusted, mailbox = rest
+    if len(told := client + queue_id + user) > _LONGEST_FIELD or not told.isprintable():
+        client, queue_id, user = map(_printable, (client, queue_id, user))
+    others = {}
+    if each_own or mailbox:
+        mildest = OwnVerdict(action, would_be, facts[2], *decision[1:3])
+        if mailbox:
+            return MailboxVerdict(at, key, queue_id, spaceless(mailbox), mildest)
+        others = _differing(each_own[:_MOST_RECIPIENTS], mildest)
     lines, weights = strongest or (b"", ())
     evidence = list(zip(lines.decode().split("\n"), weights, strict=False))
     if user:
         recipients = ()  # whom a user writes to is kept only hashed
-    headers = [each[:_HEADER_BYTES] for each in (message_id, address, subject, from_header, authentication)]
-    message_id, address, shown = b"\0".join(headers).decode(errors="ignore").split("\0", 2)
-    if len(told := client + queue_id + user) > _LONGEST_FIELD or not told.isprintable():
-        client, queue_id, user = map(_printable, (client, queue_id, user))
+    headers = (list_id, message_id, address, subject, from_header, authentication)
+    joined = b"\0".join([each[:_HEADER_BYTES] for each in headers]).decode(errors="ignore")
+    list_id, message_id, address, shown = joined.split("\0", 3)
+    subject, from_header, _ = shown.split("\0")
     return (
         at,
         key,
         action,
         would_be,
-        f" {' '.join(map(_address, recipients[:_MOST_RECIPIENTS]))} ",
-        f" {_address(address)} {_address(sender)} ",
+        f" {' '.join(map(spaceless, recipients[:_MOST_RECIPIENTS]))} ",
+        f" {spaceless(address)} {spaceless(sender)} {spaceless(from_header.rpartition('<')[0])}",
         queue_id,
         message_id,
-        shown.partition("\0")[0].casefold(),
+        subject.casefold(),
         f"{shown}\0{client}\0{user}".encode(),
-        orjson.dumps((*facts, *decision, evidence)),
+        orjson.dumps((*facts, *decision, evidence, added, list_id, trusted, others)),
     )
 
 
+def with_mailbox(row: Any, given: MailboxVerdict) -> dict[str, Any]:
+    """The columns that change."""
+    facts, recipients = facts_of(row.facts), dict.fromkeys([*row.recipients.split(), given.mailbox])
+    facts = facts._replace(others={**facts.others, given.mailbox: tuple(given.verdict)})
+    return {"recipients": f" {' '.join(recipients)} ", "facts": orjson.dumps(tuple(facts))}
+
+
 def listed(row: Any) -> dict[str, Any]:
-    facts = facts_of(row.facts)
-    _, address, envelope_sender, _ = row.senders.split(" ")
-    subject, from_header, authentication, client, user = row.shown.decode().split("\0")
+    facts, shown, (address, envelope_sender, _) = facts_of(row.facts), shown_of(row), senders_of(row)
     return {
         "id": row.id,
         "at": spelled(row.at),
         "recipients": row.recipients.split(),
         "sender": address,
-        "from": from_header,
-        "subject": subject,
+        "from": shown.from_header,
+        "subject": shown.subject,
         "message_id": row.message_id,
+        "list_id": facts.list_id,
         "queue_id": row.queue_id,
         "envelope_sender": envelope_sender,
-        "client": client,
-        "user": user,
+        "client": shown.client,
+        "user": shown.user,
         "door": facts.door,
-        "authentication": authentication or None,
+        "authentication": shown.authentication or None,
         "spam_probability": sigmoid(facts.log_odds),
         "log_odds": facts.log_odds,
+        "history_log_odds": facts.history_log_odds,
         "threshold": facts.threshold,
         "action": row.action,
         "would_be": row.would_be,
         "reason": facts.reason,
         "rule": facts.rule,
+        "verdicts": [
+            {"recipient": recipient, "spam_probability": sigmoid(own.log_odds), **own._asdict()}
+            for recipient, own in verdicts_of(row).items()
+        ],
         "model_version": facts.model_version,
         "revision": facts.revision,
         "evidence": [{"token": token, "weight": round(weight, 2)} for token, weight in facts.evidence],
     }
 
 
-def _address(given: str) -> str:
-    """With no space, since spaces part the addresses of a column."""
+def _differing(each_own: list[dict[str, Any]], mildest: OwnVerdict) -> dict[str, tuple[Any, ...]]:
+    found = {}
+    for each in each_own:
+        action = each["action"]
+        own = action, each.get("would_be", action), each["log_odds"], each["reason"], each.get("rule")
+        if own != mildest:
+            found[spaceless(each["recipient"])] = own
+    return found
+
+
+def spaceless(given: str) -> str:
+    """Folded, and with no space, since spaces part the addresses of a column."""
     return folded_name(given).replace(" ", "\u2423")
 
 

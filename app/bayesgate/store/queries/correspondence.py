@@ -1,22 +1,29 @@
-"""Read and prune the ledger's entries of who wrote to whom."""
+"""Read and prune the ledger's entries of who wrote to whom.
 
-from collections.abc import Iterator
+An entry's actor is the login, and its identity the address under which they wrote. Format 2 kept no address.
+"""
 
-from sqlalchemy import Connection, delete, select
+from collections.abc import Collection, Iterator
 
-from bayesgate.store.queries.ledger import Kind
+from sqlalchemy import Connection, bindparam, delete, select
+
+from bayesgate.store.queries.ledger import Entry, Kind
 from bayesgate.store.schema import ledger
 
-
-def between(db: Connection, first: int, last: int) -> Iterator[tuple[int, float, list[str]]]:
-    """The revision, time and hashed pairs of each entry that was not revoked, oldest first."""
-    query = select(ledger.c.revision, ledger.c.at, ledger.c.detail).order_by(ledger.c.revision)
-    query = query.where(ledger.c.kind == Kind.CORRESPONDENTS, ledger.c.revision.between(first, last))
-    for revision, at, detail in db.execute(query.where(ledger.c.revoked_in.is_(None))):
-        yield revision, at, detail["keys"]
+_ENTRIES = select(ledger).where(ledger.c.kind == Kind.CORRESPONDENTS).order_by(ledger.c.revision)
 
 
-def drop_before(db: Connection, revision: int, moment: float) -> None:
-    """Young entries stay, since a revoke may make room for them again."""
-    is_spent = (ledger.c.revision < revision) & (ledger.c.at < moment)
-    db.execute(delete(ledger).where(ledger.c.kind == Kind.CORRESPONDENTS, is_spent))
+def between(db: Connection, first: int, last: int) -> Iterator[Entry]:
+    """Those that were not revoked, oldest first."""
+    query = _ENTRIES.where(ledger.c.revision.between(first, last), ledger.c.revoked_in.is_(None))
+    return (Entry(*row) for row in db.execute(query))
+
+
+def older_than(db: Connection, moment: float) -> list[Entry]:
+    return [Entry(*row) for row in db.execute(_ENTRIES.where(ledger.c.at < moment))]
+
+
+def drop(db: Connection, revisions: Collection[int]) -> None:
+    if revisions:
+        spent = delete(ledger).where(ledger.c.revision == bindparam("spent"))
+        db.execute(spent, [{"spent": revision} for revision in revisions])

@@ -4,7 +4,7 @@ The log is written far more often than it is read. So it has one index, which fi
 message, and a search reads the rows from the newest back.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Final, NamedTuple
 
 from sqlalchemy import (
@@ -24,6 +24,7 @@ from sqlalchemy import (
     func,
     insert,
     inspect,
+    literal_column,
     or_,
     select,
     text,
@@ -36,6 +37,14 @@ MOST_COPIES: Final = 200
 MOST_DROPPED_AT_ONCE: Final = 10_000
 
 _SEGMENT_BITS: Final = 16
+_FIRST_PAGE_ROWS: Final = 200
+_PAGE_ROWS: Final = 2_000
+_BEFORE_A_WORD: Final = ' @.-_"(\u2423'
+# The third of the facts.
+_LOG_ODDS: Final = {
+    "sqlite": "json_extract(CAST(facts AS TEXT), '$[2]')",
+    "postgresql": "CAST(split_part(encode(facts, 'escape'), ',', 3) AS float8)",
+}
 
 _metadata: Final = MetaData()
 
@@ -49,7 +58,7 @@ deliveries: Final = Table(
     Column("action", Text),
     Column("would_be", Text),
     Column("recipients", Text),  # folded, with a space on both sides of each
-    Column("senders", Text),  # likewise: the address in From, and the envelope's
+    Column("senders", Text),  # likewise: the address in From, and the envelope's; then the display name
     Column("queue_id", Text),
     Column("message_id", Text),
     Column("subject", Text),  # folded
@@ -74,7 +83,7 @@ _COPIES: Final = text(
         UNION ALL SELECT number + 1 FROM segments
         WHERE number < (SELECT max(id) FROM deliveries) >> {_SEGMENT_BITS}
     )
-    SELECT id, at, recipients, facts FROM deliveries
+    SELECT id, at, recipients, queue_id, facts FROM deliveries
     WHERE (id >> {_SEGMENT_BITS}) IN (SELECT number FROM segments) AND message_key IN (:first, :second)
     ORDER BY coalesce(recipients, '') LIKE :mailbox DESC, id DESC LIMIT {MOST_COPIES}"""
 )
@@ -84,6 +93,7 @@ class Copy(NamedTuple):
     id: int
     at: float
     recipients: str | None
+    queue_id: str | None
     facts: bytes
 
 
@@ -100,13 +110,22 @@ def create(database: Database, *, ids_after: int) -> None:
         db.commit()
 
 
-def append(db: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
-    """Each row holds the columns after `id`. A power cut may lose it: the commit waits for no disk."""
+def lock(db: Connection, new_ids: int = 0) -> int:
+    """Begin a write, and give the last id. A power cut may lose it: the commit waits for no disk."""
     is_sqlite = db.dialect.name == "sqlite"
     db.exec_driver_sql("PRAGMA synchronous=NORMAL" if is_sqlite else "SET LOCAL synchronous_commit=off")
-    last = db.execute(_TAKE_IDS, {"count": len(rows)}).scalar_one()
+    return int(db.execute(_TAKE_IDS, {"count": new_ids}).scalar_one())
+
+
+def amend(db: Connection, id: int, columns: dict[str, Any]) -> None:
+    db.execute(update(deliveries).where(deliveries.c.id == id).values(columns))
+
+
+def append(db: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
+    """Each row holds the columns after `id`."""
+    last = lock(db, len(rows))
     numbered = [(id, *row) for id, row in enumerate(rows, last - len(rows) + 1)]
-    if is_sqlite:
+    if db.dialect.name == "sqlite":
         db.exec_driver_sql(_INSERT, numbered)
     else:
         db.exec_driver_sql(_INSERT_ARRAYS, tuple(map(list, zip(*numbered, strict=True))))
@@ -148,57 +167,55 @@ class Search(NamedTuple):
     id: int | None = None
     recipient: str | None = None
     sender: str | None = None
+    user: str | None = None
     message_id: str | None = None  # without its brackets
     queue_id: str | None = None
     subject: str | None = None
     action: str | None = None
     would_be: str | None = None
+    min_score: float | None = None  # in log odds
+    max_score: float | None = None
     since: float | None = None
     until: float | None = None
 
-    def conditions(self) -> list[ColumnElement[bool]]:
-        column = deliveries.c
-        tests = [
-            column[name] == value
-            for name in ("id", "queue_id", "action", "would_be")
-            if (value := getattr(self, name)) is not None
-        ]
-        for addresses, wanted in ((column.recipients, self.recipient), (column.senders, self.sender)):
-            if wanted is not None:
-                tests += _holds_address(addresses, wanted)
-        if self.message_id is not None:
-            tests.append(column.message_id.in_((self.message_id, f"<{self.message_id}>")))
-        tests += [column.subject.contains(word, autoescape=True) for word in (self.subject or "").split()]
-        if self.since is not None:
-            tests.append(column.at >= self.since)
-        if self.until is not None:
-            tests.append(column.at <= self.until)
-        return [*tests, column.action.is_not(None)]
+
+def candidates(db: Connection, search: Search, *, before: int | None = None) -> Iterator[Any]:
+    """Newest first. The caller must still check names, and the actions of several recipients."""
+    query = select(deliveries).where(*_conditions(search, db.dialect.name))
+    query, size = query.order_by(deliveries.c.id.desc()), _FIRST_PAGE_ROWS
+    while True:
+        page = query if before is None else query.where(deliveries.c.id < before)
+        yield from (rows := db.execute(page.limit(size)).all())
+        if len(rows) < size:
+            return
+        before, size = rows[-1].id, _PAGE_ROWS
 
 
-def _holds_address(addresses: Column[str], wanted: str) -> list[ColumnElement[bool]]:
-    """An address with any `+tag`, a login, or a domain with those under it."""
-    local, at, domain = (
-        part.replace("/", "//").replace("%", "/%").replace("_", "/_") for part in _parts(wanted)
-    )
-    if local and domain:
-        patterns = [f" {local}@{domain} ", f" {local}+%@{domain} "]
-    else:
-        patterns = [f" {local}@", f" {local}+", f" {local} "] if local else []
-        patterns += [f"@{domain or local} ", f".{domain or local} "] if domain or not at else []
-    # The first test is a quick one that most rows fail.
-    return [
-        addresses.like(f"%{local or domain}%", escape="/"),
-        or_(*(addresses.like(f"%{pattern}%", escape="/") for pattern in patterns or ["@"])),
-    ]
+def _conditions(search: Search, dialect: str) -> Iterator[ColumnElement[bool]]:
+    column, given = deliveries.c, {name: each for name, each in search._asdict().items() if each is not None}
+    log_odds = literal_column(_LOG_ODDS[dialect], Double)
+    for name, value in given.items():
+        if name in ("id", "queue_id"):
+            yield column[name] == value
+        elif name in ("action", "would_be"):
+            yield (column[name] == value) | column.recipients.like(" % % ")
+        elif name in ("recipient", "sender"):
+            yield from _holds_name(column[f"{name}s"], value)
+        elif name == "user":
+            yield column.recipients == "  "  # outgoing mail has none
+        elif name == "message_id":
+            yield column.message_id.in_((value, f"<{value}>"))
+        elif name == "subject":
+            yield from (column.subject.contains(word, autoescape=True) for word in value.split())
+        else:
+            bounded = column.at if name in ("since", "until") else log_odds
+            yield bounded >= value if name in ("since", "min_score") else bounded <= value
+    yield column.action.is_not(None)
 
 
-def _parts(wanted: str) -> tuple[str, str, str]:
-    return wanted.removeprefix("*").removeprefix(".").partition("@")
-
-
-def newest(db: Connection, search: Search, *, before: int | None, limit: int) -> Sequence[Any]:
-    query = select(deliveries).where(*search.conditions())
-    if before is not None:
-        query = query.where(deliveries.c.id < before)
-    return db.execute(query.order_by(deliveries.c.id.desc()).limit(limit)).all()
+def _holds_name(names: ColumnElement[str], wanted: str) -> Iterator[ColumnElement[bool]]:
+    """Each part of `wanted` is there, and a Latin one begins a word."""
+    for part in filter(None, wanted.split("@")):
+        yield names.contains(part, autoescape=True)  # a quick test that most rows fail
+        if part.isascii():
+            yield or_(*(names.contains(start + part, autoescape=True) for start in _BEFORE_A_WORD))

@@ -1,0 +1,61 @@
+"""Enter outgoing mail in the ledger, list the correspondents that it made, and drop those that are spent."""
+
+from collections.abc import Sequence
+from operator import itemgetter
+
+from bayesgate import operations as op
+from bayesgate.admin.controls import stored_position
+from bayesgate.clock import DAY, now, spelled
+from bayesgate.ledger.keeper import Keeper
+from bayesgate.names import SELF, folded_name, names_of, scopes_of
+from bayesgate.operations import Answer, performs
+from bayesgate.senders.correspondents import ADDRESS_DAYS, Correspondents, Sent
+from bayesgate.senders.history import pair_key
+from bayesgate.store.queries import correspondence
+from bayesgate.store.queries.ledger import Kind
+from bayesgate.telemetry.outgoing_spam import SentSpam
+
+
+def note_outgoing(keeper: Keeper, noted: Sequence[Sent | SentSpam]) -> None:
+    """Every message gets an entry, so that revoking a period leaves what was written outside it."""
+    for spam in noted:
+        if isinstance(spam, SentSpam):
+            keeper.outgoing_spam.count(spam)
+    with keeper.changing(SELF) as change:
+        for sent in noted:
+            if isinstance(sent, Sent) and keeper.policy(change.site).learning:
+                detail = {"keys": [key.hex() for key in sent.keys], "message": sent.message.hex()}
+                entry = {"actor": sent.login, "identity": sent.person.encode(), "detail": detail}
+                revision = change.record(Kind.CORRESPONDENTS, **entry)
+                change.site = change.site.changed(correspondents_revision=revision)
+
+
+def drop_spent(keeper: Keeper) -> None:
+    """Entries that a revoke can still reach stay, and so does whatever they would leave behind."""
+    with keeper.store.database.connect() as db:
+        old = correspondence.older_than(db, now() - keeper.settings.retention_days * DAY)
+    if spent := Correspondents.spent_among(old):
+        with keeper.changing(SELF) as change:
+            correspondence.drop(change.db, spent)
+            change.unlogged = True
+
+
+@performs(op.ListCorrespondents)
+def list_correspondents(keeper: Keeper, asked: op.ListCorrespondents) -> Answer:
+    """Addresses are kept hashed, so one can be asked for but not shown."""
+    user, address = (folded_name(each or "") for each in (asked.user, asked.address))
+    users, moment = [], now()
+    with keeper.turn():
+        site = stored_position(keeper.store).site
+        with keeper.store.database.connect() as db:
+            keeper.correspondents.catch_up(db, site.correspondents_revision, site.revokes_revision)
+        for login, own in keeper.correspondents.addresses.items():
+            people = {each.person for each in own.values()}
+            if user and user not in scopes_of(login, *people) and login not in names_of(user):
+                continue
+            keys = {pair_key(person, address.encode()) for person in people} & own.keys() if address else own
+            if ends := [own[key].until for key in keys if own[key].until > moment]:
+                last_written = spelled(max(ends) - ADDRESS_DAYS * DAY)
+                users.append({"user": login, "correspondents": len(ends), "last_written": last_written})
+    users.sort(key=itemgetter("correspondents"), reverse=True)
+    return {"users": users[: asked.limit], "total": len(users)}
