@@ -1,4 +1,4 @@
-"""The command of each operation: `bayesgate models`, `feedback`, `rules` and `deliveries`."""
+"""The commands that work on a store. Most are made from an operation alone."""
 
 import shutil
 import sys
@@ -11,7 +11,7 @@ import typer
 
 from bayesgate import operations as op
 from bayesgate.cli.feedback_add import add
-from bayesgate.cli.printing import as_text, show, show_deliveries
+from bayesgate.cli.printing import as_text, show, show_copied, show_deliveries
 from bayesgate.cli.session import DatabaseOption, JsonOption, Session, StoreOption, open_session
 from bayesgate.errors import ConflictError, InvalidInputError
 from bayesgate.operations import REQUIRED, Answer, Argument, Operation
@@ -19,8 +19,7 @@ from bayesgate.operations import REQUIRED, Answer, Argument, Operation
 models: Final = typer.Typer(no_args_is_help=True, help="List, switch and roll back versions; set the policy.")
 feedback: Final = typer.Typer(no_args_is_help=True, help="Add, list, revoke, accept and forget reports.")
 rules: Final = typer.Typer(no_args_is_help=True, help="Allow or block mail by its sender.")
-deliveries: Final = typer.Typer(help=None)
-correspondents: Final = typer.Typer(help=None)
+ungrouped: Final = typer.Typer()
 
 _OTHER_SPELLINGS: Final = {"recipient": ["--for"]}
 _ON_A_STORE: Final = [
@@ -185,6 +184,49 @@ def _import_rules(
     return session.call(asked)
 
 
+def _back_up(session: Session, _: Operation, file: Path) -> Answer:
+    """Copy the whole store into one new file, also while it serves."""
+    from bayesgate.runtime import whole_store
+
+    return whole_store.back_up(session.settings, file)
+
+
+def _restore(
+    session: Session,
+    _: Operation,
+    file: Path,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace a store that is in use or damaged. A copy of it is kept.")
+    ] = False,
+) -> Answer:
+    """Make a store what a backup holds."""
+    from bayesgate.runtime import whole_store
+
+    return whole_store.restore(session.settings, file, force=force)
+
+
+def _migrate(session: Session, _: Operation) -> Answer:
+    """Copy an embedded store into an empty PostgreSQL database, whole."""
+    from bayesgate.runtime import whole_store
+
+    if not session.settings.database_url:
+        raise InvalidInputError("say where to: --database-url postgresql://...")
+    return whole_store.migrate(session.settings, session.settings.database_url)
+
+
+def _downgrade(
+    session: Session,
+    _: Operation,
+    file: Annotated[
+        Path | None, typer.Argument(help="A backup from before the upgrade, if not the automatic one.")
+    ] = None,
+) -> Answer:
+    """Put the store back as it was before its upgrade, for the earlier release. A copy of it is kept."""
+    from bayesgate.runtime import whole_store
+
+    return whole_store.downgrade(session.settings, file)
+
+
 _command(models, "list", op.ListVersions)
 _command(models, "status", op.ShowStatus)
 _command(models, "show version", op.ShowVersion)
@@ -216,5 +258,9 @@ _command(rules, "import", op.ImportRules, _import_rules, text=None)
 _command(rules, "undo revision", op.UndoRules)
 _command(rules, "delete ids", op.DeleteRules)
 
-_command(deliveries, "deliveries", op.ListDeliveries, show=show_deliveries, limit=20)
-_command(correspondents, "correspondents", op.ListCorrespondents)
+_command(ungrouped, "deliveries", op.ListDeliveries, show=show_deliveries, limit=20)
+_command(ungrouped, "correspondents", op.ListCorrespondents)
+_command(ungrouped, "backup", run=_back_up, show=show_copied)
+_command(ungrouped, "restore", run=_restore, show=show_copied)
+_command(ungrouped, "migrate", run=_migrate, show=show_copied)
+_command(ungrouped, "downgrade", run=_downgrade, show=show_copied)

@@ -4,7 +4,6 @@ import atexit
 import gc
 import os
 import sys
-from collections.abc import Iterable
 from pkgutil import resolve_name
 from typing import Annotated, Final
 
@@ -20,17 +19,12 @@ _COMMANDS: Final = {
     "train": "train:train",
     "score": "score:score",
     "evaluate": "evaluate:evaluate",
-    "backup": "whole_store:backup",
-    "restore": "whole_store:restore",
-    "migrate": "whole_store:migrate",
-    "downgrade": "whole_store:downgrade",
     "deploy-files": "serve:deploy_files",
     "models": "commands:models",
     "feedback": "commands:feedback",
-    "deliveries": "commands:deliveries",
-    "correspondents": "commands:correspondents",
     "rules": "commands:rules",
 }
+_ALL_OTHERS: Final = "commands:ungrouped"
 _OBJECTS_A_COLLECTION: Final = 100_000
 
 
@@ -50,14 +44,19 @@ def _bayesgate(
     """Score mail for spam, learn from reports, and undo any change."""
 
 
-def _with_commands(names: Iterable[str]) -> typer.Typer:
+def _with_commands(asked: str) -> typer.Typer:
+    """With no command, or an unknown one, all are there for the help."""
     cli = typer.Typer(
         callback=_bayesgate, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
     )
-    for name in names:
+    if asked not in _COMMANDS:
+        cli.add_typer(ungrouped := resolve_name(f"bayesgate.cli.{_ALL_OTHERS}"))
+        if any(command.name == asked for command in ungrouped.registered_commands):
+            return cli
+    for name in [asked] if asked in _COMMANDS else _COMMANDS:
         command = resolve_name(f"bayesgate.cli.{_COMMANDS[name]}")
         if isinstance(command, typer.Typer):
-            cli.add_typer(command, name=name if command.info.help else None)  # else it holds one command
+            cli.add_typer(command, name=name)
         else:
             cli.command(name, cls=MailCommand if name in ("train", "evaluate") else None)(command)
     return cli
@@ -71,6 +70,6 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     atexit.register(gc.freeze)
     try:
-        _with_commands(_COMMANDS.keys() & sys.argv[1:2] or _COMMANDS)()
+        _with_commands("".join(sys.argv[1:2]))()
     except BayesgateError as refusal:
         sys.exit(f"bayesgate: {as_text(refusal)}")

@@ -1,6 +1,7 @@
 """Print an answer of the service, as JSON or for a person. Control characters never reach the terminal."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
@@ -36,6 +37,13 @@ def show(answer: Mapping[str, Any], as_json: bool) -> None:
         print(json.dumps(answer))
     else:
         _show_fields(answer, "")
+
+
+def show_copied(answer: dict[str, Any], as_json: bool) -> None:
+    """Damage goes to standard error, which is what a nightly job mails to its owner."""
+    for damage in answer["left_out"]:
+        print(f"bayesgate: left out: {as_text(damage)}", file=sys.stderr)
+    show(answer if as_json else answer | {"left_out": len(answer["left_out"]) or None}, as_json)
 
 
 def _show_fields(fields: Mapping[str, Any], indent: str) -> None:
