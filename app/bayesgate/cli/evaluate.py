@@ -2,10 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,11 +12,6 @@ from bayesgate.cli.inputs import JobsOption, MailOptions, ModelOptions, Threshol
 from bayesgate.cli.session import DatabaseOption, JsonOption, StoreOption, settings_from, threshold_rule
 from bayesgate.errors import InvalidInputError
 from bayesgate.training import wording
-
-if TYPE_CHECKING:
-    from bayesgate.model import ModelSettings
-    from bayesgate.settings import Settings
-    from bayesgate.training.evaluation import Evaluation
 
 _FOLDS = 5
 
@@ -53,24 +47,34 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Measure accuracy on labelled mail that the model has not learned. No version is written."""
+    from bayesgate.runtime.shell import open_model
     from bayesgate.training.corpus import read_corpus
     from bayesgate.training.evaluation import Evaluation
+    from bayesgate.training.order import HELD_OUT_SHARE
     from bayesgate.training.page import page
 
     settings = settings_from(store=store, database_url=database_url)
     inputs = mail.inputs()
     if html and (html.is_dir() or not os.access(html.parent, os.W_OK)):
         raise InvalidInputError(f"cannot write {html}: it is a folder, or its folder is missing or read-only")
-    if version is None:
-        run = _training_run(model.settings(mail.encoding), method, holdout, folds)
-    elif method or holdout or folds or model != ModelOptions():
+    if version is not None and (method or holdout or folds or model != ModelOptions()):
         raise InvalidInputError("--version trains nothing, so it takes no method and no model options")
-    else:
-        run = _stored_run(settings, None if version == "live" else version)
+    method = method or (Method.KFOLD if folds else Method.TIME)
+    if (holdout and method != Method.TIME) or (folds and method != Method.KFOLD):
+        raise InvalidInputError("--holdout goes with --method time, and --folds with --method kfold")
+    options = model.settings(mail.encoding)
+    stored = None if version is None else open_model(settings, None if version == "live" else version)
     rule = threshold_rule(store, database_url, threshold)
     with read_corpus(inputs, jobs, settings.authserv_id) as corpus:
         evaluation = Evaluation(corpus, rule)
-        run(evaluation)
+        if stored:
+            evaluation.stored(*stored)
+        elif method == Method.TIME:
+            evaluation.by_time(options, holdout or HELD_OUT_SHARE)
+        elif method == Method.KFOLD:
+            evaluation.in_folds(options, folds or _FOLDS)
+        else:
+            evaluation.online(options)
         report = evaluation.report()
     if html:
         _write_privately(html, page(report, evaluation.scores()))
@@ -78,29 +82,6 @@ def evaluate(
         print(json.dumps(report))
     else:
         _print_tables(report)
-
-
-def _training_run(
-    settings: "ModelSettings", method: Method | None, holdout: float | None, folds: int | None
-) -> Callable[["Evaluation"], None]:
-    from bayesgate.training.order import HELD_OUT_SHARE
-
-    method = method or (Method.KFOLD if folds else Method.TIME)
-    if (holdout and method != Method.TIME) or (folds and method != Method.KFOLD):
-        raise InvalidInputError("--holdout goes with --method time, and --folds with --method kfold")
-    runs: dict[Method, Callable[[Evaluation], None]] = {
-        Method.TIME: lambda evaluation: evaluation.by_time(settings, holdout or HELD_OUT_SHARE),
-        Method.KFOLD: lambda evaluation: evaluation.in_folds(settings, folds or _FOLDS),
-        Method.ONLINE: lambda evaluation: evaluation.online(settings),
-    }
-    return runs[method]
-
-
-def _stored_run(settings: "Settings", version: str | None) -> Callable[["Evaluation"], None]:
-    from bayesgate.runtime.shell import open_model
-
-    classifier, state = open_model(settings, version)
-    return lambda evaluation: evaluation.stored(classifier, state)
 
 
 def _print_tables(report: wording.Report) -> None:
@@ -138,9 +119,7 @@ def _print_tables(report: wording.Report) -> None:
 def _write_privately(path: Path, text: str) -> None:
     """The page quotes words and file names of private mail."""
     try:
-        with open(
-            path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)
-        ) as file:
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8") as file:
             file.write(text)
     except OSError as error:
         raise InvalidInputError(f"cannot write {path}: {error.strerror}") from None

@@ -45,6 +45,10 @@ class ModelSettings(BaseModel):
     max_df: float = Field(1.0, gt=0, le=1)  # a share of the messages
     max_features: int | None = Field(None, ge=1, le=10**9)
 
+    @property
+    def drops_tokens(self) -> bool:
+        return self.min_df > 1 or self.max_df < 1 or bool(self.max_features)
+
     @classmethod
     def for_scheme(cls, scheme: str = "adaptive", **options: Any) -> Self:
         """Settings from the flat names of both classes, where None means the scheme's default."""

@@ -4,11 +4,9 @@ What was read goes to a temporary file that has no name and ends with the proces
 dozen bytes a message. Which copy of a repeat is kept does not depend on the order of the inputs.
 """
 
-import array
 import fcntl
 import math
 import os
-import struct
 import tempfile
 import zlib
 from collections import Counter
@@ -17,7 +15,6 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from enum import IntEnum
 from functools import partial
-from itertools import accumulate
 from typing import Any, Final
 
 import numpy as np
@@ -36,14 +33,16 @@ from bayesgate.training.progress import Progress
 Positions = NDArray[np.intp]
 _Folder = tuple[bool | None, str]  # its label and its name
 
-# The identity in two halves, the time of receipt or NaN, the record's size and checksum, the label,
-# and the route.
-_ENTRY: Final = struct.Struct("<16sdII?B")
-_ENTRY_TYPE: Final = np.dtype(
-    {
-        "names": ["digest", "rest", "time", "size", "crc", "is_spam", "route"],
-        "formats": ["<u8", "<u8", "<f8", "<u4", "<u4", "?", "u1"],
-    }
+_ENTRY: Final = np.dtype(
+    [
+        ("identity", "S16"),
+        ("time", "f8"),  # of receipt, or NaN
+        ("crc", "u4"),
+        ("is_spam", "?"),
+        ("route", "u1"),
+        ("size", "i8"),  # of its record in the spool
+        ("start", "i8"),
+    ]
 )
 # Dates outside 1980 to 2100 come from forgery or a clock that was never set.
 _EARLIEST, _LATEST = 315_532_800, 4_102_444_800
@@ -73,15 +72,15 @@ class Corpus:
         self._spool = spool
         self._skipped = Counter[type]()
         self._folders = Counter[_Folder]()
-        entries, self._starts = self._fill(jobs, authserv_id)
-        self._sizes = entries["size"]
+        entries = self._fill(jobs, authserv_id)
+        self._sizes, self._starts = entries["size"], entries["start"]
         kept, disputed = _distinct(entries, inputs.in_arrival_order)
         for position in disputed:
             progress.skip(LeftOut(self.name(position), "the same message is given as spam and as ham"))
         self._disputed = len(disputed)
         self._repeats = len(entries) - len(kept) - len(disputed)
         self._sizes, self._starts = self._sizes[kept], self._starts[kept]
-        self.digests: NDArray[np.uint64] = entries["digest"][kept]
+        self.digests: NDArray[np.uint64] = entries["identity"][kept].view("<u8")[::2]
         self.times: NDArray[np.float64] = entries["time"][kept]
         self.is_spam: NDArray[np.bool_] = entries["is_spam"][kept]
         self.is_sent = _never_received(entries["route"][kept], self.is_spam)
@@ -143,9 +142,8 @@ class Corpus:
     def _record(self, position: int) -> bytes:
         return os.pread(self._spool, self._sizes.item(position), self._starts.item(position))
 
-    def _fill(self, jobs: int | None, authserv_id: str) -> tuple[NDArray[np.void], NDArray[np.int64]]:
-        """The entries, and where each one's record starts."""
-        entries, starts = bytearray(), array.array("q")
+    def _fill(self, jobs: int | None, authserv_id: str) -> NDArray[np.void]:
+        entries = bytearray()
         self.progress.begin("Reading", None)
         for outcome in in_parallel(partial(_spooled, self._spool, authserv_id), self.inputs.items(), jobs):
             if isinstance(outcome, Skipped):
@@ -153,10 +151,9 @@ class Corpus:
                 self.progress.skip(outcome)
             else:
                 entries += outcome[0]
-                starts.extend(outcome[1])
-                self._folders.update(outcome[2])
-                self.progress.advance(len(outcome[1]))
-        return np.frombuffer(entries, _ENTRY_TYPE), np.array(starts)
+                self._folders.update(outcome[1])
+                self.progress.advance(len(outcome[0]) // _ENTRY.itemsize)
+        return np.frombuffer(entries, _ENTRY)
 
 
 @contextmanager
@@ -198,24 +195,20 @@ def _append(spool: int, records: bytes) -> int:
     return start
 
 
-def _spooled(
-    spool: int, authserv_id: str, messages: list[Message]
-) -> tuple[bytes, list[int], Counter[_Folder]]:
-    """Their entries, where each one's record starts in the spool, and the folders that they came from."""
+def _spooled(spool: int, authserv_id: str, messages: list[Message]) -> tuple[bytes, Counter[_Folder]]:
+    """Their entries, and the folders that they came from."""
     found = [(message, *each) for message in messages for each in readings_of(message, authserv_id)]
-    times = [_time_of(raw) for _, _, raw in found]
-    identities = [mail.identity(reading) for _, reading, _ in found]
-    entries, records = [], []
-    for (message, reading, _), time, identity in zip(found, times, identities, strict=True):
-        packed = mail.pack(reading)
-        records.append(record := os.fsencode(message.name) + b"\0" + packed)
-        facts = (time, len(record), zlib.crc32(packed), message.is_spam, _route_of(message, reading))
-        entries.append(_ENTRY.pack(identity, *facts))
-    start = _append(spool, b"".join(records))
-    folders = Counter(
-        (each.is_spam, folder_of(each.name)) for each in messages if isinstance(each, RawMessage)
-    )
-    return b"".join(entries), list(accumulate(map(len, records), initial=start))[:-1], folders
+    packed = [mail.pack(reading) for _, reading, _ in found]
+    records = [os.fsencode(each[0].name) + b"\0" + record for each, record in zip(found, packed, strict=True)]
+    entries = np.empty(len(found), _ENTRY)
+    entries["identity"] = [mail.identity(reading) for _, reading, _ in found]
+    entries["time"] = [_time_of(raw) for _, _, raw in found]
+    entries["crc"], entries["size"] = list(map(zlib.crc32, packed)), list(map(len, records))
+    entries["is_spam"] = [message.is_spam for message, _, _ in found]
+    entries["route"] = [_route_of(message, reading) for message, reading, _ in found]
+    entries["start"] = _append(spool, b"".join(records)) + entries["size"].cumsum() - entries["size"]
+    folders = ((each.is_spam, folder_of(each.name)) for each in messages if isinstance(each, RawMessage))
+    return entries.tobytes(), Counter(folders)
 
 
 def _time_of(raw: bytes | None) -> float:
@@ -240,10 +233,8 @@ def _never_received(routes: NDArray[np.uint8], is_spam: NDArray[np.bool_]) -> ND
 def _distinct(entries: NDArray[np.void], in_arrival_order: bool) -> tuple[Positions, Positions]:
     """The earliest copy of each message that has one label, and every copy of those that have both."""
     earliest = () if in_arrival_order else (entries["crc"], entries["time"])
-    order = np.lexsort((*earliest, entries["route"], entries["rest"], entries["digest"]))
-    digest, rest, is_spam = (entries[field][order] for field in ("digest", "rest", "is_spam"))
-    is_first = np.ones(len(order), np.bool_)
-    is_first[1:] = (digest[1:] != digest[:-1]) | (rest[1:] != rest[:-1])
-    message = np.cumsum(is_first)
-    disputed = np.isin(message, message[is_spam != is_spam[is_first][message - 1]])
-    return np.sort(order[is_first & ~disputed]), order[disputed]
+    order = np.lexsort((*earliest, entries["route"]))
+    _, firsts, message = np.unique(entries["identity"][order], return_index=True, return_inverse=True)
+    is_spam = entries["is_spam"][order]
+    disputed = np.isin(message, message[is_spam != is_spam[firsts][message]])
+    return np.sort(order[firsts[~disputed[firsts]]]), order[disputed]

@@ -43,11 +43,8 @@ class Evaluation:
         self._rule = rule
         self._threshold = rule.given([])
         self._method: dict[str, Any] = {}
-        self._positions, self._log_odds, self._thresholds = (
-            array.array("q"),
-            array.array("d"),
-            array.array("d"),
-        )
+        self._positions = array.array("q")
+        self._log_odds, self._thresholds = array.array("d"), array.array("d")
         self._mistakes = {False: _Mistakes(toward_spam=True), True: _Mistakes(toward_spam=False)}
         self._require_each_class(1, "an evaluation")
 
@@ -67,7 +64,7 @@ class Evaluation:
 
     def online(self, settings: ModelSettings) -> None:
         """As a new store does: score each message, then take a report of its label."""
-        if settings.min_df > 1 or settings.max_df < 1 or settings.max_features:
+        if settings.drops_tokens:
             raise InvalidInputError("--min-df, --max-df and --max-features act in bulk training, not online")
         self._method = {"method": "online", "scheme": settings.scheme}
         corpus, model, good_scores = self._corpus, Model(settings), deque[float](maxlen=MOST_GOOD_SCORES)

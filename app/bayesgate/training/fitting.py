@@ -81,7 +81,8 @@ def fit_and_hold_out(
 ) -> tuple[Fitted, HeldOut]:
     """Learns both. What is held out is exactly what `fit` on the older mail alone would give."""
     positions = np.concatenate([older, newer])
-    if _scores_as_it_learns(settings):
+    # Tokens that are dropped at the end would make the scores from training those of another model.
+    if settings.scheme == "adaptive" and not settings.drops_tokens:
         model, as_learned, [held_out] = _learn(corpus, settings, older, [newer])
         # Training goes by the share of spam so far, which is not the prior of balanced classes.
         shift = logit(model.scorer().trained_prior) - logit(float(corpus.is_spam[positions].mean()))
@@ -96,12 +97,6 @@ def fit_and_hold_out(
         Fitted(model, _good_scores(corpus, scored, log_odds)),
         HeldOut(held_out, _good_scores(corpus, scored[:before], log_odds[:before])),
     )
-
-
-def _scores_as_it_learns(settings: ModelSettings) -> bool:
-    """Tokens that are dropped at the end of training would make those scores another model's."""
-    drops_tokens = settings.min_df > 1 or settings.max_df < 1 or bool(settings.max_features)
-    return settings.scheme == "adaptive" and not drops_tokens
 
 
 def _good_scores(corpus: Corpus, scored: Positions, log_odds: Floats) -> list[float]:
