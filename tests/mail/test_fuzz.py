@@ -39,7 +39,7 @@ def test_what_the_standard_library_writes_is_read_back():
         message.set_content(text, charset=chance.choice(("utf-8", "gb18030")), cte=encoding)
         if chance.random() < 0.5:
             message.add_attachment(chance.randbytes(300), "image", "png", filename="图.png")
-        reading = read_message(message.as_bytes())._replace(attachments=b"")
+        reading = read_message(message.as_bytes())._replace(attachments=b"", marks=b"")
         assert reading == Reading(subject=subject.encode(), text=text.encode())
 
 

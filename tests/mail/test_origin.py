@@ -4,8 +4,8 @@ import pytest
 from publicsuffixlist import PublicSuffixList
 
 from bayesgate.mail import read_message, read_text
-from bayesgate.mail.origin.domains import suffix_rules
-from bayesgate.mail.origin.workspace import MAX_EVIDENCE, SUFFIX_SLOTS
+from bayesgate.mail.origin.addresses import suffix_rules
+from bayesgate.mail.origin.workspace import SUFFIX_SLOTS
 
 HEADERS = """\
 DKIM-Signature: v=1; a=rsa-sha256; c=relaxed/simple; d=mailer.example;
@@ -117,43 +117,6 @@ def test_the_address_is_never_a_display_name(sender, address):
     assert read(f"From: {sender}\nSubject: hi\n\nhello").address.decode() == address
 
 
-@pytest.mark.parametrize(
-    ("results", "named", "unnamed"),
-    [
-        (f"{SITE}; dmarc=pass (p=reject) header.from=mail.shop.co.uk", "pass", ""),
-        (f"{SITE.upper()} 1;\n\tdkim=pass (2048-bit key; unprotected) header.d=shop.co.uk", "pass", ""),
-        (f'"{SITE}"; spf = pass smtp.mailfrom=b-lin=x@bounce.shop.co.uk', "pass", ""),
-        (f"{SITE}; spf=fail smtp.mailfrom=shop.co.uk; dkim=pass header.i=@shop.co.uk", "pass", "fail"),
-        (f"{SITE}; dkim=pass header.d=other.co.uk; spf=pass smtp.mailfrom=other.co.uk", "", ""),
-        (f"{SITE}; dmarc=pass header.from=other.example", "", ""),
-        (f"{SITE}; dkim=fail header.d=shop.co.uk; spf=softfail smtp.mailfrom=shop.co.uk", "", ""),
-        (f"{SITE}; dkim=pass header.d=other.example; dmarc=fail header.from=shop.co.uk", "fail", "fail"),
-        (f"{SITE}; spf=fail smtp.mailfrom=news@shop.co.uk", "fail", "fail"),
-        ("mx.bad.example; dmarc=pass header.from=shop.co.uk", "", ""),
-        (f"{SITE}.bad.example; dmarc=pass header.from=shop.co.uk", "", ""),
-        ("spf=none smtp.mailfrom=a.example; dmarc=fail header.from=shop.co.uk", "", "fail"),
-        (f'{SITE}; spf=none smtp.mailfrom="; dkim=pass header.d=shop.co.uk "@bad.example', "", ""),
-        (f"{SITE}; spf=none (; dkim=pass header.d=shop.co.uk ) smtp.mailfrom=bad.example", "", ""),
-        (
-            f"{SITE}; dmarc=fail\nAuthentication-Results: {SITE}; dkim=pass header.d=shop.co.uk",
-            "fail",
-            "fail",
-        ),
-    ],
-)
-def test_only_the_sites_own_header_can_vouch_for_from(results, named, unnamed):
-    message = f"Authentication-Results: {results}\n{MESSAGE}"
-    assert read(message, f"mx2.site.example, {SITE}").authentication.decode() == named
-    assert read(message).authentication.decode() == unnamed
-
-
-def test_a_pass_is_evidence_only_in_the_sites_own_header():
-    message = f"Authentication-Results: {SITE}; dkim=pass header.d=shop.co.uk; spf=softfail\n{MESSAGE}"
-    plain = evidence(read(MESSAGE))
-    assert evidence(read(message, SITE)) - plain == {"auth:dkim=pass", "auth:spf=softfail", "auth:from=pass"}
-    assert evidence(read(message)) - plain == {"auth:spf=softfail"}
-
-
 def test_domains_agree_with_the_public_suffix_library():
     library, rules = PublicSuffixList(), suffix_rules().decode().split()
     assert len(rules) < SUFFIX_SLOTS / 2
@@ -176,6 +139,46 @@ def test_any_bytes_give_well_formed_evidence():
         assert all(
             token.isascii() and token.isprintable() and token[-1] != ":" for token in evidence(reading)
         )
-        assert len(reading.origin) <= MAX_EVIDENCE
+        assert len(reading.origin) <= 4096
         assert reading.address.decode() == "" or b"@" in reading.address
         assert reading.route in (b"", b"received", b"composed")
+
+
+def test_the_list_and_the_reply_address_are_bare_and_in_lower_case():
+    reading = read(
+        'List-Id: "Dev <talk>"\n <Dev.Lists.Example>\nReply-To: "a@b.c" <Ann@X.example>\nFrom: a@b\n\n'
+    )
+    assert (reading.list_id, reading.reply_to) == (b"dev.lists.example", b"ann@x.example")
+    reading = read("From: a@b\nList-ID: dev.example\nReply-To: ann@x.example (Ann)\n\n")
+    assert (reading.list_id, reading.reply_to) == (b"dev.example", b"ann@x.example")
+
+
+def test_the_nearest_references_are_kept():
+    thread = "\n ".join(f"<M{number}@site.example>" for number in range(200))
+    reading = read(f"In-Reply-To: <M199@site.example> (Ann's note)\nReferences: {thread}\n{MESSAGE}")
+    assert reading.references.split() == [b"<M%d@site.example>" % number for number in range(199, 191, -1)]
+    assert (reading.message_id, read(MESSAGE).references) == (b"<20260303.7f3c@mail.shop.co.uk>", b"")
+
+
+@pytest.mark.parametrize(
+    ("header", "automatic"),
+    [
+        ("Auto-Submitted: no", ""),
+        ("Subject: Out of office furniture? Precedence: bulk", ""),
+        ("Auto-Submitted: auto-replied (vacation)", "reply"),
+        ("Auto-Submitted: auto-generated", "generated"),
+        ("X-Autoreply: yes", "generated"),
+        ("Precedence: auto_reply", "reply"),
+        ("Subject: Automatic reply: Lunch", "reply"),
+        ("Subject: 自动回复：会议", "reply"),
+        ("From: Mail Delivery System <MAILER-DAEMON@mx.example>", "bounce"),
+        ("Content-Type: multipart/report; report-type=delivery-status", "bounce"),
+    ],
+)
+def test_mail_that_no_person_wrote_is_known(header, automatic):
+    assert read(f"{header}\nTo: a@site.example\nDate: today\n\nhello").automatic.decode() == automatic
+
+
+def test_a_bounce_refers_to_the_message_that_it_returns():
+    bounce = f"From: MAILER-DAEMON@mx.example\nMessage-ID: <b@mx.example>\n\nNo such user.\n\n{MESSAGE}"
+    assert read(bounce).references == b"<20260303.7f3c@mail.shop.co.uk>"

@@ -8,7 +8,7 @@ import re
 from typing import Final
 
 from bayesgate.gateways.points import Rating
-from bayesgate.mail.verdict_fields import may_hold_verdict
+from bayesgate.mail.origin.headers import may_hold_verdict
 
 OWN_FIELD: Final = "X-Bayesgate"
 SPAM_FLAG: Final = ("X-Spam-Flag", "YES")

@@ -6,16 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
-from bayesgate.mail.fields.spacing import has_spaced_letters
+from bayesgate.mail.fields.characters import has_spaced_letters
 from bayesgate.mail.fields.text import add_text, ending, set_supplement
 from bayesgate.mail.fields.writing import add_gap, append, start_value, trim
-from bayesgate.mail.html.sniffing import looks_like_html
+from bayesgate.mail.html.elements import looks_like_html
 from bayesgate.mail.html.text import ALT_MARK, split_text
-from bayesgate.mail.primitives import chars
-from bayesgate.mail.primitives.scan import find
+from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives.scan import find, find_pair
 from bayesgate.mail.primitives.span import Span, copy, span_of
-from bayesgate.mail.primitives.steps import step
 from bayesgate.mail.workspace import (
+    ARMOUR,
     ATTACHMENTS,
     CALENDAR,
     HEADERS,
@@ -106,14 +106,24 @@ def _join_fields(space: Workspace) -> None:
         _extend(space, MARKS, span_of(HIDDEN_TEXT))
 
 
+@step
+def _has_armour(text: Span) -> bool:
+    """Whether it may have a line such as -----BEGIN PGP MESSAGE-----."""
+    at = find_pair(text, 0, chars.DASH, chars.B - chars.LOWER)
+    while at < len(text) and text[at - 1] != chars.DASH:
+        at = find_pair(text, at + 1, chars.DASH, chars.B - chars.LOWER)
+    return at < len(text)
+
+
 @compiled
-def assemble_reading(spaces: NDArray[np.void], keeps_widths: bool) -> tuple[int, int]:
-    """Write the fields to `packed`, with a NUL byte between them. Gives the size and the suspicions.
+def assemble_reading(spaces: NDArray[np.void], keeps_widths: bool) -> tuple[int, int, int]:
+    """Write the fields to `packed`, with a NUL byte between them. Gives the size, suspicions and images.
 
     The text comes last, so that it need not be searched for that byte.
     With `keeps_widths`, prose keeps its runs of spaces, which tell where spaced-out words end.
     """
     space = spaces[0]
+    space.images = 0
     for index in range(len(space.fields)):
         field = space.fields[index]
         field.used = field.value_start = field.is_full = field.in_supplement = field.suspicions = 0
@@ -137,4 +147,6 @@ def assemble_reading(spaces: NDArray[np.void], keeps_widths: bool) -> tuple[int,
                 used += copy(packed[used:], data) + 1
                 packed[used - 1] = 0
     text = space.fields[TEXT]
-    return used + copy(packed[used:], span_of(text.data)[: text.used]), suspicions
+    data = span_of(text.data)[: text.used]
+    suspicions |= ARMOUR * _has_armour(data)
+    return used + copy(packed[used:], data), suspicions, space.images

@@ -8,8 +8,8 @@ from typing import Final
 
 from w3lib.encoding import html_encoding, read_bom, resolve_encoding, to_unicode
 
+from bayesgate.mail.common_charsets import DENSE, HZ, ISO_2022, MAYBE_UTF8, MIXED, READY, UTF7
 from bayesgate.mail.invitations import invitation_text, unfold
-from bayesgate.mail.shapes import DENSE, HZ, ISO_2022, MAYBE_UTF8, MIXED, READY, UTF7
 from bayesgate.mail.workspace import CALENDAR, DECODED_BYTES, MAX_LABEL, PIECE
 
 PIECE_LAYOUT: Final = struct.Struct(f"4q8xq{MAX_LABEL}s")  # start, end, shape, field, label size, label

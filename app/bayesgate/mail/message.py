@@ -1,7 +1,11 @@
 """Read one message. Any bytes give a reading, in bounded time and memory, on any thread."""
 
 import codecs
+import re
 import threading
+from calendar import timegm
+from email.utils import parsedate_tz
+from functools import lru_cache
 from typing import Final
 
 import numpy as np
@@ -10,17 +14,16 @@ from bayesgate.jit import compiling_aside
 from bayesgate.mail.assemble import assemble_reading
 from bayesgate.mail.charsets import convert_pieces, decode
 from bayesgate.mail.common_charsets import code_points
-from bayesgate.mail.disguises.plain import undo_disguises
-from bayesgate.mail.kept_headers import KEPT_HEADERS
+from bayesgate.mail.disguises import undo_disguises
+from bayesgate.mail.mime.header_block import DATE, RECEIVED
 from bayesgate.mail.mime.pieces import MAX_RAW_VALUE
-from bayesgate.mail.origin import read_origin
-from bayesgate.mail.primitives.records import for_kernels
+from bayesgate.mail.origin import with_origin
+from bayesgate.mail.origin.headers import may_hold_verdict
+from bayesgate.mail.primitives import for_kernels
 from bayesgate.mail.primitives.scan import key
-from bayesgate.mail.reading import Reading
-from bayesgate.mail.record import SEPARATOR
+from bayesgate.mail.reading import KEPT_HEADERS, SEPARATOR, Reading
 from bayesgate.mail.split import split_message
-from bayesgate.mail.verdict_fields import may_hold_verdict
-from bayesgate.mail.workspace import HIDDEN, LINKS, MAX_BODY, TEXT, WORKSPACE
+from bayesgate.mail.workspace import HIDDEN, MAX_BODY, TEXT, WORKSPACE
 
 UTF16_MARKS: Final = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -33,7 +36,11 @@ class ThreadMemory(threading.local):
         space["kept_keys"][0, : len(KEPT_HEADERS)] = [key(name) for name in KEPT_HEADERS]
         space["code_points"][0] = code_points()
         self.space = for_kernels(space)
-        self.headers = space["headers"][0]
+        self.headers, self.files, self.file_count = (
+            space["headers"][0],
+            space["files"][0],
+            space["file_count"],
+        )
         self.pieces, self.pool, self.packed = (
             space[name][0].view(np.uint8).data for name in ("pieces", "pool", "packed")
         )
@@ -42,23 +49,37 @@ class ThreadMemory(threading.local):
 memory: Final = ThreadMemory()
 
 
-def _assemble(keeps_widths: bool) -> tuple[list[bytes], int]:
-    size, suspicions = assemble_reading(memory.space, keeps_widths)
+def _assemble(keeps_widths: bool) -> tuple[list[bytes], int, int]:
+    size, suspicions, images = assemble_reading(memory.space, keeps_widths)
     fields = memory.packed[:size].tobytes().split(SEPARATOR, HIDDEN)
     fields.insert(TEXT, fields.pop())
-    return fields, suspicions
+    return fields, suspicions, images
+
+
+def _with_ascii_headers(raw: bytes) -> bytes:
+    """A Windows editor or shell saves a message in UTF-16, headers and all."""
+    return decode(raw[:MAX_BODY], "utf-16").encode() if raw.startswith(UTF16_MARKS) else raw
 
 
 def read_message(raw: bytes, authserv_id: str = "") -> Reading:
-    """Text with no headers is a body."""
-    if raw.startswith(UTF16_MARKS):  # saved by a Windows editor or shell, headers and all
-        raw = decode(raw[:MAX_BODY], "utf-16").encode()
+    """Text with no headers is a body. What is inside attachments is left to `bayesgate.documents`."""
+    raw = _with_ascii_headers(raw)
     if count := split_message(raw, memory.space, False):
         convert_pieces(memory.pieces, count, memory.pool)
-    fields, suspicions = _assemble(False)
+    fields, suspicions, images = _assemble(False)
     if suspicions:
-        undo_disguises(fields, _assemble(True)[0], suspicions)
-    return Reading(*fields, *read_origin(raw, fields[LINKS], authserv_id))
+        undo_disguises(fields, lambda: _assemble(True)[0], suspicions)
+    return with_origin(fields, images, raw, authserv_id)
+
+
+def attached_files(raw: bytes) -> list[tuple[memoryview, int, bytes]]:
+    """For the first lines of a reading's `attachments`: the encoded content, its encoding and its charset."""
+    raw = _with_ascii_headers(raw)
+    split_message(raw, memory.space, False)
+    return [
+        (memoryview(raw)[start:end], encoding, raw[label_start:label_end])
+        for start, end, _, encoding, label_start, label_end in memory.files[: memory.file_count[0]].tolist()
+    ]
 
 
 def read_text(text: str, subject: str = "", sender: str = "") -> Reading:
@@ -77,6 +98,44 @@ def warm_up() -> None:
     """Compile the kernels, or load them from disk, so that the first message does not wait."""
     with compiling_aside(assemble_reading, _assemble_nothing):
         split_message(b"", memory.space, False)
-        read_origin(b"", b"")
+        with_origin([b""] * (HIDDEN + 1), 0, b"", "")
         may_hold_verdict(b"", 0)
     _assemble_nothing()
+
+
+MAX_DATE: Final = 128
+MAX_MBOX_LINE: Final = 512
+TIME_OF_DAY: Final = re.compile(rb" (\d\d):(\d\d):(\d\d) ")
+
+
+@lru_cache(maxsize=4096)
+def _parse(date: bytes) -> float | None:
+    """A date with no zone is taken as UTC."""
+    try:
+        parts = parsedate_tz(date.decode("latin-1"))
+        return float(timegm(parts[:6]) - (parts[9] or 0)) if parts else None
+    except (ValueError, OverflowError, IndexError):
+        return None
+
+
+def _seconds(date: bytes) -> float | None:
+    """Parsing is slow, so it is done once for each day and zone, and the time of day is added."""
+    date = date[:MAX_DATE]
+    if not (time := TIME_OF_DAY.search(date)):
+        return _parse(date)
+    midnight = _parse(b"%s 00:00:00 %s" % (date[: time.start()], date[time.end() :]))
+    return None if midnight is None else midnight + int(time[1]) * 3600 + int(time[2]) * 60 + int(time[3])
+
+
+def _header(raw: bytes, which: int) -> bytes:
+    _, start, end = memory.headers.item(which)
+    return raw[start:end]
+
+
+def received_at(raw: bytes) -> float | None:
+    """Seconds since 1970 from the top Received header, else the mbox From line, else Date, which may lie."""
+    split_message(raw, memory.space, True)
+    seconds = _seconds(_header(raw, RECEIVED).rpartition(b";")[2])
+    if seconds is None and raw.startswith(b"From "):
+        seconds = _seconds(raw[:MAX_MBOX_LINE].splitlines()[0].split(None, 2)[-1])
+    return _seconds(_header(raw, DATE)) if seconds is None else seconds

@@ -6,18 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
-from bayesgate.mail.common_charsets import convert_common
+from bayesgate.mail.common_charsets import READY, convert_common, shape_of
 from bayesgate.mail.mime import header_block
-from bayesgate.mail.mime.flowed import join_flowed_lines
 from bayesgate.mail.mime.header_block import header, scan_message_headers
 from bayesgate.mail.mime.pieces import add_piece, add_value, free_pool
-from bayesgate.mail.mime.transfer import decode_body
+from bayesgate.mail.mime.transfer import decode_body, join_flowed_lines
 from bayesgate.mail.mime.tree import CHARSET, find_parts
-from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import find, is_letter, key, read_name
 from bayesgate.mail.primitives.span import Span, span_of
-from bayesgate.mail.primitives.steps import step
-from bayesgate.mail.shapes import READY, shape_of
 from bayesgate.mail.workspace import (
     CALENDAR,
     FLOWED,
@@ -105,6 +102,8 @@ def split_message(raw: bytes, spaces: NDArray[np.void], headers_only: bool) -> i
         else:
             _add_headers(space, data)
         find_parts(space, data, body)
+        if not is_forwarded:
+            space.file_count = space.attachment_count
         room = _add_parts(space, data, room)
         if space.forwarded_size == 0:
             break

@@ -13,6 +13,7 @@ import numpy as np
 Workspace: TypeAlias = Any
 Field: TypeAlias = Any
 Piece: TypeAlias = Any
+Part: TypeAlias = Any
 
 SENDER, SUBJECT, TEXT, LINKS, ATTACHMENTS, HEADERS, MARKS, MESSAGE_ID, HIDDEN = range(9)
 # Collected apart, and then added to TEXT, HIDDEN and LINKS.
@@ -21,7 +22,7 @@ PROSE: Final = (SENDER, SUBJECT, TEXT, HIDDEN)
 # A piece bound for TEXT is plain, unless it has one of these in place of its field.
 HTML, PLAIN_OR_HTML, FORWARDED_SUBJECT, FLOWED, CALENDAR = range(16, 21)
 # What the second kernel may suspect of a field, for Python to look into.
-LOOK_ALIKES, SPACED_LETTERS, PUNYCODE = 1, 2, 4
+LOOK_ALIKES, SPACED_LETTERS, PUNYCODE, PARTED, ARMOUR = 1, 2, 4, 8, 16
 
 # About 5,000 English words: more says nothing new about a message.
 MAX_TEXT: Final = 32 * 1024
@@ -70,11 +71,12 @@ RULE: Final = _record("selector sheet known look important rank")
 
 WORKSPACE: Final = _record(
     "effort kept_count part_count depth attachment_count forwarded_size piece_count pool_used "
-    "open_count sheet rule_count selector_count unseen_size has_calendar",
+    "open_count sheet rule_count selector_count unseen_size has_calendar images file_count",
     ("kept_keys", np.int64, 256),
     ("headers", HEADER, NAMED_HEADERS + MAX_KEPT_HEADERS),
     ("levels", LEVEL, MAX_MIME_DEPTH),
     ("parts", PART, MAX_TEXT_PARTS),
+    ("files", PART, MAX_ATTACHMENTS),
     ("pieces", PIECE, MAX_PIECES),
     ("innermost", np.int64, TAG_IDS),
     ("elements", ELEMENT, MAX_HTML_DEPTH),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
-from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives import step
 from bayesgate.model.prefetching import prefetch
 from bayesgate.tokens import Tokens
 from bayesgate.tokens.keys import first_slot, new_salt

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
-from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives import step
 from bayesgate.model.scheme import Amounts, Scheme, View, Weighed
 from bayesgate.model.table import Floats, Mask, Rows, Table, add_to_row, find
 from bayesgate.model.totals import Totals

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
-from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives import step
 from bayesgate.model.table import Floats, Rows, find
 from bayesgate.model.weights import (
     EMPHASIS,
@@ -112,7 +112,7 @@ def _discounted(log_odds: float) -> float:
 def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, blocks: Floats) -> Sums:
     """Fill `blocks`, and add up the other tokens."""
     blocks[0, _WEIGHT] = blocks[0, _SIZE] = blocks[0, _END] = 0.0
-    origin = weight = size = detail_weight = detail_size = 0.0
+    origin = weight = size = detail_weight = 0.0
     at = seen = count = 0
     while at < len(keys):
         kind = kind_of(keys[at])
@@ -124,14 +124,12 @@ def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, blocks: Floa
         if kind == ORIGIN:
             origin += own
         elif kind == DETAIL:
-            detail_weight, detail_size = detail_weight + own, detail_size + EMPHASIS[kind]
+            detail_weight += own  # and no length, which would let added headers and links thin out a pitch
         else:
             weight, size = weight + own, size + EMPHASIS[kind] * (kind != MARK)
         at += 1
     power = trust.length_power
-    return Sums(
-        origin, (weight + detail_weight, size + detail_size, power), (weight, size, power), seen, count
-    )
+    return Sums(origin, (weight + detail_weight, size, power), (weight, size, power), seen, count)
 
 
 @step

@@ -11,12 +11,21 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
-from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives import step
 from bayesgate.model.prefetching import prefetch
 from bayesgate.model.settings import ModelSettings
 from bayesgate.model.table import Floats, Rows, find
 from bayesgate.model.totals import Totals
-from bayesgate.tokens.keys import DETAIL, HEADLINE, MARK, ORIGIN, PAIR, is_hidden, kind_of, twin_of
+from bayesgate.tokens.keys import (
+    DETAIL,
+    HEADLINE,
+    ORIGIN,
+    PAIR,
+    is_hidden,
+    kind_of,
+    may_acquit,
+    twin_of,
+)
 
 ERRORS: Final = 2  # added to SPAM or HAM, the column of that class's errors
 
@@ -141,7 +150,7 @@ def ratios_of(
         row, kind = np.uint64(rows[place]), kind_of(keys[place])
         held = counts[row, 0], counts[row, 1], counts[row, 2], counts[row, 3]
         ratio = _ratio(held, for_origin if kind == ORIGIN else for_words, alpha)
-        ratios[place] = max(ratio, 1.0) if kind == MARK else ratio
+        ratios[place] = ratio if kind < HEADLINE or may_acquit(keys[place]) else max(ratio, 1.0)
     twin_keys, twins = np.empty(with_twins, np.uint64), np.empty(with_twins, np.int32)
     for each in range(with_twins):
         twin_keys[each] = twin_of(keys[twinned[each]])
@@ -156,7 +165,8 @@ def ratios_of(
                 counts[own, 2] * (own >= 0) + counts[twin, 2] * share,
                 counts[own, 3] * (own >= 0) + counts[twin, 3] * share,
             )
-            ratios[place] = _ratio(held, for_words, alpha)
+            ratio = _ratio(held, for_words, alpha)
+            ratios[place] = ratio if may_acquit(keys[place]) else max(ratio, 1.0)
     return ratios
 
 

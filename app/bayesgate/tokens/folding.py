@@ -12,7 +12,8 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.fields.characters import IS_SEPARATOR, LONGEST_PARTING
+from bayesgate.mail.primitives import step
 
 # A folded character is `kind << KIND_SHIFT | code point`.
 KIND_SHIFT: Final = 24
@@ -135,8 +136,16 @@ def _tables_as_constants() -> Any:
 
 
 @step
-def fold(text: NDArray[np.uint8], folded: NDArray[np.int32]) -> int:
-    """Fill `folded` as far as it has room, end it with two gaps, and return the length without them."""
+def _is_separator(code: int) -> bool:
+    return 0x20 < code < 0x80 and bool(IS_SEPARATOR[code])
+
+
+@step
+def fold(text: NDArray[np.uint8], folded: NDArray[np.int32], is_parted: bool) -> int:
+    """Fill `folded` as far as it has room, end it with two gaps, and return the length without them.
+
+    If the text `is_parted`, separators between two ideographs are dropped.
+    """
     characters, expansions, compositions = _tables()
     room = len(folded) - SPARE_ROOM
     size = len(text)
@@ -163,6 +172,11 @@ def fold(text: NDArray[np.uint8], folded: NDArray[np.int32]) -> int:
         else:
             character = np.int64(_INVISIBLE << KIND_SHIFT if code < _PRIVATE_START else 0x20)
         kind = character >> KIND_SHIFT
+        if is_parted and kind == IDEOGRAPH:
+            start = length
+            while start > max(length - LONGEST_PARTING, 1) and _is_separator(folded[start - 1] & CODE_MASK):
+                start -= 1
+            length = start if start and folded[start - 1] >> KIND_SHIFT == IDEOGRAPH else length
         if kind <= LETTER:
             folded[np.uint64(length)] = character
             length += 1

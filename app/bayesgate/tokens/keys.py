@@ -1,6 +1,6 @@
 """The 64-bit key of a token, which depends on its name alone, and its slot in a hash table.
 
-Keys are never stored: a table is loaded by hashing its names. The three lowest bits of a key say
+A table is loaded by hashing its names. The three lowest bits of a key say
 what kind of token it is.
 """
 
@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
-from bayesgate.mail.kept_headers import KEPT_HEADERS
-from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives import step
+from bayesgate.mail.reading import FORGED_FROM, KEPT_HEADERS
 
 # For an argument of a kernel, which a plain 0 would have compiled a second time.
 ZERO: Final = cast(int, np.int64(0))
@@ -33,19 +33,30 @@ ORIGIN: Final = 7  # a value of any other field
 HIDDEN_PREFIX: Final = b"hidden:"
 
 
-def _hash_of(field: bytes) -> np.uint64:
-    return np.uint64(reduce(lambda state, code: (state ^ code) * int(_ODD) % 2**64, field, int(EMPTY_HASH)))
+def _hash_of(name: str) -> np.uint64:
+    codes = map(ord, name)
+    return np.uint64(reduce(lambda state, code: (state ^ code) * int(_ODD) % 2**64, codes, int(EMPTY_HASH)))
 
 
+# Set in the key of an origin's token, these bits say that the sender could add or choose it for nothing.
+# One token in 8,192 has them by chance, and only loses its say for good mail.
+_FREE: Final = 0xFFF8
+_FREE_FIELDS: Final = b"""
+    header signer signature relay-domain sender-domain reply-to-domain unsubscribe-domain shape impersonation
+"""
 _KIND_OF_FIELD: Final = {
     **dict.fromkeys((b"subject", b"from"), HEADLINE),
-    **dict.fromkeys((b"link", b"attachment", b"extension", *sorted(KEPT_HEADERS)), DETAIL),
+    **dict.fromkeys((b"link", b"attachment", b"extension", FORGED_FROM[:-1], *sorted(KEPT_HEADERS)), DETAIL),
     b"mark": MARK,
+    **dict.fromkeys(_FREE_FIELDS.split(), ORIGIN | _FREE),
 }
-_FIELD_HASHES: Final = np.array([_hash_of(field + b":") for field in _KIND_OF_FIELD])
+_FIELD_HASHES: Final = np.array([_hash_of(field.decode() + ":") for field in _KIND_OF_FIELD])
 _FIELD_KINDS: Final = np.array(list(_KIND_OF_FIELD.values()))
-_SUBJECT_HASH: Final = _hash_of(b"subject:")
-_HIDDEN_HASH: Final = _hash_of(HIDDEN_PREFIX)
+_SUBJECT_HASH: Final = _hash_of("subject:")
+_HIDDEN_HASH: Final = _hash_of(HIDDEN_PREFIX.decode())
+# What mail programs put before the subject of a reply or a forward.
+_REPLY_WORDS: Final = "re fw fwd aw wg sv tr 回复 答复 转发 回覆 答覆 轉寄 轉發"
+_REPLY_HASHES: Final = np.array([_hash_of(word) | KIND_BITS for word in _REPLY_WORDS.split()])
 
 
 def new_salt() -> int:
@@ -103,6 +114,17 @@ def twin_of(key: np.uint64) -> np.uint64:
     if is_hidden(key):
         return key - np.uint64(HIDDEN)
     return key_of(key, WORD) - key_of(pair_of(_SUBJECT_HASH, np.uint64(0)), WORD)
+
+
+@step
+def may_acquit(key: np.uint64) -> bool:
+    """What costs a spammer nothing may count against a message, and never for it."""
+    kind = kind_of(key)
+    if kind == HEADLINE:
+        for at in range(len(_REPLY_HASHES)):
+            if key == key_of(pair_of(_SUBJECT_HASH, _REPLY_HASHES[at]), HEADLINE):
+                return False
+    return kind <= HEADLINE or (kind == ORIGIN and np.int64(key) & _FREE != _FREE)
 
 
 @step

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
-from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives import step
 from bayesgate.tokens.folding import CODE_MASK, IDEOGRAPH, JOINER, KIND_SHIFT, LETTER, SYMBOL
 from bayesgate.tokens.keys import (
     EMPTY_HASH,

@@ -1,22 +1,24 @@
 """Turn what was read from a message into its tokens. Any reading is accepted, on any thread."""
 
 import threading
+from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Final, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesgate.errors import InvalidInputError
 from bayesgate.jit import compiled
 from bayesgate.mail.primitives.scan import find
 from bayesgate.mail.primitives.span import span_of
-from bayesgate.mail.reading import SUPPLEMENT, Reading
+from bayesgate.mail.reading import FORGED_FROM, PARTED_CHINESE, SUPPLEMENT, Reading
 from bayesgate.tokens.fields import lay_out
-from bayesgate.tokens.folding import SPARE_ROOM, fold
+from bayesgate.tokens.folding import IDEOGRAPH, KIND_SHIFT, SPARE_ROOM, fold, folding_tables
 from bayesgate.tokens.keys import PAIR, SALT, ZERO, kind_of
-from bayesgate.tokens.refining import Refiner
-from bayesgate.tokens.settings import TokenSettings
+from bayesgate.tokens.settings import NO_JIEBA, TokenSettings
 from bayesgate.tokens.splitting import OCCURRENCES, merge_repeats, split, split_verbatim
+from bayesgate.tokens.stems import PROSE_FIELDS
 from bayesgate.tokens.tokens import Tokens
 
 # Some twenty pages of text. What follows adds little, and one report must not flood the table.
@@ -77,7 +79,7 @@ class Tokenizer:
         # Joined, since each argument adds to the cost of calling a kernel. No field holds a NUL.
         parts = (
             reading.subject,
-            reading.sender,
+            b"" if reading.headers.startswith(FORGED_FROM) else reading.sender,
             reading.headers,
             reading.links,
             reading.attachments,
@@ -86,9 +88,8 @@ class Tokenizer:
             _ends_of(reading.hidden) if reading.hidden and settings.hidden_text else b"",
             reading.text,
         )
-        length, count, is_whole = _cut(
-            _NUL.join(parts), settings.body_only, word_pairs, settings.jieba, SALT, folded, keys, spans
-        )
+        options = settings.body_only, word_pairs, settings.jieba, PARTED_CHINESE in reading.marks
+        length, count, is_whole = _cut(_NUL.join(parts), *options, SALT, folded, keys, spans)
         return Tokens(keys[:count], spans[:count], folded[:length]), is_whole
 
 
@@ -104,6 +105,7 @@ def _cut(
     body_only: bool,
     word_pairs: bool,
     whole_runs: bool,
+    is_parted: bool,
     salt: int,
     folded: NDArray[np.int32],
     keys: NDArray[np.uint64],
@@ -115,14 +117,66 @@ def _cut(
     hidden_end = find(span_of(parts), origin_end + 1, 0)
     data = np.frombuffer(parts, np.uint8)
     origin, hidden, text = data[at:origin_end], data[origin_end + 1 : hidden_end], data[hidden_end + 1 :]
-    length = fold(fields[-1:] if body_only else fields, folded[:MOST_CHARACTERS])
-    length += fold(text, folded[length:MOST_CHARACTERS])
+    length = fold(fields[-1:] if body_only else fields, folded[:MOST_CHARACTERS], is_parted)
+    length += fold(text, folded[length:MOST_CHARACTERS], is_parted)
     seen = split(folded, ZERO, length, word_pairs, whole_runs, keys[:MOST_CHARACTERS], spans)
     is_whole = length < MOST_CHARACTERS - SPARE_ROOM
     sent = seen + split_verbatim(origin, folded, length, keys[seen:], spans[seen:])
     start = length + len(origin) + 1
-    length = start + fold(hidden, folded[start:])
+    length = start + fold(hidden, folded[start:], is_parted)
     listed = sent + split(folded, start, length, word_pairs, whole_runs, keys[sent:], spans[sent:])
     caps = (seen, MOST_TOKENS), (sent, MOST_ORIGIN_TOKENS), (listed, MOST_HIDDEN_TOKENS)
     count = merge_repeats(keys, spans, caps, salt, False)
     return length, count, is_whole and (count < MOST_TOKENS or kind_of(keys[MOST_TOKENS - 1]) > PAIR)
+
+
+Named = list[tuple[str, int]]  # names, and how often each occurs
+
+
+def _jieba_cutter() -> Callable[[str], list[str]]:
+    try:
+        from rjieba import cut
+    except ImportError:
+        raise InvalidInputError(NO_JIEBA) from None
+    return lambda run: list(cut(run))
+
+
+def _is_ideograph(character: str) -> bool:
+    table = folding_tables().characters
+    return ord(character) >= len(table) or bool(table[ord(character)] >> KIND_SHIFT == IDEOGRAPH)
+
+
+class Refiner:
+    def __init__(self, settings: TokenSettings, stop_words: Iterable[str]) -> None:
+        self._cut = _jieba_cutter() if settings.jieba else None
+        self._stemming = settings.stemming
+        self._stop_words = frozenset(stop_words)
+
+    def refine(self, tokens: Tokens) -> Tokens:
+        if self._cut or self._stop_words:
+            named: Named = list(zip(tokens.names(), tokens.occurrences.tolist(), strict=True))
+            if self._cut:
+                named = _cut_into_words(named, self._cut)
+            if self._stop_words:
+                named = [each for each in named if self._stop_words.isdisjoint(_prose_of(each[0]))]
+            lines = "".join(name + "\n" for name, _ in named).encode()
+            occurrences = np.array([count for _, count in named], np.int32)
+            tokens = Tokens.from_lines(lines, occurrences)
+        return tokens.stemmed() if self._stemming else tokens
+
+
+def _prose_of(name: str) -> list[str]:
+    """The words of a name that may be stop words."""
+    parts = (word.rpartition(":") for word in name.split(" "))
+    return [word for field, colon, word in parts if field + colon in PROSE_FIELDS]
+
+
+def _cut_into_words(named: Named, cut: Callable[[str], list[str]]) -> Named:
+    words = []
+    for name, occurrences in named:
+        field, colon, text = name.rpartition(":")
+        if name.isascii() or not _is_ideograph(text[0]):
+            words.append((name, occurrences))
+        else:
+            words += [(field + colon + word, occurrences) for word in cut(text)]
+    return words

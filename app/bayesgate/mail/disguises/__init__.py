@@ -1,1 +1,90 @@
-"""Give back the plain form of words and hosts that are written oddly. Few messages get here."""
+"""Give back the plain form of words and hosts that the second kernel suspects. Few messages get here."""
+
+import re
+from collections.abc import Callable
+from hashlib import blake2b
+from typing import Final
+
+from bayesgate.mail.disguises.look_alikes import fold_look_alikes
+from bayesgate.mail.disguises.spaced_letters import join_spaced_letters
+from bayesgate.mail.reading import IGNORED, PARTED_CHINESE
+from bayesgate.mail.workspace import (
+    ARMOUR,
+    ATTACHMENTS,
+    LINKS,
+    LOOK_ALIKES,
+    MARKS,
+    PARTED,
+    PROSE,
+    PUNYCODE,
+    SENDER,
+    SPACED_LETTERS,
+    TEXT,
+)
+
+HOST: Final = re.compile(rb"^(?:[A-Za-z]{1,10}:)?(?://)?[^/?#\n]*", re.MULTILINE)
+LABEL: Final = re.compile(rb"(?<![\w-])xn--([\w-]{1,59})(?![\w-])", re.IGNORECASE)
+
+
+def _decode_label(label: re.Match[bytes]) -> bytes:
+    try:
+        decoded = label[1].lower().decode("punycode")
+    except UnicodeError:
+        return label[0]
+    # A label that gives only ASCII would pass for another host, and browsers refuse it.
+    return decoded.encode() if decoded.isprintable() and not decoded.isascii() else label[0]
+
+
+def decode_hosts(links: bytes) -> bytes:
+    return HOST.sub(lambda host: LABEL.sub(_decode_label, host[0]), links)
+
+
+# The lines of RFC 9580's armour, perhaps quoted. A comment is left, since it may say anything.
+ARMOUR_LINES: Final = re.compile(
+    rb"-----(?:BEGIN|END) PGP [A-Z\d ,/]{1,40}-----(?:[>\n ]{1,9}(?:Version: .{1,48}$|Hash: [\w,]{1,24}))?"
+    rb"|(?<![\w+/])(?:[A-Za-z\d+/]{60,76}[>\n ]{1,9})+"
+    rb"(?:(?:[\w+/=]{1,76}[>\n ]{1,9}){1,2}(?=-----END PGP))?",
+    re.MULTILINE,
+)
+SPACES: Final = re.compile("  +")
+# Only the name is changed. An address that passes for another must not become it.
+ADDRESS: Final = re.compile(r"<[^<>]*>\s*$|(?<!\S)\S*@\S*(?: \(.*)?$")
+
+
+def _plain(text: str, suspicions: int, marks: dict[bytes, None]) -> str:
+    folded = fold_look_alikes(text) if suspicions & LOOK_ALIKES else text
+    joined = join_spaced_letters(folded)
+    if folded != text:
+        marks[b"look-alike-letters"] = None
+    if joined != folded:
+        marks[b"spaced-letters"] = None
+    return joined
+
+
+def _set_armour_apart(fields: list[bytes]) -> None:
+    """Encrypted text and signatures are no words. As an attachment, they still tell messages apart."""
+    if b"-----BEGIN PGP " in fields[TEXT]:
+        digest = blake2b(b"".join(ARMOUR_LINES.findall(fields[TEXT])).translate(None, IGNORED), digest_size=8)
+        fields[TEXT] = ARMOUR_LINES.sub(b"", fields[TEXT]).strip(b" \n")
+        line = b"application/pgp\t\t" + digest.hexdigest().encode()
+        fields[ATTACHMENTS] = b"\n".join(filter(None, (fields[ATTACHMENTS], line)))
+
+
+def undo_disguises(fields: list[bytes], wide_fields: Callable[[], list[bytes]], suspicions: int) -> None:
+    """Change `fields` in place. `wide_fields` gives the same with their runs of spaces kept."""
+    if suspicions & PUNYCODE:
+        fields[LINKS] = decode_hosts(fields[LINKS])
+    marks = dict.fromkeys(fields[MARKS].split() + [PARTED_CHINESE] * bool(suspicions & PARTED))
+    wide = wide_fields() if suspicions & (LOOK_ALIKES | SPACED_LETTERS) else []
+    for which in PROSE if wide else ():
+        text = wide[which].decode()
+        address = ADDRESS.search(text) if which == SENDER else None
+        end = address.start() if address else len(text)
+        plain = _plain(text[:end], suspicions, marks) + text[end:]
+        if plain != text:
+            fields[which] = (
+                SPACES.sub(" ", plain).replace("\n ", "\n").replace(" \n", "\n").strip(" ").encode()
+            )
+    fields[MARKS] = b" ".join(marks)
+    if suspicions & ARMOUR:
+        _set_armour_apart(fields)

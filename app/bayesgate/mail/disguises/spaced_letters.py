@@ -6,7 +6,7 @@ from collections import Counter
 from string import ascii_letters
 from typing import Final
 
-from bayesgate.mail.fields.spacing import SEPARATORS, SHORTEST_WORD
+from bayesgate.mail.fields.characters import SEPARATORS, SHORTEST_WORD
 from bayesgate.mail.fields.writing import WIDEST_GAP
 
 LETTER: Final = "[A-Za-zⒶ-ⓩＡ-Ｚａ-ｚ\U0001d400-\U0001d6a3]"

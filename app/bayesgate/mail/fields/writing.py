@@ -5,6 +5,8 @@ from typing import Final
 from bayesgate.mail.fields.characters import (
     BLANK,
     FOREIGN,
+    IS_SEPARATOR,
+    LONGEST_PARTING,
     ORNATE,
     STYLED,
     VISIBLE,
@@ -12,12 +14,10 @@ from bayesgate.mail.fields.characters import (
     is_ideograph,
     kind_of,
 )
-from bayesgate.mail.primitives import chars
-from bayesgate.mail.primitives.scan import is_letter
+from bayesgate.mail.primitives import chars, inlined_step, step
+from bayesgate.mail.primitives.scan import is_letter, read_character
 from bayesgate.mail.primitives.span import BLOCK, Span, copy, first, matches, span_of
-from bayesgate.mail.primitives.steps import inlined_step, step
-from bayesgate.mail.primitives.utf8 import read_character
-from bayesgate.mail.workspace import LOOK_ALIKES, SPACED_LETTERS, Field
+from bayesgate.mail.workspace import LOOK_ALIKES, PARTED, SPACED_LETTERS, Field
 
 # A vertical tab stands for a break that is no mere end of a line, such as that between two table cells.
 HARD_BREAK: Final = 0x0B
@@ -106,6 +106,8 @@ def append(field: Field, data: Span, line_break: int) -> int:
         size = 0
         if (byte > chars.SPACE) & (byte <= chars.TILDE):
             size = _plain_run_end(data, at) - at
+            if size <= LONGEST_PARTING and IS_SEPARATOR[byte] and is_ideograph(data, at + size):
+                field.suspicions |= PARTED * is_ideograph(out, used - 3)
         elif byte >= chars.HIGH:
             size = ideograph_run(data[: at + len(out) - used], at)
             if size == 0:

@@ -3,9 +3,25 @@
 from typing import Final
 
 from bayesgate.mail.html import styles
-from bayesgate.mail.html.colours import FAINT, INHERITED, ONE, RGB, TRANSPARENT, read_colour, read_number
-from bayesgate.mail.html.styles import BLOCK, BOX, GONE, INK, PAPER, PICTURED, TINY, Style, overlay
-from bayesgate.mail.primitives import chars
+from bayesgate.mail.html.styles import (
+    BLOCK,
+    BOX,
+    FAINT,
+    GONE,
+    INHERITED,
+    INK,
+    ONE,
+    PAPER,
+    PICTURED,
+    RGB,
+    TINY,
+    TRANSPARENT,
+    Style,
+    overlay,
+    read_colour,
+    read_number,
+)
+from bayesgate.mail.primitives import chars, inlined_step, step
 from bayesgate.mail.primitives.scan import (
     MISSING,
     find,
@@ -19,7 +35,6 @@ from bayesgate.mail.primitives.scan import (
     table_of,
 )
 from bayesgate.mail.primitives.span import Span
-from bayesgate.mail.primitives.steps import inlined_step, step
 
 # A property leads to the bits that it governs. These three bits, which no flag uses, say how it is read.
 KEYWORD, FUNCTION, SHORTHAND = 1, 2, 4

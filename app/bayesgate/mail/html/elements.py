@@ -1,10 +1,22 @@
-"""Keep the stack of open HTML elements, closing them roughly as a browser does, at constant cost a tag."""
+"""Know HTML's tags, and keep the stack of open elements roughly as a browser does, at constant cost a tag."""
 
 from typing import Final
 
+from bayesgate.mail.fields.characters import VISIBLE, kind_of
 from bayesgate.mail.html.styles import BLACK_ON_WHITE
-from bayesgate.mail.primitives.scan import MISSING, SLOT_SHIFT, look_up, table_of
-from bayesgate.mail.primitives.steps import inlined_step, step
+from bayesgate.mail.primitives import chars, inlined_step, step
+from bayesgate.mail.primitives.scan import (
+    MISSING,
+    SLOT_SHIFT,
+    find,
+    key,
+    look_up,
+    read_character,
+    read_name,
+    skip_space,
+    table_of,
+)
+from bayesgate.mail.primitives.span import Span
 from bayesgate.mail.workspace import MAX_HTML_DEPTH, TAG_IDS, Workspace
 
 # A tag is its id, with these flags above it.
@@ -99,3 +111,42 @@ def open_element(space: Workspace, tag: int, look: int) -> None:
     element = space.elements[space.open_count]
     element.tag, element.look, element.previous = tag, look, space.innermost[tag & ID]
     space.innermost[tag & ID] = space.open_count
+
+
+DOCTYPE: Final = key(b"<!doctype")
+# How far into text of no declared type to look for signs of HTML.
+SNIFFED_BYTES: Final = 2048
+
+
+@step
+def _has_ink(text: Span) -> bool:
+    at = skip_space(text, 0)
+    while text[at] >= chars.HIGH:
+        point, size = read_character(text, at)
+        if kind_of(point) >= VISIBLE:
+            break
+        at = skip_space(text, at + size)
+    return at < len(text)
+
+
+@step
+def looks_like_html(text: Span) -> bool:
+    """It starts with a tag, or soon has an end tag or a <br>. An address in angle brackets is neither."""
+    start = skip_space(text, 0)
+    text = text[start : start + SNIFFED_BYTES]
+    at = find(text, 0, chars.LESS)
+    is_first = at < len(text) and not _has_ink(text[:at])
+    if is_first and (
+        key(text[at : at + 9]) == DOCTYPE or (text[at + 1] == chars.BANG) & (text[at + 2] == chars.DASH)
+    ):
+        return True
+    while at < len(text):
+        is_end = text[at + 1] == chars.SLASH
+        name, end = read_name(text, at + 1 + is_end)
+        tag = tag_of(name)
+        is_whole = (text[end] == chars.GREATER) | (text[end] == chars.SLASH) | (text[end] <= chars.SPACE)
+        if tag & KNOWN and is_whole and (is_first or is_end or tag == BR):
+            return True
+        is_first = False
+        at = find(text, end, chars.LESS)
+    return False

@@ -6,7 +6,7 @@ from typing import Final
 
 import numpy as np
 
-from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import (
     MISSING,
     exact_key,
@@ -16,10 +16,9 @@ from bayesgate.mail.primitives.scan import (
     is_letter,
     look_up,
     table_of,
+    write_character,
 )
 from bayesgate.mail.primitives.span import Span, copy
-from bayesgate.mail.primitives.steps import step
-from bayesgate.mail.primitives.utf8 import write_character
 
 # Names keep their semicolon, and the old ones that may go without it are also listed without.
 NAMED: Final = table_of({name: ord(text[0]) for name, text in html5.items()}, exact_key)

@@ -2,8 +2,7 @@
 
 from typing import Final
 
-from bayesgate.mail.fields.links import HTTP, MAX_WRAPPER, add_link
-from bayesgate.mail.html.colours import UNKNOWN, read_number
+from bayesgate.mail.fields.text import HTTP, MAX_WRAPPER, add_link
 from bayesgate.mail.html.declarations import SPECK, colour_look, declare, with_declarations
 from bayesgate.mail.html.elements import AREA, BODY, BREAKS, FONT, IMG, TABULAR, A, present_look
 from bayesgate.mail.html.entities import write_unescaped
@@ -16,16 +15,16 @@ from bayesgate.mail.html.styles import (
     PAPER,
     PICTURED,
     TINY,
+    UNKNOWN,
     Style,
     look_of_child,
     overlay,
+    read_number,
 )
 from bayesgate.mail.html.stylesheet import selector_key, with_rule
-from bayesgate.mail.primitives import chars
-from bayesgate.mail.primitives.parameters import read_value
-from bayesgate.mail.primitives.scan import key, look_up, read_name, skip_space, table_of
+from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives.scan import key, look_up, read_name, read_value, skip_space, table_of
 from bayesgate.mail.primitives.span import Span, span_of
-from bayesgate.mail.primitives.steps import step
 from bayesgate.mail.workspace import LINKS, Workspace
 
 STYLE, CLASS, ID, HREF, SRC, ALT, MEDIA, BGCOLOR, BACKGROUND, COLOR, TEXT, SIZE, HIDDEN, EXTENT = range(14)

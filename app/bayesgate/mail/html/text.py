@@ -25,15 +25,15 @@ from bayesgate.mail.html.entities import write_unescaped
 from bayesgate.mail.html.start_tag import read_start_tag
 from bayesgate.mail.html.styles import BLOCK, FLAT, GONE, NARROW, TINY, UNSEEN, is_hidden
 from bayesgate.mail.html.stylesheet import read_stylesheet
-from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import find, find_pair, is_letter, read_name, skip_space
 from bayesgate.mail.primitives.span import Span, span_of
-from bayesgate.mail.primitives.steps import step
 from bayesgate.mail.workspace import LINKS, MORE_LINKS, Workspace
 
 # Stands before and after the description of an image. UTF-8 never has this byte.
 ALT_MARK: Final = 0xFF
 MAX_ALT: Final = 1024
+NO_PICTURE: Final = GONE | UNSEEN | FLAT | NARROW
 
 
 @step
@@ -107,7 +107,7 @@ def _write_run(space: Workspace, run: Span, out: Span) -> int:
 @step
 def _write_alt(space: Workspace, alt: Span, look: int, out: Span) -> int:
     """A mail client shows this in place of an image that it does not load, if the image has any size."""
-    if look & (GONE | UNSEEN | FLAT | NARROW):
+    if look & NO_PICTURE:
         _part_unseen(space, HARD_BREAK)
         _write_unseen(space, alt)
         _part_unseen(space, HARD_BREAK)
@@ -163,6 +163,7 @@ def _render(space: Workspace, html: Span, out: Span) -> tuple[int, bool]:
             at = _comment_end(html, markup)
             continue
         at, tag, look, alt = _read_tag(space, html, markup)
+        space.images += (tag == IMG) & (look & NO_PICTURE == 0)
         if len(alt):
             used += _write_alt(space, alt, look, out[used:])
         if tag & BREAKS or look & BLOCK:
@@ -183,8 +184,10 @@ def split_text(space: Workspace, html: Span) -> tuple[Span, Span]:
     out = span_of(space.visible)
     links, more = space.fields[LINKS], space.fields[MORE_LINKS]
     before = links.used, links.value_start, links.is_full, more.used, more.value_start, more.is_full
+    images = space.images
     # A stylesheet also governs the text above it, which then takes a second pass.
     for _ in range(2):
+        space.images = images
         links.used, links.value_start, links.is_full, more.used, more.value_start, more.is_full = before
         size, has_late_rules = _render(space, html, out)
         if not has_late_rules:

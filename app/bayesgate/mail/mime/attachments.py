@@ -4,12 +4,10 @@ from typing import Final
 
 from bayesgate.mail.mime.pieces import add_piece, add_value, free_pool
 from bayesgate.mail.mime.transfer import unescape
-from bayesgate.mail.primitives import chars
-from bayesgate.mail.primitives.parameters import find_parameter, read_value
-from bayesgate.mail.primitives.scan import find, key, mix, read_name
+from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives.scan import find, find_parameter, key, mix, read_name, read_value
 from bayesgate.mail.primitives.span import Span, copy, span_of
-from bayesgate.mail.primitives.steps import step
-from bayesgate.mail.workspace import ATTACHMENTS, MAX_ATTACHMENTS, Workspace
+from bayesgate.mail.workspace import ATTACHMENTS, Workspace
 
 FILENAME: Final = key(b"filename")
 NAME: Final = key(b"name")
@@ -80,9 +78,6 @@ def _add_name(space: Workspace, value: Span, wanted: int) -> bool:
 def add_attachment(
     space: Workspace, media: Span, content_type: Span, disposition: Span, content: Span
 ) -> None:
-    if space.attachment_count == MAX_ATTACHMENTS:
-        return
-    space.attachment_count += 1
     out = free_pool(space)
     size = copy(out, media[:MAX_MEDIA_TYPE])
     for at in range(size):

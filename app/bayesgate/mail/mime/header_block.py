@@ -5,7 +5,7 @@ Text that only looks like a header, such as a first line "Note: lunch", is left 
 
 from typing import Final
 
-from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import (
     MISSING,
     find,
@@ -19,7 +19,6 @@ from bayesgate.mail.primitives.scan import (
     table_of,
 )
 from bayesgate.mail.primitives.span import Span
-from bayesgate.mail.primitives.steps import step
 from bayesgate.mail.workspace import LINE_EFFORT, MAX_KEPT_HEADERS, NAMED_HEADERS, Workspace
 
 FROM, SUBJECT, MESSAGE_ID, TYPE, ENCODING, DISPOSITION, RECEIVED, TRANSPORT, DATE, TO, CC = range(11)

@@ -3,10 +3,9 @@
 from typing import Final
 
 from bayesgate.mail.mime.transfer import decode_base64, unescape
-from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import find, find_pair, key, skip_space
 from bayesgate.mail.primitives.span import Span, copy, span_of
-from bayesgate.mail.primitives.steps import step
 from bayesgate.mail.workspace import DECODED_BYTES, MAX_LABEL, MAX_PIECES, Workspace
 
 # Of one header value: the bytes looked at, the bytes decoded, and the changes of charset followed.

@@ -1,4 +1,4 @@
-"""Undo base64 and quoted-printable, keeping all that can be read of damaged data.
+"""Undo base64, quoted-printable and flowed lines, keeping all that can be read of damaged data.
 
 Each decoder fills as much of `out` as it can and gives the number of bytes written.
 """
@@ -8,10 +8,9 @@ from typing import Final
 
 import numpy as np
 
-from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import find, find_between, hex_value, line_end, skip_line_end, skip_space
 from bayesgate.mail.primitives.span import Span, copy
-from bayesgate.mail.primitives.steps import step
 
 VERBATIM, BASE64, QUOTED_PRINTABLE = range(3)
 
@@ -137,3 +136,23 @@ def decode_body(data: Span, out: Span, encoding: int) -> int:
     if encoding == BASE64 and not _is_decoded(data):
         return decode_base64(data, out)
     return copy(out, data)
+
+
+@step
+def join_flowed_lines(text: Span) -> int:
+    """Works in place, and gives the new size. A line that ends in a space goes on in the next."""
+    at = used = 0
+    while at < len(text):
+        end = line_end(text, at)
+        after = skip_line_end(text, end)
+        starts_signature = (end - at == 3) & (text[at] == chars.DASH) & (text[at + 1] == chars.DASH)
+        if end > at and text[end - 1] == chars.SPACE and not starts_signature:
+            end -= 1
+            while text[after] == chars.GREATER:  # the quote marks of the next line
+                after += 1
+            after += text[after] == chars.SPACE
+        else:
+            end = after
+        used += copy(text[used:], text[at:end])
+        at = after
+    return used

@@ -3,7 +3,6 @@
 from typing import Final
 
 from bayesgate.mail.mime.attachments import add_attachment
-from bayesgate.mail.mime.boundaries import boundary_in_use, next_delimiter, open_multipart
 from bayesgate.mail.mime.header_block import (
     DISPOSITION,
     ENCODING,
@@ -15,22 +14,103 @@ from bayesgate.mail.mime.header_block import (
 )
 from bayesgate.mail.mime.pieces import add_piece, free_pool, text_start
 from bayesgate.mail.mime.transfer import BASE64, QUOTED_PRINTABLE, VERBATIM, decode_body
-from bayesgate.mail.primitives import chars
-from bayesgate.mail.primitives.parameters import find_parameter
-from bayesgate.mail.primitives.scan import MISSING, exact_key, key, look_up, read_name, skip_space, table_of
-from bayesgate.mail.primitives.span import Span, span_of
-from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives.scan import (
+    MISSING,
+    exact_key,
+    find_pair,
+    find_parameter,
+    key,
+    line_end,
+    look_up,
+    mix,
+    read_name,
+    skip_line_end,
+    skip_space,
+    table_of,
+)
+from bayesgate.mail.primitives.span import BLOCK, Span, span_of
 from bayesgate.mail.workspace import (
     CALENDAR,
     FLOWED,
     FORWARDED_SUBJECT,
     HTML,
+    LINE_EFFORT,
+    MAX_ATTACHMENTS,
     MAX_CALENDAR,
+    MAX_MIME_DEPTH,
     MAX_TEXT_PARTS,
     PLAIN_OR_HTML,
     TEXT,
+    Part,
     Workspace,
 )
+
+# RFC 2046 allows 70 characters; senders go further.
+MAX_BOUNDARY: Final = 256
+MAX_INDENT: Final = 8
+CONTENT_PREFIX: Final = key(b"content-")
+
+
+@step
+def open_multipart(space: Workspace, boundary: int, kind: int) -> None:
+    """Past the greatest depth the new multipart takes its parent's place, so the innermost text is found."""
+    space.depth = min(space.depth + 1, MAX_MIME_DEPTH)
+    level = space.levels[space.depth - 1]
+    level.boundary = boundary
+    level.kind = kind
+    level.first_part = level.child_part = space.part_count
+
+
+@step
+def _next_dashed_line(space: Workspace, data: Span, at: int) -> tuple[int, Span, int]:
+    """The next line that starts with two dashes: its start, what follows the dashes, and the next line."""
+    while at < len(data) and space.effort > 0:
+        dashes = start = find_pair(data, at, chars.DASH, chars.DASH)
+        end = line_end(data, dashes)
+        space.effort -= LINE_EFFORT + (end - at) // BLOCK
+        while dashes - start < MAX_INDENT and (data[start - 1] == chars.SPACE) | (
+            data[start - 1] == chars.TAB
+        ):
+            start -= 1
+        at = skip_line_end(data, end)
+        if (data[start - 1] == chars.LF) | (data[start - 1] == chars.CR) and 2 < end - dashes <= MAX_BOUNDARY:
+            space.effort -= 2 * (end - dashes) + space.depth
+            while data[end - 1] <= chars.SPACE:
+                end -= 1
+            return start, data[dashes + 2 : end], at
+    return len(data), data[:0], len(data)
+
+
+@step
+def next_delimiter(space: Workspace, data: Span, at: int) -> tuple[int, int, int, bool]:
+    """The next delimiter of any open multipart: its start, the next line, its level, and whether it closes.
+
+    With none, the level is MISSING and both positions are the end of the data.
+    """
+    while at < len(data) and space.depth:
+        start, rest, at = _next_dashed_line(space, data, at)
+        stem = exact_key(rest[: len(rest) - 2])
+        whole = exact_key(rest) if len(rest) < 2 else mix(mix(stem, rest[len(rest) - 2]), rest[len(rest) - 1])
+        may_close = (rest[len(rest) - 2] == chars.DASH) & (rest[len(rest) - 1] == chars.DASH)
+        level = space.depth - 1
+        while level >= 0 and len(rest):
+            boundary = space.levels[level].boundary
+            if (boundary == whole) | (may_close & (boundary == stem)):
+                return start, at, level, boundary != whole
+            level -= 1
+    return len(data), len(data), MISSING, False
+
+
+@step
+def boundary_in_use(space: Workspace, data: Span, at: int) -> int:
+    """The key of the first dashed line with part headers under it, for a multipart that misnames its own."""
+    while at < len(data):
+        _, rest, at = _next_dashed_line(space, data, at)
+        if key(data[at : at + 8]) == CONTENT_PREFIX:
+            return exact_key(rest)
+    return MISSING
+
 
 # Kinds of content, beside TEXT, HTML and PLAIN_OR_HTML. The last three are multiparts.
 FILE, OTHER_TEXT, INVITATION, MESSAGE, MIXED, ALTERNATIVE, DIGEST = range(100, 107)
@@ -92,14 +172,18 @@ def _deletes_spaces(content_type: Span) -> bool:
 
 
 @step
+def _set_part(part: Part, start: int, end: int, field: int, encoding: int, label: tuple[int, int]) -> None:
+    part.start, part.end, part.field, part.encoding = start, end, field, encoding
+    part.label_start, part.label_end = label
+
+
+@step
 def _add_part(
     space: Workspace, start: int, end: int, field: int, encoding: int, label: tuple[int, int]
 ) -> None:
     if space.part_count < MAX_TEXT_PARTS:
-        part = space.parts[space.part_count]
+        _set_part(space.parts[space.part_count], start, end, field, encoding, label)
         space.part_count += 1
-        part.start, part.end, part.field, part.encoding = start, end, field, encoding
-        part.label_start, part.label_end = label
 
 
 @step
@@ -161,6 +245,7 @@ def _read_entity(space: Workspace, data: Span, body: int, in_digest: bool) -> tu
     if has_parts:
         return after, level, closes
     start, stop = find_parameter(content_type, CHARSET)
+    label = type_start + start, type_start + stop
     if kind == INVITATION and not space.has_calendar:  # a second one is a copy of the first
         space.has_calendar = True
         size = decode_body(content, free_pool(space)[:MAX_CALENDAR], encoding)
@@ -168,13 +253,14 @@ def _read_entity(space: Workspace, data: Span, body: int, in_digest: bool) -> tu
     if is_message and space.forwarded_size == 0:
         space.forwarded_size = decode_body(content, span_of(space.forwarded), encoding)
     elif is_message | (kind == FILE) | (kind == INVITATION) or (is_attached and kind < MIXED):
-        add_attachment(space, media, content_type, disposition, content)
+        if space.attachment_count < MAX_ATTACHMENTS:
+            _set_part(space.files[space.attachment_count], body, end, FILE, encoding, label)
+            space.attachment_count += 1
+            add_attachment(space, media, content_type, disposition, content)
     elif skip_space(content, 0) < len(content):
         field = FLOWED if kind == TEXT and _deletes_spaces(content_type) else kind
         field = PLAIN_OR_HTML if kind >= FILE else field
-        _add_part(
-            space, text_start(data, body), end, field, encoding, (type_start + start, type_start + stop)
-        )
+        _add_part(space, text_start(data, body), end, field, encoding, label)
     return after, level, closes
 
 

@@ -1,25 +1,24 @@
 """SPF, DKIM and DMARC results, from Authentication-Results headers (RFC 8601).
 
-Anyone can write such a header. If the site has named its own, only those are read. If it has not, all are
-read, but only for failures, which nobody gains by forging.
+Anyone can write such a header, so a pass proves From only under an id that the site has named. Nobody
+gains by forging a failure, so that also counts with no id, as Microsoft 365 writes it, and under any id if
+the site has named none. A sender's headers stand below the site's: a pass never outweighs a failure above
+it, and each method is taken from the highest header that has it.
 """
 
 from typing import Final
 
-from bayesgate.mail.origin.addresses import host_of, skip_quoted
-from bayesgate.mail.origin.domains import domain_of, is_same
-from bayesgate.mail.origin.headers import RESULTS, value_at
-from bayesgate.mail.origin.lines import emit_lower, put_byte, put_lower, text
-from bayesgate.mail.origin.workspace import Workspace
-from bayesgate.mail.primitives import chars
-from bayesgate.mail.primitives.scan import MISSING, find, key, look_up, table_of
+from bayesgate.mail.origin.addresses import domain_of, host_of, is_same, skip_quoted
+from bayesgate.mail.origin.headers import LIST, RESULTS, value_at
+from bayesgate.mail.origin.workspace import Workspace, emit, emit_lower, put_byte, put_lower, text
+from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives.scan import MISSING, find, find_between, key, look_up, table_of
 from bayesgate.mail.primitives.span import Span, span_of
-from bayesgate.mail.primitives.steps import step
 
 FIELD, FROM_PASSES, FROM_FAILS = map(text, ("auth", "from=pass", "from=fail"))
 UNKNOWN, PASSED, FAILED = range(3)
-SPF, DKIM, DMARC = range(3)
-METHODS: Final = table_of({"spf": SPF, "dkim": DKIM, "dmarc": DMARC})
+SPF, DKIM, DMARC, ARC = 1, 2, 4, 8
+METHODS: Final = table_of({"spf": SPF, "dkim": DKIM, "dmarc": DMARC, "arc": ARC})
 # The method for which each property names the domain that was checked.
 PROPERTIES: Final = table_of({"smtp.mailfrom": SPF, "header.d": DKIM, "header.i": DKIM, "header.from": DMARC})
 PASS, FAIL, NONE, SOFT_FAIL = range(4)
@@ -28,8 +27,6 @@ OUTCOMES: Final = table_of(
     | dict.fromkeys(["none", "neutral"], NONE)
     | dict.fromkeys(["softfail", "permerror", "policy"], SOFT_FAIL)
 )
-# What the results say of the domain in From, as bits.
-VOUCHED, SPF_FAILED, DMARC_FAILED = 1, 2, 4
 MAX_VALUE: Final = 8192
 
 
@@ -37,18 +34,19 @@ MAX_VALUE: Final = 8192
 def _next_word(value: Span, at: int, stop: int) -> tuple[Span, int]:
     """The next word, which ends at white space, a comment, `;` or `stop`, and where what follows it starts.
 
-    Quoted text stays inside its word, since the sender chooses some of it.
+    The sender chooses some quoted text, so it stays inside its word. Servers also put it in comments, with
+    its brackets unescaped.
     """
     start = end = MISSING
     while at < len(value):
         byte = value[at]
         if (byte <= chars.SPACE) | (byte == chars.OPEN_PAREN):
-            at = skip_quoted(value, at) if byte == chars.OPEN_PAREN else at + 1
+            at = skip_quoted(value, at, True) if byte == chars.OPEN_PAREN else at + 1
         elif (byte == chars.SEMICOLON) | (byte == stop) | (MISSING < end < at):
             break
         else:
             start = at if start == MISSING else start
-            end = at = skip_quoted(value, at) if byte == chars.QUOTE else at + 1
+            end = at = skip_quoted(value, at, True) if byte == chars.QUOTE else at + 1
     is_quoted = (value[start] == chars.QUOTE) & (value[end - 1] == chars.QUOTE)
     return value[start + is_quoted : end - is_quoted], at
 
@@ -65,48 +63,81 @@ def _is_listed(name: Span, names: Span) -> bool:
 
 
 @step
-def _read_results(space: Workspace, value: Span, is_own: bool, from_domain: Span) -> int:
-    findings = at = 0
-    method = outcome = MISSING
-    starts_result = True
-    while at < len(value):
+def _read_result(space: Workspace, value: Span, from_domain: Span) -> tuple[int, int, bool, int]:
+    """The method and outcome at the start of `value`, whether they are about From, and their end."""
+    name, at = _next_word(value, 0, chars.EQUALS)
+    word, at = _next_word(value, at + (value[at] == chars.EQUALS), chars.SEMICOLON)
+    method, outcome = look_up(METHODS, key(name)), look_up(OUTCOMES, key(word))
+    put_lower(space, name)
+    put_byte(space, chars.EQUALS)
+    put_lower(space, word)
+    is_about_from = method >= DMARC
+    # A checker may spell such a domain in punycode, or have chosen one of several senders.
+    is_doubtful = len(from_domain) == 0 or find_between(from_domain, 0, chars.HIGH, 0xFF) < len(from_domain)
+    while at < len(value) and value[at] != chars.SEMICOLON:
         name, at = _next_word(value, at, chars.EQUALS)
         if value[at] == chars.EQUALS:
             word, at = _next_word(value, at + 1, chars.SEMICOLON)
-            if starts_result:
-                method, outcome = look_up(METHODS, key(name)), look_up(OUTCOMES, key(word))
-                if not is_own and outcome != FAIL and outcome != SOFT_FAIL:
-                    method = MISSING
-                if method != MISSING and outcome != MISSING:
-                    put_lower(space, name)
-                    put_byte(space, chars.EQUALS)
-                    emit_lower(space, span_of(FIELD), word)
-                if method == DMARC and outcome == FAIL:
-                    findings |= DMARC_FAILED
-            elif method != MISSING and look_up(PROPERTIES, key(name)) == method:
-                is_aligned = is_same(domain_of(space, host_of(word)), from_domain)
-                findings |= VOUCHED * (is_aligned & (outcome == PASS))
-                findings |= SPF_FAILED * (is_aligned & (outcome == FAIL) & (method == SPF))
-        starts_result = value[at] == chars.SEMICOLON
-        at += starts_result
-    return findings
+            if look_up(PROPERTIES, key(name)) == method:
+                domain = domain_of(space, host_of(word))
+                is_about_from = is_same(domain, from_domain) | ((method == DKIM) & is_about_from)
+                is_about_from |= (method == DMARC) & (outcome == FAIL) & (is_doubtful | (len(domain) == 0))
+    return method if outcome != MISSING else MISSING, outcome, is_about_from, at
+
+
+@step
+def _read_header(space: Workspace, value: Span, at: int, vouching: int, domain: Span) -> tuple[int, int, int]:
+    """The methods that it has, that pass for From, and that fail. Only passes of `vouching` give tokens.
+
+    A failure counts after any semicolon, so that no comment that the sender left open can hide it.
+    """
+    present = passed = failed = 0
+    next_result = at
+    while at < len(value):
+        end = find(value, at, chars.SEMICOLON)
+        is_plain = at == next_result
+        method, outcome, is_about_from, size = _read_result(
+            space, value[at : len(value) if is_plain else end], domain
+        )
+        if is_plain:
+            next_result = at + size + 1
+        is_failure = (outcome == FAIL) | (outcome == SOFT_FAIL)
+        if method != MISSING and (is_plain or is_failure):
+            present |= method
+            passed |= method * (is_about_from & (outcome == PASS))
+            failed |= method * (is_about_from & (outcome == FAIL))
+            if method != ARC and (is_failure or method & vouching):
+                emit(space, span_of(FIELD))
+        space.value_size = 0
+        at = end + 1
+    return present, passed, failed
 
 
 @step
 def add_authentication(space: Workspace, data: Span, own_ids: Span, from_domain: Span) -> int:
     """Gives what the results say of From. `own_ids` has commas between its names."""
-    findings = 0
+    above = passed = 0
+    is_proven = is_forged = is_disputed = False
     for index in range(space.header_count):
-        if space.headers[index].kind == RESULTS:
-            value = value_at(space, data, index)[:MAX_VALUE]
-            is_own = _is_listed(_next_word(value, 0, chars.SEMICOLON)[0], own_ids)
-            if is_own or len(own_ids) == 0:
-                findings |= _read_results(space, value, is_own, from_domain)
-    # Forwarding breaks SPF, so a good signature outweighs it.
-    if findings & DMARC_FAILED or findings == SPF_FAILED:
-        emit_lower(space, span_of(FIELD), span_of(FROM_FAILS))
-        return FAILED
-    if findings:
-        emit_lower(space, span_of(FIELD), span_of(FROM_PASSES))
-        return PASSED
-    return UNKNOWN
+        if space.headers[index].kind != RESULTS:
+            continue
+        value = value_at(space, data, index)[:MAX_VALUE]
+        name, at = _next_word(value, 0, chars.EQUALS)
+        has_id = value[at] != chars.EQUALS
+        # OpenDMARC may write host/QUEUEID.
+        is_own = has_id and _is_listed(name[: find(name, 0, chars.SLASH)], own_ids)
+        if has_id and len(own_ids) and not is_own:
+            continue
+        at = (find(value, at, chars.SEMICOLON) + 1) * has_id
+        present, passes, failures = _read_header(space, value, at, ~above * is_own, from_domain)
+        passed |= passes & ~above * (is_own or len(own_ids) == 0)
+        above |= present * (is_own or len(own_ids) == 0)
+        # Forwarding breaks SPF, so any pass for From outweighs it.
+        if (failures & DMARC or (failures & SPF and not passed & ~ARC)) and (is_own or not is_proven):
+            is_disputed = True
+            # A list that changes a post breaks DMARC, and seals it. Anyone can seal, so that is no proof.
+            is_forged |= not (passed & ARC and space.counts[LIST])
+        is_proven = not is_disputed and len(own_ids) > 0 and passed & ~ARC != 0
+    if is_forged or is_proven:
+        emit_lower(space, span_of(FIELD), span_of(FROM_FAILS) if is_forged else span_of(FROM_PASSES))
+    return FAILED if is_forged else PASSED if is_proven else UNKNOWN

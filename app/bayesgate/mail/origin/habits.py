@@ -5,13 +5,19 @@ from typing import Final
 import numpy as np
 
 from bayesgate.mail.origin.headers import CONTENT_TYPE, FROM, MESSAGE_ID, SIGNATURE, first_value
-from bayesgate.mail.origin.lines import emit, emit_lower, put, put_byte, put_lower, put_number, text
-from bayesgate.mail.origin.workspace import Workspace
-from bayesgate.mail.primitives import chars
-from bayesgate.mail.primitives.parameters import find_parameter
-from bayesgate.mail.primitives.scan import find, key, read_name
+from bayesgate.mail.origin.workspace import (
+    Workspace,
+    emit,
+    emit_lower,
+    put,
+    put_byte,
+    put_lower,
+    put_number,
+    text,
+)
+from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives.scan import find, find_parameter, key, read_name
 from bayesgate.mail.primitives.span import Span, span_of
-from bayesgate.mail.primitives.steps import step
 
 HEADER, ORDER, MIME = map(text, ("header", "header-order", "mime"))
 ID_SHAPE, BOUNDARY_SHAPE, FROM_SHAPE = map(text, ("message-id-shape", "boundary-shape", "from-shape"))

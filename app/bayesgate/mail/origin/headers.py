@@ -1,11 +1,13 @@
-"""Find the headers that say something about a message's origin."""
+"""Find the headers that say something about a message's origin, and those that may be a filter's verdict."""
 
 from typing import Final
 
+from bayesgate.jit import compiled
 from bayesgate.mail.origin.workspace import HEADER_KINDS, MAX_HEADERS, Workspace
-from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import (
     MISSING,
+    find,
     key,
     line_end,
     look_up,
@@ -14,20 +16,19 @@ from bayesgate.mail.primitives.scan import (
     skip_space,
     table_of,
 )
-from bayesgate.mail.primitives.span import Span
-from bayesgate.mail.primitives.steps import step
+from bayesgate.mail.primitives.span import Span, span_of
 
 # What servers add, what only shows that this is mail, and from FROM on what the sender writes.
-RECEIVED, RESULTS, DELIVERY, DATE, TO = range(5)
-FROM, SUBJECT, MESSAGE_ID, MIME_VERSION, CONTENT_TYPE = range(5, 10)
-REPLY_TO, SENDER, UNSUBSCRIBE, SIGNATURE, HABIT = range(10, 15)
+RECEIVED, RESULTS, DELIVERY, DATE, TO, CC = range(6)
+FROM, SUBJECT, MESSAGE_ID, MIME_VERSION, CONTENT_TYPE = range(6, 11)
+REPLY_TO, SENDER, UNSUBSCRIBE, SIGNATURE, LIST, IN_REPLY_TO, REFERENCES, AUTOMATIC, HABIT = range(11, 20)
 
-# A list of what to keep, for the reason given in kept_headers.py. Content-Transfer-Encoding is left out,
+# A list of what to keep, for the reason given in reading.py. Content-Transfer-Encoding is left out,
 # since a server rewrites it for a next hop that takes only 7 bits.
 _STANDARD: Final = """
-    list-id in-reply-to references organization content-language content-disposition
+    organization content-language content-disposition
     accept-language thread-topic thread-index importance priority sensitivity precedence errors-to
-    auto-submitted disposition-notification-to return-receipt-to mail-followup-to autocrypt user-agent
+    disposition-notification-to return-receipt-to mail-followup-to autocrypt user-agent
     list-unsubscribe-post list-help list-post list-archive list-subscribe list-owner mailing-list
     feedback-id cfbl-address bimi-selector domainkey-signature
 """
@@ -48,6 +49,7 @@ KINDS: Final = table_of(
         "delivered-to": DELIVERY,
         "date": DATE,
         "to": TO,
+        "cc": CC,
         "from": FROM,
         "subject": SUBJECT,
         "message-id": MESSAGE_ID,
@@ -57,7 +59,11 @@ KINDS: Final = table_of(
         "sender": SENDER,
         "list-unsubscribe": UNSUBSCRIBE,
         "dkim-signature": SIGNATURE,
+        "list-id": LIST,
+        "in-reply-to": IN_REPLY_TO,
+        "references": REFERENCES,
     }
+    | dict.fromkeys(["auto-submitted", "x-autoreply", "x-autorespond", "x-qq-auto-reply"], AUTOMATIC)
     | dict.fromkeys((_STANDARD + _MAIL_PROGRAMS + _BULK_SENDERS).split(), HABIT)
 )
 # Postfix and Exim cut or refuse headers long before this.
@@ -133,3 +139,22 @@ def value_at(space: Workspace, data: Span, index: int) -> Span:
 @step
 def first_value(space: Workspace, data: Span, kind: int) -> Span:
     return value_at(space, data, space.firsts[kind]) if space.counts[kind] else data[:0]
+
+
+_SPAM, _OWN = b"x-spam", b"x-bayesgate"
+_SPAM_KEY, _OWN_KEY = key(_SPAM), key(_OWN)
+_SPAM_SIZE: Final = len(_SPAM)
+_OWN_SIZE: Final = len(_OWN)
+
+
+@compiled
+def may_hold_verdict(raw: bytes, limit: int) -> bool:
+    """Whether a line above the first blank one, and within `limit` bytes, starts like such a field."""
+    data, at = span_of(raw)[:limit], 0
+    while at < len(data) and data[at + (data[at] == chars.CR)] != chars.LF:
+        if data[at + 1] == chars.DASH and (
+            key(data[at : at + _SPAM_SIZE]) == _SPAM_KEY or key(data[at : at + _OWN_SIZE]) == _OWN_KEY
+        ):
+            return True
+        at = find(data, at, chars.LF) + 1
+    return False

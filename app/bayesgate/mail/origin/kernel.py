@@ -1,4 +1,4 @@
-"""The compiled entry points: from the bytes of a message to the four fields that describe its origin."""
+"""The compiled entry points: from the bytes of a message to what its headers say of its origin."""
 
 from typing import Final
 
@@ -7,19 +7,15 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.mail.origin import headers
-from bayesgate.mail.origin.addresses import address_in, host_of
+from bayesgate.mail.origin.addresses import address_in, domain_of, host_at, host_of, load_suffixes
 from bayesgate.mail.origin.authentication import FAILED, PASSED, add_authentication
-from bayesgate.mail.origin.domains import domain_of, load_suffixes
 from bayesgate.mail.origin.habits import add_habits
 from bayesgate.mail.origin.headers import find_headers, first_value
-from bayesgate.mail.origin.lines import start_lines, text
-from bayesgate.mail.origin.links import add_links
-from bayesgate.mail.origin.parties import add_parties
-from bayesgate.mail.origin.workspace import Workspace
-from bayesgate.mail.primitives import chars
-from bayesgate.mail.primitives.scan import find_between, is_letter
+from bayesgate.mail.origin.parties import add_links, add_parties, add_sender
+from bayesgate.mail.origin.workspace import MAX_FIELD, Workspace, start_lines, text
+from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives.scan import find, find_between
 from bayesgate.mail.primitives.span import Span, copy, span_of
-from bayesgate.mail.primitives.steps import step
 
 PASS, FAIL, RECEIVED, COMPOSED = map(text, ("pass", "fail", "received", "composed"))
 NOTHING: Final = text("")
@@ -29,10 +25,7 @@ NOTHING: Final = text("")
 def _add_field(space: Workspace, value: Span) -> None:
     out = span_of(space.out)[space.used :]
     out[0] = 0
-    size = copy(out[1:], value)
-    for at in range(1, size + 1):
-        out[at] |= chars.LOWER * is_letter(out[at])
-    space.used += 1 + size
+    space.used += 1 + copy(out[1:], value[: min(find(value, 0, 0), MAX_FIELD)])
 
 
 @step
@@ -52,7 +45,7 @@ def _route(space: Workspace) -> Span:
 
 @compiled
 def find_origin(raw: bytes, links: bytes, own_ids: bytes, spaces: NDArray[np.void]) -> int:
-    """Write the fields to `out`, with a NUL byte between them, and give the size."""
+    """Write the evidence and the fields below to `out`, with NUL bytes between, and give the size."""
     space = spaces[0]
     data = span_of(raw)
     find_headers(space, data)
@@ -64,13 +57,31 @@ def find_origin(raw: bytes, links: bytes, own_ids: bytes, spaces: NDArray[np.voi
     from_domain = domain_of(space, host_of(address))
     result = add_authentication(space, data, span_of(own_ids), from_domain)
     # A text with only a sender and a subject was not written by a mail program.
-    if counts[headers.DATE] + counts[headers.MESSAGE_ID] + counts[headers.SIGNATURE] + counts[headers.TO]:
-        add_parties(space, data, address, from_domain)
+    usual = counts[headers.DATE] + counts[headers.MESSAGE_ID] + counts[headers.TO]
+    if usual + counts[headers.SIGNATURE] + counts[headers.UNSUBSCRIBE]:
+        # A forgery shares no evidence with the domain that it names.
+        credited = from_domain[: 0 if result == FAILED else len(from_domain)]
+        if result != FAILED:
+            add_sender(space, first_value(space, data, headers.FROM), address, from_domain)
+        add_parties(space, data, address, credited)
         add_habits(space, data, address)
-        add_links(space, span_of(links), from_domain)
-    _add_field(space, address)
-    _add_field(space, span_of(PASS) if result == PASSED else span_of(FAIL) if result == FAILED else data[:0])
-    _add_field(space, _route(space))
+        add_links(space, span_of(links), credited)
+    to = first_value(space, data, headers.TO)
+    if find(to, 0, chars.AT) == len(to):
+        to = first_value(space, data, headers.CC)
+    references = first_value(space, data, headers.REFERENCES)
+    for field in (
+        address,
+        span_of(PASS) if result == PASSED else span_of(FAIL) if result == FAILED else data[:0],
+        _route(space),
+        from_domain,
+        to,
+        domain_of(space, host_at(to, find(to, 0, chars.AT) + 1)),
+        first_value(space, data, headers.IN_REPLY_TO),
+        references[len(references) - MAX_FIELD :],
+        first_value(space, data, headers.AUTOMATIC),
+    ):
+        _add_field(space, field)
     return int(space.used)
 
 

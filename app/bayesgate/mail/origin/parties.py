@@ -1,25 +1,42 @@
-"""The domains behind a message, and whether each is the one in From."""
+"""The domains behind a message and its links, and whether each is the one in From."""
 
 from typing import Final
 
 from bayesgate.mail.origin import headers
-from bayesgate.mail.origin.addresses import address_in, host_of
-from bayesgate.mail.origin.domains import domain_of, host_at, is_same, subdomain_of, suffix_of
+from bayesgate.mail.origin.addresses import (
+    address_in,
+    domain_of,
+    host_at,
+    host_of,
+    is_same,
+    subdomain_of,
+    suffix_of,
+)
 from bayesgate.mail.origin.headers import first_value, value_at
-from bayesgate.mail.origin.lines import emit_lower, put_lower, text
-from bayesgate.mail.origin.workspace import Workspace
-from bayesgate.mail.primitives import chars
+from bayesgate.mail.origin.workspace import (
+    Workspace,
+    emit,
+    emit_lower,
+    is_new,
+    put,
+    put_byte,
+    put_lower,
+    put_number,
+    text,
+)
+from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import (
     find,
     find_between,
+    find_either,
     find_pair,
+    is_digit,
     is_letter,
     key,
     read_name,
     skip_space,
 )
 from bayesgate.mail.primitives.span import Span, span_of
-from bayesgate.mail.primitives.steps import step
 
 FROM, MESSAGE_ID, REPLY_TO = map(text, ("from-domain", "message-id-domain", "reply-to-domain"))
 SENDER, UNSUBSCRIBE, RELAY = map(text, ("sender-domain", "unsubscribe-domain", "relay-domain"))
@@ -106,11 +123,15 @@ def _unsubscribe_host(value: Span) -> Span:
 
 
 @step
-def add_parties(space: Workspace, data: Span, address: Span, from_domain: Span) -> None:
+def add_sender(space: Workspace, sender: Span, address: Span, from_domain: Span) -> None:
     emit_lower(space, span_of(FROM), from_domain if len(from_domain) else span_of(NO_DOMAIN))
     emit_lower(space, span_of(FROM), suffix_of(from_domain))
     emit_lower(space, span_of(FROM), subdomain_of(host_of(address), from_domain))
-    _add_display_name(space, first_value(space, data, headers.FROM)[:MAX_NAME], from_domain)
+    _add_display_name(space, sender[:MAX_NAME], from_domain)
+
+
+@step
+def add_parties(space: Workspace, data: Span, address: Span, from_domain: Span) -> None:
     if space.counts[headers.MESSAGE_ID]:
         value = first_value(space, data, headers.MESSAGE_ID)[:MAX_VALUE]
         add_party(space, span_of(MESSAGE_ID), host_at(value, find(value, 0, chars.AT) + 1), from_domain)
@@ -130,3 +151,75 @@ def add_parties(space: Workspace, data: Span, address: Span, from_domain: Span) 
             _add_signature(space, value_at(space, data, index)[:MAX_VALUE], from_domain)
         elif space.headers[index].kind == headers.RECEIVED:
             _add_relays(space, value_at(space, data, index)[:MAX_VALUE], from_domain)
+
+
+FIELD, IP_ADDRESS, USER_NAME, PORT = map(text, ("url", "ip-address", "user-name", "port"))
+AT_LEAST: Final = text("count>=")
+# A newsletter's later links repeat what its first ones said.
+MAX_LINKS: Final = 32
+MAX_SITES: Final = 8
+MAX_SCHEME: Final = 8
+MAX_WORD: Final = 12
+MAX_COUNT: Final = 64
+
+
+@step
+def _add_site(space: Workspace, scheme: Span, authority: Span, from_domain: Span) -> None:
+    field = span_of(FIELD)
+    host = host_of(authority)
+    domain = domain_of(space, host)
+    emit_lower(space, field, scheme)
+    if len(domain):
+        emit_lower(space, field, suffix_of(domain))
+        emit_lower(space, field, subdomain_of(host, domain))
+        emit_lower(space, field, span_of(AGREES) if is_same(domain, from_domain) else span_of(DIFFERS))
+    elif is_digit(host[len(host) - 1]):
+        emit_lower(space, field, span_of(IP_ADDRESS))
+    if find(authority, 0, chars.AT) < len(authority):
+        emit_lower(space, field, span_of(USER_NAME))
+    elif authority[len(host)] == chars.COLON:
+        emit_lower(space, field, span_of(PORT))
+
+
+@step
+def _add_path(space: Workspace, path: Span) -> None:
+    """Its first folder or file name, if that is a word. What follows often names the recipient."""
+    end = 1
+    while is_letter(path[end]):
+        end += 1
+    follower = path[end]
+    is_whole = (end == len(path)) | (follower == chars.SLASH) | (follower == chars.QUESTION)
+    if path[0] == chars.SLASH and 1 < end <= MAX_WORD + 1 and is_whole:
+        put_byte(space, chars.SLASH)
+        emit_lower(space, span_of(FIELD), path[1:end])
+
+
+@step
+def _add_count(space: Workspace, count: int) -> None:
+    """Rounded down to a power of two."""
+    while count & (count - 1):
+        count &= count - 1
+    put(space, span_of(AT_LEAST))
+    put_number(space, count)
+    emit(space, span_of(FIELD))
+
+
+@step
+def add_links(space: Workspace, links: Span, from_domain: Span) -> None:
+    at = count = sites = 0
+    while at < len(links) and count < MAX_COUNT:
+        link = links[at : find(links, at, chars.LF)]
+        at += len(link) + 1
+        colon = find(link[:MAX_SCHEME], 0, chars.COLON)
+        if (link[colon] != chars.COLON) | (link[colon + 1] != chars.SLASH) | (link[colon + 2] != chars.SLASH):
+            continue
+        count += 1
+        if count > MAX_LINKS or sites == MAX_SITES:
+            continue
+        end = find_either(link, colon + 3, chars.SLASH, chars.QUESTION)
+        if is_new(space, key(link[:end])):
+            sites += 1
+            _add_site(space, link[:colon], link[colon + 3 : end], from_domain)
+        _add_path(space, link[end:])
+    if count:
+        _add_count(space, count)

@@ -1,4 +1,7 @@
-"""Searching in spans, and recognising names. A search that finds nothing gives the span's length."""
+"""Search in spans, and read names, parameters and UTF-8 characters.
+
+A search that finds nothing gives the span's length.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Final, TypeAlias
@@ -7,9 +10,8 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives import chars, inlined_step, step
 from bayesgate.mail.primitives.span import BLOCK, Span, first, matches
-from bayesgate.mail.primitives.steps import step
 
 Table: TypeAlias = NDArray[np.int64]
 
@@ -161,3 +163,69 @@ def skip_line_end(data: Span, at: int) -> int:
     if data[at + 1] == chars.LF:
         return at + 2
     return at + 3 if (data[at + 1] == chars.CR) & (data[at + 2] == chars.LF) else at + 1
+
+
+@inlined_step
+def read_value(data: Span, at: int, stop: int) -> tuple[Span, int]:
+    """The value after the name that ends at `at`, and where it ends. A bare one ends at `stop` or a space."""
+    at = skip_space(data, at)
+    if data[at] != chars.EQUALS:
+        return data[:0], at
+    at = skip_space(data, at + 1)
+    quote = data[at]
+    if (quote == chars.QUOTE) | (quote == chars.APOSTROPHE):
+        end = find(data, at + 1, quote)
+        return data[at + 1 : end], end + 1
+    end = at
+    while (data[end] > chars.SPACE) & (data[end] != stop):
+        end += 1
+    return data[at:end], end
+
+
+@step
+def find_parameter(data: Span, wanted: int) -> tuple[int, int]:
+    """Where the value of a MIME parameter starts and ends, without quotes or white space around it."""
+    at = 0
+    while at < len(data):
+        name, end = read_name(data, at)
+        value, after = read_value(data, end, chars.SEMICOLON)
+        if name == wanted and len(value):
+            is_quoted = data[after - 1] != value[len(value) - 1]
+            start = after - is_quoted - len(value)
+            end = start + len(value)
+            while end > start and data[end - 1] <= chars.SPACE:
+                end -= 1
+            return find_between(data[:end], start, chars.SPACE + 1, 0xFF), end
+        at = max(after, at + 1)
+    return 0, 0
+
+
+@step
+def read_character(data: Span, at: int) -> tuple[int, int]:
+    """The code point that starts with a high byte at `at`, and its size; (MISSING, 1) if it is invalid."""
+    lead, second, third = data[at], data[at + 1] ^ 0x80, data[at + 2] ^ 0x80
+    if (lead >= 0xC2) & (lead < 0xE0) & (second < 0x40):
+        return (lead & 0x1F) << 6 | second, 2
+    point = (lead & 0x0F) << 12 | second << 6 | third
+    if (lead >> 4 == 0xE) & ((second | third) < 0x40) & (point >= 0x800) & (point >> 11 != 0x1B):
+        return point, 3
+    fourth = data[at + 3] ^ 0x80
+    point = point << 6 | fourth
+    if (lead >> 4 == 0xF) & ((second | third | fourth) < 0x40) & (point >= 0x10000) & (point <= 0x10FFFF):
+        return point, 4
+    return MISSING, 1
+
+
+@step
+def write_character(out: Span, at: int, point: int) -> int:
+    """Gives the position after the character."""
+    if point < 0x80:
+        out[at] = point
+        return at + 1
+    following = 1 + (point >= 0x800) + (point >= 0x10000)
+    out[at] = 0xFF80 >> following | point >> 6 * following
+    while following:
+        following -= 1
+        at += 1
+        out[at] = 0x80 | (point >> 6 * following) & 0x3F
+    return at + 1
