@@ -69,7 +69,12 @@ def main() -> None:
     # load and again on leaving, would take a third of a short command's time.
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     atexit.register(gc.freeze)
+    # Numba imports SciPy wherever it is installed, which takes a tenth of a second and serves nothing here.
+    hidden = sys.modules.setdefault("scipy", None) is None  # type: ignore[arg-type]
     try:
         _with_commands("".join(sys.argv[1:2]))()
     except BayesgateError as refusal:
         sys.exit(f"bayesgate: {as_text(refusal)}")
+    finally:
+        if hidden:
+            del sys.modules["scipy"]

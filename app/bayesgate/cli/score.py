@@ -104,11 +104,17 @@ def _here(
     from bayesgate.mail import read_message
 
     classifier, authserv_id = _classifier(settings, version), settings.authserv_id
-    tokenize, classify = classifier.tokenizer.tokenize_in_place, classifier.classify
+    tokenize, evidence_of = classifier.tokenizer.tokenize_in_place, classifier.scorer.evidence
 
     def scored(messages: list[Message]) -> Scored:
         readings = [read_message(each.raw, authserv_id) for each in cast(list[RawMessage], messages)]
-        verdicts = [classify(each, tokenize(each), None, threshold, explain) for each in readings]
+        if explain is None:
+            weighed = [(each, evidence_of(tokenize(each))) for each in readings]
+            verdicts = [classifier.judge(each, evidence, None, threshold) for each, evidence in weighed]
+        else:
+            verdicts = [
+                classifier.classify(each, tokenize(each), None, threshold, explain) for each in readings
+            ]
         return "".join(map(line_of, [each.name for each in messages], verdicts)), classifier.scoring.shortfall
 
     return in_parallel(scored, items, jobs)

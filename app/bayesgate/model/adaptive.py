@@ -13,7 +13,7 @@ from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
 from bayesgate.mail.primitives import step
 from bayesgate.model.scheme import Amounts, Scheme, View, Weighed
-from bayesgate.model.table import Floats, Rows, Table, add_to_row, admit_keys, changed
+from bayesgate.model.table import Floats, Rows, Table, add_to_row, changed, enter
 from bayesgate.model.totals import Totals
 from bayesgate.model.weighing import USUAL_LENGTH, weigh
 from bayesgate.model.weights import ERRORS, FIRST_TOTAL, figures_of, weigh_tokens
@@ -160,11 +160,8 @@ def learn_batch(
     Each message gets its log odds in `scores`, and lists in `places` its tokens that took new rows.
     """
     index, table_keys, counts, salt, figures = view
-    sums, all_rows, slots = (
-        figures[FIRST_TOTAL:],
-        np.empty(len(keys), np.int32),
-        np.empty(len(keys), np.int32),
-    )
+    sums = figures[FIRST_TOTAL:]
+    all_rows, slots = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
     start = added = 0
     for at in range(len(ends)):
         own, rows, side = keys[start : ends[at]], all_rows[: ends[at] - start], sides[at]
@@ -175,9 +172,10 @@ def learn_batch(
         error, stretch_error = _errors(own, side, prior, evidence, stretch, first, last, decided)
         before = added
         for place in range(len(rows)):
-            places[np.uint64(added)] = place
-            added += rows[place] < 0
-        admit_keys(own, rows, index, table_keys, salt, used + before, slots[: added - before])
+            if rows[place] < 0:
+                places[added], rows[place], table_keys[used + added] = place, used + added, own[place]
+                added += 1
+        enter(index, table_keys, salt, used + before, slots[: added - before])
         sums[side] += 1
         _add(counts, sums, own, rows, side, 1.0, 1.0, error, stretch_error, first, last)
         start, scores[at], places_ends[at] = ends[at], prior + evidence, added

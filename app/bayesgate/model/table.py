@@ -66,7 +66,7 @@ def find(wanted: NDArray[np.uint64], index: Rows, keys: NDArray[np.uint64], salt
 
 
 @compiled
-def _enter(index: Rows, keys: NDArray[np.uint64], salt: int, first: int, slots: Rows) -> bool:
+def enter(index: Rows, keys: NDArray[np.uint64], salt: int, first: int, slots: Rows) -> bool:
     """Index one row for each of `slots`, from row `first` on. False if a key is there already."""
     for at in range(len(slots)):
         key = keys[first + at]
@@ -80,41 +80,10 @@ def _enter(index: Rows, keys: NDArray[np.uint64], salt: int, first: int, slots: 
     return True
 
 
-@compiled
-def admit_keys(
-    wanted: NDArray[np.uint64],
-    rows: Rows,
-    index: Rows,
-    keys: NDArray[np.uint64],
-    salt: int,
-    used: int,
-    slots: Rows,
-) -> None:
-    """Give the rows from `used` on to the wanted keys that have none, and index them."""
-    row = used
-    for at in range(len(rows)):
-        if rows[at] < 0:
-            rows[at], keys[row] = row, wanted[at]
-            row += 1
-    _enter(index, keys, salt, used, slots)
-
-
-@compiled
-def _pick_lines(lines: NDArray[np.uint8], chosen: Mask, picked: NDArray[np.uint8]) -> int:
-    size = 0
-    line = 0
-    for at in range(len(lines)):
-        if line == len(chosen):
-            break
-        picked[np.uint64(size)] = lines[at]
-        size += chosen[np.uint64(line)]
-        line += lines[at] == 0x0A
-    return size
-
-
-def _chosen_lines(lines: bytes | bytearray, chosen: Mask) -> memoryview:
-    picked = np.frombuffer(bytearray(lines), np.uint8)
-    return picked[: _pick_lines(picked, chosen, picked)].data
+def _chosen_lines(lines: bytes | bytearray, chosen: Mask) -> bytes:
+    text = np.frombuffer(lines, np.uint8)
+    lengths = np.diff(np.flatnonzero(text == ord("\n")), prepend=-1)
+    return text[chosen.repeat(lengths)].tobytes()
 
 
 class Table:
@@ -142,12 +111,8 @@ class Table:
         """Give a vacant row to each token that has none, and enter it in `rows`."""
         [missing] = (rows < 0).nonzero()
         if len(missing):
-            self.reserve(len(missing))
-            slots = np.empty(len(missing), np.int32)
-            admit_keys(tokens.keys, rows, self.index, self.keys, self.salt, self.used, slots)
-            self.names += tokens.lines_at(missing)
-            self.used += len(missing)
-            self.note_change(slots=slots)
+            rows[missing] = np.arange(self.used, self.used + len(missing))
+            self.append(tokens.keys.take(missing), tokens.lines_at(missing))
 
     def append(self, keys: NDArray[np.uint64], lines: bytes) -> bool:
         """Add vacant rows. False, leaving the table unfit for use, if a key is repeated."""
@@ -157,7 +122,7 @@ class Table:
         self.names += lines
         self.used = end
         slots = np.empty(len(keys), np.int32)
-        distinct = _enter(self.index, self.keys, self.salt, first, slots)
+        distinct = enter(self.index, self.keys, self.salt, first, slots)
         self.note_change(slots=slots)
         return distinct
 
@@ -177,7 +142,7 @@ class Table:
     def names_of(self, rows: NDArray[np.intp]) -> list[str]:
         chosen = np.zeros(self.used, np.bool_)
         chosen[rows] = True
-        names = str(_chosen_lines(self.names, chosen), "utf-8").split("\n")
+        names = _chosen_lines(self.names, chosen).decode().split("\n")
         return [names[place] for place in np.searchsorted(np.flatnonzero(chosen), rows)]
 
     def blocks(self, size: int) -> Iterator[tuple[bytes, Floats]]:
@@ -192,7 +157,7 @@ class Table:
             if chosen.all():
                 yield lines, self.counts[first:last]
             elif chosen.any():
-                yield bytes(_chosen_lines(lines, chosen)), self.counts[first:last][chosen]
+                yield _chosen_lines(lines, chosen), self.counts[first:last][chosen]
             start, first = end, last
 
     def copy(self) -> "Table":
@@ -227,7 +192,7 @@ class Table:
         self.keys = _with_capacity(self.keys[: self.used], capacity)
         self.counts = _with_capacity(self.counts[: self.used], capacity)
         self.index: Rows = np.zeros(2 * capacity, np.int32)  # a row's number plus one, or 0 for none
-        _enter(self.index, self.keys, self.salt, 0, np.empty(self.used, np.int32))
+        enter(self.index, self.keys, self.salt, 0, np.empty(self.used, np.int32))
         self.note_all_changed()
 
 

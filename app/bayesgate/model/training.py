@@ -77,7 +77,7 @@ class Trainer:
                 sides = np.array([side_of(is_spam) for _, is_spam in batch])
                 table.reserve(len(keys))
                 view, scores = model.scorer().view, np.empty(len(batch))
-                places, places_ends = np.empty(len(keys) + 1, np.intp), np.empty_like(ends)
+                places, places_ends = np.empty(len(keys), np.intp), np.empty_like(ends)
                 learning = learner.submit(
                     learn_batch, keys, ends, sides, view, table.used, scores, places, places_ends
                 )

@@ -62,10 +62,6 @@ class Tokens:
     def occurrences(self) -> NDArray[np.int32]:
         return self._spans[:, OCCURRENCES]
 
-    def parts(self) -> tuple[NDArray[np.uint64], NDArray[np.int32], NDArray[np.int32] | bytes, bool]:
-        """The arguments from which these tokens can be made again."""
-        return self.keys, self._spans, self._text, self._are_stems
-
     def copy(self) -> "Tokens":
         text = self._text if isinstance(self._text, bytes) else self._text.copy()
         return Tokens(self.keys.copy(), self._spans.copy(), text, self._are_stems)
