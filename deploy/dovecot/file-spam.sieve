@@ -1,8 +1,30 @@
-# Runs on delivery, and files spam in the folder that has the special use \Junk.
-require ["fileinto", "mailbox", "special-use", "variables"];
+# Runs on delivery. It asks for this mailbox's own verdict, and files spam in the Junk folder.
+require ["editheader", "environment", "fileinto", "index", "mailbox", "special-use", "variables",
+  "vnd.dovecot.environment", "vnd.dovecot.execute"];
+
+# The milter's headers are for all recipients together. They stand if bayesgate does not answer, or finds
+# that a sender wrote the stamp.
+if exists "X-Bayesgate-Stamp" {
+  if allof (
+    execute :pipe :output "answer" "report" ["verdict", "${env.vnd.dovecot.username}"],
+    string :matches "${answer}" "mailbox|*|*|*|*"
+  ) {
+    set "field" "${1}";
+    set "level" "${2}";
+    set "status" "${3}";
+    # A second flag is that of another filter, whose verdict is to count too.
+    if header :index 1 :matches "${field}" "Yes,*" { deleteheader :index 1 "X-Spam-Flag"; }
+    if string :is "${field}" "X-Spam-Status" { deleteheader "X-Spam-Level"; }
+    deleteheader :index 1 "${field}";
+    if not string :is "${level}" "" { addheader "X-Spam-Level" "${level}"; }
+    if string :matches "${status}" "Yes,*" { addheader "X-Spam-Flag" "YES"; }
+    addheader "${field}" "${status}";
+  }
+  deleteheader "X-Bayesgate-Stamp";
+}
 
 if header :is "X-Spam-Flag" "YES" {
-  # If no folder has that use. Some servers keep all folders below the inbox.
+  # The name counts only if no folder has the special use. "INBOX." exists where it is the prefix of all.
   if mailboxexists "Junk" { set "junk" "Junk"; }
   elsif mailboxexists "Spam" { set "junk" "Spam"; }
   elsif mailboxexists "INBOX.Junk" { set "junk" "INBOX.Junk"; }

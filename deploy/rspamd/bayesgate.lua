@@ -96,16 +96,17 @@ end
 
 -- rspamd's own header quotes MAIL FROM in a comment, where a bracket hides the results that follow.
 -- This one holds only fixed words and host names, and the DKIM results, of any number, come last.
+-- It names every method, since one that it left out would be taken from a header that the sender wrote.
 local function authentication_of(task)
   local results = {
     host_name(task:get_request_header("MTA-Name") or task:get_request_header("MTA-Tag") or util.get_hostname()),
   }
   local function add(method, symbols, checked)
+    local found = "none"
     for symbol, result in pairs(symbols) do
-      if task:has_symbol(symbol) then
-        table.insert(results, method .. "=" .. result .. checked)
-      end
+      found = task:has_symbol(symbol) and result or found
     end
+    table.insert(results, method .. "=" .. found .. checked)
   end
   local function domain_in(kind)
     return ((task:get_from({ kind, "orig" }) or {})[1] or {}).domain or ""
@@ -120,7 +121,9 @@ local function authentication_of(task)
   for _, signature in ipairs(task:get_dkim_results()) do
     table.insert(results, "dkim=" .. (DKIM[signature.result] or "none") .. " header.d=" .. host_name(signature.domain))
   end
-  results[2] = results[2] or "none"
+  if #task:get_dkim_results() == 0 then
+    table.insert(results, "dkim=none")
+  end
   return table.concat(results, "; ")
 end
 

@@ -9,7 +9,11 @@ def shared_site(tmp_path_factory):
     home = tmp_path_factory.mktemp("site")
     sockets = ("--spamd-socket", home / "spamd.sock", "--milter-socket", home / "milter.sock")
     arguments = ("--no-starter", "--allow-tell", *sockets)
-    settings = {"enforce_after": 5, "max_message_bytes": LIMIT, "authserv_id": "checker.example"}
+    settings = {
+        "enforce_after": 5,
+        "max_message_bytes": LIMIT,
+        "authserv_id": "checker.example,mx.site.example",
+    }
     with Site(home / "store", *arguments, **settings) as running:
         yield running.teach()
 

@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from bayesgate.mail import read_message
 from bayesgate.senders.envelope import Envelope
 from tests.gateway.mail_site import HAM, SPAM, Site, ham, results_in
 from tests.gateway.servers.postfix import postfix
@@ -73,7 +74,17 @@ def test_no_envelope_sender_can_hide_one_of_rspamds_results(site, mta, read, loc
     assert results_in(read[-1]) == [
         "dmarc=fail header.from=site.example",
         "spf=pass smtp.mailfrom=other.example",
+        "arc=none",
+        "dkim=none",
     ]
+    assert read_message(read[-1], "mx.site.example").authentication == b"fail"
+
+
+def test_only_rspamds_own_results_prove_a_sender(site, mta, read):
+    forged = "Authentication-Results: mx.site.example; dmarc=pass; dkim=pass header.d=site.example"
+    for field, proof in (("X-Test: DMARC_POLICY_ALLOW", b"pass"), (forged, b"")):
+        mta.deliver(ham("", field))
+        assert read_message(read[-1], "mx.site.example").authentication == proof
 
 
 def test_rspamd_goes_on_alone_while_the_service_is_down():

@@ -84,7 +84,8 @@ def assert_every_door_answers_ham(site, message, symbol):
     assert b"X-Spam-Flag" not in site.spamd("PROCESS", message)
     checked = site.check(message)
     assert (checked["action"], checked["score"], list(checked["symbols"])) == ("no action", 0, [symbol])
-    assert list(checked["milter"]["add_headers"]) == list(added(site.milter(message))) == ["X-Bayesgate"]
+    assert list(checked["milter"]["add_headers"]) == ["X-Bayesgate"]
+    assert list(added(site.milter(message))) == ["X-Bayesgate-Stamp", "X-Bayesgate"]
     assert_the_other_filters_fields_stay(site)
 
 
@@ -106,7 +107,7 @@ def test_in_shadow_mode_every_door_answers_ham(site):
 def test_beside_a_filter_that_is_kept_both_verdicts_count(tmp_path):
     with Site(tmp_path / "store", "--no-starter", enforce_after=0, keep_spam_headers=True) as site:
         assert_the_other_filters_fields_stay(site.teach())
-        assert list(added(site.milter(SPAM))) == ["X-Spam-Flag", "X-Bayesgate"]
+        assert list(added(site.milter(SPAM))) == ["X-Bayesgate-Stamp", "X-Spam-Flag", "X-Bayesgate"]
 
 
 def assert_every_door_gives(site, message, symbol, points, recipient="user@site.example"):

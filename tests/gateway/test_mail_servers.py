@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from bayesgate.mail import read_message
 from bayesgate.senders.envelope import Envelope
 from tests.gateway.mail_site import GTUBE, HAM, OVERSIZED, SPAM, Site, ham, results_in, spam
 from tests.gateway.servers.dkim import Signer, name_server
@@ -205,10 +206,13 @@ def test_exims_own_results_reach_the_service_and_the_delivered_copy(site, tmp_pa
         name_server(signer.record) as address,
         exim(f"127.0.0.1 {site.spamd_port}", present_checks=check, name_server=address) as mta,
     ):
-        for message, results in (
-            (ham("", forged), [spf]),
-            (signer.sign(HAM, "site.example"), [spf, "dkim=pass header.d=site.example"]),
-            (signer.sign(HAM, "site.example") + b"added\r\n", [spf, "dkim=fail header.d=site.example"]),
-            (signer.sign(HAM, "far.example", injected), ["none"]),
+        signed = signer.sign(HAM, "site.example")
+        for message, results, proof in (
+            (ham("", forged), [spf, "dkim=none"], b""),
+            (signed, [spf, "dkim=pass header.d=site.example"], b"pass"),
+            (signed + b"added\r\n", [spf, "dkim=fail header.d=site.example"], b""),
+            (signer.sign(HAM, "far.example", injected), ["spf=none", "dkim=none"], b""),
         ):
-            assert results_in(mta.deliver(message).as_bytes()) == results_in(read[-1]) == results
+            for copy in (mta.deliver(message).as_bytes(), read[-1]):
+                assert results_in(copy) == [*results, "dmarc=none", "arc=none"]
+                assert read_message(copy, "mx.site.example").authentication == proof

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from bayesgate.senders.envelope import Envelope
 from benchmarks.speed.milter_client import Delivery, MilterClient, message_writes, packet, rate
 from tests.gateway.mail_site import HAM, LIMIT, OVERSIZED, SPAM, Site, added, ham, read_to_end, removed, spam
 from tests.harness import eventually
@@ -43,8 +44,8 @@ def test_no_part_of_an_envelope_is_left_for_the_next_message(site, classified):
         client.unsent += packet(b"A")
         client.send(Delivery(HAM, ("b@site.example", "c@site.example"), "", "", "SECOND"))
     assert [envelope for _, envelope in classified] == [
-        (("a@far.example",), "me@site.example", "192.0.2.1", "FIRST", "me"),
-        (("b@site.example", "c@site.example"), "", "192.0.2.1", "SECOND", ""),
+        Envelope(("a@far.example",), "me@site.example", "192.0.2.1", "FIRST", "me", trusted=True),
+        Envelope(("b@site.example", "c@site.example"), "", "192.0.2.1", "SECOND", trusted=True),
     ]
 
 

@@ -58,13 +58,14 @@ def _through(mta, imap_server, user, message):
 
 @pytest.mark.parametrize("gateway", GATEWAYS)
 def test_the_scored_and_the_reported_copy_give_the_same_evidence(site, imap_server, classified, gateway):
+    own_ids = site.service.settings.authserv_id
     with GATEWAYS[gateway](site) as mta:
         for message in MESSAGES:
             stored = _through(mta, imap_server, gateway, message)
             assert b"by mx.site.example" in stored
             assert b"X-Spam-Status" in stored
-            scored, reported = classified[-1][0], read_reported(stored, is_spam=False)
+            scored, reported = classified[-1][0], read_reported(stored, own_ids, is_spam=False)
             assert b"message-id-domain:not-from pc.example" in scored.origin
-            assert scored.origin == reported.origin == read_message(message).origin
+            assert scored.origin == reported.origin == read_message(message, own_ids).origin
             assert (scored.address, scored.headers) == (reported.address, reported.headers)
             assert identity(scored) == identity(reported)

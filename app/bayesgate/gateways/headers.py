@@ -7,10 +7,9 @@ so it leaves them and writes X-Bayesgate. Outgoing mail is not touched. Every ot
 import re
 from typing import Final
 
-from bayesgate.gateways.points import Rating
+from bayesgate.gateways.points import OWN_FIELD, Rating
 from bayesgate.mail.origin.headers import may_hold_verdict
 
-OWN_FIELD: Final = "X-Bayesgate"
 SPAM_FLAG: Final = ("X-Spam-Flag", "YES")
 
 # Four times what Exim accepts. Looking further would let one message hold up all the others.
@@ -29,13 +28,13 @@ _VERDICT_FIELD: Final = re.compile(
 def added_fields(rating: Rating) -> list[tuple[str, str]]:
     if rating.is_outgoing:
         return []
-    fields = [("X-Spam-Status" if rating.owns_headers else OWN_FIELD, rating.status)]
+    fields = [(rating.status_field, rating.status)]
     # spamass-milter takes any X-Spam-Flag for spam, even one that says NO.
     if rating.is_spam:
         fields.append(SPAM_FLAG)
+    if rating.level:
+        fields.append(("X-Spam-Level", rating.level))
     if rating.owns_headers:
-        if rating.points >= 1:
-            fields.append(("X-Spam-Level", "*" * int(rating.points)))
         fields.append(("X-Spam-Checker-Version", "bayesgate"))
     return fields
 

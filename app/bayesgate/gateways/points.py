@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from bayesgate.errors import BayesgateError
-from bayesgate.odds import logit
+from bayesgate.odds import logit, sigmoid
 from bayesgate.runtime.service import Service
 from bayesgate.scoring.verdict import Action, Verdict
 from bayesgate.telemetry.counters import Door
@@ -24,6 +24,7 @@ _MOST_FLAG_POINTS: Final = 9.9
 _LEAST_POINTS: Final = -5.0
 _MOST_POINTS: Final = 20.0
 
+OWN_FIELD: Final = "X-Bayesgate"
 RSPAMD_ACTIONS: Final = {"accept": "no action", "flag": "add header", "block": "reject"}
 REJECTION: Final = "This message was refused as spam"
 
@@ -63,6 +64,15 @@ class Rating:
         return self.symbol == "OUTGOING"
 
     @property
+    def status_field(self) -> str:
+        return "X-Spam-Status" if self.owns_headers else OWN_FIELD
+
+    @property
+    def level(self) -> str:
+        """The value of X-Spam-Level, which is left out if empty."""
+        return "*" * int(self.points) if self.owns_headers else ""
+
+    @property
     def status(self) -> str:
         """The value of X-Spam-Status. Its readers depend on the order of the first four fields."""
         return (
@@ -74,7 +84,13 @@ class Rating:
 def rate(service: Service, verdict: Verdict, required: float) -> Rating:
     """Rate a verdict on the scale on which spam begins at `required` points."""
     action, reason, acted_on = verdict["action"], verdict.get("reason"), "would_be" not in verdict
-    details = f"probability={verdict['spam_probability']:.4f} model={verdict['model_version']}"
+    log_odds = verdict["log_odds"]
+    # All recipients get the same headers, which must show nobody's own rules or history.
+    if any(
+        (each["reason"], each["log_odds"]) != (reason, log_odds) for each in verdict.get("recipients", ())
+    ):
+        reason, log_odds = None, log_odds - verdict.get("history_log_odds", 0)
+    details = f"probability={sigmoid(log_odds):.4f} model={verdict['model_version']}"
     if reason == "outgoing":
         return Rating(action, 0.0, required, "OUTGOING", False, details)
     if action == "accept" and not acted_on:
@@ -82,13 +98,13 @@ def rate(service: Service, verdict: Verdict, required: float) -> Rating:
         return Rating(action, 0.0, required, symbol, False, f"{details} would_be={verdict['would_be']}")
 
     if action == "block":
-        above = verdict["log_odds"] - logit(service.shared.latest().scoring.block_threshold or 0)
+        above = log_odds - logit(service.shared.latest().scoring.block_threshold or 0)
         points = _within(BLOCK_POINTS + above, BLOCK_POINTS, _MOST_POINTS)
     elif reason:  # the score did not decide, so it has no say in the points
         points = _MOST_FLAG_POINTS if action == "flag" else _LEAST_POINTS
     else:
         band = (required, _MOST_FLAG_POINTS) if action == "flag" else (_LEAST_POINTS, required - 0.1)
-        points = _within(required + verdict["log_odds"] - logit(verdict["threshold"]), *band)
+        points = _within(required + log_odds - logit(verdict["threshold"]), *band)
     symbol = reason.upper() if reason else "CONTENT_HAM" if action == "accept" else "CONTENT_SPAM"
     owns_headers = acted_on and not service.settings.keep_spam_headers
     return Rating(action, points, required, symbol, owns_headers, details)

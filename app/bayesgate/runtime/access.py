@@ -37,6 +37,10 @@ class Access:
     def knows(self, offered: bytes) -> bool:
         return self._role_of(offered) is not None
 
+    def sign(self, data: bytes) -> str:
+        """The key is all the tokens together: every node has it, and no client does."""
+        return hmac.digest(b"\n".join(token for _, token in self._tokens), data, "sha256")[:16].hex()
+
     def _role_of(self, offered: bytes) -> Role | None:
         for role, known in self._tokens:
             if hmac.compare_digest(offered, known):

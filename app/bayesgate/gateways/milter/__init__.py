@@ -10,6 +10,7 @@ import time
 from typing import Final
 
 from bayesgate.errors import BayesgateError, InvalidInputError, UnavailableError
+from bayesgate.gateways.mailboxes import stamp_for
 from bayesgate.gateways.milter import wire
 from bayesgate.gateways.milter.message import Message, Session
 from bayesgate.gateways.points import SPAMD_FLAG_POINTS, rate, unscored
@@ -125,12 +126,13 @@ class _Connection(Connection):
             self.holding.check_size(message.size + 2)  # with the empty line after the header
             if message.refusal:
                 raise message.refusal
-            verdict = await service.score(await service.read(raw), "milter", envelope)
-            rating = rate(service, verdict, SPAMD_FLAG_POINTS)
+            reading = await service.read(raw)
+            rating = rate(service, await service.score(reading, "milter", envelope), SPAMD_FLAG_POINTS)
+            reply = message.reply(rating, stamp_for(service, reading, envelope))
             service.observe(time.perf_counter() - began)
         except Exception as error:
-            rating = unscored(service, "milter", as_refusal(error), SPAMD_FLAG_POINTS)
-        return wire.CONTINUE if envelope.user else message.reply(rating)
+            reply = message.reply(unscored(service, "milter", as_refusal(error), SPAMD_FLAG_POINTS))
+        return wire.CONTINUE if envelope.user else reply
 
     def _leave_unscored(self, error: BayesgateError) -> None:
         self.service.unscored("milter", error.code)

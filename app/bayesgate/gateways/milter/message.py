@@ -103,7 +103,7 @@ class Message:
         self._body.clear()
         return content
 
-    def reply(self, rating: Rating) -> bytes:
+    def reply(self, rating: Rating, *more_fields: tuple[str, str]) -> bytes:
         if rating.action == "block":
             return wire.reject(REJECTION)
         packets = []
@@ -113,7 +113,7 @@ class Message:
             # From the last one up, since Postfix numbers them anew after each removal.
             for name, count in forged.items():
                 packets += [wire.delete_header(name, occurrence) for occurrence in range(count, 0, -1)]
-        packets += [wire.insert_header(name, value) for name, value in reversed(added_fields(rating))]
+        packets += [wire.insert_header(*field) for field in reversed([*added_fields(rating), *more_fields])]
         return b"".join(packets) + wire.CONTINUE
 
     @property

@@ -11,12 +11,15 @@ from typing import Any, Final
 
 import orjson
 from fastapi import Response
+from fastapi.responses import PlainTextResponse
 
 from bayesgate.errors import BayesgateError
 from bayesgate.gateways.envelopes import address, rspamd_envelope
-from bayesgate.gateways.headers import OWN_FIELD, SPAM_FLAG, is_forged, verdict_names
+from bayesgate.gateways.headers import SPAM_FLAG, is_forged, verdict_names
+from bayesgate.gateways.mailboxes import verdict_for
 from bayesgate.gateways.points import (
     BLOCK_POINTS,
+    OWN_FIELD,
     REJECTION,
     RSPAMD_ACTIONS,
     RSPAMD_FLAG_POINTS,
@@ -122,6 +125,14 @@ async def _learn(request: MailRequest, label: Label) -> Response:
     return json_response({"success": True, "id": report["id"], "status": report["status"]})
 
 
+async def mailbox(request: MailRequest) -> Response:
+    """For Dovecot: the verdict for the mailbox in `Deliver-To`, on a message that the milter has stamped."""
+    request.require(Role.FEEDBACK, _password(request))
+    name = address(request.fields.get(b"deliver-to", b""))
+    line = await verdict_for(request.service, name, await request.message(), "rspamd")
+    return PlainTextResponse(line)
+
+
 async def ping(request: MailRequest) -> Response:
     request.require(Role.SCORE, _password(request))
     return Response(b"pong\r\n", media_type="text/plain")
@@ -160,6 +171,14 @@ ROUTES: Final = [
     MailRoute("/checkv2", check, Role.SCORE, "rspamd", openapi_extra=_TAKES_MAIL),
     MailRoute("/learnspam", learn_spam, Role.FEEDBACK, "rspamd", openapi_extra=_TAKES_MAIL),
     MailRoute("/learnham", learn_ham, Role.FEEDBACK, "rspamd", openapi_extra=_TAKES_MAIL),
+    MailRoute(
+        "/mailbox",
+        mailbox,
+        Role.FEEDBACK,
+        "rspamd",
+        openapi_extra=_TAKES_MAIL,
+        response_class=PlainTextResponse,
+    ),
     # Clients differ in the method that they use for these.
     MailRoute("/ping", ping, Role.SCORE, "rspamd", ["GET", "HEAD", "POST"], include_in_schema=False),
     MailRoute("/stat", stat, Role.SCORE, "rspamd", ["GET", "HEAD", "POST"], include_in_schema=False),

@@ -7,6 +7,7 @@ import time
 
 from bayesgate.errors import BayesgateError, ForbiddenError, InvalidInputError, UnavailableError
 from bayesgate.gateways.envelopes import text
+from bayesgate.gateways.mailboxes import verdict_for
 from bayesgate.gateways.points import RSPAMD_FLAG_POINTS, SPAMD_FLAG_POINTS, rate, unscored
 from bayesgate.gateways.socket_door import Connection, SocketDoor
 from bayesgate.gateways.spamd import replies
@@ -88,6 +89,8 @@ class _Connection(Connection):
             raw = await self.holding.expand(body, compression.lower()) if compression else body
             if request.verb == b"TELL":
                 return await _tell(service, request, raw)
+            if request.mailbox is not None:
+                return replies.with_body(await verdict_for(service, request.mailbox, raw, "spamd"))
             envelope = envelope_of(request, raw, service.access)
             verdict = await service.score(await service.read(with_results(request, raw)), "spamd", envelope)
             reply = replies.verdict(request, rate(service, verdict, _required(request)), raw)
@@ -105,7 +108,7 @@ def _give_up(
     service: Service, request: SpamdRequest, error: BayesgateError, raw: bytes | None = None
 ) -> bytes:
     """The reply to a request that `error` has stopped. `raw` is its message, if that is whole."""
-    if request.verb == b"TELL":
+    if request.verb == b"TELL" or request.mailbox is not None:
         return replies.refusal(error)
     rating = unscored(service, "spamd", error, _required(request))
     if raw is None and request.verb in replies.RETURNING_THE_MESSAGE:

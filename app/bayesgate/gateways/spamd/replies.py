@@ -33,6 +33,10 @@ def verdict(request: SpamdRequest, rating: Rating, raw: bytes) -> bytes:
     # Exim speaks 1.2, and cannot parse a report that has a length; spamc fails without one.
     if request.version < 1.3 and request.verb not in RETURNING_THE_MESSAGE:
         return (_OK + line).encode() + body
+    return with_body(body, line)
+
+
+def with_body(body: bytes, line: str = "Spam: False ; 0.0 / 0.0\r\n\r\n") -> bytes:
     return f"{_OK}Content-length: {len(body)}\r\n{line}".encode() + body
 
 

@@ -63,6 +63,12 @@ class SpamdRequest(NamedTuple):
         """Or from Postal, which makes the same request."""
         return self.verb == b"REPORT" and self.version < 1.3
 
+    @property
+    def mailbox(self) -> str | None:
+        """Whose own verdict Dovecot asks for, with `spamc -y -u mailbox:NAME`."""
+        mark, colon, name = self.fields.get(b"user", b"").partition(b":")
+        return text(name) if (self.verb, mark, colon) == (b"SYMBOLS", b"mailbox", b":") else None
+
 
 def parse_head(received: bytes) -> SpamdRequest | None:
     """The request that `received` begins with, or None while its head is incomplete."""
