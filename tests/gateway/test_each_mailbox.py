@@ -36,7 +36,7 @@ class Office:
     """team.N is an alias for ann.N and bob.N."""
 
     def __init__(self, mta, imap):
-        self.mta, self._imap = mta, imap
+        self.mta, self.imap = mta, imap
 
     def take(self, user):
         """The folder and the content of the message that comes for this user."""
@@ -50,7 +50,7 @@ class Office:
                     imap.expunge()
             return found
 
-        with self._imap.session(user) as imap:
+        with self.imap.session(user) as imap:
             eventually(look)
         [arrival] = found
         return arrival
@@ -65,7 +65,7 @@ def office_of(site, release="2.3", script="report", asked=None, attach=True):
     with dovecot_for(asked or site, release, script) as imap:
         aliases = r"{/^team(\.[0-9]+@site\.example)/ ann$$1,bob$$1}"
         settings = (
-            f"virtual_transport = lmtp:unix:{imap.lmtp_socket}\nvirtual_alias_maps = regexp:{{{aliases}}}\n"
+            f"virtual_transport = lmtp:unix:{imap.home}/run/lmtp\nvirtual_alias_maps = regexp:{{{aliases}}}\n"
         )
         with postfix(settings, attach and site.milter_port) as mta:
             yield Office(mta, imap)
@@ -116,6 +116,15 @@ def test_a_users_own_report_holds_for_her_alone(site, office):
     issues = [ham(number, proof).replace(COLLEAGUE.encode(), f"news@{domain}".encode()) for number in "12"]
     site.call("POST", "/feedback", raw=issues[0].decode(), label="spam", reporter=ann)
     assert office.folders(issues[1], [team], ann, bob) == ["Unwanted", "INBOX"]
+
+
+def test_a_users_own_script_sees_her_own_verdict(site, office):
+    team, ann, bob = people("team", "ann", "bob")
+    add_rule(site, "allow", SPAMMER, ann)
+    script = 'require "fileinto"; if anyof (exists "X-Spam-Flag", exists "X-Hers") { fileinto "Unwanted"; }'
+    office.imap.give_script(ann, script)
+    assert office.folders(SPAM, [team], ann, bob) == ["INBOX", "Unwanted"]
+    assert office.folders(ham("", "X-Hers: 1"), [team], ann, bob) == ["Unwanted", "INBOX"]
 
 
 def test_a_copy_is_marked_as_if_there_were_no_other_recipient(site, office):

@@ -1,6 +1,7 @@
 """Dovecot 2.3, and 2.4 in the small Debian 13 that .ci/install-programs makes."""
 
 import imaplib
+import os
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.processes import free_port, listens
-from tests.gateway.servers.running import DEPLOY, deployed, new_home, running
+from tests.gateway.servers.running import DEPLOY, NOBODY, deployed, new_home, running
 from tests.harness import FEEDBACK_TOKEN, require_program
 
 _OWN_SYNTAX = {
@@ -33,6 +34,9 @@ import_environment {{
 }}
 mail_driver = {driver}
 mail_path = ~/mail
+sieve_script personal {{
+  path = ~/.dovecot.sieve
+}}
 passdb static {{
   password = secret
 }}
@@ -79,10 +83,16 @@ _ENVIRONMENT = {"DOVECOT_HOSTDOMAIN": "mx.site.example", "PATH": "/usr/sbin:/usr
 class ImapServer(NamedTuple):
     port: int
     deliver_command: list
-    lmtp_socket: Path
+    home: Path
 
     def deliver(self, user, message):
         subprocess.run([*self.deliver_command, user], input=message, check=True, env=_ENVIRONMENT, timeout=60)
+
+    def give_script(self, user, script):
+        folder = self.home / "mail" / user
+        folder.mkdir()
+        os.chown(folder, NOBODY, NOBODY)
+        (folder / ".dovecot.sieve").write_text(script)
 
     @contextmanager
     def session(self, user):
@@ -114,7 +124,7 @@ def dovecot(release, script, replacements, token, uses=_SPECIAL_USES, namespace=
         (home / "dovecot.conf").write_text(theirs + deployed(f"dovecot/{settings}", {"/etc/dovecot": inside}))
         subprocess.run([*command("sievec"), inside / "bayesgate"], check=True, env=_ENVIRONMENT)
         with running(home, [*command("dovecot"), "-F"], partial(listens, port), env=_ENVIRONMENT):
-            yield ImapServer(port, [*command("/usr/lib/dovecot/dovecot-lda"), "-d"], home / "run/lmtp")
+            yield ImapServer(port, [*command("/usr/lib/dovecot/dovecot-lda"), "-d"], home)
 
 
 def dovecot_for(site, release, script="report", **folders):

@@ -80,8 +80,6 @@ class _Connection(Connection):
 
     def _take_macros(self, data: bytes) -> None:
         """The first byte is the command that they go with."""
-        if len(data) < 2 or data[0] in b"LBRH":
-            return
         macros = wire.macros_in(data[1:])
         if data[0] == wire.CONNECT:
             self._session.macros = macros

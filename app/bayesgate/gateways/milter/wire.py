@@ -49,13 +49,15 @@ def take_packets(received: bytearray) -> list[tuple[int, bytes]]:
     """Cut the whole packets off the front, and give the command and the data of each."""
     packets, at, size = [], 0, len(received)
     with memoryview(received) as view:
-        while at + _HEAD.size <= size:
+        while at + 5 <= size:
             length, command = _HEAD.unpack_from(view, at)
             if not 0 < length <= _MOST_PACKET_BYTES:
                 raise InvalidInputError("not the milter protocol")
             if (end := at + 4 + length) > size:
                 break
-            packets.append((command, view[at + _HEAD.size : end].tobytes()))
+            # Postfix repeats its macros before each recipient, header field and piece of the body.
+            if command != MACROS or (length > 2 and view[at + 5] not in b"LBRH"):
+                packets.append((command, view[at + 5 : end].tobytes()))
             at = end
     del received[:at]
     return packets
