@@ -66,6 +66,34 @@ def test_selectors_take_what_people_type(site):
     assert site.relay.get("/admin/deliveries").status_code == 403
 
 
+def test_a_search_finds_parts_of_names_and_says_how_many_deliveries_and_whose(site):
+    for number, (name, address, recipients) in enumerate(
+        [
+            ("Acme Corp", "a@one.example", ["maria.garcia@site.example"]),
+            ("Billing", "b@acme-mail.example", ["maria.garcia@site.example", "ann@site.example"]),
+            ("深圳华强电子有限公司", "c@two.example", ["anna@site.example"]),
+        ]
+    ):
+        deliver(
+            site, mail("ham", number, sender=address, subject=number).replace("Billing", name), *recipients
+        )
+    for selectors, expected in [
+        ({"recipient": "maria"}, "10"),
+        ({"recipient": "ann"}, "1"),
+        ({"sender": "Acme"}, "10"),
+        ({"sender": "acme corp"}, "0"),
+        ({"sender": "华强电子"}, "2"),
+        ({"recipient": "aria"}, ""),
+        ({"min_score": 0, "max_score": 0.5}, "210"),
+        ({"min_score": 0.5}, ""),
+    ]:
+        assert "".join(each["subject"] for each in found(site, **selectors)) == expected, selectors
+    page = site.call("GET", "/admin/deliveries", recipient="maria", limit=1)
+    assert (page["total"], page["total_is_exact"], "in part" in page["notice"]) == (2, True, True)
+    assert page["recipients"] == [{"recipient": "maria.garcia@site.example", "deliveries": 2}]
+    assert site.call("GET", "/admin/deliveries")["recipient_count"] == 3
+
+
 @on_sqlite
 def test_no_body_is_kept_and_a_plain_score_keeps_no_address(site):
     deliver(site, mail("ham", subject="logged"))

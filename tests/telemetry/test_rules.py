@@ -2,11 +2,10 @@ import json
 
 import pytest
 
-from bayesgate.errors import InvalidInputError
-from bayesgate.senders.rule_lists import read_rules
+from bayesgate.senders.envelope import Envelope
 from tests.harness import run_cli
 from tests.service.sample_mail import teach
-from tests.telemetry.traffic import deliver, found, mail
+from tests.telemetry.traffic import deliver, found, mail, metric
 
 on_sqlite = pytest.mark.parametrize("database_url", [None])
 
@@ -116,40 +115,158 @@ def test_the_shell_changes_rules_beside_a_service(site, tmp_path):
     assert [rule["id"] for rule in rules("list")["rules"]] == [2]
 
 
+@on_sqlite
+def test_each_recipient_gets_a_verdict_of_their_own(site):
+    allowed = add(site, "allow", "vendor.example", "one.example")["id"]
+    blocked = add(site, "block", "vendor.example", "two.example")["id"]
+    recipients = "Ann@one.example", "bob@two.example", "cy@three.example"
+    for label, unruled in (("spam", "flag"), ("ham", "accept")):
+        verdict = deliver(site, mail(label), *recipients)
+        expected = [("accept", "allow_rule", allowed), ("flag", "block_rule", blocked), (unruled, None, None)]
+        assert [each["recipient"] for each in verdict["recipients"]] == list(recipients)
+        for verdicts in (verdict["recipients"], found(site)[0]["verdicts"]):
+            assert [(each["action"], each["reason"], each.get("rule")) for each in verdicts] == expected
+            assert {each["spam_probability"] for each in verdicts} == {verdict["spam_probability"]}
+        assert verdict["action"] == "accept"
+    assert "reason" not in verdict and "recipients" not in deliver(site, mail("ham", 7))
+    assert [len(found(site, recipient=name, action="flag")) for name in ("ann", "bob", "cy")] == [0, 2, 1]
+    assert len(found(site, action="flag")) == 2
+    shown = run_cli("deliveries", "--recipient", "bob", "--store", site.store).stdout
+    assert "bob@two.example: flag, because: block rule" in shown
+
+
+def test_a_mailbox_behind_an_alias_gets_its_own_verdict_and_the_delivery_is_counted_once(site):
+    async def to_mailbox(mailbox):
+        envelope = Envelope(("sales@site.example",), queue_id="Q1", trusted=True, mailbox=mailbox)
+        return await site.service.score(await site.service.read(mail("spam").encode()), "spamd", envelope)
+
+    add(site, "allow", "vendor.example", "sales@site.example")
+    add(site, "block", "vendor.example", "maria")
+    deliver(site, mail("spam"), "sales@site.example", queue_id="Q1")
+    mailboxes = "maria@site.example", "tom", "maria@site.example"
+    assert [site.portal.call(to_mailbox, each)["action"] for each in mailboxes] == ["flag", "accept", "flag"]
+    [logged] = found(site, recipient="maria", action="flag")
+    assert logged["recipients"] == ["sales@site.example", "maria@site.example", "tom"]
+    assert found(site) == [logged] and metric(site, "verdicts_total") == 1
+
+
+@on_sqlite
 @pytest.mark.parametrize(
-    "text",
+    ("name", "covered"),
     [
-        "ann@a.example\nb.example",
-        "\ufeff# partners\r\n\r\n  ANN@a.example  # since May\r\n*@B.example\r\n",
-        "ann@a.example, @b.example;",
-        "ann@a.example；*.b.example",
-        '"Lee, Ann" <ann@a.example>\nb.example.',
-        "Shop.example <ann@a.example>\nb.example",
-        "mailto:ann@a.example\n.b.example",
-        "welcomelist_from ann@a.example *@b.example",
-        "ann@a.example\tOK\nb.example OK trusted partner",
-        "Name,E-mail Address\nShop.example,ann@a.example\nNobody,\n,b.example",
-        "Name,Email\nLee &amp; Co #2,ann@a.example\nShop;s,b.example",
-        "Email\nann@a.example\nb.example",
+        ("maria.garcia", {"maria.garcia+x@site.example", "maria.garcia"}),
+        ("maria.garcia@site.example", {"maria.garcia+x@site.example"}),
+        ("site.example", {"maria.garcia+x@site.example", "info@sales.site.example"}),
+        ("info", {"info@sales.site.example"}),
     ],
 )
-def test_a_list_is_read_as_people_write_it(text):
-    expected = ["allow ann@a.example for everyone", "allow b.example for everyone"]
-    assert list(map(str, read_rules(text, "allow", None).rules)) == expected
+def test_a_rule_its_check_and_the_search_agree_on_whom_a_name_means(site, name, covered):
+    everyone = {
+        "maria.garcia+x@site.example",
+        "maria.garcia",
+        "info@sales.site.example",
+        "a@off-site.example",
+    }
+    everyone |= {"ana.maria.garcia@other.info"}
+    add(site, "block", "vendor.example", name)
+    assert {each for each in everyone if decided(site, mail("ham"), each)[1]} == covered
+    check = {"sender": "billing@vendor.example"}
+    assert {
+        e for e in everyone if site.call("GET", "/admin/rules/deciding", **check, recipient=e)["rule"]
+    } == covered
+    assert {each["recipients"][0] for each in found(site, recipient=name)} == covered
 
 
+@on_sqlite
 @pytest.mark.parametrize(
-    "text",
-    ["block a.example for ann@site.example", "sender;effect;recipient\na.example;Block;ann@site.example"],
+    ("sender", "hit", "miss"),
+    [
+        (
+            "list:Deals <Deals.run.example>",
+            {"headers": "List-Id: <deals.run.example>\n"},
+            {"headers": "List-Id: <b.example>\n"},
+        ),
+        (
+            "link:run.example",
+            {"text": "https://u@WWW.Run.example./a"},
+            {"text": "https://run.example@b.example/run.example"},
+        ),
+        (
+            "envelope:run.example",
+            {"mail_from": "b+1@mta.run.example"},
+            {"mail_from": "run.example@b.example"},
+        ),
+        ("client:192.0.2.0/24", {"client_ip": "::ffff:192.0.2.9"}, {"client_ip": "192.0.3.9"}),
+        ("client:2001:db8::/32", {"client_ip": "IPv6:2001:DB8::1"}, {"client_ip": "unknown"}),
+    ],
 )
-def test_a_line_may_say_its_own_effect_and_recipient(text):
-    assert read_rules(text, None, None).rules == [("block", "a.example", "ann@site.example")]
+def test_a_rule_stops_a_campaign_that_changes_its_from(site, sender, hit, miss):
+    def sent(number, headers="", text="", **envelope):
+        raw = mail("ham", sender=f"a@host{number}.example", headers=headers) + text
+        return deliver(site, raw, **envelope).get("rule")
+
+    rule = add(site, "block", sender)
+    assert (sent(1, **hit), sent(2, **hit), sent(3, **miss)) == (rule["id"], rule["id"], None)
+    assert site.call("GET", "/admin/rules/deciding", sender=sender)["rule"]["id"] == rule["id"]
+    allowing = site.admin.post("/admin/rules", json={"effect": "allow", "sender": sender})
+    assert allowing.status_code == (200 if sender.startswith("client:") else 422)
+    assert "can only block" in allowing.text or sent(4, **hit) == allowing.json()["id"]
 
 
+@on_sqlite
+def test_a_from_cannot_pose_as_an_allowed_client(site):
+    add(site, "allow", "client:192.0.2.7")
+    assert decided(site, mail("spam", sender="a@client:192.0.2.7/32")) == ("flag", None)
+
+
+def test_a_dry_run_says_what_a_rule_does_to_recent_mail_and_warns_by_what_the_log_shows(site):
+    for number in range(4):
+        deliver(site, mail("ham", number, sender=f"p{number}@free.example"), f"u{number % 2}@site.example")
+    deliver(site, mail("spam", sender="crook@free.example"))
+    deliver(site, mail("ham", sender="news@shop.example"))
+    add(site, "allow", "p0@free.example")
+    trial = add(site, "block", "free.example", dry_run=True)
+    counts = [trial["recent"][name] for name in ("examined", "matched", "changed", "senders", "recipients")]
+    assert (trial["status"], counts) == ("added", [6, 4, 3, 3, 2])
+    assert trial["recent"]["deliveries"] == [each["id"] for each in found(site, action="accept")[1:4]]
+    assert "4 senders" in trial["warnings"][0]
+    assert site.call("GET", "/admin/rules")["total"] == 1
+    assert "own domain" in add(site, "allow", "boss@site.example", dry_run=True)["warnings"][0]
+    assert "own domain" in site.call("POST", "/admin/rules/import", text="allow site.example")["warnings"][0]
+    for harmless in (("block", "shop.example"), ("block", "free.example", "u0"), ("allow", "free.example")):
+        assert add(site, *harmless, dry_run=True)["warnings"] == []
+
+
+def test_an_import_shows_its_rules_and_is_undone_in_one_step(site):
+    add(site, "allow", "a.example", note="asked for by sales")
+    add(site, "block", "b.example")
+    before = site.call("GET", "/admin/rules")
+    listed = {"text": "a.example\nb.example\nc.example", "effect": "block"}
+    preview = site.call("POST", "/admin/rules/import", **listed, dry_run=True)
+    statuses = {"a.example": "replaced", "b.example": "unchanged", "c.example": "added"}
+    assert ({each["sender"]: each["status"] for each in preview["rules"]}, preview["undo"]) == (
+        statuses,
+        None,
+    )
+    revision = site.call("POST", "/admin/rules/import", **listed)["undo"]
+    undone = site.call("POST", "/admin/rules/undo", revision=revision)
+    assert (undone["deleted"], undone["restored"]) == (2, 1)
+    assert site.admin.post("/admin/rules/undo", json={"revision": revision}).status_code == 404
+    assert site.call("GET", "/admin/rules") == site.restart().call("GET", "/admin/rules") == before
+    assert decided(site, mail("spam", sender="x@a.example")) == ("accept", 1)
+
+
+@on_sqlite
 @pytest.mark.parametrize(
-    "line",
-    ["ann@", "192.0.2.7", "a*@b.example", "b.example DUNNO", "b.example REJECT", "allow", "*@*", "word"],
+    ("text", "encoding"),
+    [
+        ("Name;E-Mail\r\nMüller;hans@a.example\r\n", "cp1252"),
+        ("Müller,hans@a.example\r\n", "cp1252"),
+        ("姓名,电子邮件地址\r\n王芳,hans@a.example\r\n", "gbk"),
+        ("王芳,hans@a.example\r\n", "gbk"),
+    ],
 )
-def test_a_line_that_is_unclear_is_named(line):
-    with pytest.raises(InvalidInputError, match="line 2"):
-        read_rules(f"a.example\n{line}", "allow", None)
+def test_the_shell_imports_what_excel_saves(site, tmp_path, text, encoding):
+    (tmp_path / "list.csv").write_bytes(text.encode(encoding))
+    run_cli("rules", "import", tmp_path / "list.csv", "--effect", "allow", "--store", site.store)
+    assert [each["sender"] for each in site.call("GET", "/admin/rules")["rules"]] == ["hans@a.example"]

@@ -1,0 +1,188 @@
+"""A sender is trusted as far as there is proof. Each test runs with and without `authserv_id`."""
+
+import pytest
+
+from tests.senders.letters import ANN, BO, action, added, good, has_proof, signed, sure_spam, write_to
+from tests.service.sample_mail import deliver, letter, report
+
+BOSS = "Pat Boss <boss@firm.example>"
+FOOTER = "You receive this gardening weekly because you subscribed. Manage preferences or view online."
+NOTICE = (
+    "has sent you a document. Open the envelope below to review and sign it. Never share this access code."
+)
+RETURNED = "This is the mail system. Your message could not be delivered to one or more recipients."
+
+
+def post(author, text, *headers):
+    return signed(f"{author} via Dev <dev@lists.example>", text, "List-Id: <dev.lists.example>", *headers)
+
+
+def notice(author, text):
+    return signed("Signing <docs@sign.example>", f"{NOTICE} {text}", f"Reply-To: {author}")
+
+
+def bounce(text):
+    report_type = "Content-Type: multipart/report; report-type=delivery-status; boundary=b"
+    body = f"--b\n\n{RETURNED} {text}\n--b--"
+    return signed("MAILER-DAEMON@relay.example", body, "Auto-Submitted: auto-replied", report_type)
+
+
+def issue(number, host="news.example"):
+    headers = "List-Unsubscribe: <https://news.example/u>", f"Message-ID: <{number}@{host}>"
+    return signed("Garden <digest@news.example>", f"{good(number)} {FOOTER}", *headers)
+
+
+def invoice(number):
+    text = f"Statement {number} enclosed. Balance payable within thirty days, remit by transfer."
+    return signed("billing@shop.example", f"{text} jackpot bonus offer claim prize winner cheap loan")
+
+
+@pytest.mark.parametrize("forged_as", [letter, lambda *parts: signed(*parts, result="fail")])
+@pytest.mark.parametrize(
+    "pitch", [sure_spam(1), "Are you at your desk? Buy gift cards for the team meeting."]
+)
+def test_junking_a_forgery_leaves_the_real_sender_alone(site, forged_as, pitch):
+    report(site, forgery := forged_as(BOSS, pitch), "spam", ANN)
+    assert action(site, forgery) == "flag"
+    for real in (signed(BOSS, good(2)), letter(BOSS, good(3))):
+        assert (action(site, real), added(site, real)) == ("accept", 0)
+
+
+def test_junking_a_close_copy_of_a_vendors_mail_leaves_the_vendor_alone(site):
+    report(site, letter(BOSS, f"{good(2)} new account", "Message-ID: <1@crook.example>"), "spam", ANN)
+    assert added(site, signed(BOSS, f"{good(2)} old account", "Message-ID: <1@firm.example>")) == 0
+
+
+def test_a_report_on_a_known_forgery_counts_against_the_real_sender_for_nobody(site):
+    def senders_weight():
+        verdict = site.call("POST", "/score", raw=signed(BOSS, good(2)).decode(), explain="all")
+        return sum(each["weight"] for each in verdict["evidence"] if each["token"].startswith("from"))
+
+    before = senders_weight()
+    assert report(site, signed(BOSS, sure_spam(1), result="fail"), "spam", ANN)["taught"] == "site"
+    assert senders_weight() <= before + 0.01
+
+
+def test_junking_one_post_leaves_the_list_alone(site):
+    report(site, post("Crook", sure_spam(1)), "spam", ANN)
+    assert {action(site, post(f"Member{n}", good(n))) for n in range(40)} == {"accept"}
+
+
+def test_junking_a_scam_leaves_the_signing_service_alone(site):
+    report(site, notice("crook@free.example", good(1)), "spam", ANN)
+    assert action(site, notice("crook@free.example", good(1))) == "flag"
+    real = notice("lawyer@firm.example", good(2))
+    assert (action(site, real), added(site, real)) == ("accept", 0)
+
+
+def test_junking_a_false_bounce_leaves_real_bounces_alone(site):
+    report(site, bounce(good(1)), "spam", ANN)
+    assert (action(site, bounce(good(2))), added(site, bounce(good(2)))) == ("accept", 0)
+
+
+def test_an_answer_to_the_users_own_message_gains_whoever_writes_it(site):
+    def answer(message_id, sign=letter):
+        return sign("colleague@client.example", "cheap loan offer bonus", f"In-Reply-To: {message_id}")
+
+    write_to(site, "buyer@client.example", headers=["Message-ID: <q1@site.example>"])
+    verdict = deliver(site, answer("<q1@site.example>"), ANN)
+    assert (verdict["action"], verdict["reason"]) == ("accept", "reply")
+    assert (
+        action(site, answer("<q1@site.example>"), BO) == action(site, answer("<q2@site.example>")) == "flag"
+    )
+    assert added(site, answer("<q1@site.example>", lambda *parts: signed(*parts, result="fail"))) == 0
+
+
+def test_spam_in_a_correspondents_name_stays_out_unless_it_is_proven(site):
+    write_to(site, "Friend@home.example")
+    assert action(site, letter("friend@home.example", sure_spam(1))) == "flag"
+    assert added(site, signed("friend@home.example", sure_spam(1), result="fail")) == 0
+    verdict = deliver(site, proven := signed("friend@home.example", sure_spam(1)), ANN)
+    assert verdict.get("reason") == ("correspondent" if has_proof(site) else None)
+    assert verdict["action"] == ("accept" if has_proof(site) else "flag")
+    assert verdict["log_odds"] - verdict.get("history_log_odds", 0) == pytest.approx(
+        deliver(site, proven)["log_odds"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("to", "sent"),
+    [
+        (ANN, {}),
+        ("ann+notes@site.example", {}),
+        ("deals@crook.example", {"headers": ["Auto-Submitted: auto-replied"]}),
+        ("deals@crook.example", {"text": "Unsubscribe"}),
+        ("deals@crook.example", {"text": "Please remove me from your budget list"}),
+        ("deals@crook.example", {"text": "退订"}),
+        ("deals-leave@crook.example", {}),
+        ("deals@crook.example", {"text": sure_spam(2)}),
+    ],
+)
+def test_some_outgoing_mail_makes_no_correspondent(site, to, sent):
+    write_to(site, to, **sent)
+    assert (action(site, signed(to, sure_spam(1))), added(site, signed(to, sure_spam(1)))) == ("flag", 0)
+
+
+def test_writing_to_a_list_does_not_let_in_all_that_it_passes_on(site):
+    write_to(site, "dev@lists.example")
+    assert action(site, post("Crook", sure_spam(1))) == "flag"
+
+
+def test_rescuing_a_notice_lets_in_nobody_else_who_uses_the_service(site):
+    report(site, notice("lawyer@firm.example", "claim bonus offer loan"), "ham", ANN)
+    assert action(site, notice("lawyer@firm.example", "claim bonus offer prize cheap")) == "accept"
+    scam = notice("crook@free.example", sure_spam(1))
+    assert (action(site, scam), added(site, scam)) == ("flag", 0)
+
+
+def test_a_junked_newsletters_next_issue_is_junk_for_that_user_alone(site):
+    report(site, issue(1), "spam", ANN)
+    verdict = deliver(site, issue(2), ANN)
+    assert (verdict["action"], verdict["reason"]) == ("flag", "own_report")
+    assert action(site, issue(2), BO) == "accept"
+
+
+def test_junking_a_forged_newsletter_leaves_the_real_one_alone(site):
+    report(site, issue(1, "crook.example").replace(b"dmarc=pass", b"dmarc=none"), "spam", ANN)
+    assert action(site, issue(2)) == "accept"
+
+
+def test_a_rescued_senders_next_invoice_arrives_and_spam_in_their_name_does_not(site):
+    report(site, invoice(1), "ham", ANN)
+    assert action(site, invoice(2)) == "accept"
+    assert added(site, invoice(2), BO) == 0
+    forged = letter("billing@shop.example", "casino lottery pills bitcoin tonight only")
+    assert added(site, forged) == 0
+
+
+def test_what_history_adds_is_shown_as_a_token_and_the_rest_is_the_sites_score(site):
+    write_to(site, "friend@home.example")
+    raw = letter("friend@home.example", sure_spam(1))
+    verdict = site.call("POST", "/score", raw=raw.decode(), recipient=[ANN], explain=3)
+    assert verdict["evidence"][0] == {"token": "history:correspondent", "weight": verdict["history_log_odds"]}
+    parts = [
+        verdict["prior_log_odds"],
+        verdict["other_log_odds"],
+        *(e["weight"] for e in verdict["evidence"]),
+    ]
+    assert sum(parts) == pytest.approx(verdict["log_odds"])
+    assert verdict["log_odds"] == pytest.approx(deliver(site, raw)["log_odds"] + verdict["history_log_odds"])
+    assert site.call("GET", "/admin/deliveries")["deliveries"][0]["history_log_odds"] == -3
+
+
+def test_a_caller_with_no_token_learns_nothing_of_a_users_history(site):
+    write_to(site, "friend@home.example")
+    raw = signed("friend@home.example", sure_spam(1))
+    verdict = site.http.post("/score", content=raw, params={"recipient": ANN}).json()
+    assert (verdict["action"], verdict["log_odds"]) == ("flag", deliver(site, raw)["log_odds"])
+
+
+def test_history_is_the_same_after_a_save_and_a_restart(site):
+    report(site, issue(1), "spam", ANN)
+    report(site, invoice(1), "ham", ANN)
+    before = [deliver(site, raw, ANN) | {"revision": 0, "model_version": 0} for raw in (issue(2), invoice(2))]
+    site.call("POST", f"/admin/models/{site.call('POST', '/admin/models')['version']}/activate", force=True)
+    site.restart()
+    assert [
+        deliver(site, raw, ANN) | {"revision": 0, "model_version": 0} for raw in (issue(2), invoice(2))
+    ] == before
