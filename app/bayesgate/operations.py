@@ -377,9 +377,9 @@ class ImportRules(_Previewable):
 
 
 class UndoRules(_Change):
-    """Delete the rules that one import added, and bring back those that it replaced."""
+    """Undo one change of the rules: delete those that it added, and bring back those that it took away."""
 
-    revision: Annotated[int, About("The import's `undo`, or its revision in the history.", **_COLUMN)]
+    revision: Annotated[int, About("The change's revision, which an import gives as `undo`.", **_COLUMN)]
 
 
 class DeleteRules(_Change):

@@ -155,6 +155,19 @@ def test_a_rescued_senders_next_invoice_arrives_and_spam_in_their_name_does_not(
     assert added(site, forged) == 0
 
 
+def test_answering_a_rescued_sender_takes_nothing_from_the_rescue(site):
+    report(site, invoice(1), "ham", ANN)
+    rescued = added(site, invoice(2))
+    write_to(site, "billing@shop.example")
+    assert added(site, invoice(2)) == rescued
+
+
+def test_writing_to_a_junked_sender_lets_them_in_again(site):
+    report(site, issue(1), "spam", ANN)
+    write_to(site, "digest@news.example")
+    assert action(site, issue(2)) == "accept"
+
+
 def test_what_history_adds_is_shown_as_a_token_and_the_rest_is_the_sites_score(site):
     write_to(site, "friend@home.example")
     raw = letter("friend@home.example", sure_spam(1))

@@ -254,6 +254,8 @@ def test_an_import_shows_its_rules_and_is_undone_in_one_step(site):
     assert site.admin.post("/admin/rules/undo", json={"revision": revision}).status_code == 404
     assert site.call("GET", "/admin/rules") == site.restart().call("GET", "/admin/rules") == before
     assert decided(site, mail("spam", sender="x@a.example")) == ("accept", 1)
+    run_cli("rules", "undo", site.call("DELETE", "/admin/rules/1")["revision"], store=site.store)
+    assert site.call("GET", "/admin/rules") == before
 
 
 @on_sqlite

@@ -126,12 +126,16 @@ def import_rules(keeper: Keeper, asked: op.ImportRules) -> Answer:
 @performs(op.UndoRules)
 def undo_rules(keeper: Keeper, asked: op.UndoRules) -> Answer:
     with _changing(keeper, asked.actor) as change:
-        added = [each for each in keeper.rules.by_id.values() if each.revision == asked.revision]
-        if not added:
-            raise NotFoundError(f"no rule that revision {asked.revision} added is left")
-        restored = [each.replaces.rule for each in added if each.replaces]
-        ids = [each.id for each in added]
-        _record(change, keeper.rules, [], ids, undoes=asked.revision, restored=_summary(restored))
+        book = keeper.rules
+        added = {id for id, each in book.by_id.items() if each.revision == asked.revision}
+        restored = [
+            each
+            for each in book.deleted_in.get(asked.revision, {}).values()
+            if not (newer := book.in_place_of(each.rule)) or newer.id in added
+        ]
+        if not (added or restored):
+            raise NotFoundError(f"nothing that revision {asked.revision} did to the rules is left to undo")
+        _record(change, book, [], sorted(added), restored, undoes=asked.revision)
     return {"deleted": len(added), "restored": len(restored), "revision": change.head.revision}
 
 
@@ -197,11 +201,24 @@ def _add(
 
 
 def _record(
-    change: Change, book: RuleBook, added: Sequence[Rule], deleted: Sequence[int], **about: Any
+    change: Change,
+    book: RuleBook,
+    added: Sequence[Rule],
+    deleted: Sequence[int],
+    restored: Sequence[StoredRule] = (),
+    **about: Any,
 ) -> None:
     """`changes` is what a replay reads. The rest is what the history shows."""
-    shown = {"added": _summary(added), "deleted": _summary([book.by_id[id].rule for id in deleted]), **about}
-    changes = {"added": [(id, *rule) for id, rule in enumerate(added, book.last_id + 1)], "deleted": deleted}
+    shown = {
+        "added": _summary([*added, *(each.rule for each in restored)]),
+        "deleted": _summary([book.by_id[id].rule for id in deleted]),
+        **about,
+    }
+    changes = {
+        "added": [(id, *rule) for id, rule in enumerate(added, book.last_id + 1)],
+        "deleted": deleted,
+        "restored": [each.id for each in restored],
+    }
     detail = {name: value for name, value in shown.items() if value} | {"changes": changes}
     change.site = change.site.changed(rules_revision=change.record(Kind.RULES, detail=detail))
 

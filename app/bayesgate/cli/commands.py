@@ -180,7 +180,8 @@ def _import_rules(
 ) -> Answer:
     from bayesgate.sources.text_files import TextFile
 
-    asked.text = "".join(TextFile(file, encoding).lines())
+    # A Chinese name or two are too little to tell by, and a wrong guess garbles no Latin address.
+    asked.text = "".join(TextFile(file, encoding, if_unsure="gbk").lines())
     return session.call(asked)
 
 

@@ -6,9 +6,10 @@ What cannot be read is an InvalidInputError that names the lines, and then no ru
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from ipaddress import ip_network
+from itertools import filterfalse, product
 from typing import Final, NamedTuple
 
 from bayesgate.errors import InvalidInputError
@@ -28,6 +29,7 @@ _DELIMITERS: Final = str.maketrans(dict.fromkeys("\t;，；、", ","))
 # In capitals it may be a keyword of another program, such as DUNNO.
 _NAME: Final = re.compile(r"(?![A-Z_]+$)[^\W\d_][^@<>*:]*")
 _LONGEST_LINE: Final = 100_000
+_MOST_COLUMNS: Final = 100
 _MOST_PROBLEMS: Final = 50
 
 # Ours, SpamAssassin's, those of a Postfix access table, and those of other filters' exports.
@@ -129,20 +131,21 @@ def read_rules(text: str, effect: Effect | None, recipient: str | None) -> RuleL
         if len(rules) > MOST_RULES or len(problems) > MOST_RULES:
             raise InvalidInputError(f"a site may have at most {MOST_RULES:,} rules. Nothing was imported")
     if problems:
-        raise InvalidInputError(f"{_account_of(problems)}. Nothing was imported")
+        raise _refusal(problems)
     if not rules:
         raise InvalidInputError(f"the list holds no address or domain{' that is enabled' * bool(skipped)}")
     return RuleList(list(rules.values()), skipped)
 
 
-def _account_of(problems: dict[str, list[int]]) -> str:
-    def some(items: Sequence[object], separator: str) -> str:
-        more = [f"and {len(items) - _MOST_PROBLEMS:,} more"] * (len(items) > _MOST_PROBLEMS)
-        return separator.join([*map(str, items[:_MOST_PROBLEMS]), *more])
+def _refusal(problems: dict[str, list[int]]) -> InvalidInputError:
+    def some(items: list[str]) -> list[str]:
+        more = len(items) - _MOST_PROBLEMS
+        return items[:_MOST_PROBLEMS] + [f"and {more:,} more"] * (more > 0)
 
-    return some(
-        [f"{some([f'line {n}' for n in lines], ', ')}: {cause}" for cause, lines in problems.items()], "; "
+    listed = some(
+        [f"{', '.join(some([f'line {n}' for n in lines]))}: {cause}" for cause, lines in problems.items()]
     )
+    return InvalidInputError(f"{'; '.join(listed)}. Nothing was imported", {"problems": listed})
 
 
 def _effect_in(word: str) -> Effect | None:
@@ -200,7 +203,7 @@ def _lines_of(text: str) -> Iterator[tuple[int, list[str], _Table | None]]:
 
 def _table_headed(line: str) -> _Table | None:
     delimiter = max(",;\t，", key=line.count)
-    headings = _cells(line, delimiter)
+    headings = _cells(line, delimiter)[:_MOST_COLUMNS]
     folded = (" ".join(folded_name(heading).replace("_", " ").split()) for heading in headings)
     roles = [
         next((role for role, words in _HEADINGS.items() if re.fullmatch(words, each)), None)
@@ -231,17 +234,15 @@ def _in_row(cells: list[str], table: _Table) -> list[_Said] | None:
         raise InvalidInputError("it holds an address, but not in the sender's column")
     # A column of domains beside one of addresses only says where each address is.
     senders = [each for each in found["sender"] if not any(o.endswith(f"@{each}") for o in found["sender"])]
-    effects, recipients = found["effect"] or [""], found["recipient"] or [""]
-    return [(sender, effect, to) for sender in senders for effect in effects for to in recipients]
+    return list(product(senders, found["effect"] or [""], found["recipient"] or [""]))
 
 
 def _in_line(line: str) -> list[_Said]:
     cells = [cell for cell in _cells(_COMMENT.sub("", line).translate(_DELIMITERS), ",") if cell]
     # A spreadsheet with no headings: one sender, with a name or an effect before or after it.
-    rest = [cell for cell in cells if not _sender(cell)]
-    if len(cells) - len(rest) == 1 and rest and all(map(_is_name_or_effect, rest)):
-        effects = [cell for cell in rest if _effect_in(cell)] or [""]
-        return [(cell, effect, "") for cell in cells if cell not in rest for effect in effects]
+    senders, rest = list(filter(_sender, cells)), list(filterfalse(_sender, cells))
+    if len(senders) == 1 and rest and all(map(_is_name_or_effect, rest)):
+        return [(senders[0], effect, "") for effect in list(filter(_effect_in, rest)) or [""]]
     words: list[str] = []
     for cell in cells:
         # A name in front of a bracketed address may look like a domain or an effect.

@@ -114,7 +114,6 @@ class StoredRule(NamedTuple):
     actor: str
     delivery: int | None
     note: str | None
-    replaces: "StoredRule | None" = None  # its opposite, which comes back if this is undone
 
 
 class RuleBook:
@@ -159,6 +158,7 @@ class RuleBook:
     def _start_over(self, history: str) -> None:
         self.index = TrackedDict()
         self.by_id: dict[int, StoredRule] = {}
+        self.deleted_in: dict[int, dict[int, StoredRule]] = {}  # by revision and id, for an undo
         self.last_id = 0
         self._in_use: Counter[tuple[str, int]] = Counter()
         self._history = history
@@ -168,18 +168,16 @@ class RuleBook:
         self, revision: int, at: float, actor: str, detail: dict[str, Any]
     ) -> Iterator[tuple[StoredRule, bool]]:
         """Gives each rule that comes or goes, and whether it holds afterwards."""
-        deleted = {}
-        for stored in map(self.by_id.pop, detail["changes"]["deleted"]):
-            deleted[sender_key(stored.rule.sender), stored.rule.recipient] = stored._replace(replaces=None)
+        changes = detail["changes"]
+        for id in changes["deleted"]:
+            self.deleted_in.setdefault(revision, {})[id] = stored = self.by_id.pop(id)
             yield stored, False
-            if "undoes" in detail and stored.replaces:
-                self.by_id[stored.replaces.id] = stored.replaces
-                yield stored.replaces, True
-        for id, *fields in detail["changes"]["added"]:
-            rule, self.last_id = Rule(*fields), id
-            opposite = deleted.get((sender_key(rule.sender), rule.recipient))
+        for id in changes.get("restored", ()):
+            self.by_id[id] = self.deleted_in[detail["undoes"]].pop(id)
+            yield self.by_id[id], True
+        for id, *fields in changes["added"]:
             about = revision, at, actor, detail.get("delivery"), detail.get("note")
-            self.by_id[id] = StoredRule(id, rule, *about, opposite)
+            self.by_id[id], self.last_id = StoredRule(id, Rule(*fields), *about), id
             yield self.by_id[id], True
 
 

@@ -2,10 +2,12 @@
 
 Anybody can write any From. So history decides only for mail whose From is proven, and whose author is the
 one that the history is about. Otherwise it adds a bounded number of log odds, and a report adds them only
-to mail that resembles the reported message. The newest thing that applies counts, and nothing else.
+to mail that resembles the reported message.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Final, Literal, NamedTuple
 
 from bayesgate.clock import now
@@ -61,24 +63,21 @@ class Trust:
     def opinion_of(self, recipient: str) -> Opinion | None:
         """`recipient` is folded."""
         names = names_of(recipient)
-        found: list[tuple[int, Opinion]] = []
+        found: set[tuple[int, Opinion]] = set()  # each with its revision
         for name in names:
             key = pair_key(name, self._sender)
-            if reports := self._reports.get(key):
-                found += [(each.id, opinion) for each in reports if (opinion := self._by_report(each))]
+            for report in self._reports.get(key, ()):
+                if opinion := self._by_report(report):
+                    found.add((report.id, opinion))
             written = self._written.get(key)
             # Stores of format 2 hold pairs for mail to oneself.
             if written and written.until > now() and self._sender != names[0].encode():
                 is_proven = self._reading.authentication == b"pass" and not is_relayed(self._reading)
-                found.append((written.revision, _CORRESPONDENT if is_proven else _WRITTEN_TO))
-        if not (found or self._answered):
-            return None
-        opinions = [opinion for _, opinion in sorted(dict(found).items())]
-        if opinions[-2:] == [_LIKE_JUNKED, _LIKE_JUNKED]:
-            return _UNWANTED
-        newest = opinions[-1] if opinions else None
-        is_answer = any(each.person in names and each.until > now() for each in self._answered)
-        return _REPLY if is_answer and newest in (None, _WRITTEN_TO) else newest
+                found.add((written.revision, _CORRESPONDENT if is_proven else _WRITTEN_TO))
+        for answered in self._answered:
+            if answered.person in names and answered.until > now():
+                found.add((answered.revision, _REPLY))
+        return _settled(found) if found else None
 
     def _by_report(self, report: OwnReport) -> Opinion | None:
         if report.traits is None:
@@ -114,6 +113,15 @@ class Trust:
 
     def _is_in_reach(self, report: OwnReport) -> bool:
         return report.reaches_down_to is None or self._log_odds >= report.reaches_down_to
+
+
+def _settled(found: set[tuple[int, Opinion]]) -> Opinion:
+    """The strongest since the recipient last changed their mind."""
+    newest_first = [opinion for _, opinion in sorted(found, key=itemgetter(0), reverse=True)]
+    _, agreeing = next(groupby(newest_first, lambda each: each is _JUNKED or each.log_odds > 0))
+    opinions = list(agreeing)
+    opinions += [_UNWANTED] * (opinions.count(_LIKE_JUNKED) > 1)
+    return max(opinions, key=lambda each: (bool(each.decides), abs(each.log_odds)))
 
 
 def _by_rescued(own: Traits, rescued: Traits) -> Opinion | None:

@@ -28,9 +28,9 @@ _WORD: Final = re.compile(r'[^\s,;，、"]+')
 class TextFile:
     """A file that can be read more than once, in one encoding."""
 
-    def __init__(self, path: str, encoding: str | None = None) -> None:
+    def __init__(self, path: str, encoding: str | None = None, *, if_unsure: str | None = None) -> None:
         self.path = path
-        self.encoding = encoding or self._detected_encoding()
+        self.encoding = encoding or self._detected_encoding(if_unsure)
 
     def lines(self) -> Iterator[str]:
         """Lines with their ends as written, which is how the csv module wants them."""
@@ -46,14 +46,14 @@ class TextFile:
     def error(self, line: int, cause: str) -> InvalidInputError:
         return InvalidInputError(f"{self.path}, line {line}: {cause}")
 
-    def _detected_encoding(self) -> str:
+    def _detected_encoding(self, if_unsure: str | None) -> str:
         with self._opened() as file:
             sample = b"".join(islice((line for line in file if not line.isascii()), _SAMPLE_LINES))
         # Without `<`, the meta tag of an HTML mail in a cell cannot speak for the whole file.
         encoding, _ = html_to_unicode(None, sample.replace(b"<", b" "))
-        if not encoding.startswith(_USUAL_ENCODINGS):
+        if not (chosen := encoding if encoding.startswith(_USUAL_ENCODINGS) else if_unsure):
             raise InvalidInputError(f"cannot tell the encoding of {self.path}; {_ADVICE}")
-        return encoding.replace("gbk", "gb18030")
+        return chosen.replace("gbk", "gb18030")
 
     @contextmanager
     def _opened(self) -> Iterator[io.BufferedReader]:
