@@ -228,7 +228,8 @@ def test_a_dry_run_says_what_a_rule_does_to_recent_mail_and_warns_by_what_the_lo
     trial = add(site, "block", "free.example", dry_run=True)
     counts = [trial["recent"][name] for name in ("examined", "matched", "changed", "senders", "recipients")]
     assert (trial["status"], counts) == ("added", [6, 4, 3, 3, 2])
-    assert trial["recent"]["deliveries"] == [each["id"] for each in found(site, action="accept")[1:4]]
+    changed = [(each["sender"], each["before"], each["after"]) for each in trial["recent"]["deliveries"]]
+    assert changed == [(f"p{number}@free.example", "accept", "flag") for number in (3, 2, 1)]
     assert "4 senders" in trial["warnings"][0]
     assert site.call("GET", "/admin/rules")["total"] == 1
     assert "own domain" in add(site, "allow", "boss@site.example", dry_run=True)["warnings"][0]

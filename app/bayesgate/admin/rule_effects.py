@@ -49,7 +49,7 @@ def effect_on(recent: Sequence[Any], index: Mapping[bytes, Any], rule: Rule) -> 
         decided = [name for name in got if winner_of(candidates, scopes_of(name)) == (0, rule.effect)]
         matched += bool(decided)
         if turned := [name for name in decided if (got[name] == "accept") != (rule.effect == "allow")]:
-            changed.append(row.id)
+            changed.append((row, turned, got[turned[0]]))
             senders.add(address)
             recipients.update(turned)
     return {
@@ -59,7 +59,12 @@ def effect_on(recent: Sequence[Any], index: Mapping[bytes, Any], rule: Rule) -> 
         "changed": len(changed),
         "senders": len(senders),
         "recipients": len(recipients),
-        "deliveries": changed[:_MOST_LISTED],
+        "deliveries": [
+            {"delivery": row.id, "at": spelled(row.at), "sender": senders_of(row)[0]}
+            | {"subject": shown_of(row).subject, "recipients": names, "before": before}
+            | {"after": "accept" if rule.effect == "allow" else "flag"}
+            for row, names, before in changed[:_MOST_LISTED]
+        ],
     }
 
 

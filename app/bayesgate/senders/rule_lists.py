@@ -58,6 +58,7 @@ _HEADINGS: Final = {
     "disabled": "(is )?(disabled|inactive)|(是否)?[禁停]用",
     # These cannot change what a row means.
     "remark": "((display|full|first|last|given|family|contact|sender) )?name|company|organi[sz]ation|phone"
+    "|remarks?|memo|source|title|department"
     "|id|notes?|comments?|description|reason|(date )?(created|added|modified|updated)( (at|on|by|date))?|date"
     "|姓名|名称|联系人|公司|电话|序号|备注|说明|原因|(创建|添加)?(时间|日期)",
 }
@@ -123,6 +124,7 @@ def read_rules(text: str, effect: Effect | None, recipient: str | None) -> RuleL
             if (said := _in_row(line, table) if table else _in_line(line[0])) is None:
                 skipped += 1
             for sender, own_effect, own_recipient in said or ():
+                sender = sender_named(sender)  # first, since a line that has none has no effect either
                 rule = rule_named(_effect_of(own_effect, effect), sender, own_recipient or recipient)
                 if rules.setdefault((sender_key(rule.sender), rule.recipient), rule).effect != rule.effect:
                     raise InvalidInputError(f"the list both allows and blocks {rule.sender}")
@@ -149,7 +151,7 @@ def _refusal(problems: dict[str, list[int]]) -> InvalidInputError:
 
 
 def _effect_in(word: str) -> Effect | None:
-    return next((effect for effect, words in _EFFECTS.items() if words.fullmatch(word.lower())), None)
+    return next((effect for effect, words in _EFFECTS.items() if words.fullmatch(folded_name(word))), None)
 
 
 def _effect_of(word: str, wanted: Effect | None) -> Effect:
