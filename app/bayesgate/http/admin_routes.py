@@ -74,7 +74,7 @@ _route("rules", "GET /admin/rules", op.ListRules)
 _route("rules", "GET /admin/rules/deciding", op.ShowDecidingRule)
 _route("rules", "POST /admin/rules", op.AddRule, effect="allow", sender="example.com")
 _route("rules", "POST /admin/rules/import", op.ImportRules, effect="allow", text="example.com", dry_run=True)
-_route("rules", "POST /admin/rules/undo", op.UndoRules, revision=1)
+_route("rules", "POST /admin/rules/undo", op.UndoRules)
 
 
 @router.delete("/admin/rules/{id}", tags=["rules"])
