@@ -131,7 +131,7 @@ def test_writing_to_a_list_does_not_let_in_all_that_it_passes_on(site):
 def test_rescuing_a_notice_lets_in_nobody_else_who_uses_the_service(site):
     report(site, notice("lawyer@firm.example", "claim bonus offer loan"), "ham", ANN)
     assert action(site, notice("lawyer@firm.example", "claim bonus offer prize cheap")) == "accept"
-    scam = notice("crook@free.example", " ".join(map(sure_spam, range(20))))
+    scam = signed("Signing <docs@sign.example>", sure_spam(1), "Reply-To: crook@free.example")
     assert (action(site, scam), added(site, scam)) == ("flag", 0)
 
 

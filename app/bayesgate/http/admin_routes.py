@@ -36,7 +36,11 @@ def _route(tag: str, request_line: str, kind: type[Operation], **example: Any) -
     takes |= {name: Annotated[arguments[name].type, Path(**arguments[name].about.limits)] for name in in_path}
     if method != "GET" or arguments.keys() - in_path:
         where = Query() if method in ("GET", "DELETE") else Body()
-        takes["rest"] = Annotated[schema_of(kind, in_path, examples=[example]), where]
+        is_complete = all(
+            each.default is not op.REQUIRED or name in (*example, *in_path)
+            for name, each in arguments.items()
+        )
+        takes["rest"] = Annotated[schema_of(kind, in_path, examples=[example] * is_complete), where]
     parameters = [Parameter(name, Parameter.KEYWORD_ONLY, annotation=hint) for name, hint in takes.items()]
     answer.__signature__ = Signature(parameters, return_annotation=Answer)  # type: ignore[attr-defined]
     name = re.sub("(?<=.)(?=[A-Z])", "_", kind.__name__).lower()

@@ -113,7 +113,7 @@ class Classifier:
         outcomes = self._outcomes(reading, envelope, self._prior_log_odds + evidence, threshold)
         mildest = outcomes[0] if len(outcomes) == 1 else min(outcomes, key=_Outcome.severity)
         verdict = self._verdict(mildest, threshold)
-        if envelope and len(envelope.recipients) > 1:
+        if envelope and len(envelope.recipients) > 1 and not envelope.mailbox:
             verdict["recipients"] = list(map(self._for_recipient, envelope.recipients, cycle(outcomes)))
         return verdict, mildest
 

@@ -14,6 +14,6 @@ class Envelope(NamedTuple):
     # The caller showed a token, or used the milter or spamd. Only then is personal state read or
     # written, and the message self-learned.
     trusted: bool = False
-    # The one person whose verdict is asked for, after aliases were expanded. `recipients` then holds at
-    # most the address that the mail was sent to, and the delivery has been counted already.
+    # The one person whose verdict is asked for, after aliases were expanded. `recipients` then holds
+    # the addresses through which the mail reached them, and the delivery has been counted already.
     mailbox: str = ""
