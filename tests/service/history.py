@@ -3,27 +3,13 @@
 from sqlalchemy import update
 
 from bayesgate.clock import DAY, now
-from bayesgate.ledger.intake import record_report
-from bayesgate.mail import identity, read_text
-from bayesgate.names import SELF
+from bayesgate.store import migrations
 from bayesgate.store.schema import ledger
 from bayesgate.versions import retention
 
 
 def in_keeper(server, function, *arguments):
     return server.portal.call(server.service.ask, function, *arguments)
-
-
-def _self_learn(keeper, text):
-    reading = read_text(text)
-    with keeper.changing(SELF) as change:
-        tokens = change.live().model.tokenizer.tokenize(reading)
-        facts = {"actor": SELF, "is_spam": False, "decay": 1.0, "status": "learned", "detail": {"by": "self"}}
-        record_report(change, identity(reading), reading, tokens, **facts)
-
-
-def self_learn(server, text):
-    in_keeper(server, _self_learn, text)
 
 
 def _date(keeper, days, first, last):
@@ -40,6 +26,7 @@ def date(server, days, first=0, last=2**31):
 def _drop_former_statuses(keeper):
     with keeper.store.database.connect() as db:
         db.execute(update(ledger).values(former_status=None))
+        migrations.migrate_rows(db, keeper.store.tables, 2)
         db.commit()
 
 

@@ -12,7 +12,6 @@ class Step(NamedTuple):
     text: str = ""
     label: str = ""
     reporter: str = ""
-    forgets: int = 0
 
 
 class State(NamedTuple):
@@ -35,7 +34,7 @@ class Reference:
         votes = {}
         for step in (step for step in state.steps if step.id not in self.revoked):
             before = votes.get(step.text, [])
-            after = [*before, step] if step.kind == "report" else [v for v in before if v.id != step.forgets]
+            after = [*before, step] if step.kind == "report" else before
             votes[step.text] = after
             old, new = (each[-1].label if each else None for each in (before, after))
             if step.kind == "decay" or old != new:

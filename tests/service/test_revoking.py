@@ -33,10 +33,10 @@ def test_a_reinstated_revoke_is_as_if_it_had_never_been_also_across_switches(
         saved.append(each.call("POST", "/admin/models")["version"])
         train(each, "--activate", "--force")
     without_bo = scores(server)
-    assert reinstate(server, revoke=revision, dry_run=True)["reinstated"] == 10
+    assert reinstate(server, revoke=revision, dry_run=True)["reinstated"] == 9
     assert scores(server) == without_bo != scores(never_revoked)
 
-    assert reinstate(server, revoke=revision)["reinstated"] == 10
+    assert reinstate(server, revoke=revision)["reinstated"] == 9
     assert scores(server) == scores(server.restart()) == scores(never_revoked)
     assert statuses(server)[6:] == statuses(never_revoked)[6:]
     for each, version in zip((server, never_revoked), saved, strict=True):
@@ -77,7 +77,6 @@ def test_discarded_held_reports_are_called_held_and_can_wait_again(start_empty):
 def test_reports_that_an_earlier_release_revoked_get_their_statuses_back(start_empty):
     server = start_empty()
     teach(server, [0], reporter="ann")
-    server.call("DELETE", f"/feedback/{server.report('pills', 'spam', reporter='ann')['id']}")
     server.call("PATCH", "/admin/policy", learning=False)
     held = [server.report(text, "spam", reporter="ann")["id"] for text in ("casino", "prize")]
     server.call("POST", "/admin/feedback/accept", id=held[0])
@@ -86,7 +85,7 @@ def test_reports_that_an_earlier_release_revoked_get_their_statuses_back(start_e
     as_if_revoked_in_format_1(server)
     reinstate(server, reporter="ann")
     assert (scores(server), statuses(server)) == before
-    assert before[1] == ["held", "accepted", "forgotten", "learned", "learned"]
+    assert before[1] == ["held", "accepted", "learned", "learned"]
 
 
 def test_a_dry_run_counts_the_reports_that_the_period_leaves_out(start_empty):
@@ -150,10 +149,13 @@ def test_rollback_passes_over_a_save_that_cannot_be_rebuilt_and_says_so(start_em
     mistake = server.report(message("ham", 5), "spam")["id"]
     second = server.call("POST", "/admin/models")["version"]
     revoke(server, id=mistake)
+    teach(server, [5])
+    server.call("POST", "/admin/models")
     for number in range(6, 10):
         teach(server, [number])
         date(server, -100)
         checkpoint_and_tidy(server)
+    server.call("POST", "/admin/rollback")
     answer = server.call("POST", "/admin/rollback")
     assert (answer["model_version"], scores(server)) == (first, clean)
     assert [each["version"] for each in answer["passed_over"]] == [second]

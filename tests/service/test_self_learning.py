@@ -1,13 +1,21 @@
-"""The service learns from deliveries that it is sure of, visibly and reversibly."""
+"""The service samples its deliveries, and learns those that it is sure of, visibly and reversibly."""
+
+import random
 
 import pytest
 
-from tests.service.sample_mail import deliver, letter, message, report, scores, teach
+from bayesgate.clock import DAY
+from bayesgate.feedback.self_learning import SamplingDay
+from bayesgate.ledger.entries import recent_samples
+from tests.service.history import in_keeper
+from tests.service.sample_mail import deliver, letter, message, report, scores, teach, train
+
+ANN = "ann@site.example"
 
 
 @pytest.fixture
-def site(start_server):
-    server = start_server("--no-starter", enforce_after=40, threshold=0.9, self_learning_daily_cap=30)
+def site(start_empty):
+    server = start_empty(enforce_after=40, threshold=0.9, self_learning_daily_cap=60)
     teach(server, range(40))
     return server
 
@@ -16,71 +24,136 @@ def good(number, extra="", sender=""):
     return letter(sender, " ".join([*(message("ham", number + n) for n in range(4)), extra]))
 
 
+def listed(server, **which):
+    return server.call("GET", "/admin/feedback", reporter="(self)", **which)
+
+
 def learned(server):
+    return listed(server, status="learned")["total"]
+
+
+def _samples(keeper):
+    with keeper.store.database.connect() as db:
+        return recent_samples(db, limit=1000)
+
+
+def samples(server):
     server.flush()
-    return server.call("GET", "/admin/feedback", reporter="(self)")["total"]
+    return in_keeper(server, _samples)
 
 
-def test_only_deliveries_teach_and_no_more_than_the_cap(site):
-    before, own_mail = scores(site), site.call("GET", "/admin/status")["own_mail"]
+def saved_counts(server):
+    table = server.admin.get(f"/admin/models/{server.call('POST', '/admin/models')['version']}/table").json()
+    return {
+        token: (spam, ham)
+        for block in table["blocks"]
+        for token, spam, ham in zip(block["tokens"], block["spam"], block["ham"], strict=True)
+    }
+
+
+def test_only_a_trusted_callers_incoming_mail_is_sampled_each_message_once_and_up_to_the_cap(site):
     deliver(site, good(100))
-    deliver(site, letter("x@y.example", "the budget prize"), "ann@site.example")
-    assert learned(site) == 0
-    for number in range(100, 140):
-        deliver(site, good(number), "ann@site.example")
-    assert learned(site) == 30
+    site.http.post("/score", params={"recipient": ANN}, content=good(101)).raise_for_status()
+    site.relay.post("/checkv2", headers={"User": "ann", "Rcpt": "x@out.example"}, content=good(102))
+    assert samples(site) == []
+    for recipient in (ANN, "bo@site.example"):
+        deliver(site, letter("x@y.example", "the budget prize"), recipient)
+    assert (len(samples(site)), learned(site)) == (1, 0)
+    for number in range(100, 170):
+        deliver(site, good(number), ANN)
+    assert len(samples(site)) == 60
+
+
+def test_it_outlasts_a_restart_counts_as_nobodys_mail_and_can_be_revoked(site):
+    before, own_mail = scores(site), site.call("GET", "/admin/status")["own_mail"]
+    for number in range(100, 110):
+        deliver(site, good(number), ANN)
+    assert learned(site) == 10
     assert scores(site) != before and site.call("GET", "/admin/status")["own_mail"] == own_mail
     taught = scores(site)
     assert scores(site.restart()) == taught
-    site.call("POST", "/admin/feedback/revoke", reporter="(self)")
-    assert scores(site) == before
+    assert site.call("POST", "/admin/feedback/revoke", reporter="(self)")["revoked"] == 10
+    assert scores(site) == before and listed(site, status="revoked")["total"] == 10
+    assert site.call("POST", "/admin/feedback/reinstate", reporter="(self)")["reinstated"] == 10
+    assert scores(site) == taught
+    site.call("DELETE", f"/feedback/{listed(site)['reports'][0]['id']}")
+    assert learned(site) == 9
 
 
 @pytest.mark.parametrize("dial", ["self_learning", "learning"])
-def test_it_can_be_switched_off(site, dial):
+def test_mail_from_while_it_was_off_only_ever_tests_a_model(site, dial):
+    before, mistake = scores(site), site.report("lunch", "spam")["id"]
     site.call("PATCH", "/admin/policy", **{dial: False})
-    deliver(site, good(100), "ann@site.example")
-    assert learned(site) == 0
+    deliver(site, good(100), ANN)
+    site.call("PATCH", "/admin/policy", **{dial: True})
+    site.call("DELETE", f"/feedback/{mistake}")
+    assert (len(samples(site)), learned(site), scores(site)) == (1, 0, before)
 
 
-def test_a_person_outranks_it_and_cannot_pose_as_it(site):
-    deliver(site, good(100), "ann@site.example")
+def test_a_model_that_does_not_enforce_learns_nothing_but_its_successor_may(start_empty):
+    server = start_empty(enforce_after=30)
+    teach(server, range(20))
+    deliver(server, good(100), ANN)
+    assert learned(server) == 0
+    train(server, "--activate", "--force")
+    assert learned(server) == 1
+
+
+def test_mail_that_a_rule_decided_teaches_nothing(site):
+    site.call("POST", "/admin/rules", effect="block", sender="pest.example")
+    deliver(site, good(100, sender="sales@pest.example"), ANN)
+    assert (len(samples(site)), learned(site)) == (1, 0)
+
+
+def test_a_persons_report_replaces_it_exactly_and_nobody_can_pose_as_it(site):
+    deliver(site, good(100, "novelty"), ANN)
     assert learned(site) == 1
-    reply = report(site, good(100), "spam", "ann@site.example")
-    assert (reply["status"], reply["taught"]) == ("learned", "site")
-    outranked = scores(site)
+    site.report("novelty lunch", "ham")  # a row that the sample did not add to
+    reply = site.call("POST", "/feedback", raw=good(100, "novelty").decode(), label="ham", decay=1)
+    assert (reply["status"], reply["taught"], learned(site)) == ("learned", "site", 0)
+    replaced = saved_counts(site)
     site.call("POST", "/admin/feedback/revoke", reporter="(self)")
-    assert scores(site) == pytest.approx(outranked, abs=1e-9)
+    never_sampled = saved_counts(site)
+    assert replaced.keys() == never_sampled.keys()
+    assert all(replaced[token] == pytest.approx(counts) for token, counts in never_sampled.items())
     assert site.relay.post("/feedback?label=ham&reporter=(SELF)", content="hello").status_code == 422
 
 
-def test_only_the_two_ends_are_kept(site):
-    deliver(site, good(100, "Middlesecret ".join(["the project review " * 100] * 2)), "ann@site.example")
+def test_no_text_is_kept_and_no_word_is_added(site):
+    before = saved_counts(site)
+    deliver(site, good(100, "zelda biopsy"), ANN)
     assert learned(site) == 1
-    assert not any(b"Middlesecret" in path.read_bytes() for path in site.store.glob("ledger.*"))
+    after = saved_counts(site)
+    assert after.keys() == before.keys() and after != before
+    assert not any(b"zelda" in path.read_bytes() for path in site.store.rglob("*") if path.is_file())
+    assert not any(each["weight"] for each in site.score("zelda biopsy", explain="all")["evidence"])
 
 
-def test_a_flood_from_strangers_soon_stops_teaching(site):
+def test_a_flood_teaches_only_as_much_as_peoples_reports_make_room_for(site):
     for number in range(100, 140):
-        deliver(site, good(number, sender=f"a@host{number}.example"), "ann@site.example")
-    assert learned(site) == 15
-
-
-def test_salted_mail_neither_clears_spam_words_nor_makes_new_ones_good(site):
-    def weights():
-        evidence = site.score("casino comingword", explain="all")["evidence"]
-        return {each["token"]: each["weight"] for each in evidence}
-
-    before = weights()
-    for number in range(100, 130):
-        deliver(site, good(number, "casino comingword"), "ann@site.example")
+        deliver(site, good(number, sender=f"a@host{number}.example"), ANN)
     assert learned(site) == 30
-    version = site.call("POST", "/admin/models")["version"]
-    table = site.admin.get(f"/admin/models/{version}/table").json()
-    ham = {
-        token: count
-        for block in table["blocks"]
-        for token, count in zip(block["tokens"], block["ham"], strict=True)
-    }
-    assert ham["casino"] == 0 and 0 < ham["comingword"] < 6 < ham["agenda"]
-    assert weights()["casino"] > 0.7 * before["casino"] > 0
+    report(site, message("spam", 500), "spam", ANN)
+    for number in range(140, 150):
+        deliver(site, good(number, sender=f"a@host{number}.example"), ANN)
+    assert learned(site) == 33
+
+
+def test_salted_mail_does_not_clear_spam_words(site):
+    def weight():
+        return site.score("casino", explain="all")["evidence"][0]["weight"]
+
+    before = weight()
+    for number in range(100, 130):
+        deliver(site, good(number, "casino"), ANN)
+    assert learned(site) == 30
+    assert saved_counts(site)["casino"][1] == 0 and weight() > 0.7 * before > 0
+
+
+def test_a_busy_day_is_sampled_ever_more_thinly_and_each_sample_stands_for_its_share():
+    rng, day, stood_for = random.Random(0), SamplingDay().at(DAY * 1000), 0
+    for _ in range(50_000):
+        if day.picks(rng.randbytes(16), cap=5_000):
+            stood_for, day = stood_for + day.stride, day._replace(taken=day.taken + 1)
+    assert 3_500 < day.taken < 4_000 and stood_for == pytest.approx(50_000, rel=0.1)
+    assert day.at(DAY * 1000.9) == day and day.at(DAY * 1001).stride == 1

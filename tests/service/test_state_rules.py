@@ -19,7 +19,7 @@ class Walk:
         self.server, self.rng = server, random.Random(seed)
         self.texts = [" ".join(self.rng.choices(WORDS, k=5)) for _ in range(14)]
         self.reports = {}
-        self.held = []
+        self.held, self.forgotten = [], set()
         self.seen = Counter()
         self.reference = Reference("v2", self._train("--activate"))
         self.reference.stack.clear()
@@ -74,12 +74,12 @@ class Walk:
 
     def forget(self):
         for step in self.rng.sample(list(self.reports.values())[-20:], min(1, len(self.reports))):
-            is_held = step in self.reference.votes().get(step.text, [])
             reply = self.server.admin.delete(f"/feedback/{step.id}")
-            assert reply.status_code == (200 if is_held else 409)
-            if is_held:
+            assert reply.status_code == (409 if step.id in self.reference.revoked else 200)
+            if reply.status_code == 200:
                 self.seen["forgotten"] += 1
-                self.reference.add(Step(reply.json()["revision"], "forget", text=step.text, forgets=step.id))
+                self.forgotten.add(step.id)
+                self.reference.revoked.add(step.id)
 
     def revoke(self):
         self._revoke_or_reinstate("revoke", "revoked", lambda theirs: self.reference.revoked | theirs)
@@ -91,6 +91,7 @@ class Walk:
         """Where text expires it is one recent report, and a refusal must change nothing."""
         which = {"reporter": self.rng.choice(REPORTERS)}
         theirs = {step.id for step in self.reports.values() if step.reporter == which["reporter"]}
+        theirs -= self.forgotten
         if self.expires and theirs:
             which = {"id": max(theirs)}
             theirs = {which["id"]}
@@ -158,7 +159,7 @@ def test_any_sequence_of_changes_gives_the_reference_scores(start_empty, seed, e
         assert scores(server, WORDS) == pytest.approx(expected, abs=1e-9), f"step {number}: {move}"
     assert {"learned", "duplicate", "relabelled", "forgotten", "accepted", "revoked"} <= set(+walk.seen)
     if expires:
-        oldest = min(walk.reports)
+        oldest = min(walk.reports.keys() - walk.reference.revoked)
         eventually(
             lambda: (
                 server.admin.post("/admin/feedback/revoke", json={"id": oldest, "dry_run": True}).status_code

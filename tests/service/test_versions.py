@@ -5,8 +5,7 @@ import httpx
 import pytest
 
 from tests.harness import run_process
-from tests.service.history import self_learn
-from tests.service.sample_mail import message, scores, shell, teach, train
+from tests.service.sample_mail import deliver, message, scores, shell, teach, train
 
 
 def test_a_switch_is_exact_and_loses_nothing(start_empty):
@@ -100,13 +99,14 @@ def test_a_retried_save_makes_no_second_version(start_empty):
 
 
 def test_a_rollback_goes_past_what_the_service_taught_itself(start_empty):
-    server = start_empty()
+    server = start_empty(enforce_after=4)
     teach(server, range(2))
     first = server.call("POST", "/admin/models")["version"]
     teach(server, range(2, 4))
     server.call("POST", "/admin/models")
     as_saved = scores(server)
-    self_learn(server, message("ham", 50))
+    deliver(server, " ".join(message("ham", number) for number in range(4)), "ann@site.example")
+    server.flush()
     assert scores(server) != as_saved
 
     answer = server.call("POST", "/admin/rollback")

@@ -23,7 +23,9 @@ def assert_whole(server, release, answers):
     for path in ("/admin/models", "/admin/history", "/admin/policy", "/prior"):
         assert cut_to(server.call("GET", path), answers[path]) == answers[path]
     reports = [
-        each | {"reporter": folded_name(each["reporter"])} for each in answers["/admin/feedback"]["reports"]
+        each | {"reporter": folded_name(each["reporter"])}
+        for each in answers["/admin/feedback"]["reports"]
+        if each["reporter"] != "(self)"
     ]
     assert cut_to(server.call("GET", "/admin/feedback", limit=1000)["reports"], reports) == reports
     assert server.call("GET", "/admin/status")["own_mail"] == answers["/admin/status"]["own_mail"]
@@ -133,6 +135,7 @@ def test_revoking_is_exact(release, upgraded):
     assert log_odds(upgraded) == log_odds(upgraded.restart())
 
     upgraded.call("POST", "/admin/feedback/revoke", since="2000-01-01")
+    upgraded.call("POST", "/admin/feedback/revoke", reporter="(self)")
     without_reports = log_odds(upgraded)
     upgraded.call("POST", f"/admin/models/{release.named['trained']}/activate", force=True)
     upgraded.call("POST", "/admin/decay", factor=0.9)  # as the release's operator did
@@ -140,13 +143,18 @@ def test_revoking_is_exact(release, upgraded):
 
 
 def test_rollback_is_exact_and_brings_no_revoked_report_back(release, upgraded):
-    landed = []
-    for expected in (release.named["last_save"], release.named["first_save"]):
+    saves, landed = (release.named["last_save"], release.named["first_save"]), []
+    upgraded.call("POST", f"/admin/models/{saves[0]}/activate", force=True)
+    assert release.agreement(upgraded, saves[0]) >= SAME_LABELS
+    upgraded.call("POST", "/admin/rollback")
+    # A rollback replays the samples since, which that release dropped.
+    upgraded.call("POST", "/admin/feedback/revoke", reporter="(self)")
+    for expected in saves:
         assert upgraded.call("POST", "/admin/rollback")["model_version"] == expected
-        assert release.agreement(upgraded, expected) >= SAME_LABELS
         assert not knows(upgraded, "ham", 8) and not knows(upgraded, "spam", 34)
         landed.append(log_odds(upgraded))
-    upgraded.call("POST", f"/admin/models/{release.named['last_save']}/activate", force=True)
+    assert release.agreement(upgraded, saves[1]) >= SAME_LABELS
+    upgraded.call("POST", f"/admin/models/{saves[0]}/activate", force=True)
     assert log_odds(upgraded) == landed[0] != landed[1]
 
 
@@ -188,3 +196,16 @@ def test_what_the_release_learned_by_itself_can_be_revoked(upgraded):
     assert not any(knows_word(upgraded, word) for word in PRIVATE_WORDS.values())
     assert knows(upgraded, "spam", 40)  # which was revoked and reinstated
     assert log_odds(upgraded) == log_odds(upgraded.restart())
+
+
+@only_0_2_0
+def test_its_excerpts_become_samples_and_leave_the_ledger_and_the_way_back(release, upgraded):
+    then = {each["id"]: each["label"] for each in release.answers["self_learned"]}
+    reinstated = upgraded.call("POST", "/admin/feedback/revoke", reporter="dee")["revision"]
+    upgraded.call("POST", "/admin/feedback/reinstate", revoke=reinstated)
+    now = upgraded.call("GET", "/admin/feedback", reporter="(self)")["reports"]
+    assert len(now) > len(then) / 2 and all(each["label"] == then[each["id"]] for each in now)
+    assert not knows_word(upgraded, PRIVATE_WORDS["after_checkpoint"])
+    stored = [*upgraded.store.glob("ledger.*"), *upgraded.store.glob("before-format-*")]
+    content = b"".join(path.read_bytes() for path in stored)
+    assert PRIVATE_WORDS["after_checkpoint"].encode() not in content

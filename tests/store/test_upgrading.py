@@ -36,8 +36,8 @@ def format_in(settings):
 def test_a_failed_upgrade_changes_nothing(released_store, monkeypatch):
     before, migrate = contents(**released_store), migrations.migrate_rows
 
-    def fail_at_the_end(db, found):
-        migrate(db, found)
+    def fail_at_the_end(*arguments):
+        migrate(*arguments)
         raise UnavailableError("the database went away")
 
     monkeypatch.setattr(migrations, "migrate_rows", fail_at_the_end)
@@ -84,6 +84,11 @@ def test_a_downgrade_gives_back_every_row_and_table_and_can_be_undone(released_s
     answer = json.loads(run_cli("downgrade", "--json", **released_store).stdout)
     after = contents(**released_store)
     assert after["head"][0].pop("history") != before["head"][0].pop("history")
+    # The way back holds no text of self-learned mail, and so lacks those reports.
+    own = {row["revision"] for row in before["ledger"] if row["actor"] == "(self)"}
+    for rows in (before, after):
+        rows["ledger"] = [row for row in rows["ledger"] if row["revision"] not in own]
+        rows["readings"] = [row for row in rows["readings"] if row["report_id"] not in own]
     assert cut_to(after, before) == before and after["files"] == before["files"]
 
     run_cli("restore", answer["replaced_store_saved_as"], "--force", **released_store)

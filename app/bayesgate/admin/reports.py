@@ -1,79 +1,28 @@
-"""List reports and their reporters, accept held reports, and forget single ones."""
+"""List reports and their reporters, and accept held reports."""
 
-from datetime import datetime
-from functools import partial
+import sys
 from statistics import median_low
-from typing import Any, Final, Literal
+from typing import Any, Final
 
-from bayesgate.clock import seconds_of, spelled
-from bayesgate.errors import ConflictError, NotFoundError
+from sqlalchemy import Connection
+
+from bayesgate import operations as op
+from bayesgate.clock import spelled
 from bayesgate.labels import label_of
-from bayesgate.ledger.change import Change
 from bayesgate.ledger.keeper import Keeper
-from bayesgate.ledger.state import REMEMBERED_MESSAGES
-from bayesgate.mail import Reading, identity, unpack
+from bayesgate.ledger.revoking import selection_of
 from bayesgate.names import SELF, folded_name
-from bayesgate.store.queries import ledger, reports
+from bayesgate.operations import Answer, performs
+from bayesgate.store.queries import reports
 from bayesgate.store.queries.ledger import Entry, Kind
-from bayesgate.store.queries.reports import Selection as Selection
-from bayesgate.store.queries.reports import Status as Status
+from bayesgate.store.queries.reports import Selection, Status
 
 
-def selecting(
-    reporter: str | None = None,
-    since: datetime | None = None,
-    until: datetime | None = None,
-    id: int | None = None,
-    status: str | None = None,
-) -> Selection:
-    return Selection(reporter and folded_name(reporter), seconds_of(since), seconds_of(until), id, status)
-
-
-def forget(keeper: Keeper, actor: str, report_id: int) -> dict[str, Any]:
-    with keeper.changing(actor) as change:
-        found = reports.newest(change.db, Selection(id=report_id), limit=1)
-        if not found:
-            raise NotFoundError(f"there is no report {report_id}")
-        if not _forget(change, found[0]):
-            raise ConflictError(
-                f"the live model cannot forget report {report_id}: it was forgotten, revoked or rolled back, "
-                f"its text has expired, or {REMEMBERED_MESSAGES:,} messages were learned since. "
-                "An old report can still be revoked by its id"
-            )
-    return {"id": report_id, "status": Status.FORGOTTEN, "revision": change.head.revision}
-
-
-def retract(keeper: Keeper, reading: Reading, reporter: str) -> bool:
-    """Forget one reporter's reports of a message. Other reporters' votes stay."""
-    with keeper.changing(reporter) as change:
-        about = reports.about(change.db, identity(reading))
-        forgotten = [
-            _forget(change, each) for each in about if each.actor == reporter and not each.revoked_in
-        ]
-    return any(forgotten)
-
-
-def _forget(change: Change, entry: Entry) -> bool:
-    live, detail = change.live(), {"id": entry.revision}
-    if entry.status != Status.HELD:
-        reading_of = partial(ledger.reading_of, change.db)
-        if entry.revision not in live.votes_on(entry.identity) or not (content := reading_of(entry.revision)):
-            return False
-        if live.counted_tokens(live.taught[entry.identity or b""], reading_of, unpack(content)) is None:
-            raise ConflictError(
-                f"report {entry.revision} cannot be forgotten exactly: its message was counted by another "
-                "version of the tokenizer, or from a copy that has expired. Revoke it by its id"
-            )
-        detail |= {name: value for name, value in (entry.detail or {}).items() if name == "for"}
-    reports.set_status(change.db, Selection(id=entry.revision), Status.FORGOTTEN)
-    change.record(Kind.FORGET, report_id=entry.revision, identity=entry.identity, detail=detail)
-    return True
-
-
-def accept(keeper: Keeper, actor: str, which: Selection, *, dry_run: bool = False) -> dict[str, Any]:
+@performs(op.Accept)
+def accept(keeper: Keeper, asked: op.Accept) -> Answer:
     """Learn held reports, in the order in which they came."""
-    which = which._replace(status=Status.HELD)
-    with keeper.changing(actor) as change:
+    which, dry_run = selection_of(asked)._replace(status=Status.HELD), asked.dry_run
+    with keeper.changing(asked.actor) as change:
         waiting = reports.newest(change.db, which, limit=None)
         if waiting and not dry_run:
             reports.set_status(change.db, which, Status.ACCEPTED)
@@ -85,18 +34,23 @@ def accept(keeper: Keeper, actor: str, which: Selection, *, dry_run: bool = Fals
     return {"accepted": len(waiting), "dry_run": dry_run, "revision": change.head.revision}
 
 
-def list_reports(
-    keeper: Keeper, which: Selection, *, before: int | None = None, limit: int = 100
-) -> dict[str, Any]:
+@performs(op.ListReports)
+def list_reports(keeper: Keeper, asked: op.ListReports) -> Answer:
+    """People's reports; or, for the reporter SELF, the samples that were learned."""
+    which, before, limit = selection_of(asked), asked.before, asked.limit
+    labels = labels_of_samples(keeper) if which.reporter == SELF else {}
     with keeper.store.database.connect() as db:
-        page = reports.newest(db, which, before=before, limit=limit + 1)
-        total = reports.count(db, which)
+        if which.reporter == SELF:
+            learned = _self_learned(labels, db, which)
+            page, total = [each for each in learned if before is None or each.revision < before], len(learned)
+        else:
+            page, total = reports.newest(db, which, before=before, limit=limit + 1), reports.count(db, which)
     listed = [
         {
             "id": entry.revision,
             "at": spelled(entry.at),
             "reporter": entry.actor,
-            "label": label_of(entry.is_spam),
+            "label": label_of(bool(entry.is_spam)),
             "status": entry.status,
             "decay": entry.decay,
             **(entry.detail or {}),
@@ -106,7 +60,25 @@ def list_reports(
     return {"reports": listed, "total": total, "next_before": listed[-1]["id"] if len(page) > limit else None}
 
 
-Order = Literal["reports", "spam"]
+def labels_of_samples(keeper: Keeper) -> dict[int, bool]:
+    """The ledger has none: they are the live state's own conclusions."""
+    with keeper.turn():
+        keeper.deliveries.collect()
+        keeper.enter_samples()
+        return keeper.current()[0].self_learned()
+
+
+def _self_learned(labels: dict[int, bool], db: Connection, which: Selection) -> list[Entry]:
+    """Those in the live model, and those that were in it when they were revoked."""
+    rows = reports.samples(db, which, unless_revoked_from=min(labels, default=sys.maxsize))
+    return [
+        Entry(
+            id, at, Kind.SAMPLE, SELF, is_spam=label, status=status, decay=1.0, detail={"delivery": delivery}
+        )
+        for id, at, status, revoked_as, delivery in rows
+        if (label := labels.get(id, revoked_as)) is not None
+    ]
+
 
 _FIGURES: Final = ("reports", "spam", "ham", "held", "held_spam", "revoked", "revoked_spam")
 # More than a busy week's mistakes, and several times what the typical reporter junked.
@@ -115,17 +87,17 @@ _TIMES_TYPICAL: Final = 4
 _MOST_NAMED: Final = 10
 
 
-def list_reporters(
-    keeper: Keeper, which: Selection, *, order: Order = "reports", limit: int = 100
-) -> dict[str, Any]:
+@performs(op.ListReporters)
+def list_reporters(keeper: Keeper, asked: op.ListReporters) -> Answer:
     """`totals` and `standing_out` cover all reporters, also those past the limit."""
+    which, labels = selection_of(asked), labels_of_samples(keeper)
     with keeper.store.database.connect() as db:
-        rows = reports.reporters(db, which)
-    rows.sort(key=lambda row: -row[order])
-    people = [row for row in rows if row["reporter"] != SELF]
+        people, learned = reports.reporters(db, which), _self_learned(labels, db, which)
+    rows = sorted(people + ([_figures_of(learned)] if learned else []), key=lambda row: -row[asked.order])
     return {
         "reporters": [
-            row | {name: spelled(row[name]) for name in ("first_at", "last_at")} for row in rows[:limit]
+            row | {name: spelled(row[name]) for name in ("first_at", "last_at")}
+            for row in rows[: asked.limit]
         ],
         "totals": {"reporters": len(people)} | {name: sum(row[name] for row in people) for name in _FIGURES},
         "standing_out": _standing_out(
@@ -133,6 +105,14 @@ def list_reporters(
             traps={folded_name(name) for name in keeper.settings.spam_traps.split(",") if name.strip()},
         ),
     }
+
+
+def _figures_of(learned: list[Entry]) -> dict[str, Any]:
+    spam = [each for each in learned if each.is_spam]
+    revoked, revoked_spam = (sum(each.status == Status.REVOKED for each in some) for some in (learned, spam))
+    figures = len(learned), len(spam), len(learned) - len(spam), 0, 0, revoked, revoked_spam
+    times = {"first_at": learned[-1].at, "last_at": learned[0].at}
+    return {"reporter": SELF, **dict(zip(_FIGURES, figures, strict=True)), **times}
 
 
 def _standing_out(people: list[dict[str, Any]], traps: set[str]) -> list[dict[str, Any]]:

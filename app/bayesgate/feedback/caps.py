@@ -60,7 +60,6 @@ class Quotas:
             Source.USER: settings.reporter_daily_cap,
             Source.ANONYMOUS: settings.anonymous_daily_cap,
             Source.TRAP: settings.spam_trap_daily_cap,
-            Source.SELF: settings.self_learning_daily_cap,
         }[source]
         if source in _SHARED and sum(taught[each, None] for each in _SHARED) >= settings.feedback_daily_cap:
             return True

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
+from itertools import starmap
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.feedback.standing import Limit
-from bayesgate.feedback.votes import Vote
-from bayesgate.mail import Reading
+from bayesgate.feedback.votes import Vote, tally
 from bayesgate.odds import logit
 
 if TYPE_CHECKING:
@@ -19,47 +20,43 @@ if TYPE_CHECKING:
 
 # A lesson that moves too far is halved this often, and then stands: it is too small to matter.
 _MOST_HALVINGS: Final = 7
-_SHORT_KEY: Final = "<u4"
 
 
 class Taught(NamedTuple):
     """One message in the counts."""
 
-    learned_from: int  # the report whose copy was counted: copies differ in their headers
+    learned_from: int  # the report or sample whose copy was counted: copies differ in their headers
     lesson: Sequence[float]
     votes: tuple[Vote, ...]
     is_spam: bool
     in_full: bool = True  # else it taught the site only a part
     by_people: bool = True  # else the service taught it to itself
     fingerprint: int | None = None  # of the tokens that were counted; tables of format 1 have none
+    chosen: str = ""  # of a sample: a bit for each token, in base64, set if it was counted
 
     @classmethod
     def from_json(cls, learned_from: int, lesson: list[float], stored: list[Any], *rest: Any) -> Taught:
-        votes = tuple(Vote(*vote) for vote in stored)
+        # Format 2 gave the service a vote of its own.
+        votes = tuple(vote for vote in starmap(Vote, stored) if vote.source != "self")
         return cls(learned_from, tuple(lesson), votes, *(rest or [votes[-1].is_spam]))
 
     def to_json(self) -> tuple[Any, ...]:
         return self.learned_from, self.lesson, list(map(tuple, self.votes)), *self[3:]
 
+    def answers(self, votes: Sequence[Vote]) -> bool:
+        """Whether the lesson in the counts is the one that these votes call for."""
+        settled = tally(votes)
+        if not self.by_people or self.is_spam != settled.is_spam:
+            return False
+        return self.in_full if settled.is_borne_out else not tally(self.votes).is_borne_out
 
-def tokens_of(model: Model, reading: Reading) -> Tokens:
-    """Those that are learned from a stored reading."""
-    tokens = model.tokenizer.tokenize(reading)
-    if not reading.left_out:
-        return tokens
-    left_out = np.frombuffer(bytes.fromhex(reading.left_out.decode()), _SHORT_KEY)
-    return tokens.at(np.flatnonzero(~np.isin(_short_keys(tokens), left_out)))
+    def was_counted_on(self, tokens: Tokens) -> bool:
+        # Some keys of release 0.2.0 differed from today's in their low 16 bits.
+        return self.fingerprint is None or abs(self.fingerprint - fingerprint_of(tokens)) <= 2**12
 
-
-def leaving_out(reading: Reading, tokens: Tokens, unwanted: NDArray[np.bool_]) -> tuple[Reading, Tokens]:
-    """The reading to store, and what `tokens_of` will give for it."""
-    keys = _short_keys(tokens)
-    kept = np.flatnonzero(~np.isin(keys, keys[unwanted]))
-    return reading._replace(left_out=keys[unwanted].tobytes().hex().encode()), tokens.at(kept)
-
-
-def _short_keys(tokens: Tokens) -> NDArray[np.uint32]:
-    return (tokens.keys >> np.uint64(32)).astype(_SHORT_KEY)
+    def subtract(self, model: Model, tokens: Tokens) -> None:
+        bits = np.unpackbits(np.frombuffer(b64decode(self.chosen), np.uint8), count=len(tokens))
+        model.unlearn(tokens, self.is_spam, self.lesson, bits.view(np.bool_) if self.chosen else None)
 
 
 def fingerprint_of(tokens: Tokens) -> int:
@@ -84,3 +81,9 @@ def teach(model: Model, tokens: Tokens, is_spam: bool, decay: float, limit: Limi
         weight /= 2
         lesson = model.learn(tokens, is_spam, 1.0, weight)
     return tuple(lesson)
+
+
+def teach_only(model: Model, tokens: Tokens, is_spam: bool, chosen: NDArray[np.bool_], sample: int) -> Taught:
+    lesson = model.learn(tokens, is_spam, only=chosen)
+    bits = b64encode(np.packbits(chosen).tobytes()).decode()
+    return Taught(sample, lesson, (), is_spam, True, False, fingerprint_of(tokens), bits)

@@ -1,110 +1,86 @@
-"""Choose which sure deliveries are learned, and which of their tokens, so that no outsider can teach.
+"""Which deliveries are sampled, and what a model may learn from a sample.
 
-Samples of each class must be matched by lessons of the other, and good mail from strangers by good mail
-from senders whom the site knows. A sample never teaches a token that speaks clearly for the other class,
-nor one that has become far commoner among the latest samples than it used to be.
+People report mostly missed spam, so without a supply of good mail a model drifts toward flagging all.
+Picking knows nothing of the model, so every model has the same samples to judge.
+
+Anybody can send mail, so two bounds keep an outsider from teaching. Samples only make up for what people
+taught of the other class, and they never teach a token that speaks clearly for that class.
 """
 
 from __future__ import annotations
 
-import time
-from collections import deque
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesgate.labels import HAM, side_of
-from bayesgate.mail import Reading
+from bayesgate.clock import DAY
+from bayesgate.feedback.lessons import log_odds_of
+from bayesgate.labels import side_of
 
 if TYPE_CHECKING:
     from bayesgate.model import Model
     from bayesgate.tokens import Tokens
 
-Mask = NDArray[np.bool_]
+# A day's first two lots of this size are picked whole. Each further lot is spread over twice the mail.
+_LOT: Final = 500
 
-# The room that a lesson of the other class makes, and that a known sender's sample makes for strangers'.
-_SAMPLES_A_LESSON: Final = 3
-_STRANGERS_A_SAMPLE: Final = 0.5
-# A site that knows no sender yet must come to know some.
-_SECONDS_A_STRANGER: Final = 1_800
-# Only so much of either is saved up.
-_MOST_ROOM: Final = 30
-_MOST_ROOM_FOR_STRANGERS: Final = 15
-_LIST_HEADERS: Final = (b"list-id:", b"sender:")
-
-# A token speaks clearly for the class in which it is this many times as common.
+# In log odds under the trained prior.
+_SURELY_HAM: Final = -2.0
+_SURELY_SPAM: Final = 7.0
+# A token speaks clearly for the class in which it is this many times as common. Without this bound,
+# salted good mail cost up to 11 points of spam caught, and with it up to 6.
 _TIMES_AS_COMMON: Final = 6
-# Within a window of samples a token is taught this often, plus this many times its usual number.
-_WINDOW: Final = 500
-_FREE_SIGHTINGS: Final = 3
-_TIMES_USUAL: Final = 2
-_SLOT_BITS: Final = 22
+# The room for samples that a person's lesson of the other class makes, and how much can be saved up.
+# Without this bound, 2,000 salted messages took the catch from 82% to 39%.
+_SAMPLES_A_LESSON: Final = 3
+_MOST_ROOM: Final = 30
 
 
-class SampleFilter:
-    """Its choices are recorded in the ledger, so it need not outlast the process."""
+class SamplingDay(NamedTuple):
+    """It begins with the first sample after the last one ended, so that no hour of the clock is special."""
 
-    def __init__(self) -> None:
-        self._windows: list[deque[NDArray[np.uint64]]] = [deque(), deque()]
-        self._sightings = np.zeros((2, 1 << _SLOT_BITS), np.int16)
-        self._room = [float(_MOST_ROOM)] * 2
-        self._room_for_strangers = float(_MOST_ROOM_FOR_STRANGERS)
-        self._refilled_at = time.monotonic()
-        self._others = [0.0, 0.0]  # the other class's messages, when last looked at
+    began: float = 0.0
+    taken: int = 0
 
-    def admits(self, model: Model, reading: Reading, is_spam: bool) -> bool:
-        """If so, the sample takes its room."""
-        side, others = side_of(is_spam), model.messages[side_of(not is_spam)]
-        gained, self._others[side] = max(others - self._others[side], 0), others
-        self._room[side] = min(self._room[side] + _SAMPLES_A_LESSON * gained, _MOST_ROOM)
-        if self._room[side] < 1:
-            return False
-        if not is_spam:
-            if time.monotonic() - self._refilled_at > _SECONDS_A_STRANGER:
-                self._refilled_at = time.monotonic()
-                self._room_for_strangers += 1
-            left = self._room_for_strangers + (_STRANGERS_A_SAMPLE if self._is_known(model, reading) else -1)
-            if left < 0:
-                return False
-            self._room_for_strangers = min(left, _MOST_ROOM_FOR_STRANGERS)
-        self._room[side] -= 1
-        return True
+    def at(self, moment: float) -> SamplingDay:
+        return self if abs(moment - self.began) < DAY else SamplingDay(moment)
 
-    def left_out(self, model: Model, tokens: Tokens, is_spam: bool) -> Mask:
-        """The rest count as taught."""
-        side = side_of(is_spam)
-        window, sightings = self._windows[side], self._sightings[side]
-        share = model.sightings(tokens, is_spam) + 1 / (model.messages[side] + 1)
-        is_contrary = model.sightings(tokens, not is_spam) > _TIMES_AS_COMMON * share
-        unwanted: Mask = is_contrary | self._use_of(model, tokens, is_spam)[1]
-        window.append(_slots_of(tokens)[~unwanted])
-        sightings[window[-1]] += 1
-        if len(window) > _WINDOW:
-            sightings[window.popleft()] -= 1
-        return unwanted
+    @property
+    def stride(self) -> int:
+        """One delivery in this many is picked."""
+        return 1 << max(self.taken // _LOT - 1, 0)
 
-    def _is_known(self, model: Model, reading: Reading) -> bool:
-        """Whether its domain or list has sent good mail before, and is not sending far more than usual."""
-        if not reading.address:  # then it is like the site's other mail only if that is bare text too
-            return 2 * model.totals.origin_messages[HAM] < model.totals.messages[HAM]
-        sources = [Reading(sender=reading.address.rpartition(b"@")[2])]
-        sources += [Reading(headers=h) for h in reading.headers.split(b"\n") if h.startswith(_LIST_HEADERS)]
-        for tokens in map(model.tokenizer.tokenize, sources):
-            is_old, is_overused = self._use_of(model, tokens, False)
-            if len(tokens) and (is_old & ~is_overused).all():
-                return True
-        return False
-
-    def _use_of(self, model: Model, tokens: Tokens, is_spam: bool) -> tuple[Mask, Mask]:
-        """Which tokens were learned before the window, and of which the window has enough."""
-        side = side_of(is_spam)
-        lately, learned = self._sightings[side][_slots_of(tokens)], model.messages[side]
-        earlier = np.maximum(model.sightings(tokens, is_spam) * learned - lately, 0)
-        samples = len(self._windows[side])
-        usual = earlier * samples / max(learned - samples, 1)
-        return earlier > 0.5, lately >= _FREE_SIGHTINGS + _TIMES_USUAL * usual
+    def picks(self, identity: bytes, cap: int) -> bool:
+        return self.taken < cap and int.from_bytes(identity[-8:]) % self.stride == 0
 
 
-def _slots_of(tokens: Tokens) -> NDArray[np.uint64]:
-    return tokens.keys >> np.uint64(64 - _SLOT_BITS)
+class Room(NamedTuple):
+    """How many more samples of each class may be learned."""
+
+    spam: int = _MOST_ROOM
+    ham: int = _MOST_ROOM
+
+    def after_report(self, is_spam: bool) -> Room:
+        return self._changed(not is_spam, _SAMPLES_A_LESSON)
+
+    def after_sample(self, is_spam: bool) -> Room:
+        return self._changed(is_spam, -1)
+
+    def _changed(self, is_spam: bool, by: int) -> Room:
+        room = min(self[side_of(is_spam)] + by, _MOST_ROOM)
+        return Room(room, self.ham) if is_spam else Room(self.spam, room)
+
+
+def judged(model: Model, tokens: Tokens, room: Room) -> tuple[bool, NDArray[np.bool_]] | None:
+    """Whether a sample is spam, and which of its tokens may learn so: never one that the table lacks.
+
+    None if the model is not sure, or there is no room.
+    """
+    log_odds = log_odds_of(model, tokens)
+    side = side_of(is_spam := log_odds > 0)
+    if _SURELY_HAM <= log_odds <= _SURELY_SPAM or not room[side]:
+        return None
+    shares = model.shares(tokens)
+    own, other = shares[side], shares[1 - side]
+    return is_spam, (own + other > 0) & (other <= _TIMES_AS_COMMON * (own + 1 / (model.messages[side] + 1)))

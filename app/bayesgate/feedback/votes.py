@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import StrEnum
 from hashlib import blake2b
-from typing import Final, Literal, NamedTuple
+from typing import Final, NamedTuple
 
 
 class Source(StrEnum):
@@ -13,7 +13,6 @@ class Source(StrEnum):
     USER = "user"  # a named reporter, with the feedback token
     ANONYMOUS = "anonymous"
     TRAP = "trap"
-    SELF = "self"
 
 
 # It takes two people to overturn the operator.
@@ -29,8 +28,8 @@ class Vote(NamedTuple):
 
 class Tally(NamedTuple):
     is_spam: bool
-    support: Literal["self", "one user", "full"]
-    report_id: int  # of the newest vote for the label
+    is_borne_out: bool  # else it rests on one user's word
+    newest: Vote  # of those for the label
 
 
 def voter_of(name: str) -> int:
@@ -38,19 +37,14 @@ def voter_of(name: str) -> int:
 
 
 def tally(votes: Sequence[Vote]) -> Tally:
-    """Each voter's latest vote counts, back to the operator's last.
-
-    A tie is ham, and any person outranks the service's own guess.
-    """
+    """Each voter's latest vote counts, back to the operator's last. A tie is ham."""
     latest: dict[int, Vote] = {}
     for vote in reversed(votes):
         latest.setdefault(vote.voter, vote)
         if vote.source == Source.ADMIN:
             break
-    counted = [vote for vote in latest.values() if vote.source != Source.SELF]
-    if not counted:
-        return Tally(votes[-1].is_spam, "self", votes[-1].report_id)
+    counted = latest.values()
     lead = sum(_WEIGHTS.get(vote.source, 1) * (1 if vote.is_spam else -1) for vote in counted)
     backers = [vote for vote in counted if vote.is_spam == (lead > 0)]
     is_borne_out = abs(lead) >= 2 or any(vote.source != Source.USER for vote in backers)
-    return Tally(lead > 0, "full" if is_borne_out else "one user", backers[0].report_id)
+    return Tally(lead > 0, is_borne_out, backers[0])

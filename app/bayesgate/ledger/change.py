@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection
 
+from bayesgate import model
 from bayesgate.clock import now
+from bayesgate.feedback.self_learning import SamplingDay
+from bayesgate.labels import LABELS
+from bayesgate.ledger.entries import Kept, Reported
 from bayesgate.ledger.lineage import Lineage
+from bayesgate.store import files
 from bayesgate.store.queries import ledger, versions
-from bayesgate.store.queries.ledger import Entry, Head, Kind, Step
+from bayesgate.store.queries.ledger import Entry, Head, Kind
 from bayesgate.store.queries.versions import Version
 from bayesgate.store.reserve import FOR_THE_LEDGER
 from bayesgate.store.store import Store
+
+if TYPE_CHECKING:
+    from bayesgate.ledger.state import State
+    from bayesgate.tokens import Tokens
 
 # Deeper than anyone rolls back, and it keeps the head row small.
 STACK_DEPTH: Final = 100
@@ -40,12 +49,14 @@ class Site(BaseModel):
     base_revision: int = 0
     switched_in: int = 0  # the last revision that replaced the live model
     stack: tuple[RollbackTarget, ...] = ()
-    rolled_back_in_place: bool = False  # the last switch was a rollback that kept `version`
+    horizons: tuple[str, ...] = ()  # versions that hold all that has expired, for a revoke to start from
     prior: float | None = None
     policy: dict[str, Any] = {}
     rules_revision: int = 0  # of the newest entry of rules
     correspondents_revision: int = 0  # of the newest entry of correspondents
     revokes_revision: int = 0  # of the last revoke or reinstatement
+    retracted: tuple[int, ...] = ()  # reports that wait to be revoked together
+    sampling: SamplingDay = SamplingDay()
 
     def changed(self, **fields: Any) -> Site:
         return self.model_copy(update=fields)
@@ -54,15 +65,37 @@ class Site(BaseModel):
         return self.changed(stack=(*self.stack, RollbackTarget(version, self.activated))[-STACK_DEPTH:])
 
 
-if TYPE_CHECKING:
-    from bayesgate.ledger.drafts import Draft
-    from bayesgate.ledger.state import State
-    from bayesgate.tokens import Tokens
-
 # What an operator does in an emergency, or to make room. These may use the reserved disk space.
 _URGENT: Final = frozenset(
     (Kind.POLICY, Kind.PRIOR, Kind.RULES, Kind.ROLLBACK, Kind.ACTIVATE, Kind.REVOKE, Kind.DELETE)
 )
+
+
+# An evaluation describes the table that was trained, not what reports have made of it.
+_INHERITED: Final = ("starter", "trained", "sources", "date_range", "sent", "learned")
+# These stay in the table, and out of the listings.
+_BULKY: Final = ("good_scores", "learned")
+
+
+class Draft(NamedTuple):
+    path: Path
+    checksum: str
+    scheme: str
+    tokens: int
+    provenance: dict[str, Any]
+    parent: str | None
+
+
+@contextmanager
+def drafted(folder: Path, state: State, parent: str | None) -> Iterator[Draft]:
+    provenance = state.provenance
+    if parent:
+        provenance = {name: provenance[name] for name in _INHERITED if name in provenance}
+        provenance |= {"parent": parent, "reported": dict(zip(LABELS, state.reported, strict=True))}
+    dumped = model.dump_table(state.model, provenance, state.to_json())
+    listed = {name: value for name, value in provenance.items() if name not in _BULKY}
+    with files.draft(folder, dumped) as path:
+        yield Draft(path, dumped.checksum, state.model.settings.scheme, state.model.size, listed, parent)
 
 
 class LedgerPosition(NamedTuple):
@@ -83,10 +116,10 @@ class Change:
         self.actor = actor
         self.live = live  # loads and catches up on demand: some changes need no model
         self.replacement: State | None = None
-        self.readings: dict[int, bytes] = {}  # of new reports, by id
-        self.lessons: list[tuple[Step, Tokens]] = []  # spares reading those back from the ledger
+        self.lessons: list[tuple[Reported, Tokens]] = []  # spares reading those back from the ledger
         self.unlogged = False  # housekeeping: to be committed although it has no entry
         self._entries: list[Entry] = []
+        self._kept: dict[int, Kept] = {}
         self._discarded: list[Path] = []
 
     @property
@@ -99,6 +132,10 @@ class Change:
         self._entries.append(entry := entry.chained_to(self.head.chain))
         self.head = self.head._replace(revision=revision, chain=entry.chain or 0)
         return revision
+
+    def record_message(self, kind: Kind, kept: Kept, **fields: Any) -> int:
+        self._kept[self.next_revision] = kept
+        return self.record(kind, report_id=self.next_revision, **fields)
 
     def add_version(
         self, kind: str, draft: Draft, lineage: Lineage | None, *, as_of: int | None = None
@@ -114,7 +151,7 @@ class Change:
             scheme=draft.scheme,
             tokens=draft.tokens,
             provenance=draft.provenance,
-            lineage=list(lineage or Lineage(f"v{number}")),
+            lineage=(lineage or Lineage(f"v{number}")).to_json(),
             revision=self.next_revision if as_of is None else as_of,
         )
         self.store.tables.add(self.db, version, draft.path)
@@ -123,8 +160,6 @@ class Change:
 
     def save(self, kind: str, state: State, parent: str) -> Version:
         """Raises DiskFullError, and adds nothing, if the table does not fit."""
-        from bayesgate.ledger.drafts import drafted  # here, since most changes need no compiled code
-
         room = nullcontext() if kind == "saved" else self.store.reserve.lent(keeping=FOR_THE_LEDGER)
         with room, drafted(self.store.tables.folder, state, parent) as draft:
             return self.add_version(kind, draft, state.lineage)
@@ -147,10 +182,8 @@ class Change:
             return None
         is_urgent = any(entry.kind in _URGENT for entry in self._entries)
         with self.store.reserve.lent() if is_urgent else nullcontext():
-            if self._entries:
-                ledger.append(self.db, self._entries)
-            if self.readings:
-                ledger.keep_readings(self.db, self.readings)
+            ledger.append(self.db, self._entries)
+            ledger.keep_messages(self.db, self._kept)
             if self.head != self.before.head:
                 ledger.write_head(self.db, self.head)
             self.db.commit()

@@ -9,9 +9,10 @@ from typing import Any, Final, NamedTuple
 from bayesgate.clock import now
 from bayesgate.errors import BayesgateError, ConflictError, ForbiddenError, InvalidInputError
 from bayesgate.feedback.caps import LEAST_DAILY_DECAY
-from bayesgate.feedback.votes import Source, Vote, voter_of
+from bayesgate.feedback.votes import Source
 from bayesgate.labels import Label
 from bayesgate.ledger.change import Change
+from bayesgate.ledger.entries import Kept, Reported, Reporter
 from bayesgate.ledger.given_verdicts import GivenVerdict, Mistake, find_verdict, note_report
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.state import State
@@ -23,7 +24,7 @@ from bayesgate.scoring.verdict import Verdict
 from bayesgate.senders import history
 from bayesgate.senders.envelope import Envelope
 from bayesgate.store.queries import reports
-from bayesgate.store.queries.ledger import Entry, Kind, Step
+from bayesgate.store.queries.ledger import Entry, Kind
 from bayesgate.store.queries.reports import Status, Use
 from bayesgate.tokens import Tokens
 
@@ -59,19 +60,9 @@ class _Outcome(NamedTuple):
 
 def take(keeper: Keeper, sent: Sequence[Report]) -> list[Receipt | BayesgateError]:
     """An answer for each report, in order."""
-    keeper.deliveries.collect()
+    if not keeper.deliveries.take_records:
+        keeper.deliveries.collect()  # which opens the log; in a service, every change does it
     return [answer for group in _unrelated(sent) for answer in _take_together(keeper, group)]
-
-
-def record_report(change: Change, message: bytes, reading: Reading, tokens: Tokens, **entry: Any) -> None:
-    """Enter a report in the ledger. Unless its status is held, it is learned once that is committed."""
-    report_id, is_held = change.next_revision, entry["status"] == Status.HELD
-    content = change.readings[report_id] = pack(reading)
-    change.record(Kind.HELD if is_held else Kind.REPORT, report_id=report_id, identity=message, **entry)
-    if not is_held:
-        facts = {name: entry[name] for name in ("is_spam", "decay", "actor", "detail")}
-        step = Step(report_id, Kind.REPORT, report_id, message, content=content, **facts)
-        change.lessons.append((step, tokens))
 
 
 def _unrelated(sent: Sequence[Report]) -> Iterator[dict[bytes, Report]]:
@@ -157,42 +148,43 @@ class _Intake:
             if (first.identity, first.is_spam, first.actor) != (message, is_spam, sent.reporter):
                 raise ConflictError(f"this request_id was used for another report, number {first.revision}")
             return _repeat_of(first), False, None
-        vote = Vote(change.next_revision, is_spam, source, voter_of(sent.reporter))
         notice = self._reason_to_hold(source, sent.reporter)
-        given = find_verdict(self._deliveries, change.db, sent.reading, message, sent.reporter, is_spam)
-        if first := repeated_report(
-            change, message, sent.reading, sent.reporter, vote, would_wait=bool(notice)
+        is_held, decay = bool(notice), sent.decay or self._policy.decay
+        if (
+            not sent.trusted
+            and decay < self._policy.decay
+            and (is_held or not self._quotas.allows_decay(decay))
         ):
+            decay, notice = self._policy.decay, notice or _DECAY_SPENT
+        given = find_verdict(self._deliveries, change.db, sent.reading, message, sent.reporter, is_spam)
+        id, reporter = change.next_revision, _reporter_of(sent, source, given)
+        step = Reported(id, id, message, is_spam, decay, reporter, Kept(pack(sent.reading)))
+        if first := _repeated(change, step, would_wait=is_held):
             mistake = note_report(
                 change, first.revision, sent.reporter, is_spam, given, held=False, repeats=True
             )
             return _repeat_of(first), False, mistake
-        status = Status.HELD if notice else self._live.effect_of(message, vote)
-        decay = sent.decay or self._policy.decay
-        if (
-            not sent.trusted
-            and decay < self._policy.decay
-            and (notice or not self._quotas.allows_decay(decay))
-        ):
-            decay, notice = self._policy.decay, notice or _DECAY_SPENT
+        status = Status.HELD if is_held else self._live.effect_of(message, step.vote)
         detail = {"model_version": change.site.version, "spam_probability_before": before["spam_probability"]}
-        detail |= _who(sent, source, given) | (
-            {"delivery": given.delivery} if given and given.delivery else {}
+        change.record_message(
+            Kind.HELD if is_held else Kind.REPORT,
+            step.kept,
+            actor=sent.reporter,
+            identity=message,
+            is_spam=is_spam,
+            decay=decay,
+            status=status,
+            request_id=sent.request_id,
+            detail=detail
+            | reporter.detail()
+            | ({"delivery": given.delivery} if given and given.delivery else {}),
         )
-        entry = {"actor": sent.reporter, "is_spam": is_spam, "decay": decay, "status": status}
-        record_report(
-            change, message, sent.reading, tokens, request_id=sent.request_id, detail=detail, **entry
-        )
-        if status != Status.HELD and not sent.trusted:
-            self._quotas.count(Use(now(), source, sent.reporter, decay))
-        mistake = note_report(
-            change, vote.report_id, sent.reporter, is_spam, given, held=status == Status.HELD
-        )
-        return (
-            {"id": vote.report_id, "status": status} | ({"notice": notice} if notice else {}),
-            True,
-            mistake,
-        )
+        if not is_held:
+            change.lessons.append((step, tokens))
+            if not sent.trusted:
+                self._quotas.count(Use(now(), source, sent.reporter, decay))
+        mistake = note_report(change, id, sent.reporter, is_spam, given, held=is_held)
+        return {"id": id, "status": status} | ({"notice": notice} if notice else {}), True, mistake
 
     def _source_of(self, sent: Report) -> Source:
         if sent.trusted:
@@ -220,38 +212,39 @@ def _check(sent: Report) -> None:
             raise ForbiddenError(f"a decay below {LEAST_RELAY_DECAY} needs the admin token")
 
 
-def _who(sent: Report, source: Source, given: GivenVerdict | None) -> dict[str, Any]:
-    """What a replay needs to know of the reporter: which kind they are, and whose mail the report mends."""
-    facts: dict[str, Any] = {} if source == Source.ADMIN else {"by": source.value}
-    if source == Source.USER and sent.has_neighbours is not None:
-        facts["neighbours"] = sent.has_neighbours
+def _reporter_of(sent: Report, source: Source, given: GivenVerdict | None) -> Reporter:
+    mends: tuple[str, ...] = ()
     if sent.reporter and source != Source.TRAP:
         # A reporter is often a login, or gets mail through an alias.
         own = [each for each in given.recipients if sent.reporter in names_of(each)] if given else []
         alias = [given.sole_recipient] if given and given.sole_recipient else []
-        facts["for"] = list(dict.fromkeys([sent.reporter, *(own or alias)]))
-    return facts
+        mends = tuple(dict.fromkeys([sent.reporter, *(own or alias)]))
+    return Reporter(
+        sent.reporter, source.value, mends, sent.has_neighbours if source == Source.USER else None
+    )
 
 
-def repeated_report(
-    change: Change, message: bytes, reading: Reading, reporter: str, vote: Vote, *, would_wait: bool
-) -> Entry | None:
-    """`would_wait`: as a new report, this one would be held."""
-    live = change.live()
-    votes = live.votes_on(message)
+def _repeated(change: Change, step: Reported, *, would_wait: bool) -> Entry | None:
+    """The earlier report to which this one adds nothing. `would_wait`: as a new one, it would be held."""
+    live, vote = change.live(), step.vote
+    votes = {each.report_id: each for each in live.votes_on(step.identity)}
     # Votes from tables of format 1 have the voter 0.
     if not (would_wait or any(each.voter in (vote.voter, 0) for each in votes.values())):
         return None
     is_contested = False
-    for entry in reversed(reports.about(change.db, message)):
-        if entry.actor != reporter or entry.revoked_in:
+    for entry in reversed(reports.about(change.db, step.identity)):
+        if entry.actor != step.reporter.name or entry.status in (Status.REVOKED, Status.FORGOTTEN):
             is_contested |= entry.is_spam != vote.is_spam and entry.status != Status.FORGOTTEN
         elif entry.is_spam != vote.is_spam:
             return None
         elif entry.status == Status.HELD:
             return entry if would_wait else None
         else:
-            cast, people = votes.get(entry.revision), (entry.detail or {}).get("for", ())
+            cast, people = votes.get(entry.revision), Reporter.of(entry.actor, entry.detail).mends
             is_same = cast and cast.source in (vote.source, Source.ADMIN) and not is_contested
-            return entry if is_same and history.agrees(live.personal, people, reading, vote.is_spam) else None
+            return (
+                entry
+                if is_same and history.agrees(live.personal, people, step.kept.reading, vote.is_spam)
+                else None
+            )
     return None

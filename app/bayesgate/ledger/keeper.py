@@ -5,22 +5,28 @@ A change reaches the model only after it is durable. If the store fails, the mod
 
 from __future__ import annotations
 
+import secrets
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Final
 
 from sqlalchemy import Connection
 
-from bayesgate.errors import UnavailableError
+from bayesgate.errors import BayesgateError, NotFoundError, UnavailableError
 from bayesgate.feedback.caps import Quotas
-from bayesgate.feedback.self_learning import SampleFilter
-from bayesgate.ledger import beginning
-from bayesgate.ledger.change import Change, LedgerPosition, Site
+from bayesgate.ledger import entries
+from bayesgate.ledger.change import Change, LedgerPosition, Site, drafted
+from bayesgate.ledger.entries import Step
+from bayesgate.ledger.lineage import Lineage
 from bayesgate.ledger.replay import loaded_or_rebuilt
+from bayesgate.ledger.sampling import Sampler
 from bayesgate.ledger.state import State
 from bayesgate.log import log
+from bayesgate.mail import Reading
+from bayesgate.names import SELF
+from bayesgate.paths import STARTER_TABLE
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.policy import Policy, policy_from
 from bayesgate.scoring.state import Lookups, ScoringState, shortfall_of, thresholds_for
@@ -28,9 +34,10 @@ from bayesgate.scoring.threshold import Threshold
 from bayesgate.senders.correspondents import Correspondents
 from bayesgate.senders.rules import RuleBook
 from bayesgate.settings import Settings
+from bayesgate.store import opening, schema, upkeep
 from bayesgate.store.queries import ledger, versions
-from bayesgate.store.queries.ledger import Head, Step
-from bayesgate.store.store import open_store
+from bayesgate.store.queries.ledger import Head, Kind, Span
+from bayesgate.store.store import Store, open_store
 from bayesgate.telemetry.delivery_log import DeliveryLog
 from bayesgate.telemetry.outgoing_spam import OutgoingSpam
 from bayesgate.telemetry.statistics import Statistics
@@ -47,14 +54,15 @@ class Keeper:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = open_store(settings.store, settings.database_url)
-        self.deliveries = DeliveryLog(settings, self.store)
+        self.deliveries = DeliveryLog(settings, self.store, self._keys_of)
         self.statistics = Statistics()
         self.outgoing_spam = OutgoingSpam()
         self.on_change: Callable[[Model, ScoringState, Sequence[TrackedDict]], None] = lambda *_: None
         self.rules = RuleBook()
         self.correspondents = Correspondents()
         self.quotas = Quotas(settings)
-        self.sample_filter = SampleFilter()
+        self.retracting_paid_at = 0.0  # when retractions will be back within their share of the time
+        self._sampler = Sampler(settings)
         self._turn = threading.RLock()
         self._live: State | None = None
         self._position: LedgerPosition | None = None  # where `_live` stands, as announced
@@ -65,8 +73,15 @@ class Keeper:
         self._thresholds: tuple[object, tuple[Threshold, float | None]] | None = None
 
     def begin(self, *, create: bool = True) -> None:
-        """Check the store, and migrate it or give it its first version."""
-        beginning.begin(self.store, self.settings, create=create)
+        """Check the store and upgrade it. Where there never was one, begin it, or raise NotFoundError."""
+        try:
+            opening.open_existing(self.store)
+        except NotFoundError:
+            if not create:
+                raise
+            _begin_store(self.store, no_starter=self.settings.no_starter)
+        if create:
+            upkeep.fill_reserve(self.store)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -80,8 +95,28 @@ class Keeper:
 
     @contextmanager
     def changing(self, actor: str) -> Iterator[Change]:
-        """On leaving, the change is durable and is what the workers score with."""
-        with self.turn(), self.store.database.connect() as db:
+        """On leaving, the change is durable and is what the workers score with.
+
+        Mail that was answered before it was asked for precedes it in the ledger, at any load.
+        """
+        with self.turn():
+            if self.deliveries.take_records:
+                self.deliveries.collect()
+            self.enter_samples()
+            with self._transaction(actor) as change:
+                yield change
+
+    def enter_samples(self) -> None:
+        """A store in trouble loses them, and other jobs name the cause."""
+        if waiting := self.deliveries.picked:
+            with suppress(BayesgateError), self.turn():
+                picked = [waiting.popleft() for _ in range(len(waiting))]
+                with self._transaction(SELF) as change:
+                    self._sampler.enter(change, self.policy(change.site), picked)
+
+    @contextmanager
+    def _transaction(self, actor: str) -> Iterator[Change]:
+        with self.store.database.connect() as db:
             before = self._read(ledger.lock_head(db))
             change = Change(self.store, db, before, actor, partial(self._catch_up, db, before))
             yield change
@@ -115,7 +150,9 @@ class Keeper:
                 policy, scores, len(state.good_scores) - len(scores), enforcing=shortfall is None
             )
             known = self._thresholds = basis, found
-        return ScoringState(site.version, head.revision, site.prior, policy, shortfall, *known[1])
+        return ScoringState(
+            site.version, head.revision, site.prior, policy, shortfall, *known[1], site.sampling
+        )
 
     def classifier(self, state: State, position: LedgerPosition) -> Classifier:
         if self._live_classifier and state is self._live and position == self._position:
@@ -125,6 +162,13 @@ class Keeper:
 
     def lookups(self, state: State) -> Sequence[TrackedDict]:
         return self.rules.index, self.correspondents.index, state.personal
+
+    def _keys_of(self, reading: Reading) -> bytes | None:
+        """Never waits for a change."""
+        from bayesgate.tokens.unspelled import pack_keys  # here, since few commands need compiled code
+
+        live = self._live
+        return pack_keys(reading, [live.model.tokenizer]) if live else None
 
     def _read(self, head: Head) -> LedgerPosition:
         known = self._position
@@ -158,7 +202,7 @@ class Keeper:
             self._live = None
             self._live, self._applied = self._load_base(db, position), site.base_revision
             self._position = position._replace(head=head._replace(revision=site.base_revision - 1))
-        for step in ledger.steps(db, self._applied + 1, head.revision, as_of=head.revision):
+        for step in entries.steps(db, Span(self._applied + 1, head.revision)):
             self._apply(db, self._live, step, site)
         self._announce(db, self._live, position)
         return self._live
@@ -178,7 +222,7 @@ class Keeper:
         self, db: Connection, state: State, step: Step, site: Site, tokens: Tokens | None = None
     ) -> None:
         self._live_classifier = None
-        state.apply(step, partial(ledger.reading_of, db), tokens)
+        state.apply(step, partial(entries.kept_of, db), tokens)
         state.lineage = state.lineage.with_step(step.revision, site.switched_in)
         self._applied = step.revision
 
@@ -192,3 +236,23 @@ class Keeper:
         self._seen = position.head
         classifier = self._live_classifier = self.classifier(state, position)
         self.on_change(state.model, classifier.scoring, self.lookups(state))
+
+
+def _begin_store(store: Store, *, no_starter: bool) -> None:
+    # Imported only now: opening a store that exists needs no compiled code.
+    from bayesgate.model import Model, ModelSettings, load_table
+
+    if no_starter:
+        first = State(Model(ModelSettings.for_scheme("adaptive")), {}, Lineage("v1"))
+    else:
+        with STARTER_TABLE.open("rb") as file:
+            first = State.from_table(load_table(file, "the starter table"), Lineage("v1"))
+    site = Site(version="v1", activated="v1", base="v1")
+    head = Head(schema.STORE_FORMAT, secrets.token_hex(8), 0, 0, 0, site.model_dump_json())
+    with drafted(store.tables.folder, first, None) as draft, opening.beginning(store) as db:
+        if db is not None:
+            ledger.insert_head(db, head)
+            change = Change(store, db, LedgerPosition(head, site), "system", lambda: first)
+            change.add_version("empty" if no_starter else "starter", draft, None)
+            change.record(Kind.ADD, detail={"version": "v1"})
+            change.commit()

@@ -1,85 +1,168 @@
-"""Undo chosen reports, so that the model is that of a store which never received them; and undo that."""
+"""Undo chosen reports, so that the model is that of a store which never received them; and undo that.
 
-from typing import Any
+Forgetting is the revoke of one report, and retracting is that of a reporter's own.
+"""
 
-from bayesgate.errors import ConflictError, InvalidInputError
+import time
+from collections.abc import Sequence
+from typing import Any, Final
+
+from bayesgate import operations as op
+from bayesgate.clock import seconds_of
+from bayesgate.errors import ConflictError, InvalidInputError, NotFoundError
 from bayesgate.ledger.change import Change
 from bayesgate.ledger.keeper import Keeper
-from bayesgate.ledger.replay import Plan, plan_for, rebuilt
-from bayesgate.store.queries import ledger, revocations
-from bayesgate.store.queries.ledger import Kind
-from bayesgate.store.queries.reports import Selection, described
-from bayesgate.store.queries.revocations import Reinstatement, Tally
+from bayesgate.ledger.lineage import Lineage
+from bayesgate.ledger.replay import plan_for, rebuilt
+from bayesgate.log import log
+from bayesgate.mail import Reading, identity
+from bayesgate.names import folded_name
+from bayesgate.operations import Answer, performs
+from bayesgate.store.queries import reports, versions
+from bayesgate.store.queries.ledger import REPORT_KINDS, Entry, Kind
+from bayesgate.store.queries.reports import Marked, Selection, Status, described
+
+# Any mail user can retract, and reports wait for a rebuild. So retractions may take this share of the
+# keeper's time, and this much of it at once. Beyond that they wait, and share one rebuild.
+_RETRACTING_SHARE: Final = 0.05
+_RETRACTING_BURST_SECONDS: Final = 3.0
 
 
-def revoke(keeper: Keeper, actor: str, which: Selection, *, dry_run: bool = False) -> dict[str, Any]:
-    if which == Selection():
+def selection_of(asked: op.WhichReports) -> Selection:
+    reporter = asked.reporter and folded_name(asked.reporter)
+    return Selection(reporter, seconds_of(asked.since), seconds_of(asked.until), asked.id, asked.status)
+
+
+@performs(op.Revoke)
+def revoke(keeper: Keeper, asked: op.Revoke) -> Answer:
+    if (which := selection_of(asked)) == Selection():
         raise InvalidInputError("say which reports to revoke: give reporter, since, until, id or status")
-    with keeper.changing(actor) as change:
-        lineage, revision = change.live().lineage, change.next_revision
-        # A dry run marks them too, to plan by the marks; with no entry, nothing is committed.
-        tally = revocations.revoke(change.db, which, revision)
-        newly_revoked = (
-            step for step, revoked_in in ledger.revoked_steps(change.db) if revoked_in == revision
-        )
-        plan = plan_for(change.db, change.head, lineage) if any(map(lineage.holds, newly_revoked)) else None
+    with keeper.changing(asked.actor) as change:
+        marked = _mark(change, which, Status.REVOKED)
         # Every report of the period is marked by now, so the rest of the reporter's lie outside it.
         at_any_time = which._replace(since=None, until=None)
-        left_out = revocations.unrevoked(change.db, at_any_time) if which.reporter is not None else None
-        counts = _counts("revoked", tally)
-        if any(tally) and not dry_run:
-            _record(change, Kind.REVOKE, plan, counts | described(which))
-    return counts | {"outside_period": left_out} | _answer(change, plan, dry_run)
+        left_out = reports.unrevoked(change.db, at_any_time) if which.reporter is not None else None
+        answer = _rebuild(change, Kind.REVOKE, marked, described(which), dry_run=asked.dry_run)
+    return answer | {"outside_period": left_out}
 
 
-def reinstate(keeper: Keeper, actor: str, which: Selection, *, dry_run: bool = False) -> dict[str, Any]:
+@performs(op.Reinstate)
+def reinstate(keeper: Keeper, asked: op.Reinstate) -> Answer:
     """The model becomes that of a store in which these reports were never revoked."""
-    if which == Selection():
+    if (which := selection_of(asked)._replace(revoked_in=asked.revoke)) == Selection():
         raise InvalidInputError(
             "say which reports to reinstate: give revoke (its revision), reporter, since, until or id"
         )
-    with keeper.changing(actor) as change:
-        lineage = change.live().lineage
-        if expired := revocations.textless(change.db, which):
+    with keeper.changing(asked.actor) as change:
+        change.live()  # before the marks change, by which it would be loaded
+        if expired := reports.textless(change.db, which):
             raise ConflictError(
                 f"the text of {expired:,} of these reports has expired, so they cannot be reinstated. "
                 "Nothing was changed. Give `since` to reinstate the newer ones"
             )
-        extent = revocations.extent(change.db, which, change.next_revision)
-        tally = revocations.reinstate(change.db, which)
-        plan = None
-        if extent and lineage.overlaps(extent.first, extent.last):
-            plan = plan_for(change.db, change.head, lineage, reinstating=extent)
-        counts = _counts("reinstated", tally)
-        if any(tally) and not dry_run:
-            touched = (
-                {"revoked_in": extent.revoked_in, "first": extent.first, "last": extent.last}
-                if extent
-                else {}
-            )
-            _record(change, Kind.REINSTATE, plan, counts | described(which) | touched, extent)
-    return counts | _answer(change, plan, dry_run)
+        revoked_in, marked = reports.reinstate(change.db, which)
+        if restored := [each.revision for each in marked if each.kind != Kind.CORRESPONDENTS]:
+            made_without = range(revoked_in, change.next_revision + 1)
+            versions.outdate(change.db, made_without, min(restored), max(restored))
+        return _rebuild(change, Kind.REINSTATE, marked, described(which), dry_run=asked.dry_run)
 
 
-def _counts(verb: str, tally: Tally) -> dict[str, Any]:
-    return {verb: tally.reports, "held": tally.held, "correspondents": tally.correspondents}
+@performs(op.Forget)
+def forget(keeper: Keeper, asked: op.Forget) -> Answer:
+    report_id, which = asked.id, Selection(id=asked.id)
+    with keeper.changing(asked.actor) as change:
+        found = reports.entry_at(change.db, report_id)
+        if found is None or found.kind not in (*REPORT_KINDS, Kind.SAMPLE):
+            raise NotFoundError(f"there is no report {report_id}")
+        if found.status in (Status.FORGOTTEN, Status.REVOKED):
+            raise ConflictError(f"report {report_id} is already {found.status}")
+        _rebuild(change, Kind.REVOKE, _mark(change, which, Status.FORGOTTEN), described(which))
+    return {"id": report_id, "status": Status.FORGOTTEN, "revision": change.head.revision}
 
 
-def _record(
-    change: Change,
-    kind: Kind,
-    plan: Plan | None,
-    detail: dict[str, Any],
-    reinstating: Reinstatement | None = None,
-) -> None:
-    if plan:
-        plan, state = rebuilt(change.db, change.store.tables, change.head, plan, reinstating)
-        change.replace_live(state, change.save("checkpoint", state, plan.start.id))
-    change.site = change.site.changed(revokes_revision=change.record(kind, detail=detail))
+def retract(keeper: Keeper, reading: Reading, reporter: str) -> bool:
+    """Forget one reporter's reports of a message. Other reporters' votes stay."""
+    with keeper.changing(reporter) as change:
+        about = reports.about(change.db, identity(reading))
+        own = [each.revision for each in about if each.actor == reporter and _can_go(change, each)]
+        for report_id in own:
+            reports.mark(change.db, Selection(id=report_id), Status.FORGOTTEN, revoked_in=None)
+            change.site = change.site.changed(retracted=(*change.site.retracted, report_id))
+            change.unlogged = True
+    revoke_retracted(keeper)
+    return bool(own)
 
 
-def _answer(change: Change, plan: Plan | None, dry_run: bool) -> dict[str, Any]:
-    return {
+def revoke_retracted(keeper: Keeper) -> None:
+    """Take the retracted reports out of the model, unless that has lately had its share of the time."""
+    with keeper.turn():
+        began = time.monotonic()
+        owed = max(keeper.retracting_paid_at - began, 0.0)
+        if not keeper.current()[1].site.retracted or owed * _RETRACTING_SHARE > _RETRACTING_BURST_SECONDS:
+            return
+        try:
+            with keeper.changing("system") as change:
+                ids = _take_retracted(change)
+                marked = [each for id in ids for each in _mark(change, Selection(id=id), Status.FORGOTTEN)]
+                _rebuild(change, Kind.REVOKE, marked, {"retracted": ids})
+        except ConflictError as refusal:  # what the rebuild needs went while they waited
+            with keeper.changing("system") as change:
+                log("retractions_failed", reports=_take_retracted(change), cause=str(refusal))
+        finally:
+            keeper.retracting_paid_at = began + owed + (time.monotonic() - began) / _RETRACTING_SHARE
+
+
+def _take_retracted(change: Change) -> list[int]:
+    ids, change.unlogged = list(change.site.retracted), True
+    change.site = change.site.changed(retracted=())
+    return ids
+
+
+def _can_go(change: Change, report: Entry) -> bool:
+    """Whether it stands, and the live model can be rebuilt without it."""
+    if report.status in (Status.FORGOTTEN, Status.REVOKED) or report.revision <= change.head.expired_through:
+        return False
+    holding = [v.id for v in versions.listed(change.db) if Lineage.of(v).holds(report.revision, report.kind)]
+    try:
+        plan_for(change.db, change.head, change.live().lineage, avoid=holding)
+    except ConflictError:
+        return False
+    return True
+
+
+def _mark(change: Change, which: Selection, status: Status) -> list[Marked]:
+    """A sample keeps the label that it was learned by, to show what was taken out."""
+    live = change.live()
+    marked = reports.mark(change.db, which, status, revoked_in=change.next_revision)
+    if not any(each.kind == Kind.SAMPLE for each in marked):
+        return marked
+    learned = live.self_learned()
+    reports.label_samples(
+        change.db, {e.revision: learned[e.revision] for e in marked if e.revision in learned}
+    )
+    return [each._replace(is_spam=learned.get(each.revision, each.is_spam)) for each in marked]
+
+
+def _rebuild(
+    change: Change, kind: Kind, marked: Sequence[Marked], detail: dict[str, Any], *, dry_run: bool = False
+) -> dict[str, Any]:
+    """Build the state that the changed marks call for. A dry run records nothing, so nothing is committed."""
+    lineage, plan = change.live().lineage, None
+    counts = {
+        "revoked" if kind == Kind.REVOKE else "reinstated": sum(
+            each.kind != Kind.ACCEPT and each.is_spam is not None for each in marked
+        ),
+        "held": sum(each.status == Status.HELD for each in marked),
+        "correspondents": sum(each.kind == Kind.CORRESPONDENTS for each in marked),
+    }
+    if any(lineage.holds(each.revision, each.kind) for each in marked):
+        plan = plan_for(change.db, change.head, lineage)
+        plan, state = rebuilt(change.db, change.store.tables, change.head, plan)
+        if not dry_run:
+            change.replace_live(state, change.save("checkpoint", state, plan.start.id))
+    if marked and not dry_run:
+        change.site = change.site.changed(revokes_revision=change.record(kind, detail=counts | detail))
+    return counts | {
         "rebuilt_from": plan.start.id if plan else None,
         "dry_run": dry_run,
         "model_version": change.site.version,

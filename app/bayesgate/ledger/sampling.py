@@ -1,69 +1,74 @@
-"""Learn from the traffic itself: deliveries that the model is sure of, and whom users write to.
+"""Enter picked deliveries in the ledger as samples: their token keys, with no text and no label."""
 
-People report mostly missed spam, so without a supply of good mail a model drifts toward flagging all.
-"""
+from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Final, NamedTuple
+from contextlib import suppress
+from typing import TYPE_CHECKING, Final
 
-from bayesgate.clock import now
-from bayesgate.feedback.lessons import leaving_out
-from bayesgate.feedback.votes import Source
-from bayesgate.ledger.intake import record_report
-from bayesgate.ledger.keeper import Keeper
-from bayesgate.mail import Reading, identity
-from bayesgate.mail.reported import without_tags
+from bayesgate.errors import BayesgateError
+from bayesgate.ledger.change import Change
+from bayesgate.ledger.entries import Kept
+from bayesgate.ledger.lineage import Lineage
 from bayesgate.names import SELF
-from bayesgate.store.queries.reports import Status, Use
+from bayesgate.scoring.policy import Policy
+from bayesgate.settings import Settings
+from bayesgate.store.queries import ledger, versions
+from bayesgate.store.queries.ledger import Kind
+from bayesgate.store.queries.reports import Status
+from bayesgate.telemetry.delivery_log import Picked
 
-# Nobody chose to hand this mail over, so only this much of each end is kept and learned. The foot
-# matters: reported spam is learned whole, and would alone teach the words of small print.
-KEPT_BYTES: Final = 1_000
+if TYPE_CHECKING:
+    from bayesgate.tokens import Tokenizer
 
-
-class Sample(NamedTuple):
-    reading: Reading
-    is_spam: bool
-    stands_for: int  # deliveries like it, since the last that was picked
-
-
-def learn_samples(keeper: Keeper, samples: Sequence[Sample]) -> None:
-    with keeper.turn():
-        with keeper.changing(SELF) as change:
-            live, policy, quotas = change.live(), keeper.policy(change.site), keeper.quotas
-            quotas.catch_up(change.db, change.before.head)
-            by_identity = {identity(each.reading): each for each in map(_untagged, samples)}
-            for message, (whole, is_spam, stands_for) in by_identity.items():
-                if not (policy.learning and policy.self_learning) or quotas.is_spent(Source.SELF, SELF):
-                    break
-                if message in live.taught or not keeper.sample_filter.admits(live.model, whole, is_spam):
-                    continue
-                reading = _excerpt(whole)
-                tokens = live.model.tokenizer.tokenize(reading)
-                unwanted = keeper.sample_filter.left_out(live.model, tokens, is_spam)
-                reading, tokens = leaving_out(reading, tokens, unwanted)
-                detail = {"by": Source.SELF.value, "stands_for": stands_for}
-                entry = {"actor": SELF, "is_spam": is_spam, "decay": 1.0, "status": Status.LEARNED}
-                record_report(change, message, reading, tokens, detail=detail, **entry)
-                quotas.count(Use(now(), Source.SELF, SELF, 1.0))
-        quotas.settle(change.head)
+_MOST_TOKENIZERS: Final = 3
+# A message counts against the day's cap once more for each this many bytes of text, which bounds the disk.
+_USUAL_TEXT_BYTES: Final = 16_384
 
 
-def _untagged(sample: Sample) -> Sample:
-    return sample._replace(reading=without_tags(sample.reading))
+class Sampler:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._stored: tuple[object, list[Tokenizer]] = None, []  # and by which versions
 
+    def enter(self, change: Change, policy: Policy, picked: Sequence[Picked]) -> None:
+        """A worker picks by what it last knew of the day, so some of these are still passed over."""
+        from bayesgate.tokens.unspelled import pack_keys  # here, since few commands need compiled code
 
-def _excerpt(reading: Reading) -> Reading:
-    """Less all that teaches nothing: the paths of links, the names of files and the message's id."""
-    hosts = (b"/".join(link.split(b"/", 3)[:3]).partition(b"?")[0] for link in reading.links.split(b"\n"))
-    kinds = (line.partition(b"\t")[0] + b"\t\t" for line in reading.attachments.splitlines())
-    text = reading.text
-    if len(text) > 2 * KEPT_BYTES:
-        text = text[:KEPT_BYTES] + b"\n" + text[-KEPT_BYTES:]
-    return reading._replace(
-        text=text.decode(errors="ignore").encode(),
-        links=b"\n".join(dict.fromkeys(host for host in hosts if b"//" in host)),
-        attachments=b"\n".join(kinds),
-        hidden=b"",
-        message_id=b"",
-    )
+        settings, day = self._settings, change.site.sampling
+        is_on = policy.learning and policy.self_learning
+        known = ledger.sampled_among(change.db, {each.identity for each in picked})
+        for at, delivery, identity, reading, may_teach in picked:
+            if identity in known or not day.at(at).picks(identity, settings.self_learning_daily_cap):
+                continue
+            known.add(identity)
+            day = day.at(at)
+            change.record_message(
+                Kind.SAMPLE if is_on and may_teach else Kind.TEST_SAMPLE,
+                Kept(b"", pack_keys(reading, self._tokenizers(change))),
+                actor=SELF,
+                identity=identity,
+                status=Status.LEARNED,
+                delivery=delivery,
+                detail={"stands_for": day.stride, "enforce_after": settings.enforce_after},
+            )
+            size = len(reading.text) + len(reading.hidden)
+            day = day._replace(taken=day.taken + 1 + size // _USUAL_TEXT_BYTES)
+        if day != change.site.sampling:
+            change.site = change.site.changed(sampling=day)
+
+    def _tokenizers(self, change: Change) -> list[Tokenizer]:
+        """The live model's, then those of the newest stored tables, which may go live or come back."""
+        from bayesgate.tokens import Tokenizer
+
+        live = change.live().model.tokenizer
+        basis = live, change.head.history, change.head.last_version
+        if self._stored[0] != basis:
+            found = {live.settings: live}
+            for version in reversed(versions.listed(change.db)):
+                if len(found) < _MOST_TOKENIZERS and not Lineage.of(version).spans:
+                    with suppress(BayesgateError):  # such a table cannot go live either
+                        settings = change.store.tables.token_settings(change.db, version)
+                        found.setdefault(settings, Tokenizer(settings))
+            self._stored = basis, list(found.values())
+        return self._stored[1]

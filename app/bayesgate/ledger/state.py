@@ -10,15 +10,16 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Final
 
 from bayesgate.feedback.good_scores import GoodScores
-from bayesgate.feedback.lessons import Taught, fingerprint_of, log_odds_of, teach, tokens_of
+from bayesgate.feedback.lessons import Taught, fingerprint_of, log_odds_of, teach, teach_only
+from bayesgate.feedback.self_learning import Room, judged
 from bayesgate.feedback.standing import Dissent
-from bayesgate.feedback.votes import Source, Tally, Vote, tally, voter_of
+from bayesgate.feedback.votes import Source, Tally, Vote, tally
 from bayesgate.labels import HAM, LABELS, SPAM, side_of
+from bayesgate.ledger.entries import Decayed, Kept, Reported, Sampled, Step, Unlearned
 from bayesgate.ledger.lineage import Lineage
-from bayesgate.mail import Reading, unpack
+from bayesgate.mail import Reading, pack
 from bayesgate.senders import history
 from bayesgate.senders.authors import is_mass_mail
-from bayesgate.store.queries.ledger import Kind, Step
 from bayesgate.store.queries.reports import Status
 from bayesgate.tracked_dict import TrackedDict
 
@@ -30,13 +31,7 @@ if TYPE_CHECKING:
 REMEMBERED_MESSAGES: Final = 50_000
 _VOTES_PER_MESSAGE: Final = 1_000
 
-ReadingOf = Callable[[int], bytes | None]
-
-
-def vote_of(step: Step) -> Vote:
-    facts = step.detail or {}
-    voter = voter_of(facts.get("reporter", step.actor))
-    return Vote(step.report_id, step.is_spam, facts.get("by", Source.ADMIN.value), voter)
+KeptOf = Callable[[int], Kept | None]
 
 
 @dataclass
@@ -49,6 +44,7 @@ class State:
     personal: TrackedDict = field(default_factory=TrackedDict)
     dissent: Dissent = field(default_factory=Dissent)
     good_scores: GoodScores = field(default_factory=GoodScores)
+    room: Room = field(default_factory=Room)
 
     def __post_init__(self) -> None:
         if not (self.good_scores or self.dissent.lessons or self.provenance.get("starter")):
@@ -66,6 +62,7 @@ class State:
             history.from_json(stored.get("personal", ())),
             Dissent.from_json(*stored.get("dissent", ())),
             GoodScores(*stored.get("good_scores", ())),
+            Room(*stored.get("room", ())),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -75,6 +72,7 @@ class State:
             "personal": history.to_json(self.personal),
             "dissent": self.dissent.to_json(),
             "good_scores": self.good_scores.to_json(),
+            "room": list(self.room),
         }
 
     def copy(self) -> State:
@@ -101,78 +99,91 @@ class State:
         counts[HAM] -= self.provenance.get("sent", 0)
         return dict(zip(LABELS, counts, strict=True))
 
+    def self_learned(self) -> dict[int, bool]:
+        """Of the remembered samples that are in the counts, by revision, whether each is there as spam."""
+        return {each.learned_from: each.is_spam for each in self.taught.values() if not each.by_people}
+
+    def votes_on(self, identity: bytes) -> tuple[Vote, ...]:
+        return message.votes if (message := self.taught.get(identity)) else ()
+
     def effect_of(self, identity: bytes, vote: Vote) -> Status:
-        message = self.taught.get(identity)
-        if message is None or not message.by_people:
+        if not (votes := self.votes_on(identity)):
             return Status.LEARNED
-        if message.is_spam == vote.is_spam:
+        if self.taught[identity].is_spam == vote.is_spam:
             return Status.DUPLICATE
-        return Status.RELABELLED if tally((*message.votes, vote)).is_spam == vote.is_spam else Status.LEARNED
+        return Status.RELABELLED if tally((*votes, vote)).is_spam == vote.is_spam else Status.LEARNED
 
-    def votes_on(self, identity: Any) -> dict[int, Vote]:
-        return (
-            {vote.report_id: vote for vote in self.taught[identity].votes} if identity in self.taught else {}
-        )
-
-    def tokens(self, content: bytes) -> Tokens:
-        return tokens_of(self.model, unpack(content))
-
-    def apply(self, step: Step, reading_of: ReadingOf, own_tokens: Tokens | None = None) -> None:
-        """Every look-up comes before any change, so a step that fails can be tried again."""
-        if step.kind == Kind.DECAY:
-            self.model.decay(step.decay)
-            return
-        reading, message = unpack(step.content), self.taught.get(step.identity)
-        if own_tokens is None:
-            own_tokens = tokens_of(self.model, reading)
-        votes = _votes_after(step, message)
-        if message and votes and _stands(message, tally(votes)):
-            self.taught[step.identity] = message._replace(votes=votes)
-            self._note_for_reporter(step, reading, own_tokens)
-        else:
-            self._relearn(step, reading_of, reading, own_tokens, votes)
-
-    def counted_tokens(self, message: Taught, reading_of: ReadingOf, copy: Reading | None) -> Tokens | None:
-        """The very tokens that were counted, from their own copy or another. None if they cannot be had."""
-        if content := reading_of(message.learned_from):
-            copy = unpack(content)
-        elif copy and message.fingerprint is None:
-            copy = Reading(*copy[: Reading._fields.index("hidden")])  # all that format 1 had read
-        if copy is None or not self.model.can_unlearn(message.lesson):
-            return None
-        tokens = tokens_of(self.model, copy)
-        return tokens if message.fingerprint in (None, fingerprint_of(tokens)) else None
-
-    def model_without(self, identities: Iterable[bytes], reading_of: ReadingOf) -> Model:
+    def model_without(self, identities: Iterable[bytes], kept_of: KeptOf) -> Model:
         """A copy of the counts less these messages, as far as they are remembered and can be subtracted."""
         model = self.model.copy()
         for message in filter(None, map(self.taught.get, dict.fromkeys(identities))):
-            if (tokens := self.counted_tokens(message, reading_of, None)) is not None:
-                model.unlearn(tokens, message.is_spam, message.lesson)
+            if (tokens := self._counted_tokens(message, kept_of(message.learned_from))) is not None:
+                message.subtract(model, tokens)
         return model
 
-    def _relearn(
-        self, step: Step, reading_of: ReadingOf, reading: Reading, tokens: Tokens, votes: tuple[Vote, ...]
-    ) -> None:
-        """Replace the message's lesson, if it has one, by the one that `votes` call for, if there are any."""
-        message = self.taught.get(step.identity)
-        counted = self.counted_tokens(message, reading_of, reading) if message else None
-        if message and counted is None and step.kind != Kind.FORGET:
-            votes = votes[-1:]  # the message is as good as no longer remembered
-        settled = tally(votes) if votes else None
-        # An expired copy showed its reader the same text as this step's own.
-        other_copy = settled and settled.report_id != step.report_id and reading_of(settled.report_id)
-        to_learn = self.tokens(other_copy) if other_copy else tokens
+    def apply(self, step: Step, kept_of: KeptOf, tokens: Tokens | None = None) -> None:
+        """Every look-up comes before any change, so a step that fails can be tried again."""
+        if isinstance(step, Decayed):
+            self.model.decay(step.factor)
+        elif isinstance(step, Sampled):
+            self._judge(step)
+        elif (tokens := step.kept.tokens(self.model) if tokens is None else tokens) is not None:
+            self._count_votes(step, kept_of, tokens)
 
+    def _judge(self, sample: Sampled) -> None:
+        if not any(self.room) or sample.identity in self.taught:
+            return
+        if min(self.own_mail().values()) < sample.enforce_after:
+            return  # a model that does not know the site yet would only harden its mistakes
+        tokens = sample.kept.tokens(self.model)
+        if tokens is None or not (judgement := judged(self.model, tokens, self.room)):
+            return
+        is_spam, chosen = judgement
+        self.room = self.room.after_sample(is_spam)
+        if not is_spam:
+            self.good_scores.add_deliveries(sample.revision, sample.stands_for)
+        self.dissent = self.dissent.after_lesson(None, is_spam, None)
+        self._remember(sample.identity, teach_only(self.model, tokens, is_spam, chosen, sample.revision))
+
+    def _count_votes(self, step: Reported | Unlearned, kept_of: KeptOf, tokens: Tokens) -> None:
+        """Replace the message's lesson, if it has one, by the one that its votes now call for, if any."""
+        message, earlier = self.taught.get(step.identity), self.votes_on(step.identity)
+        if isinstance(step, Reported):
+            votes = (*earlier, step.vote)[-_VOTES_PER_MESSAGE:]
+        else:
+            votes = tuple(vote for vote in earlier if vote.report_id != step.report_id)
+        reading = step.kept.reading
+        if message and (votes == earlier or (votes and message.answers(votes))):
+            self.taught[step.identity] = message._replace(votes=votes)
+            self._mend(step, reading, tokens)
+            return
+        counted = None
         if message:
-            self._unlearn(step.identity, counted)
-        self._note_for_reporter(step, reading, tokens)
+            counted = self._counted_tokens(message, kept_of(message.learned_from) or _as_read(message, step))
+            if counted is None and isinstance(step, Reported):
+                votes = votes[-1:]  # the message is as good as no longer remembered
+        settled = tally(votes) if votes else None
+        # Copies differ in their headers, and the one to learn is that of the newest vote for the label.
+        other = (
+            kept_of(settled.newest.report_id)
+            if settled and settled.newest.report_id != step.report_id
+            else None
+        )
+        to_learn = (other and other.tokens(self.model)) or tokens
+
+        self._unlearn(step.identity, counted)
+        self._mend(step, reading, tokens)
         if settled:
             self._learn(step, reading, to_learn, votes, settled)
 
-    def _note_for_reporter(self, step: Step, reading: Reading, tokens: Tokens) -> None:
-        people = (step.detail or {}).get("for", ())
-        if step.kind == Kind.FORGET:
+    def _counted_tokens(self, message: Taught, copy: Kept | None) -> Tokens | None:
+        """None unless this copy gives the very tokens that were counted."""
+        tokens = copy.tokens(self.model) if copy and self.model.can_unlearn(message.lesson) else None
+        return tokens if tokens is not None and message.was_counted_on(tokens) else None
+
+    def _mend(self, step: Reported | Unlearned, reading: Reading, tokens: Tokens) -> None:
+        people = step.reporter.mends
+        if isinstance(step, Unlearned):
             history.forget(self.personal, people, reading, step.report_id)
         elif people:
             log_odds = log_odds_of(self.model, tokens) if step.is_spam else 0.0
@@ -180,59 +191,52 @@ class State:
 
     def _unlearn(self, identity: bytes, tokens: Tokens | None) -> None:
         """Without its tokens a lesson stays in the counts, where a new label can only outweigh it."""
-        message = self.taught.pop(identity)
-        if tokens is not None:
-            self.model.unlearn(tokens, message.is_spam, message.lesson)
-        self.reported[side_of(message.is_spam)] -= message.by_people
-        self.good_scores.remove(message.learned_from)
+        if message := self.taught.pop(identity, None):
+            if tokens is not None:
+                message.subtract(self.model, tokens)
+            self.reported[side_of(message.is_spam)] -= message.by_people
+            self.good_scores.remove(message.learned_from)
 
     def _learn(
-        self, step: Step, reading: Reading, tokens: Tokens, votes: tuple[Vote, ...], settled: Tally
+        self,
+        step: Reported | Unlearned,
+        reading: Reading,
+        tokens: Tokens,
+        votes: tuple[Vote, ...],
+        settled: Tally,
     ) -> None:
-        is_spam, support, report_id = settled
-        vote = next(vote for vote in reversed(votes) if vote.report_id == report_id)
+        is_spam, is_borne_out, vote = settled.is_spam, settled.is_borne_out, settled.newest
         user, limit = vote.voter if vote.source == Source.USER else None, None
-        facts = step.detail or {}
-        if support == "self":
-            self.good_scores.add_deliveries(report_id, 0 if is_spam else facts.get("stands_for", 0))
-        elif support == "one user" or not is_spam:
+        if not (is_borne_out and is_spam):
             log_odds = log_odds_of(self.model, tokens)
-            if support == "one user":
-                has_neighbours = facts.get("neighbours")
+            if not is_borne_out:
                 limit = self.dissent.limit(
                     vote.voter,
                     tokens,
                     is_spam,
                     log_odds,
                     is_mass_mail=is_mass_mail(reading),
-                    has_neighbours=has_neighbours,
+                    has_neighbours=step.reporter.has_neighbours,
                 )
             if not (is_spam or limit):
-                self.good_scores.add(report_id, log_odds)
-        lesson = teach(self.model, tokens, is_spam, step.decay or 1.0, limit)
-        self.dissent = self.dissent.after_lesson(
-            user, is_spam, tokens if limit and limit.is_contradiction else None
-        )
-        message = Taught(
-            report_id, lesson, votes, is_spam, not limit, support != "self", fingerprint_of(tokens)
-        )
-        self.taught[step.identity] = message
-        self.reported[side_of(is_spam)] += message.by_people
+                self.good_scores.add(vote.report_id, log_odds)
+        lesson = teach(self.model, tokens, is_spam, step.decay if isinstance(step, Reported) else 1.0, limit)
+        contradicting = tokens if limit and limit.is_contradiction else None
+        self.dissent = self.dissent.after_lesson(user, is_spam, contradicting)
+        self.reported[side_of(is_spam)] += 1
+        if not limit:
+            self.room = self.room.after_report(is_spam)
+        message = Taught(vote.report_id, lesson, votes, is_spam, not limit, True, fingerprint_of(tokens))
+        self._remember(step.identity, message)
+
+    def _remember(self, identity: bytes, message: Taught) -> None:
+        self.taught[identity] = message
         for oldest in history.overflow(self.taught, REMEMBERED_MESSAGES, lambda each: not each.by_people):
             del self.taught[oldest]
 
 
-def _votes_after(step: Step, message: Taught | None) -> tuple[Vote, ...]:
-    votes = message.votes if message else ()
-    if step.kind == Kind.FORGET:
-        return tuple(vote for vote in votes if vote.report_id != step.report_id)
-    return (*votes, vote_of(step))[-_VOTES_PER_MESSAGE:]
-
-
-def _stands(message: Taught, settled: Tally) -> bool:
-    """Whether the lesson in the counts is the one that these votes call for."""
-    if (message.is_spam, message.by_people) != (settled.is_spam, settled.support != "self"):
-        return False
-    if settled.support == "one user":
-        return tally(message.votes).support == "one user"
-    return message.in_full
+def _as_read(message: Taught, step: Reported | Unlearned) -> Kept:
+    """The step's copy, to stand in for an expired one. Format 1, with no fingerprint, read fewer fields."""
+    if message.fingerprint is not None:
+        return step.kept
+    return Kept(pack(Reading(*step.kept.reading[: Reading._fields.index("hidden")])))

@@ -48,19 +48,29 @@ class Model:
         twin.table, twin.totals = self.table.copy(), self.totals.model_copy(deep=True)
         return twin
 
-    def learn(self, tokens: Tokens, is_spam: bool, decay: float = 1.0, weight: float = 1.0) -> Lesson:
+    def learn(
+        self, tokens: Tokens, is_spam: bool, decay: float = 1.0, weight: float = 1.0, only: Mask | None = None
+    ) -> Lesson:
         """Multiply earlier counts by `decay`, then add `weight` of a report. The prior stays as trained."""
         self.decay(decay)
-        lesson = self.add(tokens, is_spam, weight)
+        lesson = self.add(tokens, is_spam, weight, only=only)
         self.totals.learned += 1
         if self.totals.learned % _SWEEP_EVERY == 0 or self.size > MOST_ROWS:
             self.sweep()
         return lesson
 
     def add(
-        self, tokens: Tokens, is_spam: bool, weight: float = 1.0, scores: list[float] | None = None
+        self,
+        tokens: Tokens,
+        is_spam: bool,
+        weight: float = 1.0,
+        scores: list[float] | None = None,
+        only: Mask | None = None,
     ) -> Lesson:
-        """Count one message, with no decay and no sweep. `scores` is as in `Trainer`."""
+        """Count one message, with no decay and no sweep. `scores` is as in `Trainer`.
+
+        With `only`, just those tokens are counted, and no row is added. They must be in the table.
+        """
         totals, table, scheme, side = self.totals, self.table, self.scheme, side_of(is_spam)
         error = stretch_error = 0.0
         start = end = 0
@@ -72,9 +82,14 @@ class Model:
                 scores.append(prior + evidence)
         else:
             rows = table.rows_of(tokens.keys)
-        table.admit(tokens, rows)
+        if only is None:
+            table.admit(tokens, rows)
+            length = scheme.prepare(table, totals, tokens, rows)
+        else:
+            rows[~only] = -1
+            length = scheme.prepare(table, totals, tokens.at(only.nonzero()[0]), rows[only])
         unit = weight / totals.scale
-        count = unit / scheme.prepare(table, totals, tokens, rows)
+        count = unit / length
         stretch = (unit * stretch_error, start, end) if stretch_error else ()
         lesson = (unit, count, unit * error, totals.halvings, TOKENIZER_VERSION, SCHEME_VERSION, *stretch)
         self._count(tokens, rows, side, Amounts.of(lesson))
@@ -84,20 +99,25 @@ class Model:
         """Whether this release makes the tokens that the lesson was counted on."""
         return Amounts.of(lesson).tokenizer == TOKENIZER_VERSION
 
-    def unlearn(self, tokens: Tokens, is_spam: bool, lesson: Sequence[float]) -> None:
+    def unlearn(
+        self, tokens: Tokens, is_spam: bool, lesson: Sequence[float], only: Mask | None = None
+    ) -> None:
         """Subtract what is left of a lesson. No count falls below zero."""
         if not self.can_unlearn(lesson):
             raise ConflictError("the report was learned by another version of the tokenizer")
         amounts = Amounts.of(lesson)
         left = math.ldexp(1.0, int(amounts.halvings) - self.totals.halvings)
-        self._count(tokens, self.table.rows_of(tokens.keys), side_of(is_spam), amounts.times(-left))
+        rows = self.table.rows_of(tokens.keys)
+        if only is not None:
+            rows[~only] = -1
+        self._count(tokens, rows, side_of(is_spam), amounts.times(-left))
 
-    def sightings(self, tokens: Tokens, is_spam: bool) -> Floats:
-        """For each token, the share of the class's learned messages that held it."""
-        side, rows = side_of(is_spam), self.table.rows_of(tokens.keys)
-        return np.minimum(
-            (rows >= 0) * self.table.counts[:, side][rows] / (self.totals.messages[side] or 1), 1
-        )
+    def shares(self, tokens: Tokens) -> tuple[Floats, Floats]:
+        """For each token, the share of the learned spam that held it; and the same for ham."""
+        rows = self.table.rows_of(tokens.keys)
+        counts, is_known = self.table.counts.take(rows, axis=0), rows >= 0
+        spam, ham = (counts[:, side] * is_known / (self.totals.messages[side] or 1) for side in (SPAM, HAM))
+        return np.minimum(spam, 1), np.minimum(ham, 1)
 
     def decay(self, factor: float) -> None:
         """Multiply every count by `factor`."""

@@ -26,7 +26,7 @@ from bayesgate.model.table_head import (
     require,
 )
 from bayesgate.model.totals import LARGEST_COUNT
-from bayesgate.tokens.keys import keys_of
+from bayesgate.tokens.unspelled import keys_of_rows
 
 _BLOCK_BYTES: Final = 50_000  # of names: some four thousand tokens
 _BLOCKS_CLOSE: Final = b"],"
@@ -124,7 +124,7 @@ def _load(stream: BinaryIO) -> TableFile:
         lines, counts = _read_block(block, columns)
         first = model.table.used
         require(first + len(counts) <= model.size, "it has more tokens than its size says")
-        require(model.table.append(keys_of(lines), lines), "a token is repeated")
+        require(model.table.append(keys_of_rows(lines), lines), "a token is repeated")
         model.table.counts[first : model.table.used] = counts
         checksum.add(lines, counts)
     require(model.table.used == model.size, "it has fewer tokens than its size says")

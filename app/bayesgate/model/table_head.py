@@ -17,7 +17,7 @@ from bayesgate.model.settings import MOST_ROWS, SCHEME_VERSION, ModelSettings
 from bayesgate.model.totals import Totals
 from bayesgate.tokens import TOKENIZER_VERSION
 
-FORMAT: Final = 2
+FORMAT: Final = 3
 BLOCKS_OPEN: Final = b',"blocks":[\n'
 
 
@@ -57,8 +57,8 @@ def _from_format_1(head: TableHead) -> None:
     totals.errors = [2 * math.sqrt(sum(totals.messages) / totals.scale)] * 2
 
 
-# Each takes a head from its format to the next.
-_MIGRATIONS: Final[dict[int, Callable[[TableHead], None]]] = {1: _from_format_1}
+# Each takes a head from its format to the next. Format 3 only added rows that have a key and no spelling.
+_MIGRATIONS: Final[dict[int, Callable[[TableHead], None]]] = {1: _from_format_1, 2: lambda _: None}
 
 
 def read_head(stream: BinaryIO, name: str) -> TableHead:

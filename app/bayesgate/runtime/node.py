@@ -10,11 +10,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Final, get_args
 
-from bayesgate.admin import correspondents, reports
+from bayesgate.admin import correspondents
 from bayesgate.clock import now
 from bayesgate.errors import BayesgateError, UnavailableError
 from bayesgate.labels import LABELS
-from bayesgate.ledger import intake
+from bayesgate.ledger import intake, revoking
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.log import log, log_fault
 from bayesgate.model import Model, warm_up
@@ -33,7 +33,7 @@ from bayesgate.telemetry.delivery_log import WRITE_SECONDS
 from bayesgate.tracked_dict import TrackedDict
 from bayesgate.versions import retention
 
-REPORTING: Final = (intake.take, reports.retract)
+REPORTING: Final = (intake.take, revoking.retract)
 
 _ADMIN_THREADS: Final = 16
 _NICENESS: Final = 5
@@ -41,6 +41,7 @@ _FOLLOW_SECONDS: Final = 0.1
 _POLL_SECONDS: Final = 0.2
 _JOB_SECONDS: Final = 1.0
 _TIDY_SECONDS: Final = 600.0
+_UNTIDY_VERSIONS: Final = 10  # each revoke writes a table
 _RETRY_SECONDS: Final = 10.0
 
 
@@ -61,7 +62,7 @@ class Node(Keeper):
         self._control = ControlSocket(self, self._stopping)
         self._local_copy = LocalCopy(settings.store) if settings.database_url else None
         self._administering = ThreadPoolExecutor(_ADMIN_THREADS, initializer=_give_way)
-        self._tidied_at = 0.0
+        self._tidied_at, self._versions_tidied = 0.0, 0
 
     def start(self) -> None:
         warm_up()
@@ -79,6 +80,7 @@ class Node(Keeper):
         self._every(_JOB_SECONDS, "stats", self._flush_stats)
         self._every(_JOB_SECONDS, "housekeeping", self._keep_house, _RETRY_SECONDS)
         self._every(WRITE_SECONDS, "deliveries", self.deliveries.keep_up)
+        self._every(WRITE_SECONDS, "samples", self.enter_samples)
         if self._local_copy:
             self._every(
                 _FOLLOW_SECONDS, "local_copy", partial(self._local_copy.refresh, self), _RETRY_SECONDS
@@ -116,6 +118,7 @@ class Node(Keeper):
         """Take in all that the workers have noted."""
         self.poller.take_counts()  # first, since the log may have to wait for the database
         self.deliveries.collect()
+        self.enter_samples()
 
     def exposition(self) -> bytes:
         """The metrics. They never wait for the database, or for a change under way."""
@@ -201,19 +204,26 @@ class Node(Keeper):
         self.statistics.count_standing(self.store.database)
 
     def _keep_house(self) -> None:
+        revoking.revoke_retracted(self)
         if retention.is_checkpoint_due(self):
             self._tidied_at = 0
             try:
                 retention.checkpoint(self)
             finally:
                 self._tidy()  # on a full disk above all
-        elif now() - self._tidied_at > _TIDY_SECONDS:
+        elif (
+            now() - self._tidied_at > _TIDY_SECONDS
+            or self._versions_made() > self._versions_tidied + _UNTIDY_VERSIONS
+        ):
             self._tidy()
 
     def _tidy(self) -> None:
         correspondents.drop_spent(self)
         retention.tidy(self)
-        self._tidied_at = now()
+        self._tidied_at, self._versions_tidied = now(), self._versions_made()
+
+    def _versions_made(self) -> int:
+        return self.current()[1].head.last_version
 
 
 def _give_way() -> None:

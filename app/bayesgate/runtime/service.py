@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Concatenate, Final, NamedTuple, ParamSpec, TypeVar, cast
 
-from bayesgate.admin import reports
 from bayesgate.labels import Label
-from bayesgate.ledger import intake
+from bayesgate.ledger import intake, revoking
 from bayesgate.ledger.intake import Report
 from bayesgate.log import log
 from bayesgate.mail import Reading, read_message
@@ -21,7 +20,7 @@ from bayesgate.runtime.capacity import Capacity
 from bayesgate.runtime.node import REPORTING, Node
 from bayesgate.runtime.outgoing import Outgoing
 from bayesgate.runtime.polling import Following, Handover, Poll
-from bayesgate.runtime.sampler import Sampler
+from bayesgate.runtime.sampler import Picker
 from bayesgate.runtime.shared_model import SharedModelReader
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.state import ScoringState
@@ -72,7 +71,7 @@ class Service:
         self.observe = self.recorder.counters.latency
         self._link = link
         self._reports = Batcher[Report, dict[str, Any]](lambda sent: self.ask(intake.take, sent))
-        self._sampler = Sampler(self.ask)
+        self._picker = Picker(settings)
         self._outgoing = Outgoing(self.ask)
         self._threads = ThreadPoolExecutor(2)
 
@@ -134,17 +133,15 @@ class Service:
         verdict, weights = classifier.assess(reading, tokens, envelope, threshold, explain)
         if door:
             strongest = None if weights is None else strongest_of(tokens, weights, LOGGED_TOKENS)
-            self.recorder.record(verdict, reading, strongest, door, envelope)
+            enclosure = self._picker.enclosure(classifier.scoring, verdict, reading, envelope)
+            self.recorder.record(verdict, reading, strongest, door, envelope, enclosure)
             if envelope and envelope.trusted and envelope.user:
                 self._outgoing.offer(verdict, reading, envelope)
-            elif envelope and envelope.trusted and not envelope.mailbox:
-                self._sampler.offer(classifier, verdict, reading, envelope)
         return verdict
 
     async def flush(self) -> None:
         """Hand the keeper all that waits in this worker. Call it before stopping."""
         await self._outgoing.flush()
-        await self._sampler.flush()
         await self.ask(Node.collect)
 
     def answer_poll(self, poll: Poll) -> Handover:
@@ -169,14 +166,14 @@ class Service:
         request_id: str | None = None,
     ) -> dict[str, Any]:
         sent = Report(
-            reading, label, reporter, decay, trusted, request_id, self._sampler.has_neighbours(reporter)
+            reading, label, reporter, decay, trusted, request_id, self._picker.has_neighbours(reporter)
         )
         self._shed_if_behind()
         return await self._reports.submit(sent)
 
     async def retract(self, reading: Reading, reporter: str) -> bool:
         self._shed_if_behind()
-        return await self.ask(reports.retract, reading, folded_name(reporter))
+        return await self.ask(revoking.retract, reading, folded_name(reporter))
 
     async def totals(self) -> dict[str, Any]:
         return await self.ask(Node.totals)

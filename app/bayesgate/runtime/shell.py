@@ -8,7 +8,6 @@ from bayesgate.errors import UnavailableError
 from bayesgate.ledger.change import LedgerPosition, Site
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.lineage import Lineage
-from bayesgate.ledger.replay import lineage_of
 from bayesgate.ledger.state import State
 from bayesgate.paths import STARTER_TABLE
 from bayesgate.runtime.control_client import wait_for_service
@@ -37,7 +36,7 @@ def open_model(settings: Settings, version: str | None = None) -> tuple[Classifi
         else:
             stored, table = catalog.load(keeper, version)
             head, site = stored_position(keeper.store)
-            state = State.from_table(table, lineage_of(stored))
+            state = State.from_table(table, Lineage.of(stored))
             position = LedgerPosition(head, site.changed(version=stored.id))
         return keeper.classifier(state, position), state
 

@@ -61,7 +61,7 @@ def migrate(settings: Settings, database_url: str) -> dict[str, Any]:
             if format_of(db) is not None:
                 raise ConflictError("the target already holds a store; nothing was changed")
             copied = copy_store(source, Side(db, target.tables), unsound=unsound)
-            migrations.migrate_rows(db, copied.format)
+            migrations.migrate_rows(db, target.tables, copied.format)
             db.commit()
     return copied.summary()
 

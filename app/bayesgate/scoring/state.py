@@ -17,6 +17,7 @@ class ScoringState(NamedTuple):
     shortfall: str | None  # why the model may not act on mail yet
     threshold: Threshold
     block_threshold: float | None
+    sampling: tuple[float, int] = (0.0, 0)  # when the day of sampling began, and how much it has taken
 
 
 def shortfall_of(own_mail: Mapping[str, int], wanted: int) -> str | None:

@@ -4,16 +4,22 @@ A new format only adds tables, indexes, and columns that may be null. So a backu
 today's tables, and an earlier release can read its own rows there again after a downgrade.
 """
 
+import json
 import secrets
 from collections.abc import Callable, Mapping
 from typing import Final
 
-from sqlalchemy import Connection, bindparam, inspect, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, case, exists, inspect, select, update
 from sqlalchemy.schema import CreateColumn
 
-from bayesgate.names import folded_name
-from bayesgate.store.queries.ledger import REPORT_KINDS
-from bayesgate.store.schema import STORE_FORMAT, head, ledger, metadata
+from bayesgate.errors import BayesgateError
+from bayesgate.mail import unpack
+from bayesgate.names import SELF, folded_name
+from bayesgate.store.queries import versions
+from bayesgate.store.queries.ledger import REPORT_KINDS, Kind
+from bayesgate.store.queries.reports import Status
+from bayesgate.store.queries.versions import TableStorage
+from bayesgate.store.schema import STORE_FORMAT, head, ledger, metadata, readings
 
 
 def complete_schema(db: Connection) -> None:
@@ -37,7 +43,8 @@ def columns_in(db: Connection, table: str) -> set[str]:
     return {column["name"] for column in catalog.get_columns(table)} if catalog.has_table(table) else set()
 
 
-def migrate_rows(db: Connection, stored_format: int) -> None:
+def migrate_rows(db: Connection, tables: TableStorage, stored_format: int) -> None:
+    convert_excerpts(db, tables)
     for number in range(stored_format + 1, STORE_FORMAT + 1):
         _MIGRATIONS[number](db)
     db.execute(update(head).values(format=STORE_FORMAT))
@@ -58,4 +65,52 @@ def _to_format_2(db: Connection) -> None:
         db.execute(update(ledger).where(is_report, spelled_so).values(actor=bindparam("new")), rename)
 
 
-_MIGRATIONS: Final[Mapping[int, Callable[[Connection], None]]] = {2: _to_format_2}
+def _to_format_3(db: Connection) -> None:
+    """Mark the versions that past reinstatements outdated, and give revoked reports a former status."""
+    reinstatements = select(ledger.c.revision, ledger.c.detail).where(ledger.c.kind == Kind.REINSTATE)
+    for revision, detail in db.execute(reinstatements).all():
+        if "first" in detail:
+            versions.outdate(db, range(detail["revoked_in"], revision), detail["first"], detail["last"])
+
+    later = ledger.alias("later")
+
+    def followed_by(kind: Kind) -> ColumnElement[bool]:
+        is_about_it = (later.c.identity == ledger.c.identity) & (later.c.report_id == ledger.c.revision)
+        return exists().where(is_about_it, later.c.kind == kind)
+
+    former = case(
+        (followed_by(Kind.FORGET), Status.FORGOTTEN.value),
+        (followed_by(Kind.ACCEPT), Status.ACCEPTED.value),
+        (ledger.c.kind == Kind.HELD, Status.HELD.value),
+        else_=Status.LEARNED.value,
+    )
+    revoked_in_format_1 = (ledger.c.status == Status.REVOKED) & ledger.c.former_status.is_(None)
+    db.execute(update(ledger).where(revoked_in_format_1).values(former_status=former))
+
+
+def convert_excerpts(db: Connection, tables: TableStorage) -> None:
+    """Format 2 stored self-learned mail as labelled reports with text. They become samples: keys only."""
+    query = select(ledger).where(ledger.c.kind == Kind.REPORT, ledger.c.actor == SELF)
+    if not (entries := db.execute(query).all()):
+        return
+    from bayesgate.tokens import Tokenizer, TokenSettings  # here, since other upgrades need no compiled code
+    from bayesgate.tokens.unspelled import pack_keys
+
+    try:
+        base = versions.find(db, json.loads(db.scalar(select(head.c.site)) or "")["base"])
+        tokenizer = Tokenizer(tables.token_settings(db, base))
+    except BayesgateError:  # a damaged table must not stop the upgrade, after which it can be left
+        tokenizer = Tokenizer(TokenSettings())
+    for entry in entries:
+        its_own = readings.c.report_id == entry.revision
+        if content := db.scalar(select(readings.c.content).where(its_own)):
+            keys = pack_keys(unpack(content), [tokenizer])
+            db.execute(update(readings).where(its_own).values(content=b"", keys=keys))
+        sample = {"kind": Kind.SAMPLE, "detail": {"stands_for": entry.detail.get("stands_for", 1)}}
+        if entry.status == Status.FORGOTTEN:
+            sample["kind"] = Kind.TEST_SAMPLE
+        label = entry.is_spam if entry.revoked_in else None
+        db.execute(update(ledger).where(ledger.c.revision == entry.revision).values(**sample, is_spam=label))
+
+
+_MIGRATIONS: Final[Mapping[int, Callable[[Connection], None]]] = {2: _to_format_2, 3: _to_format_3}

@@ -21,7 +21,7 @@ from sqlalchemy import (
     event,
 )
 
-STORE_FORMAT: Final = 2
+STORE_FORMAT: Final = 3
 
 # Only a plain INTEGER key is SQLite's row id, and there it has 64 bits.
 _Revision: Final = BigInteger().with_variant(Integer, "sqlite")
@@ -58,6 +58,8 @@ ledger: Final = Table(
     Column("detail", JSON(none_as_null=True)),
     Column("former_status", Text),
     Column("chain", BigInteger),
+    Column("delivery", BigInteger),
+    Index("ledger_by_delivery", "delivery"),
     Index("ledger_by_actor", "actor", "kind", "at"),
     Index("ledger_by_kind", "kind", "revision"),
     Index("ledger_by_identity", "identity"),
@@ -72,7 +74,8 @@ readings: Final = Table(
     "readings",
     metadata,
     Column("report_id", _Revision, primary_key=True, autoincrement=False),
-    Column("content", LargeBinary, nullable=False),
+    Column("content", LargeBinary, nullable=False),  # empty for a sample
+    Column("keys", LargeBinary),
 )
 
 versions: Final = Table(

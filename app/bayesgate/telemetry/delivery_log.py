@@ -7,21 +7,23 @@ are held in memory instead, so that a report can still be counted against its ve
 import marshal
 import secrets
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Final
+from typing import Any, Final, NamedTuple
 
 from sqlalchemy import Connection
 
 from bayesgate.clock import DAY, now
 from bayesgate.errors import DamagedStoreError, UnavailableError
+from bayesgate.mail import Reading
 from bayesgate.settings import Settings
 from bayesgate.store import files
 from bayesgate.store.databases.database import Database
 from bayesgate.store.databases.sqlite import MemoryDatabase, SqliteDatabase
 from bayesgate.store.queries import deliveries
 from bayesgate.store.store import Store
-from bayesgate.telemetry.records import MailboxVerdict, row_of, with_mailbox
+from bayesgate.telemetry.records import Enclosure, MailboxVerdict, row_of, with_mailbox
 
 WRITE_SECONDS: Final = 0.2
 
@@ -34,12 +36,26 @@ _EXPIRY_SECONDS: Final = 1.0
 _PLACING_SECONDS: Final = 2.0
 # Clearing SQLite's own log of deleted rows waits for the disk, so it is done less often.
 _SCRUB_SECONDS: Final = 10.0
+# They wait only while a long change holds the ledger.
+_MOST_PICKED_WAITING: Final = 10_000
+
+
+class Picked(NamedTuple):
+    """A delivery that is to become a sample."""
+
+    at: float
+    delivery: int | None  # its id, if it is in the log
+    identity: bytes
+    reading: Reading
+    may_teach: bool
 
 
 class DeliveryLog:
-    def __init__(self, settings: Settings, store: Store) -> None:
+    def __init__(self, settings: Settings, store: Store, keys_of: Callable[[Reading], bytes | None]) -> None:
         self.take_records: Callable[[], list[bytes]] | None = None  # the workers', in a running service
         self.dropped = 0
+        self.picked: deque[Picked] = deque(maxlen=_MOST_PICKED_WAITING)
+        self._keys_of = keys_of
         self._settings, self._store = settings, store
         self._database: Database = store.database
         if not settings.delivery_log:
@@ -57,19 +73,22 @@ class DeliveryLog:
     def collect(self) -> None:
         """Write all that the workers have noted so far. Never fails; call it outside the ledger's lock."""
         with self._lock:
-            noted = list(map(marshal.loads, self.take_records())) if self.take_records else []
-            try:
-                self._create()
-                rows = list(map(row_of, noted))
-                self._unplaced += [row for row in rows if isinstance(row, MailboxVerdict)]
-                if rows := [row for row in rows if not isinstance(row, MailboxVerdict)]:
-                    with self.connect() as db:
-                        deliveries.append(db, rows)
-                    self._failure = None
-                self._place_mailboxes()
-            except UnavailableError as failure:
-                self.dropped += len(noted)
-                self._failure, self._failed_at = failure, now()
+            rows: list[tuple[Any, ...]] = []
+            enclosed: dict[int, Enclosure] = {}  # by the place of its row
+            for noted, enclosure in map(marshal.loads, self.take_records() if self.take_records else ()):
+                if isinstance(row := row_of(noted), MailboxVerdict):
+                    self._unplaced.append(row)
+                    continue
+                if enclosure:
+                    enclosed[len(rows)] = Enclosure(*enclosure)
+                rows.append(row)
+            first_id = self._write(rows, enclosed)
+            for place, each in enclosed.items():
+                if each.is_picked:
+                    id = first_id + place if first_id and self._settings.delivery_log else None
+                    self.picked.append(
+                        Picked(rows[place][0], id, each.identity, Reading(*each.reading), each.may_teach)
+                    )
 
     def keep_up(self) -> None:
         """Call it every WRITE_SECONDS. Raises UnavailableError while records cannot be written."""
@@ -102,6 +121,26 @@ class DeliveryLog:
             self.collect()
         if self._database is not self._store.database:
             self._database.close()
+
+    def _write(self, rows: list[tuple[Any, ...]], enclosed: dict[int, Enclosure]) -> int | None:
+        """Gives the id of the first row, if they were written."""
+        first_id = None
+        kept = {
+            place: (each.identity, keys)
+            for place, each in enclosed.items()
+            if each.is_doubtful and (keys := self._keys_of(Reading(*each.reading)))
+        }
+        try:
+            self._create()
+            if rows:
+                with self.connect() as db:
+                    first_id = deliveries.append(db, rows, kept)
+                self._failure = None
+            self._place_mailboxes()
+        except UnavailableError as failure:
+            self.dropped += 0 if first_id else len(rows)
+            self._failure, self._failed_at, self._unplaced = failure, now(), []
+        return first_id
 
     def _place_mailboxes(self) -> None:
         """Another node may not have written the delivery yet, so one that is not found is tried again."""

@@ -15,7 +15,7 @@ from bayesgate.scoring.verdict import Verdict, is_flagged
 from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Counters, Door
-from bayesgate.telemetry.records import checksum_of
+from bayesgate.telemetry.records import Enclosure, checksum_of
 
 LOGGED_TOKENS: Final = 8
 
@@ -37,6 +37,7 @@ class Recorder:
         strongest: Strongest | None,
         door: Door,
         envelope: Envelope | None,
+        enclosure: Enclosure | None = None,
     ) -> None:
         """`strongest` is kept for a flagged delivery."""
         if envelope is None and "evidence" in verdict:
@@ -73,7 +74,9 @@ class Recorder:
             why = strongest, verdict.get("history_log_odds", 0.0), verdict.get("recipients")
             headers = reading.sender, reading.authentication, reading.list_id
             noted += (decision, *why, action, would_be, *headers, *envelope)
-        self._keep(noted)
+        if enclosure and not enclosure.is_picked and self._bytes_waiting > _MOST_BYTES_WAITING / 2:
+            enclosure = None  # records and samples come first
+        self._keep((noted, enclosure and tuple(enclosure)))
         # A gateway is told "ham" whatever the score, so its own log shows nothing of the verdict.
         if is_counted and (would_be != action or (door != "http" and "would_be" in verdict)):
             log(

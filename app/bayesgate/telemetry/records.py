@@ -60,6 +60,16 @@ class Shown(NamedTuple):
     user: str
 
 
+class Enclosure(NamedTuple):
+    """A delivery's reading, on its way to the keeper, which keeps only its keys."""
+
+    identity: bytes
+    reading: tuple[bytes, ...]
+    is_picked: bool  # as a sample
+    may_teach: bool  # not if a rule decided it: the operator has then said that its score is no guide
+    is_doubtful: bool  # not clearly good, so that an operator may want to report it from the log
+
+
 class MailboxVerdict(NamedTuple):
     """Given after aliases were expanded, for a delivery that is in the log already."""
 

@@ -13,11 +13,9 @@ from pydantic import Base64Bytes, BaseModel, Field, FiniteFloat, NonNegativeInt,
 from bayesgate import operations as op
 from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError, ConflictError, TooLargeError, describe_problems
-from bayesgate.ledger.change import Change, Site
-from bayesgate.ledger.drafts import drafted
+from bayesgate.ledger.change import Change, Site, drafted
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.lineage import Lineage
-from bayesgate.ledger.replay import lineage_of
 from bayesgate.ledger.state import State
 from bayesgate.operations import Answer, performs
 from bayesgate.store import files
@@ -105,7 +103,7 @@ def save(keeper: Keeper, asked: op.SaveVersion) -> Answer:
         saved = change.save("saved", change.live(), change.site.version)
         revision = change.record(Kind.SAVE, request_id=request_id, detail={"version": saved.id})
         change.site = change.site.pushing(saved.id).changed(
-            version=saved.id, base=saved.id, base_revision=revision, rolled_back_in_place=False
+            version=saved.id, base=saved.id, base_revision=revision
         )
     return _described(saved) | {"revision": revision, "created": True}
 
@@ -132,9 +130,9 @@ def import_table(keeper: Keeper, actor: str, path: Path, name: str) -> dict[str,
         table = load_table(file, name)
     with keeper.store.database.connect() as db:
         twin = next((version for version in versions.listed(db) if version.checksum == table.checksum), None)
-    if twin and lineage_of(twin).spans:
+    if twin and Lineage.of(twin).spans:
         # An export of this very store keeps its lineage, or it could bring revoked reports back.
-        return _add(keeper, actor, "imported", State.from_table(table, lineage_of(twin)), twin)
+        return _add(keeper, actor, "imported", State.from_table(table, Lineage.of(twin)), twin)
     # The reports that a foreign table holds belong to another ledger: only their number carries over.
     state = State(table.model, table.provenance, Lineage(""), reported=_reported(table, name))
     return _add(keeper, actor, "imported", state, None)

@@ -1,12 +1,15 @@
 """Checkpoints and retention, which bound start-up time, disk, and how long private mail is kept."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Final
 
 from bayesgate.clock import DAY, HOUR, now
-from bayesgate.ledger.change import Change, LedgerPosition
-from bayesgate.ledger.drafts import drafted
+from bayesgate.errors import BadTableError, ConflictError, DiskFullError
+from bayesgate.ledger.change import Change, LedgerPosition, drafted
 from bayesgate.ledger.keeper import Keeper
+from bayesgate.ledger.lineage import Lineage
+from bayesgate.ledger.replay import plan_for, rebuilt
 from bayesgate.ledger.state import State
 from bayesgate.settings import Settings
 from bayesgate.store import upkeep
@@ -20,6 +23,9 @@ _NEWEST_CHECKPOINTS: Final = 3
 _WEEK: Final = 7 * DAY
 _SLICES_OF_RETENTION: Final = 5
 _TALLIES_KEPT_FOR: Final = 400 * DAY
+# Expiring writes a table, so it waits until something is overdue by this time, or by this share of reports.
+_OVERDUE: Final = HOUR
+_SURPLUS: Final = 0.01
 
 
 def is_checkpoint_due(keeper: Keeper) -> bool:
@@ -29,7 +35,7 @@ def is_checkpoint_due(keeper: Keeper) -> bool:
     if head.revision - site.base_revision >= keeper.settings.checkpoint_reports:
         return True
     with keeper.store.database.connect() as db:
-        unsaved_since = ledger.first_time_after(db, site.base_revision)
+        unsaved_since = ledger.time_of_first_step(db, site.base_revision + 1)
     # A date far in the future comes from a wrong clock, and must not put the checkpoint off.
     return abs(now() - unsaved_since) >= keeper.settings.checkpoint_hours * HOUR
 
@@ -66,32 +72,65 @@ def tidy(keeper: Keeper) -> None:
 
 
 def _expire(change: Change, settings: Settings) -> None:
-    head, base_revision = change.head, change.site.base_revision
-    through = expiry.last_due(
-        change.db,
-        after=head.expired_through,
-        made_before=now() - settings.retention_days * DAY,
-        up_to=head.revision - settings.retention_reports,
-        now=now(),
+    db, head, base_revision = change.db, change.head, change.site.base_revision
+
+    def last_due(seconds: float, reports: float) -> int:
+        up_to = expiry.last_surplus(db, int(reports))
+        last = expiry.last_due(
+            db, after=head.expired_through, made_before=now() - seconds, up_to=up_to, now=now()
+        )
+        # The next start replays what came after the base.
+        return min(last, base_revision) if change.live().lineage.last_step > base_revision else last
+
+    seconds, reports = settings.retention_days * DAY, settings.retention_reports
+    if last_due(seconds + min(_OVERDUE, seconds), reports * (1 + _SURPLUS)) > head.expired_through:
+        through = last_due(seconds, reports)
+        change.site = change.site.changed(horizons=tuple(_horizons(change, through)))
+        change.head = change.head._replace(expired_through=through)
+    through = change.head.expired_through
+    expiry.drop_text(db, through)
+    # The newest entry stays, since other nodes check the chain by it.
+    expiry.drop_records(
+        db,
+        reports_through=expiry.last_surplus(db, 2 * reports),
+        samples_through=min(through, head.revision - 1),
     )
-    if change.live().lineage.last_step > base_revision:
-        through = min(through, base_revision)  # the next start replays the rest
-    change.head = head._replace(expired_through=max(through, head.expired_through))
-    expiry.drop_text(change.db, change.head.expired_through)
-    expiry.drop_records(change.db, min(through, head.revision - 2 * settings.retention_reports))
+
+
+def _horizons(change: Change, through: int) -> Iterator[str]:
+    """Save the live state, and the one a rollback leads to, as far as `through`.
+
+    A revoke can then start there, and so reaches every report whose text is left.
+    """
+    db, head, tables = change.db, change.head, change.store.tables
+    previous = [versions.find(db, place.version) for place in change.site.stack[-1:]]
+    for lineage in (change.live().lineage, *map(Lineage.of, previous)):
+        with suppress(BadTableError, ConflictError, DiskFullError):  # text must expire all the same
+            plan = plan_for(db, head, lineage.through(through))
+            start = plan.start
+            if plan.replay:
+                with drafted(tables.folder, rebuilt(db, tables, head, plan)[1], start.id) as draft:
+                    start = change.add_version("checkpoint", draft, plan.lineage, as_of=head.revision)
+            yield start.id
 
 
 def _spent(stored: list[Version], change: Change, settings: Settings) -> Iterator[Version]:
     """The automatic versions that nothing needs any more."""
     site = change.site
-    needed = {site.version, site.base, site.activated, *(name for place in site.stack for name in place)}
+    needed = {
+        site.version,
+        site.base,
+        site.activated,
+        *site.horizons,
+        *(name for place in site.stack for name in place),
+    }
     checkpoints = [version for version in stored if version.kind == "checkpoint"]
     needed.update(version.id for version in checkpoints[-_NEWEST_CHECKPOINTS:])
     slice_length = max(1, settings.retention_reports // _SLICES_OF_RETENTION)
     oldest_of_period = {
         (version.created_at // _WEEK, version.revision // slice_length): version.id
         for version in reversed(checkpoints)
-        if version.revision >= change.head.expired_through  # else no revoke can start from it
+        if Lineage.of(version).last_step > change.head.expired_through  # else the horizon is nearer
     }
     needed.update(oldest_of_period.values())
     for version in stored:

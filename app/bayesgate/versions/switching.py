@@ -2,26 +2,33 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from sqlalchemy import Connection
 
+from bayesgate import operations as op
 from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError, ConflictError, DiskFullError
 from bayesgate.ledger.change import Change, RollbackTarget
 from bayesgate.ledger.keeper import Keeper
-from bayesgate.ledger.lineage import Lineage, Span, without
-from bayesgate.ledger.replay import lineage_of, plan_for, rebuilt
+from bayesgate.ledger.lineage import Lineage, without
+from bayesgate.ledger.replay import plan_for, rebuilt
 from bayesgate.ledger.state import State
 from bayesgate.names import SELF
-from bayesgate.store.queries import ledger, reports, versions
-from bayesgate.store.queries.ledger import Entry, Kind
+from bayesgate.operations import Answer, performs
+from bayesgate.store.queries import ledger, versions
+from bayesgate.store.queries.ledger import STEP_KINDS, Entry, Kind, Span
 from bayesgate.store.queries.versions import Version
 from bayesgate.versions.trial import try_on_recent_ham
 
+# Which steps of the state being left are replayed on the next. Never a decay, which may be what is undone.
+_NOTHING: Final[frozenset[str]] = frozenset()
+_SAMPLES: Final[frozenset[str]] = frozenset([Kind.SAMPLE])
+_FEEDBACK: Final = STEP_KINDS - {Kind.DECAY}
+
 
 def last_switch(db: Connection) -> Entry | None:
-    return reports.last_of(db, (Kind.ACTIVATE, Kind.ROLLBACK, Kind.SAVE))
+    return ledger.last_of(db, (Kind.ACTIVATE, Kind.ROLLBACK, Kind.SAVE))
 
 
 def revision_of_last_switch(db: Connection) -> int:
@@ -58,19 +65,21 @@ def leaving_state(change: Change) -> Leaving:
         live = change.live()
     except BadTableError:
         base, first = versions.find(change.db, change.site.base), change.site.base_revision + 1
-        unsaved = next(ledger.steps(change.db, first, change.head.revision, as_of=change.head.revision), None)
-        return Leaving(None, lineage_of(base).followed_by([(first, change.head.revision)] if unsaved else []))
+        since = [Span(first, change.head.revision)]
+        unsaved = since if ledger.count_steps(change.db, since, STEP_KINDS) else []
+        return Leaving(None, Lineage.of(base).followed_by(unsaved))
     return Leaving(live, live.lineage)
 
 
 class Switch:
     """Builds the state that would go live. Nothing changes until `make`."""
 
-    def __init__(self, change: Change, leaving: Leaving, target: Version, keep_feedback: bool) -> None:
+    def __init__(self, change: Change, leaving: Leaving, target: Version, carry: frozenset[str]) -> None:
         self._change, self._leaving, self._target = change, leaving, target
-        self._keep_feedback = keep_feedback
-        lineage = lineage_of(target)
-        self._carried = self._reports_to_carry(lineage) if keep_feedback else []
+        self._keep_feedback = Kind.REPORT in carry
+        lineage, head = Lineage.of(target), change.head
+        left_behind = [Span(0, head.expired_through), Span(0, head.revision, STEP_KINDS - carry)]
+        self._carried = without(leaving.lineage.spans, [*left_behind, *lineage.spans])
         plan = plan_for(change.db, change.head, lineage.followed_by(self._carried), prefer=target.id)
         self._plan, self.state = rebuilt(change.db, change.store.tables, change.head, plan)
 
@@ -79,6 +88,8 @@ class Switch:
         scoring = keeper.scoring(self.state, change.before)
         was_enforcing = left.state is None or keeper.scoring(left.state, change.before).shortfall is None
         dropped = without(left.lineage.spans, self._plan.lineage.spans)
+        self_learned = left.state.self_learned().items() if left.state else set()
+        reports = Kind.REPORT, Kind.ACCEPT
         return {
             "model_version": self._target.id,
             "previous_version": change.site.version,
@@ -88,9 +99,9 @@ class Switch:
             "notice": scoring.shortfall,
             "threshold": scoring.threshold.probability,
             "threshold_rests_on": scoring.threshold.rests_on,
-            "reports_kept": reports.reports_in(change.db, self._carried, self_learned=False),
-            "reports_dropped": reports.reports_in(change.db, dropped, self_learned=False),
-            "self_learned_dropped": reports.reports_in(change.db, dropped, self_learned=True),
+            "reports_kept": ledger.count_steps(change.db, self._carried, reports),
+            "reports_dropped": ledger.count_steps(change.db, dropped, reports),
+            "self_learned_dropped": len(self_learned - self.state.self_learned().items()),
         }
 
     def save_what_is_left(self) -> str | None:
@@ -111,21 +122,9 @@ class Switch:
         is_stored = plan.start.id == place.version and not plan.replay
         base = plan.start if is_stored else change.save("checkpoint", self.state, place.version)
         change.replace_live(self.state, base)
-        change.site = change.site.changed(
-            version=place.version,
-            activated=place.activated,
-            rolled_back_in_place=kind == Kind.ROLLBACK and place.version == previous,
-        )
+        change.site = change.site.changed(version=place.version, activated=place.activated)
         facts = {"from": previous, "to": place.version, "keep_feedback": self._keep_feedback}
         return change.record(kind, detail=facts | detail)
-
-    def _reports_to_carry(self, target: Lineage) -> list[Span]:
-        """Not the expired ones, which have no text to replay, and no decay, which may be what is undone."""
-        change = self._change
-        decays = [(revision, revision) for revision in ledger.revisions_of(change.db, Kind.DECAY)]
-        return without(
-            self._leaving.lineage.spans, [(0, change.head.expired_through), *target.spans, *decays]
-        )
 
 
 def require_enforcing(effects: dict[str, Any]) -> None:
@@ -140,64 +139,55 @@ class _Place(NamedTuple):
     rest: tuple[RollbackTarget, ...]  # the stack that would remain
 
 
-def activate(
-    keeper: Keeper,
-    actor: str,
-    version_id: str,
-    *,
-    keep_feedback: bool = False,
-    keep_enforcing: bool = False,
-    dry_run: bool = False,
-    force: bool = False,
-    expected_switch: int | None = None,
-) -> dict[str, Any]:
-    with keeper.changing(actor) as change:
-        require_last_switch(change.db, expected_switch)
-        target, leaving = versions.find(change.db, version_id), leaving_state(change)
-        switch = Switch(change, leaving, target, keep_feedback)
+@performs(op.Activate)
+def activate(keeper: Keeper, asked: op.Activate) -> Answer:
+    with keeper.changing(asked.actor) as change:
+        require_last_switch(change.db, asked.expected_switch)
+        target, leaving = versions.find(change.db, asked.version), leaving_state(change)
+        switch = Switch(change, leaving, target, _FEEDBACK if asked.keep_feedback else _NOTHING)
         trial = try_on_recent_ham(keeper, change, leaving.state, switch.state)
         answer = switch.effects(keeper) | {"check": trial}
-        if not (force or dry_run):
+        if not (asked.force or asked.dry_run):
             _require_no_worse(target, trial)
-            if keep_enforcing:
+            if asked.keep_enforcing:
                 require_enforcing(answer)
-        if not dry_run:
+        if not asked.dry_run:
             if left := switch.save_what_is_left():
                 change.site = change.site.pushing(left)
             answer["left_as"] = left
             place = RollbackTarget(target.id, target.id)
-            answer["last_switch"] = switch.make(Kind.ACTIVATE, place, {"force": force, "left_as": left})
-    return answer | {"dry_run": dry_run, "revision": change.head.revision}
+            answer["last_switch"] = switch.make(Kind.ACTIVATE, place, {"force": asked.force, "left_as": left})
+    return answer | {"dry_run": asked.dry_run, "revision": change.head.revision}
 
 
-def roll_back(
-    keeper: Keeper,
-    actor: str,
-    *,
-    keep_feedback: bool = False,
-    keep_enforcing: bool = False,
-    dry_run: bool = False,
-    expected_switch: int | None = None,
-    expected_version: str | None = None,
-    expected_target: str | None = None,
-) -> dict[str, Any]:
-    with keeper.changing(actor) as change:
-        require_last_switch(change.db, expected_switch)
-        _require_live(change, expected_version)
-        (target, rest), switch, passed_over = _one_step_back(change, leaving_state(change), keep_feedback)
-        if expected_target not in (None, target.version):
+@performs(op.RollBack)
+def roll_back(keeper: Keeper, asked: op.RollBack) -> Answer:
+    """The mail since did come, so its samples are judged afresh, with or without the reports."""
+    with keeper.changing(asked.actor) as change:
+        require_last_switch(change.db, asked.expected_switch)
+        leaving = leaving_state(change)
+        (target, rest), switch, passed_over = _one_step_back(change, leaving, asked.keep_feedback)
+        if asked.expected_target not in (None, target.version):
             raise ConflictError(f"a rollback would now land on {target.version}, not on the expected target")
         answer = switch.effects(keeper) | {"passed_over": passed_over}
-        if not dry_run:
-            if keep_enforcing:
+        if not asked.dry_run:
+            if asked.keep_enforcing:
                 require_enforcing(answer)
             left = None
             with suppress(DiskFullError):  # the brake must work even then; the reports stay in the ledger
                 left = switch.save_what_is_left()
             answer["left_as"] = left
             change.site = change.site.changed(stack=rest)
-            answer["last_switch"] = switch.make(Kind.ROLLBACK, target, {"left_as": left})
-    return answer | {"dry_run": dry_run, "revision": change.head.revision}
+            try:
+                answer["last_switch"] = switch.make(Kind.ROLLBACK, target, {"left_as": left})
+            except DiskFullError:
+                if asked.keep_feedback:
+                    raise
+                # Without the samples since, no new table has to be written.
+                switch = Switch(change, leaving, versions.find(change.db, target.version), _NOTHING)
+                answer |= switch.effects(keeper)
+                answer["last_switch"] = switch.make(Kind.ROLLBACK, target, {"left_as": left})
+    return answer | {"dry_run": asked.dry_run, "revision": change.head.revision}
 
 
 def _require_no_worse(target: Version, trial: dict[str, Any]) -> None:
@@ -206,17 +196,6 @@ def _require_no_worse(target: Version, trial: dict[str, Any]) -> None:
             f"{target.id} would flag {trial['candidate_flags']} of {trial['ham_reports']} recent good "
             f"messages, where the live model flags {trial['live_flags']}; force activates it anyway",
             {"check": trial},
-        )
-
-
-def _require_live(change: Change, expected_version: str | None) -> None:
-    site = change.site
-    if expected_version not in (None, site.version):
-        raise ConflictError(f"{site.version} is live, not the expected version; nothing was rolled back")
-    if expected_version and site.rolled_back_in_place:
-        raise ConflictError(
-            f"the last switch already rolled {site.version} back, to itself without its reports; "
-            "to go back further, give expected_switch in place of expected_version"
         )
 
 
@@ -239,7 +218,7 @@ def _one_step_back(
         if version is None or version.id in unusable or _is_no_step_back(change, leaving, version):
             continue
         try:
-            switch = Switch(change, leaving, version, keep_feedback)
+            switch = Switch(change, leaving, version, _FEEDBACK if keep_feedback else _SAMPLES)
         except BadTableError as damage:
             unusable[version.id] = str(damage)
         except ConflictError:
@@ -254,8 +233,8 @@ def _one_step_back(
 
 def _is_no_step_back(change: Change, leaving: Leaving, version: Version) -> bool:
     """Self-learning goes on all day, and is never the change that the operator means to undo."""
-    since = leaving.lineage.remainder_after(lineage_of(version))
+    since = leaving.lineage.remainder_after(Lineage.of(version))
     if since is None:
         return False
     # A damaged state is left for any other that can be loaded.
-    return reports.is_only_self_learned(change.db, since) if leaving.state else not since
+    return not ledger.count_steps(change.db, since, STEP_KINDS - _SAMPLES) if leaving.state else not since

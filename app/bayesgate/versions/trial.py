@@ -11,12 +11,15 @@ from typing import Any, Final
 from sqlalchemy import Connection
 
 from bayesgate.labels import HAM
+from bayesgate.ledger import entries
 from bayesgate.ledger.change import Change
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.state import State
+from bayesgate.mail import unpack
 from bayesgate.model.trained_mail import among_trained, digests_of
 from bayesgate.scoring.classifier import Classifier
-from bayesgate.store.queries import ledger, reports
+from bayesgate.store.queries import reports
+from bayesgate.store.queries.ledger import Kind
 
 # Enough to see a difference of a few percent, in a fraction of a second.
 _SAMPLE: Final = 500
@@ -56,7 +59,8 @@ def _testable(db: Connection, *states: State) -> Mail:
         recent = [
             (report_id, identity, content)
             for (report_id, identity, content), is_trained in zip(recent, trained, strict=True)
-            if not is_trained and (identity in state.taught or not state.lineage.holds(report_id))
+            if not is_trained
+            and (identity in state.taught or not state.lineage.holds(report_id, Kind.REPORT))
         ]
     return {identity: content for _, identity, content in recent}
 
@@ -77,9 +81,9 @@ def _flagged(keeper: Keeper, change: Change, state: State, parts: list[Mail]) ->
     for part in parts:
         classifier = whole
         if learned := [identity for identity in part if identity in state.taught]:
-            model = state.model_without(learned, partial(ledger.reading_of, change.db))
+            model = state.model_without(learned, partial(entries.kept_of, change.db))
             classifier = Classifier(whole.tokenizer, model.scorer(), whole.scoring, whole.lookups)
         for identity, content in part.items():
-            if classifier.verdict(state.tokens(content))["label"] == "spam":
+            if classifier.verdict(whole.tokenizer.tokenize(unpack(content)))["label"] == "spam":
                 flagged.add(identity)
     return flagged

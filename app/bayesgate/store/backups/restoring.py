@@ -32,7 +32,7 @@ def restore(path: Path, store: Store, *, force: bool, keep_format: bool = False)
         with _replacing(store, is_damaged, force) as (db, kept):
             copied = copy_store(backup, Side(db, store.tables), unsound=unsound)
             if not keep_format:
-                migrations.migrate_rows(db, copied.format)
+                migrations.migrate_rows(db, store.tables, copied.format)
             db.commit()
         with store.database.exclusive() as db:  # no writer may be adding a table meanwhile
             store.tables.settle(db)

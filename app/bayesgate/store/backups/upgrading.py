@@ -22,10 +22,12 @@ def upgrade(store: Store) -> None:
             if found is None or found >= schema.STORE_FORMAT:
                 return  # another process came first
             log("upgrading", format=found, to=schema.STORE_FORMAT, way_back=backup.absolute())
-            backup_file.write(Side(db, store.tables), store.folder, backup, unsound={})
             migrations.complete_schema(db)
-            migrations.migrate_rows(db, found)
+            migrations.convert_excerpts(db, store.tables)  # first, so that the backup holds none
+            backup_file.write(Side(db, store.tables), store.folder, backup, unsound={})
+            migrations.migrate_rows(db, store.tables, found)
             db.commit()
+        store.database.forget_deleted()
     except DiskFullError as full:
         raise UnavailableError(
             f"the store was not upgraded, and is unchanged: {store.folder} needs room for a backup; {full}"

@@ -4,7 +4,7 @@ The log is written far more often than it is read. So it has one index, which fi
 message, and a search reads the rows from the newest back.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Final, NamedTuple
 
 from sqlalchemy import (
@@ -35,6 +35,7 @@ from bayesgate.store.databases.database import Database
 
 MOST_COPIES: Final = 200
 MOST_DROPPED_AT_ONCE: Final = 10_000
+MOST_KEY_BYTES: Final = 256 << 20  # some 50,000 messages
 
 _SEGMENT_BITS: Final = 16
 _FIRST_PAGE_ROWS: Final = 200
@@ -67,6 +68,17 @@ deliveries: Final = Table(
     # By segment first, so that a batch changes a few neighbouring pages and not one for each row.
     Index("deliveries_by_message", text(f"(id >> {_SEGMENT_BITS})"), "message_key"),
 )
+
+# The token keys of deliveries that were not clearly good, from which an operator can report them.
+_keys: Final = Table(
+    "delivery_keys",
+    _metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
+    Column("bytes_so_far", BigInteger, nullable=False),  # a running sum, by which the table is bounded
+    Column("identity", LargeBinary, nullable=False),
+    Column("packed", LargeBinary, nullable=False),
+)
+_BYTES_SO_FAR: Final = select(_keys.c.bytes_so_far).order_by(_keys.c.id.desc()).limit(1)
 
 # One row. Nodes lock it, so ids are consecutive and in the order of their commits.
 _ids: Final = Table("delivery_ids", _metadata, Column("last", BigInteger, nullable=False))
@@ -101,7 +113,7 @@ def create(database: Database, *, ids_after: int) -> None:
     """Unless the tables are there already."""
     database.create()
     with database.connect() as db:
-        if inspect(db).has_table(_ids.name):
+        if inspect(db).has_table(_keys.name):
             return
     with database.exclusive() as db:
         _metadata.create_all(db)
@@ -121,15 +133,35 @@ def amend(db: Connection, id: int, columns: dict[str, Any]) -> None:
     db.execute(update(deliveries).where(deliveries.c.id == id).values(columns))
 
 
-def append(db: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
-    """Each row holds the columns after `id`."""
-    last = lock(db, len(rows))
-    numbered = [(id, *row) for id, row in enumerate(rows, last - len(rows) + 1)]
+def append(db: Connection, rows: Sequence[tuple[Any, ...]], kept: Mapping[int, tuple[bytes, bytes]]) -> int:
+    """Each row holds the columns after `id`, and the first id is returned.
+
+    `kept` has, by the place of a row, its message's identity and keys.
+    """
+    first = lock(db, len(rows)) - len(rows) + 1
+    numbered = [(id, *row) for id, row in enumerate(rows, first)]
     if db.dialect.name == "sqlite":
         db.exec_driver_sql(_INSERT, numbered)
     else:
         db.exec_driver_sql(_INSERT_ARRAYS, tuple(map(list, zip(*numbered, strict=True))))
+    if kept:
+        so_far, key_rows = db.scalar(_BYTES_SO_FAR) or 0, []
+        for place, (identity, packed) in kept.items():
+            so_far += len(packed)
+            key_rows.append(
+                {"id": first + place, "bytes_so_far": so_far, "identity": identity, "packed": packed}
+            )
+        db.execute(insert(_keys), key_rows)
+        within = select(_keys.c.id).where(_keys.c.bytes_so_far > so_far - MOST_KEY_BYTES).correlate(None)
+        db.execute(delete(_keys).where(_keys.c.id < within.order_by(_keys.c.id).limit(1).scalar_subquery()))
     db.commit()
+    return first
+
+
+def keys_of(db: Connection, ids: Collection[int]) -> dict[int, tuple[bytes, bytes]]:
+    """The identity and keys of each of these deliveries that has them."""
+    rows = db.execute(select(_keys.c.id, _keys.c.identity, _keys.c.packed).where(_keys.c.id.in_(ids)))
+    return {id: (identity, packed) for id, identity, packed in rows}
 
 
 def drop_oldest(db: Connection, *, made_before: float, keep: int) -> int:
@@ -144,14 +176,16 @@ def drop_oldest(db: Connection, *, made_before: float, keep: int) -> int:
     if first_kept == oldest:
         return 0
     dropped = db.execute(delete(deliveries).where(column.id < first_kept)).rowcount
+    db.execute(delete(_keys).where(_keys.c.id < first_kept))
     db.commit()
     return dropped
 
 
 def drop_all(db: Connection) -> None:
-    if inspect(db).has_table(deliveries.name):
-        db.execute(delete(deliveries))
-        db.commit()
+    for table in (deliveries, _keys):
+        if inspect(db).has_table(table.name):
+            db.execute(delete(table))
+    db.commit()
 
 
 def copies(db: Connection, keys: tuple[int, int], mailbox: str) -> list[Copy]:

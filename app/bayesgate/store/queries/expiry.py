@@ -1,16 +1,22 @@
-"""Expire the text of old reports, and later their records."""
+"""Expire the text of old reports and the keys of old samples, and later their records."""
 
 from sqlalchemy import Connection, delete, exists, func, select, update
 
-from bayesgate.store.queries.ledger import REPORT_KINDS, Kind
+from bayesgate.store.queries.ledger import REPORT_KINDS, SAMPLE_KINDS, Kind
 from bayesgate.store.queries.reports import Status
 from bayesgate.store.schema import ledger, readings
 
 
+def last_surplus(db: Connection, keep: int) -> int:
+    """The newest report that is not among the newest `keep`, or 0."""
+    newest = select(ledger.c.revision).where(ledger.c.kind.in_(REPORT_KINDS))
+    return db.scalar(newest.order_by(ledger.c.revision.desc()).offset(keep).limit(1)) or 0
+
+
 def last_due(db: Connection, *, after: int, made_before: float, up_to: int, now: float) -> int:
-    """The newest report past `after` that is older than a time, or at most at revision `up_to`."""
+    """The newest report or sample past `after` that is older than a time, or at most at revision `up_to`."""
     last = _last_old(db, max(after, up_to), made_before, now)
-    due = select(func.max(ledger.c.revision)).where(ledger.c.kind.in_(REPORT_KINDS))
+    due = select(func.max(ledger.c.revision)).where(ledger.c.kind.in_((*REPORT_KINDS, *SAMPLE_KINDS)))
     return max(after, db.scalar(due.where(ledger.c.revision <= last)) or 0)
 
 
@@ -40,6 +46,7 @@ def drop_text(db: Connection, through: int) -> None:
         ledger.c.revision == readings.c.report_id,
         newer.c.identity == ledger.c.identity,
         newer.c.revision > through,
+        newer.c.kind.not_in(SAMPLE_KINDS),
     )
     db.execute(delete(readings).where(readings.c.report_id <= through, ~still_needed))
     db.execute(
@@ -49,11 +56,12 @@ def drop_text(db: Connection, through: int) -> None:
     )
 
 
-def drop_records(db: Connection, through: int) -> None:
+def drop_records(db: Connection, *, reports_through: int, samples_through: int) -> None:
     """Revoked ones stay, so that a version which holds them is never taken for a clean one."""
     db.execute(
         delete(ledger).where(
-            ledger.c.revision <= through,
+            ledger.c.revision <= samples_through,
+            (ledger.c.revision <= reports_through) | ledger.c.kind.in_(SAMPLE_KINDS),
             ledger.c.report_id.is_not(None),
             ledger.c.revoked_in.is_(None),
             ~exists().where(readings.c.report_id == ledger.c.revision),

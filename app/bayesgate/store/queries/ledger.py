@@ -1,7 +1,7 @@
 """The ordered log of every change, and the head row that hands out its revisions."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from hashlib import blake2b
 from typing import Any, Final, NamedTuple
@@ -17,7 +17,9 @@ class Kind(StrEnum):
     HELD = "held"  # a report that waits, unlearned
     ACCEPT = "accept"  # a held report is learned
     RELEASE = "release"  # who accepted held reports, and how many
-    FORGET = "forget"
+    SAMPLE = "sample"  # a delivery's keys, for the state to judge
+    TEST_SAMPLE = "test_sample"  # never teaches: self-learning was off, or a rule decided the delivery
+    FORGET = "forget"  # only from releases up to 0.2.0; later ones revoke
     DECAY = "decay"
     PRIOR = "prior"
     POLICY = "policy"
@@ -34,8 +36,19 @@ class Kind(StrEnum):
 
 
 # The entries that a model replays.
-STEP_KINDS: Final = (Kind.REPORT, Kind.ACCEPT, Kind.FORGET, Kind.DECAY)
+STEP_KINDS: Final[frozenset[str]] = frozenset(
+    (Kind.REPORT, Kind.ACCEPT, Kind.SAMPLE, Kind.FORGET, Kind.DECAY)
+)
 REPORT_KINDS: Final = (Kind.REPORT, Kind.HELD)
+SAMPLE_KINDS: Final = (Kind.SAMPLE, Kind.TEST_SAMPLE)
+
+
+class Span(NamedTuple):
+    """The steps of these kinds from one revision to another, both included."""
+
+    first: int
+    last: int
+    kinds: frozenset[str] = STEP_KINDS
 
 
 class Head(NamedTuple):
@@ -43,7 +56,7 @@ class Head(NamedTuple):
     history: str  # changes when a backup is restored, since revisions then start over
     revision: int
     last_version: int
-    expired_through: int  # the newest report whose text may be gone
+    expired_through: int  # the text and keys of entries up to here may be gone
     site: str  # the service's own state, as JSON
     chain: int = 0  # the newest entry's
 
@@ -63,26 +76,13 @@ class Entry(NamedTuple):
     detail: dict[str, Any] | None = None
     former_status: str | None = None  # what a revoked report goes back to if it is reinstated
     chain: int | None = None  # a digest of this entry and all before it
+    delivery: int | None = None  # a sample's, in the delivery log
 
     def chained_to(self, previous: int) -> "Entry":
         """The statuses and `revoked_in` are left out, since they change later."""
         fixed = f"{previous} {self.revision} {self.at} {self.kind} {self.identity!r} {self.is_spam}"
         digest = blake2b(fixed.encode(), digest_size=8).digest()
         return self._replace(chain=int.from_bytes(digest, signed=True))
-
-
-class Step(NamedTuple):
-    """What a replay needs of an entry. `content` is the packed reading of its report."""
-
-    revision: int
-    kind: str
-    report_id: Any
-    identity: Any
-    is_spam: Any
-    decay: Any
-    actor: Any
-    detail: Any
-    content: Any
 
 
 LOST_HEAD: Final = "the store's database has lost its head row: run `bayesgate restore BACKUP --force`"
@@ -101,13 +101,28 @@ _LOCK_HEAD: Final = (
 _WRITE_HEAD: Final = update(head)
 _APPEND: Final = insert(ledger)
 _KEEP_READING: Final = insert(readings)
-_READING: Final = select(readings.c.content).where(readings.c.report_id == bindparam("report_id"))
+_KEPT: Final = select(readings.c.content, readings.c["keys"])
+_KEPT_OF: Final = _KEPT.where(readings.c.report_id == bindparam("report_id"))
 _CHAIN_AT: Final = select(ledger.c.chain).where(ledger.c.revision == bindparam("revision"))
+_STEP_COLUMNS: Final = [
+    "revision",
+    "kind",
+    "report_id",
+    "identity",
+    "is_spam",
+    "decay",
+    "actor",
+    "detail",
+    "at",
+    "delivery",
+]
+_WITH_KEPT: Final = select(
+    *(ledger.c[name] for name in _STEP_COLUMNS), *_KEPT.selected_columns
+).outerjoin_from(ledger, readings, readings.c.report_id == ledger.c.report_id)
 _STEPS: Final = (
-    select(*(ledger.c[name] for name in Step._fields[:-1]), readings.c.content, ledger.c.revoked_in)
-    .outerjoin_from(ledger, readings, readings.c.report_id == ledger.c.report_id)
-    .where(ledger.c.revision.between(bindparam("first"), bindparam("last")))
+    _WITH_KEPT.where(ledger.c.revision.between(bindparam("first"), bindparam("last")))
     .where(ledger.c.kind != Kind.RULES.value)  # their detail can be megabytes
+    .where(ledger.c.revoked_in.is_(None))
     .order_by(ledger.c.revision)
 )
 
@@ -159,46 +174,65 @@ def append(db: Connection, entries: Sequence[Entry]) -> None:
         db.execute(_APPEND, [entry._asdict() for entry in entries])
 
 
-def keep_readings(db: Connection, contents: Mapping[int, bytes]) -> None:
-    if contents:
-        db.execute(_KEEP_READING, [{"report_id": id, "content": content} for id, content in contents.items()])
+def keep_messages(db: Connection, kept: Mapping[int, tuple[bytes, bytes | None]]) -> None:
+    """By the id of its entry, each message's packed reading and keys."""
+    if kept:
+        rows = [{"report_id": id, "content": content, "keys": keys} for id, (content, keys) in kept.items()]
+        db.execute(_KEEP_READING, rows)
 
 
-def reading_of(db: Connection, report_id: int) -> bytes | None:
-    """None once the text has expired."""
-    content: bytes | None = db.scalar(_READING, {"report_id": report_id})
-    return content
+def kept_of(db: Connection, report_id: int) -> Any:
+    return db.execute(_KEPT_OF, {"report_id": report_id}).first()
 
 
-def steps(db: Connection, first: int, last: int, *, as_of: int) -> Iterator[Step]:
-    """The steps from `first` to `last`, less the reports that were revoked by revision `as_of`."""
-    for start in range(first, last + 1, _PAGE_ROWS):
-        page = db.execute(_STEPS, {"first": start, "last": min(last, start + _PAGE_ROWS - 1)}).all()
-        for *fields, revoked_in in page:
-            step = Step(*fields)
-            if step.kind in STEP_KINDS and (revoked_in is None or revoked_in > as_of):
-                yield step
+def steps(db: Connection, span: Span) -> Iterator[Any]:
+    """Those that are not revoked, each with what is kept of its message."""
+    for start in range(span.first, span.last + 1, _PAGE_ROWS):
+        page = db.execute(_STEPS, {"first": start, "last": min(span.last, start + _PAGE_ROWS - 1)}).all()
+        yield from (row for row in page if row.kind in span.kinds)
 
 
-def revoked_steps(db: Connection) -> list[tuple[int, int]]:
-    """Each revoked step's revision, with the revision that revoked it."""
-    query = select(ledger.c.revision, ledger.c.revoked_in, ledger.c.kind)
-    rows = db.execute(query.where(ledger.c.revoked_in.is_not(None)))
-    return [(revision, revoked_in) for revision, revoked_in, kind in rows if kind in STEP_KINDS]
+def count_steps(db: Connection, spans: Iterable[Span], kinds: Collection[str]) -> int:
+    """Of those that still stand."""
+    stands = ledger.c.revoked_in.is_(None) & ledger.c.status.is_distinct_from("forgotten")
+    total = 0
+    for first, last, held in spans:
+        # As a filter, so that the rows are found by revision.
+        counted = func.count().filter(stands, ledger.c.kind.in_(held.intersection(kinds)))
+        total += db.scalar(select(counted).where(ledger.c.revision.between(first, last))) or 0
+    return total
 
 
-def first_time_after(db: Connection, revision: int) -> float:
-    query = select(ledger.c.at).where(ledger.c.revision > revision, ledger.c.kind.in_(STEP_KINDS))
+def time_of_first_step(db: Connection, first: int) -> float:
+    """Of those from revision `first` on. Infinite if there is none."""
+    query = select(ledger.c.at).where(ledger.c.revision >= first, ledger.c.kind.in_(STEP_KINDS))
     return float(db.scalar(query.order_by(ledger.c.revision).limit(1)) or math.inf)
 
 
-def revisions_of(db: Connection, kind: Kind) -> list[int]:
-    return list(db.scalars(select(ledger.c.revision).where(ledger.c.kind == kind)))
+def newest_samples(db: Connection, limit: int) -> Sequence[Any]:
+    newest = select(ledger.c.revision).where(ledger.c.kind.in_(SAMPLE_KINDS)).correlate(None)
+    chosen = ledger.c.revision.in_(newest.order_by(ledger.c.revision.desc()).limit(limit))
+    query = _WITH_KEPT.where(chosen, readings.c["keys"].is_not(None))
+    return db.execute(query.order_by(ledger.c.revision.desc())).all()
+
+
+def sampled_among(db: Connection, identities: Collection[bytes]) -> set[bytes]:
+    rows = db.execute(select(ledger.c.identity, ledger.c.kind).where(ledger.c.identity.in_(identities)))
+    return {identity for identity, kind in rows if kind in SAMPLE_KINDS}
+
+
+def last_of(db: Connection, kinds: Iterable[Kind]) -> Entry | None:
+    # One look-up in the index for each kind: asked for all at once, a planner may walk the whole ledger.
+    newest = select(ledger).order_by(ledger.c.revision.desc()).limit(1)
+    rows = (db.execute(newest.where(ledger.c.kind == kind)).first() for kind in kinds)
+    return max((Entry(*row) for row in rows if row), default=None)
 
 
 def history(db: Connection, *, before: int | None, limit: int) -> list[Entry]:
     """The newest entries that are not reports."""
-    listed = [kind for kind in Kind if kind not in (*REPORT_KINDS, Kind.ACCEPT, Kind.CORRESPONDENTS)]
+    listed = [
+        kind for kind in Kind if kind not in (*REPORT_KINDS, *SAMPLE_KINDS, Kind.ACCEPT, Kind.CORRESPONDENTS)
+    ]
     query = select(ledger).where(ledger.c.kind.in_(listed))
     if before is not None:
         query = query.where(ledger.c.revision < before)

@@ -1,27 +1,17 @@
-"""Find and count the reports in the ledger."""
+"""Find and count the reports in the ledger, mark them as revoked, and take the marks off again."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, Final, NamedTuple
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Text,
-    and_,
-    bindparam,
-    case,
-    cast,
-    exists,
-    func,
-    select,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, exists, func, select, update
 
 from bayesgate.clock import spelled
 from bayesgate.names import SELF
-from bayesgate.store.queries.ledger import REPORT_KINDS, STEP_KINDS, Entry, Kind
+from bayesgate.store.queries.ledger import REPORT_KINDS, Entry, Kind
 from bayesgate.store.schema import ledger, readings
+
+_IS_REVOKED: Final = ledger.c.revoked_in.is_not(None)
 
 
 class Status(StrEnum):
@@ -35,7 +25,10 @@ class Status(StrEnum):
 
 
 class Selection(NamedTuple):
-    """Which reports. None leaves a field free; the reporter "" means those that name none."""
+    """Which reports. None leaves a field free.
+
+    The reporter "" means those that name none. An address also means its bare login, as it does in scoring.
+    """
 
     reporter: str | None = None
     since: float | None = None
@@ -45,14 +38,13 @@ class Selection(NamedTuple):
     revoked_in: int | None = None  # the revision of the revoke that took them
 
     def condition(self, kinds: Sequence[Kind] = REPORT_KINDS) -> ColumnElement[bool]:
-        equal = {
-            "actor": self.reporter,
-            "revision": self.id,
-            "status": self.status,
-            "revoked_in": self.revoked_in,
-        }
+        equal = {"revision": self.id, "status": self.status, "revoked_in": self.revoked_in}
         tests: list[ColumnElement[bool]] = [ledger.c.kind.in_(kinds)]
         tests += [ledger.c[column] == value for column, value in equal.items() if value is not None]
+        if self.reporter is not None:
+            tests.append(
+                ledger.c.actor.in_({self.reporter, self.reporter.partition("@")[0] or self.reporter})
+            )
         if self.since is not None:
             tests.append(ledger.c.at >= self.since)
         if self.until is not None:
@@ -89,7 +81,12 @@ def good_mail(db: Connection, *, limit: int) -> list[tuple[int, bytes, bytes]]:
     query = (
         select(ledger.c.revision, ledger.c.identity, readings.c.content)
         .join_from(readings, ledger, readings.c.report_id == ledger.c.revision)
-        .where(ledger.c.is_spam.is_(False), ledger.c.status.not_in(taken_back), ~disputed)
+        .where(
+            ledger.c.kind.in_(REPORT_KINDS),
+            ledger.c.is_spam.is_(False),
+            ledger.c.status.not_in(taken_back),
+            ~disputed,
+        )
     )
     return [tuple(row) for row in db.execute(query.order_by(ledger.c.revision.desc()).limit(limit))]
 
@@ -98,7 +95,7 @@ def count(db: Connection, which: Selection) -> int:
     return int(db.scalar(select(func.count()).where(which.condition())) or 0)
 
 
-def reporters(db: Connection, which: Selection, *, limit: int | None = None) -> list[dict[str, Any]]:
+def reporters(db: Connection, which: Selection) -> list[dict[str, Any]]:
     """Who reported how much, the busiest first."""
 
     def counted(name: str, *tests: ColumnElement[bool]) -> ColumnElement[int]:
@@ -118,7 +115,7 @@ def reporters(db: Connection, which: Selection, *, limit: int | None = None) -> 
         func.max(ledger.c.at).label("last_at"),
     )
     query = query.where(which.condition()).group_by(ledger.c.actor)
-    query = query.order_by(func.count().desc(), ledger.c.actor).limit(limit)
+    query = query.order_by(func.count().desc(), ledger.c.actor)
     return [dict(row) for row in db.execute(query).mappings()]
 
 
@@ -137,6 +134,11 @@ def about(db: Connection, identity: bytes) -> list[Entry]:
     return sorted(entry for entry in entries if entry.kind in REPORT_KINDS)
 
 
+def entry_at(db: Connection, revision: int) -> Entry | None:
+    row = db.execute(_ENTRIES.where(ledger.c.revision == revision)).first()
+    return None if row is None else Entry(*row)
+
+
 def by_request(db: Connection, request_id: str) -> Entry | None:
     row = db.execute(_BY_REQUEST, {"request_id": request_id}).first()
     return None if row is None else Entry(*row)
@@ -153,44 +155,100 @@ def uses_since(db: Connection, *, after: int, moment: float) -> Iterator[Use]:
     """Oldest first. Revoked reports count too, or a revoke would hand their sender a new allowance."""
     query = select(ledger.c.at, ledger.c.detail, ledger.c.actor, ledger.c.decay).order_by(ledger.c.revision)
     query = query.where(ledger.c.kind == Kind.REPORT, ledger.c.revision > after, ledger.c.at > moment)
-    # Sifted as text: PostgreSQL cannot look into JSON that holds characters which its encoding lacks.
-    rows = db.execute(query.where(cast(ledger.c.detail, Text).contains('"by"')))
-    return (Use(at, detail["by"], actor, decay) for at, detail, actor, decay in rows if "by" in detail)
+    return (
+        Use(at, detail["by"], actor, decay)
+        for at, detail, actor, decay in db.execute(query)
+        if "by" in detail
+    )
 
 
-Spans = Iterable[tuple[int, int]]
-
-_STANDS: Final = ledger.c.revoked_in.is_(None)
-_IS_LESSON: Final = ledger.c.kind.in_((Kind.REPORT, Kind.ACCEPT)) & ledger.c.status.is_distinct_from(
-    Status.FORGOTTEN
-)
-
-
-def reports_in(db: Connection, spans: Spans, *, self_learned: bool) -> int:
-    """Those that were learned and still stand: either people's, or the self-learned."""
-    by_whom = ledger.c.actor == SELF if self_learned else ledger.c.actor != SELF
-    return _count(db, spans, _IS_LESSON & _STANDS & by_whom)
+def samples(db: Connection, which: Selection, *, unless_revoked_from: int) -> Sequence[Any]:
+    """Newest first. Older ones are left out unless they were learned when they were revoked."""
+    column = ledger.c
+    query = select(column.revision, column.at, column.status, column.is_spam, column.delivery)
+    wanted = (column.revision >= unless_revoked_from) | column.is_spam.is_not(None)
+    return db.execute(
+        query.where(which.condition([Kind.SAMPLE]), wanted).order_by(column.revision.desc())
+    ).all()
 
 
-def is_only_self_learned(db: Connection, spans: Spans) -> bool:
-    """Whether no person changed the model there."""
-    return not _count(db, spans, ledger.c.kind.in_(STEP_KINDS) & _STANDS & (ledger.c.actor != SELF))
+def label_samples(db: Connection, labels: Mapping[int, bool]) -> None:
+    if labels:
+        labelling = (
+            update(ledger).where(ledger.c.revision == bindparam("id")).values(is_spam=bindparam("label"))
+        )
+        db.execute(labelling, [{"id": id, "label": is_spam} for id, is_spam in labels.items()])
 
 
-def needs_no_text(db: Connection, first: int, last: int) -> bool:
-    """Whether no record is missing there, and every report has been revoked."""
-    reads_text = ledger.c.kind.in_((Kind.REPORT, Kind.ACCEPT, Kind.FORGET)) & _STANDS
-    return _count(db, [(first, last)], ~reads_text) == last - first + 1
+class Marked(NamedTuple):
+    revision: int
+    kind: str
+    is_spam: bool | None
+    status: str | None  # while it stands
 
 
-def last_of(db: Connection, kinds: Iterable[Kind]) -> Entry | None:
-    # One look-up in the index for each kind: asked for all at once, a planner may walk the whole ledger.
-    newest = select(ledger).order_by(ledger.c.revision.desc()).limit(1)
-    rows = (db.execute(newest.where(ledger.c.kind == kind)).first() for kind in kinds)
-    return max((Entry(*row) for row in rows if row), default=None)
+def mark(db: Connection, which: Selection, status: Status, *, revoked_in: int | None) -> list[Marked]:
+    """With no `revoked_in` only the status changes, and the entries are still replayed."""
+    former = func.coalesce(ledger.c.former_status, ledger.c.status)
+    marking = update(ledger).values(revoked_in=revoked_in, status=status, former_status=former)
+    marking = marking.returning(ledger.c.revision, ledger.c.kind, ledger.c.is_spam, ledger.c.former_status)
+    return [
+        Marked(*row)
+        for test in _with_all_theirs(which, ~_IS_REVOKED)
+        for row in db.execute(marking.where(test))
+    ]
 
 
-def _count(db: Connection, spans: Spans, test: ColumnElement[bool]) -> int:
-    # As a filter, so that the rows are found by revision.
-    query = select(func.count().filter(test))
-    return sum(db.scalar(query.where(ledger.c.revision.between(*span))) or 0 for span in spans)
+def reinstate(db: Connection, which: Selection) -> tuple[int, list[Marked]]:
+    """Also gives the earliest revoke that had taken any of them."""
+    tests = _with_all_theirs(which, _can_return(which))
+    earliest = db.scalar(select(func.min(ledger.c.revoked_in)).where(tests[0] | tests[1])) or 0
+    unmarking = update(ledger).values(revoked_in=None, status=ledger.c.former_status, former_status=None)
+    unmarking = unmarking.returning(ledger.c.revision, ledger.c.kind, ledger.c.is_spam, ledger.c.status)
+    marked = [Marked(*row) for test in tests for row in db.execute(unmarking.where(test))]
+    db.execute(
+        update(ledger)
+        .where(ledger.c.kind == Kind.SAMPLE, ~_IS_REVOKED, ledger.c.is_spam.is_not(None))
+        .values(is_spam=None)
+    )
+    return earliest, marked
+
+
+def revoked_after(db: Connection, revision: int) -> Iterator[tuple[int, str]]:
+    """The revision and kind of each entry that a later revoke took."""
+    query = select(ledger.c.revision, ledger.c.kind).where(ledger.c.revoked_in > revision)
+    return ((revision, kind) for revision, kind in db.execute(query).all())
+
+
+def unrevoked(db: Connection, which: Selection) -> int:
+    return db.scalar(select(func.count()).where(which.condition(), ~_IS_REVOKED)) or 0
+
+
+def textless(db: Connection, which: Selection) -> int:
+    """How many of the revoked reports and samples that are to return have lost their text or keys."""
+    is_kept = exists().where(readings.c.report_id == ledger.c.revision)
+    return db.scalar(select(func.count()).where(_messages(which), _can_return(which), ~is_kept)) or 0
+
+
+def _can_return(which: Selection) -> ColumnElement[bool]:
+    """A forgotten report returns only if it is asked for by its id, or by its revoke."""
+    if which.id is None and which.revoked_in is None:
+        return _IS_REVOKED & ledger.c.status.is_distinct_from(Status.FORGOTTEN)
+    return _IS_REVOKED
+
+
+def _messages(which: Selection) -> ColumnElement[bool]:
+    """A period alone takes no samples: the mail did come, and the rebuilt model judges it afresh."""
+    has_samples = which.reporter == SELF or which.id is not None or which.revoked_in is not None
+    return which.condition((*REPORT_KINDS, Kind.SAMPLE) if has_samples else REPORT_KINDS)
+
+
+def _with_all_theirs(which: Selection, test: ColumnElement[bool]) -> tuple[ColumnElement[bool], ...]:
+    """The entries that accepted the chosen reports; then those, and their reporter's correspondents."""
+    chosen = select(ledger.c.revision).where(which.condition(), test).correlate(None)
+    accepts = (ledger.c.kind == Kind.ACCEPT) & ledger.c.report_id.in_(chosen)
+    written = which.condition([Kind.CORRESPONDENTS])
+    if which.reporter:  # their identity is the address under which the login wrote
+        by_anybody = which._replace(reporter=None).condition([Kind.CORRESPONDENTS])
+        written |= by_anybody & (ledger.c.identity == which.reporter.encode())
+    return accepts, (_messages(which) | written) & test

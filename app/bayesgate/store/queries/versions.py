@@ -15,14 +15,18 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Final, NamedTuple
 from sqlalchemy import Connection, delete, insert, select, update
 
 from bayesgate.errors import BadTableError, DiskFullError, NotFoundError
+from bayesgate.model import read_head
 from bayesgate.store import files
 from bayesgate.store.folder import numbered_tables
 from bayesgate.store.schema import version_chunks, versions
 
 if TYPE_CHECKING:
     from bayesgate.model import TableFile
+    from bayesgate.tokens import TokenSettings
 
 _CHUNK_BYTES: Final = 1 << 20
+# As a version's revision: it lacks a report that was reinstated since, so it has to be rebuilt.
+OUTDATED: Final = -1
 
 
 class Version(NamedTuple):
@@ -56,6 +60,13 @@ def find(db: Connection, version_id: str) -> Version:
 
 def set_kind(db: Connection, version: Version, kind: str) -> None:
     db.execute(update(versions).where(versions.c.number == version.number).values(kind=kind))
+
+
+def outdate(db: Connection, made: range, first: int, last: int) -> None:
+    """Mark those that were `made` at these revisions, and should hold a step from `first` to `last`."""
+    for version in listed(db):
+        if version.revision in made and any(a <= last and first <= b for a, b, *_ in version.lineage[1]):
+            db.execute(update(versions).where(versions.c.number == version.number).values(revision=OUTDATED))
 
 
 def remove(db: Connection, version: Version) -> None:
@@ -139,6 +150,10 @@ class TableStorage:
         except (BadTableError, DiskFullError):  # only the cached copy may be at fault
             self.path(version).unlink(missing_ok=True)
         return checked_table(io.BytesIO(b"".join(_stored_chunks(db, version))), version)
+
+    def token_settings(self, db: Connection, version: Version) -> "TokenSettings":
+        with files.disk_errors(), self.fetch(db, version).open("rb") as file:
+            return read_head(file, f"version {version.id}").settings.tokens
 
     def _load_file(self, db: Connection, version: Version) -> "TableFile":
         with files.disk_errors(), self.fetch(db, version).open("rb") as file:

@@ -1,0 +1,133 @@
+"""The entries that a model replays, as types, and how each is read from its row in the ledger."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sqlalchemy import Connection
+
+from bayesgate.feedback.votes import Source, Vote, voter_of
+from bayesgate.mail import Reading, unpack
+from bayesgate.store.queries import ledger
+from bayesgate.store.queries.ledger import Kind, Span
+
+if TYPE_CHECKING:
+    from bayesgate.model import Model
+    from bayesgate.tokens import Tokens
+
+
+class Kept(NamedTuple):
+    """What the store holds of a message. A report has its reading, and a sample only its keys.
+
+    A report that was made from the delivery log has the keys, and as its reading what the log showed.
+    """
+
+    content: bytes
+    keys: bytes | None = None
+
+    @property
+    def reading(self) -> Reading:
+        return unpack(self.content)
+
+    def tokens(self, model: Model) -> Tokens | None:
+        """None for a sample that has no keys for this model's tokenizer."""
+        if self.keys is None:
+            return model.tokenizer.tokenize(self.reading) if self.content else None
+        from bayesgate.tokens.unspelled import unpack_keys  # here, since listings need no compiled code
+
+        tokens = unpack_keys(self.keys, model.tokenizer)
+        # Tokenizers share most keys, so a person's report is still worth learning by another's.
+        return unpack_keys(self.keys, None) if tokens is None and self.content else tokens
+
+
+class Reporter(NamedTuple):
+    name: str
+    source: str = Source.ADMIN.value
+    mends: tuple[str, ...] = ()  # the people whose own mail the report mends
+    has_neighbours: bool | None = None  # whether others get mail here, if that was known
+
+    @classmethod
+    def of(cls, actor: str, detail: dict[str, Any] | None) -> Reporter:
+        facts = detail or {}
+        source, mends = facts.get("by", Source.ADMIN.value), tuple(facts.get("for", ()))
+        return cls(facts.get("reporter", actor), source, mends, facts.get("neighbours"))
+
+    def detail(self) -> dict[str, Any]:
+        facts = {"by": self.source, "for": list(self.mends), "neighbours": self.has_neighbours}
+        return {name: value for name, value in facts.items() if value not in (Source.ADMIN, [], None)}
+
+
+class Reported(NamedTuple):
+    """A person's report is learned: as it comes, or when the operator accepts it."""
+
+    revision: int
+    report_id: int
+    identity: bytes
+    is_spam: bool
+    decay: float
+    reporter: Reporter
+    kept: Kept
+
+    @property
+    def vote(self) -> Vote:
+        return Vote(self.report_id, self.is_spam, self.reporter.source, voter_of(self.reporter.name))
+
+
+class Sampled(NamedTuple):
+    """A delivery with no label. The state that applies it decides whether it is learned, and as what."""
+
+    revision: int
+    identity: bytes
+    at: float
+    delivery: int | None  # its id in the delivery log
+    kept: Kept
+    stands_for: int = 1  # deliveries, since only some are picked
+    enforce_after: int = 0  # the setting at the time
+
+
+class Decayed(NamedTuple):
+    revision: int
+    factor: float
+
+
+class Unlearned(NamedTuple):
+    """A report is subtracted, as releases up to 0.2.0 forgot one. No new entry is of this kind."""
+
+    revision: int
+    report_id: int
+    identity: bytes
+    reporter: Reporter
+    kept: Kept
+
+
+Step = Reported | Sampled | Decayed | Unlearned
+
+
+def steps(db: Connection, span: Span) -> Iterator[Step]:
+    """In order, less those that are revoked."""
+    for revision, kind, report_id, identity, is_spam, decay, actor, detail, *rest in ledger.steps(db, span):
+        at, delivery, content, keys = rest
+        kept = Kept(content, keys)
+        if kind == Kind.SAMPLE:
+            yield Sampled(revision, identity, at, delivery, kept, **detail)
+        elif kind == Kind.DECAY:
+            yield Decayed(revision, decay)
+        elif kind == Kind.FORGET:
+            yield Unlearned(revision, report_id, identity, Reporter.of(actor, detail), kept)
+        else:
+            yield Reported(revision, report_id, identity, is_spam, decay, Reporter.of(actor, detail), kept)
+
+
+def recent_samples(db: Connection, *, limit: int) -> list[Sampled]:
+    """Newest first. Also those that no model may learn: they test one just as well."""
+    return [
+        Sampled(row.revision, row.identity, row.at, row.delivery, Kept(row.content, row.keys), **row.detail)
+        for row in ledger.newest_samples(db, limit)
+    ]
+
+
+def kept_of(db: Connection, report_id: int) -> Kept | None:
+    """None once it has expired."""
+    row = ledger.kept_of(db, report_id)
+    return Kept(*row) if row else None
