@@ -1,9 +1,13 @@
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.console.driver import PATIENCE_MILLISECONDS, Console
+from tests.console.mail import deliver_usual_mail
 from tests.harness import ADMIN_TOKEN, eventually, require_program
 
 OFFLINE = [
@@ -50,6 +54,23 @@ def revision_of(node):
 def lone_server(browser, start_server):
     """For tests in which the database plays no part."""
     return start_server("--no-starter", enforce_after=0)
+
+
+@pytest.fixture
+def keep_delivering(start_server):  # set up after the servers, so that the mail stops before they do
+    """`keep_delivering(server)` sends it mail until the test ends. A failed delivery fails the test."""
+    ended, flows = threading.Event(), []
+
+    def start(server):
+        numbers = itertools.takewhile(lambda _: not ended.wait(0.2), itertools.count(10_001))
+        deliver_usual_mail(server, [10_000])
+        flows.append(threads.submit(deliver_usual_mail, server, numbers))
+
+    with ThreadPoolExecutor() as threads:
+        yield start
+        ended.set()
+    for flow in flows:
+        flow.result()
 
 
 @pytest.fixture

@@ -20,6 +20,9 @@ class Console:
         self.main = page.get_by_role("main")
         self.dialog = page.get_by_role("dialog")
         self.status = self.card("Live model")
+        self.outcome = page.get_by_role("status")
+        self.found = self.card("Messages").get_by_role("link")
+        self.more_fields = self.card("Find a message").locator("summary")
 
     def check_conduct(self):
         unexpected = [error for error in self.errors if not any(word in error for word in self.tolerated)]
@@ -76,8 +79,37 @@ class Console:
 
     def expect_outcome(self, outcome):
         expect(self.dialog).to_have_count(0)
-        expect(self.page.get_by_role("status").locator("p")).to_have_text(outcome)
+        expect(self.outcome.locator("p")).to_have_text(outcome)
         self.settle()
+
+    def search(self, **typed):
+        self.press("Clear")
+        for label, text in typed.items():
+            self.fill(label, text)
+        self.press("Search")
+        self.settle()
+        return self.found
+
+    def tabs_to(self, control):
+        """Presses Tab until the control has the focus, and gives how often."""
+        expect(control).to_be_enabled()
+        for presses in range(1, 31):
+            self.page.keyboard.press("Tab")
+            if control.evaluate("control => control === document.activeElement"):
+                return presses
+        raise AssertionError("Tab does not reach it")
+
+    def hold(self, pattern):
+        """Keeps matching requests waiting until `release`."""
+        held = []
+        self.page.route(pattern, lambda route: held.append(route))
+        return held
+
+    def release(self, held):
+        [route] = held
+        with self.page.expect_request_finished(lambda request: request.url == route.request.url):
+            route.continue_()
+        self.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
     def card(self, title):
         return self.page.get_by_role("region", name=title, exact=True)

@@ -1,37 +1,11 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.mail import ANN, BO, VENDOR, begin_filtering, mail
 from tests.harness import eventually
-from tests.service.sample_mail import deliver, message, report, teach
+from tests.service.sample_mail import deliver, report
 
 pytestmark = pytest.mark.slow
-
-ANN, BO, VENDOR = "ann@site.example", "bo@site.example", "billing@vendor.example"
-
-
-def mail(subject, number, *headers, sender=VENDOR, label="spam"):
-    lines = [
-        *headers,
-        f"From: Billing <{sender}>",
-        f"Subject: {subject}",
-        f"Message-ID: <{number}@vendor.example>",
-    ]
-    return "\n".join([*lines, "", message(label, number)]).encode()
-
-
-def begin_filtering(server):
-    teach(server, range(8))
-    server.call("PATCH", "/admin/policy", threshold=0.7)
-
-
-def search(console, **typed):
-    console.press("Clear")
-    console.settle()
-    for label, text in typed.items():
-        console.fill(label, text)
-    console.press("Search")
-    console.settle()
-    return console.card("Messages").get_by_role("link")
 
 
 def test_a_junked_invoice_is_found_explained_and_allowed(server, open_console):
@@ -44,7 +18,7 @@ def test_a_junked_invoice_is_found_explained_and_allowed(server, open_console):
     server.call("PATCH", "/admin/policy", threshold=0.6)
 
     console = open_console(server, "Deliveries")
-    expect(search(console, Recipient="Ann", Subject="invoice")).to_have_text(["Invoice 1042 发票"])
+    expect(console.search(Recipient="Ann", Subject="invoice")).to_have_text(["Invoice 1042 发票"])
     console.follow("Invoice 1042 发票", "Invoice 1042 发票")
     verdict = console.card("Verdict")
     expect(verdict).to_contain_text(f"{given['spam_probability']:.3f}Flagged")
@@ -62,6 +36,7 @@ def test_a_junked_invoice_is_found_explained_and_allowed(server, open_console):
 
     console.follow("Back to the search", "Deliveries")
     expect(console.field("Recipient")).to_have_value("Ann")
+    console.press("Search")
     expect(console.card("Messages")).to_contain_text("Acceptedallow rule")
 
 
@@ -92,11 +67,11 @@ def test_the_search_takes_ids_times_and_what_shadow_mode_would_have_done(lone_se
     console.press("Search")
     expect(found).to_have_text(["Prize"])
     expect(console.card("Messages")).to_contain_text("Would be flagged")
-    console.page.get_by_text("Time, Message-ID or queue id").click()
-    expect(search(console, **{"Message-ID": "<120@vendor.example>"})).to_have_text(["Agenda"])
-    expect(search(console, To="2020-01-01T00:00")).to_have_count(0)
+    console.more_fields.click()
+    expect(console.search(**{"Message-ID": "<120@vendor.example>"})).to_have_text(["Agenda"])
+    expect(console.search(To="2020-01-01T00:00")).to_have_count(0)
     expect(console.card("Messages")).to_contain_text("No delivery matches")
-    search(console, From="2020-01-02T00:00", To="2020-01-01T00:00")
+    console.search(From="2020-01-02T00:00", To="2020-01-01T00:00")
     expect(console.main.get_by_role("alert")).to_have_text("The range ends before it begins.")
 
     console.tolerated.append("404")

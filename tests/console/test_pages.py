@@ -24,7 +24,8 @@ def test_a_new_store_says_what_is_missing_and_why_its_pages_are_empty(open_conso
     expect(console.status.locator("> *")).to_have_text(
         ["v1 is live", "Not enforcing", "Shadow mode", "Learning off"]
     )
-    expect(console.main).to_contain_text(server.call("GET", "/admin/status")["notice"])
+    expect(console.main).to_contain_text(server.call("GET", "/admin/status")["notice"].replace("`", ""))
+    expect(console.main.locator("code").first).to_contain_text("bayesgate train")
     expect(console.card("Traffic")).to_contain_text("No mail was scored in the last 7 days.")
     console.press("24 hours")
     expect(console.card("Busiest reporters")).to_contain_text(

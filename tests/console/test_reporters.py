@@ -57,8 +57,9 @@ def test_fridays_flood_heads_the_first_page_on_monday_and_two_clicks_undo_it(ser
     expect(console.main).to_contain_text(f"Revoked 300 reports (50 held) from {CARELESS}")
 
     console.main.get_by_role("button", name="Undo revision").click()
+    expect(console.dialog.get_by_role("heading").first).to_contain_text(f"reports from {CARELESS}")
     expect(console.dialog).to_contain_text("50 of them would be held again")
-    console.confirm("Reinstate 300 reports", "Reinstated 300 reports.")
+    console.confirm("Reinstate 300 reports", f"Reinstated 300 reports from {CARELESS}.")
     eventually(lambda: scores(server) == pytest.approx(flooded, abs=1e-6))
     expect(console.main.get_by_role("row").nth(1)).to_contain_text("Reinstated 300 reports")
     console.main.get_by_role("button", name="Undo revision").click()
@@ -185,3 +186,8 @@ def test_the_services_own_learning_is_no_reporter_and_can_be_revoked(lone_server
     console.press("Revoke: the service itself")
     console.confirm("Revoke 3 reports", "Revoked 3 reports from the service itself.")
     assert total(lone_server, status="revoked") == total(lone_server, reporter="(self)") == 3
+
+    expect(console.card("Self-learning")).not_to_contain_text("is off")
+    lone_server.call("PATCH", "/admin/policy", self_learning=False)
+    console.go("Reporters")
+    expect(console.card("Self-learning")).to_contain_text("Self-learning is off.")

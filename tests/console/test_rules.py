@@ -28,7 +28,7 @@ def test_rules_are_added_replaced_checked_and_deleted(server, open_console):
     console.expect_outcome("Nothing was added. There already is rule 1: allow shop.example for everyone.")
     add("shop.example", "Block")
     console.expect_outcome("Added rule 2: block shop.example for everyone. It replaces its opposite.")
-    console.confirm("Undo", "Added rule 3: allow shop.example for everyone. It replaces its opposite.")
+    console.confirm("Undo", "Added rule 3: allow shop.example for everyone.")
     console.fill("For", ANN)
     add("news@shop.example", "Block")
     console.expect_outcome(f"Added rule 4: block news@shop.example for {ANN}.")
@@ -51,31 +51,28 @@ def test_a_list_is_tried_before_it_is_imported(server, open_console):
     server.call("POST", "/admin/rules", effect="block", sender="a.example")
     console = open_console(server, "Rules")
     console.tolerated.append("422")
+    console.press("Import a list…")
+    console.choose("Effect of the list", "Allow")
     listed = console.page.get_by_role("textbox", name="List", exact=True)
     listed.fill("a.example\n192.0.2.7")
-    console.press("Import…")
     expect(console.dialog.get_by_role("alert")).to_contain_text("line 2")
-    console.press("Cancel")
 
     def choose(content):
         file = {"name": "senders.txt", "mimeType": "text/plain", "buffer": content}
         console.field("Or a file").set_input_files(file)
 
-    choose("josé@a.example".encode("cp1252"))
-    expect(console.page.get_by_role("alert")).to_contain_text("Save it as UTF-8")
-    for encoding, name in (("gbk", "王五"), ("utf-8", "张三")):
+    for encoding, name in (("cp1252", "Müller"), ("gbk", "王五"), ("utf-8", "张三")):
         choose(f"{name} <a@a.example>".encode(encoding))
         expect(listed).to_have_value(f"{name} <a@a.example>")
     saved_by_notepad = "# partners\r\na.example\r\n李 <li@b.example>\r\n".encode("utf-16")
     choose(saved_by_notepad)
     expect(listed).to_have_value("# partners\na.example\n李 <li@b.example>\n")
-    console.press("Import…")
     expect(console.dialog).to_contain_text("1 of them would replace")
     assert rules(server) == {("block", "a.example", None)}
     console.confirm("Import 2 rules", "Imported 2 rules.")
     assert rules(server) == {("allow", "a.example", None), ("allow", "li@b.example", None)}
 
     console.fill("Sender holds", "b.ex")
-    console.press("Find")
+    console.press("Search")
     expect(console.card("The site’s rules").get_by_role("row")).to_have_count(2)
     expect(console.card("The site’s rules")).to_contain_text("li@b.example")

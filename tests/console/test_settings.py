@@ -117,20 +117,12 @@ def test_the_prior_is_set_and_reset_by_keyboard_alone(lone_server, open_console)
     console = open_console(lone_server, "Settings")
     keyboard = console.page.keyboard
 
-    def tab_to(control):
-        expect(control).to_be_enabled()
-        for _ in range(30):
-            keyboard.press("Tab")
-            if control.evaluate("control => control === document.activeElement"):
-                return
-        raise AssertionError("Tab does not reach it")
-
     def apply(outcome):
-        tab_to(console.button("Apply"))
+        console.tabs_to(console.button("Apply"))
         keyboard.press("Enter")
         console.expect_outcome(outcome)
 
-    tab_to(console.field("Spam prior"))
+    console.tabs_to(console.field("Spam prior"))
     keyboard.type("0.2\n")
     expect(console.dialog).to_contain_text("log odds move by −1.39")
     keyboard.press("Escape")
@@ -139,7 +131,21 @@ def test_the_prior_is_set_and_reset_by_keyboard_alone(lone_server, open_console)
     keyboard.press("Enter")
     apply("The prior is 0.2.")
     assert lone_server.call("GET", "/prior")["spam_prior"] == 0.2
-    tab_to(console.button("Use the model’s own…"))
+    console.tabs_to(console.button("Use the model’s own…"))
     keyboard.press("Enter")
     apply("The prior is 0.5.")
     assert not lone_server.call("GET", "/prior")["overridden"]
+
+
+def test_escape_closes_a_dialog_whose_change_failed(lone_server, open_console, keep_delivering):
+    keep_delivering(lone_server)
+    console = open_console(lone_server, "Settings")
+    console.tolerated.append("net::ERR_")
+    console.field("Shadow mode").check()
+    console.press(CHANGE)
+    expect(console.button("Apply")).to_be_enabled()
+    console.page.route("**/admin/policy", lambda route: route.abort())
+    console.press("Apply")
+    expect(console.dialog.get_by_role("alert")).to_contain_text("does not answer")
+    console.page.keyboard.press("Escape")
+    expect(console.dialog).to_have_count(0)

@@ -91,6 +91,7 @@ def test_a_retry_after_a_lost_reply_does_not_go_back_twice(server, open_console)
     expect(console.dialog).to_contain_text("may have been made all the same")
     console.press("Roll back to v3")
     expect(console.dialog).to_contain_text("already rolled back from v4 to v3")
+    console.press("Check again")
     expect(console.dialog).to_contain_text("This lands on v2")
     assert live(server) == "v3"
     console.press("Cancel")
@@ -133,6 +134,8 @@ def test_of_two_tabs_only_the_first_rolls_back(server, open_console):
     second.tolerated.append("409")
     second.press(f"Roll back to {target}")
     expect(second.dialog.get_by_role("alert")).to_contain_text("already rolled back")
+    second.settle()
+    expect(second.dialog.locator("button:enabled")).to_have_text(["Check again", "Cancel"])
     assert [each["kind"] for each in server.call("GET", "/admin/history")["history"]].count("rollback") == 1
     assert scores(server) == with_the_report
 

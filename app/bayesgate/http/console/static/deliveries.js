@@ -1,12 +1,16 @@
 // Search the delivery log.
 
-import { button, card, field, form, heading, hint, html, link, menu, problem, row, textBox } from "./dom.js";
-import { ZONE, count, quoted, time } from "./format.js";
-import { kept, slot } from "./kept.js";
+import { get } from "./api.js";
+import { card, chip, field, fields, heading, hint, html, link, menu, problem, textBox, under } from "./dom.js";
+import { ZONE, count, labelName, quoted, subjectOf, time } from "./format.js";
 import { pagedTable } from "./paging.js";
-import { rangeEnds } from "./time_range.js";
+import { moreFields, search } from "./search.js";
+import { rangeEnds, rangeOf } from "./time_range.js";
 import { actionChip, reasonName, scoreOf } from "./verdict.js";
 
+// A delivery does not know of the rules made from it, so the newest rules are looked through.
+const NEWEST_RULES = 200;
+const STANDING = ["learned", "relabelled", "duplicate", "accepted", "held"];
 const RECIPIENTS_SHOWN = 2;
 const VERDICTS = [
   ["", "Any"],
@@ -15,56 +19,26 @@ const VERDICTS = [
   ["accept", "Accepted"],
 ];
 
-export const subjectOf = ({ subject }) => (subject.trim() ? quoted(subject) : html("em", {}, "No subject"));
-
-/** The query is that of the last search, whatever has been typed since. */
-function searchForm(redraw) {
+function searchFields() {
+  const range = rangeEnds();
   const inputs = {
     recipient: textBox({ placeholder: "Address, login or domain" }),
-    sender: textBox({ placeholder: "Address or domain" }),
+    sender: textBox({ placeholder: "Name, address or domain" }),
     subject: textBox({ placeholder: "Words in any order" }),
     would_be: menu(VERDICTS),
+    from: range.from,
+    to: range.to,
     message_id: textBox(),
     queue_id: textBox(),
   };
-  const range = rangeEnds();
-  const search = { query: {} };
-
-  function submit() {
-    const typed = Object.entries(inputs).map(([name, input]) => [name, input.value.trim() || undefined]);
-    search.query = { ...Object.fromEntries(typed), ...range.read() };
-    return redraw();
-  }
-
-  const more = html(
-    "details",
-    {},
-    html("summary", {}, "Time, Message-ID or queue id"),
-    html(
-      "div",
-      { class: "fields" },
-      range.fields,
-      field("Message-ID", inputs.message_id),
-      field("Queue id", inputs.queue_id),
-    ),
+  const usual = fields(
+    field("Recipient", inputs.recipient),
+    field("Sender", inputs.sender),
+    field("Subject", inputs.subject),
+    field("Verdict", inputs.would_be),
   );
-  search.form = form(
-    submit,
-    html(
-      "div",
-      { class: "fields" },
-      field("Recipient", inputs.recipient),
-      field("Sender", inputs.sender),
-      field("Subject", inputs.subject),
-      field("Verdict", inputs.would_be),
-    ),
-    more,
-    row(
-      html("button", { class: "primary" }, "Search"),
-      button("Clear", () => (search.form.reset(), search.form.requestSubmit())),
-    ),
-  );
-  return search;
+  const more = fields(range.fields, field("Message-ID", inputs.message_id), field("Queue id", inputs.queue_id));
+  return { inputs, fields: [usual, moreFields("Time, Message-ID or queue id", more)], check: range.read };
 }
 
 function recipientsOf({ recipients, user }) {
@@ -73,38 +47,58 @@ function recipientsOf({ recipients, user }) {
   return [quoted(recipients.slice(0, RECIPIENTS_SHOWN).join(", ")), more > 0 && ` and ${count(more)} more`];
 }
 
-const under = (text) => text && html("small", { class: "under" }, text);
+/** What people have done about a delivery since it came. */
+function corrections({ id, reports }, rules) {
+  const standing = reports.filter((each) => STANDING.includes(each.status));
+  const marks = new Set([
+    ...standing.map((each) => `Reported as ${labelName(each.label)}`),
+    ...rules.filter((each) => each.delivery === id).map((each) => `Sender ${each.effect}ed`),
+  ]);
+  return [...marks].map((mark) => chip("primary", mark));
+}
 
-function columnsFor({ recipient }) {
+function columnsFor({ recipient }, rules) {
   const message = (each) => [
     link("deliveries", subjectOf(each), { id: each.id, ...(recipient && { recipient }) }),
-    under(quoted(each.sender || each.from)),
+    under(quoted(each.from || each.sender)),
   ];
-  const remark = (each) =>
-    [reasonName(each), each.reports.length > 0 && "reported"].filter(Boolean).join(", ");
+  const verdict = (each) => [
+    html("div", { class: "chips" }, actionChip(each), corrections(each, rules)),
+    each.reason && under(reasonName(each)),
+  ];
   return [
     ["Message", message, "lead"],
     ["To", recipientsOf, "name"],
     ["When", (each) => time(each.at)],
-    ["Verdict", (each) => [actionChip(each), under(remark(each))]],
+    ["Verdict", verdict],
     ["Score", scoreOf, "number"],
   ];
 }
 
-export async function deliveriesPage({ redraw }) {
-  const { form: entry, query } = kept("delivery search", () => searchForm(redraw));
-  const listed = await pagedTable({
+async function listing({ query: { from, to, ...query }, isNarrowed }, visit) {
+  const { rules } = await get("admin/rules", { limit: NEWEST_RULES });
+  return pagedTable({
+    visit,
     path: "admin/deliveries",
-    query,
+    query: { ...query, ...rangeOf(from, to) },
     field: "deliveries",
-    columns: columnsFor(query),
-    none: Object.values(query).some(Boolean)
-      ? "No delivery matches. Give a whole address, login or domain. Old records expire."
+    columns: columnsFor(query, rules),
+    none: isNarrowed
+      ? "No delivery matches. Old records expire."
       : "No delivery is logged yet. A delivery comes through a gateway, or to /score with a recipient.",
-  }).catch(problem);
+    isPinned: true,
+  });
+}
+
+export async function deliveriesPage(context) {
+  const wanted = search("deliveries", context, searchFields);
   return [
     heading("Deliveries"),
-    card("Find a message", slot(entry)),
-    card("Messages", hint(`Newest first. Times are in ${ZONE}.`), listed),
+    card("Find a message", wanted.entry),
+    card(
+      "Messages",
+      hint(`Newest first, up to when you searched. Times are in ${ZONE}.`),
+      await listing(wanted, context.visit).catch(problem),
+    ),
   ];
 }

@@ -1,14 +1,15 @@
 // One delivery: the verdict that it got at the time, why, and who reported it.
 
 import { get } from "./api.js";
-import { subjectOf } from "./deliveries.js";
-import { card, columns, empty, facts, heading, hint, html, link, table } from "./dom.js";
-import { quoted, time } from "./format.js";
+import { abridged, card, columns, empty, facts, heading, hint, html, table } from "./dom.js";
+import { quoted, subjectOf, time } from "./format.js";
 import { REPORT_COLUMNS, reporterLink } from "./reports.js";
 import { nextTimeCard } from "./next_time.js";
 import { weightTable } from "./tokens.js";
 import { verdictSummary } from "./verdict.js";
+import { backLink } from "./visits.js";
 
+const RECIPIENTS_SHOWN = 5;
 const AUTHENTICATION = { pass: "From is genuine", fail: "From is forged" };
 
 function evidenceOf({ evidence }) {
@@ -39,15 +40,15 @@ function reportsOf({ reports }) {
   return table(reports, [["Reporter", (each) => reporterLink(each.reporter), "lead"], ...REPORT_COLUMNS]);
 }
 
-export async function deliveryPage({ id, recipient }) {
+export async function deliveryPage({ query: { id, recipient } }) {
   const delivery = await get(`admin/deliveries/${Number(id)}`);
   const about = facts([
     ["From", quoted(delivery.from)],
-    ["To", quoted(delivery.recipients.join(", ") || "–")],
+    ["To", abridged(delivery.recipients, RECIPIENTS_SHOWN, (some) => quoted(some.join(", ") || "–"))],
     ["When", time(delivery.at)],
   ]);
   return [
-    heading(subjectOf(delivery), link("deliveries", "Back to the search")),
+    heading(subjectOf(delivery), backLink("deliveries", "Back to the search")),
     columns(
       card("Verdict", about, verdictSummary(delivery), evidenceOf(delivery)),
       html(

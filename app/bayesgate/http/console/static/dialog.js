@@ -1,11 +1,10 @@
 // The dialog that shows what a change would do, before it offers to make it.
 
-import { button, hint, html, notice, problem, row, show, tick, turns } from "./dom.js";
+import { button, hint, html, problem, row, sentence, show, tick, turns } from "./dom.js";
+import { announce, changes } from "./outcome.js";
 
 // A dry run holds the ledger, so one is not started for every key.
 const TYPING_MILLISECONDS = 250;
-
-export const changes = new EventTarget();
 
 function open(title, body, ...actions) {
   const dialog = html("dialog", { "aria-labelledby": "dialog-title", onclose: () => dialog.remove() });
@@ -14,7 +13,7 @@ function open(title, body, ...actions) {
   const top = html("h2", { id: "dialog-title", tabindex: -1, autofocus: true }, title);
   document.body.append(show(dialog, top, body, html("footer", {}, row(close, actions))));
   dialog.showModal();
-  return { dialog, close };
+  return { dialog, close, top };
 }
 
 export async function inspect(title, load) {
@@ -26,7 +25,7 @@ export async function inspect(title, load) {
 /**
  * `preview` runs at first and whenever one of `fields` changes. It gives `{ body, label, danger, run }`,
  * with no `run` if nothing can be done. `run` makes the change and gives the words that announce it.
- * If it also gives `consent`, a box with those words must be ticked first.
+ * It may also give `consent`, the words of a box that must be ticked first, and `undo`, as for `announce`.
  */
 export function propose(title, fields, preview) {
   const nextTurn = turns();
@@ -34,12 +33,14 @@ export function propose(title, fields, preview) {
   const outlook = html("fieldset", { class: "stack", "aria-live": "polite" });
   const failure = html("div", {});
   const go = button("Confirm", confirm);
-  const { dialog, close } = open(title, [options, outlook, failure], go);
+  const { dialog, close, top } = open(title, [options, outlook, failure], go);
+  dialog.addEventListener("cancel", (event) => close.disabled && event.preventDefault());
   let plan = null;
 
   async function refresh(delay = 0) {
     const isNewest = nextTurn();
     go.disabled = true;
+    show(failure);
     show(outlook, hint("Checking what this would do…"));
     await new Promise((resolve) => setTimeout(resolve, delay));
     if (!isNewest()) return;
@@ -55,34 +56,32 @@ export function propose(title, fields, preview) {
 
   function setBusy(busy) {
     options.disabled = outlook.disabled = go.disabled = close.disabled = busy;
-    dialog.oncancel = (event) => busy && event.preventDefault();
+    top.focus({ preventScroll: true });
   }
 
-  async function confirm(event) {
-    if (event.detail > 1) return; // the second half of a double click
+  /** What was agreed to no longer holds, and the next plan may be quite another. */
+  function withdraw(refusal) {
+    go.disabled = true;
+    show(outlook);
+    show(failure, problem(refusal), row(button("Check again", () => (top.focus(), refresh()))));
+  }
+
+  async function confirm() {
     setBusy(true);
     show(failure, hint("Working…"));
     try {
-      announce("good", await plan.run());
+      announce("good", await plan.run(), plan.undo);
       dialog.close();
     } catch (error) {
-      const isRefused = error.status < 500;
       changes.dispatchEvent(new Event("failed"));
       setBusy(false);
-      show(
-        failure,
-        problem(error),
-        !isRefused && hint("The change may have been made all the same: see History."),
-      );
-      if (!dialog.open) announce("danger", error.message);
       // After a lost reply the plan must stand, so that a retry asks for the very same change.
-      if (isRefused) refresh();
+      if (error.status < 500) withdraw(error);
+      else show(failure, problem(error), hint("The change may have been made all the same: see History."));
+      failure.scrollIntoView({ block: "center" });
+      if (!dialog.open) announce("danger", sentence(error.message));
     }
   }
 
   refresh();
 }
-
-/** Say above the page how a change ended, and redraw the page. */
-export const announce = (tone, words, ...actions) =>
-  changes.dispatchEvent(new CustomEvent("done", { detail: notice(tone, words, ...actions) }));

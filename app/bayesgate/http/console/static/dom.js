@@ -30,17 +30,29 @@ export const row = (...children) => html("div", { class: "row" }, children);
 export const columns = (...children) => html("div", { class: "columns" }, children);
 export const chip = (tone, ...children) => html("span", { class: `chip ${tone}` }, children);
 
-/** `which` names one item of the page. */
-export const link = (page, text, which) =>
-  html("a", { href: which ? `#${page}?${new URLSearchParams(which)}` : `#${page}` }, text);
+export const under = (...children) => html("small", { class: "under" }, children);
+export const pair = (...children) => html("div", { class: "pair" }, children);
+export const fields = (...children) => html("div", { class: "fields" }, children);
+
+/** The service puts commands and settings between backticks. */
+export const prose = (text) => text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? html("code", {}, part) : part));
+
+/** The service's words, to stand alone. */
+export const sentence = (text) => prose(text[0].toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : "."));
+
+/** `query` is a search, or names one item of the page. */
+export const addressOf = (page, query) => `#${page}?${new URLSearchParams(query)}`.replace(/\?$/, "");
+
+export const link = (page, text, query) => html("a", { href: addressOf(page, query) }, text);
 
 export const button = (text, onclick, attributes = {}) =>
   html("button", { type: "button", onclick, ...attributes }, text);
 
 export const notice = (tone, text, ...actions) =>
-  html("div", { class: `notice ${tone}` }, paragraph(text), actions.length > 0 && row(actions));
+  html("div", { class: `notice ${tone}` }, paragraph(text), actions.some(Boolean) && row(actions));
 
-export const problem = (error) => html("p", { class: "notice danger", role: "alert" }, error.message);
+export const problem = (error) =>
+  html("div", { class: "notice danger", role: "alert" }, paragraph(prose(error.message)));
 
 export const heading = (title, ...controls) =>
   html("div", { class: "heading" }, html("h1", {}, title), row(controls));
@@ -74,7 +86,7 @@ export const facts = (pairs) =>
     pairs.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]),
   );
 
-/** It cannot be submitted again while `submit` runs, and shows what `submit` throws. */
+/** It shows what `submit` throws. A change returns a promise, and is not sent again until that settles. */
 export function form(submit, ...children) {
   const failure = html("div", {});
   let isBusy = false;
@@ -109,6 +121,14 @@ export function table(items, specs, className = "stacking") {
   );
 }
 
+/** `draw` is given the first few items, and all of them when the operator asks. */
+export function abridged(items, few, draw) {
+  const box = html("div", { class: "stack", tabindex: -1 });
+  const showAll = () => show(box, draw(items)).focus({ preventScroll: true });
+  const more = items.length > few && row(button(`Show all ${items.length.toLocaleString("en")}`, showAll));
+  return show(box, draw(items.slice(0, few)), more);
+}
+
 /** For answers that may come out of order: each call gives a test of whether it is still the newest. */
 export function turns() {
   let newest = 0;
@@ -116,4 +136,18 @@ export function turns() {
     const mine = ++newest;
     return () => mine === newest;
   };
+}
+
+/** A place for the answer to the newest question, however late an earlier one is answered. */
+export function answerBox(...atFirst) {
+  const [element, nextTurn] = [html("div", { class: "stack", "aria-live": "polite" }, atFirst), turns()];
+
+  async function expect(answer, meanwhile) {
+    const isNewest = nextTurn();
+    show(element, meanwhile && hint(meanwhile));
+    const content = await Promise.resolve(answer).catch(problem);
+    if (isNewest()) show(element, content);
+  }
+
+  return { element, expect };
 }

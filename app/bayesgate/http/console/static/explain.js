@@ -2,6 +2,7 @@
 
 import { send } from "./api.js";
 import {
+  answerBox,
   card,
   columns,
   empty,
@@ -10,9 +11,7 @@ import {
   heading,
   hint,
   html,
-  problem,
   row,
-  show,
   textBox,
   tick,
 } from "./dom.js";
@@ -38,11 +37,7 @@ function explanation(verdict) {
 }
 
 function build() {
-  const result = html(
-    "div",
-    { class: "stack", "aria-live": "polite" },
-    empty("Paste a message to see its score."),
-  );
+  const result = answerBox(empty("Paste a message to see its score."));
   const [subject, sender] = [textBox(), textBox()];
   const message = html("textarea", { rows: 14, spellcheck: "false", required: true });
   const headers = html(
@@ -56,16 +51,14 @@ function build() {
     html("input", { type: "radio", name: "form", checked, onchange }),
   );
 
-  async function score() {
-    const sent = raw.checked
+  const pasted = () =>
+    raw.checked
       ? { raw: message.value.trimStart() }
       : { text: message.value, subject: subject.value, from: sender.value };
-    show(result, hint("Scoring…"));
-    const content = await send("POST", "score", { ...sent, explain: TOKENS_SHOWN }).then(
-      explanation,
-      problem,
-    );
-    show(result, content).parentElement.scrollIntoView({ block: "nearest" });
+
+  function score() {
+    const scored = send("POST", "score", { ...pasted(), explain: TOKENS_SHOWN }).then(explanation);
+    result.expect(scored, "Scoring…").then(() => result.element.scrollIntoView({ block: "nearest" }));
   }
 
   const entry = form(
@@ -79,7 +72,7 @@ function build() {
     ),
     row(html("button", { class: "primary" }, "Score")),
   );
-  return [heading("Explain a score"), columns(card("Mail", entry), card("Verdict", result))];
+  return [heading("Explain a score"), columns(card("Mail", entry), card("Verdict", result.element))];
 }
 
 export const explainPage = async () => kept("explain", build);

@@ -8,9 +8,12 @@ export const SELF = "(self)";
 const MOST_DECIMALS = 17;
 export const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
+// Not randomUUID, which a page has only over HTTPS or on localhost.
+export const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 export const count = (number) => number.toLocaleString("en");
-export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const counted = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
 export const signed = (number) => `${number <= -0.005 ? "−" : "+"}${Math.abs(number).toFixed(2)}`;
 export const rounded = (number) => number.toLocaleString("en", { maximumSignificantDigits: 3 });
 export const percent = (share) =>
@@ -41,6 +44,10 @@ export function midnight(moment, daysLater = 0) {
 
 /** Text from outside, kept from changing the direction of the words around it. */
 export const quoted = (text) => html("bdi", {}, text);
+
+export const subjectOf = ({ subject }) => (subject?.trim() ? quoted(subject) : html("em", {}, "No subject"));
+
+export const labelName = (label) => (label === "spam" ? "spam" : "good");
 
 const NOT_PEOPLE = new Map([
   ["", "unnamed reporters"],

@@ -1,6 +1,6 @@
 // Who changed what, and when, newest first.
 
-import { button, card, heading, hint, html, link } from "./dom.js";
+import { button, card, heading, hint, link, under } from "./dom.js";
 import { ZONE, count, counted, quoted, reporterName, time } from "./format.js";
 import { pagedTable } from "./paging.js";
 import { changeWords } from "./policy_fields.js";
@@ -33,7 +33,7 @@ const rulesChanged = ({ added, deleted, delivery, note }) => [
   added ? ["Added to the rules: ", quoted(added)] : ["Deleted from the rules: ", quoted(deleted)],
   added && deleted && [", in place of ", quoted(deleted)],
   delivery && [", from ", link("deliveries", "a delivery", { id: delivery })],
-  note && html("small", { class: "under" }, quoted(note)),
+  note && under(quoted(note)),
 ];
 
 const WORDS = {
@@ -57,9 +57,9 @@ const WORDS = {
   rules: rulesChanged,
 };
 
-const undo = ({ kind, revision }) =>
+const undo = ({ kind, revision, detail }) =>
   kind === "revoke" &&
-  button("Undo…", () => proposeReinstate({ revoke: revision }), {
+  button("Undo…", () => proposeReinstate({ revoke: revision }, detail), {
     "aria-label": `Undo revision ${revision}`,
   });
 
@@ -71,8 +71,9 @@ const COLUMNS = [
   ["Action", undo, "actions"],
 ];
 
-export async function historyPage() {
+export async function historyPage({ visit }) {
   const listed = await pagedTable({
+    visit,
     path: "admin/history",
     field: "history",
     columns: COLUMNS,

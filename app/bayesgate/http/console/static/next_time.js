@@ -1,6 +1,6 @@
 // Make a rule from a delivery, and show what the rules will do with the sender's next message.
 
-import { card, field, form, hint, html, menu, notice, paragraph, problem, row, strong } from "./dom.js";
+import { card, field, form, hint, html, menu, notice, pair, paragraph, problem, row, strong } from "./dom.js";
 import { kept, slot } from "./kept.js";
 import { addRule } from "./rule_actions.js";
 import { decidingRule } from "./rule_words.js";
@@ -35,7 +35,7 @@ function ruleForm({ id, sender: address }, recipients) {
     });
   return form(
     add,
-    html("div", { class: "pair" }, field("Mail from", sender), field("For", recipient)),
+    pair(field("Mail from", sender), field("For", recipient)),
     row(
       html("button", { value: "allow", class: "primary" }, "Allow this sender"),
       html("button", { value: "block" }, "Block this sender"),

@@ -1,4 +1,4 @@
-// Which page an address names: `#deliveries` is a list, and `#deliveries?id=7` one of its items.
+// Which page an address names: `#deliveries?sender=x` is a list, and `#deliveries?id=7` one of its items.
 
 import { deliveriesPage } from "./deliveries.js";
 import { deliveryPage } from "./delivery.js";
@@ -12,20 +12,22 @@ import { settingsPage } from "./settings.js";
 import { versionsPage } from "./versions.js";
 
 // A list that redrew itself would move under the pointer, so only two pages are refreshed.
-const TABS = new Map([
-  ["#overview", { page: overviewPage, isRefreshed: true }],
-  ["#deliveries", { page: deliveriesPage, key: "id", itemPage: deliveryPage }],
-  ["#rules", { page: rulesPage, key: "id", itemPage: rulePage }],
-  ["#reporters", { page: reportersPage, key: "reporter", itemPage: reportsPage }],
-  ["#versions", { page: versionsPage }],
-  ["#explain", { page: explainPage }],
-  ["#settings", { page: settingsPage, isRefreshed: true }],
-  ["#history", { page: historyPage }],
+const PAGES = new Map([
+  ["overview", { load: overviewPage, isRefreshed: true }],
+  ["deliveries", { load: deliveriesPage, key: "id", loadItem: deliveryPage }],
+  ["rules", { load: rulesPage, key: "id", loadItem: rulePage }],
+  ["reporters", { load: reportersPage, key: "reporter", loadItem: reportsPage }],
+  ["versions", { load: versionsPage }],
+  ["explain", { load: explainPage }],
+  ["settings", { load: settingsPage, isRefreshed: true }],
+  ["history", { load: historyPage }],
 ]);
 
 export function currentPage() {
-  const [named, query] = location.hash.split("?");
-  const tab = TABS.has(named) ? named : "#overview";
-  const [{ page, key, itemPage, isRefreshed }, which] = [TABS.get(tab), new URLSearchParams(query)];
-  return { tab, isRefreshed, load: key && which.has(key) ? () => itemPage(Object.fromEntries(which)) : page };
+  const [, named, asked] = /^#?([^?]*)(.*)/.exec(location.hash);
+  const name = PAGES.has(named) ? named : "overview";
+  const { load, key, loadItem, isRefreshed, tab = name } = PAGES.get(name);
+  const query = Object.fromEntries(new URLSearchParams(asked));
+  const isItem = Boolean(key) && key in query;
+  return { name, tab, query, isItem, isRefreshed, load: isItem ? loadItem : load };
 }

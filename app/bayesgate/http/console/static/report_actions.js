@@ -77,12 +77,11 @@ export function proposeRevoke(which, since) {
   });
 }
 
-/** `which` names a `reporter`, or the revision of a `revoke`. */
-export function proposeReinstate(which) {
+/** `which` names a `reporter`, or the revision of a `revoke`; `revoked` is then what that one selected. */
+export function proposeReinstate(which, revoked = which) {
   const range = timeRange({});
-  const title = which.revoke
-    ? `Undo the revoke of revision ${which.revoke}`
-    : ["Reinstate reports from ", whose(which)];
+  const from = revoked.id === undefined ? ["from ", whose(revoked)] : `numbered ${revoked.id}`;
+  const title = [which.revoke ? "Undo the revoke of reports " : "Reinstate reports ", from];
   propose(title, range.fields, async () => {
     const selection = { ...which, ...range.read() };
     const trial = await send("POST", "admin/feedback/reinstate", { ...selection, dry_run: true });
@@ -96,7 +95,7 @@ export function proposeReinstate(which) {
       label: `Reinstate ${reports}`,
       run: async () => {
         const { reinstated } = await changed("admin/feedback/reinstate", selection, "reinstated");
-        return `Reinstated ${counted(reinstated, "report")}.`;
+        return [`Reinstated ${counted(reinstated, "report")} `, from, "."];
       },
     };
   });

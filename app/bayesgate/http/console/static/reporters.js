@@ -9,6 +9,7 @@ import {
   heading,
   hint,
   html,
+  link,
   notice,
   paragraph,
   row,
@@ -115,18 +116,21 @@ function heldCard(waiting) {
   );
 }
 
-function selfCard(self) {
-  const title = "Self-learning";
-  if (!self) return card(title, empty(`The service learned nothing by itself in the last ${period.name}.`));
-  return card(
-    title,
-    hint(`The service learns a sample of the deliveries that it is sure of, as the reporter ${SELF}.`),
+function selfCard(self, { policy }) {
+  const learned = self && [
     paragraph(
       [`In the last ${period.name}, `, reporterLink(SELF)],
       ` learned ${counted(self.ham, "good message")} and ${count(self.spam)} spam.`,
       self.revoked > 0 && ` Revoked since: ${count(self.revoked)}.`,
     ),
     row(revokeButton(self)),
+  ];
+  return card(
+    "Self-learning",
+    policy.self_learning
+      ? hint("The service learns a sample of the deliveries that it is sure of.")
+      : notice("warning", strong("Self-learning is off."), link("settings", "Open settings")),
+    learned ?? empty(`The service learned nothing by itself in the last ${period.name}.`),
   );
 }
 
@@ -149,8 +153,12 @@ function searchable({ people, isCut }) {
   return [html("div", { oninput: list }, field("Find a reporter", slot(search))), listed];
 }
 
-export async function reportersPage({ redraw }) {
-  const [reporters, held] = await Promise.all([loadReporters(), get("admin/reporters", { status: "held" })]);
+export async function reportersPage({ status, redraw }) {
+  const [reporters, held, site] = await Promise.all([
+    loadReporters(),
+    get("admin/reporters", { status: "held" }),
+    status,
+  ]);
   return [
     heading(
       "Reporters",
@@ -159,7 +167,7 @@ export async function reportersPage({ redraw }) {
     ),
     floodNotices(reporters),
     heldCard(held.reporters),
+    selfCard(reporters.self, site),
     card(`Reports of the last ${period.name}`, searchable(reporters)),
-    selfCard(reporters.self),
   ];
 }

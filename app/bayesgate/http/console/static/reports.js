@@ -16,8 +16,9 @@ export const REPORT_COLUMNS = [
 const deliveryOf = ({ delivery }) =>
   delivery ? link("deliveries", "Open the delivery", { id: delivery }) : html("small", {}, "None was found");
 
-export async function reportsPage({ reporter }) {
+export async function reportsPage({ query: { reporter }, visit }) {
   const listed = await pagedTable({
+    visit,
     path: "admin/feedback",
     query: { reporter },
     field: "reports",

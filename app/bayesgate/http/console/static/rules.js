@@ -2,43 +2,38 @@
 
 import { get } from "./api.js";
 import {
+  button,
   card,
   chip,
   columns,
   empty,
   field,
-  form,
+  fields,
   heading,
-  html,
   link,
   paragraph,
-  row,
+  problem,
   table,
   textBox,
+  under,
 } from "./dom.js";
 import { quoted, time } from "./format.js";
 import { kept, slot } from "./kept.js";
 import { pagedTable } from "./paging.js";
 import { deleteButton } from "./rule_actions.js";
-import { addForm, checkForm, importForm } from "./rule_forms.js";
+import { addForm, checkForm } from "./rule_forms.js";
+import { proposeImport } from "./rule_import.js";
 import { recipientOf } from "./rule_words.js";
+import { search } from "./search.js";
+import { backLink } from "./visits.js";
 
 const made = ({ at, actor, delivery }) => [
   time(at),
-  html(
-    "small",
-    { class: "under" },
-    quoted(actor),
-    delivery && [", from ", link("deliveries", "a delivery", { id: delivery })],
-  ),
+  under(quoted(actor), delivery && [", from ", link("deliveries", "a delivery", { id: delivery })]),
 ];
 
 const COLUMNS = [
-  [
-    "Mail from",
-    ({ sender, note }) => [quoted(sender), note && html("small", { class: "under" }, quoted(note))],
-    "lead",
-  ],
+  ["Mail from", ({ sender, note }) => [quoted(sender), note && under(quoted(note))], "lead"],
   ["Effect", ({ effect }) => (effect === "allow" ? chip("good", "Allow") : chip("danger", "Block"))],
   ["For", recipientOf, "name"],
   ["Made", made, "name"],
@@ -46,26 +41,24 @@ const COLUMNS = [
   ["Action", deleteButton, "actions"],
 ];
 
-function filterForm(redraw) {
-  const [sender, recipient] = [textBox({ type: "search" }), textBox({ type: "search" })];
-  const filter = { query: {} };
-  filter.form = form(
-    () => ((filter.query = { sender: sender.value.trim(), recipient: recipient.value.trim() }), redraw()),
-    row(field("Sender holds", sender), field("Recipient holds", recipient), html("button", {}, "Find")),
-  );
-  return filter;
+function searchFields() {
+  const inputs = { sender: textBox(), recipient: textBox() };
+  return {
+    inputs,
+    fields: fields(field("Sender holds", inputs.sender), field("Recipient holds", inputs.recipient)),
+  };
 }
 
-export async function rulesPage({ redraw }) {
-  const filter = kept("rule filter", () => filterForm(redraw));
-  const none = Object.values(filter.query).some(Boolean) ? "No rule matches." : "The site has no rules.";
+export async function rulesPage(context) {
+  const { entry, query, isNarrowed } = search("rules", context, searchFields);
   const listed = await pagedTable({
+    visit: context.visit,
     path: "admin/rules",
-    query: filter.query,
+    query,
     field: "rules",
     columns: COLUMNS,
-    none,
-  });
+    none: isNarrowed ? "No rule matches." : "The site has no rules.",
+  }).catch(problem);
   const check = kept("rule check", checkForm);
   // The rules may have changed since it answered.
   check.clear();
@@ -74,20 +67,19 @@ export async function rulesPage({ redraw }) {
     "Among those, the rule for the fewest senders: an address, then its domain, then each domain above.",
   );
   return [
-    heading("Rules"),
+    heading("Rules", button("Import a list…", proposeImport)),
     columns(
       card("Add a rule", slot(kept("new rule", addForm))),
       card("Which rule wins", precedence, slot(check.element)),
     ),
-    card("The site’s rules", slot(filter.form), listed),
-    card("Import a list", slot(kept("rule import", importForm))),
+    card("The site’s rules", entry, listed),
   ];
 }
 
-export async function rulePage({ id }) {
+export async function rulePage({ query: { id } }) {
   const { rules } = await get("admin/rules", { id });
   return [
-    heading(`Rule ${Number(id)}`, link("rules", "All rules")),
+    heading(`Rule ${Number(id)}`, backLink("rules", "Back to the rules")),
     card(
       "The rule",
       rules.length ? table(rules, COLUMNS) : empty("It has been deleted or replaced. History says by whom."),

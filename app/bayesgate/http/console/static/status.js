@@ -1,7 +1,7 @@
 // Which version is live, where it flags and blocks, and all that keeps it from acting on mail or learning.
 
 import { get } from "./api.js";
-import { chip, link, notice, paragraph, strong } from "./dom.js";
+import { chip, link, notice, paragraph, prose, strong } from "./dom.js";
 import { count, counted } from "./format.js";
 
 // A healthy node reads the ledger several times in this span.
@@ -61,7 +61,7 @@ export function statusNotices(status) {
   const settings = () => link("settings", "Open settings");
   return [
     nodeNotice(status),
-    shortfall && notice("warning", [strong("All mail is accepted."), ` The service is ${shortfall}`]),
+    shortfall && notice("warning", [strong("All mail is accepted."), prose(` The service is ${shortfall}.`)]),
     policy.shadow &&
       notice(
         "warning",

@@ -38,7 +38,14 @@ async function busiestDays(which, since) {
     .slice(0, DAYS_SHOWN);
 }
 
-/** The fields From and To. `read` gives them as the API's `since` and `until`. */
+/** The API's `since` and `until`, for two times as their fields hold them. */
+export function rangeOf(from, to) {
+  const [start, end] = [from, to].map((each) => (each ? Date.parse(each) : undefined));
+  if (start > end) throw new Error("The range ends before it begins.");
+  return { since: start && iso(start), until: end && justBefore(end + MINUTE) };
+}
+
+/** The fields From and To. `read` gives their range. */
 export function rangeEnds(since) {
   const input = (value) => html("input", { type: "datetime-local", max: LATEST, value });
   const [from, to] = [input(since && asInput(Date.parse(since))), input()];
@@ -47,9 +54,7 @@ export function rangeEnds(since) {
   function read() {
     // A half-typed time has no value, which would silently widen the range.
     if (isHalfTyped()) throw new Error("Complete the date and time, or clear it.");
-    const [start, end] = [from, to].map((each) => (each.value ? Date.parse(each.value) : undefined));
-    if (start > end) throw new Error("The range ends before it begins.");
-    return { since: start && iso(start), until: end && justBefore(end + MINUTE) };
+    return rangeOf(from.value, to.value);
   }
 
   return { from, to, isHalfTyped, read, fields: [field("From", from), field("To", to)] };

@@ -1,6 +1,6 @@
 // A verdict in words: a logged delivery's, or a pasted message's.
 
-import { chip, hint, html, link, paragraph, row } from "./dom.js";
+import { chip, hint, html, link, paragraph, prose, row } from "./dom.js";
 import { probability } from "./format.js";
 
 const ACTIONS = {
@@ -53,7 +53,7 @@ export function verdictSummary(verdict) {
     hint(`Spam probability by ${verdict.model_version}, against a threshold of ${verdict.threshold}.`),
     paragraph(
       cause(verdict),
-      meantAction(verdict) !== verdict.action && ` It is let through all the same: ${why}.`,
+      meantAction(verdict) !== verdict.action && prose(` It is let through all the same: ${why}.`),
     ),
   ];
 }

@@ -2,8 +2,8 @@
 
 import { send } from "./api.js";
 import { propose } from "./dialog.js";
-import { hint, html, notice, paragraph, strong, table, tick } from "./dom.js";
-import { count, counted } from "./format.js";
+import { hint, html, notice, paragraph, prose, strong, table, tick } from "./dom.js";
+import { count, counted, randomId } from "./format.js";
 
 function keepReports() {
   const box = html("input", { type: "checkbox" });
@@ -14,8 +14,7 @@ function keepReports() {
 }
 
 export function proposeSave() {
-  // Not randomUUID, which a page has only over HTTPS or on localhost.
-  const request_id = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const request_id = randomId();
   propose("Save the live model", [], async () => ({
     body: paragraph("It becomes a new version, with the reports learned so far. No score changes."),
     label: "Save",
@@ -35,7 +34,7 @@ function effectsOf(trial) {
     trial.stops_filtering &&
       notice("danger", [
         strong("Filtering stops."),
-        ` With ${model_version}, all mail is accepted. The service would be ${trial.notice}`,
+        prose(` With ${model_version}, all mail is accepted. The service would be ${trial.notice}`),
       ]),
     reports_dropped > 0 &&
       notice("warning", strong(`The model loses ${counted(reports_dropped, "report")}.`)),

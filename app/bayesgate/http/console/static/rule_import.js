@@ -1,0 +1,70 @@
+// Import a list of rules, pasted or from a file, after a look at the rules that it makes.
+
+import { send } from "./api.js";
+import { propose } from "./dialog.js";
+import { empty, field, hint, html, menu, notice, pair, paragraph, strong } from "./dom.js";
+import { count, counted } from "./format.js";
+import { kept } from "./kept.js";
+import { EFFECTS, recipientBox, typed } from "./rule_forms.js";
+
+/** Windows saves "Unicode text" as UTF-16, with a mark that says so, and a Chinese Excel saves GBK. */
+async function textOf(file) {
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  const marked = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.slice(0, 2).join()];
+  // Western text has its high bytes alone, and GBK would swallow the letter after each.
+  const hasLoneHighByte = bytes.some((byte, at) => byte > 127 && !(bytes[at - 1] > 127 || bytes[at + 1] > 127));
+  for (const encoding of marked ? [marked] : hasLoneHighByte ? [] : ["utf-8", "gb18030"]) {
+    try {
+      return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    } catch {
+      continue;
+    }
+  }
+  return new TextDecoder("windows-1252").decode(bytes);
+}
+
+function importFields() {
+  const list = html("textarea", { rows: 5, spellcheck: "false" });
+  const [effect, recipient] = [menu([["", "As each line says"], ...EFFECTS]), recipientBox()];
+  let loading = null;
+  const load = async () => file.files.length && (list.value = await textOf(file.files[0]));
+  const file = html("input", { type: "file", oninput: () => (loading = load()) });
+
+  async function read() {
+    await loading?.finally(() => (loading = null));
+    return { text: list.value, effect: typed(effect), recipient: typed(recipient) };
+  }
+
+  const help = "Addresses and domains, one a line. A CSV, whitelist_from or a Postfix access table works too.";
+  const fields = [
+    field("List", list, help),
+    field("Or a file", file),
+    pair(field("Effect of the list", effect), field("List is for", recipient)),
+  ];
+  return { fields, read, clear: () => (list.value = file.value = "") };
+}
+
+export function proposeImport() {
+  const { fields, read, clear } = kept("rule import", importFields);
+  propose("Import rules", fields, async () => {
+    const list = await read();
+    if (!list.text.trim()) return { body: empty("Paste a list, or choose a file.") };
+    const run = (dry_run) => send("POST", "admin/rules/import", { ...list, dry_run });
+    const { added, replaced, unchanged } = await run(true);
+    if (!added) return { body: empty("The list holds no new rule.") };
+    return {
+      body: [
+        paragraph(strong(`${counted(added, "rule")} would be added.`)),
+        replaced > 0 &&
+          notice("warning", `${count(replaced)} of them would replace a rule that says the opposite.`),
+        unchanged > 0 && hint(`Left as they are: ${counted(unchanged, "rule")} that the site already has.`),
+      ],
+      label: `Import ${counted(added, "rule")}`,
+      run: async () => {
+        const done = await run(false);
+        clear();
+        return `Imported ${counted(done.added, "rule")}.`;
+      },
+    };
+  });
+}
