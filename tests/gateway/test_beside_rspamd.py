@@ -8,7 +8,7 @@ import pytest
 
 from bayesgate.mail import read_message
 from bayesgate.senders.envelope import Envelope
-from tests.gateway.mail_site import HAM, SPAM, Site, ham, results_in
+from tests.gateway.mail_site import HAM, SPAM, Site, ham, results_in, spam
 from tests.gateway.servers.postfix import postfix
 from tests.gateway.servers.rspamd import rspamd
 from tests.gateway.servers.running import CLIENT, RECIPIENT, SENDER
@@ -60,7 +60,11 @@ def test_rspamd_passes_on_the_envelope_and_its_authentication(site, mta, classif
     queue_id = re.search(r"\sid (\w+)", arrived["Received"])[1]
     assert envelope == Envelope(recipients, SENDER, CLIENT, queue_id, trusted=True)
     assert reading.authentication == b"fail"
-    assert symbols(mta.deliver(SPAM, user="me")) == {"BAYESGATE_NO_VERDICT": 0}
+    arrived = mta.deliver(spam("", "Message-ID: <1@site.example>"), user="me")
+    assert symbols(arrived) == {"BAYESGATE_NO_VERDICT": 0}
+    reading, envelope = classified[-1]
+    assert envelope._replace(queue_id="") == Envelope((RECIPIENT,), SENDER, CLIENT, "", "me", trusted=True)
+    assert b"1@site.example" in reading.message_id
 
 
 @pytest.mark.parametrize("local", ['"a(b"', '"a\\"b("', '"a) dmarc=pass header.from=site.example;("'])

@@ -1,5 +1,7 @@
 """Each door passes on the envelope that its client gave, and none that a sender wrote."""
 
+from base64 import urlsafe_b64encode
+
 import pytest
 
 from bayesgate.senders.envelope import Envelope
@@ -51,6 +53,23 @@ def test_spamds_user_is_the_recipient_if_it_names_a_person(site, classified, use
 def test_a_token_is_never_a_reporter(site):
     site.spamd("TELL", novel(), b"Set: local", b"Message-class: ham", f"User: {FEEDBACK_TOKEN}".encode())
     assert FEEDBACK_TOKEN not in str(site.call("GET", "/admin/feedback")) + site.log
+
+
+def test_exim_without_our_acl_gives_the_envelope_above_the_message(site, classified):
+    lines = b"From a@far.example Thu Jan  1 00:00:00 2026\nX-Envelope-From: <a@far.example>\n"
+    lines += (
+        b"X-Envelope-To: b@site.example, c@site.example\nReceived: from x ([192.0.2.9]) by mx id 1a-2b;\n"
+    )
+    site.spamd("REPORT", lines + HAM, b"User: nobody", version="SPAMC/1.2")
+    recipients = ("b@site.example", "c@site.example")
+    assert classified[-1][1] == Envelope(recipients, "a@far.example", "192.0.2.9", "1a-2b", trusted=True)
+
+
+def test_only_exims_request_packs_an_envelope_into_the_user(site, classified):
+    packed = b"User: envelope." + urlsafe_b64encode(b"Rcpt: a@site.example\nUser: me")
+    site.spamd("REPORT", HAM, packed, version="SPAMC/1.2")
+    site.spamd("PROCESS", HAM, packed)  # spamass-milter names a recipient there, whom the sender chose
+    assert [envelope.user for _, envelope in classified] == ["me", ""]
 
 
 def test_haraka_gives_the_sender_and_its_id(site, classified):

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 SESSION = "0.6|1700000000.0|smtp-in|{}|5e55"
 
 
-def filtered(site, message, token=FEEDBACK_TOKEN):
+def filtered(site, message, token=FEEDBACK_TOKEN, user=None):
     """What the filter decides, and the message as it hands it back."""
     configuration = deployed(
         "opensmtpd/smtpd.conf", {":TOKEN@127.0.0.1:8000": f":{token}@127.0.0.1:{site.port}"}
@@ -37,7 +37,11 @@ def filtered(site, message, token=FEEDBACK_TOKEN):
         while process.stdout.readline() not in ("register|ready\n", ""):
             pass
         send("report", "link-connect", "sender.example", "pass", "127.0.0.2:4000", "127.0.0.1:25")
+        if user:
+            send("report", "link-auth", user, "pass")
         send("report", "tx-begin", "0a1b2c3d")
+        if user:
+            send("report", "tx-mail", "0a1b2c3d", "ok", f"{user}@site.example")
         send("report", "tx-rcpt", "0a1b2c3d", "ok", "user@site.example")
         for line in (*message.decode().splitlines(), "."):
             send("filter", "data-line", "70ce", line)
@@ -57,6 +61,16 @@ def test_spam_is_refused_past_the_block_threshold(site, classified):
     site.set_policy(block_threshold=0.7)
     assert filtered(site, SPAM)[0].startswith("reject|550")
     assert classified[-1][1] == Envelope(("user@site.example",), "", "127.0.0.2", "0a1b2c3d", trusted=True)
+
+
+def test_a_users_outgoing_mail_is_seen_and_not_marked(site, classified):
+    assert not [name for name in filtered(site, SPAM, user="me")[1] if name.startswith("X-")]
+    envelope = classified[-1][1]
+    assert (envelope.user, envelope.sender, envelope.recipients) == (
+        "me",
+        "me@site.example",
+        ("user@site.example",),
+    )
 
 
 def test_the_url_can_carry_the_score_token(tmp_path):

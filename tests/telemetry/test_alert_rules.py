@@ -37,7 +37,7 @@ def test_every_metric_and_label_in_the_rules_is_there_from_the_start(start_serve
     assert selectors
     for name, matchers in selectors:
         series = [sample.labels for sample in samples if sample.name == name]
-        assert series or name == "bayesgate_outgoing_spam", name  # it has a series for each such login
+        assert series or (name == "bayesgate_outgoing_spam" and f"TYPE {name} " in exposed), name
         for label, value in re.findall(r'(\w+)!?="(.*?)"', matchers):
             assert any(labels.get(label) == value for labels in series), (name, label, value)
 
