@@ -11,8 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Lifespan
 
 from bayesgate.errors import BayesgateError, InvalidInputError, describe_problems
-from bayesgate.http import admin_routes, messages
-from bayesgate.http.console import routes as console
+from bayesgate.http import admin_routes, console, messages
 from bayesgate.http.guards import WHICH_TOKEN
 from bayesgate.http.routing import REFUSALS, MailRoute, OptionsAsJson, error_response
 from bayesgate.log import as_refusal

@@ -27,8 +27,8 @@ from bayesgate.http.schemas import (
 from bayesgate.labels import Label
 from bayesgate.mail import Reading, read_text
 from bayesgate.runtime.access import Role
+from bayesgate.runtime.holding import saved_upload
 from bayesgate.runtime.service import Question, Service, in_turns
-from bayesgate.runtime.uploads import saved_upload
 from bayesgate.scoring.verdict import Verdict
 from bayesgate.senders.envelope import Envelope
 from bayesgate.versions import catalog

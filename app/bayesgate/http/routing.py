@@ -21,7 +21,7 @@ from bayesgate.runtime.service import Service
 
 JSON: Final = "application/json"
 # Awaited between the steps of a request, so that requests that arrive together take each step together.
-# The code of one step fits into the processor's caches, and that of all does not: this saves a sixth.
+# The code of one step fits into the processor's caches, and that of all does not: this saves a fifth.
 give_way: Final = partial(asyncio.sleep, 0)
 
 _MAX_OPTIONS_BYTES: Final = 64 * 1024
@@ -138,6 +138,7 @@ class MailRoute(APIRoute):
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] not in (self.methods or ()):
             return await super().handle(scope, receive, send)
+        await give_way()
         request = MailRequest(scope, receive)
         try:
             response = await self.endpoint(request)

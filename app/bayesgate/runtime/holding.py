@@ -6,13 +6,16 @@ A message that passes either bound is refused at that point, however far it woul
 import asyncio
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any, Final
 
 import zstandard
 
 from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
 from bayesgate.runtime.service import Service
+from bayesgate.store import files
 
 # For each format: its decompressor, and an amount of input that cannot expand past about 8 MB.
 _FORMATS: Final[dict[bytes, tuple[Callable[[], Any], int]]] = {
@@ -80,3 +83,13 @@ class Holding:
         if not decompressor.eof or decompressor.unused_data:
             raise InvalidInputError(f"the body is not one whole {compression.decode()} stream")
         return b"".join(pieces)
+
+
+@asynccontextmanager
+async def saved_upload(store: Path, pieces: AsyncIterator[bytes]) -> AsyncIterator[Path]:
+    """A body that is too large for memory goes to disk as it arrives, and is deleted on leaving."""
+    with files.draft(store) as path:
+        with files.disk_errors(), path.open("wb") as file:
+            async for piece in pieces:
+                file.write(piece)
+        yield path

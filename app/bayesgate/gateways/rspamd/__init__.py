@@ -60,6 +60,7 @@ async def check(request: MailRequest) -> Response:
         reading = await service.read(raw)
         await give_way()
         verdict = await service.score(reading, "rspamd", envelope)
+        await give_way()
         rating = rate(service, verdict, RSPAMD_FLAG_POINTS)
         own["spam_probability"] = verdict["spam_probability"]
         service.observe(time.perf_counter() - began)
