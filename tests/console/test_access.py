@@ -20,7 +20,7 @@ def test_the_files_need_no_token_and_come_under_a_strict_policy(start_server):
         policy = dict(rule.split(" ", 1) for rule in reply.headers["content-security-policy"].split("; "))
         assert (reply.status_code, policy["default-src"], policy["frame-ancestors"]) == (200, *["'none'"] * 2)
         assert set(policy.values()) == {"'none'", "'self'", "'script'"}
-    for path in ("/console/absent.js", "/console/routes.py", "/console/..%2Froutes.py"):
+    for path in ("/console/absent.js", "/console/__init__.py", "/console/..%2F__init__.py"):
         assert server.http.get(path).status_code == 404
 
 

@@ -1,6 +1,7 @@
 """The routes that take mail or a table: /score, /score/batch, /feedback and /admin/models/import."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
 from time import perf_counter
@@ -43,8 +44,8 @@ RAW_MESSAGE: Final = {
 
 # curl gives a form's content type to any body, so the body has to look like one too.
 _ENCODED_FORM: Final = re.compile(rb"(?:text|raw|raw_base64|subject|from|label)=|[\w%.\[\]-]++=\S++\s*+\Z")
-_FIELD_NAME: Final = re.compile(rb"^([^\s:]++):", re.MULTILINE)
-_BLANK_LINE: Final = re.compile(rb"\n\r?\n")
+_FIELD_NAME: Final = re.compile(rb"^([^\s:\0]++):(?!//)", re.MULTILINE)
+_BLANK_LINE: Final = re.compile(rb"\n\r?\n|\r\r")
 _READ_IN_ANY_MESSAGE: Final = {b"from", b"to", b"cc", b"subject", b"date"}
 _WRITTEN_BY_PROGRAMS: Final = {b"received", b"return-path", b"mime-version", b"content-type"}
 _FORM_BYTES: Final = 64 * 1024
@@ -182,7 +183,7 @@ async def _reading(
 
 def _is_filled_in_form(raw: bytes) -> bool:
     """Lines such as `Name: Bob` and `Message: Hello` hold its text, which would be dropped as headers."""
-    head, *body = _BLANK_LINE.split(raw[:_FORM_BYTES].strip(), 1)
+    head, *body = _BLANK_LINE.split(raw[:_FORM_BYTES].removeprefix(BOM_UTF8).strip(), 1)
     unread = set(_FIELD_NAME.findall(head.lower())) - _READ_IN_ANY_MESSAGE
     return not unread & _WRITTEN_BY_PROGRAMS and (b"message" in unread if body else bool(unread))
 

@@ -168,10 +168,11 @@ def _password(request: MailRequest) -> bytes | str | None:
 
 
 _TAKES_MAIL: Final = {"requestBody": {"required": True, "content": RAW_MESSAGE}}
+_LEARNS: Final = _TAKES_MAIL | {"responses": {str(_NOTHING_LEARNED): {"description": "Nothing new to learn"}}}
 ROUTES: Final = [
     MailRoute("/checkv2", check, Role.SCORE, "rspamd", openapi_extra=_TAKES_MAIL),
-    MailRoute("/learnspam", learn_spam, Role.FEEDBACK, "rspamd", openapi_extra=_TAKES_MAIL),
-    MailRoute("/learnham", learn_ham, Role.FEEDBACK, "rspamd", openapi_extra=_TAKES_MAIL),
+    MailRoute("/learnspam", learn_spam, Role.FEEDBACK, "rspamd", openapi_extra=_LEARNS),
+    MailRoute("/learnham", learn_ham, Role.FEEDBACK, "rspamd", openapi_extra=_LEARNS),
     MailRoute(
         "/mailbox",
         mailbox,
