@@ -107,7 +107,7 @@ Limit = Annotated[int, About("At most this many.", ge=1, le=1_000_000)]
 Time = Annotated[datetime | None, About("ISO 8601 or Unix seconds; UTC unless it says.")]
 Version = Annotated[str, About(examples=["v1"])]
 Effect = Literal["allow", "block"]
-Status = Literal["learned", "duplicate", "relabelled", "held", "accepted", "forgotten", "revoked"]
+Status = Literal["learned", "duplicate", "relabelled", "held", "accepted", "forgotten", "revoked", "dropped"]
 
 
 class _Change(Operation):
@@ -144,13 +144,13 @@ class ShowPrior(Operation):
     """The prior in use, and the trained one."""
 
 
-class SetPrior(_Change):
+class SetPrior(_Previewable):
     """Set the share of spam that is expected."""
 
     spam_prior: Annotated[float, About("Above 0 and below 1.")]
 
 
-class ResetPrior(_Change):
+class ResetPrior(_Previewable):
     """Return to the trained share of spam."""
 
 
@@ -174,7 +174,7 @@ class PatchPolicy(_Previewable):
     self_learning: Annotated[bool | None, About("Learn from a sample of the deliveries.")] = None
 
 
-class Decay(_Change):
+class Decay(_Previewable):
     """Age all counts once."""
 
     factor: Annotated[float, About("Above 0, and at most 1.")]
@@ -216,17 +216,27 @@ class DeleteVersion(_Change):
     version: Version
 
 
+KeepFeedback = Annotated[bool, About("Replay the reports that the target lacks.")]
+
+
+class TryVersion(Operation):
+    """Run a version, as it would be once activated, beside the live model on recent mail and reports."""
+
+    version: Version
+    keep_feedback: KeepFeedback = False
+
+
 class Switch(_Previewable):
-    keep_feedback: Annotated[bool, About("Replay the reports that the target lacks.")] = False
+    keep_feedback: KeepFeedback = False
     keep_enforcing: Annotated[bool, About("Refuse if filtering would stop.")] = False
     expected_switch: Annotated[int | None, About("Only if this is still the last_switch.", **_COLUMN)] = None
 
 
 class Activate(Switch):
-    """Make a version live. It is refused if it does clearly worse than the live model."""
+    """Make a version live. It is refused if it fails its trial."""
 
     version: Version
-    force: Annotated[bool, About("Even if it does worse.")] = False
+    force: Annotated[bool, About("Even if it fails its trial.")] = False
 
 
 class RollBack(Switch):

@@ -3,10 +3,13 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, contextmanager
+from pathlib import Path
 from typing import Any, Final, Protocol
 
 from bayesgate.labels import label_of
+from bayesgate.operations import Answer, Operation
 from bayesgate.runtime.embedded import embedded_service
+from bayesgate.runtime.performing import perform
 from bayesgate.runtime.service import Service
 from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import settings_from
@@ -51,10 +54,19 @@ class Bayesgate:
             reading = self._runner.run(self._service.read_reported(raw, is_spam))
             self._runner.run(self._service.report(reading, label_of(is_spam), reporter or ""))
 
+    def perform(self, asked: Operation) -> Answer:
+        return self._runner.run(self._service.ask(perform, asked))
+
 
 @contextmanager
 def bayesgate(trained_on: list[Mail], **settings: Any) -> Iterator[Filter]:
-    with new_store(trained_on) as store, asyncio.Runner() as runner:
+    with new_store(trained_on) as store, embedded(store, **settings) as running:
+        yield running
+
+
+@contextmanager
+def embedded(store: Path, **settings: Any) -> Iterator[Bayesgate]:
+    with asyncio.Runner() as runner:
         running = AsyncExitStack()
         serving = embedded_service(settings_from(store=store, **settings))
         try:

@@ -7,10 +7,10 @@ from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError
 from bayesgate.ledger.change import LedgerPosition, Site
 from bayesgate.ledger.keeper import Keeper
+from bayesgate.ledger.previews import Preview, thresholds_of
 from bayesgate.operations import Answer, performs
 from bayesgate.scoring import policy
 from bayesgate.scoring.classifier import Classifier
-from bayesgate.scoring.state import ScoringState
 from bayesgate.store.queries import ledger
 from bayesgate.store.queries.ledger import Kind
 from bayesgate.store.store import Store
@@ -43,8 +43,12 @@ def _change_prior(keeper: Keeper, asked: op.SetPrior | op.ResetPrior, prior: flo
     policy.check("prior", prior, "spam_prior")
     with keeper.turn():
         with keeper.changing(asked.actor) as change:
+            site = change.site.changed(prior=prior)
+            if asked.dry_run:
+                preview = Preview(keeper, change, site=site)
+                return prior_of(preview.after.classifier) | preview.answer()
             change.record(Kind.PRIOR, detail={"from": change.site.prior, "to": prior})
-            change.site = change.site.changed(prior=prior)
+            change.site = site
         return prior_of(keeper.classifier(*keeper.current()))
 
 
@@ -64,7 +68,6 @@ def show_policy(keeper: Keeper, _: op.ShowPolicy) -> Answer:
 
 @performs(op.PatchPolicy)
 def patch_policy(keeper: Keeper, asked: op.PatchPolicy) -> Answer:
-    """Gives the policy as it then is; a dry run also gives the thresholds that it would lead to."""
     patch = asked.given()
     dry_run = patch.pop("dry_run", False)
     with keeper.changing(asked.actor) as change:
@@ -77,9 +80,7 @@ def patch_policy(keeper: Keeper, asked: op.PatchPolicy) -> Answer:
         answer = keeper.policy(site).model_dump() | {"revision": change.head.revision}
         if dry_run:
             with suppress(BadTableError):  # the brake must work with a damaged table
-                answer["in_use"] = thresholds_of(
-                    keeper.scoring(change.live(), change.before._replace(site=site))
-                )
+                answer |= Preview(keeper, change, site=site).answer()
     return answer
 
 
@@ -87,8 +88,13 @@ def patch_policy(keeper: Keeper, asked: op.PatchPolicy) -> Answer:
 def decay(keeper: Keeper, asked: op.Decay) -> Answer:
     policy.check("decay", factor := asked.factor, "factor")
     with keeper.changing(asked.actor) as change:
-        revision = change.record(Kind.DECAY, decay=factor, detail={"factor": factor})
-    return {"factor": factor, "model_version": change.site.version, "revision": revision}
+        change.record(Kind.DECAY, decay=factor, detail={"factor": factor})
+        preview = Preview(keeper, change, change.rehearsed()).answer() if asked.dry_run else {}
+    return {
+        "factor": factor,
+        "model_version": change.site.version,
+        "revision": change.head.revision,
+    } | preview
 
 
 @performs(op.ShowStatus)
@@ -103,10 +109,14 @@ def status(keeper: Keeper, _: op.ShowStatus) -> Answer:
             "revision": scoring.revision,
             "enforcing": scoring.shortfall is None,
             "notice": scoring.shortfall,
+            "filtering": scoring.idle_because is None,
+            "idle_because": scoring.idle_because,
+            "warnings": _prior_warnings(classifier),
             "scheme": live.model.settings.scheme,
             "tokens": live.model.size,
             "own_mail": live.own_mail(),
             "spam_prior": classifier.prior,
+            "trained_prior": classifier.scorer.trained_prior,
             "prior_overridden": scoring.prior is not None,
             **thresholds_of(scoring),
             "policy": scoring.policy.model_dump(),
@@ -115,13 +125,14 @@ def status(keeper: Keeper, _: op.ShowStatus) -> Answer:
         }
 
 
-def thresholds_of(scoring: ScoringState) -> Answer:
-    """Those in use, where the policy may only say how they are found."""
-    return {
-        "threshold": scoring.threshold.probability,
-        "threshold_rests_on": scoring.threshold.rests_on,
-        "block_threshold": scoring.block_threshold,
-    }
+def _prior_warnings(classifier: Classifier) -> list[str]:
+    if classifier.scoring.prior is None:
+        return []
+    trained = classifier.scorer.trained_prior
+    return [
+        f"the prior is set to {classifier.prior:g}, where training gave {trained:.2g}: "
+        f"that moves every score by {classifier.prior_shift:+.1f} log odds"
+    ]
 
 
 @performs(op.ShowStats)

@@ -14,6 +14,7 @@ from bayesgate.clock import seconds_of, spelled
 from bayesgate.errors import InvalidInputError, NotFoundError
 from bayesgate.labels import label_of
 from bayesgate.ledger.keeper import Keeper
+from bayesgate.ledger.replay import dropped_spans
 from bayesgate.names import names_of, scopes_of
 from bayesgate.odds import logit
 from bayesgate.operations import Answer, performs
@@ -145,7 +146,7 @@ def _is_one_word(wanted: str) -> bool:
 def _with_reports(keeper: Keeper, rows: Sequence[Any]) -> list[dict[str, Any]]:
     reports = defaultdict(list)
     with keeper.store.database.connect() as db:
-        for report in tallies.reports_about(db, [row.id for row in rows]):
+        for report in tallies.reports_about(db, [row.id for row in rows], dropped_spans(db)):
             reports[report.verdict_id].append(
                 {
                     "id": report.report_id,

@@ -10,6 +10,8 @@ from bayesgate import operations as op
 from bayesgate.clock import spelled
 from bayesgate.labels import label_of
 from bayesgate.ledger.keeper import Keeper
+from bayesgate.ledger.previews import Preview
+from bayesgate.ledger.replay import dropped_spans
 from bayesgate.ledger.revoking import selection_of
 from bayesgate.names import SELF, folded_name
 from bayesgate.operations import Answer, performs
@@ -24,14 +26,15 @@ def accept(keeper: Keeper, asked: op.Accept) -> Answer:
     which, dry_run = selection_of(asked)._replace(status=Status.HELD), asked.dry_run
     with keeper.changing(asked.actor) as change:
         waiting = reports.newest(change.db, which, limit=None)
-        if waiting and not dry_run:
+        if waiting:
             reports.set_status(change.db, which, Status.ACCEPTED)
             for entry in reversed(waiting):
                 copied = {"identity": entry.identity, "is_spam": entry.is_spam, "decay": entry.decay}
                 detail = (entry.detail or {}) | {"reporter": entry.actor}
                 change.record(Kind.ACCEPT, report_id=entry.revision, detail=detail, **copied)
             change.record(Kind.RELEASE, detail={"accepted": len(waiting), **reports.described(which)})
-    return {"accepted": len(waiting), "dry_run": dry_run, "revision": change.head.revision}
+        preview = Preview(keeper, change, change.rehearsed()).answer() if dry_run else {}
+    return {"accepted": len(waiting), "dry_run": dry_run, "revision": change.head.revision} | preview
 
 
 @performs(op.ListReports)
@@ -44,6 +47,7 @@ def list_reports(keeper: Keeper, asked: op.ListReports) -> Answer:
             learned = _self_learned(labels, db, which)
             page, total = [each for each in learned if before is None or each.revision < before], len(learned)
         else:
+            which = which._replace(dropped=dropped_spans(db))
             page, total = reports.newest(db, which, before=before, limit=limit + 1), reports.count(db, which)
     listed = [
         {
@@ -92,6 +96,7 @@ def list_reporters(keeper: Keeper, asked: op.ListReporters) -> Answer:
     """`totals` and `standing_out` cover all reporters, also those past the limit."""
     which, labels = selection_of(asked), labels_of_samples(keeper)
     with keeper.store.database.connect() as db:
+        which = which._replace(dropped=dropped_spans(db))
         people, learned = reports.reporters(db, which), _self_learned(labels, db, which)
     rows = sorted(people + ([_figures_of(learned)] if learned else []), key=lambda row: -row[asked.order])
     return {

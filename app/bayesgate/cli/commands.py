@@ -135,13 +135,16 @@ def _prior(
     _: Operation,
     spam_prior: Annotated[float | None, typer.Argument()] = None,
     reset: Annotated[bool, typer.Option("--reset", help="Return to the trained share.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")
+    ] = False,
 ) -> Answer:
     """Show or set the prior."""
     if spam_prior is None:
-        return session.call(op.ResetPrior() if reset else op.ShowPrior())
+        return session.call(op.ResetPrior(dry_run=dry_run) if reset else op.ShowPrior())
     if reset:
         raise InvalidInputError("give either a prior or --reset")
-    return session.call(op.SetPrior(spam_prior=spam_prior))
+    return session.call(op.SetPrior(spam_prior=spam_prior, dry_run=dry_run))
 
 
 def _policy(
@@ -233,6 +236,7 @@ _command(models, "status", op.ShowStatus)
 _command(models, "show version", op.ShowVersion)
 _command(models, "compare version other", op.CompareVersions)
 _command(models, "save", op.SaveVersion)
+_command(models, "trial version", op.TryVersion)
 _command(models, "activate version", op.Activate, _switch)
 _command(models, "rollback", op.RollBack, _switch)
 _command(models, "export", run=_export)

@@ -54,6 +54,9 @@ def _show_fields(fields: Mapping[str, Any], indent: str) -> None:
         elif value and isinstance(value, list) and all(isinstance(row, Mapping) for row in value):
             print(f"{indent}{as_text(name)}:")
             _show_table(value, indent + "  ")
+        elif name == "warnings":
+            for warning in value:
+                print(f"{indent}warning: {as_text(warning)}")
         elif value is not None:
             print(f"{indent}{as_text(name)}: {as_text(value)}")
 

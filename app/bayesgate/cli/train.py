@@ -31,7 +31,7 @@ def train(
         bool, typer.Option(help="With --activate: replay the live model's reports on the new version.")
     ] = True,
     force: Annotated[
-        bool, typer.Option("--force", help="Activate even if it flags more good mail, or stops filtering.")
+        bool, typer.Option("--force", help="Activate even if it fails its trial, or stops filtering.")
     ] = False,
     jobs: JobsOption = None,
     store: StoreOption = None,
@@ -107,12 +107,8 @@ def _held_out_line(result: dict[str, Any]) -> str:
 
 def _switch_lines(result: dict[str, Any]) -> list[str]:
     check, kept, dropped = result["check"], result["reports_kept"], result["reports_dropped"]
-    lines = [
-        "Nothing to check it on: there is too little recent good mail that neither model has learned."
-        if check["result"] == "nothing_to_check"
-        else f"Check {check['result']}: it flags {check['candidate_flags']:,} of "
-        f"{check['ham_reports']:,} recent good messages, and the model before it {check['live_flags']:,}."
-    ]
+    outcome = "No trial" if check["worse"] is None else f"Trial {check['result']}"
+    lines = [f"{outcome}. {check['summary']}"]
     if kept or dropped:
         lines.append(
             f"Kept {kept:,} of the users' reports" + (f", and dropped {dropped:,}." if dropped else ".")

@@ -67,6 +67,7 @@ _route("versions", "POST /admin/models", op.SaveVersion)
 _route("versions", "GET /admin/models/{version}", op.ShowVersion)
 _route("versions", "DELETE /admin/models/{version}", op.DeleteVersion)
 _route("versions", "GET /admin/models/{version}/compare/{other}", op.CompareVersions)
+_route("versions", "GET /admin/models/{version}/trial", op.TryVersion)
 _route("versions", "POST /admin/models/{version}/activate", op.Activate, dry_run=True)
 _route("versions", "POST /admin/rollback", op.RollBack, dry_run=True)
 

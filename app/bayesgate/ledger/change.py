@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
@@ -14,11 +15,12 @@ from bayesgate import model
 from bayesgate.clock import now
 from bayesgate.feedback.self_learning import SamplingDay
 from bayesgate.labels import LABELS
+from bayesgate.ledger import entries
 from bayesgate.ledger.entries import Kept, Reported
 from bayesgate.ledger.lineage import Lineage
 from bayesgate.store import files
 from bayesgate.store.queries import ledger, versions
-from bayesgate.store.queries.ledger import Entry, Head, Kind
+from bayesgate.store.queries.ledger import Entry, Head, Kind, Span
 from bayesgate.store.queries.versions import Version
 from bayesgate.store.reserve import FOR_THE_LEDGER
 from bayesgate.store.store import Store
@@ -173,6 +175,16 @@ class Change:
         self.replacement = state
         revision = self.next_revision
         self.site = self.site.changed(base=base.id, base_revision=revision, switched_in=revision)
+
+    def rehearsed(self) -> State:
+        """The state that the entries so far would make. They are then dropped, and nothing is committed."""
+        state, recorded = self.live().copy(), Span(self.before.head.revision + 1, self.head.revision)
+        if self._entries:
+            ledger.append(self.db, self._entries)
+        for step in entries.steps(self.db, recorded):
+            state.apply(step, partial(entries.kept_of, self.db))
+        self._entries, self.head = [], self.before.head
+        return state
 
     def commit(self) -> LedgerPosition | None:
         """None if there was nothing to commit."""

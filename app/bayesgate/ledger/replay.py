@@ -12,7 +12,8 @@ from sqlalchemy import Connection
 from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError, ConflictError
 from bayesgate.ledger import entries
-from bayesgate.ledger.lineage import Lineage
+from bayesgate.ledger.change import Site
+from bayesgate.ledger.lineage import Lineage, without
 from bayesgate.ledger.state import State
 from bayesgate.log import log
 from bayesgate.store.queries import ledger, reports, versions
@@ -59,6 +60,14 @@ def is_up_to_date(db: Connection, version: Version) -> bool:
     lineage = Lineage.of(version)
     revoked = reports.revoked_after(db, version.revision) if lineage.spans else ()
     return version.revision != OUTDATED and not any(lineage.holds(*entry) for entry in revoked)
+
+
+def dropped_spans(db: Connection) -> list[Span]:
+    """Where the ledger has reports that the live model lacks, since a switch left them behind."""
+    site = Site.model_validate_json(ledger.read_head(db).site)
+    until_base = Span(1, site.base_revision, frozenset(reports.LESSON_KINDS))
+    gaps = without([until_base], Lineage.of(versions.find(db, site.base)).spans)
+    return [gap for gap in gaps if ledger.count_steps(db, [gap], gap.kinds)]
 
 
 def rebuilt(db: Connection, tables: TableStorage, head: Head, plan: Plan) -> tuple[Plan, State]:

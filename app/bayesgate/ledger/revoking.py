@@ -4,7 +4,8 @@ Forgetting is the revoke of one report, and retracting is that of a reporter's o
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Final
 
 from bayesgate import operations as op
@@ -13,7 +14,9 @@ from bayesgate.errors import ConflictError, InvalidInputError, NotFoundError
 from bayesgate.ledger.change import Change
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.lineage import Lineage
-from bayesgate.ledger.replay import plan_for, rebuilt
+from bayesgate.ledger.previews import Preview
+from bayesgate.ledger.replay import dropped_spans, plan_for, rebuilt
+from bayesgate.ledger.state import State
 from bayesgate.log import log
 from bayesgate.mail import Reading, identity
 from bayesgate.names import folded_name
@@ -42,7 +45,9 @@ def revoke(keeper: Keeper, asked: op.Revoke) -> Answer:
         # Every report of the period is marked by now, so the rest of the reporter's lie outside it.
         at_any_time = which._replace(since=None, until=None)
         left_out = reports.unrevoked(change.db, at_any_time) if which.reporter is not None else None
-        answer = _rebuild(change, Kind.REVOKE, marked, described(which), dry_run=asked.dry_run)
+        answer = _rebuild(
+            change, Kind.REVOKE, marked, described(which), partial(Preview, keeper), dry_run=asked.dry_run
+        )
     return answer | {"outside_period": left_out}
 
 
@@ -64,7 +69,9 @@ def reinstate(keeper: Keeper, asked: op.Reinstate) -> Answer:
         if restored := [each.revision for each in marked if each.kind != Kind.CORRESPONDENTS]:
             made_without = range(revoked_in, change.next_revision + 1)
             versions.outdate(change.db, made_without, min(restored), max(restored))
-        return _rebuild(change, Kind.REINSTATE, marked, described(which), dry_run=asked.dry_run)
+        return _rebuild(
+            change, Kind.REINSTATE, marked, described(which), partial(Preview, keeper), dry_run=asked.dry_run
+        )
 
 
 @performs(op.Forget)
@@ -133,6 +140,8 @@ def _can_go(change: Change, report: Entry) -> bool:
 def _mark(change: Change, which: Selection, status: Status) -> list[Marked]:
     """A sample keeps the label that it was learned by, to show what was taken out."""
     live = change.live()
+    if which.status:
+        which = which._replace(dropped=dropped_spans(change.db))
     marked = reports.mark(change.db, which, status, revoked_in=change.next_revision)
     if not any(each.kind == Kind.SAMPLE for each in marked):
         return marked
@@ -144,10 +153,16 @@ def _mark(change: Change, which: Selection, status: Status) -> list[Marked]:
 
 
 def _rebuild(
-    change: Change, kind: Kind, marked: Sequence[Marked], detail: dict[str, Any], *, dry_run: bool = False
+    change: Change,
+    kind: Kind,
+    marked: Sequence[Marked],
+    detail: dict[str, Any],
+    preview: Callable[[Change, State | None], Preview] | None = None,
+    *,
+    dry_run: bool = False,
 ) -> dict[str, Any]:
     """Build the state that the changed marks call for. A dry run records nothing, so nothing is committed."""
-    lineage, plan = change.live().lineage, None
+    lineage, plan, state = change.live().lineage, None, None
     counts = {
         "revoked" if kind == Kind.REVOKE else "reinstated": sum(
             each.kind != Kind.ACCEPT and each.is_spam is not None for each in marked
@@ -158,13 +173,18 @@ def _rebuild(
     if any(lineage.holds(each.revision, each.kind) for each in marked):
         plan = plan_for(change.db, change.head, lineage)
         plan, state = rebuilt(change.db, change.store.tables, change.head, plan)
-        if not dry_run:
-            change.replace_live(state, change.save("checkpoint", state, plan.start.id))
+    effects = preview(change, state).answer() if preview else {}
+    if plan and state and not dry_run:
+        change.replace_live(state, change.save("checkpoint", state, plan.start.id))
     if marked and not dry_run:
         change.site = change.site.changed(revokes_revision=change.record(kind, detail=counts | detail))
-    return counts | {
-        "rebuilt_from": plan.start.id if plan else None,
-        "dry_run": dry_run,
-        "model_version": change.site.version,
-        "revision": change.head.revision,
-    }
+    return (
+        counts
+        | effects
+        | {
+            "rebuilt_from": plan.start.id if plan else None,
+            "dry_run": dry_run,
+            "model_version": change.site.version,
+            "revision": change.head.revision,
+        }
+    )

@@ -19,6 +19,17 @@ class ScoringState(NamedTuple):
     block_threshold: float | None
     sampling: tuple[float, int] = (0.0, 0)  # when the day of sampling began, and how much it has taken
 
+    @property
+    def acts_on_mail(self) -> bool:
+        return not (self.shortfall or self.policy.shadow)
+
+    @property
+    def idle_because(self) -> str | None:
+        """Why no mail is flagged for its score."""
+        if self.acts_on_mail:
+            return "a threshold of 1 lets mail through" if self.threshold.probability >= 1 else None
+        return self.shortfall or "in shadow mode no mail is acted on"
+
 
 def shortfall_of(own_mail: Mapping[str, int], wanted: int) -> str | None:
     lacking = [f"{wanted - seen} more {label}" for label, seen in own_mail.items() if seen < wanted]

@@ -16,6 +16,7 @@ from bayesgate.errors import BadTableError, ConflictError, TooLargeError, descri
 from bayesgate.ledger.change import Change, Site, drafted
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.lineage import Lineage
+from bayesgate.ledger.replay import plan_for, rebuilt
 from bayesgate.ledger.state import State
 from bayesgate.operations import Answer, performs
 from bayesgate.store import files
@@ -81,7 +82,11 @@ def compare(keeper: Keeper, asked: op.CompareVersions) -> Answer:
 
     def model_of(version_id: str) -> Model:
         if version_id != op.LIVE:
-            return load(keeper, version_id)[1].model
+            # As an activation would make it: without the reports that were revoked since it was saved.
+            with keeper.store.database.snapshot() as db:
+                head, version = ledger.read_head(db), versions.find(db, version_id)
+                plan = plan_for(db, head, Lineage.of(version), prefer=version.id)
+                return rebuilt(db, keeper.store.tables, head, plan)[1].model
         with keeper.turn():
             return keeper.current()[0].model.copy()
 

@@ -12,14 +12,16 @@ from bayesgate.errors import BadTableError, ConflictError, DiskFullError
 from bayesgate.ledger.change import Change, RollbackTarget
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.lineage import Lineage, without
+from bayesgate.ledger.previews import Preview
 from bayesgate.ledger.replay import plan_for, rebuilt
 from bayesgate.ledger.state import State
 from bayesgate.names import SELF
 from bayesgate.operations import Answer, performs
 from bayesgate.store.queries import ledger, versions
 from bayesgate.store.queries.ledger import STEP_KINDS, Entry, Kind, Span
+from bayesgate.store.queries.reports import LESSON_KINDS
 from bayesgate.store.queries.versions import Version
-from bayesgate.versions.trial import try_on_recent_ham
+from bayesgate.versions.trial import try_candidate, warnings_of
 
 # Which steps of the state being left are replayed on the next. Never a decay, which may be what is undone.
 _NOTHING: Final[frozenset[str]] = frozenset()
@@ -71,7 +73,7 @@ def leaving_state(change: Change) -> Leaving:
     return Leaving(live, live.lineage)
 
 
-class Switch:
+class _Candidate:
     """Builds the state that would go live. Nothing changes until `make`."""
 
     def __init__(self, change: Change, leaving: Leaving, target: Version, carry: frozenset[str]) -> None:
@@ -86,22 +88,25 @@ class Switch:
     def effects(self, keeper: Keeper) -> dict[str, Any]:
         change, left = self._change, self._leaving
         scoring = keeper.scoring(self.state, change.before)
-        was_enforcing = left.state is None or keeper.scoring(left.state, change.before).shortfall is None
+        preview = Preview(keeper, change, self.state) if left.state else None
+        foreseen = preview.answer() if preview else _without_preview(scoring.shortfall)
+        check = try_candidate(change.db, preview)
+        foreseen["warnings"] += warnings_of(check)
         dropped = without(left.lineage.spans, self._plan.lineage.spans)
         self_learned = left.state.self_learned().items() if left.state else set()
-        reports = Kind.REPORT, Kind.ACCEPT
         return {
             "model_version": self._target.id,
             "previous_version": change.site.version,
             "last_switch": revision_of_last_switch(change.db),
             "enforcing": scoring.shortfall is None,
-            "stops_filtering": was_enforcing and scoring.shortfall is not None,
             "notice": scoring.shortfall,
             "threshold": scoring.threshold.probability,
             "threshold_rests_on": scoring.threshold.rests_on,
-            "reports_kept": ledger.count_steps(change.db, self._carried, reports),
-            "reports_dropped": ledger.count_steps(change.db, dropped, reports),
+            "reports_kept": ledger.count_steps(change.db, self._carried, LESSON_KINDS),
+            "reports_dropped": ledger.count_steps(change.db, dropped, LESSON_KINDS),
             "self_learned_dropped": len(self_learned - self.state.self_learned().items()),
+            "check": check,
+            **foreseen,
         }
 
     def save_what_is_left(self) -> str | None:
@@ -127,11 +132,14 @@ class Switch:
         return change.record(kind, detail=facts | detail)
 
 
+def _without_preview(shortfall: str | None) -> Answer:
+    warnings = [f"filtering would stop: {shortfall}"] if shortfall else []
+    return {"stops_filtering": bool(shortfall), "warnings": warnings, "recent_mail": None}
+
+
 def require_enforcing(effects: dict[str, Any]) -> None:
     if effects["stops_filtering"]:
-        raise ConflictError(
-            f"with {effects['model_version']}, filtering would stop: {effects['notice']}", effects
-        )
+        raise ConflictError(f"with {effects['model_version']}, {effects['warnings'][0]}", effects)
 
 
 class _Place(NamedTuple):
@@ -139,16 +147,22 @@ class _Place(NamedTuple):
     rest: tuple[RollbackTarget, ...]  # the stack that would remain
 
 
+@performs(op.TryVersion)
+def try_version(keeper: Keeper, asked: op.TryVersion) -> Answer:
+    return activate(
+        keeper, op.Activate(version=asked.version, keep_feedback=asked.keep_feedback, dry_run=True)
+    )
+
+
 @performs(op.Activate)
 def activate(keeper: Keeper, asked: op.Activate) -> Answer:
     with keeper.changing(asked.actor) as change:
         require_last_switch(change.db, asked.expected_switch)
         target, leaving = versions.find(change.db, asked.version), leaving_state(change)
-        switch = Switch(change, leaving, target, _FEEDBACK if asked.keep_feedback else _NOTHING)
-        trial = try_on_recent_ham(keeper, change, leaving.state, switch.state)
-        answer = switch.effects(keeper) | {"check": trial}
+        switch = _Candidate(change, leaving, target, _FEEDBACK if asked.keep_feedback else _NOTHING)
+        answer = switch.effects(keeper)
         if not (asked.force or asked.dry_run):
-            _require_no_worse(target, trial)
+            _require_no_worse(target, answer)
             if asked.keep_enforcing:
                 require_enforcing(answer)
         if not asked.dry_run:
@@ -184,18 +198,18 @@ def roll_back(keeper: Keeper, asked: op.RollBack) -> Answer:
                 if asked.keep_feedback:
                     raise
                 # Without the samples since, no new table has to be written.
-                switch = Switch(change, leaving, versions.find(change.db, target.version), _NOTHING)
+                switch = _Candidate(change, leaving, versions.find(change.db, target.version), _NOTHING)
                 answer |= switch.effects(keeper)
                 answer["last_switch"] = switch.make(Kind.ROLLBACK, target, {"left_as": left})
     return answer | {"dry_run": asked.dry_run, "revision": change.head.revision}
 
 
-def _require_no_worse(target: Version, trial: dict[str, Any]) -> None:
-    if trial["worse"]:
+def _require_no_worse(target: Version, effects: Answer) -> None:
+    if (check := effects["check"])["worse"]:
         raise ConflictError(
-            f"{target.id} would flag {trial['candidate_flags']} of {trial['ham_reports']} recent good "
-            f"messages, where the live model flags {trial['live_flags']}; force activates it anyway",
-            {"check": trial},
+            f"{target.id} failed its trial. {check['summary']} The command `models trial` lists them, and "
+            "force activates it anyway",
+            {"check": check, "recent_mail": effects["recent_mail"]},
         )
 
 
@@ -209,7 +223,7 @@ def _places_back(change: Change) -> Iterator[_Place]:
 
 def _one_step_back(
     change: Change, leaving: Leaving, keep_feedback: bool
-) -> tuple[_Place, Switch, list[dict[str, str]]]:
+) -> tuple[_Place, _Candidate, list[dict[str, str]]]:
     """The nearest place that really differs, and the nearer versions that can no longer be built."""
     stored = {version.id: version for version in versions.listed(change.db)}
     unusable: dict[str, str] = {}
@@ -218,7 +232,7 @@ def _one_step_back(
         if version is None or version.id in unusable or _is_no_step_back(change, leaving, version):
             continue
         try:
-            switch = Switch(change, leaving, version, _FEEDBACK if keep_feedback else _SAMPLES)
+            switch = _Candidate(change, leaving, version, _FEEDBACK if keep_feedback else _SAMPLES)
         except BadTableError as damage:
             unusable[version.id] = str(damage)
         except ConflictError:

@@ -1,89 +1,223 @@
-"""Try a candidate on the site's recent good mail, before it may go live.
+"""Judge a candidate beside the live model, on people's reports and on the sample of recent deliveries.
 
-A model that has learned a message knows the answer. So mail that either was trained on is left out, and
-reports are subtracted from a copy of the model before it scores them.
+Only the messages on which the two differ can tell them apart. What such a message is, a report settles.
+Without one, no model is believed alone: it takes two of the live model, the candidate and the starter table,
+which learned nothing on this site. Any other message is unclear, and counts for neither. So that no one user
+decides, the messages of the user who reported most of the differences are judged as if unreported.
+
+A model that has learned a message knows the answer. So mail that either was trained on is left out, and a
+lesson is subtracted from a copy of the model before it scores that message.
 """
 
+from __future__ import annotations
+
 import math
-from functools import partial
-from typing import Any, Final
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from statistics import median
+from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from bayesgate.labels import HAM
+from bayesgate.feedback.votes import Source
 from bayesgate.ledger import entries
-from bayesgate.ledger.change import Change
-from bayesgate.ledger.keeper import Keeper
-from bayesgate.ledger.state import State
-from bayesgate.mail import unpack
+from bayesgate.ledger.entries import Kept, Reporter
+from bayesgate.ledger.previews import Preview, Side
 from bayesgate.model.trained_mail import among_trained, digests_of
+from bayesgate.operations import Answer
+from bayesgate.paths import STARTER_TABLE
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.store.queries import reports
 from bayesgate.store.queries.ledger import Kind
 
-# Enough to see a difference of a few percent, in a fraction of a second.
-_SAMPLE: Final = 500
-# A sign test on the messages where the two disagree: five to none is the least that refuses.
+if TYPE_CHECKING:
+    from bayesgate.model import Model
+
+Nature = Literal["good", "spam", "unclear"]
+
+_NATURES: Final[tuple[Nature, ...]] = ("good", "spam", "unclear")
+
+# A candidate fails if it flags 1.5% more of the good mail, or misses 15% more of the spam than it makes up
+# for with good mail. More spam caught never makes up for good mail. `benchmarks/site/trials.py` tests these.
+_GOOD_MAIL_COSTS: Final = 10
+_MOST_HARM: Final = 0.15
+_CLEAR_LOG_ODDS: Final = 1.0
+# The harm must also stand out from chance, as in a sign test: five messages to none is the least.
 _STANDARD_DEVIATIONS: Final = 2
-_LEAST_MESSAGES: Final = 5
-# A model gives up at most a fifth of its good mail at a time, so that it stays the model in question.
-_MOST_PARTS: Final = 5
+# A share of fewer messages is taken as a share of this many, and the trial says that it knows too little.
+_ENOUGH_OF_A_CLASS: Final = 50
+_LEAST_TO_PASS: Final = 30
+_MOST_REPORTS: Final = 500  # of each label
+# A model gives up this part of its lessons at a time, so that it stays the model in question.
+_FOLDS: Final = 5
 
-Mail = dict[bytes, bytes]  # packed readings by identity
+
+class _Message(NamedTuple):
+    identity: bytes
+    kept: Kept
+    stands_for: int = 1
+    reported_as: Nature | None = None
+    user: str | None = None  # who reported it, unless that was the admin or nobody by name
 
 
-def try_on_recent_ham(keeper: Keeper, change: Change, live: State | None, candidate: State) -> dict[str, Any]:
-    """`live` is None if its table is damaged. Each model is tried at its own threshold."""
-    mail = _testable(change.db, live, candidate) if live else {}
-    if live is None or len(mail) < _LEAST_MESSAGES:
-        unknown = dict.fromkeys(("live_flags", "candidate_flags", "worse"))
-        return {"result": "nothing_to_check", "ham_reports": len(mail), **unknown}
-    parts = _parts(mail, live, candidate)
-    by_live, by_candidate = (_flagged(keeper, change, state, parts) for state in (live, candidate))
-    margin = _STANDARD_DEVIATIONS * math.sqrt(len(by_live ^ by_candidate))
-    worse = len(by_candidate) - len(by_live) > margin
+class _Opinion(NamedTuple):
+    flags: bool
+    log_odds: float  # under the trained prior
+
+
+class _Tried(NamedTuple):
+    message: _Message
+    nature: Nature
+    by_live: bool
+    by_candidate: bool
+
+
+def try_candidate(db: Connection, preview: Preview | None) -> Answer:
+    """`preview` is None if the live table is damaged."""
+    if preview is None:
+        return _judgement([], 0, is_filtering=False)
+    sides = preview.before, preview.after
+    mail = _recent_mail(db, preview)
+    digests = digests_of(each.identity for each in mail)
+    is_trained = among_trained(sides[0].state.provenance, digests)
+    is_trained |= among_trained(sides[1].state.provenance, digests)
+    unseen = [each for each, is_known in zip(mail, is_trained, strict=True) if not is_known]
+    by_live, by_candidate = (_opinions(db, side, unseen) for side in sides)
+    scored = [
+        (each, live, candidate)
+        for each in unseen
+        if (live := by_live.get(each.identity)) and (candidate := by_candidate.get(each.identity))
+    ]
+    users = Counter(
+        each.user for each, live, candidate in scored if each.user and live.flags != candidate.flags
+    )
+    busiest, tried = max(users, key=users.__getitem__, default=""), []
+    for each, live, candidate in scored:
+        reported_as = None if each.user == busiest else each.reported_as
+        nature = reported_as or _nature(each.kept, live, candidate)
+        tried.append(_Tried(each, nature, live.flags, candidate.flags))
+    return _judgement(tried, len(mail) - len(unseen), is_filtering=not sides[0].classifier.scoring.shortfall)
+
+
+def warnings_of(check: Answer) -> Iterator[str]:
+    if check["worse"]:
+        yield "it does clearly worse than the live model"
+    if check["candidate_flags"] - check["live_flags"] > _STANDARD_DEVIATIONS**2:
+        yield (
+            f"it flags {check['candidate_flags']:,} of {check['ham_reports']:,} messages that were reported "
+            f"as good, where the live model flags {check['live_flags']:,}"
+        )
+
+
+def _recent_mail(db: Connection, preview: Preview) -> list[_Message]:
+    """Reports are mostly mistakes, so they are taken from the sample's own time, and weigh one each."""
+    mail = {}
+    if preview.before.classifier.scoring.shortfall is None:  # else it knows too little to have a say
+        mail = {
+            each.identity: _Message(each.identity, each.kept, each.stands_for) for each in preview.samples
+        }
+    since = preview.samples[-1].at if preview.samples and not preview.is_all_samples else 0
+    for is_spam in (False, True):
+        for report in reports.undisputed(db, is_spam, since=since, limit=_MOST_REPORTS):
+            cannot_subtract = any(
+                state.lineage.holds(report.revision, Kind.REPORT) and report.identity not in state.taught
+                for state, _ in (preview.before, preview.after)
+            )
+            if not cannot_subtract:
+                kept, nature = Kept(report.content, report.keys), _NATURES[is_spam]
+                user = (
+                    report.actor if Reporter.of(report.actor, report.detail).source == Source.USER else None
+                )
+                mail[report.identity] = _Message(report.identity, kept, 1, nature, user)
+    return list(mail.values())
+
+
+def _opinions(db: Connection, side: Side, mail: Sequence[_Message]) -> dict[bytes, _Opinion]:
+    """None of a sample that has no keys for this model's tokenizer."""
+    opinions = {}
+    for classifier, part in _blind_to(db, side, mail):
+        for each in part:
+            if (tokens := each.kept.tokens(side.state.model)) is not None:
+                verdict = classifier.verdict(tokens)
+                log_odds = verdict["log_odds"] - classifier.prior_shift
+                opinions[each.identity] = _Opinion(verdict["label"] == "spam", log_odds)
+    return opinions
+
+
+def _blind_to(
+    db: Connection, side: Side, mail: Sequence[_Message]
+) -> Iterator[tuple[Classifier, list[_Message]]]:
+    """The mail in parts, each with a classifier that has learned none of that part."""
+    state, whole = side
+    yield whole, [each for each in mail if each.identity not in state.taught]
+    learned = [each for each in mail if each.identity in state.taught]
+    for part in filter(None, (learned[fold::_FOLDS] for fold in range(_FOLDS))):
+        model = state.model_without((each.identity for each in part), partial(entries.kept_of, db))
+        yield Classifier(whole.tokenizer, model.scorer(), whole.scoring, whole.lookups), part
+
+
+def _nature(kept: Kept, live: _Opinion, candidate: _Opinion) -> Nature:
+    tokens = kept.tokens(_starter())
+    outside = 0.0 if tokens is None else _starter().scorer().evidence(tokens)
+    middle = median((live.log_odds, candidate.log_odds, outside))
+    return "spam" if middle > _CLEAR_LOG_ODDS else "good" if middle < -_CLEAR_LOG_ODDS else "unclear"
+
+
+@cache
+def _starter() -> Model:
+    from bayesgate.model import load_table
+
+    with STARTER_TABLE.open("rb") as file:
+        return load_table(file, "the starter table").model
+
+
+def _judgement(tried: Sequence[_Tried], trained_on: int, *, is_filtering: bool) -> Answer:
+    flagged = Counter(each.nature for each in tried if each.by_candidate > each.by_live)
+    passed = Counter(each.nature for each in tried if each.by_candidate < each.by_live)
+    good_mail, spam = _harms(tried, "good", _GOOD_MAIL_COSTS), _harms(tried, "spam", -1)
+    worse = _is_clear(good_mail) or (is_filtering and _is_clear(good_mail + spam))
+    known = Counter(each.nature for each in tried)
+    lacking = [name for name in _NATURES[:2] if known[name] < _ENOUGH_OF_A_CLASS]
+    is_known = worse or len(tried) >= _LEAST_TO_PASS
+    summary = f"There are too few recent messages that neither model was trained on: {len(tried)}."
+    if is_known:
+        summary = (
+            f"Of {len(tried):,} recent messages, it flags {sum(e.by_candidate for e in tried):,} where the "
+            f"live model flags {sum(e.by_live for e in tried):,}. It newly flags {flagged.total():,}, of "
+            f"which {flagged['good']:,} seem good, and lets {passed.total():,} through, of which "
+            f"{passed['spam']:,} seem to be spam."
+        )
+        if lacking and not worse:
+            summary += f" Too few of them are {' or '.join(lacking)} to be sure of it."
+    ham, junk = ([each for each in tried if each.message.reported_as == name] for name in ("good", "spam"))
     return {
-        "result": "failed" if worse else "passed",
-        "ham_reports": len(mail),
-        "live_flags": len(by_live),
-        "candidate_flags": len(by_candidate),
-        "worse": worse,
+        "result": "failed" if worse else "passed" if is_known else "nothing_to_check",
+        "worse": worse if is_known else None,
+        "summary": summary,
+        "knows_too_little": bool(lacking) and not worse,
+        "tried": len(tried),
+        "trained_on": trained_on,
+        "ham_reports": len(ham),
+        "live_flags": sum(each.by_live for each in ham),
+        "candidate_flags": sum(each.by_candidate for each in ham),
+        "spam_reports": len(junk),
+        "live_catches": sum(each.by_live for each in junk),
+        "candidate_catches": sum(each.by_candidate for each in junk),
+        "newly_flagged": {name: flagged[name] for name in _NATURES},
+        "newly_let_through": {name: passed[name] for name in _NATURES},
     }
 
 
-def _testable(db: Connection, *states: State) -> Mail:
-    """Recent good mail that each model either never learned, or can subtract."""
-    recent = reports.good_mail(db, limit=_SAMPLE)
-    for state in states:
-        trained = among_trained(state.provenance, digests_of(identity for _, identity, _ in recent))
-        recent = [
-            (report_id, identity, content)
-            for (report_id, identity, content), is_trained in zip(recent, trained, strict=True)
-            if not is_trained
-            and (identity in state.taught or not state.lineage.holds(report_id, Kind.REPORT))
-        ]
-    return {identity: content for _, identity, content in recent}
+def _harms(tried: Sequence[_Tried], nature: Nature, cost_of_flagging: int) -> list[float]:
+    """What each message adds to the harm of the switch, as a share of all mail of its nature."""
+    alike = [each for each in tried if each.nature == nature]
+    total = max(sum(each.message.stands_for for each in alike), _ENOUGH_OF_A_CLASS)
+    return [
+        (each.by_candidate - each.by_live) * cost_of_flagging * each.message.stands_for / total
+        for each in alike
+    ]
 
 
-def _parts(mail: Mail, *states: State) -> list[Mail]:
-    """In order of time, so that the copies of one mailing are mostly subtracted together."""
-    share = max(
-        len(mail.keys() & state.taught.keys()) / max(state.model.messages[HAM], 1) for state in states
-    )
-    count = min(max(math.ceil(share * _MOST_PARTS), 1), _MOST_PARTS)
-    messages, size = list(mail.items()), math.ceil(len(mail) / count)
-    return [dict(messages[start : start + size]) for start in range(0, len(messages), size)]
-
-
-def _flagged(keeper: Keeper, change: Change, state: State, parts: list[Mail]) -> set[bytes]:
-    whole = keeper.classifier(state, change.before)
-    flagged = set()
-    for part in parts:
-        classifier = whole
-        if learned := [identity for identity in part if identity in state.taught]:
-            model = state.model_without(learned, partial(entries.kept_of, change.db))
-            classifier = Classifier(whole.tokenizer, model.scorer(), whole.scoring, whole.lookups)
-        for identity, content in part.items():
-            if classifier.verdict(whole.tokenizer.tokenize(unpack(content)))["label"] == "spam":
-                flagged.add(identity)
-    return flagged
+def _is_clear(harms: Sequence[float]) -> bool:
+    return sum(harms) > max(_MOST_HARM, _STANDARD_DEVIATIONS * math.hypot(*harms))

@@ -225,6 +225,12 @@ def candidates(db: Connection, search: Search, *, before: int | None = None) -> 
         before, size = rows[-1].id, _PAGE_ROWS
 
 
+def with_ids(db: Connection, ids: Sequence[int]) -> Sequence[Any]:
+    return db.execute(
+        select(deliveries).where(deliveries.c.id.in_(ids), deliveries.c.action.is_not(None))
+    ).all()
+
+
 def _conditions(search: Search, dialect: str) -> Iterator[ColumnElement[bool]]:
     column, given = deliveries.c, {name: each for name, each in search._asdict().items() if each is not None}
     log_odds = literal_column(_LOG_ODDS[dialect], Double)

@@ -4,12 +4,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, Final, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, exists, func, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    and_,
+    bindparam,
+    case,
+    exists,
+    func,
+    or_,
+    select,
+    update,
+)
 
 from bayesgate.clock import spelled
 from bayesgate.names import SELF
-from bayesgate.store.queries.ledger import REPORT_KINDS, Entry, Kind
+from bayesgate.store.queries.ledger import REPORT_KINDS, Entry, Kind, Span
 from bayesgate.store.schema import ledger, readings
+
+LESSON_KINDS: Final = (Kind.REPORT, Kind.ACCEPT)  # the steps in which a report is learned
 
 _IS_REVOKED: Final = ledger.c.revoked_in.is_not(None)
 
@@ -22,6 +36,7 @@ class Status(StrEnum):
     ACCEPTED = "accepted"
     FORGOTTEN = "forgotten"
     REVOKED = "revoked"
+    DROPPED = "dropped"  # never stored: see `shown_status`
 
 
 class Selection(NamedTuple):
@@ -36,11 +51,14 @@ class Selection(NamedTuple):
     id: int | None = None
     status: str | None = None
     revoked_in: int | None = None  # the revision of the revoke that took them
+    dropped: Sequence[Span] = ()  # for `shown_status`
 
     def condition(self, kinds: Sequence[Kind] = REPORT_KINDS) -> ColumnElement[bool]:
-        equal = {"revision": self.id, "status": self.status, "revoked_in": self.revoked_in}
+        equal = {"revision": self.id, "revoked_in": self.revoked_in}
         tests: list[ColumnElement[bool]] = [ledger.c.kind.in_(kinds)]
         tests += [ledger.c[column] == value for column, value in equal.items() if value is not None]
+        if self.status is not None:
+            tests.append(shown_status(self.dropped) == self.status)
         if self.reporter is not None:
             tests.append(
                 ledger.c.actor.in_({self.reporter, self.reporter.partition("@")[0] or self.reporter})
@@ -50,6 +68,21 @@ class Selection(NamedTuple):
         if self.until is not None:
             tests.append(ledger.c.at <= self.until)
         return and_(*tests)
+
+
+def shown_status(dropped: Sequence[Span]) -> ColumnElement[Any]:
+    """`dropped` holds the steps that the live model lacks. A switch may bring their reports back."""
+    if not dropped:
+        return ledger.c.status
+    step = ledger.alias("step")
+    lacking = select(step.c.report_id).where(
+        step.c.kind.in_(LESSON_KINDS),
+        or_(*(step.c.revision.between(first, last) for first, last, _ in dropped)),
+    )
+    stands = ledger.c.status.not_in((Status.FORGOTTEN, Status.REVOKED))
+    return case((stands & ledger.c.revision.in_(lacking), Status.DROPPED.value), else_=ledger.c.status).label(
+        "status"
+    )
 
 
 def described(which: Selection) -> dict[str, Any]:
@@ -62,33 +95,31 @@ def described(which: Selection) -> dict[str, Any]:
 
 
 def newest(db: Connection, which: Selection, *, before: int | None = None, limit: int | None) -> list[Entry]:
-    query = select(ledger).where(which.condition()).order_by(ledger.c.revision.desc()).limit(limit)
+    shown = (shown_status(which.dropped) if column is ledger.c.status else column for column in ledger.c)
+    query = select(*shown).where(which.condition()).order_by(ledger.c.revision.desc()).limit(limit)
     if before is not None:
         query = query.where(ledger.c.revision < before)
     return [Entry(*row) for row in db.execute(query)]
 
 
-def good_mail(db: Connection, *, limit: int) -> list[tuple[int, bytes, bytes]]:
-    """Id, identity and text of the newest reports of good mail that stand, and that no later one disputes."""
+def undisputed(db: Connection, is_spam: bool, *, since: float, limit: int) -> Sequence[Row[Any]]:
+    """The newest reports with this label that stand and that no later one disputes, with what is kept."""
     taken_back = (Status.HELD, Status.FORGOTTEN, Status.REVOKED)
     later = ledger.alias("later")
     disputed = exists().where(
         later.c.identity == ledger.c.identity,
         later.c.revision > ledger.c.revision,
-        later.c.is_spam.is_(True),
+        later.c.is_spam.is_(not is_spam),
         later.c.status.not_in(taken_back),
     )
     query = (
-        select(ledger.c.revision, ledger.c.identity, readings.c.content)
+        select(ledger.c.revision, ledger.c.identity, ledger.c.actor, ledger.c.detail)
+        .add_columns(readings.c.content, readings.c["keys"])
         .join_from(readings, ledger, readings.c.report_id == ledger.c.revision)
-        .where(
-            ledger.c.kind.in_(REPORT_KINDS),
-            ledger.c.is_spam.is_(False),
-            ledger.c.status.not_in(taken_back),
-            ~disputed,
-        )
+        .where(Selection(since=since).condition(), ledger.c.is_spam.is_(is_spam))
+        .where(ledger.c.status.not_in(taken_back), ~disputed)
     )
-    return [tuple(row) for row in db.execute(query.order_by(ledger.c.revision.desc()).limit(limit))]
+    return db.execute(query.order_by(ledger.c.revision.desc()).limit(limit)).all()
 
 
 def count(db: Connection, which: Selection) -> int:

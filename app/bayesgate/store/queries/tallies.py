@@ -12,7 +12,8 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, fun
 
 from bayesgate.clock import HOUR
 from bayesgate.store.databases.database import upsert_into
-from bayesgate.store.queries.reports import Status
+from bayesgate.store.queries.ledger import Span
+from bayesgate.store.queries.reports import Status, shown_status
 from bayesgate.store.schema import head, ledger, tallies
 from bayesgate.store.schema import reported_verdicts as reported
 
@@ -74,9 +75,9 @@ def standing_about(db: Connection, verdict_ids: Collection[int]) -> list[Reporte
     return [ReportedVerdict(*row) for row in db.execute(_ABOUT, {"ids": list(verdict_ids)})]
 
 
-def reports_about(db: Connection, verdict_ids: Collection[int]) -> Sequence[Any]:
+def reports_about(db: Connection, verdict_ids: Collection[int], dropped: Sequence[Span]) -> Sequence[Any]:
     """Withdrawn ones too, oldest first."""
-    query = select(reported, ledger.c.is_spam, ledger.c.status).join_from(
+    query = select(reported, ledger.c.is_spam, shown_status(dropped)).join_from(
         reported, ledger, ledger.c.revision == reported.c.report_id
     )
     return db.execute(query.where(reported.c.verdict_id.in_(verdict_ids)).order_by(reported.c.at)).all()

@@ -1,0 +1,144 @@
+"""What a change would do to the site's mail, found from the very state that it would put in place."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import Any, Final, NamedTuple
+
+from bayesgate.clock import spelled
+from bayesgate.errors import UnavailableError
+from bayesgate.ledger import entries
+from bayesgate.ledger.change import Change, Site
+from bayesgate.ledger.entries import Sampled
+from bayesgate.ledger.keeper import Keeper
+from bayesgate.ledger.state import State
+from bayesgate.odds import logit
+from bayesgate.operations import Answer
+from bayesgate.scoring.classifier import Classifier
+from bayesgate.scoring.state import ScoringState
+from bayesgate.scoring.verdict import Action
+from bayesgate.store.queries import deliveries
+from bayesgate.telemetry.records import listed
+
+# Enough to see one good message in a hundred newly flagged, in under a second.
+MOST_SAMPLES: Final = 2_000
+
+_MOST_LISTED: Final = 100
+_NOT_BY_SCORE: Final = ("allow_rule", "block_rule", "outgoing", "gtube")
+# With fewer flagged before, none after may be chance.
+_LEAST_TO_MISS: Final = 5
+
+
+class Side(NamedTuple):
+    """The site before a change, or after it."""
+
+    state: State
+    classifier: Classifier
+
+
+class Preview:
+    """`state` and `site` are what the change would leave, where it touches them."""
+
+    def __init__(
+        self, keeper: Keeper, change: Change, state: State | None = None, site: Site | None = None
+    ) -> None:
+        live, position = change.live(), change.before
+        state, later = state or live, position._replace(site=site or position.site)
+        self.before = Side(live, keeper.classifier(live, position))
+        self.after = Side(state, keeper.classifier(state, later))
+        samples = entries.recent_samples(change.db, limit=MOST_SAMPLES)
+        self.is_all_samples = len(samples) < MOST_SAMPLES
+        self._logged = _logged(keeper, [each.delivery for each in samples if each.delivery])
+        self.samples = [
+            each for each in samples if self._logged.get(each.delivery, {}).get("reason") not in _NOT_BY_SCORE
+        ]
+
+    def answer(self) -> Answer:
+        before, after = self.before.classifier.scoring, self.after.classifier.scoring
+        recent, known_good = self._recent_mail(), self._known_good()
+        stop = None
+        if not before.idle_because or (after.shortfall and not before.shortfall):
+            stop = after.idle_because
+        warnings = [f"filtering would stop: {stop}"] if stop else []
+        if not (stop or recent["flagged_after"]) and recent["flagged_before"] >= _LEAST_TO_MISS:
+            warnings.append(f"none of the {recent['flagged_before']:,} recent messages now flagged would be")
+        for verb in ("flagged", "blocked") if known_good else ():
+            if (then := known_good[f"{verb}_after"]) > (now := known_good[f"{verb}_before"]):
+                known = f"{known_good['messages']:,} messages that are known to be good"
+                warnings.append(f"of {known}, {then:,} would be {verb}, where {now:,} are now")
+        if refused := recent["newly_blocked"]:
+            warnings.append(f"{refused:,} of {recent['messages']:,} recent messages would newly be blocked")
+        return {
+            "stops_filtering": bool(stop),
+            "warnings": warnings,
+            "in_use": thresholds_of(after),
+            "known_good": known_good or None,
+            "recent_mail": recent,
+        }
+
+    def _recent_mail(self) -> dict[str, Any]:
+        sides = self.before, self.after
+        as_if = not any(side.classifier.scoring.acts_on_mail for side in sides)
+        moves, changed = Counter[tuple[Action, Action]](), list[Answer]()
+        for sample in self.samples:
+            old, new = (sample.kept.tokens(side.state.model) for side in sides)
+            if old is None or new is None:
+                continue
+            verdicts = self.before.classifier.verdict(old), self.after.classifier.verdict(new)
+            before, after = (each["would_be"] if as_if else each["action"] for each in verdicts)
+            moves[before, after] += 1
+            if before != after and len(changed) < _MOST_LISTED:
+                changed.append(self._described(sample) | {"before": before, "after": after})
+
+        def moved(before: str = "accept flag block", after: str = "accept flag block") -> int:
+            return sum(count for (old, new), count in moves.items() if old in before and new in after)
+
+        return {
+            "messages": moved(),
+            "since": spelled(self.samples[-1].at) if self.samples else None,
+            "as_if_acted_on": as_if,
+            "flagged_before": moved(before="flag block"),
+            "flagged_after": moved(after="flag block"),
+            "blocked_before": moved(before="block"),
+            "blocked_after": moved(after="block"),
+            "newly_flagged": moved("accept", "flag block"),
+            "newly_let_through": moved("flag block", "accept"),
+            "newly_blocked": moved("accept flag", "block"),
+            "changed": changed,
+        }
+
+    def _described(self, sample: Sampled) -> dict[str, Any]:
+        logged = self._logged.get(sample.delivery, {})
+        shown = {name: logged.get(name) for name in ("sender", "subject", "recipients")}
+        return {"delivery": sample.delivery, "at": spelled(sample.at), **shown}
+
+    def _known_good(self) -> dict[str, int]:
+        """The scores that the threshold rests on. They compare only two settings of one model."""
+        scores = self.before.state.good_scores.scores
+        if self.after.state is not self.before.state or not scores:
+            return {}
+        counts = {"messages": len(scores)}
+        for when, (_, classifier) in (("before", self.before), ("after", self.after)):
+            scoring = classifier.scoring
+            for verb, bar in (
+                ("flagged", scoring.threshold.probability),
+                ("blocked", scoring.block_threshold),
+            ):
+                least = logit(1 if bar is None else bar) - classifier.prior_shift
+                counts[f"{verb}_{when}"] = sum(score >= least for score in scores)
+        return counts
+
+
+def thresholds_of(scoring: ScoringState) -> Answer:
+    """Those in use, where the policy may only say how they are found."""
+    return {
+        "threshold": scoring.threshold.probability,
+        "threshold_rests_on": scoring.threshold.rests_on,
+        "block_threshold": scoring.block_threshold,
+    }
+
+
+def _logged(keeper: Keeper, ids: list[int]) -> dict[int | None, dict[str, Any]]:
+    if ids and keeper.settings.delivery_log:
+        with suppress(UnavailableError), keeper.deliveries.connect() as db:  # a broken log stops no rollback
+            return {row.id: listed(row) for row in deliveries.with_ids(db, ids)}
+    return {}
