@@ -217,7 +217,7 @@ def test_every_route_but_the_open_ones_needs_its_token(server):
         "GET /readyz",
         "GET /metrics",
     }
-    reporting = {"POST /feedback", "POST /learnspam", "POST /learnham"}
+    reporting = {"POST /feedback", "POST /learnspam", "POST /learnham", "POST /mailbox"}
     for path, operations in server.http.get("/openapi.json").json()["paths"].items():
         for method in map(str.upper, operations):
             route = f"{method} {path}"
