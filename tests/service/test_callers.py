@@ -81,6 +81,17 @@ def test_deliveries_without_a_token_teach_nothing_and_the_operator_is_told(start
     assert "bayesgate_tokenless_deliveries_total 400.0" in server.http.get("/metrics").text
 
 
+@pytest.mark.parametrize("options", [{}, {"recipient": "nobody@site.example"}])
+def test_a_flood_without_a_token_pushes_no_delivery_out_of_the_log(start_server, options):
+    server = start_server(delivery_log_records=40)
+    deliver(server, letter("a@far.example", "lunch"), "ann@site.example")
+    server.http.post("/score/batch", json={"messages": [{"text": "flood"}] * 100, **options})
+    deliver(server, letter("a@far.example", "dinner"), "ann@site.example")
+    last, first = server.call("GET", "/admin/deliveries", recipient="ann@site.example")["deliveries"]
+    assert last["id"] - first["id"] - 1 == 10
+    assert 'deliveries_dropped_total{cause="overload"} 90.0' in server.http.get("/metrics").text
+
+
 @pytest.mark.parametrize(
     ("origin", "host", "status"),
     [

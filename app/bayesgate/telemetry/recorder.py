@@ -4,9 +4,10 @@ This is on every message's path, so whatever can wait is left to the keeper: see
 """
 
 import marshal
-from time import time
+from time import monotonic, time
 from typing import Any, Final
 
+from bayesgate.clock import DAY
 from bayesgate.log import log
 from bayesgate.mail import Reading, identity
 from bayesgate.mail.reported import without_tags
@@ -23,12 +24,37 @@ LOGGED_TOKENS: Final = 8
 _MOST_BYTES_WAITING: Final = 16 << 20
 
 
+class _Allowance:
+    """Keeps a flood that needs no token from pushing a gateway's deliveries out of the log.
+
+    Once a trusted delivery was seen, other records may take a quarter of the log at once, and another
+    quarter spread over the time that records are kept.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._left = self._most = settings.delivery_log_records / 4 / settings.workers
+        self._gain_a_second = self._most / (settings.delivery_log_days * DAY)
+        self._counted_at = monotonic()
+        self._is_in_force = False
+
+    def admits(self, *, trusted: bool) -> bool:
+        self._is_in_force |= trusted
+        if trusted or not self._is_in_force:
+            return True
+        before, self._counted_at = self._counted_at, monotonic()
+        self._left = min(self._most, self._left + (self._counted_at - before) * self._gain_a_second)
+        if is_admitted := self._left >= 1:
+            self._left -= 1
+        return is_admitted
+
+
 class Recorder:
     def __init__(self, settings: Settings) -> None:
         self._is_logging = settings.delivery_log
         self.counters = Counters()
         self._records: list[bytes] = []
         self._bytes_waiting = 0
+        self._allowance = _Allowance(settings)
 
     def record(
         self,
@@ -76,7 +102,10 @@ class Recorder:
             noted += (decision, *why, action, would_be, *headers, *envelope)
         if enclosure and not enclosure.is_picked and self._bytes_waiting > _MOST_BYTES_WAITING / 2:
             enclosure = None  # records and samples come first
-        self._keep((noted, enclosure and tuple(enclosure)))
+        if self._allowance.admits(trusted=bool(envelope and envelope.trusted)):
+            self._keep((noted, enclosure and tuple(enclosure)))
+        else:
+            self.counters.count("unlogged")
         # A gateway is told "ham" whatever the score, so its own log shows nothing of the verdict.
         if is_counted and (would_be != action or (door != "http" and "would_be" in verdict)):
             log(
