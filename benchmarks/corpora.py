@@ -22,6 +22,7 @@ class Mail(NamedTuple):
 class Corpus(NamedTuple):
     name: str
     mail: list[Mail]  # in order of arrival
+    folder: Path = Path()  # where the other corpora are
 
     def shuffled(self, seed: int) -> list[Mail]:
         return random.Random(seed).sample(self.mail, len(self.mail))
@@ -34,7 +35,7 @@ def corpora_in(folder: Path, only: list[str] | None) -> list[Corpus]:
         raise InvalidInputError(f"{folder} has no NAME/index and no NAME.tsv")
     if unknown := set(only or ()) - set(found):
         raise InvalidInputError(f"{folder} has no corpus {min(unknown)}, only {', '.join(found)}")
-    return [Corpus(name, _mail_of(found[name])) for name in only or found]
+    return [Corpus(name, _mail_of(found[name]), folder) for name in only or found]
 
 
 def write_index(mail: list[Mail], folder: Path) -> Path:

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from benchmarks.accuracy import early, online, padding, trained
+from benchmarks.accuracy import early, online, padding, recent, trained
 from benchmarks.studies import main
 
 _STUDIES: Final = {
@@ -13,6 +13,8 @@ _STUDIES: Final = {
     "first-messages": early.first_messages,
     "later-mail": trained.later_mail,
     "padding": padding.padding,
+    "young-site": recent.young_site,
+    "disguises": recent.disguises,
     "options": trained.options,
 }
 

@@ -4,8 +4,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from bayesgate.documents import read_reported
 from bayesgate.mail import identity, read_message
-from bayesgate.mail.reported import read_reported
 from tests.gateway.mail_site import ham
 from tests.gateway.servers.dovecot import dovecot
 from tests.gateway.servers.postfix import postfix, spamass_milter

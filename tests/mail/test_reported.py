@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from bayesgate.documents import read_reported
 from bayesgate.mail import identity, read_message
-from bayesgate.mail.reported import originals_of, read_reported
+from bayesgate.mail.reported import originals_of
 
 CASES = Path(__file__).parent / "reported_cases"
 

@@ -11,9 +11,10 @@ from bayesgate.operations import Answer, ReportMail, ScoreMail, performs
 
 @performs(ScoreMail)
 def score(keeper: Keeper, asked: ScoreMail) -> Answer:
+    from bayesgate.documents import with_documents
     from bayesgate.mail import read_message
 
-    readings = [read_message(each, keeper.settings.authserv_id) for each in asked.messages]
+    readings = [with_documents(read_message(raw, keeper.settings.authserv_id), raw) for raw in asked.messages]
     with keeper.turn():
         classifier = keeper.classifier(*keeper.current())
         tokenize = classifier.tokenizer.tokenize
@@ -27,8 +28,8 @@ def score(keeper: Keeper, asked: ScoreMail) -> Answer:
 @performs(ReportMail)
 def report(keeper: Keeper, asked: ReportMail) -> Answer:
     """Whoever can reach the store is trusted as its admin."""
+    from bayesgate.documents import read_reported
     from bayesgate.ledger import intake
-    from bayesgate.mail.reported import read_reported
 
     site, limit, label = keeper.settings.authserv_id, keeper.settings.max_message_bytes, asked.label
     reporter = folded_name(asked.reporter or asked.actor)

@@ -101,13 +101,15 @@ def _here(
     explain: "Explain",
     line_of: LineOf,
 ) -> Iterator[Scored | Skipped]:
+    from bayesgate.documents import with_documents
     from bayesgate.mail import read_message
 
     classifier, authserv_id = _classifier(settings, version), settings.authserv_id
     tokenize, evidence_of = classifier.tokenizer.tokenize_in_place, classifier.scorer.evidence
 
     def scored(messages: list[Message]) -> Scored:
-        readings = [read_message(each.raw, authserv_id) for each in cast(list[RawMessage], messages)]
+        raws = (each.raw for each in cast(list[RawMessage], messages))
+        readings = [with_documents(read_message(raw, authserv_id), raw) for raw in raws]
         if explain is None:
             weighed = [(each, evidence_of(tokenize(each))) for each in readings]
             verdicts = [classifier.judge(each, evidence, None, threshold) for each, evidence in weighed]

@@ -6,12 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Concatenate, Final, NamedTuple, ParamSpec, TypeVar, cast
 
+from bayesgate.documents import has_documents, with_documents
 from bayesgate.labels import Label
 from bayesgate.ledger import intake, revoking
 from bayesgate.ledger.intake import Report
 from bayesgate.log import log
 from bayesgate.mail import Reading, read_message
-from bayesgate.mail.reported import read_reported
+from bayesgate.mail.reported import originals_of
 from bayesgate.model.scorer import strongest_of
 from bayesgate.names import folded_name
 from bayesgate.runtime.access import Access
@@ -37,6 +38,7 @@ Item = TypeVar("Item")
 
 # Smaller inputs are read in about a millisecond: less than other callers would notice.
 INLINE_BYTES: Final = 256 * 1024
+_DOCUMENT_WAIT_SECONDS: Final = 3
 _MAX_WAITING_CALLS: Final = 1_000
 _REPORT_WAIT_SECONDS: Final = 30
 _ADMIN_WAIT_SECONDS: Final = 600
@@ -74,6 +76,7 @@ class Service:
         self._picker = Picker(settings)
         self._outgoing = Outgoing(self.ask)
         self._threads = ThreadPoolExecutor(2)
+        self._openers = ThreadPoolExecutor(4)
 
     @property
     def acts_on_mail(self) -> bool:
@@ -87,12 +90,24 @@ class Service:
         return work(*arguments)
 
     async def read(self, raw: bytes) -> Reading:
-        return await self.sized(len(raw), read_message, raw, self.settings.authserv_id)
+        reading = await self.sized(len(raw), read_message, raw, self.settings.authserv_id)
+        return await self._with_documents(reading, raw) if reading.attachments else reading
 
     async def read_reported(self, raw: bytes, is_spam: bool = True) -> Reading:
-        """A wrapped or tagged copy is read as its original."""
-        read = partial(read_reported, is_spam=is_spam)
-        return await self.sized(len(raw), read, raw, self.settings.authserv_id)
+        """A wrapped or tagged copy is read as its original, or as the first of several."""
+        originals = originals_of(raw, self.settings.authserv_id, is_spam=is_spam)
+        original, reading = await self.sized(len(raw), originals.__next__)
+        return await self._with_documents(reading, original)
+
+    async def _with_documents(self, reading: Reading, raw: bytes) -> Reading:
+        """Files are opened on threads of their own, and left unread if those are too far behind."""
+        if not has_documents(reading):
+            return with_documents(reading, raw)
+        opened = asyncio.get_running_loop().run_in_executor(self._openers, with_documents, reading, raw)
+        try:
+            return await asyncio.wait_for(opened, _DOCUMENT_WAIT_SECONDS)
+        except TimeoutError:
+            return reading
 
     async def score(
         self,

@@ -21,6 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate import mail
+from bayesgate.documents import with_documents
 from bayesgate.errors import InvalidInputError, UnavailableError
 from bayesgate.mail.reported import originals_of, without_tags
 from bayesgate.sources.batches import in_parallel
@@ -174,7 +175,7 @@ def readings_of(message: Message, authserv_id: str = "") -> list[tuple[mail.Read
         # How the site's own users write says nothing about who sends mail to them.
         if reading.route == b"composed" or (message.sent and not message.is_spam and raw is message.raw):
             reading = reading._replace(origin=b"", route=b"composed")
-        found.append((reading, raw))
+        found.append((with_documents(reading, raw), raw))
     return found
 
 

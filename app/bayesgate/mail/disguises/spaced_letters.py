@@ -63,7 +63,11 @@ def join_spaced_letters(text: str) -> str:
     outline, pieces, done = data.translate(OUTLINE), list[bytes](), 0
     for end in sorted({found.end() for sign in SIGNS for found in sign.finditer(outline)}):
         start = data.rfind(b"\n", 0, end) + 1
-        line = MARKED_CHINESE.sub(lambda row: row[0][::2], ROW.sub(_join, data[start:end].decode()))
+        line = MARKED_CHINESE.sub(lambda row: row[0][::2], data[start:end].decode())
+        for _ in SEPARATORS:  # each word of a row may have a separator of its own
+            line, before = ROW.sub(_join, line), line
+            if line == before:
+                break
         pieces += data[done:start], line.encode()
         done = end
     return b"".join([*pieces, data[done:]]).decode()

@@ -12,7 +12,7 @@ from bayesgate.mail.reported.parts import parts_of
 from bayesgate.mail.reported.tags import untagged, without_tags
 from bayesgate.mail.reported.wrappers import is_wrapper
 
-__all__ = ["originals_of", "read_reported", "untagged", "without_tags"]
+__all__ = ["originals_of", "untagged", "without_tags"]
 
 
 # A user may forward a filter's report.
@@ -37,8 +37,3 @@ def originals_of(
             yield from originals_of(attached, authserv_id, is_spam=is_spam, depth=depth - 1)
     else:
         yield raw, without_tags(reading)
-
-
-def read_reported(raw: bytes, authserv_id: str = "", *, is_spam: bool = True) -> Reading:
-    """A report is about one message, so of several that were forwarded together this gives the first."""
-    return next(originals_of(raw, authserv_id, is_spam=is_spam))[1]

@@ -1,0 +1,130 @@
+"""Add what attachments say to the reading of a message whose body says little.
+
+Their names and text join the hidden text, and their links the message's, so they can convict and never
+acquit. The identity stays the same. A file that cannot be read only adds `mark:unreadable-attachment`.
+"""
+
+import binascii
+import os
+import re
+import socket
+import string
+import subprocess
+import sys
+import threading
+import weakref
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Final
+
+from bayesgate.mail.message import attached_files, read_message
+from bayesgate.mail.mime.transfer import BASE64, QUOTED_PRINTABLE
+from bayesgate.mail.reading import SUPPLEMENT, Reading, without_supplements
+from bayesgate.mail.reported import originals_of
+
+# In bytes: a greeting, a signature and a legal footer.
+_LITTLE_TEXT: Final = 1_500
+_MOST_FILES: Final = 3
+# Of each file, in bytes. Together they fit in the end of the hidden text, which the tokenizer always reads.
+_MOST_TEXT: Final = 6_000
+_MOST_LINKS: Final = 2_000
+# A mail program goes by the media type or by the name, so either will do.
+_KIND: Final = re.compile(
+    rb"(?P<packed>^application/(?:x-)?pdf\t|wordprocessingml|\.(?:pdf|doc[xm])\t)"
+    rb"|(?P<html>^(?:text/html|application/xhtml\+xml|image/svg\+xml)\t|\.(?:[sx]?html?|svg)\t)"
+    rb"|(?P<plain>^text/plain\t|\.txt\t)",
+    re.IGNORECASE,
+)
+# The words of a file's name. A picture's is mostly made up by a program.
+_NAME: Final = re.compile(rb"^(?!image/)[^\t]*\t([^\t]+?)(?:\.\w{1,5})?\t", re.MULTILINE)
+_NAME_GAPS: Final = bytes.maketrans(b"._-", b"   ")
+_NOT_BASE64: Final = bytes(set(range(256)) - set(f"{string.ascii_letters}{string.digits}+/".encode()))
+
+
+class _Converter:
+    """A process that runs converter.py. It ends with this object, or when a file is too much for it."""
+
+    def __init__(self) -> None:
+        self.owner = os.getpid()
+        ours, theirs = socket.socketpair()
+        command = [sys.executable, "-P", str(Path(__file__).with_name("converter.py"))]
+        with ours, theirs:
+            # It gets none of the service's secrets.
+            variables = {"PYTHONPATH": os.pathsep.join(sys.path)}
+            process = subprocess.Popen(command, stdin=theirs.fileno(), env=variables, process_group=0)
+            self.connection = Connection(ours.detach())
+        weakref.finalize(self, lambda: (process.kill(), process.wait()))
+
+
+_thread: Final = threading.local()
+
+
+def _as_html(file: bytes) -> bytes:
+    """Empty if the file cannot be read. Each thread keeps a process, since one takes 0.1 s to start."""
+    try:
+        converter = getattr(_thread, "converter", None)
+        if converter is None or converter.owner != os.getpid():  # not one from before a fork
+            converter = _thread.converter = _Converter()
+        converter.connection.send_bytes(file)
+        return converter.connection.recv_bytes()
+    except (EOFError, OSError):
+        _thread.converter = None
+        return b""
+
+
+def _decoded(content: bytes, encoding: int) -> bytes:
+    if encoding == BASE64:
+        content = content.translate(None, _NOT_BASE64)
+        return binascii.a2b_base64(content + b"A" * (-len(content) % 4))
+    return binascii.a2b_qp(content) if encoding == QUOTED_PRINTABLE else content
+
+
+def _read_file(file: bytes, kind: str | None, charset: bytes) -> Reading | None:
+    if kind == "packed":
+        file, charset = _as_html(file), b"utf-8"
+        if not file:
+            return None
+    elif kind == "html":  # SVG reads as HTML but for these
+        file = file.replace(b"</text>", b"<br>").replace(b"xlink:href", b"href").replace(b"<![CDATA[", b"")
+    media_type = b"text/plain" if kind == "plain" else b"text/html"
+    return read_message(b"Content-Type: %s; charset=%s\n\n%s" % (media_type, b"".join(charset.split()), file))
+
+
+def _start_of(text: bytes, size: int) -> bytes:
+    return text[:size].replace(SUPPLEMENT, b"\n").decode(errors="ignore").encode()
+
+
+def _says_little(reading: Reading) -> bool:
+    return bool(reading.attachments) and len(without_supplements(reading.text)) < _LITTLE_TEXT
+
+
+def has_documents(reading: Reading) -> bool:
+    """Whether `with_documents` will open a file, which may take some seconds."""
+    return _says_little(reading) and any(map(_KIND.search, reading.attachments.split(b"\n")))
+
+
+def with_documents(reading: Reading, raw: bytes) -> Reading:
+    """`reading` is that of `raw`."""
+    if not _says_little(reading):
+        return reading
+    kinds = [_KIND.search(line) for line in reading.attachments.split(b"\n")]
+    files = zip(kinds, attached_files(raw) if any(kinds) else [], strict=False)
+    chosen = [(kind.lastgroup, *file) for kind, file in files if kind][:_MOST_FILES]
+    texts = [name.translate(_NAME_GAPS) for name in _NAME.findall(reading.attachments)]
+    links, marks = b"", reading.marks.split()
+    for kind, content, encoding, charset in chosen:
+        if inner := _read_file(_decoded(bytes(content), encoding), kind, charset):
+            texts.append(_start_of(b"%s\n%s" % (inner.text, inner.hidden), _MOST_TEXT // len(chosen)))
+            links += _start_of(inner.links, _MOST_LINKS) + b"\n"
+        else:
+            marks.append(b"unreadable-attachment")
+    if links := links.strip():
+        links = (b"\n" if reading.links.count(SUPPLEMENT) % 2 else b"\n%s\n" % SUPPLEMENT) + links
+    hidden = b"\n".join([reading.hidden, *texts]).strip()
+    return reading._replace(hidden=hidden, links=reading.links + links, marks=b" ".join(marks))
+
+
+def read_reported(raw: bytes, authserv_id: str = "", *, is_spam: bool = True) -> Reading:
+    """A report is about one message, so of several that were forwarded together this gives the first."""
+    original, reading = next(originals_of(raw, authserv_id, is_spam=is_spam))
+    return with_documents(reading, original)
