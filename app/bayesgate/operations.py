@@ -326,6 +326,20 @@ class ListDeliveries(_Page):
     id: Annotated[int | None, About("Only this delivery.", **_COLUMN)] = None
 
 
+class ReportDelivery(_Change):
+    """Report a delivery as the admin, from the keys that the log kept of it."""
+
+    id: Id
+    label: Annotated[Label, About("What it really is.")]
+
+
+class ReportDeliveries(_Change):
+    """Report deliveries by their ids in the log. Each gets a receipt or an `error`."""
+
+    label: Annotated[Label, About("spam or ham.")]
+    ids: Annotated[list[int], About(min_length=1, max_length=1_000)]
+
+
 class ShowDelivery(Operation):
     """One delivery, with the reports on it."""
 

@@ -4,6 +4,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any, Final
 
@@ -11,15 +12,19 @@ from sqlalchemy import Connection
 
 from bayesgate import operations as op
 from bayesgate.clock import seconds_of, spelled
-from bayesgate.errors import InvalidInputError, NotFoundError
-from bayesgate.labels import label_of
+from bayesgate.errors import BadTableError, BayesgateError, ConflictError, InvalidInputError, NotFoundError
+from bayesgate.labels import Label, label_of
+from bayesgate.ledger.entries import kept_of
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.replay import dropped_spans
+from bayesgate.mail import Reading
 from bayesgate.names import names_of, scopes_of
 from bayesgate.odds import logit
 from bayesgate.operations import Answer, performs
 from bayesgate.store.queries import deliveries, tallies
 from bayesgate.store.queries.deliveries import Search
+from bayesgate.store.queries.ledger import Entry
+from bayesgate.store.queries.reports import samples_of
 from bayesgate.telemetry.delivery_log import WRITE_SECONDS
 from bayesgate.telemetry.records import listed, senders_of, shown_of, spaceless, verdicts_of
 
@@ -71,6 +76,76 @@ def find_delivery(keeper: Keeper, asked: op.ShowDelivery) -> Answer:
         raise NotFoundError(answer.get("notice", f"there is no delivery {asked.id}: it may have expired"))
     delivery: dict[str, Any] = answer["deliveries"][0]
     return delivery
+
+
+@performs(op.ReportDelivery)
+def report_delivery(keeper: Keeper, asked: op.ReportDelivery) -> Answer:
+    [receipt] = _report(keeper, asked.actor, [asked.id], asked.label)
+    if isinstance(receipt, BayesgateError):
+        raise receipt
+    return {"delivery": asked.id} | receipt
+
+
+@performs(op.ReportDeliveries)
+def report_deliveries(keeper: Keeper, asked: op.ReportDeliveries) -> Answer:
+    if not all(0 <= id < 2**63 for id in asked.ids):
+        raise InvalidInputError("ids: one is out of range")
+    receipts = zip(asked.ids, _report(keeper, asked.actor, asked.ids, asked.label), strict=True)
+    return {
+        "receipts": [
+            {"delivery": id} | ({"error": str(each)} if isinstance(each, BayesgateError) else each)
+            for id, each in receipts
+        ]
+    }
+
+
+def _report(keeper: Keeper, actor: str, ids: list[int], label: Label) -> list[Answer | BayesgateError]:
+    from bayesgate.ledger.intake import FromLog, Report, take  # here, since a search needs no compiled code
+
+    if not keeper.settings.delivery_log:
+        raise NotFoundError(_LOG_IS_OFF)
+    keeper.deliveries.collect()
+    keeper.enter_samples()
+    reports: list[Report | BayesgateError] = []
+    for id in ids:
+        try:
+            row, keys = _with_keys(keeper, id)
+            reports.append(Report(_reading_of(row), label, actor, trusted=True, logged=FromLog(row, keys)))
+        except (ConflictError, NotFoundError) as refusal:
+            reports.append(refusal)
+    receipts = iter(take(keeper, [each for each in reports if isinstance(each, Report)]))
+    return [next(receipts) if isinstance(each, Report) else each for each in reports]
+
+
+def _with_keys(keeper: Keeper, id: int) -> tuple[Any, deliveries.Keys]:
+    """Mail that was clearly good has keys only if it is one of the samples."""
+    with keeper.deliveries.connect() as db:
+        row = next(deliveries.candidates(db, Search(id=id)), None)
+        if row is None:
+            raise NotFoundError(f"there is no delivery {id}: it may have expired")
+        if keys := deliveries.keys_of(db, id):
+            return row, keys
+    with keeper.store.database.connect() as db:
+        sample = samples_of(db, [id]).get(id)
+        if sample and sample.identity and (kept := kept_of(db, sample.revision)) and kept.keys:
+            return row, deliveries.Keys(sample.identity, kept.keys, b"")
+    raise ConflictError(
+        f"delivery {id} cannot be reported from the log, which has no keys of it. They are kept only for the "
+        "latest incoming mail that was not clearly good. Report the message itself"
+    )
+
+
+def _reading_of(row: Any) -> Reading:
+    shown = listed(row)
+    return Reading(
+        sender=shown["from"].encode(),
+        subject=shown["subject"].encode(),
+        message_id=shown["message_id"].encode(),
+        address=shown["sender"].encode(),
+        authentication=(shown["authentication"] or "").encode(),
+        list_id=shown["list_id"].encode(),
+        headers=b"list-id:" * bool(shown["list_id"]),
+    )
 
 
 def _search_for(asked: op.ListDeliveries) -> Search:
@@ -144,9 +219,11 @@ def _is_one_word(wanted: str) -> bool:
 
 
 def _with_reports(keeper: Keeper, rows: Sequence[Any]) -> list[dict[str, Any]]:
-    reports = defaultdict(list)
+    keeper.enter_samples()
+    reports, ids = defaultdict(list), [row.id for row in rows]
     with keeper.store.database.connect() as db:
-        for report in tallies.reports_about(db, [row.id for row in rows], dropped_spans(db)):
+        samples = samples_of(db, ids)
+        for report in tallies.reports_about(db, ids, dropped_spans(db)):
             reports[report.verdict_id].append(
                 {
                     "id": report.report_id,
@@ -157,4 +234,14 @@ def _with_reports(keeper: Keeper, rows: Sequence[Any]) -> list[dict[str, Any]]:
                     "mistake": report.mistake,
                 }
             )
-    return [listed(row) | {"reports": reports[row.id]} for row in rows]
+    return [
+        listed(row) | {"reports": reports[row.id], "self_learned": _learned_as(keeper, samples.get(row.id))}
+        for row in rows
+    ]
+
+
+def _learned_as(keeper: Keeper, sample: Entry | None) -> Label | None:
+    with suppress(BadTableError):  # the log must be readable with a damaged table
+        if sample and (message := keeper.current()[0].taught.get(sample.identity or b"")):
+            return None if message.by_people else label_of(message.is_spam)
+    return None

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from bayesgate import operations as op
 from bayesgate.clock import spelled
 from bayesgate.labels import label_of
+from bayesgate.ledger.entries import Kept, kept_of
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.previews import Preview
 from bayesgate.ledger.replay import dropped_spans
@@ -18,6 +19,8 @@ from bayesgate.operations import Answer, performs
 from bayesgate.store.queries import reports
 from bayesgate.store.queries.ledger import Entry, Kind
 from bayesgate.store.queries.reports import Selection, Status
+
+_SHOWN_CHARACTERS: Final = 320
 
 
 @performs(op.Accept)
@@ -49,19 +52,24 @@ def list_reports(keeper: Keeper, asked: op.ListReports) -> Answer:
         else:
             which = which._replace(dropped=dropped_spans(db))
             page, total = reports.newest(db, which, before=before, limit=limit + 1), reports.count(db, which)
-    listed = [
-        {
-            "id": entry.revision,
-            "at": spelled(entry.at),
-            "reporter": entry.actor,
-            "label": label_of(bool(entry.is_spam)),
-            "status": entry.status,
-            "decay": entry.decay,
-            **(entry.detail or {}),
-        }
-        for entry in page[:limit]
-    ]
+        listed = [_listed(entry, kept_of(db, entry.revision)) for entry in page[:limit]]
     return {"reports": listed, "total": total, "next_before": listed[-1]["id"] if len(page) > limit else None}
+
+
+def _listed(entry: Entry, kept: Kept | None) -> dict[str, Any]:
+    reading = kept.reading if kept and kept.content else None
+    return {
+        "id": entry.revision,
+        "at": spelled(entry.at),
+        "reporter": entry.actor,
+        "label": label_of(bool(entry.is_spam)),
+        "status": entry.status,
+        "sender": reading and (reading.address or reading.sender).decode()[:_SHOWN_CHARACTERS],
+        "subject": reading and reading.subject.decode()[:_SHOWN_CHARACTERS],
+        "delivery": None,
+        "decay": entry.decay,
+        **(entry.detail or {}),
+    }
 
 
 def labels_of_samples(keeper: Keeper) -> dict[int, bool]:

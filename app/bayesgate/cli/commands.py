@@ -103,6 +103,13 @@ def _switch(session: Session, asked: op.Switch) -> Answer:
         return session.call(asked)
 
 
+def _show_receipts(answer: Answer, as_json: bool) -> None:
+    taken = [each for each in answer["receipts"] if "error" not in each]
+    show(answer if as_json else {"receipts": taken or None}, as_json)
+    if errors := [each["error"] for each in answer["receipts"] if "error" in each]:
+        raise InvalidInputError("; ".join(errors))
+
+
 def _is_at_a_terminal() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
@@ -249,6 +256,7 @@ _command(models, "stats", op.ShowStats, hours=24)
 _command(models, "history", op.ListHistory, limit=50)
 
 feedback.command()(add)
+_command(feedback, "report label ids", op.ReportDeliveries, show=_show_receipts)
 _command(feedback, "list", op.ListReports, _on_reports, limit=50)
 _command(feedback, "reporters", op.ListReporters, _on_reports, limit=20)
 _command(feedback, "revoke", op.Revoke, _on_reports)

@@ -73,6 +73,8 @@ _route("versions", "POST /admin/rollback", op.RollBack, dry_run=True)
 
 _route("deliveries", "GET /admin/deliveries", op.ListDeliveries)
 _route("deliveries", "GET /admin/deliveries/{id}", op.ShowDelivery)
+_route("deliveries", "POST /admin/deliveries/{id}/report", op.ReportDelivery, label="spam")
+_route("deliveries", "POST /admin/deliveries/report", op.ReportDeliveries, label="spam", ids=[1])
 _route("deliveries", "GET /admin/correspondents", op.ListCorrespondents)
 
 _route("rules", "GET /admin/rules", op.ListRules)

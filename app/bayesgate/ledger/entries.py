@@ -25,6 +25,7 @@ class Kept(NamedTuple):
 
     content: bytes
     keys: bytes | None = None
+    traits: bytes | None = None  # by which it mends its reporter's mail; they are slow to find again
 
     @property
     def reading(self) -> Reading:
@@ -106,9 +107,9 @@ Step = Reported | Sampled | Decayed | Unlearned
 
 def steps(db: Connection, span: Span) -> Iterator[Step]:
     """In order, less those that are revoked."""
-    for revision, kind, report_id, identity, is_spam, decay, actor, detail, *rest in ledger.steps(db, span):
-        at, delivery, content, keys = rest
-        kept = Kept(content, keys)
+    for row in ledger.steps(db, span):
+        revision, kind, report_id, identity, is_spam, decay, actor, detail, at, delivery, *stored = row
+        kept = Kept(*stored)
         if kind == Kind.SAMPLE:
             yield Sampled(revision, identity, at, delivery, kept, **detail)
         elif kind == Kind.DECAY:

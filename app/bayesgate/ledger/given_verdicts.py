@@ -1,5 +1,6 @@
 """Find the verdict that a reported message really got, and note whether the report contradicts it."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
@@ -7,6 +8,7 @@ from sqlalchemy import Connection
 from bayesgate.clock import now
 from bayesgate.ledger.change import Change
 from bayesgate.mail.reading import Reading
+from bayesgate.names import names_of
 from bayesgate.store.queries import tallies
 from bayesgate.store.queries.deliveries import MOST_COPIES
 from bayesgate.store.queries.tallies import NO_VERDICT, ReportedVerdict
@@ -21,9 +23,7 @@ class GivenVerdict(NamedTuple):
     recipients: tuple[str, ...]  # folded
     sole_recipient: str  # if every copy of the message went to this one address, else empty
     model_version: str
-    log_odds: float
     flagged: bool  # or would have been, if mail were acted on
-    reason: str | None
     reports: tuple[ReportedVerdict, ...]  # the earlier ones that stand
 
 
@@ -44,25 +44,33 @@ def find_verdict(
     sole_recipient = everyone.pop() if len(everyone) == 1 and len(found) < MOST_COPIES else ""
     checksum = checksum_of(reading.text)
     found = [(row, facts) for row, facts in found if facts.text_checksum == checksum] or found
-    reports: dict[int, list[ReportedVerdict]] = {row.id: [] for row, _ in found}
+    return _likeliest(verdicts_in(db, [row for row, _ in found], reporter, sole_recipient), reporter, is_spam)
+
+
+def verdicts_in(
+    db: Connection, rows: Sequence[Any], reporter: str, sole_recipient: str = ""
+) -> list[GivenVerdict]:
+    """Of rows of the delivery log, as `reporter` got them."""
+    reports: dict[int, list[ReportedVerdict]] = {row.id: [] for row in rows}
     for report in tallies.standing_about(db, reports):
         reports[report.verdict_id].append(report)
-    copies = [
-        GivenVerdict(
-            row.id,
-            row.at,
-            row.id if row.recipients else None,
-            tuple((row.recipients or "").split()),
-            sole_recipient,
-            facts.model_version,
-            facts.log_odds,
-            facts.flagged,
-            facts.reason,
-            tuple(reports[row.id]),
+    verdicts = []
+    for row in rows:
+        facts, recipients = facts_of(row.facts), tuple((row.recipients or "").split())
+        own = next((each for each in recipients if reporter in names_of(each)), reporter)
+        verdicts.append(
+            GivenVerdict(
+                row.id,
+                row.at,
+                row.id if recipients else None,
+                recipients,
+                sole_recipient,
+                facts.model_version,
+                facts.flagged_for(own),
+                tuple(reports[row.id]),
+            )
         )
-        for row, facts in found
-    ]
-    return _likeliest(copies, reporter, is_spam)
+    return verdicts
 
 
 def _likeliest(copies: list[GivenVerdict], reporter: str, is_spam: bool) -> GivenVerdict:

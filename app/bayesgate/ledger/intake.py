@@ -13,7 +13,7 @@ from bayesgate.feedback.votes import Source
 from bayesgate.labels import Label
 from bayesgate.ledger.change import Change
 from bayesgate.ledger.entries import Kept, Reported, Reporter
-from bayesgate.ledger.given_verdicts import GivenVerdict, Mistake, find_verdict, note_report
+from bayesgate.ledger.given_verdicts import GivenVerdict, Mistake, find_verdict, note_report, verdicts_in
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.state import State
 from bayesgate.mail import Reading, identity, pack
@@ -22,8 +22,10 @@ from bayesgate.scoring import policy
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.verdict import Verdict
 from bayesgate.senders import history
+from bayesgate.senders.authors import traits_of
 from bayesgate.senders.envelope import Envelope
 from bayesgate.store.queries import reports
+from bayesgate.store.queries.deliveries import Keys
 from bayesgate.store.queries.ledger import Entry, Kind
 from bayesgate.store.queries.reports import Status, Use
 from bayesgate.tokens import Tokens
@@ -38,6 +40,13 @@ _DECAY_SPENT: Final = (
 )
 
 
+class FromLog(NamedTuple):
+    """A delivery that is reported by its keys. The report's reading holds only what the log shows."""
+
+    row: Any
+    keys: Keys
+
+
 class Report(NamedTuple):
     reading: Reading
     label: Label
@@ -46,6 +55,7 @@ class Report(NamedTuple):
     trusted: bool = False  # sent with the admin token, which has no cap
     request_id: str | None = None
     has_neighbours: bool | None = None  # whether others than the reporter get mail here, if that is known
+    logged: FromLog | None = None
 
 
 class _Outcome(NamedTuple):
@@ -69,7 +79,7 @@ def _unrelated(sent: Sequence[Report]) -> Iterator[dict[bytes, Report]]:
     """Groups, by identity, in which no report can repeat or relabel another."""
     group: dict[bytes, Report] = {}
     for report in sent:
-        message = identity(report.reading)
+        message = report.logged.keys.identity if report.logged else identity(report.reading)
         is_retry = report.request_id and any(each.request_id == report.request_id for each in group.values())
         if message in group or is_retry:
             yield group
@@ -93,10 +103,9 @@ def _take_together(keeper: Keeper, group: dict[bytes, Report]) -> list[Receipt |
 
 
 def _verdict(classifier: Classifier, sent: Report, tokens: Tokens) -> Verdict:
-    """As the reporter would get it."""
-    return classifier.classify(
-        sent.reading, tokens, Envelope((sent.reporter,), trusted=True) if sent.reporter else None
-    )
+    """As the reporter would get it; for an operator at the log, as anybody would."""
+    envelope = Envelope((sent.reporter,), trusted=True) if sent.reporter and not sent.logged else None
+    return classifier.classify(sent.reading, tokens, envelope)
 
 
 def _receipt(keeper: Keeper, live: State, classifier: Classifier, outcome: _Outcome) -> Receipt:
@@ -132,15 +141,17 @@ class _Intake:
     def outcome(self, message: bytes, sent: Report) -> _Outcome | BayesgateError:
         try:
             _check(sent)
-            tokens = self._classifier.tokenizer.tokenize(sent.reading)
+            kept = _kept_of(sent)
+            tokens = kept.tokens(self._live.model)
+            assert tokens is not None  # only a sample can have none
             before = _verdict(self._classifier, sent, tokens)
-            receipt, is_new, mistake = self._record(message, sent, tokens, before)
+            receipt, is_new, mistake = self._record(message, sent, kept, tokens, before)
         except (ConflictError, ForbiddenError, InvalidInputError) as refusal:
             return refusal
         return _Outcome(receipt, sent, message, tokens, before, is_new, mistake)
 
     def _record(
-        self, message: bytes, sent: Report, tokens: Tokens, before: Verdict
+        self, message: bytes, sent: Report, kept: Kept, tokens: Tokens, before: Verdict
     ) -> tuple[Receipt, bool, Mistake | None]:
         """Also says whether the report is new, and which mistake it is the first to point out."""
         change, source, is_spam = self._change, self._source_of(sent), sent.label == "spam"
@@ -156,9 +167,13 @@ class _Intake:
             and (is_held or not self._quotas.allows_decay(decay))
         ):
             decay, notice = self._policy.decay, notice or _DECAY_SPENT
-        given = find_verdict(self._deliveries, change.db, sent.reading, message, sent.reporter, is_spam)
+        given: GivenVerdict | None
+        if sent.logged:
+            [given] = verdicts_in(change.db, [sent.logged.row], sent.reporter)
+        else:
+            given = find_verdict(self._deliveries, change.db, sent.reading, message, sent.reporter, is_spam)
         id, reporter = change.next_revision, _reporter_of(sent, source, given)
-        step = Reported(id, id, message, is_spam, decay, reporter, Kept(pack(sent.reading)))
+        step = Reported(id, id, message, is_spam, decay, reporter, kept)
         if first := _repeated(change, step, would_wait=is_held):
             mistake = note_report(
                 change, first.revision, sent.reporter, is_spam, given, held=False, repeats=True
@@ -212,9 +227,17 @@ def _check(sent: Report) -> None:
             raise ForbiddenError(f"a decay below {LEAST_RELAY_DECAY} needs the admin token")
 
 
+def _kept_of(sent: Report) -> Kept:
+    if sent.logged:
+        return Kept(pack(sent.reading), sent.logged.keys.packed, sent.logged.keys.traits)
+    return Kept(pack(sent.reading), traits=traits_of(sent.reading).pack() if sent.reporter else None)
+
+
 def _reporter_of(sent: Report, source: Source, given: GivenVerdict | None) -> Reporter:
     mends: tuple[str, ...] = ()
-    if sent.reporter and source != Source.TRAP:
+    if sent.logged and given:
+        mends = given.recipients
+    elif sent.reporter and source != Source.TRAP:
         # A reporter is often a login, or gets mail through an alias.
         own = [each for each in given.recipients if sent.reporter in names_of(each)] if given else []
         alias = [given.sole_recipient] if given and given.sole_recipient else []
@@ -240,7 +263,9 @@ def _repeated(change: Change, step: Reported, *, would_wait: bool) -> Entry | No
         elif entry.status == Status.HELD:
             return entry if would_wait else None
         else:
-            cast, people = votes.get(entry.revision), Reporter.of(entry.actor, entry.detail).mends
+            # A report of format 1 mended nobody's mail, and a repeat of it is still a repeat.
+            people = Reporter.of(entry.actor, entry.detail).mends and step.reporter.mends
+            cast = votes.get(entry.revision)
             is_same = cast and cast.source in (vote.source, Source.ADMIN) and not is_contested
             return (
                 entry

@@ -19,7 +19,7 @@ from bayesgate.ledger.entries import Decayed, Kept, Reported, Sampled, Step, Unl
 from bayesgate.ledger.lineage import Lineage
 from bayesgate.mail import Reading, pack
 from bayesgate.senders import history
-from bayesgate.senders.authors import is_mass_mail
+from bayesgate.senders.authors import Traits, is_mass_mail
 from bayesgate.store.queries.reports import Status
 from bayesgate.tracked_dict import TrackedDict
 
@@ -187,7 +187,8 @@ class State:
             history.forget(self.personal, people, reading, step.report_id)
         elif people:
             log_odds = log_odds_of(self.model, tokens) if step.is_spam else 0.0
-            history.note(self.personal, people, reading, step.report_id, step.is_spam, log_odds)
+            traits = Traits.unpack(step.kept.traits) if step.kept.traits else None
+            history.note(self.personal, people, reading, step.report_id, step.is_spam, log_odds, traits)
 
     def _unlearn(self, identity: bytes, tokens: Tokens | None) -> None:
         """Without its tokens a lesson stays in the counts, where a new label can only outweigh it."""

@@ -4,6 +4,7 @@ The reported message is gone by the time the next one comes, so each trait is ke
 """
 
 import re
+import struct
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 from zlib import crc32
@@ -22,6 +23,7 @@ _SKETCH_WORDS: Final = 32
 # Of the words in either message. 99% of unrelated pairs share under 0.14, and nine in ten of one
 # sender's notices and newsletters over 0.2 (recent-a).
 _LEAST_SHARED: Final = 0.18
+_PACKED: Final = struct.Struct("<?III")  # the sketch follows
 
 
 class Traits(NamedTuple):
@@ -30,6 +32,13 @@ class Traits(NamedTuple):
     route: int  # who made and signed the message
     text: int
     sketch: bytes  # the lowest hashes of its words
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Traits":
+        return cls._make((*_PACKED.unpack_from(packed), packed[_PACKED.size :]))
+
+    def pack(self) -> bytes:
+        return _PACKED.pack(*self[:-1]) + self.sketch
 
     def has_words_of(self, other: "Traits") -> bool:
         own, others = set(_hashes_in(self.sketch)), set(_hashes_in(other.sketch))

@@ -59,9 +59,10 @@ def note(
     report_id: int,
     is_spam: bool,
     log_odds: float,
+    traits: Traits | None = None,
 ) -> None:
     """`log_odds` is the site's score of the message, under the trained prior."""
-    traits, reach = traits_of(reading), round(log_odds - _REACH, 2) if is_spam else None
+    traits, reach = traits or traits_of(reading), round(log_odds - _REACH, 2) if is_spam else None
     if traits.is_proven and is_mass_mail(reading):
         reach = None
     for key, name in _keys(people, reading).items():

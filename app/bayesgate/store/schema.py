@@ -76,6 +76,7 @@ readings: Final = Table(
     Column("report_id", _Revision, primary_key=True, autoincrement=False),
     Column("content", LargeBinary, nullable=False),  # empty for a sample
     Column("keys", LargeBinary),
+    Column("traits", LargeBinary),
 )
 
 versions: Final = Table(

@@ -17,6 +17,7 @@ from sqlalchemy import Connection
 from bayesgate.clock import DAY, now
 from bayesgate.errors import DamagedStoreError, UnavailableError
 from bayesgate.mail import Reading
+from bayesgate.senders.authors import traits_of
 from bayesgate.settings import Settings
 from bayesgate.store import files
 from bayesgate.store.databases.database import Database
@@ -125,11 +126,11 @@ class DeliveryLog:
     def _write(self, rows: list[tuple[Any, ...]], enclosed: dict[int, Enclosure]) -> int | None:
         """Gives the id of the first row, if they were written."""
         first_id = None
-        kept = {
-            place: (each.identity, keys)
-            for place, each in enclosed.items()
-            if each.is_doubtful and (keys := self._keys_of(Reading(*each.reading)))
-        }
+        kept = {}
+        for place, each in enclosed.items():
+            reading = Reading(*each.reading)
+            if each.is_doubtful and (keys := self._keys_of(reading)):
+                kept[place] = deliveries.Keys(each.identity, keys, traits_of(reading).pack())
         try:
             self._create()
             if rows:

@@ -4,7 +4,7 @@ The log is written far more often than it is read. So it has one index, which fi
 message, and a search reads the rows from the newest back.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Final, NamedTuple
 
 from sqlalchemy import (
@@ -77,6 +77,7 @@ _keys: Final = Table(
     Column("bytes_so_far", BigInteger, nullable=False),  # a running sum, by which the table is bounded
     Column("identity", LargeBinary, nullable=False),
     Column("packed", LargeBinary, nullable=False),
+    Column("traits", LargeBinary, nullable=False),
 )
 _BYTES_SO_FAR: Final = select(_keys.c.bytes_so_far).order_by(_keys.c.id.desc()).limit(1)
 
@@ -99,6 +100,14 @@ _COPIES: Final = text(
     WHERE (id >> {_SEGMENT_BITS}) IN (SELECT number FROM segments) AND message_key IN (:first, :second)
     ORDER BY coalesce(recipients, '') LIKE :mailbox DESC, id DESC LIMIT {MOST_COPIES}"""
 )
+
+
+class Keys(NamedTuple):
+    """Hashes of a message, and none of its text."""
+
+    identity: bytes
+    packed: bytes  # its tokens' keys
+    traits: bytes
 
 
 class Copy(NamedTuple):
@@ -133,11 +142,8 @@ def amend(db: Connection, id: int, columns: dict[str, Any]) -> None:
     db.execute(update(deliveries).where(deliveries.c.id == id).values(columns))
 
 
-def append(db: Connection, rows: Sequence[tuple[Any, ...]], kept: Mapping[int, tuple[bytes, bytes]]) -> int:
-    """Each row holds the columns after `id`, and the first id is returned.
-
-    `kept` has, by the place of a row, its message's identity and keys.
-    """
+def append(db: Connection, rows: Sequence[tuple[Any, ...]], kept: Mapping[int, Keys]) -> int:
+    """Each row holds the columns after `id`, and `kept` is by the place of a row. Gives the first id."""
     first = lock(db, len(rows)) - len(rows) + 1
     numbered = [(id, *row) for id, row in enumerate(rows, first)]
     if db.dialect.name == "sqlite":
@@ -146,11 +152,9 @@ def append(db: Connection, rows: Sequence[tuple[Any, ...]], kept: Mapping[int, t
         db.exec_driver_sql(_INSERT_ARRAYS, tuple(map(list, zip(*numbered, strict=True))))
     if kept:
         so_far, key_rows = db.scalar(_BYTES_SO_FAR) or 0, []
-        for place, (identity, packed) in kept.items():
-            so_far += len(packed)
-            key_rows.append(
-                {"id": first + place, "bytes_so_far": so_far, "identity": identity, "packed": packed}
-            )
+        for place, keys in kept.items():
+            so_far += len(keys.packed)
+            key_rows.append({"id": first + place, "bytes_so_far": so_far, **keys._asdict()})
         db.execute(insert(_keys), key_rows)
         within = select(_keys.c.id).where(_keys.c.bytes_so_far > so_far - MOST_KEY_BYTES).correlate(None)
         db.execute(delete(_keys).where(_keys.c.id < within.order_by(_keys.c.id).limit(1).scalar_subquery()))
@@ -158,10 +162,9 @@ def append(db: Connection, rows: Sequence[tuple[Any, ...]], kept: Mapping[int, t
     return first
 
 
-def keys_of(db: Connection, ids: Collection[int]) -> dict[int, tuple[bytes, bytes]]:
-    """The identity and keys of each of these deliveries that has them."""
-    rows = db.execute(select(_keys.c.id, _keys.c.identity, _keys.c.packed).where(_keys.c.id.in_(ids)))
-    return {id: (identity, packed) for id, identity, packed in rows}
+def keys_of(db: Connection, id: int) -> Keys | None:
+    row = db.execute(select(*(_keys.c[name] for name in Keys._fields)).where(_keys.c.id == id)).first()
+    return Keys(*row) if row else None
 
 
 def drop_oldest(db: Connection, *, made_before: float, keep: int) -> int:

@@ -101,7 +101,7 @@ _LOCK_HEAD: Final = (
 _WRITE_HEAD: Final = update(head)
 _APPEND: Final = insert(ledger)
 _KEEP_READING: Final = insert(readings)
-_KEPT: Final = select(readings.c.content, readings.c["keys"])
+_KEPT: Final = select(readings.c.content, readings.c["keys"], readings.c.traits)
 _KEPT_OF: Final = _KEPT.where(readings.c.report_id == bindparam("report_id"))
 _CHAIN_AT: Final = select(ledger.c.chain).where(ledger.c.revision == bindparam("revision"))
 _STEP_COLUMNS: Final = [
@@ -174,10 +174,10 @@ def append(db: Connection, entries: Sequence[Entry]) -> None:
         db.execute(_APPEND, [entry._asdict() for entry in entries])
 
 
-def keep_messages(db: Connection, kept: Mapping[int, tuple[bytes, bytes | None]]) -> None:
-    """By the id of its entry, each message's packed reading and keys."""
+def keep_messages(db: Connection, kept: Mapping[int, Sequence[bytes | None]]) -> None:
+    """By the id of its entry, each message's packed reading, keys and traits."""
     if kept:
-        rows = [{"report_id": id, "content": content, "keys": keys} for id, (content, keys) in kept.items()]
+        rows = [dict(zip(readings.c.keys(), (id, *each), strict=True)) for id, each in kept.items()]
         db.execute(_KEEP_READING, rows)
 
 

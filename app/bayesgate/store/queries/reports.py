@@ -1,6 +1,6 @@
 """Find and count the reports in the ledger, mark them as revoked, and take the marks off again."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, Final, NamedTuple
 
@@ -201,6 +201,13 @@ def samples(db: Connection, which: Selection, *, unless_revoked_from: int) -> Se
     return db.execute(
         query.where(which.condition([Kind.SAMPLE]), wanted).order_by(column.revision.desc())
     ).all()
+
+
+def samples_of(db: Connection, deliveries: Collection[int]) -> dict[int, Entry]:
+    """By delivery, for those that were picked."""
+    return {
+        row.delivery: Entry(*row) for row in db.execute(_ENTRIES.where(ledger.c.delivery.in_(deliveries)))
+    }
 
 
 def label_samples(db: Connection, labels: Mapping[int, bool]) -> None:
