@@ -99,7 +99,7 @@ class KeeperLink:
         loop, polled = asyncio.get_running_loop(), asyncio.Event()
 
         def on_poll(transport: asyncio.Transport, poll: Any) -> None:
-            transport.write(framed(answer_poll(poll)))
+            transport.write(framed((True, answer_poll(poll))))
             polled.set()
 
         async def connected(end: socket.socket, on_value: Callable[..., None]) -> asyncio.Transport:
@@ -113,6 +113,12 @@ class KeeperLink:
 
     def announce_ready(self) -> None:
         self._transports[0].write(framed(None))
+
+    def hand_over_early(self, take: Callable[[], object]) -> None:
+        """Unless the socket is full: then it waits for the next poll."""
+        polls = self._transports[-1]
+        if not (polls.get_write_buffer_size() or polls.is_closing()):
+            polls.write(framed((False, take())))
 
     def close(self) -> None:
         for transport in self._transports:

@@ -52,7 +52,7 @@ class Node(Keeper):
         self.poller = Poller(self.statistics.count_scores)
         self.on_change = self._post
         self.deliveries.take_records = self.poller.take_records
-        self.statistics.collect = self.poller.take_counts
+        self.statistics.collect = self.poller.poll
         self.posted: ScoringState
         self._table_size = 0
         self._is_posted = False
@@ -76,7 +76,7 @@ class Node(Keeper):
             self._failing["follow"], self.poller.following = str(away), Following(saved_at, str(away))
             log("started_from_local_copy", revision=scoring.revision, cause=str(away))
         self._every(_FOLLOW_SECONDS, "follow", self._follow)
-        self._every(_POLL_SECONDS, "poll", self.poller.take_counts)
+        self._every(_POLL_SECONDS, "poll", self.poller.poll)
         self._every(_JOB_SECONDS, "stats", self._flush_stats)
         self._every(_JOB_SECONDS, "housekeeping", self._keep_house, _RETRY_SECONDS)
         self._every(WRITE_SECONDS, "deliveries", self.deliveries.keep_up)
@@ -116,13 +116,13 @@ class Node(Keeper):
 
     def collect(self) -> None:
         """Take in all that the workers have noted."""
-        self.poller.take_counts()  # first, since the log may have to wait for the database
+        self.poller.poll()  # first, since the log may have to wait for the database
         self.deliveries.collect()
         self.enter_samples()
 
     def exposition(self) -> bytes:
         """The metrics. They never wait for the database, or for a change under way."""
-        self.poller.take_counts()
+        self.poller.poll()
         gauges = metrics.Gauges(
             self.posted,
             self._table_size,
@@ -136,7 +136,7 @@ class Node(Keeper):
 
     def totals(self) -> dict[str, Any]:
         """This node's counts since it started."""
-        self.poller.take_counts()
+        self.poller.poll()
         counts = self.statistics.since_start()
         actions, learned = dict.fromkeys(get_args(Action), 0), dict.fromkeys(map(str, LABELS), 0)
         for (_version, _door, action, _would_be), total in series(counts, "verdicts").items():

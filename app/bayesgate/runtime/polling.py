@@ -1,14 +1,16 @@
 """The keeper polls its workers: it says how the node is doing, and each hands over what it has noted.
 
 So a report finds a verdict that any worker gave just before it, and a worker that does not answer is frozen.
+Between polls a worker writes its notes into the socket as long as that has room, where they outlive it.
 """
 
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from bayesgate.clock import now
 from bayesgate.runtime.calls import framed, take_whole
@@ -17,6 +19,8 @@ from bayesgate.telemetry.counters import Counts
 # Longer than a busy worker takes, and short enough that a frozen one delays a report only a little.
 _PATIENCE_SECONDS: Final = 1.0
 _PATIENCE_IF_OVERDUE: Final = 0.05
+# Of records, for each worker, while the log cannot be written.
+_MOST_BYTES_WAITING: Final = 16 << 20
 _READ_BYTES: Final = 256 * 1024
 
 
@@ -31,14 +35,7 @@ class Following(NamedTuple):
         return max(0.0, now() - self.at)
 
 
-class Poll(NamedTuple):
-    following: Following
-    takes_records: bool  # else they stay in the worker, which bounds them, while the log cannot be written
-
-
-class Handover(NamedTuple):
-    counts: Counts
-    records: list[bytes]
+Handover = tuple[Counts, list[bytes]]  # with the records for the delivery log
 
 
 class PolledWorker:
@@ -48,13 +45,14 @@ class PolledWorker:
         self.is_gone = self._has_started = False
         self._received = bytearray()
 
-    def ask(self, poll: Poll) -> None:
+    def ask(self, following: Following) -> None:
         if self.asked_at is None:
             self.asked_at = time.monotonic()
-            with suppress(OSError):  # `wait` finds that it has gone
-                self.connection.sendall(framed(poll))
+            with suppress(OSError):  # `handovers` finds that it has gone
+                self.connection.sendall(framed(following))
 
-    def wait(self, on_answer: Callable[[Handover], None]) -> None:
+    def handovers(self) -> Iterator[Handover]:
+        """Up to its answer, if that comes in time."""
         while self.asked_at is not None and not self.is_gone:
             left = self.asked_at + _PATIENCE_SECONDS - time.monotonic()
             try:
@@ -66,52 +64,59 @@ class PolledWorker:
                 data = b""
             self._received += data
             self.is_gone = not data
-            for handover in take_whole(self._received):
-                self.asked_at, self._has_started = None, True
-                on_answer(handover)
+            for is_answer, handover in take_whole(self._received):
+                if is_answer:
+                    self.asked_at, self._has_started = None, True
+                yield handover
 
 
 class Poller:
     def __init__(self, count: Callable[[Counts], None]) -> None:
         self.following = Following()
         self._count = count
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._workers: list[PolledWorker] = []
         self._records: list[bytes] = []
+        self._bytes_waiting = 0
 
     def add(self, connection: socket.socket) -> PolledWorker:
         worker = PolledWorker(connection)
-        worker.ask(Poll(self.following, takes_records=False))
+        worker.ask(self.following)
         self._workers.append(worker)
         return worker
 
-    def take_counts(self) -> None:
+    def poll(self) -> None:
         with self._lock:
-            self._poll(takes_records=False)
+            workers = list(self._workers)
+            for worker in workers:
+                self._take_from(worker)  # the answer to an earlier poll
+                worker.ask(self.following)
+            for worker in workers:
+                self._take_from(worker)
+                if worker.is_gone:
+                    worker.connection.close()
+                    self._workers.remove(worker)
 
     def take_records(self) -> list[bytes]:
         with self._lock:
-            self._poll(takes_records=True)
-            records, self._records = self._records, []
+            self.poll()
+            records, self._records, self._bytes_waiting = self._records, [], 0
             return records
 
     def close(self) -> None:
         for worker in list(self._workers):
             with suppress(OSError):
                 worker.connection.shutdown(socket.SHUT_RDWR)  # ends a poll that is under way
-        self.take_counts()
+        self.poll()
 
-    def _poll(self, takes_records: bool) -> None:
-        workers = list(self._workers)
-        for worker in workers:
-            worker.wait(self._take)  # the answer to an earlier poll
-            worker.ask(Poll(self.following, takes_records))
-        for worker in workers:
-            worker.wait(self._take)
-            if worker.is_gone:
-                worker.connection.close()
-                self._workers.remove(worker)
-
-    def _take(self, handover: Handover) -> None:
-        self._count(handover.counts)
-        self._records += handover.records
+    def _take_from(self, worker: PolledWorker) -> None:
+        counted = Counter[tuple[Any, ...]]()
+        for counts, records in worker.handovers():
+            counted.update(counts)
+            if self._bytes_waiting < _MOST_BYTES_WAITING * len(self._workers):
+                self._records += records
+                self._bytes_waiting += sum(map(len, records))
+            else:
+                counted["unlogged",] += len(records)
+        if counted:
+            self._count(dict(counted))

@@ -20,7 +20,7 @@ from bayesgate.runtime.calls import Batcher, KeeperLink
 from bayesgate.runtime.capacity import Capacity
 from bayesgate.runtime.node import REPORTING, Node
 from bayesgate.runtime.outgoing import Outgoing
-from bayesgate.runtime.polling import Following, Handover, Poll
+from bayesgate.runtime.polling import Following, Handover
 from bayesgate.runtime.sampler import Picker
 from bayesgate.runtime.shared_model import SharedModelReader
 from bayesgate.scoring.classifier import Classifier
@@ -80,8 +80,7 @@ class Service:
 
     @property
     def acts_on_mail(self) -> bool:
-        scoring = self.shared.latest().scoring
-        return not (scoring.shortfall or scoring.policy.shadow)
+        return self.shared.latest().scoring.acts_on_mail
 
     async def sized(self, size: int, work: Callable[..., Result], *arguments: Any) -> Result:
         """Run work on an input of `size` bytes: at once if that is small, else off the event loop."""
@@ -126,7 +125,9 @@ class Service:
             if classifier.tokenizer is not tokenizer:
                 tokens = classifier.tokenizer.tokenize_in_place(reading)
             question = Question(reading, envelope, threshold, explain)
-            return self._answer(classifier, question, tokens, door if counted else None)
+            verdict = self._answer(classifier, question, tokens, door if counted else None)
+        self._link.hand_over_early(self._handover)
+        return verdict
 
     async def score_all(self, questions: Sequence[Question]) -> tuple[list[Verdict], ScoringState]:
         """All from one revision. Other callers are served while the tokens are made."""
@@ -138,6 +139,7 @@ class Service:
             verdicts = [
                 self._answer(classifier, *pair, "http") for pair in zip(questions, tokens, strict=True)
             ]
+        self._link.hand_over_early(self._handover)
         return verdicts, classifier.scoring
 
     def _answer(
@@ -159,11 +161,12 @@ class Service:
         await self._outgoing.flush()
         await self.ask(Node.collect)
 
-    def answer_poll(self, poll: Poll) -> Handover:
-        self.following = poll.following
-        return Handover(
-            self.recorder.counters.take(), self.recorder.take_records() if poll.takes_records else []
-        )
+    def answer_poll(self, following: Following) -> Handover:
+        self.following = following
+        return self._handover()
+
+    def _handover(self) -> Handover:
+        return self.recorder.counters.take(), self.recorder.take_records()
 
     def unscored(self, door: Door, reason: str) -> None:
         self.recorder.counters.count("unscored", door)

@@ -24,7 +24,7 @@ class Counters:
 
     def take(self) -> Counts:
         taken, self._counts = self._counts, defaultdict(float)
-        return taken
+        return dict(taken)
 
     def count(self, *name_and_labels: str) -> None:
         self._counts[name_and_labels] += 1
