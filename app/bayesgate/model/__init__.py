@@ -10,14 +10,14 @@ if TYPE_CHECKING:
     from bayesgate.model.model import Model, warm_up
     from bayesgate.model.scheme import Lesson
     from bayesgate.model.scorer import Scorer
-    from bayesgate.model.table_file import TableDump, TableFile, dump_table, load_table
+    from bayesgate.model.table_file import TableFile, dump_table, load_table
     from bayesgate.model.training import Trainer, train
 else:
     __getattr__ = lazy_exports(
         __name__,
         {"Model": "model", "warm_up": "model", "Lesson": "scheme", "Scorer": "scorer"}
         | {"Trainer": "training", "train": "training"}
-        | dict.fromkeys(("TableDump", "TableFile", "dump_table", "load_table"), "table_file"),
+        | dict.fromkeys(("TableFile", "dump_table", "load_table"), "table_file"),
     )
 
 __all__ = [
@@ -26,7 +26,6 @@ __all__ = [
     "Model",
     "ModelSettings",
     "Scorer",
-    "TableDump",
     "TableFile",
     "TableHead",
     "Trainer",

@@ -57,6 +57,8 @@ class _Checksum:
 class TableDump:
     """The chunks of a table's file. The model must not change until the last has been taken."""
 
+    checksum: str  # known once the last has been taken
+
     def __init__(self, model: Model, provenance: dict[str, Any], state: dict[str, Any] | None) -> None:
         self._model = model
         self._head = {
@@ -68,33 +70,18 @@ class TableDump:
             "provenance": provenance,
             "state": state,
         }
-        self._checksum: str | None = None
-
-    @property
-    def checksum(self) -> str:
-        """Free once the chunks have been taken; before that it costs a pass over the table."""
-        if self._checksum is None:
-            for _ in self._blocks():
-                pass
-        assert self._checksum is not None
-        return self._checksum
 
     def __iter__(self) -> Iterator[bytes]:
         yield orjson.dumps(self._head)[:-1] + BLOCKS_OPEN
-        separator = b""
-        for lines, counts in self._blocks():
+        separator, checksum = b"", _Checksum()
+        for lines, counts in self._model.table.blocks(_BLOCK_BYTES):
+            checksum.add(lines, counts)
             block: dict[str, Any] = {"tokens": lines[:-1].decode().split("\n")}
             block.update(zip(self._model.scheme.columns, counts.T.copy(), strict=True))
             yield separator + orjson.dumps(block, option=orjson.OPT_SERIALIZE_NUMPY) + b"\n"
             separator = b","
+        self.checksum = checksum.finish(self._head)
         yield _BLOCKS_CLOSE + b'"checksum":"%s"}\n' % self.checksum.encode()
-
-    def _blocks(self) -> Iterator[tuple[bytes, Floats]]:
-        checksum = _Checksum()
-        for block in self._model.table.blocks(_BLOCK_BYTES):
-            checksum.add(*block)
-            yield block
-        self._checksum = checksum.finish(self._head)
 
 
 def dump_table(model: Model, provenance: dict[str, Any], state: dict[str, Any] | None = None) -> TableDump:
