@@ -53,13 +53,13 @@ def test_a_table_says_which_rules_made_it():
     content = b"".join(dump_table(model, {}))
     assert same(loaded(content).model, model)
     head = read_head(io.BytesIO(content), "new")
-    assert (head.format, dict(head.versions)) == (2, {"reader": READER_VERSION, "tokenizer": 1, "scheme": 2})
+    assert (head.format, dict(head.versions)) == (3, {"reader": READER_VERSION, "tokenizer": 1, "scheme": 2})
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 3}, "its format, 3, is newer"),
+        ({"format": 4}, "its format, 4, is newer"),
         ({"format": 0}, "format number is not valid"),
         ({"format": 2}, "does not say which versions"),
         (
