@@ -7,7 +7,7 @@ import pytest
 
 from bayesgate.admin import correspondents as admin
 from bayesgate.clock import DAY, now
-from bayesgate.senders import correspondents, trust
+from bayesgate.senders import outgoing, trust
 from tests.senders.letters import ANN, added, good, send, sure_spam, write_to
 from tests.service.sample_mail import letter, shell
 from tests.telemetry.traffic import found, metric
@@ -26,7 +26,7 @@ def listed(site, **which):
 
 
 def test_a_user_past_the_cap_loses_their_own_oldest_and_nobody_elses(site, monkeypatch):
-    monkeypatch.setattr(correspondents, "MOST_FOR_A_USER", 3)
+    monkeypatch.setattr(outgoing, "MOST_FOR_A_USER", 3)
     write_to(site, "friend@home.example")
     for number in range(5):
         write_to(site, f"c{number}@out.example", **CARL)
@@ -46,7 +46,7 @@ def test_the_listing_counts_them_and_says_who_wrote_to_an_address(site):
 
 def test_they_expire_and_their_entries_go_once_no_revoke_can_need_them(site, monkeypatch):
     def entries_after(days):
-        for module in (admin, correspondents, trust):
+        for module in (admin, outgoing, trust):
             monkeypatch.setattr(module, "now", lambda: now() + days * DAY)
         site.portal.call(site.service.ask, admin.drop_spent)
         return site.call("POST", "/admin/feedback/revoke", reporter="ann", dry_run=True)["correspondents"]

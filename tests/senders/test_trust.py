@@ -155,6 +155,15 @@ def test_a_rescued_senders_next_invoice_arrives_and_spam_in_their_name_does_not(
     assert added(site, forged) == 0
 
 
+def test_chinese_mail_resembles_by_its_words(site):
+    def bill(text):
+        return letter("财务部 <caiwu@huaqiang.example>", text)
+
+    report(site, bill("您好，三月份对账单见附件，请核对金额后于月底前安排付款。"), "ham", ANN)
+    assert added(site, bill("您好，四月份对账单见附件，请核对后尽快安排付款。")) < 0
+    assert added(site, bill("恭喜中奖，免费领取限时优惠，代开各类发票。")) == 0
+
+
 def test_answering_a_rescued_sender_takes_nothing_from_the_rescue(site):
     report(site, invoice(1), "ham", ANN)
     rescued = added(site, invoice(2))

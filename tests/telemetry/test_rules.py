@@ -5,7 +5,7 @@ import pytest
 from bayesgate.senders.envelope import Envelope
 from tests.harness import run_cli
 from tests.service.sample_mail import teach
-from tests.telemetry.traffic import deliver, found, mail, metric
+from tests.telemetry.traffic import deliver, figures, found, mail, metric, report
 
 on_sqlite = pytest.mark.parametrize("database_url", [None])
 
@@ -133,6 +133,8 @@ def test_each_recipient_gets_a_verdict_of_their_own(site):
     assert len(found(site, action="flag")) == 2
     shown = run_cli("deliveries", "--recipient", "bob", "--store", site.store).stdout
     assert "bob@two.example: flag, because: block rule" in shown
+    report(site, mail("ham"), "ham", "bob")
+    assert figures(site, "false_positives") == {"v1": 1}
 
 
 def test_a_mailbox_behind_an_alias_gets_its_own_verdict_and_the_delivery_is_counted_once(site):

@@ -9,14 +9,13 @@ from bayesgate.clock import DAY, now, spelled
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.names import SELF, folded_name, names_of, scopes_of
 from bayesgate.operations import Answer, performs
-from bayesgate.senders.correspondents import ADDRESS_DAYS, Correspondents, Sent
 from bayesgate.senders.history import pair_key
-from bayesgate.store.queries import correspondence
+from bayesgate.senders.outgoing import ADDRESS_DAYS, Correspondents, Sent, SentSpam
+from bayesgate.store.queries import ledger
 from bayesgate.store.queries.ledger import Kind
-from bayesgate.telemetry.outgoing_spam import SentSpam
 
 
-def note_outgoing(keeper: Keeper, noted: Sequence[Sent | SentSpam]) -> None:
+def note_outgoing(keeper: Keeper, noted: Sequence[Sent | SentSpam]) -> Sequence[None]:
     """Every message gets an entry, so that revoking a period leaves what was written outside it."""
     for spam in noted:
         if isinstance(spam, SentSpam):
@@ -28,16 +27,20 @@ def note_outgoing(keeper: Keeper, noted: Sequence[Sent | SentSpam]) -> None:
                 entry = {"actor": sent.login, "identity": sent.person.encode(), "detail": detail}
                 revision = change.record(Kind.CORRESPONDENTS, **entry)
                 change.site = change.site.changed(correspondents_revision=revision)
+    return [None] * len(noted)
 
 
 def drop_spent(keeper: Keeper) -> None:
     """Entries that a revoke can still reach stay, and so does whatever they would leave behind."""
+    if abs(now() - keeper.correspondents.pruned_at) < DAY / 4:
+        return
     with keeper.store.database.connect() as db:
-        old = correspondence.older_than(db, now() - keeper.settings.retention_days * DAY)
+        old = list(ledger.correspondence(db, before=now() - keeper.settings.retention_days * DAY))
     if spent := Correspondents.spent_among(old):
         with keeper.changing(SELF) as change:
-            correspondence.drop(change.db, spent)
+            ledger.drop(change.db, spent)
             change.unlogged = True
+    keeper.correspondents.pruned_at = now()
 
 
 @performs(op.ListCorrespondents)

@@ -1,19 +1,19 @@
-"""List, add, import and delete allow and block rules. Each change is one entry of the ledger."""
+"""List, preview, add, import, delete and undo rules. Each change is one entry of the ledger."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, Final
 
 from bayesgate import operations as op
-from bayesgate.admin.deliveries import find_delivery
-from bayesgate.admin.rule_effects import effect_on, recent_mail, warnings_about
+from bayesgate.admin.deliveries import MOST_COUNTED, find_delivery
 from bayesgate.clock import spelled
-from bayesgate.errors import InvalidInputError, NotFoundError
+from bayesgate.errors import InvalidInputError, NotFoundError, UnavailableError
 from bayesgate.ledger.change import Change, Site
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.mail.reading import Reading
-from bayesgate.names import folded_name, scopes_of
+from bayesgate.names import domains_of, folded_name, scopes_of
 from bayesgate.operations import Answer, performs
 from bayesgate.senders.envelope import Envelope
 from bayesgate.senders.rule_lists import MOST_RULES, read_rules, recipient_named, rule_named, sender_named
@@ -27,14 +27,18 @@ from bayesgate.senders.rules import (
     StoredRule,
     prefix_of,
     rules_about,
+    sender_key,
     winner_of,
 )
-from bayesgate.store.queries import ledger
+from bayesgate.store.queries import deliveries, ledger
 from bayesgate.store.queries.ledger import Kind
+from bayesgate.telemetry.records import facts_of, senders_of, shown_of, verdicts_of
 
 _NAMED_IN_HISTORY: Final = 3
 _SHOWN_OF_A_LIST: Final = 100
 _LONGEST_NOTE: Final = 200
+_SHARED_BY: Final = 3  # senders, whose mail was accepted from one domain
+_MOST_LISTED: Final = 20
 
 
 @performs(op.ListRules)
@@ -86,8 +90,8 @@ def add_rule(keeper: Keeper, asked: op.AddRule) -> Answer:
         )
     if not sender:
         raise InvalidInputError("give a sender, or the id of a delivery")
-    rule, recent = rule_named(asked.effect, sender, recipient), recent_mail(keeper)
-    answer: Answer = {"warnings": warnings_about(recent, [rule]), "dry_run": asked.dry_run}
+    rule, recent = rule_named(asked.effect, sender, recipient), _recent_mail(keeper)
+    answer: Answer = {"warnings": _warnings_about(recent, [rule]), "dry_run": asked.dry_run}
     with keeper.turn():
         with _changing(keeper, asked.actor) as change:
             [status] = _add(change, keeper.rules, [rule], asked, delivery=delivery)
@@ -99,14 +103,14 @@ def add_rule(keeper: Keeper, asked: op.AddRule) -> Answer:
                 return _listed(keeper.rules.by_id[match.id]) | answer
         index = keeper.rules.index_with(rule)
     # The log holds no links.
-    effect = effect_on(recent, index, rule) if recent and prefix_of(rule.sender) != LINK else None
+    effect = _effect_on(recent, index, rule) if recent and prefix_of(rule.sender) != LINK else None
     return {"id": None, **_described(rule), **answer, "recent": effect}
 
 
 @performs(op.ImportRules)
 def import_rules(keeper: Keeper, asked: op.ImportRules) -> Answer:
     rules, skipped = read_rules(asked.text, asked.effect, asked.recipient)
-    warnings = warnings_about(recent_mail(keeper), rules)
+    warnings = _warnings_about(_recent_mail(keeper), rules)
     with _changing(keeper, asked.actor) as change:
         statuses = _add(change, keeper.rules, rules, asked)
     shown = islice(zip(rules, statuses, strict=True), _SHOWN_OF_A_LIST)
@@ -235,3 +239,71 @@ def _described(rule: Rule) -> Answer:
 def _listed(stored: StoredRule) -> Answer:
     about = {"actor": stored.actor, "delivery": stored.delivery, "note": stored.note}
     return {"id": stored.id, **_described(stored.rule), "at": spelled(stored.at), **about}
+
+
+def _recent_mail(keeper: Keeper) -> Sequence[Any]:
+    """The newest incoming deliveries, or none if there is no log to read."""
+    keeper.deliveries.collect()
+    with suppress(UnavailableError):  # a rule may be needed most when the disk is full
+        if keeper.settings.delivery_log:
+            with keeper.deliveries.connect() as db:
+                rows = islice(deliveries.candidates(db, deliveries.Search()), MOST_COUNTED)
+                return [row for row in rows if not shown_of(row).user]
+    return ()
+
+
+def _effect_on(recent: Sequence[Any], index: Mapping[bytes, Any], rule: Rule) -> Answer:
+    """`index` holds the rule under the id 0."""
+    matched, changed, senders, recipients = 0, [], set(), set()
+    for row in recent:
+        (address, envelope_sender, _), shown = senders_of(row), shown_of(row)
+        reading = Reading(
+            address=address.encode(),
+            authentication=shown.authentication.encode(),
+            list_id=facts_of(row.facts).list_id.encode(),
+        )
+        if not (candidates := rules_about(index, reading, Envelope((), envelope_sender, shown.client))):
+            continue
+        got = {name: own.would_be for name, own in verdicts_of(row).items()} or {"": row.would_be}
+        decided = [name for name in got if winner_of(candidates, scopes_of(name)) == (0, rule.effect)]
+        matched += bool(decided)
+        if turned := [name for name in decided if (got[name] == "accept") != (rule.effect == "allow")]:
+            changed.append((row, turned, got[turned[0]]))
+            senders.add(address)
+            recipients.update(turned)
+    return {
+        "examined": len(recent),
+        "since": spelled(recent[-1].at),
+        "matched": matched,
+        "changed": len(changed),
+        "senders": len(senders),
+        "recipients": len(recipients),
+        "deliveries": [
+            {"delivery": row.id, "at": spelled(row.at), "sender": senders_of(row)[0]}
+            | {"subject": shown_of(row).subject, "recipients": names, "before": before}
+            | {"after": "accept" if rule.effect == "allow" else "flag"}
+            for row, names, before in changed[:_MOST_LISTED]
+        ],
+    }
+
+
+def _warnings_about(recent: Sequence[Any], rules: Iterable[Rule]) -> list[str]:
+    homes: set[str] = set()
+    accepted: dict[bytes, set[str]] = defaultdict(set)  # senders, by each rule's key that covers their domain
+    for row in recent:
+        homes.update(each.partition("@")[2] for each in row.recipients.split())
+        if row.would_be == "accept":
+            address, envelope_sender, _ = senders_of(row)
+            for prefix, each in (("", address), (ENVELOPE, envelope_sender)):
+                host = each.rpartition("@")[2]
+                for domain in (*domains_of(host), host.rpartition(".")[2]):
+                    accepted[sender_key(prefix + domain)].add(address)
+    own = {domain for home in homes for domain in domains_of(home)}
+    warnings = []
+    for rule in rules:
+        if rule.effect == "allow" and (domain := rule.sender.rpartition("@")[2]) in own:
+            warnings.append(f"{domain} is this site's own domain, which spam often forges in From")
+        count = len(accepted.get(sender_key(rule.sender), ()))
+        if rule.effect == "block" and count >= _SHARED_BY and (not rule.recipient or rule.recipient in own):
+            warnings.append(f"{rule.sender} is shared: mail from {count:,} senders there was accepted lately")
+    return list(dict.fromkeys(warnings))[:_MOST_LISTED]

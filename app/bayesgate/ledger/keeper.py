@@ -31,7 +31,7 @@ from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.policy import Policy, policy_from
 from bayesgate.scoring.state import Lookups, ScoringState, shortfall_of, thresholds_for
 from bayesgate.scoring.threshold import Threshold
-from bayesgate.senders.correspondents import Correspondents
+from bayesgate.senders.outgoing import Correspondents, OutgoingSpam
 from bayesgate.senders.rules import RuleBook
 from bayesgate.settings import Settings
 from bayesgate.store import opening, schema, upkeep
@@ -39,7 +39,6 @@ from bayesgate.store.queries import ledger, versions
 from bayesgate.store.queries.ledger import Head, Kind, Span
 from bayesgate.store.store import Store, open_store
 from bayesgate.telemetry.delivery_log import DeliveryLog
-from bayesgate.telemetry.outgoing_spam import OutgoingSpam
 from bayesgate.telemetry.statistics import Statistics
 from bayesgate.tracked_dict import TrackedDict
 

@@ -176,12 +176,20 @@ class Batcher(Generic[Item, Result]):
         self._sender: asyncio.Task[None] | None = None
         self.waiting: list[tuple[Item, asyncio.Future[Result | BayesgateError]]] = []
 
-    async def submit(self, item: Item) -> Result:
+    def post(self, item: Item) -> asyncio.Future[Result | BayesgateError]:
+        """Nobody need wait for the answer."""
         answered = asyncio.get_running_loop().create_future()
         self.waiting.append((item, answered))
         if self._sender is None or self._sender.done():
             self._sender = asyncio.create_task(self._send_all())
-        answer: Result | BayesgateError = await answered
+        return answered
+
+    async def flush(self) -> None:
+        if self._sender:
+            await self._sender
+
+    async def submit(self, item: Item) -> Result:
+        answer = await self.post(item)
         if isinstance(answer, BayesgateError):
             raise answer
         return answer

@@ -1,11 +1,13 @@
 """The service as a door sees it, inside one worker: scores from memory, and all else from the keeper."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Concatenate, Final, NamedTuple, ParamSpec, TypeVar, cast
 
+from bayesgate.admin.correspondents import note_outgoing
 from bayesgate.documents import has_documents, with_documents
 from bayesgate.labels import Label
 from bayesgate.ledger import intake, revoking
@@ -19,7 +21,6 @@ from bayesgate.runtime.access import Access
 from bayesgate.runtime.calls import Batcher, KeeperLink
 from bayesgate.runtime.capacity import Capacity
 from bayesgate.runtime.node import REPORTING, Node
-from bayesgate.runtime.outgoing import Outgoing
 from bayesgate.runtime.polling import Following, Handover
 from bayesgate.runtime.sampler import Picker
 from bayesgate.runtime.shared_model import SharedModelReader
@@ -27,6 +28,7 @@ from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Explain, Verdict
 from bayesgate.senders.envelope import Envelope
+from bayesgate.senders.outgoing import Sent, SentSpam, sent_by
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Door
 from bayesgate.telemetry.recorder import LOGGED_TOKENS, Recorder
@@ -74,7 +76,7 @@ class Service:
         self._link = link
         self._reports = Batcher[Report, dict[str, Any]](lambda sent: self.ask(intake.take, sent))
         self._picker = Picker(settings)
-        self._outgoing = Outgoing(self.ask)
+        self._outgoing = Batcher[Sent | SentSpam, None](lambda noted: self.ask(note_outgoing, noted))
         self._threads = ThreadPoolExecutor(2)
         self._openers = ThreadPoolExecutor(4)
 
@@ -153,8 +155,15 @@ class Service:
             enclosure = self._picker.enclosure(classifier.scoring, verdict, reading, envelope)
             self.recorder.record(verdict, reading, strongest, door, envelope, enclosure)
             if envelope and envelope.trusted and envelope.user:
-                self._outgoing.offer(verdict, reading, envelope)
+                self._note_outgoing(verdict, reading, envelope)
         return verdict
+
+    def _note_outgoing(self, verdict: Verdict, reading: Reading, envelope: Envelope) -> None:
+        # A model that does not know the site yet may take any of its mail for spam.
+        spam = verdict["spam_probability"] if verdict["enforcing"] else -math.inf
+        noted = sent_by(reading, envelope, spam, verdict["threshold"])
+        if noted and len(self._outgoing.waiting) < _MAX_WAITING_CALLS:
+            self._outgoing.post(noted)
 
     async def flush(self) -> None:
         """Hand the keeper all that waits in this worker. Call it before stopping."""

@@ -5,7 +5,6 @@ The reported message is gone by the time the next one comes, so each trait is ke
 
 import re
 import struct
-from collections.abc import Sequence
 from typing import Final, NamedTuple
 from zlib import crc32
 
@@ -16,8 +15,12 @@ _NAME_WORD: Final = re.compile(rb"[\w\x80-\xff]+")
 # These agree for 92% to 98% of two good messages from one sender, and for 3% to 12% of other pairs
 # (spamassassin, recent-a).
 _ROUTE: Final = re.compile(rb"^(?:(?:message-id|sender|unsubscribe)-domain|signer):.*", re.MULTILINE)
-# Shorter words are in every message. Chinese has no spaces, so it is cut into pairs.
-_WORD: Final = re.compile(r"(?=[\u2e80-\ud7ff]{2})(?=(..)).|([^\W\u2e80-\ud7ff]{4,})")
+_CHINESE: Final = re.compile("[\u3400-\u9fff]{2,}")
+_NO_SPELLED_WORD: Final = re.compile("[\u2000-\u303f\u3400-\u9fff\uff00-\U0010ffff]+")
+_LOWER_OR_SPACE: Final = bytes(
+    code if code > 0x7F else ord(chr(code).lower() if chr(code).isalnum() else " ") for code in range(256)
+)
+_SHORTEST_WORD: Final = 4  # in bytes; shorter ones are in every message
 _END_BYTES: Final = 1_000
 _SKETCH_WORDS: Final = 32
 # Of the words in either message. 99% of unrelated pairs share under 0.14, and nine in ten of one
@@ -41,7 +44,7 @@ class Traits(NamedTuple):
         return _PACKED.pack(*self[:-1]) + self.sketch
 
     def has_words_of(self, other: "Traits") -> bool:
-        own, others = set(_hashes_in(self.sketch)), set(_hashes_in(other.sketch))
+        own, others = (set(struct.iter_unpack(">I", each.sketch)) for each in (self, other))
         lowest = sorted(own | others)[:_SKETCH_WORDS]
         return self.text == other.text or len(own.intersection(others, lowest)) > _LEAST_SHARED * len(lowest)
 
@@ -49,13 +52,12 @@ class Traits(NamedTuple):
 def traits_of(reading: Reading) -> Traits:
     text = reading.text
     ends = text if len(text) < 2 * _END_BYTES else text[:_END_BYTES] + b" " + text[-_END_BYTES:]
-    words = set(_WORD.findall((reading.subject + b" " + ends).decode(errors="ignore").lower()))
-    lowest = sorted(crc32((pair or word).encode()) for pair, word in words)[:_SKETCH_WORDS]
+    lowest = sorted(map(crc32, _words_of(reading.subject + b" " + ends)))[:_SKETCH_WORDS]
     checksum = crc32(b"".join(ends.split()), crc32(reading.subject))
     # Every bounce has the same From and much the same words, and anybody can cause one.
     author = checksum if reading.automatic == b"bounce" else crc32(_author_of(reading))
     route = crc32(b"\n".join(sorted(_ROUTE.findall(reading.origin))))
-    sketch = b"".join(each.to_bytes(4) for each in lowest)
+    sketch = struct.pack(f">{len(lowest)}I", *lowest)
     return Traits(reading.authentication == b"pass", author, route, checksum, sketch)
 
 
@@ -77,5 +79,10 @@ def _author_of(reading: Reading) -> bytes:
     return b"\0".join((b" ".join(name), reading.list_id, reply_to))
 
 
-def _hashes_in(sketch: bytes) -> Sequence[bytes]:
-    return [sketch[start : start + 4] for start in range(0, len(sketch), 4)]
+def _words_of(text: bytes) -> set[bytes]:
+    pairs = set()
+    if not text.isascii():  # Chinese has no spaces, so it is cut into pairs
+        spelled = text.decode(errors="ignore")
+        pairs = {run[at : at + 2].encode() for run in _CHINESE.findall(spelled) for at in range(len(run) - 1)}
+        text = _NO_SPELLED_WORD.sub(" ", spelled).encode()
+    return pairs | {word for word in text.translate(_LOWER_OR_SPACE).split() if len(word) >= _SHORTEST_WORD}

@@ -14,8 +14,8 @@ from bayesgate.clock import now
 from bayesgate.mail import Reading
 from bayesgate.names import names_of
 from bayesgate.senders.authors import Traits, is_mass_mail, is_relayed, traits_of
-from bayesgate.senders.correspondents import Written, message_key
 from bayesgate.senders.history import OwnReport, pair_key, sender_of
+from bayesgate.senders.outgoing import Written, message_key
 
 
 class Opinion(NamedTuple):
@@ -41,8 +41,6 @@ _REPLY: Final = Opinion("reply", -6.0)
 
 class Trust:
     """One message, against each of its recipients' history in turn. `log_odds` is under the trained prior."""
-
-    __slots__ = ("_answered", "_log_odds", "_reading", "_reports", "_sender", "_traits", "_written")
 
     def __init__(
         self,

@@ -6,7 +6,7 @@ from enum import StrEnum
 from hashlib import blake2b
 from typing import Any, Final, NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from bayesgate.errors import ConflictError, DamagedStoreError
 from bayesgate.store.schema import STORE_FORMAT, head, ledger, readings
@@ -237,3 +237,25 @@ def history(db: Connection, *, before: int | None, limit: int) -> list[Entry]:
     if before is not None:
         query = query.where(ledger.c.revision < before)
     return [Entry(*row) for row in db.execute(query.order_by(ledger.c.revision.desc()).limit(limit))]
+
+
+def correspondence(
+    db: Connection, *, first: int = 0, last: int = 2**63 - 1, before: float = math.inf
+) -> Iterator[Entry]:
+    """The entries of outgoing mail, oldest first."""
+    query = select(ledger).where(ledger.c.kind == Kind.CORRESPONDENTS, ledger.c.at < before)
+    query = query.where(ledger.c.revision.between(first, last)).order_by(ledger.c.revision)
+    return (Entry(*row) for row in db.execute(query))
+
+
+def spared_correspondents(db: Connection, first: int, last: int) -> bool:
+    """Whether `last` is a revoke or a reinstatement, and none from `first` on touched outgoing mail."""
+    is_wanted = ledger.c.kind.in_((Kind.REVOKE, Kind.REINSTATE)) & ledger.c.revision.between(first, last)
+    rows = db.execute(select(ledger.c.revision, ledger.c.detail).where(is_wanted))
+    touched = {row.revision: row.detail.get("correspondents", True) for row in rows}
+    return last in touched and not any(touched.values())
+
+
+def drop(db: Connection, revisions: Iterable[int]) -> None:
+    spent = delete(ledger).where(ledger.c.revision == bindparam("spent"))
+    db.execute(spent, [{"spent": revision} for revision in revisions])

@@ -1,18 +1,22 @@
-"""Remember whom each user wrote to and which Message-IDs they sent, as hashes, so that answers reach them."""
+"""What users' outgoing mail tells: whose answers they expect, and whether a login sends spam.
+
+The addresses that they wrote to, and the Message-IDs that they sent, are kept only as hashes.
+"""
 
 import re
+import threading
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from sqlalchemy import Connection
 
-from bayesgate.clock import DAY, now
+from bayesgate.clock import DAY, now, spelled
 from bayesgate.mail import Reading
 from bayesgate.names import folded_name, names_of
 from bayesgate.senders.envelope import Envelope
 from bayesgate.senders.history import pair_key
-from bayesgate.store.queries import correspondence
+from bayesgate.store.queries import ledger
 from bayesgate.store.queries.ledger import Entry
 from bayesgate.tracked_dict import TrackedDict
 
@@ -33,6 +37,13 @@ _ASKS_TO_LEAVE: Final = re.compile(
 )
 _LEAVING_ADDRESS: Final = re.compile(r"unsub|opt-?out|(?:^|[-+.])(?:leave|remove)[-+.@]")
 
+# A login is named once it has sent either of these. People forward a spam or two, to ask about it.
+_SPAM_MESSAGES: Final = 5
+_SPAM_RECIPIENTS: Final = 20
+_MOST_SPAMMING_LOGINS: Final = 1_000
+_MOST_NAMED: Final = 20
+_SURELY_SPAM: Final = 0.99  # good mail is seldom this high, even where the threshold is low
+
 
 class Written(NamedTuple):
     revision: int
@@ -49,16 +60,31 @@ class Sent(NamedTuple):
     message: bytes  # empty if it has no Message-ID
 
 
+class SentSpam(NamedTuple):
+    login: str
+    recipients: int
+
+
+class _Run(NamedTuple):
+    messages: int = 0
+    recipients: int = 0
+    last_at: float = 0.0
+
+
 def message_key(message_id: bytes) -> bytes:
     return pair_key("", message_id.strip(b"<>"))
 
 
-def sent_by(reading: Reading, envelope: Envelope) -> Sent | None:
-    """None for mail that is no sign that its sender wants to hear from anybody."""
+def sent_by(
+    reading: Reading, envelope: Envelope, spam_probability: float, threshold: float
+) -> Sent | SentSpam | None:
+    """None for mail that is not surely spam, yet no sign that its sender wants to hear from anybody."""
+    login = folded_name(envelope.user)
+    if spam_probability >= threshold:
+        return SentSpam(login, len(envelope.recipients)) if spam_probability >= _SURELY_SPAM else None
     asked = (reading.subject + b"\n" + reading.text.lstrip()[:_OPENING_BYTES]).decode(errors="ignore")
     if reading.automatic or len(envelope.recipients) > _MOST_RECIPIENTS or _ASKS_TO_LEAVE.search(asked):
         return None
-    login = folded_name(envelope.user)
     # The answer comes to the sender's address; the login is all there is where that is empty.
     person = names_of(folded_name(envelope.sender) or login)[0]
     own = {person, login, reading.address.decode()}
@@ -76,13 +102,18 @@ class Correspondents:
     _read_to: int
 
     def __init__(self) -> None:
-        self._start_over(0)
+        self.pruned_at = 0.0
+        self._revokes_revision = 0
+        self._start_over()
 
     def catch_up(self, db: Connection, newest: int, revokes_revision: int) -> None:
-        if self._revokes_revision != revokes_revision:
-            self._start_over(revokes_revision)
+        known = self._revokes_revision
+        # Reading them all again takes seconds on a large site, and most revokes take none.
+        if known != revokes_revision and not ledger.spared_correspondents(db, known + 1, revokes_revision):
+            self._start_over()
+        self._revokes_revision = revokes_revision
         if newest != self._read_to:
-            for entry in correspondence.between(db, self._read_to + 1, newest):
+            for entry in ledger.correspondence(db, first=self._read_to + 1, last=newest):
                 self._take_in(entry)
             self._read_to = newest
 
@@ -91,12 +122,14 @@ class Correspondents:
         """The revisions of those that add nothing to the rest."""
         known, moment = cls(), now()
         for entry in entries:
-            if not entry.revoked_in:
-                known._take_in(entry)
+            known._take_in(entry)
         in_use = {each.revision for each in known.index.entries.values() if each.until > moment}
         return {entry.revision for entry in entries} - in_use
 
     def _take_in(self, entry: Entry) -> None:
+        """Its actor is the login, and its identity the address under which they wrote, if that was kept."""
+        if entry.revoked_in:
+            return
         detail = entry.detail or {}
         person = entry.identity.decode() if entry.identity else entry.actor
         messages = [detail["message"]] if detail.get("message") else []
@@ -119,8 +152,35 @@ class Correspondents:
             if self.index.entries.get(key) is own.pop(key):
                 self.index.put(key, None)
 
-    def _start_over(self, revokes_revision: int) -> None:
+    def _start_over(self) -> None:
         self.index = TrackedDict()
         self.addresses: dict[str, dict[bytes, Written]] = defaultdict(dict)  # by login, the oldest first
         self._messages: dict[str, dict[bytes, Written]] = defaultdict(dict)
-        self._revokes_revision, self._read_to = revokes_revision, 0
+        self._read_to = 0
+
+
+class OutgoingSpam:
+    """One node's count for each login, which ends once a day has passed without spam from it."""
+
+    def __init__(self) -> None:
+        self._runs: dict[str, _Run] = {}  # the longest quiet first
+        self._lock = threading.Lock()
+
+    def count(self, sent: SentSpam) -> None:
+        with self._lock:
+            run = self._runs.pop(sent.login, _Run())
+            run = run if run.last_at > now() - DAY else _Run()
+            self._runs[sent.login] = _Run(run.messages + 1, run.recipients + sent.recipients, now())
+            if len(self._runs) > _MOST_SPAMMING_LOGINS:
+                del self._runs[next(iter(self._runs))]
+
+    def logins(self) -> list[dict[str, Any]]:
+        """Those that stand out, the busiest first."""
+        with self._lock:
+            runs = sorted(self._runs.items(), key=lambda each: each[1], reverse=True)
+        return [
+            {"user": login, **run._asdict(), "last_at": spelled(run.last_at)}
+            for login, run in runs
+            if run.last_at > now() - DAY
+            if run.messages >= _SPAM_MESSAGES or run.recipients >= _SPAM_RECIPIENTS
+        ][:_MOST_NAMED]
