@@ -3,9 +3,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from bayesgate.admin.correspondents import drop_spent
 from bayesgate.senders.envelope import Envelope
 from bayesgate.telemetry.recorder import Recorder
 from tests.harness import eventually, run_cli
+from tests.senders.letters import write_to
 from tests.service.sample_mail import message
 from tests.telemetry.traffic import deliver, figures, found, mail, metric, report
 
@@ -92,6 +94,15 @@ def test_a_search_finds_parts_of_names_and_says_how_many_deliveries_and_whose(si
     assert (page["total"], page["total_is_exact"], "in part" in page["notice"]) == (2, True, True)
     assert page["recipients"] == [{"recipient": "maria.garcia@site.example", "deliveries": 2}]
     assert site.call("GET", "/admin/deliveries")["recipient_count"] == 3
+
+
+def test_outgoing_mail_is_found_by_its_login_and_leaves_correspondents_that_outlast_a_restart(site):
+    write_to(site, "friend@home.example")
+    assert [each["user"] for each in found(site, user="ANN@site.example", max_score=0.5)] == ["ann"]
+    site.restart().portal.call(site.service.ask, drop_spent)
+    assert site.call("GET", "/admin/correspondents", address="friend@home.example")["total"] == 1
+    site.call("POST", "/admin/feedback/revoke", reporter="ann@site.example")
+    assert site.call("GET", "/admin/correspondents")["total"] == 0
 
 
 @on_sqlite

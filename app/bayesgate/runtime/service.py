@@ -1,7 +1,6 @@
 """The service as a door sees it, inside one worker: scores from memory, and all else from the keeper."""
 
 import asyncio
-import math
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -159,9 +158,9 @@ class Service:
         return verdict
 
     def _note_outgoing(self, verdict: Verdict, reading: Reading, envelope: Envelope) -> None:
-        # A model that does not know the site yet may take any of its mail for spam.
-        spam = verdict["spam_probability"] if verdict["enforcing"] else -math.inf
-        noted = sent_by(reading, envelope, spam, verdict["threshold"])
+        noted = sent_by(reading, envelope, verdict["spam_probability"], verdict["threshold"])
+        if isinstance(noted, SentSpam) and not verdict["enforcing"]:
+            return  # a model that does not know the site yet accuses nobody
         if noted and len(self._outgoing.waiting) < _MAX_WAITING_CALLS:
             self._outgoing.post(noted)
 
