@@ -105,9 +105,11 @@ _COLUMN: Final = {"ge": 0, "lt": 2**63}  # what a database column holds
 Id = Annotated[int, About(**_COLUMN)]
 Limit = Annotated[int, About("At most this many.", ge=1, le=1_000_000)]
 Time = Annotated[datetime | None, About("ISO 8601 or Unix seconds; UTC unless it says.")]
-Version = Annotated[str, About(examples=["v1"])]
+VersionId = Annotated[str, About(examples=["v1"])]
 Effect = Literal["allow", "block"]
-Status = Literal["learned", "duplicate", "relabelled", "held", "accepted", "forgotten", "revoked", "dropped"]
+ReportStatus = Literal[
+    "learned", "duplicate", "relabelled", "held", "accepted", "forgotten", "revoked", "dropped"
+]
 
 
 class _Change(Operation):
@@ -190,14 +192,14 @@ class ListVersions(Operation):
 class ShowVersion(Operation):
     """A version's provenance, settings and strongest tokens."""
 
-    version: Version
+    version: VersionId
     top: Limit = 20
 
 
 class CompareVersions(Operation):
     """The tokens that moved most from one version to another. Either may be `live`."""
 
-    version: Version
+    version: VersionId
     other: Annotated[str, About(examples=[LIVE])] = LIVE
     top: Limit = 20
 
@@ -213,7 +215,7 @@ class SaveVersion(_Change):
 class DeleteVersion(_Change):
     """Delete a version for good."""
 
-    version: Version
+    version: VersionId
 
 
 KeepFeedback = Annotated[bool, About("Replay the reports that the target lacks.")]
@@ -222,7 +224,7 @@ KeepFeedback = Annotated[bool, About("Replay the reports that the target lacks."
 class TryVersion(Operation):
     """Run a version, as it would be once activated, beside the live model on recent mail and reports."""
 
-    version: Version
+    version: VersionId
     keep_feedback: KeepFeedback = False
 
 
@@ -235,7 +237,7 @@ class Switch(_Previewable):
 class Activate(Switch):
     """Make a version live. It is refused if it fails its trial."""
 
-    version: Version
+    version: VersionId
     force: Annotated[bool, About("Even if it fails its trial.")] = False
 
 
@@ -255,7 +257,7 @@ class WhichReports(Operation):
     since: Time = None
     until: Time = None
     id: Annotated[int | None, About("Only this report.", **_COLUMN)] = None
-    status: Annotated[Status | None, About("Only those with this status.")] = None
+    status: Annotated[ReportStatus | None, About("Only those with this status.")] = None
 
 
 class ListReports(WhichReports, _Page):

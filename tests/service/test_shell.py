@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from bayesgate.ledger.keeper import Keeper
+from bayesgate.operations import Activate
 from bayesgate.runtime.control_socket import ControlSocket
 from bayesgate.runtime.shell import keeping
 from bayesgate.settings import Settings
@@ -173,7 +174,7 @@ def test_a_service_that_cannot_load_its_model_does_not_seem_to_take_a_change(sta
 def _switch_behind_its_back(node, version):
     """As another node would, to a table that this one then cannot read."""
     with node.turn(), keeping(node.settings) as other:
-        switching.activate(other, "other", version)
+        switching.activate(other, Activate(version=version))
         (node.store.tables.folder / f"{version}.json").write_text("{")
 
 

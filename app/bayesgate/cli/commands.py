@@ -10,7 +10,6 @@ from typing import Annotated, Any, Final, Literal, get_args, get_origin
 import typer
 
 from bayesgate import operations as op
-from bayesgate.cli.feedback_add import add
 from bayesgate.cli.printing import as_text, show, show_copied, show_deliveries
 from bayesgate.cli.session import DatabaseOption, JsonOption, Session, StoreOption, open_session
 from bayesgate.errors import ConflictError, InvalidInputError
@@ -255,7 +254,6 @@ _command(models, "policy", op.PatchPolicy, _policy)
 _command(models, "stats", op.ShowStats, hours=24)
 _command(models, "history", op.ListHistory, limit=50)
 
-feedback.command()(add)
 _command(feedback, "report label ids", op.ReportDeliveries, show=_show_receipts)
 _command(feedback, "list", op.ListReports, _on_reports, limit=50)
 _command(feedback, "reporters", op.ListReporters, _on_reports, limit=20)

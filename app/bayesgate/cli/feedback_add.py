@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
+from bayesgate.cli.commands import feedback
 from bayesgate.cli.inputs import paths_of
 from bayesgate.cli.printing import show
 from bayesgate.cli.session import DatabaseOption, JsonOption, Session, StoreOption, open_session
@@ -23,6 +24,7 @@ from bayesgate.sources.items import Item, LeftOut, RawMessage, Skipped, Unreadab
 from bayesgate.training.progress import Progress
 
 
+@feedback.command()
 def add(
     label: Annotated[str, typer.Argument(help="spam or ham")],
     paths: Annotated[

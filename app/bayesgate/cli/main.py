@@ -21,7 +21,7 @@ _COMMANDS: Final = {
     "evaluate": "evaluate:evaluate",
     "deploy-files": "serve:deploy_files",
     "models": "commands:models",
-    "feedback": "commands:feedback",
+    "feedback": "feedback_add:feedback",
     "rules": "commands:rules",
 }
 _ALL_OTHERS: Final = "commands:ungrouped"

@@ -35,8 +35,10 @@ def as_text(value: object) -> str:
 def show(answer: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         print(json.dumps(answer))
-    else:
-        _show_fields(answer, "")
+        return
+    if answer.get("dry_run") is False and (recent := answer.get("recent_mail")):
+        answer = {**answer, "recent_mail": recent | {"changed": None}}  # the list is for deciding beforehand
+    _show_fields(answer, "")
 
 
 def show_copied(answer: dict[str, Any], as_json: bool) -> None:

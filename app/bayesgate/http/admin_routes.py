@@ -24,7 +24,10 @@ public: Final = APIRouter(tags=["health"], dependencies=[Depends(scorer)])
 
 
 def _route(tag: str, request_line: str, kind: type[Operation], **example: Any) -> None:
-    """Arguments that the path does not name are in the query of a GET or DELETE, and else in the body."""
+    """Arguments that the path does not name are in the query of a GET or DELETE, and else in the body.
+
+    An example must work on any store.
+    """
     method, path = request_line.split()
     arguments, in_path = kind.arguments(), re.findall(r"{(\w+)}", path)
 
@@ -36,11 +39,7 @@ def _route(tag: str, request_line: str, kind: type[Operation], **example: Any) -
     takes |= {name: Annotated[arguments[name].type, Path(**arguments[name].about.limits)] for name in in_path}
     if method != "GET" or arguments.keys() - in_path:
         where = Query() if method in ("GET", "DELETE") else Body()
-        is_complete = all(
-            each.default is not op.REQUIRED or name in (*example, *in_path)
-            for name, each in arguments.items()
-        )
-        takes["rest"] = Annotated[schema_of(kind, in_path, examples=[example] * is_complete), where]
+        takes["rest"] = Annotated[schema_of(kind, in_path, examples=[example] if example else []), where]
     parameters = [Parameter(name, Parameter.KEYWORD_ONLY, annotation=hint) for name, hint in takes.items()]
     answer.__signature__ = Signature(parameters, return_annotation=Answer)  # type: ignore[attr-defined]
     name = re.sub("(?<=.)(?=[A-Z])", "_", kind.__name__).lower()
@@ -73,8 +72,8 @@ _route("versions", "POST /admin/rollback", op.RollBack, dry_run=True)
 
 _route("deliveries", "GET /admin/deliveries", op.ListDeliveries)
 _route("deliveries", "GET /admin/deliveries/{id}", op.ShowDelivery)
-_route("deliveries", "POST /admin/deliveries/{id}/report", op.ReportDelivery, label="spam")
-_route("deliveries", "POST /admin/deliveries/report", op.ReportDeliveries, label="spam", ids=[1])
+_route("deliveries", "POST /admin/deliveries/{id}/report", op.ReportDelivery)
+_route("deliveries", "POST /admin/deliveries/report", op.ReportDeliveries)
 _route("deliveries", "GET /admin/correspondents", op.ListCorrespondents)
 
 _route("rules", "GET /admin/rules", op.ListRules)

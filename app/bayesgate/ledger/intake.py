@@ -18,6 +18,7 @@ from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.state import State
 from bayesgate.mail import Reading, identity, pack
 from bayesgate.names import SELF, folded_name, names_of
+from bayesgate.operations import Answer
 from bayesgate.scoring import policy
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.verdict import Verdict
@@ -29,8 +30,6 @@ from bayesgate.store.queries.deliveries import Keys
 from bayesgate.store.queries.ledger import Entry, Kind
 from bayesgate.store.queries.reports import Status, Use
 from bayesgate.tokens import Tokens
-
-Receipt = dict[str, Any]
 
 LEAST_RELAY_DECAY: Final = 0.99
 
@@ -59,7 +58,7 @@ class Report(NamedTuple):
 
 
 class _Outcome(NamedTuple):
-    receipt: Receipt
+    receipt: Answer
     sent: Report
     identity: bytes
     tokens: Tokens
@@ -68,7 +67,7 @@ class _Outcome(NamedTuple):
     mistake: Mistake | None
 
 
-def take(keeper: Keeper, sent: Sequence[Report]) -> list[Receipt | BayesgateError]:
+def take(keeper: Keeper, sent: Sequence[Report]) -> list[Answer | BayesgateError]:
     """An answer for each report, in order."""
     if not keeper.deliveries.take_records:
         keeper.deliveries.collect()  # which opens the log; in a service, every change does it
@@ -88,7 +87,7 @@ def _unrelated(sent: Sequence[Report]) -> Iterator[dict[bytes, Report]]:
     yield group
 
 
-def _take_together(keeper: Keeper, group: dict[bytes, Report]) -> list[Receipt | BayesgateError]:
+def _take_together(keeper: Keeper, group: dict[bytes, Report]) -> list[Answer | BayesgateError]:
     with keeper.turn():
         with keeper.changing("") as change:
             intake = _Intake(keeper, change)
@@ -108,7 +107,7 @@ def _verdict(classifier: Classifier, sent: Report, tokens: Tokens) -> Verdict:
     return classifier.classify(sent.reading, tokens, envelope)
 
 
-def _receipt(keeper: Keeper, live: State, classifier: Classifier, outcome: _Outcome) -> Receipt:
+def _receipt(keeper: Keeper, live: State, classifier: Classifier, outcome: _Outcome) -> Answer:
     receipt, sent, message, tokens, before, is_new, mistake = outcome
     after, counted = _verdict(classifier, sent, tokens), live.taught.get(message)
     if counted is None or receipt["status"] == Status.HELD:
@@ -152,7 +151,7 @@ class _Intake:
 
     def _record(
         self, message: bytes, sent: Report, kept: Kept, tokens: Tokens, before: Verdict
-    ) -> tuple[Receipt, bool, Mistake | None]:
+    ) -> tuple[Answer, bool, Mistake | None]:
         """Also says whether the report is new, and which mistake it is the first to point out."""
         change, source, is_spam = self._change, self._source_of(sent), sent.label == "spam"
         if sent.request_id and (first := reports.by_request(change.db, sent.request_id)):
@@ -214,7 +213,7 @@ class _Intake:
         return f"the daily cap is reached; {_KEPT}" if self._quotas.is_spent(source, reporter) else None
 
 
-def _repeat_of(first: Entry) -> Receipt:
+def _repeat_of(first: Entry) -> Answer:
     return {"id": first.revision, "status": Status.HELD if first.status == Status.HELD else Status.DUPLICATE}
 
 

@@ -28,7 +28,7 @@ _NOT_BY_SCORE: Final = ("allow_rule", "block_rule", "outgoing", "gtube")
 _LEAST_TO_MISS: Final = 5
 
 
-class Side(NamedTuple):
+class Setup(NamedTuple):
     """The site before a change, or after it."""
 
     state: State
@@ -43,8 +43,8 @@ class Preview:
     ) -> None:
         live, position = change.live(), change.before
         state, later = state or live, position._replace(site=site or position.site)
-        self.before = Side(live, keeper.classifier(live, position))
-        self.after = Side(state, keeper.classifier(state, later))
+        self.before = Setup(live, keeper.classifier(live, position))
+        self.after = Setup(state, keeper.classifier(state, later))
         samples = entries.recent_samples(change.db, limit=MOST_SAMPLES)
         self.is_all_samples = len(samples) < MOST_SAMPLES
         self._logged = _logged(keeper, [each.delivery for each in samples if each.delivery])
@@ -87,7 +87,7 @@ class Preview:
             before, after = (each["would_be"] if as_if else each["action"] for each in verdicts)
             moves[before, after] += 1
             if before != after and len(changed) < _MOST_LISTED:
-                changed.append(self._described(sample) | {"before": before, "after": after})
+                changed.append({"before": before, "after": after} | self._described(sample))
 
         def moved(before: str = "accept flag block", after: str = "accept flag block") -> int:
             return sum(count for (old, new), count in moves.items() if old in before and new in after)
@@ -108,7 +108,7 @@ class Preview:
 
     def _described(self, sample: Sampled) -> dict[str, Any]:
         logged = self._logged.get(sample.delivery, {})
-        shown = {name: logged.get(name) for name in ("sender", "subject", "recipients")}
+        shown = {name: logged.get(name) for name in ("recipients", "sender", "subject")}
         return {"delivery": sample.delivery, "at": spelled(sample.at), **shown}
 
     def _known_good(self) -> dict[str, int]:

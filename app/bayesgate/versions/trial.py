@@ -23,7 +23,7 @@ from sqlalchemy import Connection
 from bayesgate.feedback.votes import Source
 from bayesgate.ledger import entries
 from bayesgate.ledger.entries import Kept, Reporter
-from bayesgate.ledger.previews import Preview, Side
+from bayesgate.ledger.previews import Preview, Setup
 from bayesgate.model.trained_mail import among_trained, digests_of
 from bayesgate.operations import Answer
 from bayesgate.paths import STARTER_TABLE
@@ -41,6 +41,8 @@ _NATURES: Final[tuple[Nature, ...]] = ("good", "spam", "unclear")
 # A candidate fails if it flags 1.5% more of the good mail, or misses 15% more of the spam than it makes up
 # for with good mail. More spam caught never makes up for good mail. `benchmarks/site/trials.py` tests these.
 _GOOD_MAIL_COSTS: Final = 10
+# Good mail that it lets through makes up for less, since some of that is spam which it never learned.
+_RELEASE_COUNTS: Final = 0.3
 _MOST_HARM: Final = 0.15
 _CLEAR_LOG_ODDS: Final = 1.0
 # The harm must also stand out from chance, as in a sign test: five messages to none is the least.
@@ -48,6 +50,7 @@ _STANDARD_DEVIATIONS: Final = 2
 # A share of fewer messages is taken as a share of this many, and the trial says that it knows too little.
 _ENOUGH_OF_A_CLASS: Final = 50
 _LEAST_TO_PASS: Final = 30
+_LEAST_TO_WARN_OF: Final = 5
 _MOST_REPORTS: Final = 500  # of each label
 # A model gives up this part of its lessons at a time, so that it stays the model in question.
 _FOLDS: Final = 5
@@ -89,13 +92,15 @@ def try_candidate(db: Connection, preview: Preview | None) -> Answer:
         for each in unseen
         if (live := by_live.get(each.identity)) and (candidate := by_candidate.get(each.identity))
     ]
+    # Where only one of them grew from the starter, that would have two votes.
+    is_outside = len({bool(side.state.provenance.get("starter")) for side in sides}) == 1
     users = Counter(
         each.user for each, live, candidate in scored if each.user and live.flags != candidate.flags
     )
     busiest, tried = max(users, key=users.__getitem__, default=""), []
     for each, live, candidate in scored:
         reported_as = None if each.user == busiest else each.reported_as
-        nature = reported_as or _nature(each.kept, live, candidate)
+        nature = reported_as or _nature(live, candidate, _by_starter(each.kept) if is_outside else 0.0)
         tried.append(_Tried(each, nature, live.flags, candidate.flags))
     return _judgement(tried, len(mail) - len(unseen), is_filtering=not sides[0].classifier.scoring.shortfall)
 
@@ -103,7 +108,7 @@ def try_candidate(db: Connection, preview: Preview | None) -> Answer:
 def warnings_of(check: Answer) -> Iterator[str]:
     if check["worse"]:
         yield "it does clearly worse than the live model"
-    if check["candidate_flags"] - check["live_flags"] > _STANDARD_DEVIATIONS**2:
+    if check["candidate_flags"] - check["live_flags"] >= _LEAST_TO_WARN_OF:
         yield (
             f"it flags {check['candidate_flags']:,} of {check['ham_reports']:,} messages that were reported "
             f"as good, where the live model flags {check['live_flags']:,}"
@@ -133,7 +138,7 @@ def _recent_mail(db: Connection, preview: Preview) -> list[_Message]:
     return list(mail.values())
 
 
-def _opinions(db: Connection, side: Side, mail: Sequence[_Message]) -> dict[bytes, _Opinion]:
+def _opinions(db: Connection, side: Setup, mail: Sequence[_Message]) -> dict[bytes, _Opinion]:
     """None of a sample that has no keys for this model's tokenizer."""
     opinions = {}
     for classifier, part in _blind_to(db, side, mail):
@@ -146,7 +151,7 @@ def _opinions(db: Connection, side: Side, mail: Sequence[_Message]) -> dict[byte
 
 
 def _blind_to(
-    db: Connection, side: Side, mail: Sequence[_Message]
+    db: Connection, side: Setup, mail: Sequence[_Message]
 ) -> Iterator[tuple[Classifier, list[_Message]]]:
     """The mail in parts, each with a classifier that has learned none of that part."""
     state, whole = side
@@ -157,11 +162,14 @@ def _blind_to(
         yield Classifier(whole.tokenizer, model.scorer(), whole.scoring, whole.lookups), part
 
 
-def _nature(kept: Kept, live: _Opinion, candidate: _Opinion) -> Nature:
-    tokens = kept.tokens(_starter())
-    outside = 0.0 if tokens is None else _starter().scorer().evidence(tokens)
+def _nature(live: _Opinion, candidate: _Opinion, outside: float) -> Nature:
     middle = median((live.log_odds, candidate.log_odds, outside))
     return "spam" if middle > _CLEAR_LOG_ODDS else "good" if middle < -_CLEAR_LOG_ODDS else "unclear"
+
+
+def _by_starter(kept: Kept) -> float:
+    tokens = kept.tokens(_starter())
+    return 0.0 if tokens is None else _starter().scorer().evidence(tokens)
 
 
 @cache
@@ -176,7 +184,8 @@ def _judgement(tried: Sequence[_Tried], trained_on: int, *, is_filtering: bool) 
     flagged = Counter(each.nature for each in tried if each.by_candidate > each.by_live)
     passed = Counter(each.nature for each in tried if each.by_candidate < each.by_live)
     good_mail, spam = _harms(tried, "good", _GOOD_MAIL_COSTS), _harms(tried, "spam", -1)
-    worse = _is_clear(good_mail) or (is_filtering and _is_clear(good_mail + spam))
+    both = spam + [max(harm, harm * _RELEASE_COUNTS) for harm in good_mail]
+    worse = _is_clear(good_mail) or (is_filtering and _is_clear(both))
     known = Counter(each.nature for each in tried)
     lacking = [name for name in _NATURES[:2] if known[name] < _ENOUGH_OF_A_CLASS]
     is_known = worse or len(tried) >= _LEAST_TO_PASS
