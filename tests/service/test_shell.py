@@ -246,11 +246,17 @@ def test_a_command_loads_no_library_that_it_does_not_need(start_server):
     on_the_ledger = [
         "models policy --shadow",
         "models list",
-        "feedback reporters",
+        "feedback list",
         "rules list",
         "deliveries",
     ]
-    for command in [*on_the_ledger, "score -", "models status", "feedback revoke --reporter x"]:
+    for command in [
+        *on_the_ledger,
+        "score -",
+        "models status",
+        "feedback reporters",
+        "feedback revoke --reporter x",
+    ]:
         assert heavy_imports(server, command) == [], command
     server.stop()
     for command in on_the_ledger:
