@@ -118,5 +118,6 @@ def _account(delivery: dict[str, Any]) -> dict[str, str]:
             f"{each['label']} by {each['reporter'] or 'no name'} (report {each['id']}, {each['status']})"
             for each in delivery["reports"]
         ),
+        "learned": (label := delivery["self_learned"]) and f"as {label}, by the service itself",
         "came": " ".join(f"{name}={delivery[name]}" for name in ("door", *envelope) if delivery[name]),
     }

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from bayesgate.feedback.standing import Limit
 from bayesgate.feedback.votes import Vote, tally
-from bayesgate.odds import logit
 
 if TYPE_CHECKING:
     from bayesgate.model import Model
@@ -63,23 +62,17 @@ def fingerprint_of(tokens: Tokens) -> int:
     return int(tokens.keys.sum()) >> 12  # exact even where JSON numbers are doubles
 
 
-def log_odds_of(model: Model, tokens: Tokens) -> float:
-    """Under the trained prior, since a replay may not depend on the site's."""
-    scorer = model.scorer()
-    return scorer.evidence(tokens) + logit(scorer.trained_prior)
-
-
-def teach(model: Model, tokens: Tokens, is_spam: bool, decay: float, limit: Limit | None) -> Sequence[float]:
+def teach(model: Model, tokens: Tokens, is_spam: bool, limit: Limit | None) -> Sequence[float]:
     if limit is None:
-        return tuple(model.learn(tokens, is_spam, decay))
+        return tuple(model.learn(tokens, is_spam))
     weight = limit.weight
-    lesson = model.learn(tokens, is_spam, decay, weight)
+    lesson = model.learn(tokens, is_spam, weight=weight)
     for _ in range(_MOST_HALVINGS):
-        if (log_odds_of(model, tokens) > limit.log_odds) != is_spam:
+        if (model.log_odds(tokens) > limit.log_odds) != is_spam:
             break
         model.unlearn(tokens, is_spam, lesson)
         weight /= 2
-        lesson = model.learn(tokens, is_spam, 1.0, weight)
+        lesson = model.learn(tokens, is_spam, weight=weight)
     return tuple(lesson)
 
 

@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.clock import DAY
-from bayesgate.feedback.lessons import log_odds_of
 from bayesgate.labels import side_of
 
 if TYPE_CHECKING:
@@ -77,7 +76,7 @@ def judged(model: Model, tokens: Tokens, room: Room) -> tuple[bool, NDArray[np.b
 
     None if the model is not sure, or there is no room.
     """
-    log_odds = log_odds_of(model, tokens)
+    log_odds = model.log_odds(tokens)
     side = side_of(is_spam := log_odds > 0)
     if _SURELY_HAM <= log_odds <= _SURELY_SPAM or not room[side]:
         return None

@@ -38,6 +38,8 @@ def voter_of(name: str) -> int:
 
 def tally(votes: Sequence[Vote]) -> Tally:
     """Each voter's latest vote counts, back to the operator's last. A tie is ham."""
+    if len(votes) == 1:  # as nearly all are
+        return Tally(votes[0].is_spam, votes[0].source != Source.USER, votes[0])
     latest: dict[int, Vote] = {}
     for vote in reversed(votes):
         latest.setdefault(vote.voter, vote)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Final
 
 from bayesgate.feedback.good_scores import GoodScores
-from bayesgate.feedback.lessons import Taught, fingerprint_of, log_odds_of, teach, teach_only
+from bayesgate.feedback.lessons import Taught, fingerprint_of, teach, teach_only
 from bayesgate.feedback.self_learning import Room, judged
 from bayesgate.feedback.standing import Dissent
 from bayesgate.feedback.votes import Source, Tally, Vote, tally
@@ -172,6 +172,8 @@ class State:
         to_learn = (other and other.tokens(self.model)) or tokens
 
         self._unlearn(step.identity, counted)
+        if isinstance(step, Reported):
+            self.model.decay(step.decay)
         self._mend(step, reading, tokens)
         if settled:
             self._learn(step, reading, to_learn, votes, settled)
@@ -186,7 +188,7 @@ class State:
         if isinstance(step, Unlearned):
             history.forget(self.personal, people, reading, step.report_id)
         elif people:
-            log_odds = log_odds_of(self.model, tokens) if step.is_spam else 0.0
+            log_odds = self.model.log_odds(tokens) if step.is_spam else 0.0
             traits = Traits.unpack(step.kept.traits) if step.kept.traits else None
             history.note(self.personal, people, reading, step.report_id, step.is_spam, log_odds, traits)
 
@@ -209,7 +211,7 @@ class State:
         is_spam, is_borne_out, vote = settled.is_spam, settled.is_borne_out, settled.newest
         user, limit = vote.voter if vote.source == Source.USER else None, None
         if not (is_borne_out and is_spam):
-            log_odds = log_odds_of(self.model, tokens)
+            log_odds = self.model.log_odds(tokens)
             if not is_borne_out:
                 limit = self.dissent.limit(
                     vote.voter,
@@ -221,7 +223,7 @@ class State:
                 )
             if not (is_spam or limit):
                 self.good_scores.add(vote.report_id, log_odds)
-        lesson = teach(self.model, tokens, is_spam, step.decay if isinstance(step, Reported) else 1.0, limit)
+        lesson = teach(self.model, tokens, is_spam, limit)
         contradicting = tokens if limit and limit.is_contradiction else None
         self.dissent = self.dissent.after_lesson(user, is_spam, contradicting)
         self.reported[side_of(is_spam)] += 1

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from bayesgate.errors import ConflictError, InvalidInputError
 from bayesgate.labels import HAM, SPAM, side_of
 from bayesgate.mail.reading import Reading
-from bayesgate.model.scheme import Amounts, Lesson
+from bayesgate.model.scheme import Amounts, Lesson, Weighed
 from bayesgate.model.scorer import Scorer, scheme_of, strongest_of
 from bayesgate.model.settings import MOST_ROWS, SCHEME_VERSION, ModelSettings
 from bayesgate.model.table import Floats, Mask, Rows, Table, changed
@@ -36,6 +36,7 @@ class Model:
         self.table = Table(len(self.scheme.columns))
         self.totals = Totals()
         self.size = 0
+        self._last_weighed: tuple[Tokens, Rows, Weighed] | None = None  # until the counts change
 
     @property
     def messages(self) -> tuple[float, float]:
@@ -46,7 +47,12 @@ class Model:
     def copy(self) -> "Model":
         twin = copy.copy(self)
         twin.table, twin.totals = self.table.copy(), self.totals.model_copy(deep=True)
+        twin._last_weighed = None
         return twin
+
+    def log_odds(self, tokens: Tokens) -> float:
+        """Under the trained prior. Learning these tokens next does not weigh them again."""
+        return self._weigh(tokens)[1][0] + logit(self.totals.prior)
 
     def learn(
         self, tokens: Tokens, is_spam: bool, decay: float = 1.0, weight: float = 1.0, only: Mask | None = None
@@ -75,8 +81,8 @@ class Model:
         error = stretch_error = 0.0
         start = end = 0
         if scheme.learns_by_scoring:
-            rows, prior = np.empty(len(tokens.keys), np.int32), logit(totals.prior)
-            evidence, _, start, end, _ = weighed = self.scorer().weigh(tokens, rows)
+            (rows, weighed), prior = self._weigh(tokens), logit(totals.prior)
+            evidence, _, start, end, _ = weighed
             error, stretch_error = scheme.errors(tokens, side, weighed, prior)
             if scores is not None:
                 scores.append(prior + evidence)
@@ -114,7 +120,7 @@ class Model:
 
     def shares(self, tokens: Tokens) -> tuple[Floats, Floats]:
         """For each token, the share of the learned spam that held it; and the same for ham."""
-        rows = self.table.rows_of(tokens.keys)
+        rows = self._weigh(tokens)[0]
         counts, is_known = self.table.counts.take(rows, axis=0), rows >= 0
         spam, ham = (counts[:, side] * is_known / (self.totals.messages[side] or 1) for side in (SPAM, HAM))
         return np.minimum(spam, 1), np.minimum(ham, 1)
@@ -124,6 +130,8 @@ class Model:
         if not 0 < factor <= 1:
             raise InvalidInputError("the decay factor must be above 0 and at most 1")
         totals = self.totals
+        if factor < 1:
+            self._last_weighed = None
         if totals.scale * factor >= LEAST_SCALE:
             totals.scale *= factor
             return
@@ -160,7 +168,7 @@ class Model:
     def keep(self, chosen: Mask) -> None:
         """Drop all rows but the chosen, and bring the totals into line."""
         self.table.keep(chosen & self.table.occupied())
-        self.size = self.table.used
+        self.size, self._last_weighed = self.table.used, None
         counts = self.table.counts[: self.size]
         self.totals.tokens = [float(counts[:, SPAM].sum()), float(counts[:, HAM].sum())]
 
@@ -180,7 +188,14 @@ class Model:
         """For each array, the indexes changed since the last call, or None if all may have."""
         return self.table.take_changes()
 
+    def _weigh(self, tokens: Tokens) -> tuple[Rows, Weighed]:
+        if self._last_weighed is None or self._last_weighed[0] is not tokens:
+            rows = np.empty(len(tokens.keys), np.int32)
+            self._last_weighed = tokens, rows, self.scorer().weigh(tokens, rows)
+        return self._last_weighed[1:]
+
     def _count(self, tokens: Tokens, rows: Rows, side: int, amounts: Amounts) -> None:
+        self._last_weighed = None
         self.totals.messages[side] = changed(self.totals.messages[side], amounts.messages)
         self.size += self.scheme.count(self.table, self.totals, tokens, rows, side, amounts)
         self.table.note_change(rows)
