@@ -66,7 +66,7 @@ def live(
                 reports.append((message, owner))
         running.report(reports)
     spam, ham = classes(mail)
-    return 100 * flagged[False] / len(ham), 100 * flagged[True] / len(spam)
+    return 100 * flagged[False] / max(len(ham), 1), 100 * flagged[True] / max(len(spam), 1)
 
 
 def _lives(

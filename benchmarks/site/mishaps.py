@@ -5,13 +5,14 @@ import re
 from email import message_from_bytes
 from email.policy import compat32
 from functools import partial
+from itertools import zip_longest
 from statistics import mean
 from typing import Final
 
 from bayesgate.mail import read_message
 from benchmarks.corpora import Corpus, Mail, plain_message
-from benchmarks.site.filters import Trainer, bayesgate, bogofilter, count_flagged
-from benchmarks.site.life import classes, dealt_evenly
+from benchmarks.site.filters import Trainer, bayesgate, bogofilter, count_flagged, in_turns
+from benchmarks.site.life import classes, dealt_evenly, live
 from benchmarks.studies import Cells
 
 _FILTERS: Final[dict[str, Trainer]] = {"bayesgate": bayesgate, "bogofilter": bogofilter}
@@ -102,7 +103,6 @@ def outsider(corpus: Corpus, _rounds: int) -> Cells:
         for word in rng.choices(words, k=_SALT_WORDS):
             pieces.insert(rng.randrange(len(pieces) + 1), word)
         salted.append(Mail(plain_message(" ".join(pieces), "", f"a{number}@host{number}.example"), False))
-    # The site's own mail makes room for more samples, so the outsider does best to hide in it.
     traffic = spam[100:350]
     mixed = [each for place, own in enumerate(traffic) for each in (own, *salted[place :: len(traffic)])]
     for heading, delivered in (
@@ -114,6 +114,17 @@ def outsider(corpus: Corpus, _rounds: int) -> Cells:
         with bayesgate(trained) as running:
             count_flagged(running, delivered, "user@site.example")
             yield f"Of 100 spam, caught {heading}", str(count_flagged(running, coming, None))
+    # Reports of missed spam make room for self-learning, and the outsider's mail is there to take it.
+    later = [each for each in mail[len(mail) // 2 :] if each not in coming][:_SALTED]
+    for heading, extra in (("", []), (", mixed with the salted mail", salted)):
+        with bayesgate(trained) as running:
+            for number, (turn, strangers) in enumerate(
+                zip_longest(in_turns(later), in_turns(extra), fillvalue=())
+            ):
+                count_flagged(running, strangers, "user@site.example")
+                live(running, turn, number)
+            caught = count_flagged(running, coming, None)
+            yield f"Of 100 spam, caught after {_SALTED:,} deliveries with reports{heading}", str(caught)
 
 
 def _as_sent(message: Mail) -> Mail:

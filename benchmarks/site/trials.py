@@ -44,7 +44,9 @@ def _outcomes(corpus: Corpus, seed: int) -> Iterator[tuple[str, bool]]:
     mail = mail[rng.randrange(len(mail) - count - _DELIVERED - _LATER + 1) :]
     delivered, later = mail[count : count + _DELIVERED], mail[count + _DELIVERED :][:_LATER]
     with new_store() as trained:
-        versions = {name: _version(trained, each) for name, each in _retrains(mail[:count], rng).items()}
+        versions = {
+            name: trained_version(trained, each) for name, each in _retrains(mail[:count], rng).items()
+        }
         for number, (name, version) in enumerate(versions.items()):
             with embedded(shutil.copytree(trained, trained.with_name(version))) as site:
                 site.perform(Activate(version=version, force=True))
@@ -92,7 +94,7 @@ def _folder(mail: list[Mail], share: float, rng: random.Random) -> set[Mail]:
     return set(sorted(mail, key=likeness, reverse=True)[: int(len(mail) * share)])
 
 
-def _version(store: Path, mail: list[Mail]) -> str:
+def trained_version(store: Path, mail: list[Mail]) -> str:
     with TemporaryDirectory() as folder:
         return str(
             run_bayesgate("train", "--index", write_index(mail, Path(folder)), "--store", store)["version"]

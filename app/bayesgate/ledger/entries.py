@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import orjson
 from sqlalchemy import Connection
 
 from bayesgate.feedback.votes import Source, Vote, voter_of
 from bayesgate.mail import Reading, unpack
 from bayesgate.store.queries import ledger
-from bayesgate.store.queries.ledger import Kind, Span
+from bayesgate.store.queries.ledger import SAMPLE_KINDS, Kind, Span
 
 if TYPE_CHECKING:
     from bayesgate.model import Model
@@ -107,25 +108,24 @@ Step = Reported | Sampled | Decayed | Unlearned
 
 def steps(db: Connection, span: Span) -> Iterator[Step]:
     """In order, less those that are revoked."""
-    for row in ledger.steps(db, span):
-        revision, kind, report_id, identity, is_spam, decay, actor, detail, at, delivery, *stored = row
-        kept = Kept(*stored)
-        if kind == Kind.SAMPLE:
-            yield Sampled(revision, identity, at, delivery, kept, **detail)
-        elif kind == Kind.DECAY:
-            yield Decayed(revision, decay)
-        elif kind == Kind.FORGET:
-            yield Unlearned(revision, report_id, identity, Reporter.of(actor, detail), kept)
-        else:
-            yield Reported(revision, report_id, identity, is_spam, decay, Reporter.of(actor, detail), kept)
+    return map(_step_of, ledger.steps(db, span))
 
 
 def recent_samples(db: Connection, *, limit: int) -> list[Sampled]:
     """Newest first. Also those that no model may learn: they test one just as well."""
-    return [
-        Sampled(row.revision, row.identity, row.at, row.delivery, Kept(row.content, row.keys), **row.detail)
-        for row in ledger.newest_samples(db, limit)
-    ]
+    return [step for step in map(_step_of, ledger.newest_samples(db, limit)) if isinstance(step, Sampled)]
+
+
+def _step_of(row: Any) -> Step:
+    revision, kind, report_id, identity, is_spam, decay, actor, at, delivery, facts, *stored = row
+    detail, kept = orjson.loads(facts or "{}"), Kept(*stored)
+    if kind in SAMPLE_KINDS:
+        return Sampled(revision, identity, at, delivery, kept, **detail)
+    if is_spam is not None:
+        return Reported(revision, report_id, identity, is_spam, decay, Reporter.of(actor, detail), kept)
+    if kind == Kind.FORGET:
+        return Unlearned(revision, report_id, identity, Reporter.of(actor, detail), kept)
+    return Decayed(revision, decay)
 
 
 def kept_of(db: Connection, report_id: int) -> Kept | None:

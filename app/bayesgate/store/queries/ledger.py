@@ -6,7 +6,7 @@ from enum import StrEnum
 from hashlib import blake2b
 from typing import Any, Final, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, Text, bindparam, cast, delete, func, insert, select, update
 
 from bayesgate.errors import ConflictError, DamagedStoreError
 from bayesgate.store.schema import STORE_FORMAT, head, ledger, readings
@@ -104,21 +104,13 @@ _KEEP_READING: Final = insert(readings)
 _KEPT: Final = select(readings.c.content, readings.c["keys"], readings.c.traits)
 _KEPT_OF: Final = _KEPT.where(readings.c.report_id == bindparam("report_id"))
 _CHAIN_AT: Final = select(ledger.c.chain).where(ledger.c.revision == bindparam("revision"))
-_STEP_COLUMNS: Final = [
-    "revision",
-    "kind",
-    "report_id",
-    "identity",
-    "is_spam",
-    "decay",
-    "actor",
-    "detail",
-    "at",
-    "delivery",
-]
-_WITH_KEPT: Final = select(
-    *(ledger.c[name] for name in _STEP_COLUMNS), *_KEPT.selected_columns
-).outerjoin_from(ledger, readings, readings.c.report_id == ledger.c.report_id)
+_WITH_KEPT: Final = (
+    select(
+        ledger.c["revision", "kind", "report_id", "identity", "is_spam", "decay", "actor", "at", "delivery"]
+    )
+    .add_columns(cast(ledger.c.detail, Text), *_KEPT.selected_columns)  # as text, for a faster parser
+    .outerjoin_from(ledger, readings, readings.c.report_id == ledger.c.report_id)
+)
 _STEPS: Final = (
     _WITH_KEPT.where(ledger.c.revision.between(bindparam("first"), bindparam("last")))
     .where(ledger.c.kind != Kind.RULES.value)  # their detail can be megabytes
