@@ -1,7 +1,9 @@
 """Revoking, reinstating, and the retention that bounds both."""
 
+from bayesgate.ledger import revoking
+from bayesgate.mail import read_text
 from tests.harness import eventually
-from tests.service.history import as_if_revoked_in_format_1, checkpoint_and_tidy, date
+from tests.service.history import as_if_revoked_in_format_1, checkpoint_and_tidy, date, in_keeper
 from tests.service.sample_mail import message, scores, teach, train
 
 
@@ -175,3 +177,26 @@ def test_a_wrong_clock_neither_stops_expiry_nor_hastens_it(start_empty):
     date(server, -9000, ids[8], ids[8])
     checkpoint_and_tidy(server)
     assert [can_forget(server, each) for each in ids] == [False] * 6 + [True] * 4
+
+
+def test_retractions_past_their_share_of_the_time_wait_and_share_one_rebuild(start_empty, monkeypatch):
+    server = start_empty()
+    teach(server, range(3))
+    before, texts = scores(server), [message("ham", number) for number in range(10, 14)]
+    for text in texts:
+        server.report(text, "spam", reporter="ann")
+
+    def retract(text, reporter="ann"):
+        return in_keeper(server, revoking.retract, read_text(text), reporter)
+
+    assert not retract(texts[0], "bo") and retract(texts[0]) and not retract(texts[0])
+    after_one = scores(server)
+    with monkeypatch.context() as spent:
+        spent.setattr(revoking, "_RETRACTING_BURST_SECONDS", -1)
+        assert all(map(retract, texts[1:]))
+        assert statuses(server)[:4] == ["forgotten"] * 4
+        assert scores(server.restart()) == after_one != before
+    eventually(lambda: scores(server) == before)
+    history = server.call("GET", "/admin/history")["history"]
+    assert [each["detail"]["revoked"] for each in history if each["kind"] == "revoke"] == [3, 1]
+    assert reinstate(server, reporter="ann")["reinstated"] == 0

@@ -16,8 +16,7 @@ from bayesgate.clock import now
 from bayesgate.feedback.self_learning import SamplingDay
 from bayesgate.labels import LABELS
 from bayesgate.ledger import entries
-from bayesgate.ledger.entries import Kept, Reported
-from bayesgate.ledger.lineage import Lineage
+from bayesgate.ledger.entries import Kept, Lineage, Reported
 from bayesgate.store import files
 from bayesgate.store.queries import ledger, versions
 from bayesgate.store.queries.ledger import Entry, Head, Kind, Span

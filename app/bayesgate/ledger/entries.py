@@ -1,8 +1,8 @@
-"""The entries that a model replays, as types, and how each is read from its row in the ledger."""
+"""The steps that a model replays: their types, how they are read from the ledger, and which a state holds."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
@@ -11,7 +11,8 @@ from sqlalchemy import Connection
 from bayesgate.feedback.votes import Source, Vote, voter_of
 from bayesgate.mail import Reading, unpack
 from bayesgate.store.queries import ledger
-from bayesgate.store.queries.ledger import SAMPLE_KINDS, Kind, Span
+from bayesgate.store.queries.ledger import SAMPLE_KINDS, STEP_KINDS, Kind, Span
+from bayesgate.store.queries.versions import Version
 
 if TYPE_CHECKING:
     from bayesgate.model import Model
@@ -132,3 +133,73 @@ def kept_of(db: Connection, report_id: int) -> Kept | None:
     """None once it has expired."""
     row = ledger.kept_of(db, report_id)
     return Kept(*row) if row else None
+
+
+class Lineage(NamedTuple):
+    """The recipe of a state: a trained or imported table, and the spans of the ledger replayed on it."""
+
+    root: str
+    spans: tuple[Span, ...] = ()
+
+    @classmethod
+    def of(cls, version: Version) -> Lineage:
+        root, spans = version.lineage
+        return cls(root, tuple(Span(a, b, frozenset(kinds) or STEP_KINDS) for a, b, *kinds in spans))
+
+    def to_json(self) -> list[Any]:
+        """A span names its kinds of step only if it lacks some."""
+        spans = [[a, b, *([] if kinds == STEP_KINDS else sorted(kinds))] for a, b, kinds in self.spans]
+        return [self.root, spans]
+
+    @property
+    def last_step(self) -> int:
+        return self.spans[-1].last if self.spans else 0
+
+    def with_step(self, revision: int, switched_in: int) -> Lineage:
+        """A span never reaches across a switch: the steps before it went to another state."""
+        if self.last_step > switched_in:
+            return Lineage(self.root, (*self.spans[:-1], Span(self.spans[-1].first, revision)))
+        return self.followed_by([Span(revision, revision)])
+
+    def followed_by(self, spans: Iterable[Span]) -> Lineage:
+        return Lineage(self.root, (*self.spans, *spans))
+
+    def through(self, revision: int) -> Lineage:
+        """The shortest beginning of it that has all its steps up to `revision`."""
+        spans = list(self.spans)
+        while spans and spans[-1].first > revision:
+            spans.pop()
+        if spans:
+            spans[-1] = spans[-1]._replace(last=min(spans[-1].last, revision))
+        return Lineage(self.root, tuple(spans))
+
+    def holds(self, revision: int, kind: str) -> bool:
+        return any(first <= revision <= last and kind in kinds for first, last, kinds in self.spans)
+
+    def remainder_after(self, start: Lineage) -> tuple[Span, ...] | None:
+        """What to replay on `start` to get here. None if `start` is not on the way."""
+        done = len(start.spans)
+        if start.root != self.root or done > len(self.spans):
+            return None
+        if not done:
+            return self.spans
+        own, begun = self.spans[done - 1], start.spans[-1]
+        if start.spans != (*self.spans[: done - 1], own._replace(last=min(own.last, begun.last))):
+            return None
+        return (*without([own], [begun]), *self.spans[done:])
+
+
+def without(spans: Iterable[Span], holes: Iterable[Span]) -> list[Span]:
+    left = list(spans)
+    for hole in holes:
+        pieces = (
+            piece
+            for first, last, kinds in left
+            for piece in (
+                Span(first, min(last, hole.first - 1), kinds),
+                Span(max(first, hole.first), min(last, hole.last), kinds - hole.kinds),
+                Span(max(first, hole.last + 1), last, kinds),
+            )
+        )
+        left = [piece for piece in pieces if piece.first <= piece.last and piece.kinds]
+    return left

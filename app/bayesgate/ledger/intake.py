@@ -180,6 +180,8 @@ class _Intake:
             return _repeat_of(first), False, mistake
         status = Status.HELD if is_held else self._live.effect_of(message, step.vote)
         detail = {"model_version": change.site.version, "spam_probability_before": before["spam_probability"]}
+        if given and given.delivery:
+            detail["delivery"] = given.delivery
         change.record_message(
             Kind.HELD if is_held else Kind.REPORT,
             step.kept,
@@ -189,9 +191,7 @@ class _Intake:
             decay=decay,
             status=status,
             request_id=sent.request_id,
-            detail=detail
-            | reporter.detail()
-            | ({"delivery": given.delivery} if given and given.delivery else {}),
+            detail=detail | reporter.detail(),
         )
         if not is_held:
             change.lessons.append((step, tokens))
@@ -266,9 +266,6 @@ def _repeated(change: Change, step: Reported, *, would_wait: bool) -> Entry | No
             people = Reporter.of(entry.actor, entry.detail).mends and step.reporter.mends
             cast = votes.get(entry.revision)
             is_same = cast and cast.source in (vote.source, Source.ADMIN) and not is_contested
-            return (
-                entry
-                if is_same and history.agrees(live.personal, people, step.kept.reading, vote.is_spam)
-                else None
-            )
+            is_mended = history.agrees(live.personal, people, step.kept.reading, vote.is_spam)
+            return entry if is_same and is_mended else None
     return None

@@ -18,8 +18,7 @@ from bayesgate.errors import BayesgateError, NotFoundError, UnavailableError
 from bayesgate.feedback.caps import Quotas
 from bayesgate.ledger import entries
 from bayesgate.ledger.change import Change, LedgerPosition, Site, drafted
-from bayesgate.ledger.entries import Step
-from bayesgate.ledger.lineage import Lineage
+from bayesgate.ledger.entries import Lineage, Step
 from bayesgate.ledger.replay import loaded_or_rebuilt
 from bayesgate.ledger.sampling import Sampler
 from bayesgate.ledger.state import State
@@ -67,8 +66,6 @@ class Keeper:
         self._position: LedgerPosition | None = None  # where `_live` stands, as announced
         self._seen: Head | None = None  # the newest head whose entries the model may hold
         self._applied = 0  # ahead of `_position` only if catching up failed halfway
-        self._policy: tuple[Site, Policy] | None = None
-        self._live_classifier: Classifier | None = None  # made anew with each change
         self._thresholds: tuple[object, tuple[Threshold, float | None]] | None = None
 
     def begin(self, *, create: bool = True) -> None:
@@ -133,10 +130,7 @@ class Keeper:
         return (self._live, self._position) if self._live and self._position else self.follow()
 
     def policy(self, site: Site) -> Policy:
-        known = self._policy
-        if known is None or known[0] is not site:
-            known = self._policy = site, policy_from(self.settings, site.policy)
-        return known[1]
+        return policy_from(self.settings, site.policy)
 
     def scoring(self, state: State, position: LedgerPosition) -> ScoringState:
         head, site = position
@@ -154,8 +148,6 @@ class Keeper:
         )
 
     def classifier(self, state: State, position: LedgerPosition) -> Classifier:
-        if self._live_classifier and state is self._live and position == self._position:
-            return self._live_classifier
         lookups = Lookups(*(each.entries for each in self.lookups(state)))
         return Classifier(state.model.tokenizer, state.model.scorer(), self.scoring(state, position), lookups)
 
@@ -220,21 +212,18 @@ class Keeper:
     def _apply(
         self, db: Connection, state: State, step: Step, site: Site, tokens: Tokens | None = None
     ) -> None:
-        self._live_classifier = None
         state.apply(step, partial(entries.kept_of, db), tokens)
         state.lineage = state.lineage.with_step(step.revision, site.switched_in)
         self._applied = step.revision
 
     def _announce(self, db: Connection, state: State, position: LedgerPosition) -> None:
-        self._live_classifier = None
         self.rules.catch_up(db, position.head, position.site.rules_revision)
         self.correspondents.catch_up(
             db, position.site.correspondents_revision, position.site.revokes_revision
         )
         self._live, self._position, self._applied = state, position, position.head.revision
         self._seen = position.head
-        classifier = self._live_classifier = self.classifier(state, position)
-        self.on_change(state.model, classifier.scoring, self.lookups(state))
+        self.on_change(state.model, self.scoring(state, position), self.lookups(state))
 
 
 def _begin_store(store: Store, *, no_starter: bool) -> None:

@@ -13,7 +13,7 @@ from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError, ConflictError
 from bayesgate.ledger import entries
 from bayesgate.ledger.change import Site
-from bayesgate.ledger.lineage import Lineage, without
+from bayesgate.ledger.entries import Lineage, without
 from bayesgate.ledger.state import State
 from bayesgate.log import log
 from bayesgate.store.queries import ledger, reports, versions

@@ -12,8 +12,8 @@ from bayesgate import operations as op
 from bayesgate.clock import seconds_of
 from bayesgate.errors import ConflictError, InvalidInputError, NotFoundError
 from bayesgate.ledger.change import Change
+from bayesgate.ledger.entries import Lineage
 from bayesgate.ledger.keeper import Keeper
-from bayesgate.ledger.lineage import Lineage
 from bayesgate.ledger.previews import Preview
 from bayesgate.ledger.replay import dropped_spans, plan_for, rebuilt
 from bayesgate.ledger.state import State
@@ -143,13 +143,10 @@ def _mark(change: Change, which: Selection, status: Status) -> list[Marked]:
     if which.status:
         which = which._replace(dropped=dropped_spans(change.db))
     marked = reports.mark(change.db, which, status, revoked_in=change.next_revision)
-    if not any(each.kind == Kind.SAMPLE for each in marked):
-        return marked
     learned = live.self_learned()
-    reports.label_samples(
-        change.db, {e.revision: learned[e.revision] for e in marked if e.revision in learned}
-    )
-    return [each._replace(is_spam=learned.get(each.revision, each.is_spam)) for each in marked]
+    labels = {each.revision: learned.get(each.revision) for each in marked if each.kind == Kind.SAMPLE}
+    reports.label_samples(change.db, labels)
+    return [each._replace(is_spam=labels.get(each.revision, each.is_spam)) for each in marked]
 
 
 def _rebuild(
@@ -178,13 +175,7 @@ def _rebuild(
         change.replace_live(state, change.save("checkpoint", state, plan.start.id))
     if marked and not dry_run:
         change.site = change.site.changed(revokes_revision=change.record(kind, detail=counts | detail))
+    outcome = {"rebuilt_from": plan.start.id if plan else None, "dry_run": dry_run}
     return (
-        counts
-        | effects
-        | {
-            "rebuilt_from": plan.start.id if plan else None,
-            "dry_run": dry_run,
-            "model_version": change.site.version,
-            "revision": change.head.revision,
-        }
+        counts | effects | outcome | {"model_version": change.site.version, "revision": change.head.revision}
     )

@@ -15,8 +15,7 @@ from bayesgate.feedback.self_learning import Room, judged
 from bayesgate.feedback.standing import Dissent
 from bayesgate.feedback.votes import Source, Tally, Vote, tally
 from bayesgate.labels import HAM, LABELS, SPAM, side_of
-from bayesgate.ledger.entries import Decayed, Kept, Reported, Sampled, Step, Unlearned
-from bayesgate.ledger.lineage import Lineage
+from bayesgate.ledger.entries import Decayed, Kept, Lineage, Reported, Sampled, Step, Unlearned
 from bayesgate.mail import Reading, pack
 from bayesgate.senders import history
 from bayesgate.senders.authors import Traits, is_mass_mail

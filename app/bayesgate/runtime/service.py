@@ -11,6 +11,7 @@ from bayesgate.documents import has_documents, with_documents
 from bayesgate.labels import Label
 from bayesgate.ledger import intake, revoking
 from bayesgate.ledger.intake import Report
+from bayesgate.ledger.sampling import Picker
 from bayesgate.log import log
 from bayesgate.mail import Reading, read_message
 from bayesgate.mail.reported import originals_of
@@ -21,7 +22,6 @@ from bayesgate.runtime.calls import Batcher, KeeperLink
 from bayesgate.runtime.capacity import Capacity
 from bayesgate.runtime.node import REPORTING, Node
 from bayesgate.runtime.polling import Following, Handover
-from bayesgate.runtime.sampler import Picker
 from bayesgate.runtime.shared_model import SharedModelReader
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.state import ScoringState

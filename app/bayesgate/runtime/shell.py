@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager, suppress
 from bayesgate.admin.controls import stored_position
 from bayesgate.errors import UnavailableError
 from bayesgate.ledger.change import LedgerPosition, Site
+from bayesgate.ledger.entries import Lineage
 from bayesgate.ledger.keeper import Keeper
-from bayesgate.ledger.lineage import Lineage
 from bayesgate.ledger.state import State
 from bayesgate.paths import STARTER_TABLE
 from bayesgate.runtime.control_client import wait_for_service

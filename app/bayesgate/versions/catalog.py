@@ -14,8 +14,8 @@ from bayesgate import operations as op
 from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError, ConflictError, TooLargeError, describe_problems
 from bayesgate.ledger.change import Change, Site, drafted
+from bayesgate.ledger.entries import Lineage
 from bayesgate.ledger.keeper import Keeper
-from bayesgate.ledger.lineage import Lineage
 from bayesgate.ledger.replay import plan_for, rebuilt
 from bayesgate.ledger.state import State
 from bayesgate.operations import Answer, performs

@@ -6,14 +6,13 @@ from typing import Final
 
 from bayesgate.clock import DAY, HOUR, now
 from bayesgate.errors import BadTableError, ConflictError, DiskFullError
-from bayesgate.ledger.change import Change, LedgerPosition, drafted
+from bayesgate.ledger.change import Change, drafted
+from bayesgate.ledger.entries import Lineage
 from bayesgate.ledger.keeper import Keeper
-from bayesgate.ledger.lineage import Lineage
 from bayesgate.ledger.replay import plan_for, rebuilt
-from bayesgate.ledger.state import State
 from bayesgate.settings import Settings
 from bayesgate.store import upkeep
-from bayesgate.store.queries import expiry, ledger, tallies, versions
+from bayesgate.store.queries import ledger, tallies, versions
 from bayesgate.store.queries.ledger import Kind
 from bayesgate.store.queries.versions import Version
 
@@ -40,15 +39,10 @@ def is_checkpoint_due(keeper: Keeper) -> bool:
     return abs(now() - unsaved_since) >= keeper.settings.checkpoint_hours * HOUR
 
 
-def frozen(keeper: Keeper) -> tuple[State, LedgerPosition]:
-    """A copy of the live state, to write out while reports go on."""
-    with keeper.turn():
-        live, position = keeper.current()
-        return live.copy(), position
-
-
 def checkpoint(keeper: Keeper) -> None:
-    state, (head, site) = frozen(keeper)
+    with keeper.turn():
+        live, (head, site) = keeper.current()
+        state = live.copy()  # to write out while reports go on
     with drafted(keeper.store.tables.folder, state, site.version) as draft, keeper.changing(_ACTOR) as change:
         if change.site.base_revision != site.base_revision or not ledger.continues(
             change.db, head, change.head
@@ -75,8 +69,8 @@ def _expire(change: Change, settings: Settings) -> None:
     db, head, base_revision = change.db, change.head, change.site.base_revision
 
     def last_due(seconds: float, reports: float) -> int:
-        up_to = expiry.last_surplus(db, int(reports))
-        last = expiry.last_due(
+        up_to = ledger.last_surplus(db, int(reports))
+        last = ledger.last_due(
             db, after=head.expired_through, made_before=now() - seconds, up_to=up_to, now=now()
         )
         # The next start replays what came after the base.
@@ -88,11 +82,11 @@ def _expire(change: Change, settings: Settings) -> None:
         change.site = change.site.changed(horizons=tuple(_horizons(change, through)))
         change.head = change.head._replace(expired_through=through)
     through = change.head.expired_through
-    expiry.drop_text(db, through)
+    ledger.drop_text(db, through)
     # The newest entry stays, since other nodes check the chain by it.
-    expiry.drop_records(
+    ledger.drop_records(
         db,
-        reports_through=expiry.last_surplus(db, 2 * reports),
+        reports_through=ledger.last_surplus(db, 2 * reports),
         samples_through=min(through, head.revision - 1),
     )
 

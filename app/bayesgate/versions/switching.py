@@ -10,8 +10,8 @@ from bayesgate import operations as op
 from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError, ConflictError, DiskFullError
 from bayesgate.ledger.change import Change, RollbackTarget
+from bayesgate.ledger.entries import Lineage, without
 from bayesgate.ledger.keeper import Keeper
-from bayesgate.ledger.lineage import Lineage, without
 from bayesgate.ledger.previews import Preview
 from bayesgate.ledger.replay import plan_for, rebuilt
 from bayesgate.ledger.state import State

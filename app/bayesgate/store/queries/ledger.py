@@ -1,4 +1,4 @@
-"""The ordered log of every change, and the head row that hands out its revisions."""
+"""The ordered log of every change: append to it, read it, and expire it. Its head row hands out revisions."""
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -6,7 +6,7 @@ from enum import StrEnum
 from hashlib import blake2b
 from typing import Any, Final, NamedTuple
 
-from sqlalchemy import Connection, Text, bindparam, cast, delete, func, insert, select, update
+from sqlalchemy import Connection, Text, bindparam, cast, delete, exists, func, insert, select, update
 
 from bayesgate.errors import ConflictError, DamagedStoreError
 from bayesgate.store.schema import STORE_FORMAT, head, ledger, readings
@@ -33,6 +33,17 @@ class Kind(StrEnum):
     REINSTATE = "reinstate"  # a revoke is undone
     RULES = "rules"  # allow and block rules are added or deleted
     CORRESPONDENTS = "correspondents"  # hashes of who wrote to whom
+
+
+class Status(StrEnum):
+    LEARNED = "learned"
+    DUPLICATE = "duplicate"
+    RELABELLED = "relabelled"
+    HELD = "held"
+    ACCEPTED = "accepted"
+    FORGOTTEN = "forgotten"
+    REVOKED = "revoked"
+    DROPPED = "dropped"  # never stored: see `reports.shown_status`
 
 
 # The entries that a model replays.
@@ -104,10 +115,9 @@ _KEEP_READING: Final = insert(readings)
 _KEPT: Final = select(readings.c.content, readings.c["keys"], readings.c.traits)
 _KEPT_OF: Final = _KEPT.where(readings.c.report_id == bindparam("report_id"))
 _CHAIN_AT: Final = select(ledger.c.chain).where(ledger.c.revision == bindparam("revision"))
+_COLUMNS: Final = "revision", "kind", "report_id", "identity", "is_spam", "decay", "actor", "at", "delivery"
 _WITH_KEPT: Final = (
-    select(
-        ledger.c["revision", "kind", "report_id", "identity", "is_spam", "decay", "actor", "at", "delivery"]
-    )
+    select(*(ledger.c[name] for name in _COLUMNS))
     .add_columns(cast(ledger.c.detail, Text), *_KEPT.selected_columns)  # as text, for a faster parser
     .outerjoin_from(ledger, readings, readings.c.report_id == ledger.c.report_id)
 )
@@ -186,7 +196,7 @@ def steps(db: Connection, span: Span) -> Iterator[Any]:
 
 def count_steps(db: Connection, spans: Iterable[Span], kinds: Collection[str]) -> int:
     """Of those that still stand."""
-    stands = ledger.c.revoked_in.is_(None) & ledger.c.status.is_distinct_from("forgotten")
+    stands = ledger.c.revoked_in.is_(None) & ledger.c.status.is_distinct_from(Status.FORGOTTEN)
     total = 0
     for first, last, held in spans:
         # As a filter, so that the rows are found by revision.
@@ -251,3 +261,65 @@ def spared_correspondents(db: Connection, first: int, last: int) -> bool:
 def drop(db: Connection, revisions: Iterable[int]) -> None:
     spent = delete(ledger).where(ledger.c.revision == bindparam("spent"))
     db.execute(spent, [{"spent": revision} for revision in revisions])
+
+
+def last_surplus(db: Connection, keep: int) -> int:
+    """The newest report that is not among the newest `keep`, or 0."""
+    newest = select(ledger.c.revision).where(ledger.c.kind.in_(REPORT_KINDS))
+    return db.scalar(newest.order_by(ledger.c.revision.desc()).offset(keep).limit(1)) or 0
+
+
+def last_due(db: Connection, *, after: int, made_before: float, up_to: int, now: float) -> int:
+    """The newest report or sample past `after` that is older than a time, or at most at revision `up_to`."""
+    last = _last_old(db, max(after, up_to), made_before, now)
+    due = select(func.max(ledger.c.revision)).where(ledger.c.kind.in_((*REPORT_KINDS, *SAMPLE_KINDS)))
+    return max(after, db.scalar(due.where(ledger.c.revision <= last)) or 0)
+
+
+def _last_old(db: Connection, after: int, made_before: float, now: float) -> int:
+    """Where old entries end and young ones begin.
+
+    A wrong clock may have dated some too early or too late, so this is the place that most dates agree
+    with. A date in the future says nothing.
+    """
+    newer = ledger.c.revision > after
+    last_old = db.scalar(select(func.max(ledger.c.revision)).where(newer, ledger.c.at < made_before)) or 0
+    dated = select(ledger.c.revision, ledger.c.at).where(
+        newer, ledger.c.revision <= last_old, ledger.c.at <= now
+    )
+    best, best_lead, lead = after, 0, 0
+    for revision, at in db.execute(dated.order_by(ledger.c.revision)):
+        lead += 1 if at < made_before else -1
+        if lead > best_lead:
+            best, best_lead = revision, lead
+    return best
+
+
+def drop_text(db: Connection, through: int) -> None:
+    """Text stays while a newer entry is about the same message: replaying that one may need it."""
+    newer = ledger.alias("newer")
+    still_needed = exists().where(
+        ledger.c.revision == readings.c.report_id,
+        newer.c.identity == ledger.c.identity,
+        newer.c.revision > through,
+        newer.c.kind.not_in(SAMPLE_KINDS),
+    )
+    db.execute(delete(readings).where(readings.c.report_id <= through, ~still_needed))
+    db.execute(
+        update(ledger)
+        .where(ledger.c.kind == Kind.HELD, ledger.c.status == Status.HELD, ledger.c.revision <= through)
+        .values(status=Status.FORGOTTEN)
+    )
+
+
+def drop_records(db: Connection, *, reports_through: int, samples_through: int) -> None:
+    """Revoked ones stay, so that a version which holds them is never taken for a clean one."""
+    db.execute(
+        delete(ledger).where(
+            ledger.c.revision <= samples_through,
+            (ledger.c.revision <= reports_through) | ledger.c.kind.in_(SAMPLE_KINDS),
+            ledger.c.report_id.is_not(None),
+            ledger.c.revoked_in.is_(None),
+            ~exists().where(readings.c.report_id == ledger.c.revision),
+        )
+    )

@@ -1,7 +1,6 @@
 """Find and count the reports in the ledger, mark them as revoked, and take the marks off again."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from enum import StrEnum
 from typing import Any, Final, NamedTuple
 
 from sqlalchemy import (
@@ -21,22 +20,12 @@ from sqlalchemy import (
 from bayesgate.clock import spelled
 from bayesgate.names import SELF
 from bayesgate.store.queries.ledger import REPORT_KINDS, Entry, Kind, Span
+from bayesgate.store.queries.ledger import Status as Status
 from bayesgate.store.schema import ledger, readings
 
 LESSON_KINDS: Final = (Kind.REPORT, Kind.ACCEPT)  # the steps in which a report is learned
 
 _IS_REVOKED: Final = ledger.c.revoked_in.is_not(None)
-
-
-class Status(StrEnum):
-    LEARNED = "learned"
-    DUPLICATE = "duplicate"
-    RELABELLED = "relabelled"
-    HELD = "held"
-    ACCEPTED = "accepted"
-    FORGOTTEN = "forgotten"
-    REVOKED = "revoked"
-    DROPPED = "dropped"  # never stored: see `shown_status`
 
 
 class Selection(NamedTuple):
@@ -194,13 +183,15 @@ def uses_since(db: Connection, *, after: int, moment: float) -> Iterator[Use]:
 
 
 def samples(db: Connection, which: Selection, *, unless_revoked_from: int) -> Sequence[Any]:
-    """Newest first. Older ones are left out unless they were learned when they were revoked."""
+    """Newest first. A label is given only for a revoked one: that by which it had been learned."""
     column = ledger.c
-    query = select(column.revision, column.at, column.status, column.is_spam, column.delivery)
-    wanted = (column.revision >= unless_revoked_from) | column.is_spam.is_not(None)
-    return db.execute(
-        query.where(which.condition([Kind.SAMPLE]), wanted).order_by(column.revision.desc())
-    ).all()
+    query = select(
+        column.revision, column.at, column.status, case((_IS_REVOKED, column.is_spam)), column.delivery
+    )
+    query = query.where(
+        which.condition([Kind.SAMPLE]), (column.revision >= unless_revoked_from) | _IS_REVOKED
+    )
+    return db.execute(query.order_by(column.revision.desc())).all()
 
 
 def samples_of(db: Connection, deliveries: Collection[int]) -> dict[int, Entry]:
@@ -210,7 +201,7 @@ def samples_of(db: Connection, deliveries: Collection[int]) -> dict[int, Entry]:
     }
 
 
-def label_samples(db: Connection, labels: Mapping[int, bool]) -> None:
+def label_samples(db: Connection, labels: Mapping[int, bool | None]) -> None:
     if labels:
         labelling = (
             update(ledger).where(ledger.c.revision == bindparam("id")).values(is_spam=bindparam("label"))
@@ -244,11 +235,6 @@ def reinstate(db: Connection, which: Selection) -> tuple[int, list[Marked]]:
     unmarking = update(ledger).values(revoked_in=None, status=ledger.c.former_status, former_status=None)
     unmarking = unmarking.returning(ledger.c.revision, ledger.c.kind, ledger.c.is_spam, ledger.c.status)
     marked = [Marked(*row) for test in tests for row in db.execute(unmarking.where(test))]
-    db.execute(
-        update(ledger)
-        .where(ledger.c.kind == Kind.SAMPLE, ~_IS_REVOKED, ledger.c.is_spam.is_not(None))
-        .values(is_spam=None)
-    )
     return earliest, marked
 
 
