@@ -126,6 +126,11 @@ def test_compare_shows_a_version_without_the_reports_that_were_revoked_since(sit
     assert site.call("GET", f"/admin/models/{trained}/compare/{saved}")["tokens"]
     site.call("POST", "/admin/feedback/revoke", reporter="mal")
     assert site.call("GET", f"/admin/models/{trained}/compare/{saved}")["tokens"] == []
+    as_saved, as_trained = (
+        json.loads(shell(site, "score", "-", "--json", "--version", each, input="lunch agenda").stdout)
+        for each in (saved, trained)
+    )
+    assert as_saved["log_odds"] == as_trained["log_odds"]
 
 
 def test_reports_that_a_rollback_dropped_say_so_until_they_are_back(site):

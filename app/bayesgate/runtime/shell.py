@@ -34,10 +34,8 @@ def open_model(settings: Settings, version: str | None = None) -> tuple[Classifi
         if version is None:
             state, position = keeper.follow()
         else:
-            stored, table = catalog.load(keeper, version)
-            head, site = stored_position(keeper.store)
-            state = State.from_table(table, Lineage.of(stored))
-            position = LedgerPosition(head, site.changed(version=stored.id))
+            state, (head, site) = catalog.state_of(keeper, version), stored_position(keeper.store)
+            position = LedgerPosition(head, site.changed(version=version))
         return keeper.classifier(state, position), state
 
 

@@ -57,7 +57,9 @@ def list_versions(keeper: Keeper, _: op.ListVersions) -> Answer:
 def show(keeper: Keeper, asked: op.ShowVersion) -> Answer:
     from bayesgate.model import inspection
 
-    version, table = load(keeper, asked.version)
+    with keeper.store.database.connect() as db:
+        version = versions.find(db, asked.version)
+        table = keeper.store.tables.load(db, version)
     settings = table.model.settings.model_dump(mode="json")
     return _described(version) | {
         "settings": settings,
@@ -65,10 +67,12 @@ def show(keeper: Keeper, asked: op.ShowVersion) -> Answer:
     }
 
 
-def load(keeper: Keeper, version_id: str) -> tuple[Version, TableFile]:
-    with keeper.store.database.connect() as db:
-        version = versions.find(db, version_id)
-        return version, keeper.store.tables.load(db, version)
+def state_of(keeper: Keeper, version_id: str) -> State:
+    """As an activation would make it: without the reports that were revoked since it was saved."""
+    with keeper.store.database.snapshot() as db:
+        head, version = ledger.read_head(db), versions.find(db, version_id)
+        plan = plan_for(db, head, Lineage.of(version), prefer=version.id)
+        return rebuilt(db, keeper.store.tables, head, plan)[1]
 
 
 def table_path(keeper: Keeper, version_id: str) -> Path:
@@ -82,11 +86,7 @@ def compare(keeper: Keeper, asked: op.CompareVersions) -> Answer:
 
     def model_of(version_id: str) -> Model:
         if version_id != op.LIVE:
-            # As an activation would make it: without the reports that were revoked since it was saved.
-            with keeper.store.database.snapshot() as db:
-                head, version = ledger.read_head(db), versions.find(db, version_id)
-                plan = plan_for(db, head, Lineage.of(version), prefer=version.id)
-                return rebuilt(db, keeper.store.tables, head, plan)[1].model
+            return state_of(keeper, version_id).model
         with keeper.turn():
             return keeper.current()[0].model.copy()
 
