@@ -20,8 +20,9 @@ class Console:
         self.main = page.get_by_role("main")
         self.dialog = page.get_by_role("dialog")
         self.status = self.card("Live model")
+        self.recent_mail = self.card("Recent mail")
         self.outcome = page.get_by_role("status")
-        self.found = self.card("Messages").get_by_role("link")
+        self.found = self.card("Messages").locator("td").get_by_role("link")
         self.more_fields = self.card("Find a message").locator("summary")
 
     def check_conduct(self):

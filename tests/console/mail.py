@@ -20,6 +20,13 @@ def begin_filtering(server):
     server.call("PATCH", "/admin/policy", threshold=0.7)
 
 
+def send_as(server, login, raw, *recipients):
+    """Outgoing mail, as a gateway passes it on."""
+    headers = [("User", login), ("From", f"{login}@site.example"), *(("Rcpt", each) for each in recipients)]
+    server.relay.post("/checkv2", headers=headers, content=raw).raise_for_status()
+    server.flush()
+
+
 def deliver_usual_mail(server, numbers):
     """One in three is spam. It is all for Cy, so that a search for Ann or Bo finds none of it."""
     for number in numbers:

@@ -53,7 +53,7 @@ def test_it_stays_text_and_nothing_scrolls_sideways(open_console, start_server, 
     console.go("Versions")
     check(console.main)
     check_dialog("Details of v2")
-    check_dialog("Activate v2", "Not checked")
+    check_dialog("Activate v2", "knows too little")
     console.page.get_by_role("combobox", name="To").select_option("v2")
     check_dialog("Compare")
     console.go("Explain")

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from bayesgate.runtime.polling import Following
 from bayesgate.runtime.service import Service
 from bayesgate.scoring.classifier import GTUBE
+from tests.console.mail import ANN, begin_filtering, deliver_usual_mail, mail
 from tests.harness import eventually
 from tests.service.sample_mail import message, teach
 
@@ -55,7 +56,8 @@ def test_the_overview_plots_each_versions_rates_and_keeps_them_fresh(server, ope
         assert round(float(point.get_attribute("cy").rstrip("%"))) == round(100 * (1 - 25 / 30))
     bars = console.card("Scores").locator("rect").all_text_contents()
     counts = [int(re.search(r": (\d+) of 4", bar)[1]) for bar in bars]
-    assert (sum(counts[:7]), sum(counts[7:])) == (3, 1)
+    assert (sum(counts[:5]), sum(counts[5:])) == (3, 1)
+    expect(console.card("Scores").locator(".threshold")).to_have_attribute("x1", "50%")
 
     server.score("one more")
     wait_for_count(server, 5)
@@ -115,6 +117,24 @@ def test_explain_names_its_evidence_and_never_rounds_onto_the_threshold(lone_ser
     expect(console.page.get_by_role("textbox", name="Message")).to_have_value("unknown")
     expect(verdict).to_contain_text("0.6998")
     assert sum(each["scored"] for each in lone_server.call("GET", "/admin/stats")["versions"]) == 0
+
+
+def test_mail_that_shadow_mode_accepted_is_not_counted_as_blocked(lone_server, open_console):
+    begin_filtering(lone_server)
+    lone_server.call("PATCH", "/admin/policy", shadow=True, block_threshold=0.8)
+    deliver_usual_mail(lone_server, range(1000, 1006))
+    totals = open_console(lone_server).card("Totals by version")
+    expect(totals.locator("[data-title='Not acted on']")).to_have_text("233.3%")
+    expect(totals).not_to_contain_text("Blocked")
+
+
+def test_a_gateway_that_sends_no_token_is_noticed(lone_server, open_console, keep_delivering):
+    keep_delivering(lone_server)
+    console = open_console(lone_server)
+    expect(console.main).not_to_contain_text("no token")
+    lone_server.http.post("/score", content=mail("Hello", 1), params={"recipient": ANN}).raise_for_status()
+    console.look_again()
+    expect(console.main).to_contain_text("A gateway sends no token. 1 delivery came without one")
 
 
 def test_a_node_in_trouble_says_so(lone_server, open_console, monkeypatch):

@@ -6,10 +6,9 @@ from zoneinfo import ZoneInfo
 import pytest
 from playwright.sync_api import expect
 
-from bayesgate.ledger.sampling import Sample, learn_samples
-from bayesgate.mail import Reading
+from tests.console.mail import ANN, VENDOR, mail
 from tests.harness import eventually
-from tests.service.sample_mail import message, scores, teach
+from tests.service.sample_mail import deliver, message, report, scores, teach
 
 pytestmark = pytest.mark.slow
 
@@ -18,17 +17,17 @@ CARELESS, CAREFUL = "accounts@example.org", "support@example.org"
 
 def junk(server, numbers, reporter=CARELESS):
     for number in numbers:
-        report = {"text": message("ham", number), "label": "spam", "reporter": reporter}
-        server.relay.post("/feedback", json=report).raise_for_status()
+        sent = {"text": message("ham", number), "label": "spam", "reporter": reporter}
+        server.relay.post("/feedback", json=sent).raise_for_status()
 
 
 def total(server, **which):
     return server.call("GET", "/admin/feedback", **which)["total"]
 
 
-def backdate(server, report, moment):
+def backdate(server, receipt, moment):
     with closing(sqlite3.connect(server.store / "ledger.sqlite", timeout=60)) as db, db:
-        db.execute("UPDATE ledger SET at = ? WHERE revision = ?", (moment.timestamp(), report["id"]))
+        db.execute("UPDATE ledger SET at = ? WHERE revision = ?", (moment.timestamp(), receipt["id"]))
 
 
 def test_fridays_flood_heads_the_first_page_on_monday_and_two_clicks_undo_it(server, open_console):
@@ -66,6 +65,20 @@ def test_fridays_flood_heads_the_first_page_on_monday_and_two_clicks_undo_it(ser
     expect(console.dialog).to_contain_text("None of these reports is revoked now.")
 
 
+def test_who_calls_much_spam_good_is_named_and_the_reports_can_be_reviewed(lone_server, open_console):
+    teach(lone_server, range(5), reporter=CAREFUL)
+    for number in range(100, 200):
+        last = report(lone_server, mail(f"Prize {number}", number), "ham", CARELESS)
+    console = open_console(lone_server)
+    expect(console.main).to_contain_text(f"{CARELESS} reported 100 messages as good")
+    console.press(f"Review and revoke: {CARELESS}")
+    expect(console.row(console.card("The reports"), "Prize 199")).to_have_text(f"Prize 199{VENDOR}good")
+    console.follow("See them all", f"Reports from {CARELESS}")
+    console.press(f"Revoke report {last['id']}")
+    console.confirm("Revoke 1 report", f"Revoked 1 report from {CARELESS}.")
+    expect(console.row(console.main, "Prize 199")).to_contain_text("revoked")
+
+
 def test_equally_busy_reporters_raise_no_alarm(lone_server, open_console):
     junk(lone_server, range(100))
     junk(lone_server, range(30), CAREFUL)
@@ -82,8 +95,8 @@ def test_picking_a_day_revokes_that_local_day_to_the_microsecond(lone_server, op
     today = datetime.now(ZoneInfo("Asia/Shanghai")).replace(hour=0, minute=0, second=0, microsecond=0)
     start, end, tick = today - timedelta(days=3), today - timedelta(days=2), timedelta(microseconds=1)
     reports = [lone_server.report(message("ham", number), "spam", reporter=CARELESS) for number in range(4)]
-    for report, moment in zip(reports, (start - tick, start, end - tick, end), strict=True):
-        backdate(lone_server, report, moment)
+    for each, moment in zip(reports, (start - tick, start, end - tick, end), strict=True):
+        backdate(lone_server, each, moment)
 
     console = open_console(lone_server, "Reporters")
     console.press(f"Revoke: {CARELESS}")
@@ -92,7 +105,7 @@ def test_picking_a_day_revokes_that_local_day_to_the_microsecond(lone_server, op
     expect(console.dialog).to_contain_text("Left out: 2 reports outside this range.")
     console.confirm("Revoke 2 reports", f"Revoked 2 reports from {CARELESS}.")
     revoked = lone_server.call("GET", "/admin/feedback", status="revoked")["reports"]
-    assert {report["id"] for report in revoked} == {reports[1]["id"], reports[2]["id"]}
+    assert {each["id"] for each in revoked} == {reports[1]["id"], reports[2]["id"]}
 
 
 def test_a_range_that_is_empty_backwards_or_half_typed_cannot_be_confirmed(lone_server, open_console):
@@ -174,10 +187,14 @@ def test_a_revoke_that_finds_nothing_left_is_no_success(server, open_console):
 
 def test_the_services_own_learning_is_no_reporter_and_can_be_revoked(lone_server, open_console):
     teach(lone_server, range(3), reporter=CAREFUL)
-    readings = [Reading(text=message("ham", number).encode()) for number in range(100, 103)]
-    samples = [Sample(reading, is_spam=False, stands_for=1) for reading in readings]
-    lone_server.portal.call(lone_server.service.ask, learn_samples, samples)
-    console = open_console(lone_server, "Reporters")
+    for number in range(100, 103):
+        text = " ".join(message("ham", number + 10 * part) for part in range(4))
+        deliver(lone_server, mail(f"Minutes {number}", number, text=text), ANN)
+    console = open_console(lone_server, "Deliveries")
+    expect(console.main.get_by_text("self-learned as good")).to_have_count(3)
+    console.follow("Minutes 100", "Minutes 100")
+    expect(console.card("Reports")).to_contain_text("The service learned it by itself, as good.")
+    console.go("Reporters")
     expect(console.card("Self-learning")).to_contain_text("learned 3 good messages and 0 spam")
     expect(console.card("Reports of the last 7 days").get_by_role("row")).to_contain_text(
         ["Reporter", CAREFUL]
@@ -185,7 +202,7 @@ def test_the_services_own_learning_is_no_reporter_and_can_be_revoked(lone_server
     expect(console.card("Reports of the last 7 days")).not_to_contain_text("self")
     console.press("Revoke: the service itself")
     console.confirm("Revoke 3 reports", "Revoked 3 reports from the service itself.")
-    assert total(lone_server, status="revoked") == total(lone_server, reporter="(self)") == 3
+    assert total(lone_server, reporter="(self)", status="revoked") == 3
 
     expect(console.card("Self-learning")).not_to_contain_text("is off")
     lone_server.call("PATCH", "/admin/policy", self_learning=False)

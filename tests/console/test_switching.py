@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.mail import deliver_usual_mail
 from tests.harness import eventually
 from tests.service.sample_mail import scores, teach, train
 
@@ -46,10 +47,11 @@ def test_a_worse_version_shows_its_figures_and_needs_force(server, open_console)
     good = train(server)
     bad = train(server, swapped=True)
     teach(server, range(8))
+    deliver_usual_mail(server, range(2000, 2030))
     console = open_console(server, "Versions")
 
     console.press(f"Activate {good}")
-    expect(console.dialog).to_contain_text("Passed.")
+    expect(console.dialog).to_contain_text("It passes, but the trial knows too little.")
     console.field("Keep the reports").check()
     console.dialog.get_by_role("button", name=f"Activate {good}").click()
     console.expect_outcome(f"{good} is live.")
@@ -57,8 +59,11 @@ def test_a_worse_version_shows_its_figures_and_needs_force(server, open_console)
     assert sent == {"keep_feedback": True, "force": False, "expected_switch": 0, "keep_enforcing": True}
 
     console.press(f"Activate {bad}")
-    expect(console.dialog).to_contain_text("Tried on 8 recent good messages")
-    expect(console.dialog.get_by_role("cell")).to_have_text(["The live model", "0", bad, "8"])
+    expect(console.dialog).to_contain_text("It fails the trial.")
+    expect(console.row(console.dialog, "Of 8 good").get_by_role("cell")).to_have_text(["Of 8 good", "0", "8"])
+    expect(console.recent_mail).to_contain_text("20 would be newly flagged, 10 would be newly let through")
+    console.press("Show all 30")
+    expect(console.row(console.recent_mail, "Minutes 2000")).to_contain_text("AcceptedFlagged")
     expect(console.button(f"Force {bad}")).to_be_disabled()
     assert live(server) == good
     console.field("Activate it anyway").check()
@@ -147,13 +152,13 @@ def test_a_switch_that_stops_filtering_says_so_first(open_console, start_server)
     expect(console.status).to_contain_text("Enforcing")
     for opener in ("Roll back…", "Activate v1"):
         console.press(opener)
-        expect(console.dialog).to_contain_text("Filtering stops.")
+        expect(console.dialog).to_contain_text("Filtering would stop")
         expect(console.dialog).to_contain_text("The model loses 6 reports.")
         console.press("Cancel")
     console.press("Activate v1")
     console.field("Keep the reports").check()
     expect(console.dialog).to_contain_text("It keeps 6 reports")
-    expect(console.dialog).not_to_contain_text("Filtering stops.")
+    expect(console.dialog).not_to_contain_text("Filtering would stop")
     console.press("Cancel")
     console.press("Roll back…")
     console.confirm("Roll back to v1", "Rolled back to v1.")

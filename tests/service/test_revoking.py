@@ -99,7 +99,7 @@ def test_a_dry_run_counts_the_reports_that_the_period_leaves_out(start_empty):
     assert (answer["revoked"], answer["outside_period"]) == (4, 6)
 
 
-def test_a_reporter_who_junks_far_more_than_others_stands_out_though_not_the_busiest(start_server):
+def test_a_reporter_who_gives_either_label_far_more_than_others_stands_out(start_server):
     server = start_server("--no-starter", learning=False)
     for name, label, count in (
         ("ann", "ham", 110),
@@ -111,7 +111,10 @@ def test_a_reporter_who_junks_far_more_than_others_stands_out_though_not_the_bus
             server.report(message(label, number), label, reporter=name)
     answer = server.call("GET", "/admin/reporters", status="held", limit=1)
     assert [each["reporter"] for each in answer["reporters"]] == ["ann"]
-    assert answer["standing_out"] == [{"reporter": "bo", "spam": 100, "typical_spam": 12}]
+    assert answer["standing_out"] == [
+        {"reporter": "ann", "label": "ham", "spam": 0, "typical_spam": 12, "ham": 110, "typical_ham": 0},
+        {"reporter": "bo", "label": "spam", "spam": 100, "typical_spam": 12, "ham": 0, "typical_ham": 0},
+    ]
     assert (answer["totals"]["reporters"], answer["totals"]["held_spam"]) == (4, 124)
     assert server.call("GET", "/admin/reporters", order="spam")["reporters"][0]["reporter"] == "bo"
 

@@ -93,10 +93,11 @@ def _self_learned(labels: dict[int, bool], db: Connection, which: Selection) -> 
 
 
 _FIGURES: Final = ("reports", "spam", "ham", "held", "held_spam", "revoked", "revoked_spam")
-# More than a busy week's mistakes, and several times what the typical reporter junked.
+# More than a busy week's mistakes, and several times as many as the typical reporter gave that label.
 _FLOOD: Final = 100
 _TIMES_TYPICAL: Final = 4
 _MOST_NAMED: Final = 10
+_LABELS: Final = ("spam", "ham")
 
 
 @performs(op.ListReporters)
@@ -129,17 +130,25 @@ def _figures_of(learned: list[Entry]) -> dict[str, Any]:
 
 
 def _standing_out(people: list[dict[str, Any]], traps: set[str]) -> list[dict[str, Any]]:
-    people = sorted((row for row in people if row["reporter"] not in traps), key=_junked, reverse=True)
-    found = []
-    for row in people[:_MOST_NAMED]:
-        peers = [_junked(other) for other in people if other is not row and other["reporter"]]
-        # The unnamed are many people, and a lone reporter has no peers: only the cap singles them out.
-        typical = median_low(peers) if peers and row["reporter"] else None
-        is_unusual = row["held_spam"] > 0 if typical is None else _junked(row) >= _TIMES_TYPICAL * typical
-        if _junked(row) >= _FLOOD and is_unusual:
-            found.append({"reporter": row["reporter"], "spam": _junked(row), "typical_spam": typical})
-    return found
+    """A row for each reporter and label that stands out, the largest first."""
+    people, found = [row for row in people if row["reporter"] not in traps], []
+    for label in _LABELS:
+        for row in sorted(people, key=lambda row: -_counted(row, label))[:_MOST_NAMED]:
+            count, typical = _counted(row, label), _typical(people, row, label)
+            held = row["held_spam"] if label == "spam" else row["held"] - row["held_spam"]
+            # The unnamed are many people, and a lone reporter has no peers: only the cap singles them out.
+            if count >= _FLOOD and (held > 0 if typical is None else count >= _TIMES_TYPICAL * typical):
+                counts = {each: _counted(row, each) for each in _LABELS}
+                typicals = {f"typical_{each}": _typical(people, row, each) for each in _LABELS}
+                found.append({"reporter": row["reporter"], "label": label, **counts, **typicals})
+    return sorted(found, key=lambda row: -row[row["label"]])
 
 
-def _junked(row: dict[str, Any]) -> int:
-    return int(row["spam"] - row["revoked_spam"])
+def _typical(people: list[dict[str, Any]], row: dict[str, Any], label: str) -> int | None:
+    peers = [_counted(other, label) for other in people if other is not row and other["reporter"]]
+    return median_low(peers) if peers and row["reporter"] else None
+
+
+def _counted(row: dict[str, Any], label: str) -> int:
+    revoked = row["revoked_spam"] if label == "spam" else row["revoked"] - row["revoked_spam"]
+    return int(row[label] - revoked)

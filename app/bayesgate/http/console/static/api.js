@@ -53,5 +53,6 @@ async function request(token, method, path, body) {
   const answer = await reply.json().catch(() => null);
   if (reply.ok && answer) return answer;
   // A proxy's error page is not JSON.
-  throw new Refusal(answer?.detail ?? `Unexpected reply, with HTTP status ${reply.status}.`, reply.status);
+  const words = answer?.problems?.join("\n") ?? answer?.detail;
+  throw new Refusal(words ?? `Unexpected reply, with HTTP status ${reply.status}.`, reply.status);
 }

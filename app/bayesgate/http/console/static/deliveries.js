@@ -1,17 +1,36 @@
 // Search the delivery log.
 
 import { get } from "./api.js";
-import { card, chip, field, fields, heading, hint, html, link, menu, problem, textBox, under } from "./dom.js";
-import { ZONE, count, labelName, quoted, subjectOf, time } from "./format.js";
+import {
+  card,
+  chip,
+  field,
+  fields,
+  fractionBox,
+  heading,
+  hint,
+  html,
+  link,
+  menu,
+  paragraph,
+  problem,
+  sentence,
+  strong,
+  textBox,
+  under,
+} from "./dom.js";
+import { ZONE, count, counted, labelName, quoted, someOf, subjectOf, time } from "./format.js";
 import { pagedTable } from "./paging.js";
+import { asSeenBy, otherVerdicts } from "./recipients.js";
+import { isStanding } from "./report_columns.js";
 import { moreFields, search } from "./search.js";
+import { teachingList } from "./teaching.js";
 import { rangeEnds, rangeOf } from "./time_range.js";
 import { actionChip, reasonName, scoreOf } from "./verdict.js";
 
 // A delivery does not know of the rules made from it, so the newest rules are looked through.
 const NEWEST_RULES = 200;
-const STANDING = ["learned", "relabelled", "duplicate", "accepted", "held"];
-const RECIPIENTS_SHOWN = 2;
+const RECIPIENTS_NAMED = 5;
 const VERDICTS = [
   ["", "Any"],
   ["flag", "Flagged"],
@@ -28,6 +47,9 @@ function searchFields() {
     would_be: menu(VERDICTS),
     from: range.from,
     to: range.to,
+    min_score: fractionBox(),
+    max_score: fractionBox(),
+    user: textBox({ placeholder: "For outgoing mail" }),
     message_id: textBox(),
     queue_id: textBox(),
   };
@@ -37,21 +59,27 @@ function searchFields() {
     field("Subject", inputs.subject),
     field("Verdict", inputs.would_be),
   );
-  const more = fields(range.fields, field("Message-ID", inputs.message_id), field("Queue id", inputs.queue_id));
-  return { inputs, fields: [usual, moreFields("Time, Message-ID or queue id", more)], check: range.read };
+  const more = fields(
+    range.fields,
+    field("Least score", inputs.min_score),
+    field("Greatest score", inputs.max_score),
+    field("Sent by login", inputs.user),
+    field("Message-ID", inputs.message_id),
+    field("Queue id", inputs.queue_id),
+  );
+  return { inputs, fields: [usual, moreFields("Time, score, login or id", more)], check: range.read };
 }
 
-function recipientsOf({ recipients, user }) {
-  if (!recipients.length) return html("em", {}, user ? "Outgoing" : "Not told");
-  const more = recipients.length - RECIPIENTS_SHOWN;
-  return [quoted(recipients.slice(0, RECIPIENTS_SHOWN).join(", ")), more > 0 && ` and ${count(more)} more`];
+function recipientsOf({ recipients, recipient, user }) {
+  if (user) return [html("em", {}, "Outgoing"), under(quoted(user))];
+  if (!recipients.length) return html("em", {}, "Not told");
+  return someOf([...new Set([recipient ?? recipients[0], ...recipients])]);
 }
 
 /** What people have done about a delivery since it came. */
 function corrections({ id, reports }, rules) {
-  const standing = reports.filter((each) => STANDING.includes(each.status));
   const marks = new Set([
-    ...standing.map((each) => `Reported as ${labelName(each.label)}`),
+    ...reports.filter(isStanding).map((each) => `Reported as ${labelName(each.label)}`),
     ...rules.filter((each) => each.delivery === id).map((each) => `Sender ${each.effect}ed`),
   ]);
   return [...marks].map((mark) => chip("primary", mark));
@@ -62,27 +90,54 @@ function columnsFor({ recipient }, rules) {
     link("deliveries", subjectOf(each), { id: each.id, ...(recipient && { recipient }) }),
     under(quoted(each.from || each.sender)),
   ];
+  const seen = (cellOf) => (each) => cellOf(asSeenBy(each, recipient));
   const verdict = (each) => [
     html("div", { class: "chips" }, actionChip(each), corrections(each, rules)),
     each.reason && under(reasonName(each)),
+    otherVerdicts(each).length > 0 &&
+      under(`but not for ${counted(otherVerdicts(each).length, "recipient")}`),
+    each.self_learned && under(`self-learned as ${labelName(each.self_learned)}`),
   ];
   return [
     ["Message", message, "lead"],
-    ["To", recipientsOf, "name"],
+    ["To", seen(recipientsOf), "name"],
     ["When", (each) => time(each.at)],
-    ["Verdict", verdict],
-    ["Score", scoreOf, "number"],
+    ["Verdict", seen(verdict)],
+    ["Score", seen(scoreOf), "number"],
   ];
 }
 
-async function listing({ query: { from, to, ...query }, isNarrowed }, visit) {
+/** How many deliveries the search finds, and whose. Each name narrows it to that recipient. */
+function summary({ total, total_is_exact, recipients, recipient_count, notice }, query) {
+  const named = recipients
+    .slice(0, RECIPIENTS_NAMED)
+    .map(({ recipient, deliveries }, place) => [
+      place > 0 && ", ",
+      link("deliveries", quoted(recipient), { ...query, recipient }),
+      ` (${count(deliveries)})`,
+    ]);
+  const others = recipient_count - named.length;
+  return [
+    paragraph(
+      strong(!total_is_exact && "Over ", counted(total, "delivery", "deliveries")),
+      named.length > 0 && [", for ", named, others > 0 && ` and ${count(others)} more`],
+      ".",
+    ),
+    notice && hint(sentence(notice)),
+  ];
+}
+
+async function listing({ query: typed, isNarrowed }, visit) {
+  const { from, to, ...query } = typed;
+  const teaching = teachingList((visit.ticked ??= new Set()));
   const { rules } = await get("admin/rules", { limit: NEWEST_RULES });
   return pagedTable({
     visit,
     path: "admin/deliveries",
     query: { ...query, ...rangeOf(from, to) },
     field: "deliveries",
-    columns: columnsFor(query, rules),
+    columns: [teaching.column, ...columnsFor(query, rules)],
+    above: (first) => [summary(first, typed), teaching.bar],
     none: isNarrowed
       ? "No delivery matches. Old records expire."
       : "No delivery is logged yet. A delivery comes through a gateway, or to /score with a recipient.",

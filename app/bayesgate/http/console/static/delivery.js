@@ -1,15 +1,17 @@
 // One delivery: the verdict that it got at the time, why, and who reported it.
 
 import { get } from "./api.js";
-import { abridged, card, columns, empty, facts, heading, hint, html, table } from "./dom.js";
-import { quoted, subjectOf, time } from "./format.js";
-import { REPORT_COLUMNS, reporterLink } from "./reports.js";
+import { card, columns, empty, facts, heading, hint, html, link, table } from "./dom.js";
+import { labelName, quoted, someOf, subjectOf, time } from "./format.js";
 import { nextTimeCard } from "./next_time.js";
+import { asSeenBy, recipientsCard } from "./recipients.js";
+import { revokeOneColumn } from "./report_actions.js";
+import { REPORT } from "./report_columns.js";
+import { teachButtons } from "./teaching.js";
 import { weightTable } from "./tokens.js";
 import { verdictSummary } from "./verdict.js";
 import { backLink } from "./visits.js";
 
-const RECIPIENTS_SHOWN = 5;
 const AUTHENTICATION = { pass: "From is genuine", fail: "From is forged" };
 
 function evidenceOf({ evidence }) {
@@ -25,7 +27,7 @@ function envelopeOf(delivery) {
   const known = [
     ["Envelope sender", delivery.envelope_sender],
     ["Authentication", AUTHENTICATION[delivery.authentication]],
-    ["Sent by user", delivery.user],
+    ["List-Id", delivery.list_id],
     ["Client", delivery.client],
     ["Message-ID", delivery.message_id],
     ["Queue id", delivery.queue_id],
@@ -35,25 +37,50 @@ function envelopeOf(delivery) {
   return facts(known.map(([name, text]) => [name, quoted(text)]));
 }
 
-function reportsOf({ reports }) {
-  if (!reports.length) return empty("Nobody has reported it.");
-  return table(reports, [["Reporter", (each) => reporterLink(each.reporter), "lead"], ...REPORT_COLUMNS]);
+function reportsOf({ reports, self_learned }) {
+  return [
+    reports.length
+      ? table(reports, [REPORT.reporter, REPORT.label, REPORT.when, REPORT.status, revokeOneColumn])
+      : empty("Nobody has reported it."),
+    hint(
+      self_learned
+        ? `The service learned it by itself, as ${labelName(self_learned)}.`
+        : "The service did not learn it by itself.",
+    ),
+  ];
+}
+
+function whoAndWhen({ from, user, recipients, recipient, at }) {
+  const to = recipient ? [recipient, ...recipients.filter((each) => each !== recipient)] : recipients;
+  return facts([
+    ["From", quoted(from)],
+    user ? ["Sent by", link("deliveries", quoted(user), { user })] : ["To", to.length ? someOf(to) : "–"],
+    ["When", time(at)],
+  ]);
+}
+
+function whoseVerdict({ recipient, verdicts }) {
+  if (verdicts.length < 2) return null;
+  return html("h3", {}, recipient ? ["For ", quoted(recipient)] : "The mildest of its recipients’ verdicts");
 }
 
 export async function deliveryPage({ query: { id, recipient } }) {
-  const delivery = await get(`admin/deliveries/${Number(id)}`);
-  const about = facts([
-    ["From", quoted(delivery.from)],
-    ["To", abridged(delivery.recipients, RECIPIENTS_SHOWN, (some) => quoted(some.join(", ") || "–"))],
-    ["When", time(delivery.at)],
-  ]);
+  const delivery = asSeenBy(await get(`admin/deliveries/${Number(id)}`), recipient);
+  const stack = (...cards) => html("div", { class: "stack" }, cards);
   return [
-    heading(subjectOf(delivery), backLink("deliveries", "Back to the search")),
+    heading(subjectOf(delivery), backLink("deliveries", "Back to the search"), teachButtons(delivery)),
     columns(
-      card("Verdict", about, verdictSummary(delivery), evidenceOf(delivery)),
-      html(
-        "div",
-        { class: "stack" },
+      stack(
+        card(
+          "Verdict",
+          whoAndWhen(delivery),
+          whoseVerdict(delivery),
+          verdictSummary(delivery),
+          evidenceOf(delivery),
+        ),
+        recipientsCard(delivery),
+      ),
+      stack(
         await nextTimeCard(delivery, recipient),
         card("Reports", reportsOf(delivery)),
         card("Envelope", envelopeOf(delivery)),

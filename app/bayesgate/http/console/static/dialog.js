@@ -1,7 +1,7 @@
 // The dialog that shows what a change would do, before it offers to make it.
 
-import { button, hint, html, problem, row, sentence, show, tick, turns } from "./dom.js";
-import { announce, changes } from "./outcome.js";
+import { button, hint, html, problem, row, show, tick, turns } from "./dom.js";
+import { announce, announceFailure, changes } from "./outcome.js";
 
 // A dry run holds the ledger, so one is not started for every key.
 const TYPING_MILLISECONDS = 250;
@@ -24,8 +24,8 @@ export async function inspect(title, load) {
 
 /**
  * `preview` runs at first and whenever one of `fields` changes. It gives `{ body, label, danger, run }`,
- * with no `run` if nothing can be done. `run` makes the change and gives the words that announce it.
- * It may also give `consent`, the words of a box that must be ticked first, and `undo`, as for `announce`.
+ * with no `run` if nothing can be done. `run` makes the change and gives its outcome, for `announce`.
+ * If it also gives `consent`, a box with those words must be ticked first.
  */
 export function propose(title, fields, preview) {
   const nextTurn = turns();
@@ -70,7 +70,7 @@ export function propose(title, fields, preview) {
     setBusy(true);
     show(failure, hint("Working…"));
     try {
-      announce("good", await plan.run(), plan.undo);
+      announce(await plan.run());
       dialog.close();
     } catch (error) {
       changes.dispatchEvent(new Event("failed"));
@@ -79,7 +79,7 @@ export function propose(title, fields, preview) {
       if (error.status < 500) withdraw(error);
       else show(failure, problem(error), hint("The change may have been made all the same: see History."));
       failure.scrollIntoView({ block: "center" });
-      if (!dialog.open) announce("danger", sentence(error.message));
+      if (!dialog.open) announceFailure(error);
     }
   }
 

@@ -35,10 +35,12 @@ export const pair = (...children) => html("div", { class: "pair" }, children);
 export const fields = (...children) => html("div", { class: "fields" }, children);
 
 /** The service puts commands and settings between backticks. */
-export const prose = (text) => text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? html("code", {}, part) : part));
+export const prose = (text) =>
+  text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? html("code", {}, part) : part));
 
 /** The service's words, to stand alone. */
-export const sentence = (text) => prose(text[0].toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : "."));
+export const sentence = (text) =>
+  prose(text[0].toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : "."));
 
 /** `query` is a search, or names one item of the page. */
 export const addressOf = (page, query) => `#${page}?${new URLSearchParams(query)}`.replace(/\?$/, "");
@@ -69,6 +71,9 @@ export const tick = (label, input, help) =>
 // A spelling checker may send what it checks to its maker.
 export const textBox = (attributes = {}) =>
   html("input", { spellcheck: "false", autocapitalize: "none", ...attributes });
+
+export const fractionBox = (attributes) =>
+  html("input", { type: "number", min: 0, max: 1, step: "any", ...attributes });
 
 /** Each choice is `[value, text]`. */
 export const menu = (choices, chosen) =>

@@ -1,4 +1,4 @@
-// Score a pasted message and show the words behind its score.
+// Score a pasted message, show the words behind its score, and report it.
 
 import { send } from "./api.js";
 import {
@@ -15,8 +15,9 @@ import {
   textBox,
   tick,
 } from "./dom.js";
-import { signed } from "./format.js";
+import { CONSOLE, signed } from "./format.js";
 import { kept } from "./kept.js";
+import { LABELS, announceReports } from "./teaching.js";
 import { weightTable } from "./tokens.js";
 import { verdictSummary } from "./verdict.js";
 
@@ -61,16 +62,28 @@ function build() {
     result.expect(scored, "Scoring…").then(() => result.element.scrollIntoView({ block: "nearest" }));
   }
 
+  async function report(label) {
+    announceReports(
+      label,
+      [await send("POST", "feedback", { ...pasted(), label, reporter: CONSOLE })],
+      score,
+    );
+    score();
+  }
+
   const entry = form(
-    score,
+    ({ submitter }) => (submitter.value ? report(submitter.value) : score()),
     row(tick("Raw, with headers", raw), tick("Plain text", plain)),
     headers,
     field(
       "Message",
       message,
-      "Today’s model scores it, with no rule or recipient. It is not stored, learned or counted. For the verdict that a message really got, see Deliveries.",
+      "Today’s model scores it, with no rule or recipient. It is stored and learned only if you report it. For the verdict that a message really got, see Deliveries.",
     ),
-    row(html("button", { class: "primary" }, "Score")),
+    row(
+      html("button", { class: "primary" }, "Score"),
+      LABELS.map(([value, text]) => html("button", { value }, text)),
+    ),
   );
   return [heading("Explain a score"), columns(card("Mail", entry), card("Verdict", result.element))];
 }

@@ -5,6 +5,9 @@ import { html } from "./dom.js";
 export const HOUR = 3_600_000;
 // The reporter of what the service learns from its own verdicts.
 export const SELF = "(self)";
+// The reporter of a pasted message. Parentheses keep it apart from every login.
+export const CONSOLE = "(console)";
+const NAMES_SHOWN = 2;
 const MOST_DECIMALS = 17;
 export const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
@@ -44,6 +47,11 @@ export function midnight(moment, daysLater = 0) {
 
 /** Text from outside, kept from changing the direction of the words around it. */
 export const quoted = (text) => html("bdi", {}, text);
+
+export function someOf(names) {
+  const more = names.length - NAMES_SHOWN;
+  return [quoted(names.slice(0, NAMES_SHOWN).join(", ")), more > 0 && ` and ${count(more)} more`];
+}
 
 export const subjectOf = ({ subject }) => (subject?.trim() ? quoted(subject) : html("em", {}, "No subject"));
 

@@ -5,6 +5,7 @@ import { ZONE, count, counted, quoted, reporterName, time } from "./format.js";
 import { pagedTable } from "./paging.js";
 import { changeWords } from "./policy_fields.js";
 import { proposeReinstate, revokedWords } from "./report_actions.js";
+import { proposeUndoOfRules } from "./rule_actions.js";
 
 const selection = ({ reporter, id, since, until }) => [
   reporter !== undefined && [" from ", reporterName(reporter)],
@@ -29,10 +30,11 @@ const revoked = (detail) => [
   besides(detail),
 ];
 
-const rulesChanged = ({ added, deleted, delivery, note }) => [
+const rulesChanged = ({ added, deleted, delivery, note, undoes }) => [
   added ? ["Added to the rules: ", quoted(added)] : ["Deleted from the rules: ", quoted(deleted)],
   added && deleted && [", in place of ", quoted(deleted)],
   delivery && [", from ", link("deliveries", "a delivery", { id: delivery })],
+  undoes && `, to undo revision ${undoes}`,
   note && under(quoted(note)),
 ];
 
@@ -57,11 +59,14 @@ const WORDS = {
   rules: rulesChanged,
 };
 
+const UNDO = {
+  revoke: (revision, detail) => proposeReinstate({ revoke: revision }, detail),
+  rules: (revision, detail) => proposeUndoOfRules(revision, rulesChanged(detail)),
+};
+
 const undo = ({ kind, revision, detail }) =>
-  kind === "revoke" &&
-  button("Undo…", () => proposeReinstate({ revoke: revision }, detail), {
-    "aria-label": `Undo revision ${revision}`,
-  });
+  kind in UNDO &&
+  button("Undo…", () => UNDO[kind](revision, detail), { "aria-label": `Undo revision ${revision}` });
 
 const COLUMNS = [
   ["Change", ({ kind, detail }) => WORDS[kind]?.(detail) ?? `${kind} ${JSON.stringify(detail)}`, "lead"],

@@ -11,13 +11,12 @@ const BUSIEST = 5;
 
 export async function overviewPage({ status, redraw }) {
   const reporters = loadReporters();
-  const threshold = status.then((found) => found.threshold).catch(() => undefined);
   // Each part fails alone: with the database away, the status still shows.
   const parts = await Promise.all([
     reporters.then(floodNotices, () => null),
     status.then((found) => [statusNotices(found), card("Threshold", thresholdsInUse(found))], problem),
     get("admin/stats", { hours: period.hours })
-      .then(async (stats) => trafficCards(stats, period, await threshold))
+      .then((stats) => trafficCards(stats, period))
       .catch((error) => card("Traffic", problem(error))),
     reporters
       .then(({ people }) => reporterTable(people.slice(0, BUSIEST)), problem)

@@ -1,5 +1,6 @@
 // Which page an address names: `#deliveries?sender=x` is a list, and `#deliveries?id=7` one of its items.
 
+import { correspondentsPage } from "./correspondents.js";
 import { deliveriesPage } from "./deliveries.js";
 import { deliveryPage } from "./delivery.js";
 import { explainPage } from "./explain.js";
@@ -16,6 +17,7 @@ const PAGES = new Map([
   ["overview", { load: overviewPage, isRefreshed: true }],
   ["deliveries", { load: deliveriesPage, key: "id", loadItem: deliveryPage }],
   ["rules", { load: rulesPage, key: "id", loadItem: rulePage }],
+  ["correspondents", { load: correspondentsPage, tab: "rules" }],
   ["reporters", { load: reportersPage, key: "reporter", loadItem: reportsPage }],
   ["versions", { load: versionsPage }],
   ["explain", { load: explainPage }],

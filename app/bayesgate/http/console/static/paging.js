@@ -7,7 +7,7 @@ const PAGE_LENGTH = 50;
 
 /**
  * `field` names the list in the route's reply, and `none` is what to say if it is empty. `above` is given
- * the items and the visit's first reply. With `isPinned`, items newer than the visit's first are left out.
+ * the visit's first reply. With `isPinned`, items newer than the visit's first are left out.
  */
 export async function pagedTable({ visit, path, query = {}, field, columns, none, above, isPinned }) {
   const listed = html("div", { class: "stack listing" });
@@ -25,7 +25,7 @@ export async function pagedTable({ visit, path, query = {}, field, columns, none
       );
     show(
       listed,
-      items.length > 0 && [above?.(items, visit.list.first), table(items, columns)],
+      items.length > 0 && [above?.(visit.list.first), table(items, columns)],
       !items.length && empty(reply.notice ? `Nothing is listed: ${reply.notice}.` : none),
       reply.next_before !== null && row(button("Show older", older)),
       show(failure),

@@ -64,16 +64,29 @@ export function ratePlot(description, series, { start, end, step }) {
   return frame(description, top, timeTicks(start, end), marks);
 }
 
-/** Each series is `{ version, colour, counts }`, with equal bins from 0 to 1. */
-export function scorePlot(description, series, threshold) {
+const margin = (bound) => (bound > 0 ? `+${bound}` : `${bound}`.replace("-", "−"));
+
+function binName(bounds, index) {
+  if (index === 0) return `below ${margin(bounds[0])}`;
+  return index < bounds.length
+    ? `${margin(bounds[index - 1])} to ${margin(bounds[index])}`
+    : `from ${margin(bounds.at(-1))}`;
+}
+
+/** Each series is `{ version, colour, counts }`. Its bins are cut at `bounds`, of which 0 is the threshold. */
+export function scorePlot(description, series, bounds) {
+  const [bin, threshold] = [1 / (bounds.length + 1), across((bounds.indexOf(0) + 1) / (bounds.length + 1))];
   const top = ceiling(series.map(({ counts }) => Math.max(...counts) / sum(counts)));
   const bars = series.map(({ version, colour, counts }, place) => {
-    const [bin, total] = [1 / counts.length, sum(counts)];
+    const total = sum(counts);
     const width = (0.8 * bin) / series.length;
     const drawn = counts.map((messages, index) => {
       const [left, height] = [(index + 0.1) * bin + place * width, messages / total / top];
-      const range = `${(index * bin).toFixed(1)} to ${((index + 1) * bin).toFixed(1)}`;
-      const title = svg("title", {}, `${version}, ${range}: ${count(messages)} of ${count(total)}`);
+      const title = svg(
+        "title",
+        {},
+        `${version}, ${binName(bounds, index)}: ${count(messages)} of ${count(total)}`,
+      );
       return svg(
         "rect",
         { x: across(left), y: up(height), width: across(width), height: across(height) },
@@ -82,20 +95,15 @@ export function scorePlot(description, series, threshold) {
     });
     return svg("g", { class: `series ${colour}` }, drawn);
   });
-  const marker = threshold !== undefined && [
-    svg("line", { class: "threshold", x1: across(threshold), x2: across(threshold), y1: 0, y2: "100%" }),
-    svg(
-      "text",
-      { x: across(threshold), y: -5, "text-anchor": threshold > 0.5 ? "end" : "start" },
-      "threshold",
-    ),
+  const marker = [
+    svg("line", { class: "threshold", x1: threshold, x2: threshold, y1: -16, y2: "100%" }),
+    svg("text", { x: threshold, dx: -6, y: -5, "text-anchor": "end" }, "accepted"),
+    svg("text", { x: threshold, dx: 6, y: -5 }, "flagged"),
   ];
-  return frame(
-    description,
-    top,
-    [0, 0.2, 0.4, 0.6, 0.8, 1].map((share) => [share, share]),
-    [bars, marker],
-  );
+  const ticks = bounds
+    .map((bound, index) => [(index + 1) * bin, margin(bound)])
+    .filter((_, index) => index % 2 === 0);
+  return frame(description, top, ticks, [bars, marker]);
 }
 
 /** A bar of `[className, amount]` pieces, which begins at `offset`. The figures stand beside it as text. */

@@ -1,10 +1,7 @@
 // Each setting of the policy: its name, how its value reads, and the control that edits it.
 
-import { field, html, menu, tick } from "./dom.js";
+import { field, fractionBox, html, menu, tick } from "./dom.js";
 import { percent } from "./format.js";
-
-export const fractionBox = (attributes) =>
-  html("input", { type: "number", min: 0, max: 1, step: "any", ...attributes });
 
 const fraction = (attributes) => (title, help) => {
   const input = fractionBox(attributes);

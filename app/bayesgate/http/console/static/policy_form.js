@@ -3,6 +3,7 @@
 import { get, send } from "./api.js";
 import { propose } from "./dialog.js";
 import { button, empty, form, html, notice, row, show, table } from "./dom.js";
+import { effectOnMail, isDangerous, warningNotices } from "./effects.js";
 import { percent, rounded } from "./format.js";
 import { POLICY, changeWords, controlFor, policyValue, withTitles } from "./policy_fields.js";
 import { isBlocking, thresholdsInUse } from "./status.js";
@@ -12,7 +13,7 @@ const NAMES = Object.keys(POLICY);
 const FAST_DECAY = 0.999;
 
 /** `now` and `then` are the status before and after the change. */
-function warnings(patch, now, then) {
+function cautions(patch, now, then) {
   const blocks = then.block_threshold !== null;
   const blocksMore = blocks && (now.block_threshold === null || then.block_threshold < now.block_threshold);
   const halfLife = () => rounded(Math.log(0.5) / Math.log(patch.decay));
@@ -34,12 +35,10 @@ function warnings(patch, now, then) {
 }
 
 async function planFor(patch, now) {
-  const { in_use, ...policy } = await send("PATCH", "admin/policy", { ...patch, dry_run: true }).catch(
-    (error) => {
-      throw new Error(withTitles(error.message));
-    },
-  );
-  const then = { ...now, ...in_use, policy };
+  const trial = await send("PATCH", "admin/policy", { ...patch, dry_run: true }).catch((error) => {
+    throw new Error(withTitles(error.message));
+  });
+  const then = { ...now, ...trial.in_use, policy: { ...now.policy, ...patch } };
   const columns = [
     ["Setting", (name) => POLICY[name].title],
     ["Now", (name) => policyValue(name, now.policy[name])],
@@ -48,11 +47,14 @@ async function planFor(patch, now) {
   return {
     body: [
       table(Object.keys(patch), columns, "plain"),
-      in_use && [html("h3", {}, "After the change"), thresholdsInUse(then)],
-      warnings(patch, now, then).map((words) => notice("warning", words)),
+      warningNotices(trial),
+      trial.in_use && [html("h3", {}, "After the change"), thresholdsInUse(then)],
+      cautions(patch, now, then).map((words) => notice("warning", words)),
+      effectOnMail(trial),
     ],
     label: "Apply",
-    run: () => send("PATCH", "admin/policy", patch).then(() => "The policy is changed."),
+    danger: isDangerous(trial),
+    run: () => send("PATCH", "admin/policy", patch).then(() => ({ words: "The policy is changed." })),
   };
 }
 

@@ -2,9 +2,9 @@
 
 import { get, send } from "./api.js";
 import { propose } from "./dialog.js";
-import { button, field, form, html, notice, paragraph, row, show } from "./dom.js";
+import { button, field, form, fractionBox, html, notice, paragraph, row, show } from "./dom.js";
+import { effectOnMail, isDangerous, warningNotices } from "./effects.js";
 import { probability, signed } from "./format.js";
-import { fractionBox } from "./policy_fields.js";
 
 const logOdds = (chance) => Math.log(chance / (1 - chance));
 const shortened = (prior) => Number(probability(prior, 0, 1));
@@ -36,20 +36,25 @@ export function priorForm() {
       const to = spam_prior ?? now.trained_prior;
       if (!(to > 0 && to < 1)) throw new Error("The prior must be above 0 and below 1.");
       const shift = logOdds(to) - logOdds(now.spam_prior);
+      const change = (dry_run) =>
+        spam_prior === null
+          ? send("DELETE", `prior?dry_run=${dry_run}`)
+          : send("PUT", "prior", { spam_prior, dry_run });
+      const trial = await change(true);
       return {
         body: [
           paragraph(
             `From ${priorOf(now)} to ${spam_prior ?? shortened(to)}: every message’s log odds move by ${signed(shift)}.`,
           ),
-          shift > 0 && notice("warning", "A higher prior flags more good mail."),
+          warningNotices(trial),
+          shift > 0 && !isDangerous(trial) && notice("warning", "A higher prior flags more good mail."),
+          effectOnMail(trial),
         ],
         label: "Apply",
+        danger: isDangerous(trial),
         run: async () => {
-          follow(
-            await (spam_prior === null ? send("DELETE", "prior") : send("PUT", "prior", { spam_prior })),
-            true,
-          );
-          return `The prior is ${shown}.`;
+          follow(await change(false), true);
+          return { words: `The prior is ${shown}.` };
         },
       };
     });

@@ -2,9 +2,13 @@
 
 import { Refusal, get, send } from "./api.js";
 import { propose } from "./dialog.js";
-import { empty, hint, notice, paragraph, strong } from "./dom.js";
-import { SELF, count, counted, reporterName } from "./format.js";
+import { button, empty, hint, html, link, notice, paragraph, strong, table } from "./dom.js";
+import { effectOnMail, isDangerous, warningNotices } from "./effects.js";
+import { SELF, count, counted, reporterName, reporterText } from "./format.js";
+import { REPORT } from "./report_columns.js";
 import { timeRange } from "./time_range.js";
+
+const REPORTS_SHOWN = 5;
 
 const whose = ({ reporter }) => (reporter === undefined ? "everyone" : reporterName(reporter));
 
@@ -13,16 +17,42 @@ export const revokedWords = ({ revoked, held }) =>
     ? `Discarded ${counted(revoked, "held report")}`
     : `Revoked ${counted(revoked, "report")}`;
 
-/** Ends the selection at its newest report, so that none arriving after the dry run is touched unseen. */
-async function pinned(selection) {
-  const [newest] = (await get("admin/feedback", { ...selection, limit: 1 })).reports;
-  return newest && { ...selection, until: newest.at };
+const newestOf = (selection) => get("admin/feedback", { ...selection, limit: REPORTS_SHOWN });
+
+/** Ends the selection at the latest of some times, so that nothing arriving after the dry run is touched unseen. */
+function pinned(selection, ...times) {
+  const until = times
+    .filter(Boolean)
+    .reduce((one, other) => (Date.parse(other) > Date.parse(one) ? other : one));
+  return selection.until && Date.parse(selection.until) < Date.parse(until)
+    ? selection
+    : { ...selection, until };
+}
+
+/** A revoke of a login also takes the record of whom it wrote to. */
+async function lastWritten({ reporter, status, id }) {
+  if (!reporter || status || id) return undefined;
+  const [user] = (await get("admin/correspondents", { user: reporter })).users;
+  // Rounded up, since the ledger counts microseconds.
+  return user && new Date(Date.parse(user.last_written) + 1).toISOString();
+}
+
+function reviewOf({ reports, total }, { reporter }) {
+  if (!reports.length) return null;
+  const columns = [REPORT.message, ...(reporter === undefined ? [REPORT.reporter] : []), REPORT.label];
+  return html(
+    "section",
+    { class: "stack", "aria-label": "The reports" },
+    html("h3", {}, total > reports.length ? "The newest reports" : "The reports"),
+    table(reports, columns),
+    total > reports.length && reporter !== undefined && hint(link("reporters", "See them all", { reporter })),
+  );
 }
 
 /** `verb` is also the field that counts the reports. A change that found none is no success. */
 async function changed(path, selection, verb) {
   const done = await send("POST", path, selection);
-  if (!done[verb])
+  if (!done[verb] && !done.correspondents)
     throw new Refusal(`Nothing was ${verb}: these reports were dealt with in the meantime.`, 409);
   return done;
 }
@@ -39,63 +69,101 @@ const leftOut = ({ outside_period }) =>
     " Clear From and To to take all.",
   ]);
 
+function takenBy({ revoked, correspondents }) {
+  return revoked || !correspondents ? counted(revoked, "report") : "the correspondents";
+}
+
 export function proposeRevoke(which, since) {
-  const range = timeRange(which, since);
+  const range = which.id ? { fields: [], read: () => ({}) } : timeRange(which, since);
   const isHeld = which.status === "held";
-  const title = [isHeld ? "Discard held reports from " : "Revoke reports from ", whose(which)];
+  const title = [
+    isHeld ? "Discard held reports" : which.id ? "Revoke a report" : "Revoke reports",
+    " from ",
+    whose(which),
+  ];
   propose(title, range.fields, async () => {
     const wanted = { ...which, ...range.read() };
     if (which.reporter === undefined && !wanted.since) return { body: empty("Say from when to revoke.") };
-    const selection = await pinned(wanted);
-    const trial = await send("POST", "admin/feedback/revoke", { ...(selection ?? wanted), dry_run: true });
-    if (!selection || !trial.revoked)
+    const [newest, written] = await Promise.all([newestOf(wanted), lastWritten(which)]);
+    const selection = (newest.total > 0 || written) && pinned(wanted, newest.reports[0]?.at, written);
+    const trial = await send("POST", "admin/feedback/revoke", { ...(selection || wanted), dry_run: true });
+    if (!selection || !(trial.revoked || trial.correspondents))
       return { body: [empty("This range holds no report to revoke."), leftOut(trial)] };
-    const reports = counted(trial.revoked, "report");
     return {
       body: [
         paragraph(
-          strong(`${reports} would be ${isHeld ? "discarded" : "revoked"}.`),
+          strong(`${counted(trial.revoked, "report")} would be ${isHeld ? "discarded" : "revoked"}.`),
           effectOf(trial, "they had never come"),
         ),
         trial.correspondents > 0 && paragraph("The record of whom they wrote to in this range goes too."),
+        warningNotices(trial),
         leftOut(trial),
+        reviewOf(newest, which),
+        trial.rebuilt_from && effectOnMail(trial),
         which.reporter === SELF &&
           hint("The service goes on learning until you turn self-learning off in Settings."),
         hint(
           "All other reports stay. You can undo this in History, for as long as the reports’ text is kept.",
         ),
       ],
-      label: `${isHeld ? "Discard" : "Revoke"} ${reports}`,
+      label: `${isHeld ? "Discard" : "Revoke"} ${takenBy(trial)}`,
       danger: true,
-      run: async () => [
-        revokedWords(await changed("admin/feedback/revoke", selection, "revoked")),
-        " from ",
-        whose(which),
-        ".",
-      ],
+      run: async () => {
+        const done = await changed("admin/feedback/revoke", selection, "revoked");
+        return {
+          words: [
+            done.revoked ? revokedWords(done) : `Revoked ${takenBy(done)}`,
+            " from ",
+            whose(which),
+            ".",
+          ],
+        };
+      },
     };
   });
 }
 
+export const actionFor = (text, { reporter }, act, attributes) =>
+  button(`${text}…`, act, { "aria-label": `${text}: ${reporterText(reporter)}`, ...attributes });
+
+export const revokeButton = (which, since, attributes) =>
+  actionFor("Revoke", which, () => proposeRevoke(which, since), attributes);
+
+export const revokeOneColumn = [
+  "Action",
+  ({ id, reporter, status }) =>
+    !["revoked", "forgotten"].includes(status) &&
+    revokeButton({ id, reporter }, undefined, { "aria-label": `Revoke report ${id}` }),
+  "actions",
+];
+
 /** `which` names a `reporter`, or the revision of a `revoke`; `revoked` is then what that one selected. */
 export function proposeReinstate(which, revoked = which) {
   const range = timeRange({});
-  const from = revoked.id === undefined ? ["from ", whose(revoked)] : `numbered ${revoked.id}`;
-  const title = [which.revoke ? "Undo the revoke of reports " : "Reinstate reports ", from];
+  const title = [
+    which.revoke ? "Undo the revoke of " : "Reinstate ",
+    revoked.id ? `report ${revoked.id}` : "reports",
+    [" from ", whose(revoked)],
+  ];
   propose(title, range.fields, async () => {
     const selection = { ...which, ...range.read() };
     const trial = await send("POST", "admin/feedback/reinstate", { ...selection, dry_run: true });
-    if (!trial.reinstated) return { body: empty("None of these reports is revoked now.") };
+    if (!trial.reinstated && !trial.correspondents)
+      return { body: empty("None of these reports is revoked now.") };
     const reports = counted(trial.reinstated, "report");
     return {
       body: [
         paragraph(strong(`${reports} would be reinstated.`), effectOf(trial, "they had never been revoked")),
         trial.held > 0 && hint(`${count(trial.held)} of them would be held again, as before.`),
+        trial.correspondents > 0 && paragraph("The record of whom they wrote to comes back too."),
+        warningNotices(trial),
+        trial.rebuilt_from && effectOnMail(trial),
       ],
+      danger: isDangerous(trial),
       label: `Reinstate ${reports}`,
       run: async () => {
         const { reinstated } = await changed("admin/feedback/reinstate", selection, "reinstated");
-        return [`Reinstated ${counted(reinstated, "report")} `, from, "."];
+        return { words: [`Reinstated ${counted(reinstated, "report")} from `, whose(revoked), "."] };
       },
     };
   });
@@ -112,8 +180,10 @@ function spamWarning({ reporters: [most], totals }) {
 
 export function proposeAccept(which) {
   propose(["Accept held reports from ", whose(which)], [], async () => {
-    const selection = await pinned({ ...which, status: "held" });
-    if (!selection) return { body: empty("None is held any more.") };
+    const held = { ...which, status: "held" };
+    const newest = await newestOf(held);
+    if (!newest.total) return { body: empty("None is held any more.") };
+    const selection = pinned(held, newest.reports[0].at);
     const [trial, senders] = await Promise.all([
       send("POST", "admin/feedback/accept", { ...selection, dry_run: true }),
       get("admin/reporters", { ...selection, order: "spam", limit: 1 }),
@@ -122,13 +192,17 @@ export function proposeAccept(which) {
     return {
       body: [
         paragraph(strong(`${reports} would be learned,`), " in the order in which they came."),
+        warningNotices(trial),
         spamWarning(senders),
+        reviewOf(newest, which),
+        effectOnMail(trial),
         hint("Accepted reports can be revoked later."),
       ],
       label: `Accept ${reports}`,
+      danger: isDangerous(trial),
       run: async () => {
         const { accepted } = await changed("admin/feedback/accept", selection, "accepted");
-        return [`Accepted ${counted(accepted, "report")} from `, whose(which), "."];
+        return { words: [`Accepted ${counted(accepted, "report")} from `, whose(which), "."] };
       },
     };
   });

@@ -18,12 +18,12 @@ import {
   table,
   textBox,
 } from "./dom.js";
-import { SELF, count, counted, reporterName, reporterText, time } from "./format.js";
+import { SELF, count, counted, reporterName, time } from "./format.js";
 import { kept, slot } from "./kept.js";
 import { period, periodPicker, periodStart } from "./period.js";
 import { bar } from "./plots.js";
-import { proposeAccept, proposeRevoke } from "./report_actions.js";
-import { reporterLink } from "./reports.js";
+import { actionFor, proposeAccept, proposeRevoke, revokeButton } from "./report_actions.js";
+import { reporterLink } from "./report_columns.js";
 
 const MOST_LOADED = 1000;
 const MOST_SHOWN = 50;
@@ -45,24 +45,20 @@ export async function loadReporters() {
   };
 }
 
-const actionFor = (text, { reporter }, act, attributes) =>
-  button(`${text}…`, act, { "aria-label": `${text}: ${reporterText(reporter)}`, ...attributes });
-
-const revokeInPeriod = (each) => () => proposeRevoke({ reporter: each.reporter }, periodStart());
-const revokeButton = (each) => actionFor("Revoke", each, revokeInPeriod(each), { disabled: !each.unrevoked });
+const revokeInPeriod = ({ reporter, unrevoked }) =>
+  revokeButton({ reporter }, periodStart(), { disabled: !unrevoked });
 
 export function floodNotices({ standingOut }) {
-  return standingOut.slice(0, MOST_FLOODS).map((each) => {
+  return standingOut.slice(0, MOST_FLOODS).map(({ reporter, label, ...figures }) => {
+    const [reports, typical] = [figures[label], figures[`typical_${label}`]];
+    const did = (messages) => (label === "spam" ? `junked ${messages}` : `reported ${messages} as good`);
     const words = [
-      strong(reporterName(each.reporter), ` junked ${counted(each.spam, "message")}`),
+      strong(reporterName(reporter), ` ${did(counted(reports, "message"))}`),
       ` in the last ${period.name}.`,
-      each.typical_spam !== null && ` The typical reporter junked ${count(each.typical_spam)}.`,
+      typical !== null && ` The typical reporter ${did(count(typical))}.`,
     ];
-    return notice(
-      "danger",
-      words,
-      actionFor("Review and revoke", each, revokeInPeriod(each), { class: "danger" }),
-    );
+    const review = () => proposeRevoke({ reporter }, periodStart());
+    return notice("danger", words, actionFor("Review and revoke", { reporter }, review, { class: "danger" }));
   });
 }
 
@@ -89,7 +85,7 @@ export function reporterTable(reporters) {
     figure("Held", "held"),
     figure("Revoked", "revoked"),
     LATEST,
-    ["Action", revokeButton, "actions"],
+    ["Action", revokeInPeriod, "actions"],
   ]);
 }
 
@@ -123,7 +119,7 @@ function selfCard(self, { policy }) {
       ` learned ${counted(self.ham, "good message")} and ${count(self.spam)} spam.`,
       self.revoked > 0 && ` Revoked since: ${count(self.revoked)}.`,
     ),
-    row(revokeButton(self)),
+    row(revokeInPeriod(self)),
   ];
   return card(
     "Self-learning",

@@ -1,20 +1,10 @@
-// One reporter's reports, each with the delivery that it is about.
+// One reporter's reports, each with the message that it is about.
 
-import { button, card, heading, hint, html, link } from "./dom.js";
-import { SELF, reporterName, time } from "./format.js";
+import { button, card, heading, hint } from "./dom.js";
+import { reporterName } from "./format.js";
 import { pagedTable } from "./paging.js";
-import { proposeReinstate, proposeRevoke } from "./report_actions.js";
-
-export const reporterLink = (reporter) => link("reporters", reporterName(reporter), { reporter });
-
-export const REPORT_COLUMNS = [
-  ["As", ({ label }) => (label === "spam" ? "spam" : "good")],
-  ["When", ({ at }) => time(at)],
-  ["Status", ({ status }) => status],
-];
-
-const deliveryOf = ({ delivery }) =>
-  delivery ? link("deliveries", "Open the delivery", { id: delivery }) : html("small", {}, "None was found");
+import { proposeReinstate, proposeRevoke, revokeOneColumn } from "./report_actions.js";
+import { REPORT } from "./report_columns.js";
 
 export async function reportsPage({ query: { reporter }, visit }) {
   const listed = await pagedTable({
@@ -22,12 +12,9 @@ export async function reportsPage({ query: { reporter }, visit }) {
     path: "admin/feedback",
     query: { reporter },
     field: "reports",
-    columns: [
-      ["Report", ({ id }) => id],
-      ...REPORT_COLUMNS,
-      ...(reporter === SELF ? [] : [["Delivery", deliveryOf]]),
-    ],
+    columns: [REPORT.message, REPORT.label, REPORT.when, REPORT.status, revokeOneColumn],
     none: "There are none.",
+    isPinned: true,
   });
   return [
     heading(

@@ -2,17 +2,26 @@
 
 import { send } from "./api.js";
 import { propose } from "./dialog.js";
-import { empty, field, hint, html, menu, notice, pair, paragraph, strong } from "./dom.js";
+import { abridged, empty, field, hint, html, menu, notice, pair, paragraph, strong, table } from "./dom.js";
+import { isDangerous, warningNotices } from "./effects.js";
 import { count, counted } from "./format.js";
 import { kept } from "./kept.js";
+import { undoRules } from "./rule_actions.js";
 import { EFFECTS, recipientBox, typed } from "./rule_forms.js";
+import { RULE_COLUMNS } from "./rule_words.js";
 
-/** Windows saves "Unicode text" as UTF-16, with a mark that says so, and a Chinese Excel saves GBK. */
+const RULES_SHOWN = 10;
+const STATUS = { added: "New", replaced: "Replaces its opposite", unchanged: "Already there" };
+const COLUMNS = [...RULE_COLUMNS, ["Status", ({ status }) => STATUS[status]]];
+
+/** Windows saves "Unicode text" as UTF-16 with a mark, and Excel saves a CSV as GBK or Windows-1252. */
 async function textOf(file) {
   const bytes = new Uint8Array(await file.arrayBuffer());
   const marked = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.slice(0, 2).join()];
   // Western text has its high bytes alone, and GBK would swallow the letter after each.
-  const hasLoneHighByte = bytes.some((byte, at) => byte > 127 && !(bytes[at - 1] > 127 || bytes[at + 1] > 127));
+  const hasLoneHighByte = bytes.some(
+    (byte, at) => byte > 127 && !(bytes[at - 1] > 127 || bytes[at + 1] > 127),
+  );
   for (const encoding of marked ? [marked] : hasLoneHighByte ? [] : ["utf-8", "gb18030"]) {
     try {
       return new TextDecoder(encoding, { fatal: true }).decode(bytes);
@@ -35,7 +44,8 @@ function importFields() {
     return { text: list.value, effect: typed(effect), recipient: typed(recipient) };
   }
 
-  const help = "Addresses and domains, one a line. A CSV, whitelist_from or a Postfix access table works too.";
+  const help =
+    "Addresses and domains, one a line. A CSV, whitelist_from or a Postfix access table works too.";
   const fields = [
     field("List", list, help),
     field("Or a file", file),
@@ -44,27 +54,39 @@ function importFields() {
   return { fields, read, clear: () => (list.value = file.value = "") };
 }
 
+function outlookOf(trial) {
+  const { rules, added, replaced, unchanged, skipped } = trial;
+  return [
+    paragraph(strong(added ? `${counted(added, "rule")} would be added.` : "The list holds no new rule.")),
+    warningNotices(trial),
+    replaced > 0 &&
+      notice("warning", `${count(replaced)} of them would replace a rule that says the opposite.`),
+    unchanged > 0 && hint(`Left as they are: ${counted(unchanged, "rule")} that the site already has.`),
+    skipped > 0 && hint(`Left out: ${counted(skipped, "row")} that the list marks as disabled.`),
+    rules.length > 0 && abridged(rules, RULES_SHOWN, (some) => table(some, COLUMNS)),
+    added + unchanged > rules.length && hint(`Only the first ${rules.length} can be shown.`),
+  ];
+}
+
 export function proposeImport() {
   const { fields, read, clear } = kept("rule import", importFields);
   propose("Import rules", fields, async () => {
     const list = await read();
     if (!list.text.trim()) return { body: empty("Paste a list, or choose a file.") };
     const run = (dry_run) => send("POST", "admin/rules/import", { ...list, dry_run });
-    const { added, replaced, unchanged } = await run(true);
-    if (!added) return { body: empty("The list holds no new rule.") };
+
+    async function importAll() {
+      const { added, undo } = await run(false);
+      clear();
+      return { words: `Imported ${counted(added, "rule")}.`, undo: undo && (() => undoRules(undo)) };
+    }
+
+    const trial = await run(true);
     return {
-      body: [
-        paragraph(strong(`${counted(added, "rule")} would be added.`)),
-        replaced > 0 &&
-          notice("warning", `${count(replaced)} of them would replace a rule that says the opposite.`),
-        unchanged > 0 && hint(`Left as they are: ${counted(unchanged, "rule")} that the site already has.`),
-      ],
-      label: `Import ${counted(added, "rule")}`,
-      run: async () => {
-        const done = await run(false);
-        clear();
-        return `Imported ${counted(done.added, "rule")}.`;
-      },
+      body: outlookOf(trial),
+      label: `Import ${counted(trial.added, "rule")}`,
+      danger: isDangerous(trial),
+      run: trial.added > 0 && importAll,
     };
   });
 }

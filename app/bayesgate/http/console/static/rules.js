@@ -4,7 +4,6 @@ import { get } from "./api.js";
 import {
   button,
   card,
-  chip,
   columns,
   empty,
   field,
@@ -23,7 +22,7 @@ import { pagedTable } from "./paging.js";
 import { deleteButton } from "./rule_actions.js";
 import { addForm, checkForm } from "./rule_forms.js";
 import { proposeImport } from "./rule_import.js";
-import { recipientOf } from "./rule_words.js";
+import { RULE_COLUMNS } from "./rule_words.js";
 import { search } from "./search.js";
 import { backLink } from "./visits.js";
 
@@ -33,9 +32,7 @@ const made = ({ at, actor, delivery }) => [
 ];
 
 const COLUMNS = [
-  ["Mail from", ({ sender, note }) => [quoted(sender), note && under(quoted(note))], "lead"],
-  ["Effect", ({ effect }) => (effect === "allow" ? chip("good", "Allow") : chip("danger", "Block"))],
-  ["For", recipientOf, "name"],
+  ...RULE_COLUMNS,
   ["Made", made, "name"],
   ["Rule", ({ id }) => id, "number"],
   ["Action", deleteButton, "actions"],
@@ -63,11 +60,11 @@ export async function rulesPage(context) {
   // The rules may have changed since it answered.
   check.clear();
   const precedence = paragraph(
-    "The rule for the fewest recipients: one person’s, then their domain’s, then everyone’s. ",
-    "Among those, the rule for the fewest senders: an address, then its domain, then each domain above.",
+    "The rule for the fewest recipients: an address’s, a login’s, a domain’s, then everyone’s. ",
+    "Among those: From’s address, the List-Id, From’s domain, the envelope sender, a link, then the client.",
   );
   return [
-    heading("Rules", button("Import a list…", proposeImport)),
+    heading("Rules", link("correspondents", "Correspondents"), button("Import a list…", proposeImport)),
     columns(
       card("Add a rule", slot(kept("new rule", addForm))),
       card("Which rule wins", precedence, slot(check.element)),

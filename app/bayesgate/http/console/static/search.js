@@ -12,7 +12,12 @@ function searchForm(page, build) {
 
   function submit() {
     check?.();
-    goTo(addressOf(page, named.map(([name, input]) => [name, input.value.trim()]).filter(([, text]) => text)));
+    goTo(
+      addressOf(
+        page,
+        named.map(([name, input]) => [name, input.value.trim()]).filter(([, text]) => text),
+      ),
+    );
   }
 
   // Only once in a visit, so that a redraw leaves what has been typed since.
@@ -27,7 +32,8 @@ function searchForm(page, build) {
 
   const clear = button("Clear", () => (element.reset(), element.requestSubmit()));
   const element = form(submit, fields, row(html("button", { class: "primary" }, "Search"), clear));
-  const given = (query) => Object.fromEntries(named.map(([name]) => [name, query[name]]));
+  const given = (query) =>
+    Object.fromEntries(Object.entries(query).filter(([name, text]) => text && name in inputs));
   return { element, follow, given };
 }
 
@@ -36,7 +42,7 @@ export function search(page, context, build) {
   const { element, follow, given } = kept(`search of ${page}`, () => searchForm(page, build));
   follow(context);
   const query = given(context.query);
-  return { entry: slot(element), query, isNarrowed: Object.values(query).some(Boolean) };
+  return { entry: slot(element), query, isNarrowed: Object.keys(query).length > 0 };
 }
 
 /** Once opened it cannot be closed, so no field is in force unseen. */

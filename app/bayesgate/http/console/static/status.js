@@ -1,11 +1,13 @@
 // Which version is live, where it flags and blocks, and all that keeps it from acting on mail or learning.
 
 import { get } from "./api.js";
-import { chip, link, notice, paragraph, prose, strong } from "./dom.js";
-import { count, counted } from "./format.js";
+import { chip, link, notice, paragraph, prose, sentence, strong } from "./dom.js";
+import { HOUR, count, counted, quoted, time } from "./format.js";
 
 // A healthy node reads the ledger several times in this span.
 const STALE_SECONDS = 30;
+// The score from which the service counts a login's mail as spam.
+const SURE_SPAM = 0.99;
 
 export async function loadStatus() {
   // The status comes from memory, and is worth showing when the database cannot count.
@@ -18,15 +20,20 @@ export const unknownStatus = () => chip("danger", "Status unknown");
 export const isBlocking = ({ enforcing, policy, block_threshold }) =>
   enforcing && !policy.shadow && block_threshold !== null;
 
+// Neither too little mail nor shadow mode is the cause, so no score can reach the threshold.
+const flagsNothing = ({ enforcing, policy, filtering }) => enforcing && !policy.shadow && !filtering;
+
 export function statusChips(status) {
   const { model_version, enforcing, policy, held, lag_seconds, trouble } = status;
   return [
     chip("plain", strong(model_version), " is live"),
-    enforcing && !policy.shadow && chip("good", "Enforcing"),
+    status.filtering && chip("good", "Enforcing"),
+    flagsNothing(status) && chip("danger", "Flags nothing"),
     !enforcing && chip("warning", "Not enforcing"),
     isBlocking(status) && chip("warning", "Blocking"),
     policy.shadow && chip("warning", "Shadow mode"),
     !policy.learning && chip("warning", "Learning off"),
+    status.prior_overridden && chip("warning", "Prior set"),
     held > 0 && chip("warning", `${count(held)} held`),
     trouble
       ? chip("danger", "Node in trouble")
@@ -56,11 +63,38 @@ function nodeNotice({ trouble, lag_seconds }) {
   ]);
 }
 
+const spammingNotice = ({ user, messages, recipients, last_at }) =>
+  notice(
+    "danger",
+    [
+      strong("The login ", quoted(user), " sends spam:"),
+      ` ${counted(messages, "message")} to ${counted(recipients, "recipient")}, the last on `,
+      [time(last_at), ". Its password may be stolen. Outgoing mail is not stopped."],
+    ],
+    link("deliveries", "See its mail", { user, min_score: SURE_SPAM }),
+  );
+
+function tokenlessNotice({ count: deliveries, last_at }) {
+  // The count lasts until a restart, also once the gateway is mended.
+  if (!deliveries || Date.now() - Date.parse(last_at) > 24 * HOUR) return null;
+  return notice("warning", [
+    strong("A gateway sends no token."),
+    ` ${counted(deliveries, "delivery", "deliveries")} came without one, the last on `,
+    time(last_at),
+    ". They get no personal history, and teach nothing. Have it send the score token, or the feedback token if none is set.",
+  ]);
+}
+
 export function statusNotices(status) {
   const { notice: shortfall, policy, held } = status;
   const settings = () => link("settings", "Open settings");
   return [
     nodeNotice(status),
+    status.spamming_logins.map(spammingNotice),
+    flagsNothing(status) &&
+      notice("danger", [strong("No score is flagged. "), sentence(status.idle_because)], settings()),
+    status.warnings.map((words) => notice("warning", sentence(words), settings())),
+    tokenlessNotice(status.tokenless_deliveries),
     shortfall && notice("warning", [strong("All mail is accepted."), prose(` The service is ${shortfall}.`)]),
     policy.shadow &&
       notice(

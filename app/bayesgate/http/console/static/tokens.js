@@ -31,6 +31,11 @@ const PREFIXES = new Map(
     "header-order": "order of its headers",
     "boundary-shape": "pattern of its MIME boundary",
     mime: "its type or charset",
+    shape: "its numbers of words, links and images",
+    impersonation: "how it poses as the recipient’s own people",
+    "forged-from": "in a forged From",
+    history: "the recipient’s own history",
+    key: "a word learned from the log, with no spelling",
   }),
 );
 

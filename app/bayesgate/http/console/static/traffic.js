@@ -1,7 +1,7 @@
 // What each version did with the mail of a period: totals, rates over time, and scores.
 
 import { card, columns, empty, hint, html, row, table } from "./dom.js";
-import { HOUR, count, percent } from "./format.js";
+import { HOUR, count, percent, sum } from "./format.js";
 import { ratePlot, scorePlot } from "./plots.js";
 
 const COLOURS = 6;
@@ -12,6 +12,11 @@ const RATES = [
   ["Flagged", "flagged", "Share of mail flagged or blocked, acted on or not."],
   ["False positives", "false_positives", "Good mail reported as wrongly flagged, per message scored."],
   ["Missed spam", "false_negatives", "Spam reported as missed, per message scored."],
+];
+
+const IF_ANY = [
+  ["Blocked", "blocked"],
+  ["Not acted on", "not_acted_on"],
 ];
 
 const key = ({ version, colour }) => html("span", { class: `key ${colour}` }, version);
@@ -31,16 +36,17 @@ function totals(versions) {
     count(version[name]),
     html("small", {}, percent(version.scored ? version[name] / version.scored : null)),
   ];
+  const column = ([title, name]) => [title, share(name), "number"];
   return table(versions, [
     ["Version", key, "lead"],
     ["Scored", (version) => count(version.scored), "number"],
-    ...RATES.map(([title, name]) => [title, share(name), "number"]),
-    ...(versions.some((version) => version.blocked) ? [["Blocked", share("blocked"), "number"]] : []),
+    ...RATES.map(column),
+    ...IF_ANY.filter(([, name]) => versions.some((version) => version[name])).map(column),
     ["Reports", (version) => count(version.reports), "number"],
   ]);
 }
 
-export function trafficCards(stats, period, threshold) {
+export function trafficCards(stats, period) {
   const versions = stats.versions.map((each, index) => ({ ...each, colour: `colour-${index % COLOURS}` }));
   const scoring = versions.filter((version) => version.scored > 0);
   if (!scoring.length) return card("Traffic", empty(`No mail was scored in the last ${period.name}.`));
@@ -56,12 +62,14 @@ export function trafficCards(stats, period, threshold) {
   });
   const lastHour = (each) => stats.hours.findLastIndex((hour) => hour.version === each.version);
   const histograms = scoring
+    .filter((each) => sum(each.margin_histogram) > 0)
     .toSorted((one, other) => lastHour(one) - lastHour(other))
     .slice(-MOST_HISTOGRAMS)
-    .map((each) => ({ ...each, counts: each.score_histogram }));
-  const scores = scorePlot("Scores by version", histograms, threshold);
+    .map((each) => ({ ...each, counts: each.margin_histogram }));
+  const scores = scorePlot("Scores by version", histograms, stats.margin_bounds);
+  const meaning = "Share of mail by its log odds from the threshold, unless a rule or history decided.";
   return [
-    columns(rates, figure("Scores", "Share of mail by spam probability.", histograms, scores)),
+    columns(rates, figure("Scores", meaning, histograms, scores)),
     card("Totals by version", totals(versions)),
   ];
 }

@@ -1,7 +1,7 @@
 // A verdict in words: a logged delivery's, or a pasted message's.
 
 import { chip, hint, html, link, paragraph, prose, row } from "./dom.js";
-import { probability } from "./format.js";
+import { probability, signed } from "./format.js";
 
 const ACTIONS = {
   accept: ["good", "Accepted"],
@@ -17,9 +17,10 @@ const REASONS = {
   block_rule: ["block rule", ({ rule }) => [ruleLink(rule), " blocked this sender, whatever the score."]],
   correspondent: [
     "correspondent",
-    () => "The recipient has written to this sender, so the score did not count.",
+    () => "The recipient has written to this sender, which changed the verdict.",
   ],
-  own_report: ["own report", () => "The recipient’s own report of such mail decided, and moved the score."],
+  reply: ["reply", () => "It answers a message that the recipient sent, which changed the verdict."],
+  own_report: ["own report", () => "The recipient’s own report of such mail changed the verdict."],
   outgoing: ["outgoing", () => "One of the site’s users sent it, and outgoing mail is always accepted."],
   gtube: ["test message", () => "It holds GTUBE, the test string that every spam filter flags."],
 };
@@ -46,11 +47,18 @@ function cause(verdict) {
   }[meantAction(verdict)];
 }
 
+function historyAdded({ log_odds, history_log_odds: added }) {
+  if (!added) return null;
+  const alone = probability(1 / (1 + Math.exp(added - log_odds)));
+  return hint(`The recipient’s history added ${signed(added)} log odds. Without it, the score is ${alone}.`);
+}
+
 export function verdictSummary(verdict) {
   const why = verdict.notice ?? "the service was in shadow mode, or not yet enforcing";
   return [
     row(html("span", { class: "score" }, scoreOf(verdict)), actionChip(verdict)),
     hint(`Spam probability by ${verdict.model_version}, against a threshold of ${verdict.threshold}.`),
+    historyAdded(verdict),
     paragraph(
       cause(verdict),
       meantAction(verdict) !== verdict.action && prose(` It is let through all the same: ${why}.`),

@@ -2,8 +2,10 @@
 
 import { send } from "./api.js";
 import { propose } from "./dialog.js";
-import { hint, html, notice, paragraph, prose, strong, table, tick } from "./dom.js";
-import { count, counted, randomId } from "./format.js";
+import { hint, html, notice, paragraph, strong, tick } from "./dom.js";
+import { effectOnMail, isDangerous, warningNotices } from "./effects.js";
+import { counted, randomId } from "./format.js";
+import { trialFigures } from "./trial.js";
 
 function keepReports() {
   const box = html("input", { type: "checkbox" });
@@ -20,7 +22,7 @@ export function proposeSave() {
     label: "Save",
     run: async () => {
       const { version, created } = await send("POST", "admin/models", { request_id });
-      return created ? `Saved as ${version}.` : `It was already saved as ${version}.`;
+      return { words: created ? `Saved as ${version}.` : `It was already saved as ${version}.` };
     },
   }));
 }
@@ -31,11 +33,7 @@ const guardsOf = (trial) => ({ expected_switch: trial.last_switch, keep_enforcin
 function effectsOf(trial) {
   const { model_version, reports_dropped, reports_kept, self_learned_dropped } = trial;
   return [
-    trial.stops_filtering &&
-      notice("danger", [
-        strong("Filtering stops."),
-        prose(` With ${model_version}, all mail is accepted. The service would be ${trial.notice}`),
-      ]),
+    warningNotices(trial),
     reports_dropped > 0 &&
       notice("warning", strong(`The model loses ${counted(reports_dropped, "report")}.`)),
     paragraph(
@@ -45,35 +43,9 @@ function effectsOf(trial) {
         `It loses ${counted(self_learned_dropped, "message")} that it learned by itself. `,
       trial.enforcing && `The threshold will be ${trial.threshold}.`,
     ),
+    trialFigures(trial),
+    effectOnMail(trial),
     hint("The state that you leave stays stored, so you can return to it."),
-  ];
-}
-
-function checkFigures(version, check) {
-  if (check.result === "nothing_to_check")
-    return notice("warning", [
-      strong("Not checked."),
-      " There is too little good mail to try it on, or the live model’s table is damaged.",
-    ]);
-  const flags = [
-    ["The live model", check.live_flags],
-    [version, check.candidate_flags],
-  ];
-  return [
-    paragraph(
-      `Tried on ${counted(check.ham_reports, "recent good message")}, as if neither had learned them:`,
-    ),
-    table(
-      flags,
-      [
-        ["Model", ([name]) => name],
-        ["Good mail flagged", ([, n]) => count(n), "number"],
-      ],
-      "plain",
-    ),
-    check.worse
-      ? notice("danger", [strong("Refused."), ` ${version} would clearly flag more good mail.`])
-      : notice("good", [strong("Passed."), ` ${version} does not clearly flag more good mail.`]),
   ];
 }
 
@@ -85,11 +57,13 @@ export function proposeActivation(version) {
     const trial = await activate({ dry_run: true });
     const force = Boolean(trial.check.worse);
     return {
-      body: [checkFigures(version, trial.check), effectsOf(trial)],
+      body: effectsOf(trial),
       label: `${force ? "Force" : "Activate"} ${version}`,
-      danger: force || trial.stops_filtering,
+      danger: isDangerous(trial),
       consent: force && "Activate it anyway",
-      run: async () => `${(await activate({ force, ...guardsOf(trial) })).model_version} is live.`,
+      run: async () => ({
+        words: `${(await activate({ force, ...guardsOf(trial) })).model_version} is live.`,
+      }),
     };
   });
 }
@@ -113,8 +87,8 @@ export function proposeRollback() {
         effectsOf(trial),
       ],
       label: `Roll back to ${target}`,
-      danger: trial.stops_filtering,
-      run: async () => `Rolled back to ${(await rollBack(guards)).model_version}.`,
+      danger: isDangerous(trial),
+      run: async () => ({ words: `Rolled back to ${(await rollBack(guards)).model_version}.` }),
     };
   });
 }

@@ -1,0 +1,90 @@
+// What a change would do to the site's mail. Every preview shows it in this one way.
+
+import { abridged, hint, html, link, notice, paragraph, sentence, strong, table, under } from "./dom.js";
+import { count, counted, quoted, someOf, subjectOf, time } from "./format.js";
+import { actionChip } from "./verdict.js";
+
+const CHANGED_SHOWN = 3;
+
+export const warningNotices = ({ warnings = [] }) =>
+  warnings.map((words) => notice("danger", sentence(words)));
+
+/** A dry run has no warnings if the live table is damaged. */
+export const isDangerous = ({ warnings = [] }) => warnings.length > 0;
+
+/** Each row is `[name, before, after]`. */
+export const beforeAndAfter = (title, rows, [before, after] = ["Now", "After"]) =>
+  table(
+    rows,
+    [
+      [title, ([name]) => name],
+      [before, ([, figure]) => count(figure), "number"],
+      [after, ([, , figure]) => count(figure), "number"],
+    ],
+    "plain figures",
+  );
+
+function verdictCounts(title, { flagged_before, flagged_after, blocked_before, blocked_after }) {
+  const blocked = blocked_before + blocked_after > 0 ? [["Blocked", blocked_before, blocked_after]] : [];
+  return beforeAndAfter(title, [["Flagged or blocked", flagged_before, flagged_after], ...blocked]);
+}
+
+function changedMessage(each) {
+  if (each.subject === null) return html("em", {}, "No longer in the log");
+  const to = each.recipients.length > 0 && [" to ", someOf(each.recipients)];
+  return [link("deliveries", subjectOf(each), { id: each.delivery }), under(quoted(each.sender), to)];
+}
+
+const CHANGED_COLUMNS = [
+  ["Message", changedMessage, "lead"],
+  ["Now", (each) => actionChip({ action: each.before })],
+  ["After", (each) => actionChip({ action: each.after })],
+];
+
+const recentMail = (words, figures, changed) =>
+  html(
+    "section",
+    { class: "stack", "aria-label": "Recent mail" },
+    html("h3", {}, "Recent mail"),
+    words,
+    figures,
+    changed.length > 0 && abridged(changed, CHANGED_SHOWN, (some) => table(some, CHANGED_COLUMNS)),
+  );
+
+const unknown = (why) => recentMail(hint(`Too little is known: ${why}.`), null, []);
+
+function sampledMail(recent) {
+  if (!recent) return unknown("the live model’s table is damaged");
+  if (!recent.messages) return unknown("no delivery has been sampled yet");
+  const moves = [
+    [recent.newly_flagged, "newly flagged"],
+    [recent.newly_blocked, "newly blocked"],
+    [recent.newly_let_through, "newly let through"],
+  ].filter(([messages]) => messages > 0);
+  const words = paragraph(
+    [`Of a sample of ${counted(recent.messages, "delivery", "deliveries")} since `, time(recent.since), ", "],
+    strong(
+      moves.map(([messages, how]) => `${count(messages)} would be ${how}`).join(", ") || "none would change",
+    ),
+    recent.as_if_acted_on ? ", if mail were acted on." : ".",
+  );
+  return recentMail(words, moves.length > 0 && verdictCounts("In the sample", recent), recent.changed);
+}
+
+/** For the dry run of a change to the model, the policy or the prior. */
+export const effectOnMail = ({ recent_mail, known_good }) => [
+  sampledMail(recent_mail),
+  known_good && verdictCounts(`Of ${counted(known_good.messages, "message")} known to be good`, known_good),
+];
+
+/** For the dry run of a rule, which is tried on the log itself. */
+export function effectOfRule({ effect, recent }) {
+  if (!recent) return unknown("the log holds no mail that this rule can be tried on");
+  const { examined, since, changed, senders, recipients, deliveries } = recent;
+  const words = paragraph(
+    [`Of ${counted(examined, "delivery", "deliveries")} since `, time(since), ", "],
+    strong(`${count(changed)} would be newly ${effect === "allow" ? "let through" : "flagged"}`),
+    changed > 0 ? `, from ${counted(senders, "sender")} to ${counted(recipients, "recipient")}.` : ".",
+  );
+  return recentMail(words, null, deliveries);
+}
