@@ -33,7 +33,7 @@ def signs(field, message, authserv_id=""):
         ("x@brightfield-mail.example", "look-alike-domain"),
         ("x@brightfield.example.bad.example", "look-alike-domain"),
         ("x@" + "brіghtfіeld.example".encode("idna").decode(), "look-alike-domain"),
-        ("lin.wei@brightfield.example", "own-address"),
+        ("lin.wei@brightfield.example", "own-address own-domain"),
         ("boss@brightfield.example\nMessage-ID: <1@pc.brightfield.example>", "own-domain"),
         ("boss@brightfield.example\nReply-To: x@bad.example", "own-domain own-domain-from-outside"),
         (
@@ -91,6 +91,16 @@ def test_what_costs_nothing_convicts_and_never_acquits(disguise):
 
     assert gain(False) == pytest.approx(0, abs=1e-9)
     assert gain(True) > 0.1
+
+
+def test_re_still_speaks_for_mail_that_is_good_without_it():
+    def tokens(subject, body):
+        return tokenize(read_message(mail(body, subject=subject)))
+
+    examples = [(tokens(b"Re: a", "one two three"), False), (tokens(b"a", "four five six"), True)]
+    scorer, reply = train(ModelSettings(), examples * 20).scorer(), tokens(b"Re: a", "one two three")
+    weights, rest = scorer.explain(reply)
+    assert weights[reply.names().index("subject:re")] < 0 == rest
 
 
 def test_encrypted_messages_have_no_words_and_are_still_told_apart():

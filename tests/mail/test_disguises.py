@@ -4,6 +4,7 @@ import pytest
 
 from bayesgate.mail import read_message, read_text
 from tests.mail.writing import html, mail, words
+from tests.model.made_up import tokenize
 
 DISGUISED = {
     "Yоur РаyРаl ассоunt": "Your PayPal account",
@@ -97,3 +98,9 @@ def test_spaced_letters_are_found_at_any_place_in_a_text():
 )
 def test_the_end_of_a_line_does_not_cut_a_word(raw, expected):
     assert words(raw) == expected
+
+
+def test_chinese_parted_by_signs_gives_whole_words_and_keeps_its_identity():
+    parted, plain = (read_message(mail(text)) for text in ("代/开发**票，男、女", "代开发票，男、女"))
+    assert set(tokenize(parted).names()) == {"mark:parted-characters", *tokenize(plain).names()}
+    assert parted.text.decode() == "代/开发**票，男、女"

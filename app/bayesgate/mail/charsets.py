@@ -1,7 +1,8 @@
-"""Convert the pieces that are not UTF-8. Libraries decode; this chooses the charset that they are given."""
+"""Convert invitations, and pieces that are not UTF-8, to text. Libraries decode; this chooses the charset."""
 
 import re
 import struct
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from typing import Final
@@ -9,7 +10,6 @@ from typing import Final
 from w3lib.encoding import html_encoding, read_bom, resolve_encoding, to_unicode
 
 from bayesgate.mail.common_charsets import DENSE, HZ, ISO_2022, MAYBE_UTF8, MIXED, READY, UTF7
-from bayesgate.mail.invitations import invitation_text, unfold
 from bayesgate.mail.workspace import CALENDAR, DECODED_BYTES, MAX_LABEL, PIECE
 
 PIECE_LAYOUT: Final = struct.Struct(f"4q8xq{MAX_LABEL}s")  # start, end, shape, field, label size, label
@@ -36,6 +36,14 @@ INVALID_BYTE: Final = re.compile("[\udc80-\udcff]")
 # Other charsets seldom pass for these by chance.
 TELLING_CHARACTER: Final = re.compile("[\xc0-\xff\u0400-\u045f\u0800-\ud7ff\ue000-\U0010ffff]")
 DENSE_RUN: Final = re.compile(rb"([\x80-\xff])(?!\1)[\x80-\xff]{3}")
+
+FOLD: Final = re.compile(rb"\r?\n[ \t]")
+# The lines of an invitation that are shown, and those that enclose a reminder, whose own text is not.
+WANTED: Final = re.compile(
+    r"^(?:(?:SUMMARY|DESCRIPTION|LOCATION|URL)[;:][^\r\n]*|(?:BEGIN|END):VALARM)",
+    re.IGNORECASE | re.MULTILINE,
+)
+MAX_LINES: Final = 64
 
 
 @lru_cache(maxsize=256)
@@ -81,6 +89,22 @@ def _decode_seven_bit(data: bytes, shape: int) -> str:
     return data.decode("iso2022_kr" if KOREAN_ESCAPE in data else SEVEN_BIT_CODECS[shape], "replace")
 
 
+def _invitation_text(calendar: str) -> str:
+    """What a mail client shows of it. A line that cannot be parsed is left out, and spoils no other."""
+    from icalendar.parser import Contentline  # slow to import, and few messages need it
+
+    shown = []
+    in_alarm = False
+    for line in islice(WANTED.finditer(calendar), MAX_LINES):
+        with suppress(ValueError):
+            name, _, value = Contentline(line[0]).parts()  # type: ignore[no-untyped-call]
+            if name.upper() in ("BEGIN", "END"):
+                in_alarm = name.upper() == "BEGIN"
+            elif not in_alarm:
+                shown.append(value)
+    return "\n\n".join(shown)
+
+
 def convert_pieces(pieces: memoryview, count: int, pool: memoryview) -> None:
     """Put the UTF-8 of each such piece in the upper part of the pool, and point the piece at it.
 
@@ -101,7 +125,7 @@ def convert_pieces(pieces: memoryview, count: int, pool: memoryview) -> None:
             continue
         data = pool[start:end].tobytes()
         if field == CALENDAR:
-            data = unfold(data)
+            data = FOLD.sub(b"", data)  # before decoding, since a fold may cut a character
         if is_utf8:
             text = data.decode(errors="ignore")
         elif shape == MIXED:
@@ -113,7 +137,7 @@ def convert_pieces(pieces: memoryview, count: int, pool: memoryview) -> None:
                 charset = prevailing = prevailing or _guess(data)
             text = decode(data, charset or prevailing or WESTERN)
         if field == CALENDAR:
-            text = invitation_text(text)
+            text = _invitation_text(text)
         data = text.encode(errors="ignore")[: len(pool) - used]
         pool[used : used + len(data)] = data
         PIECE_RANGE.pack_into(pieces, offset, used, used + len(data))

@@ -17,13 +17,15 @@ from bayesgate.mail.common_charsets import code_points
 from bayesgate.mail.disguises import undo_disguises
 from bayesgate.mail.mime.header_block import DATE, RECEIVED
 from bayesgate.mail.mime.pieces import MAX_RAW_VALUE
-from bayesgate.mail.origin import with_origin
+from bayesgate.mail.origin.addresses import suffix_rules
+from bayesgate.mail.origin.completing import with_origin
 from bayesgate.mail.origin.headers import may_hold_verdict
+from bayesgate.mail.origin.kernel import fill_suffix_table, find_origin
 from bayesgate.mail.primitives import for_kernels
 from bayesgate.mail.primitives.scan import key
 from bayesgate.mail.reading import KEPT_HEADERS, SEPARATOR, Reading
 from bayesgate.mail.split import split_message
-from bayesgate.mail.workspace import HIDDEN, MAX_BODY, TEXT, WORKSPACE
+from bayesgate.mail.workspace import HIDDEN, LINKS, MAX_BODY, TEXT, WORKSPACE
 
 UTF16_MARKS: Final = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -36,6 +38,8 @@ class ThreadMemory(threading.local):
         space["kept_keys"][0, : len(KEPT_HEADERS)] = [key(name) for name in KEPT_HEADERS]
         space["code_points"][0] = code_points()
         self.space = for_kernels(space)
+        fill_suffix_table(suffix_rules(), self.space)
+        self.origin = space["origin"][0]["out"][0].data
         self.headers, self.files, self.file_count = (
             space["headers"][0],
             space["files"][0],
@@ -56,6 +60,11 @@ def _assemble(keeps_widths: bool) -> tuple[list[bytes], int, int]:
     return fields, suspicions, images
 
 
+@lru_cache(maxsize=8)
+def _own_ids(authserv_id: str) -> bytes:
+    return ",".join(authserv_id.replace(",", " ").split()).encode()
+
+
 def _with_ascii_headers(raw: bytes) -> bytes:
     """A Windows editor or shell saves a message in UTF-16, headers and all."""
     return decode(raw[:MAX_BODY], "utf-16").encode() if raw.startswith(UTF16_MARKS) else raw
@@ -69,7 +78,8 @@ def read_message(raw: bytes, authserv_id: str = "") -> Reading:
     fields, suspicions, images = _assemble(False)
     if suspicions:
         undo_disguises(fields, lambda: _assemble(True)[0], suspicions)
-    return with_origin(fields, images, raw, authserv_id)
+    size = find_origin(raw, fields[LINKS], _own_ids(authserv_id), memory.space)
+    return with_origin(fields, memory.origin[:size].tobytes().split(SEPARATOR), images, raw)
 
 
 def attached_files(raw: bytes) -> list[tuple[memoryview, int, bytes]]:
@@ -98,7 +108,7 @@ def warm_up() -> None:
     """Compile the kernels, or load them from disk, so that the first message does not wait."""
     with compiling_aside(assemble_reading, _assemble_nothing):
         split_message(b"", memory.space, False)
-        with_origin([b""] * (HIDDEN + 1), 0, b"", "")
+        find_origin(b"", b"", b"", memory.space)
         may_hold_verdict(b"", 0)
     _assemble_nothing()
 

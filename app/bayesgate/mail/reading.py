@@ -1,6 +1,7 @@
 """What was read from one message, the form in which it is stored, and the identity that its copies share."""
 
 import re
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Final, NamedTuple
 
@@ -84,6 +85,7 @@ def unpack(data: bytes) -> Reading:
     return reading
 
 
+@lru_cache(maxsize=512)
 def list_and_reply_to(headers: bytes) -> tuple[bytes, bytes]:
     """A reading's `list_id` and `reply_to`, given its `headers`."""
     listed, reply = _LIST_ID.search(headers), _REPLY_TO.search(headers)

@@ -80,21 +80,17 @@ def _add_parts(space: Workspace, data: Span, room: int) -> int:
     return room
 
 
-@compiled
-def split_message(raw: bytes, spaces: NDArray[np.void], headers_only: bool) -> int:
-    """Gives the number of pieces if any needs converting, and else 0.
-
-    With `headers_only` it stops once the table of headers is filled.
-    """
-    space = spaces[0]
+@step
+def _split(space: Workspace, data: Span, headers_only: bool) -> int:
     space.effort = MAX_EFFORT
     space.piece_count = space.pool_used = space.attachment_count = space.forwarded_size = 0
     space.has_calendar = False
-    data = span_of(raw)
     room = MAX_BODY
     # The second round is for a forwarded message that had to be decoded before it could be read.
     for is_forwarded in range(2):
+        space.is_outermost = not is_forwarded
         body = scan_message_headers(space, data, 0)
+        space.is_outermost = False
         if headers_only:
             return 0
         if is_forwarded:
@@ -120,3 +116,12 @@ def split_message(raw: bytes, spaces: NDArray[np.void], headers_only: bool) -> i
             convert_common(space, piece)
             is_ready &= piece.shape == READY
     return 0 if is_ready else int(space.piece_count)
+
+
+@compiled
+def split_message(raw: bytes, spaces: NDArray[np.void], headers_only: bool) -> int:
+    """Gives the number of pieces if any needs converting, and else 0.
+
+    With `headers_only` it stops once the table of headers is filled.
+    """
+    return _split(spaces[0], span_of(raw), headers_only)

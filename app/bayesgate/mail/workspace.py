@@ -9,6 +9,8 @@ from typing import Any, Final, TypeAlias
 
 import numpy as np
 
+from bayesgate.mail.origin.workspace import WORKSPACE as ORIGIN
+
 # One record of the dtype of the same name, passed by reference.
 Workspace: TypeAlias = Any
 Field: TypeAlias = Any
@@ -71,9 +73,10 @@ RULE: Final = _record("selector sheet known look important rank")
 
 WORKSPACE: Final = _record(
     "effort kept_count part_count depth attachment_count forwarded_size piece_count pool_used "
-    "open_count sheet rule_count selector_count unseen_size has_calendar images file_count",
+    "open_count sheet rule_count selector_count unseen_size has_calendar is_outermost images file_count",
     ("kept_keys", np.int64, 256),
     ("headers", HEADER, NAMED_HEADERS + MAX_KEPT_HEADERS),
+    ("origin", ORIGIN, 1),
     ("levels", LEVEL, MAX_MIME_DEPTH),
     ("parts", PART, MAX_TEXT_PARTS),
     ("files", PART, MAX_ATTACHMENTS),

@@ -24,7 +24,7 @@ from bayesgate.model.weights import (
     weight_of,
     weights_of,
 )
-from bayesgate.tokens.keys import DETAIL, HEADLINE, HIDDEN, MARK, ORIGIN, PAIR, kind_of
+from bayesgate.tokens.keys import DETAIL, HEADLINE, HIDDEN, MARK, ORIGIN, PAIR, kind_of, marks_reply
 
 USUAL_LENGTH: Final = 100
 # Stretches are runs of 2, 4, 8, ... blocks of this much emphasis: a sentence, then a paragraph.
@@ -35,6 +35,9 @@ _STEEPNESS: Final = 4.0
 _HIDDEN_PENALTY: Final = 3.0
 # Hidden text within this much emphasis, some thirty words, beside more that is visible, is a preview line.
 _PREVIEW_SIZE: Final = 48
+# Re: counts in full where the other evidence is this far below 0, and not at all from 0 up. So it acquits
+# nothing, and still ranks good mail: never to count it gives a quarter more error on Chinese mail.
+_CLEARLY_GOOD: Final = 1.0
 _WEIGHT, _SIZE, _END = range(3)  # running sums at the end of each block
 
 Fields = tuple[float, float, float]  # their weight, their emphasis, and the power of length
@@ -46,6 +49,7 @@ class Sums(NamedTuple):
     headlines: Fields  # what goes with a stretch: no details, since padding brings its links along
     seen: int  # blocks of the visible body
     blocks: int  # and with those of the hidden
+    as_reply: float  # what Re: and its like say for the message, which is left out of the fields
 
 
 @step
@@ -112,7 +116,7 @@ def _discounted(log_odds: float) -> float:
 def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, blocks: Floats) -> Sums:
     """Fill `blocks`, and add up the other tokens."""
     blocks[0, _WEIGHT] = blocks[0, _SIZE] = blocks[0, _END] = 0.0
-    origin = weight = size = detail_weight = 0.0
+    origin = weight = size = detail_weight = as_reply = 0.0
     at = seen = count = 0
     while at < len(keys):
         kind = kind_of(keys[at])
@@ -121,6 +125,8 @@ def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, blocks: Floa
             seen = seen if kind & HIDDEN else count
             continue
         own = weight_of(kind, ratios[at], trust)
+        if kind == HEADLINE and own < 0 and marks_reply(keys[at]):
+            as_reply, own = as_reply + own, 0.0
         if kind == ORIGIN:
             origin += own
         elif kind == DETAIL:
@@ -129,7 +135,7 @@ def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, blocks: Floa
             weight, size = weight + own, size + EMPHASIS[kind] * (kind != MARK)
         at += 1
     power = trust.length_power
-    return Sums(origin, (weight + detail_weight, size, power), (weight, size, power), seen, count)
+    return Sums(origin, (weight + detail_weight, size, power), (weight, size, power), seen, count, as_reply)
 
 
 @step
@@ -178,8 +184,11 @@ def weigh(
         if from_hidden:
             stretch, (start, end) = log_odds + trust.penalty, convicting
 
+    belief = min(max(-(visible + from_hidden) / _CLEARLY_GOOD, 0.0), 1.0)
+    visible += belief * sums.as_reply / length
+
     if visible + from_hidden > above:
-        weights_of(keys, ratios, trust, weights)
+        weights_of(keys, ratios, trust, belief, weights)
         share_visible(keys, deciding, is_whole, length, weights)
         share_hidden(keys, convicting, from_hidden, weights)
     return visible + from_hidden, sums.origin + stretch, start, end, from_hidden > 0 or not is_whole

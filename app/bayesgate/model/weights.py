@@ -23,6 +23,7 @@ from bayesgate.tokens.keys import (
     PAIR,
     is_hidden,
     kind_of,
+    marks_reply,
     may_acquit,
     twin_of,
 )
@@ -150,7 +151,7 @@ def ratios_of(
         row, kind = np.uint64(rows[place]), kind_of(keys[place])
         held = counts[row, 0], counts[row, 1], counts[row, 2], counts[row, 3]
         ratio = _ratio(held, for_origin if kind == ORIGIN else for_words, alpha)
-        ratios[place] = ratio if kind < HEADLINE or may_acquit(keys[place]) else max(ratio, 1.0)
+        ratios[place] = ratio if may_acquit(keys[place]) else max(ratio, 1.0)
     twin_keys, twins = np.empty(with_twins, np.uint64), np.empty(with_twins, np.int32)
     for each in range(with_twins):
         twin_keys[each] = twin_of(keys[twinned[each]])
@@ -165,8 +166,7 @@ def ratios_of(
                 counts[own, 2] * (own >= 0) + counts[twin, 2] * share,
                 counts[own, 3] * (own >= 0) + counts[twin, 3] * share,
             )
-            ratio = _ratio(held, for_words, alpha)
-            ratios[place] = ratio if may_acquit(keys[place]) else max(ratio, 1.0)
+            ratios[place] = _ratio(held, for_words, alpha)
     return ratios
 
 
@@ -177,9 +177,14 @@ def weight_of(kind: int, ratio: float, trust: Trust) -> float:
 
 
 @step
-def weights_of(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, weights: Floats) -> None:
+def weights_of(
+    keys: NDArray[np.uint64], ratios: Floats, trust: Trust, belief: float, weights: Floats
+) -> None:
+    """`belief` is the share that counts of what Re: says for a message."""
     for at in range(len(keys)):
         weights[at] = weight_of(kind_of(keys[at]), ratios[at], trust)
+        if kind_of(keys[at]) == HEADLINE and weights[at] < 0 and marks_reply(keys[at]):
+            weights[at] *= belief
 
 
 @step
@@ -223,5 +228,5 @@ def weigh_tokens(
 ) -> Floats:
     """See `Scheme.token_weights`."""
     trust, weights = trust_of(figures), np.empty(len(keys))
-    weights_of(keys, ratios_of(keys, rows, index, table_keys, counts, salt, trust), trust, weights)
+    weights_of(keys, ratios_of(keys, rows, index, table_keys, counts, salt, trust), trust, 1.0, weights)
     return weights

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.mail.primitives import chars, step
-from bayesgate.mail.primitives.scan import find, is_letter
+from bayesgate.mail.primitives.scan import exact_key, find, is_letter
 from bayesgate.mail.primitives.span import Span, copy, span_of
 
 MOST_HOSTS: Final = 30
@@ -39,26 +39,16 @@ def _host_at(links: Span, at: int) -> tuple[int, int]:
 
 
 @step
-def _is_same(one: Span, other: Span) -> bool:
-    if len(one) != len(other):
-        return False
-    at = 0
-    while at < len(one) and one[at] == other[at]:
-        at += 1
-    return at == len(one)
-
-
-@step
 def _find_hosts(links: Span, found: NDArray[np.int64]) -> int:
-    """Note where each distinct host starts and ends, and return how many there are."""
+    """Note the start, end and key of each distinct host, and return how many there are."""
     count = at = 0
     while at < len(links) and count < MOST_HOSTS:
         start, at = _host_at(links, at)
-        is_new = at > start
+        is_new, hashed = at > start, exact_key(links[start:at])
         for earlier in range(count):
-            is_new = is_new and not _is_same(links[found[earlier, 0] : found[earlier, 1]], links[start:at])
+            is_new = is_new and found[earlier, 2] != hashed
         if is_new:
-            found[count, 0], found[count, 1] = start, at
+            found[count, 0], found[count, 1], found[count, 2] = start, at, hashed
             count += 1
         at = find(links, at, chars.LF) + 1
     return count
@@ -68,7 +58,7 @@ def _find_hosts(links: Span, found: NDArray[np.int64]) -> int:
 def write_hosts(links: Span, out: Span, found: NDArray[np.int64]) -> int:
     """Each host, and then the domain above it, which outlasts a sender's throwaway subdomains.
 
-    They are parted by spaces. Gives their size. `found` is working space for MOST_HOSTS pairs.
+    They are parted by spaces. Gives their size. `found` is working space for MOST_HOSTS hosts.
     """
     count, size = _find_hosts(links, found), 0
     for each in range(2 * count):
@@ -164,7 +154,7 @@ def lay_out(fields: bytes) -> tuple[NDArray[np.uint8], int]:
     size += _write_headers(out[size:], _start_of(headers, _MOST_HEADER_BYTES))
     if len(links):
         size += copy(out[size:], span_of(_LINK))
-        size += write_hosts(links, out[size:], np.empty((MOST_HOSTS, 2), np.int64))
+        size += write_hosts(links, out[size:], np.empty((MOST_HOSTS, 3), np.int64))
     for _ in range(_MOST_ATTACHMENTS):
         if not len(attachments):
             break

@@ -1,7 +1,7 @@
 """The 64-bit key of a token, which depends on its name alone, and its slot in a hash table.
 
-A table is loaded by hashing its names. The three lowest bits of a key say
-what kind of token it is.
+The three lowest bits of a key say what kind of token it is. Samples of mail are stored as keys, so a change
+to any bit needs a new TOKENIZER_VERSION and a migration.
 """
 
 import secrets
@@ -120,11 +120,16 @@ def twin_of(key: np.uint64) -> np.uint64:
 def may_acquit(key: np.uint64) -> bool:
     """What costs a spammer nothing may count against a message, and never for it."""
     kind = kind_of(key)
-    if kind == HEADLINE:
-        for at in range(len(_REPLY_HASHES)):
-            if key == key_of(pair_of(_SUBJECT_HASH, _REPLY_HASHES[at]), HEADLINE):
-                return False
-    return kind <= HEADLINE or (kind == ORIGIN and np.int64(key) & _FREE != _FREE)
+    return (kind <= HEADLINE) | ((kind == ORIGIN) & (np.int64(key) & _FREE != _FREE))
+
+
+@step
+def marks_reply(key: np.uint64) -> bool:
+    """Whether it is a word such as the Re: of a subject, which costs a spammer nothing either."""
+    is_found = False
+    for at in range(len(_REPLY_HASHES)):
+        is_found |= key == key_of(pair_of(_SUBJECT_HASH, _REPLY_HASHES[at]), HEADLINE)
+    return is_found
 
 
 @step

@@ -88,7 +88,7 @@ class Tokenizer:
             _ends_of(reading.hidden) if reading.hidden and settings.hidden_text else b"",
             reading.text,
         )
-        options = settings.body_only, word_pairs, settings.jieba, PARTED_CHINESE in reading.marks
+        options = settings.body_only, word_pairs, settings.jieba, reading.marks.find(PARTED_CHINESE) >= 0
         length, count, is_whole = _cut(_NUL.join(parts), *options, SALT, folded, keys, spans)
         return Tokens(keys[:count], spans[:count], folded[:length]), is_whole
 

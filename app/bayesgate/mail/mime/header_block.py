@@ -5,6 +5,7 @@ Text that only looks like a header, such as a first line "Note: lunch", is left 
 
 from typing import Final
 
+from bayesgate.mail.origin.headers import forget_headers, note_header
 from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import (
     MISSING,
@@ -92,6 +93,8 @@ def _is_kept(space: Workspace, name: int) -> bool:
 @step
 def _forget(space: Workspace) -> None:
     space.kept_count = 0
+    if space.is_outermost:
+        forget_headers(space.origin[0])
     for slot in range(NAMED_HEADERS):
         _note(space, slot, 0, 0, 0)
 
@@ -132,6 +135,8 @@ def scan_headers(space: Workspace, data: Span, start: int, is_part: bool) -> int
             if is_new:
                 _note(space, which, at, at + value, end)
                 evidence += 2 if which < FIRST_EVERYDAY else 1
+            if space.is_outermost:
+                note_header(space.origin[0], name, at, at + value - 1, end)
             if not is_part and _is_kept(space, name):
                 _note(space, NAMED_HEADERS + space.kept_count, at, at + value, end)
                 space.kept_count += 1

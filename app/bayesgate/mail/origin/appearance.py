@@ -50,15 +50,11 @@ def shape(fields: list[bytes], images: int, has_recipient: bool) -> bytes:
         line += b" mostly-hidden"
     if not has_recipient:
         line += b" no-recipient"
-    if _STYLED in fields[SENDER]:
+    if fields[SENDER].find(_STYLED) >= 0:
         line += b" styled-sender"
-    if _STYLED in fields[SUBJECT]:
+    if fields[SUBJECT].find(_STYLED) >= 0:
         line += b" styled-subject"
     return b"shape:%s\n" % line
-
-
-def _folded(text: bytes) -> str:
-    return unicodedata.normalize("NFKC", text[:_MAX_NAME].decode(errors="ignore")).lower()
 
 
 @lru_cache(maxsize=4096)
@@ -75,6 +71,7 @@ def _recipient(to: bytes) -> tuple[str, str, str]:
     return found[0].lower(), user.lower(), name
 
 
+@lru_cache(maxsize=4096)
 def _outline(domain: bytes) -> str:
     """The name in front of the suffix, with what looks alike made the same."""
     name = decode_hosts(domain).decode(errors="ignore").partition(".")[0]
@@ -85,7 +82,6 @@ def _outline(domain: bytes) -> str:
     return name
 
 
-@lru_cache(maxsize=4096)
 def _looks_like(domain: bytes, own_domain: bytes) -> bool:
     """Whether it has the same outline, holds that outline, or is one slip of the keyboard away."""
     other, own = _outline(domain), _outline(own_domain)
@@ -98,28 +94,40 @@ def _looks_like(domain: bytes, own_domain: bytes) -> bool:
     return max(len(other), len(own)) == 1 or (len(own) == 2 and other == own[::-1])
 
 
+@lru_cache(maxsize=2048)
+def _borrowed(sender: bytes, address: bytes, domain: bytes, to: bytes, own: bytes) -> tuple[bytes, bytes]:
+    """The signs in From, each after a space, and the recipient's local part."""
+    name = unicodedata.normalize(
+        "NFKC", sender.rpartition(b"<")[0][:_MAX_NAME].decode(errors="ignore")
+    ).lower()
+    recipient, user, full_name = _recipient(to)
+    signs = b""
+    if "@" in name and any(found[0].encode() != address for found in _ADDRESS.finditer(name)):
+        signs += b" address-in-name"
+    if own and domain != own:
+        label = own.partition(b".")[0]
+        if (label if len(label) >= _SHORTEST_NAME else own).decode(errors="replace") in name:
+            signs += b" own-domain-in-name"
+        if (user and user in name) or (full_name and full_name in name):
+            signs += b" recipient-in-name"
+        if b"@%s." % own in address or _looks_like(domain, own):
+            signs += b" look-alike-domain"
+    elif recipient and address == recipient.encode():
+        signs += b" own-address"
+    return signs, user.encode()
+
+
 def impersonation(
     fields: list[bytes], address: bytes, domain: bytes, to: bytes, own: bytes, result: bytes, evidence: bytes
 ) -> bytes:
     """The line of `impersonation:` evidence, if any. `domain` is From's, and `own` the recipient's."""
-    name, sender = _folded(fields[SENDER].rpartition(b"<")[0]), address.decode()
-    recipient, user, full_name = _recipient(to)
-    signs = []
-    if "@" in name and any(found[0] != sender for found in _ADDRESS.finditer(name)):
-        signs.append(b"address-in-name")
-    if user and user.encode() in fields[SUBJECT].lower():
-        signs.append(b"recipient-in-subject")
-    if own and domain != own:
-        label = own.partition(b".")[0]
-        if (label if len(label) >= _SHORTEST_NAME else own).decode(errors="replace") in name:
-            signs.append(b"own-domain-in-name")
-        if (user and user in name) or (full_name and full_name in name):
-            signs.append(b"recipient-in-name")
-        if b"@%s." % own in address or _looks_like(domain, own):
-            signs.append(b"look-alike-domain")
-    elif own and result != b"pass":
-        signs.append(b"own-address" if sender == recipient else b"own-domain")
-        # The site's own Received line would tell, but not every copy has it.
-        if result or _SENT_ELSEWHERE.search(evidence):
-            signs.append(b"own-domain-from-outside")
-    return b"impersonation:%s\n" % b" ".join(signs) if signs else b""
+    signs, user = _borrowed(fields[SENDER], address, domain, to, own)
+    if own and domain == own:
+        if result == b"pass":
+            return b""
+        # The site's own Received line would tell where it came from, but not every copy has that.
+        is_from_outside = result == b"fail" or _SENT_ELSEWHERE.search(evidence)
+        signs += b" own-domain own-domain-from-outside" if is_from_outside else b" own-domain"
+    if user and fields[SUBJECT].lower().find(user) >= 0:
+        signs += b" recipient-in-subject"
+    return b"impersonation:%s\n" % signs[1:] if signs else b""

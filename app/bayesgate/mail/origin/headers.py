@@ -1,21 +1,11 @@
-"""Find the headers that say something about a message's origin, and those that may be a filter's verdict."""
+"""Note the headers that say something about a message's origin, and those that may be a filter's verdict."""
 
 from typing import Final
 
 from bayesgate.jit import compiled
 from bayesgate.mail.origin.workspace import HEADER_KINDS, MAX_HEADERS, Workspace
 from bayesgate.mail.primitives import chars, step
-from bayesgate.mail.primitives.scan import (
-    MISSING,
-    find,
-    key,
-    line_end,
-    look_up,
-    read_name,
-    skip_line_end,
-    skip_space,
-    table_of,
-)
+from bayesgate.mail.primitives.scan import MISSING, find, key, look_up, skip_space, table_of
 from bayesgate.mail.primitives.span import Span, span_of
 
 # What servers add, what only shows that this is mail, and from FROM on what the sender writes.
@@ -66,68 +56,35 @@ KINDS: Final = table_of(
     | dict.fromkeys(["auto-submitted", "x-autoreply", "x-autorespond", "x-qq-auto-reply"], AUTOMATIC)
     | dict.fromkeys((_STANDARD + _MAIL_PROGRAMS + _BULK_SENDERS).split(), HABIT)
 )
-# Postfix and Exim cut or refuse headers long before this.
-MAX_BLOCK: Final = 1024 * 1024
-MAX_LINES: Final = 8192
-MAX_NAME: Final = 128
-MAX_STRAY_LINES: Final = 8
 # Of one kind, so that no flood of them can crowd out another.
 MAX_REPEATS: Final = 6
 MAX_HABITS: Final = MAX_HEADERS - HABIT * MAX_REPEATS
-MBOX_LINE: Final = key(b"from")
-BYTE_ORDER_MARK: Final = key(b"\xef\xbb\xbf")
 
 
 @step
-def _note(space: Workspace, kind: int, line: int, colon: int, end: int) -> None:
-    count = space.counts[kind]
-    if count < (MAX_HABITS if kind == HABIT else MAX_REPEATS):
-        if count == 0:
-            space.firsts[kind] = space.header_count
-        header = space.headers[space.header_count]
-        header.kind = kind
-        header.line = line
-        header.colon = colon
-        header.end = end
-        space.header_count += 1
-        space.counts[kind] = count + 1
+def forget_headers(space: Workspace) -> None:
+    space.header_count = space.is_senders = 0
+    for kind in range(HEADER_KINDS):
+        space.counts[kind] = 0
 
 
 @step
-def find_headers(space: Workspace, raw: Span) -> None:
-    """Note them in order. Received lines count only below a header of the sender's.
+def note_header(space: Workspace, name: int, line: int, colon: int, end: int) -> None:
+    """Take the message's headers in order. Received lines count only below a header of the sender's.
 
     A server writes its Received line at the very top, so such a line was there before the message
     reached the site. Of a line higher up, one copy of a message cannot tell.
     """
-    space.header_count = 0
-    for kind in range(HEADER_KINDS):
-        space.counts[kind] = 0
-    data = raw[:MAX_BLOCK]
-    start = at = skip_space(data, 3 if key(data[:3]) == BYTE_ORDER_MARK else 0)
-    strays = lines = 0
-    is_senders = False
-    while strays <= MAX_STRAY_LINES and lines < MAX_LINES:
-        end = line_end(data, at)
-        if end == at:
-            break
-        name, colon = read_name(data[: at + MAX_NAME], at + (data[at] == chars.GREATER))
-        colon = skip_space(data[:end], colon)
-        after = skip_line_end(data, end)
-        lines += 1
-        while ((data[after] == chars.SPACE) | (data[after] == chars.TAB)) and lines < MAX_LINES:
-            end = line_end(data, after)
-            after = skip_line_end(data, end)
-            lines += 1
-        kind = look_up(KINDS, name)
-        if data[colon] != chars.COLON:
-            if at == start and name != MBOX_LINE:
-                break
-            strays += 1
-        elif kind != MISSING and data[at] != chars.GREATER:
-            is_senders |= kind >= FROM
-            _note(space, DELIVERY if kind == RECEIVED and not is_senders else kind, at, colon, end)
-        at = after
+    kind = look_up(KINDS, name)
+    space.is_senders |= kind >= FROM
+    kind = DELIVERY if kind == RECEIVED and not space.is_senders else kind
+    if kind != MISSING and space.counts[kind] < (MAX_HABITS if kind == HABIT else MAX_REPEATS):
+        if space.counts[kind] == 0:
+            space.firsts[kind] = space.header_count
+        header = space.headers[space.header_count]
+        header.kind, header.line, header.colon, header.end = kind, line, colon, end
+        space.header_count += 1
+        space.counts[kind] += 1
 
 
 @step

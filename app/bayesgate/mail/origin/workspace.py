@@ -30,7 +30,8 @@ SUFFIX_SLOTS: Final = 32768
 HEADER: Final = np.dtype([(name, np.int64) for name in ("kind", "line", "colon", "end")])
 WORKSPACE: Final = np.dtype(
     [
-        *((name, np.int64) for name in ("header_count", "used", "field", "seen_count", "value_size")),
+        *((name, np.int64) for name in ("header_count", "is_senders")),
+        *((name, np.int64) for name in ("used", "field", "seen_count", "value_size")),
         ("counts", np.int64, HEADER_KINDS),
         ("firsts", np.int64, HEADER_KINDS),
         ("headers", HEADER, MAX_HEADERS),

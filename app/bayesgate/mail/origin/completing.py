@@ -1,0 +1,53 @@
+"""Complete a reading with what the kernel found of its origin, and what follows from that."""
+
+import re
+from itertools import islice
+from typing import Final
+
+from bayesgate.mail.origin.appearance import impersonation, shape
+from bayesgate.mail.reading import FORGED_FROM, Reading, list_and_reply_to
+from bayesgate.mail.workspace import HEADERS, MESSAGE_ID, SENDER, SUBJECT
+
+_MAX_REFERENCES: Final = 8
+_MESSAGE_ID: Final = re.compile(rb"<[!-;=?-~]{1,254}>")
+_RETURNED_ID: Final = re.compile(rb"\nmessage-id:\s{0,8}(%s)" % _MESSAGE_ID.pattern, re.IGNORECASE)
+_MAX_BOUNCE: Final = 64 * 1024
+# For the programs that do not send Auto-Submitted (RFC 3834).
+_AUTOMATIC_SUBJECT: Final = re.compile(
+    "auto(?:matic|mated)?[ -]?(?:reply|response)|out of (?:the )?office(?: auto ?reply)?:"
+    "|(?:.{0,24}邮箱)?(?:自动(?:回复|答复)|自動(?:回覆|回復))".encode(),
+    re.IGNORECASE,
+)
+
+
+def _automatic(submitted: bytes, address: bytes, subject: bytes, headers: bytes, evidence: bytes) -> bytes:
+    if address.startswith(b"mailer-daemon@") or evidence.find(b"mime:multipart/report") >= 0:
+        return b"bounce"
+    if _AUTOMATIC_SUBJECT.match(subject) or headers.find(b"precedence:auto_reply") >= 0:
+        return b"reply"
+    if not submitted or submitted.lower().split()[:1] == [b"no"]:
+        return b""
+    return b"reply" if b"auto-replied" in submitted.lower() else b"generated"
+
+
+def with_origin(fields: list[bytes], found: list[bytes], images: int, raw: bytes) -> Reading:
+    """`fields` are the reading's up to `hidden`, and `images` is how many the message shows."""
+    evidence, address, result, route, is_mail, domain, to, own, in_reply_to, references, submitted = found
+    address = address.lower() if address.isascii() else address.decode(errors="replace").lower().encode()
+    headers = fields[HEADERS]
+    if result == b"fail":
+        fields[HEADERS] = b"%s%s\n%s" % (FORGED_FROM, fields[SENDER].replace(b"@", b" "), headers)
+    automatic = _automatic(submitted, address, fields[SUBJECT], headers, evidence)
+    if in_reply_to or references or automatic:
+        answered = _MESSAGE_ID.findall(in_reply_to) + _MESSAGE_ID.findall(references)[::-1]
+        if automatic == b"bounce":
+            answered += _RETURNED_ID.findall(raw, 0, _MAX_BOUNCE)
+        distinct = dict.fromkeys(answered)
+        distinct.pop(fields[MESSAGE_ID], None)
+        references = b" ".join(islice(distinct, _MAX_REFERENCES))
+    if is_mail:
+        signs = impersonation(fields, address, domain.lower(), to, own.lower(), result, evidence)
+        evidence = shape(fields, images, bool(own)) + signs + evidence
+    list_id, reply_to = list_and_reply_to(headers)
+    fields += evidence, address, result, route, b"", list_id, reply_to, references, automatic
+    return Reading._make(fields)
