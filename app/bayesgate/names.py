@@ -5,6 +5,7 @@ from typing import Final
 
 MAX_NAME_LENGTH: Final = 320  # the longest mail address
 SELF: Final = "(self)"  # the reporter of what the service learns from its own verdicts
+ERASED: Final = "(erased)"  # in place of a person who was erased
 
 
 def folded_name(given: str) -> str:

@@ -291,6 +291,12 @@ class Forget(_Change):
     id: Id
 
 
+class Erase(_Previewable):
+    """Remove all that the store holds about one person. It cannot be undone."""
+
+    address: Annotated[str, About("Their address, or their login.", min_length=1, max_length=MAX_NAME_LENGTH)]
+
+
 class ReportMail(_Change):
     """Report messages as the admin. Each gets a receipt or an `error`."""
 

@@ -1,10 +1,13 @@
 """Give a store a past, run commands on it, and damage it."""
 
 import json
+import re
+import subprocess
 from contextlib import closing
+from pathlib import Path
 
 from bayesgate.store.store import open_store
-from tests.harness import run_cli
+from tests.harness import require_program, run_cli
 from tests.service.sample_mail import teach
 
 PAGE = 4096
@@ -33,6 +36,16 @@ def run_sql(server, statement):
     with closing(database), database.connect() as db:
         db.exec_driver_sql(statement)
         db.commit()
+
+
+def traces(server, words):
+    """The files, and PostgreSQL's dump, that hold any of these in any case."""
+    stored = {path.name: path.read_bytes() for path in server.store.rglob("*") if path.is_file()}
+    if url := server.settings.get("database_url"):
+        program = require_program("pg_dump", *Path("/usr/lib/postgresql").glob("*/bin"))
+        dump = subprocess.run([program, url], check=True, capture_output=True).stdout
+        stored["dump"] = re.sub(rb"\\\\x([0-9a-f]+)", lambda found: bytes.fromhex(found[1].decode()), dump)
+    return {(name, word) for name, data in stored.items() for word in words if word.encode() in data.lower()}
 
 
 def overwrite(path, offset, length=PAGE):

@@ -11,6 +11,7 @@ from pathlib import Path
 import psycopg
 from sqlalchemy import MetaData, select
 
+from bayesgate.store.databases.sqlite import SqliteDatabase
 from bayesgate.store.store import open_store
 from tests.store.made_up_mail import probes
 
@@ -58,9 +59,10 @@ def log_odds(server):
     return [verdict["log_odds"] for verdict in verdicts(server)]
 
 
-def contents(store, database_url):
+def contents(store, database_url, file="ledger.sqlite"):
     """Every row of every table, read with no knowledge of any format, and the tables in the folder."""
-    with closing(open_store(store, database_url).database) as database, database.connect() as db:
+    database = open_store(store, database_url).database if database_url else SqliteDatabase(store / file)
+    with closing(database), database.connect() as db:
         found = MetaData()
         found.reflect(db)
         rows = {

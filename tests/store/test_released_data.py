@@ -6,6 +6,8 @@ import pytest
 
 from bayesgate.names import folded_name
 from tests.harness import run_cli
+from tests.service.sample_mail import deliver
+from tests.store.handling import traces
 from tests.store.made_up_mail import PRIVATE_WORDS, USERS, addressed_probes, mail, own_word
 from tests.store.released import RELEASE_0_2_0, cut_to, log_odds
 
@@ -206,6 +208,52 @@ def test_its_excerpts_become_samples_and_leave_the_ledger_and_the_way_back(relea
     now = upgraded.call("GET", "/admin/feedback", reporter="(self)")["reports"]
     assert len(now) > len(then) / 2 and all(each["label"] == then[each["id"]] for each in now)
     assert not knows_word(upgraded, PRIVATE_WORDS["after_checkpoint"])
-    stored = [*upgraded.store.glob("ledger.*"), *upgraded.store.glob("before-format-*")]
-    content = b"".join(path.read_bytes() for path in stored)
-    assert PRIVATE_WORDS["after_checkpoint"].encode() not in content
+    assert not holders_of_excerpts(upgraded)
+
+
+def holders_of_excerpts(server):
+    """Only the excerpts had this word: no table was written after it was learned."""
+    return traces(server, [PRIVATE_WORDS["after_checkpoint"]])
+
+
+@only_0_2_0
+def test_no_excerpt_comes_back_with_a_restore(release, start_server, database_url, tmp_path):
+    backup = release.folder / "store.backup"
+    assert PRIVATE_WORDS["after_checkpoint"].encode() in backup.read_bytes()
+    server = start_server("--no-starter", database_url=database_url, retention_days=1e5)
+    run_cli("restore", backup, "--force", store=server.store, database_url=database_url)
+    assert not holders_of_excerpts(server) and release.agreement(server, "live") >= SAME_LABELS
+
+
+@only_0_2_0
+@pytest.mark.slow
+def test_no_excerpt_moves_to_postgresql(release, start_server, postgres, tmp_path):
+    url = postgres.new_database()
+    run_cli("migrate", **release.laid_out(tmp_path / "embedded", None) | {"database_url": url})
+    server = start_server(database_url=url, retention_days=1e5)
+    assert not holders_of_excerpts(server) and release.agreement(server, "live") >= SAME_LABELS
+
+
+def test_a_reporter_can_be_erased_from_it(upgraded):
+    ann = "ann@example.org"
+    assert traces(upgraded, [ann]) and knows(upgraded, "spam", 0)
+    answer = upgraded.call("POST", "/admin/erase", address=ann)
+    assert answer["backups_removed"] == ["before-format-3.backup"] and not traces(upgraded, [ann])
+    assert not knows(upgraded, "spam", 0) and knows(upgraded, "spam", 30)
+    assert log_odds(upgraded) == log_odds(upgraded.restart())
+
+
+@only_0_2_0
+def test_erasing_a_user_takes_their_history_and_nobody_elses(upgraded):
+    def with_history():
+        return {
+            user
+            for _, user, message in addressed_probes()
+            if "history_log_odds" in (verdict := deliver(upgraded, message, user))
+            or verdict.get("reason") in ("own_report", "correspondent")
+        }
+
+    before = with_history()
+    upgraded.call("POST", "/admin/erase", address=USERS[0])
+    assert not traces(upgraded, USERS[:1])
+    assert before > with_history() == before - {USERS[0]} != set()

@@ -10,9 +10,11 @@ from sqlalchemy import update
 
 from bayesgate.clock import DAY, now
 from bayesgate.errors import UnavailableError
+from bayesgate.names import folded_name
 from bayesgate.store import migrations, opening, schema, upkeep
 from bayesgate.store.store import open_store
 from tests.harness import eventually, run_cli
+from tests.service.sample_mail import deliver, letter
 from tests.store.killing import killed_at
 from tests.store.released import RELEASES, contents, cut_to
 
@@ -70,6 +72,37 @@ def test_an_upgraded_store_has_the_tables_of_a_new_one(released_store):
     upgraded = contents(**released_store)
     assert upgraded.keys() >= schema.metadata.tables.keys()
     assert upgraded["ledger"][0].keys() == set(schema.ledger.c.keys())
+
+
+def test_an_upgrade_keeps_every_entry_text_and_table(released_store):
+    before = contents(**released_store)
+    opened(released_store)
+    after = contents(**released_store)
+    own = {row["revision"] for row in before["ledger"] if row["actor"] == "(self)"}
+    for old, new in zip(before.pop("ledger"), after["ledger"], strict=True):
+        if old["revision"] not in own:
+            assert cut_to(new, old) == old | {"actor": folded_name(old["actor"])}
+    for old, new in zip(before.pop("readings"), after["readings"], strict=True):
+        assert new["content"] == (b"" if old["report_id"] in own else old["content"])
+        assert bool(new["keys"]) == (old["report_id"] in own)
+    before["head"][0]["format"] = schema.STORE_FORMAT
+    for row in before["versions"]:
+        del row["revision"]  # by which those that a reinstatement outdated are now marked
+    assert cut_to(after, before) == before
+
+
+@pytest.mark.filterwarnings("ignore:Skipped unsupported reflection")
+def test_a_downgrade_leaves_the_log_in_the_earlier_layout(released_store, start_server):
+    server = start_server(**released_store)
+    deliver(server, letter("Al Bee <al@b.example>", "cheap pills"), "ann@site.example", "bo@site.example")
+    logged = server.call("GET", "/admin/deliveries", limit=1000)["deliveries"]
+    server.stop()
+    run_cli("downgrade", **released_store)
+    tables = contents(**released_store, file="deliveries.sqlite")
+    rows = [row for row in tables["deliveries"] if row["action"]]
+    assert len(rows) == len(logged) and "delivery_keys" not in tables
+    assert {(len(json.loads(row["facts"])), row["senders"].count(" ")) for row in rows} == {(10, 3)}
+    assert server.start().call("GET", "/admin/deliveries")["deliveries"][0]["sender"] == "al@b.example"
 
 
 def test_a_downgrade_gives_back_every_row_and_table_and_can_be_undone(released_store, start_server):

@@ -271,6 +271,7 @@ _command(rules, "delete ids", op.DeleteRules)
 
 _command(ungrouped, "deliveries", op.ListDeliveries, show=show_deliveries, limit=20)
 _command(ungrouped, "correspondents", op.ListCorrespondents)
+_command(ungrouped, "erase address", op.Erase)
 _command(ungrouped, "backup", run=_back_up, show=show_copied)
 _command(ungrouped, "restore", run=_restore, show=show_copied)
 _command(ungrouped, "migrate", run=_migrate, show=show_copied)

@@ -60,6 +60,7 @@ _route("reports", "POST /admin/feedback/revoke", op.Revoke, **_EXAMPLE)
 _route("reports", "POST /admin/feedback/reinstate", op.Reinstate, **_EXAMPLE)
 _route("reports", "POST /admin/feedback/accept", op.Accept, **_EXAMPLE)
 _route("reports", "DELETE /feedback/{id}", op.Forget)
+_route("reports", "POST /admin/erase", op.Erase, address="someone@example.com", dry_run=True)
 
 _route("versions", "GET /admin/models", op.ListVersions)
 _route("versions", "POST /admin/models", op.SaveVersion)

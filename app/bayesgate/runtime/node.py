@@ -63,6 +63,7 @@ class Node(Keeper):
         self._local_copy = LocalCopy(settings.store) if settings.database_url else None
         self._administering = ThreadPoolExecutor(_ADMIN_THREADS, initializer=_give_way)
         self._tidied_at, self._versions_tidied = 0.0, 0
+        self._history = ""
 
     def start(self) -> None:
         warm_up()
@@ -205,6 +206,8 @@ class Node(Keeper):
 
     def _keep_house(self) -> None:
         revoking.revoke_retracted(self)
+        if (history := self.current()[1].head.history) != self._history:
+            self._history, self._tidied_at = history, 0  # after an erasure, cached tables must go
         if retention.is_checkpoint_due(self):
             self._tidied_at = 0
             try:

@@ -2,7 +2,7 @@
 
 from pydantic import ValidationError
 
-from bayesgate.admin import controls, correspondents, deliveries, mail, reports, rules  # noqa: F401 (they hold performers)
+from bayesgate.admin import controls, correspondents, deliveries, erasing, mail, reports, rules  # noqa: F401 (they hold performers)
 from bayesgate.errors import InvalidInputError, describe_problems
 from bayesgate.ledger import revoking  # noqa: F401
 from bayesgate.ledger.keeper import Keeper

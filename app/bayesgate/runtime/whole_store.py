@@ -9,9 +9,10 @@ from bayesgate.errors import ConflictError, NotFoundError
 from bayesgate.runtime.shell import wait_until_served
 from bayesgate.settings import Settings
 from bayesgate.store import migrations, opening, schema
-from bayesgate.store.backups import backup_file, restoring, upgrading
+from bayesgate.store.backups import backup_file, restoring
 from bayesgate.store.backups.copying import Side, copy_store
 from bayesgate.store.store import Store, format_of, open_store
+from bayesgate.telemetry.delivery_log import DeliveryLog
 
 
 def back_up(settings: Settings, path: Path) -> dict[str, Any]:
@@ -34,7 +35,7 @@ def restore(settings: Settings, path: Path, *, force: bool) -> dict[str, Any]:
 
 def downgrade(settings: Settings, path: Path | None) -> dict[str, Any]:
     """Restore the backup from before the upgrade, and leave it in its own format."""
-    path = path or upgrading.way_back(settings.store)
+    path = path or opening.way_back(settings.store)
     if not path.exists():
         raise NotFoundError(
             f"{path} is not there. The node that upgraded the store wrote it into its own folder; "
@@ -47,7 +48,12 @@ def downgrade(settings: Settings, path: Path | None) -> dict[str, Any]:
     with _opened(settings.store, settings.database_url) as store:
         opening.refuse_a_clusters_folder(store)
         opening.require_format(store)
-        return {"format": earlier} | restoring.restore(path, store, force=True, keep_format=True)
+        restored = restoring.restore(path, store, force=True, keep_format=True)
+        # The service may have had its log on, whatever this command's settings say.
+        logging = settings.model_copy(update={"delivery_log": True})
+        with closing(DeliveryLog(logging, store, lambda _: None)) as log:
+            log.downgrade()
+    return {"format": earlier} | restored
 
 
 def migrate(settings: Settings, database_url: str) -> dict[str, Any]:

@@ -5,11 +5,15 @@ A new store is begun only where there is no trace of an earlier one. A refusal t
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from sqlalchemy import Connection
 
-from bayesgate.errors import DamagedStoreError, NotFoundError
+from bayesgate.errors import DamagedStoreError, DiskFullError, NotFoundError, UnavailableError
+from bayesgate.log import log
 from bayesgate.store import files, folder, migrations, schema, upkeep
+from bayesgate.store.backups import backup_file
+from bayesgate.store.backups.copying import Side
 from bayesgate.store.folder import BEGINNING, LEDGER, LOCAL_COPY
 from bayesgate.store.queries import ledger
 from bayesgate.store.store import Store, format_of
@@ -19,9 +23,7 @@ def open_existing(store: Store) -> None:
     """Check the store, and upgrade it if it is older. NotFoundError if none was ever there."""
     refuse_a_clusters_folder(store)
     if require_format(store) < schema.STORE_FORMAT:
-        from bayesgate.store.backups.upgrading import upgrade  # here, since few starts need all that it loads
-
-        upgrade(store)
+        _upgrade(store)
     with store.database.connect() as db:
         head = ledger.read_head(db)
     if (store.folder / BEGINNING).exists():
@@ -73,6 +75,31 @@ def stored_format(store: Store) -> int | None:
 def refuse_a_clusters_folder(store: Store) -> None:
     if store.is_embedded:
         folder.refuse_a_clusters(store.folder)
+
+
+def way_back(folder: Path) -> Path:
+    return folder / f"before-format-{schema.STORE_FORMAT}.backup"
+
+
+def _upgrade(store: Store) -> None:
+    """In one transaction, after backing the store up as it was."""
+    backup = way_back(files.private_folder(store.folder))
+    try:
+        with store.database.exclusive() as db:
+            found = format_of(db)
+            if found is None or found >= schema.STORE_FORMAT:
+                return  # another process came first
+            log("upgrading", format=found, to=schema.STORE_FORMAT, way_back=backup.absolute())
+            migrations.complete_schema(db)
+            migrations.convert_excerpts(db, store.tables)  # first, so that the backup holds none
+            backup_file.write(Side(db, store.tables), store.folder, backup, unsound={})
+            migrations.migrate_rows(db, store.tables, found)
+            db.commit()
+        store.database.forget_deleted()
+    except DiskFullError as full:
+        raise UnavailableError(
+            f"the store was not upgraded, and is unchanged: {store.folder} needs room for a backup; {full}"
+        ) from full
 
 
 def _emptied_database(store: Store) -> DamagedStoreError:

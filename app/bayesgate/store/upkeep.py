@@ -17,6 +17,7 @@ _WAY_BACK_DAYS: Final = 30
 def tidy_folder(store: Store, *, retention_days: float) -> None:
     with store.database.connect() as db, files.disk_errors():
         _set_aside_above(store, ledger.lock_head(db).last_version)
+        store.tables.settle(db)
         files.remove_abandoned(store.tables.folder, map(store.tables.path, versions.listed(db)))
     with files.disk_errors():
         files.remove_abandoned(store.folder, (), f"{files.DRAFT_PREFIX}*")

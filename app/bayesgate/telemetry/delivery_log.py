@@ -8,7 +8,7 @@ import marshal
 import secrets
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, Final, NamedTuple
 
@@ -24,7 +24,7 @@ from bayesgate.store.databases.database import Database
 from bayesgate.store.databases.sqlite import MemoryDatabase, SqliteDatabase
 from bayesgate.store.queries import deliveries
 from bayesgate.store.store import Store
-from bayesgate.telemetry.records import Enclosure, MailboxVerdict, row_of, with_mailbox
+from bayesgate.telemetry.records import Enclosure, MailboxVerdict, in_format_2, row_of, with_mailbox
 
 WRITE_SECONDS: Final = 0.2
 
@@ -115,6 +115,29 @@ class DeliveryLog:
         self._create()
         with self._noticing_damage(), self._database.connect() as db:
             yield db
+
+    def erase(self, records: Mapping[int, dict[str, Any] | None]) -> None:
+        """Give these records new columns, or with None delete them, and wipe what they held."""
+        with self._lock:
+            with self.connect() as db:
+                deliveries.lock(db)
+                for id, columns in records.items():
+                    if columns:
+                        deliveries.amend(db, id, columns)
+                    else:
+                        deliveries.drop(db, id)
+                db.commit()
+            self._is_scrubbed = False  # in case a long search keeps it from being wiped now
+            self._database.compact()
+
+    def downgrade(self) -> None:
+        """Leave only what release 0.2.0 can read, and will expire."""
+        with self.connect() as db:
+            deliveries.lock(db)
+            for row in deliveries.candidates(db, deliveries.Search()):
+                deliveries.amend(db, row.id, in_format_2(row))
+            deliveries.drop_keys(db)
+            db.commit()
 
     def close(self) -> None:
         self._database.hurry()

@@ -162,6 +162,12 @@ def with_mailbox(row: Any, given: MailboxVerdict) -> dict[str, Any]:
     return {"recipients": f" {' '.join(recipients)} ", "facts": orjson.dumps(tuple(facts))}
 
 
+def in_format_2(row: Any) -> dict[str, Any]:
+    """The columns that change. That format has no display name, and no fact after the evidence."""
+    facts = facts_of(row.facts)[: Facts._fields.index("evidence") + 1]
+    return {"senders": " {} {} ".format(*senders_of(row)), "facts": orjson.dumps(facts)}
+
+
 def listed(row: Any) -> dict[str, Any]:
     facts, shown, (address, envelope_sender, _) = facts_of(row.facts), shown_of(row), senders_of(row)
     return {

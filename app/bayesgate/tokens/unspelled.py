@@ -22,6 +22,7 @@ from bayesgate.tokens.tokens import Tokens
 _BLOCK_HEAD: Final = struct.Struct("<8sI")
 _MOST_OCCURRENCES: Final = 255
 # No text gives such a name: only the reader's own fields have a colon.
+_SPELLING: Final = b"key:%016x"
 _NAME: Final = re.compile(rb"key:([0-9a-f]{16})")
 
 
@@ -41,7 +42,15 @@ class Unspelled(Tokens):
         return Unspelled(self.keys[places], self._occurrences[places])
 
     def lines_at(self, places: NDArray[np.intp]) -> bytes:
-        return b"".join(b"key:%016x\n" % key for key in self.keys[places].tolist())
+        return b"".join(_SPELLING % key + b"\n" for key in self.keys[places].tolist())
+
+
+def unspelled_rows(lines: bytearray, keys: NDArray[np.uint64], pattern: re.Pattern[str]) -> bytearray:
+    """A table's names, with its key in place of each name in which the pattern is found."""
+    names = enumerate(lines.decode().split("\n"))
+    return bytearray(b"\n").join(
+        _SPELLING % keys[row] if pattern.search(name) else name.encode() for row, name in names
+    )
 
 
 def keys_of_rows(lines: bytes) -> NDArray[np.uint64]:

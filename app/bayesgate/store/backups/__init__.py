@@ -1,1 +1,1 @@
-"""Copy a whole store: to back it up, restore it, move it or upgrade it."""
+"""Copy a whole store: to back it up, restore it or move it."""

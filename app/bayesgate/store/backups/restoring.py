@@ -36,6 +36,7 @@ def restore(path: Path, store: Store, *, force: bool, keep_format: bool = False)
             db.commit()
         with store.database.exclusive() as db:  # no writer may be adding a table meanwhile
             store.tables.settle(db)
+        store.database.forget_deleted()  # such as the excerpts in a backup of format 2
         backup_file.restore_tokens(backup, store.folder)
     return copied.summary() | kept
 

@@ -58,6 +58,10 @@ class Database(ABC):
     def forget_deleted(self) -> None:
         """Wipe what the database still holds of deleted rows, as far as a client can."""
 
+    def compact(self) -> None:
+        """As `forget_deleted`, but slow and thorough."""
+        self.forget_deleted()
+
     @abstractmethod
     def hurry(self) -> None:
         """The process is stopping: from now on, wait for nothing longer than a few seconds."""

@@ -55,6 +55,12 @@ class SqliteDatabase(Database):
                 return
             time.sleep(_CLEARING_PAUSE_SECONDS)
 
+    def compact(self) -> None:
+        """Where SQLite has moved a row to another page, a copy may remain that deleting does not wipe."""
+        with self.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+        self.forget_deleted()
+
     def _clear_log(self, writer: Connection, checkpointer: Connection) -> None:
         """Before SQLite 3.51.3, a commit during a checkpoint can corrupt the file (the WAL-reset bug).
 

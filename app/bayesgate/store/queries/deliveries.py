@@ -184,6 +184,16 @@ def drop_oldest(db: Connection, *, made_before: float, keep: int) -> int:
     return dropped
 
 
+def drop(db: Connection, id: int) -> None:
+    for table in (deliveries, _keys):
+        db.execute(delete(table).where(table.c.id == id))
+
+
+def drop_keys(db: Connection) -> None:
+    """With their table, which `create` makes again."""
+    _keys.drop(db)
+
+
 def drop_all(db: Connection) -> None:
     for table in (deliveries, _keys):
         if inspect(db).has_table(table.name):

@@ -31,6 +31,7 @@ class Kind(StrEnum):
     ROLLBACK = "rollback"
     REVOKE = "revoke"
     REINSTATE = "reinstate"  # a revoke is undone
+    ERASE = "erase"  # a person is taken out of the earlier entries
     RULES = "rules"  # allow and block rules are added or deleted
     CORRESPONDENTS = "correspondents"  # hashes of who wrote to whom
 
@@ -64,7 +65,7 @@ class Span(NamedTuple):
 
 class Head(NamedTuple):
     format: int
-    history: str  # changes when a backup is restored, since revisions then start over
+    history: str  # changes when past entries do: at a restore, and at an erasure
     revision: int
     last_version: int
     expired_through: int  # the text and keys of entries up to here may be gone
@@ -159,7 +160,7 @@ def insert_head(db: Connection, first: Head) -> None:
 
 
 def write_head(db: Connection, new: Head) -> None:
-    db.execute(_WRITE_HEAD, {name: getattr(new, name) for name in Head._fields[2:]})
+    db.execute(_WRITE_HEAD, {name: getattr(new, name) for name in Head._fields[1:]})
 
 
 def continues(db: Connection, known: Head, current: Head) -> bool:

@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 from bayesgate.clock import spelled
-from bayesgate.names import SELF
+from bayesgate.names import ERASED, SELF
 from bayesgate.store.queries.ledger import REPORT_KINDS, Entry, Kind, Span
 from bayesgate.store.queries.ledger import Status as Status
 from bayesgate.store.schema import ledger, readings
@@ -255,10 +255,11 @@ def textless(db: Connection, which: Selection) -> int:
 
 
 def _can_return(which: Selection) -> ColumnElement[bool]:
-    """A forgotten report returns only if it is asked for by its id, or by its revoke."""
+    """A forgotten report returns only if it is asked for by its id, or by its revoke. An erased one never."""
+    can_return = _IS_REVOKED & (ledger.c.actor != ERASED)
     if which.id is None and which.revoked_in is None:
-        return _IS_REVOKED & ledger.c.status.is_distinct_from(Status.FORGOTTEN)
-    return _IS_REVOKED
+        return can_return & ledger.c.status.is_distinct_from(Status.FORGOTTEN)
+    return can_return
 
 
 def _messages(which: Selection) -> ColumnElement[bool]:

@@ -116,10 +116,18 @@ class TableStorage:
             with files.draft(self.folder, chunks) as drafted:
                 files.publish(drafted, self._staged_path(version))
 
+    def replace(self, db: Connection, version: Version, drafted: Path) -> None:
+        """Give a version's number to another table. The former's file stays until `settle`."""
+        remove(db, version)
+        db.execute(insert(versions).values(version._asdict()))
+        with drafted.open("rb") as file:
+            self.stage(db, version, chunks_of(file))
+
     def settle(self, db: Connection) -> None:
         """After the commit: give staged tables their names, and remove those that are no longer listed."""
         wanted = {self._own_path(version): self._staged_path(version) for version in listed(db)}
-        for path in self.numbered_files().keys() - wanted.keys() - set(wanted.values()):
+        stored = self._folder.glob("*.json") if self.in_database else self.numbered_files()
+        for path in set(stored) - wanted.keys() - set(map(self.path, listed(db))):
             path.unlink(missing_ok=True)
         for own, staged in wanted.items():
             if staged.exists():
