@@ -136,7 +136,7 @@ def test_a_flood_teaches_only_as_much_as_peoples_reports_make_room_for(site):
     report(site, message("spam", 500), "spam", ANN)
     for number in range(140, 150):
         deliver(site, good(number, sender=f"a@host{number}.example"), ANN)
-    assert learned(site) == 33
+    assert learned(site) == 32
 
 
 def test_salted_mail_does_not_clear_spam_words(site):

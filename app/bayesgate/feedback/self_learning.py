@@ -27,12 +27,14 @@ _LOT: Final = 500
 # In log odds under the trained prior.
 _SURELY_HAM: Final = -2.0
 _SURELY_SPAM: Final = 7.0
-# A token speaks clearly for the class in which it is this many times as common. Without this bound,
-# salted good mail cost up to 11 points of spam caught, and with it up to 6.
+
+# The bounds were measured with an outsider who sends half of all mail, salted with the words of coming spam.
+# A token speaks clearly for the class in which it is this many times as common. Without this bound, the
+# outsider gained up to 6 points more.
 _TIMES_AS_COMMON: Final = 6
-# The room for samples that a person's lesson of the other class makes, and how much can be saved up.
-# Without this bound, 2,000 salted messages took the catch from 82% to 39%.
-_SAMPLES_A_LESSON: Final = 3
+# The room for samples that a person's lesson of the other class makes, and how much can be saved up. The
+# outsider then costs up to 4 points of spam caught, 7 with room for three, and with no such bound over 40.
+_SAMPLES_A_LESSON: Final = 2
 _MOST_ROOM: Final = 30
 
 
