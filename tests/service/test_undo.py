@@ -1,7 +1,11 @@
 """An undo also takes out what the service concluded from the mistake while mail was flowing."""
 
+from unittest.mock import Mock
+
 import pytest
 
+from bayesgate.errors import DiskFullError
+from bayesgate.ledger.change import Change
 from tests.service.history import checkpoint_and_tidy, date
 from tests.service.sample_mail import deliver, message, report, scores, teach
 from tests.service.traffic import USERS, Traffic, deliver_all, outcomes, raw, self_learned, train_on
@@ -58,10 +62,12 @@ def test_spam_that_was_reported_as_good_leaves_no_trace_after_later_deliveries(t
     assert at_site == at_twin and len(self_learned(site)) == len(self_learned(twin)) > 0
 
 
-@pytest.mark.parametrize("keep_feedback", [True, False])
-def test_what_a_bad_version_concluded_is_judged_afresh_after_the_rollback(twins, traffic, keep_feedback):
+@pytest.mark.parametrize(("keep_feedback", "options"), [(True, []), (False, ["--stemming"])])
+def test_what_a_bad_version_concluded_is_judged_afresh_after_the_rollback(
+    twins, traffic, keep_feedback, options
+):
     site, _ = twins
-    train_on(site, traffic.to_train_on(), "--activate", "--force", swapped=True)
+    train_on(site, traffic.to_train_on(), "--activate", "--force", *options, swapped=True)
     flow(twins, traffic.some(40, "ham"))
     assert {each["label"] for each in self_learned(site)} == {"spam"}
     for each in twins if keep_feedback else [site]:
@@ -71,6 +77,17 @@ def test_what_a_bad_version_concluded_is_judged_afresh_after_the_rollback(twins,
     assert {each["label"] for each in self_learned(site)} == {"ham"}
     at_site, at_twin = flow(twins, traffic.some(100))
     assert at_site == at_twin
+
+
+def test_a_rollback_with_no_room_for_a_table_goes_without_the_samples(start_empty, traffic, monkeypatch):
+    site = start_empty()
+    train_on(site, traffic.to_train_on(), "--activate")
+    before = scores(site)
+    train_on(site, traffic.to_train_on(), "--activate", "--force", swapped=True)
+    deliver_all(site, traffic.some(20))
+    monkeypatch.setattr(Change, "save", Mock(side_effect=DiskFullError("the disk is full")))
+    assert site.call("POST", "/admin/rollback")["left_as"] is None
+    assert scores(site) == before and self_learned(site) == []
 
 
 def test_revoking_an_address_takes_what_its_login_reported_and_wrote(twins, traffic):
@@ -103,7 +120,8 @@ def test_revoking_a_period_keeps_its_mail_and_a_correspondent_who_was_written_to
     assert revoke(site, until=until)["correspondents"] == 1
     at_site, at_twin = flow(twins, traffic.some(20, "spam", sender="friend@out.example"), "carl@site.example")
     assert at_site == at_twin
-    assert at_site != outcomes([deliver(site, raw(traffic.mail("spam")), "carl@site.example")])
+    answer = deliver(site, raw(traffic.mail("spam", "friend@out.example")), "carl@site.example")
+    assert answer["history_log_odds"] < 0
 
 
 def test_a_revoke_reaches_every_report_whose_text_is_kept(start_empty, start_server, tmp_path):

@@ -3,6 +3,7 @@
 The site suffers mishaps and undoes them. Its twin gets the same mail and honest reports, and no mishap.
 """
 
+import re
 from collections import Counter
 
 import pytest
@@ -88,13 +89,14 @@ class Life:
     def go_wrong_or_roll_back(self):
         if self.rollback:
             self.site.call("POST", "/admin/rollback", **self.rollback)
-            self.seen[str(self.rollback)], self.rollback = True, None
+            self.rollback = None
+            self.seen["rolled back"] += 1
         else:
             options = self.rng.choice([[], ["--stemming"], ["--scheme", "multinomial"]])
             bad = train_on(self.site, self.traffic.to_train_on(), *options, swapped=True)
             keep = self.rng.random() < 0.5
             self.site.call("POST", f"/admin/models/{bad}/activate", force=True, keep_feedback=keep)
-            self.rollback = {"keep_feedback": self.rng.random() < 0.5}
+            self.rollback = {"keep_feedback": self.seen["rolled back"] % 2 == 1}
 
     def retrain(self):
         if not self.rollback:
@@ -158,12 +160,13 @@ def test_after_any_undo_the_site_is_its_twin_and_keeps_no_word_of_unreported_mai
     life.deliver()
 
     assert life.is_undone and life.seen["compared"] >= 5 and life.seen["differed"] >= 5
-    assert life.seen["revoked"] and life.seen["reinstated"]
+    assert life.seen["revoked"] and life.seen["reinstated"] and life.seen["rolled back"] >= 2
     learned = [[each["label"] for each in self_learned(server)] for server in (site, twin)]
     assert learned[0] == learned[1] and set(learned[0]) == {"spam", "ham"}
 
     site.call("POST", "/admin/models")
     site.stop()
     stored = b"".join(path.read_bytes() for path in site.store.rglob("*") if path.is_file())
+    stored = b" ".join(set(re.findall(rb"[b-z]{12,}", stored)))  # far quicker to search
     found = {mail.secret for mail, _ in life.delivered if mail.secret.encode() in stored}
     assert found == life.reported
