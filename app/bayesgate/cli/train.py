@@ -19,6 +19,7 @@ from bayesgate.cli.session import (
 )
 from bayesgate.errors import ConflictError
 from bayesgate.operations import Activate
+from bayesgate.scoring.threshold import Threshold
 from bayesgate.training import wording
 
 
@@ -40,21 +41,24 @@ def train(
 ) -> None:
     """Train a new version on labelled mail. The live model stays as it is, unless --activate."""
     from bayesgate.training.corpus import read_corpus
-    from bayesgate.training.fitting import train_corpus
+    from bayesgate.training.fitting import figures_at, train_corpus
     from bayesgate.versions import catalog
 
     settings = settings_from(store=store, database_url=database_url)
     inputs, model_settings = mail.inputs(), model.settings(mail.encoding)
     rule = threshold_rule(store, database_url)
     with read_corpus(inputs, jobs, settings.authserv_id) as corpus:
-        trained, provenance = train_corpus(corpus, model_settings, rule)
-    threshold = rule.given(provenance["good_scores"])
+        trained, provenance, threshold, held_out = train_corpus(corpus, model_settings, rule)
     with open_session(store, database_url, create=True) as session:
         added = catalog.add_trained(session.keeper, session.actor, trained, provenance)
         result = added["provenance"] | added | {"activated": activate, "folders": corpus.folders()}
         result |= {"threshold": threshold.probability, "threshold_rests_on": threshold.rests_on}
         if activate:
             result |= _activated(session, added["version"], keep_feedback, force)
+    if held_out:  # again, since the reports that were kept may have moved the threshold
+        result["evaluation"] |= figures_at(
+            held_out, Threshold(result["threshold"], result["threshold_rests_on"])
+        )
     print(json.dumps(result) if as_json else _summary(result, store, keep_feedback))
 
 

@@ -10,7 +10,7 @@ from typing import Final
 from sqlalchemy import Connection
 
 from bayesgate.clock import DAY, now
-from bayesgate.feedback.votes import Source
+from bayesgate.feedback.votes import BY_USERS, Source
 from bayesgate.settings import Settings
 from bayesgate.store.queries import reports
 from bayesgate.store.queries.ledger import Head
@@ -18,8 +18,6 @@ from bayesgate.store.queries.reports import Use
 
 # A relay that has gone wrong needs two days to halve the counts, which changes few verdicts.
 LEAST_DAILY_DECAY: Final = 0.7
-
-_SHARED: Final = (Source.USER, Source.ANONYMOUS)
 
 
 class Quotas:
@@ -61,7 +59,7 @@ class Quotas:
             Source.ANONYMOUS: settings.anonymous_daily_cap,
             Source.TRAP: settings.spam_trap_daily_cap,
         }[source]
-        if source in _SHARED and sum(taught[each, None] for each in _SHARED) >= settings.feedback_daily_cap:
+        if source in BY_USERS and sum(taught[each, None] for each in BY_USERS) >= settings.feedback_daily_cap:
             return True
         return taught[source, reporter] >= cap
 

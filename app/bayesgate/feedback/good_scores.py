@@ -8,6 +8,9 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
+from bayesgate.odds import logit
+from bayesgate.scoring.threshold import threshold_from
+
 # Three for each that a budget of one in a thousand lets be flagged.
 MOST_MESSAGES: Final = 3_000
 # Few people read Junk. So the silence over this many deliveries is worth one score.
@@ -30,8 +33,18 @@ class GoodScores:
     def __len__(self) -> int:
         return self._messages
 
+    @property
+    def unscored(self) -> int:
+        return self._messages - len(self.scores)
+
     def add(self, report_id: int, log_odds: float) -> None:
         self._enter(report_id, round(log_odds, 2), 1)
+
+    def add_lone(self, voter: int, log_odds: float) -> None:
+        """On one user's word: it replaces their last, and counts as a little below the threshold at most."""
+        self.remove(voter)
+        threshold = threshold_from(self.scores, unscored=self.unscored)
+        self.add(voter, min(log_odds, logit(threshold.probability) - 1))
 
     def add_deliveries(self, report_id: int, deliveries: int) -> None:
         messages, self._deliveries = divmod(self._deliveries + deliveries, _DELIVERIES_A_SCORE)

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesgate.feedback.standing import Limit
 from bayesgate.feedback.votes import Vote, tally
 
 if TYPE_CHECKING:
@@ -62,13 +61,11 @@ def fingerprint_of(tokens: Tokens) -> int:
     return int(tokens.keys.sum()) >> 12  # exact even where JSON numbers are doubles
 
 
-def teach(model: Model, tokens: Tokens, is_spam: bool, limit: Limit | None) -> Sequence[float]:
-    if limit is None:
-        return tuple(model.learn(tokens, is_spam))
-    weight = limit.weight
+def teach(model: Model, tokens: Tokens, is_spam: bool, weight: float, limit: float | None) -> Sequence[float]:
+    """The message's own log odds are not moved past `limit`."""
     lesson = model.learn(tokens, is_spam, weight=weight)
     for _ in range(_MOST_HALVINGS):
-        if (model.log_odds(tokens) > limit.log_odds) != is_spam:
+        if limit is None or (model.log_odds(tokens) > limit) != is_spam:
             break
         model.unlearn(tokens, is_spam, lesson)
         weight /= 2

@@ -1,103 +1,111 @@
-"""How far one user's word may move the whole site.
+"""How far one user's word may move the whole site. The rule is the same for both labels.
 
-A report that the model half believes already is learned in full. One that contradicts it moves the
-site only until the model is unsure, so that it takes a second person to change anybody else's mail.
+In any week a user teaches the site as much as the typical reporter does, and a little more; their further
+reports mend only their own mail. A report that contradicts the model moves it only until it is unsure,
+unless somebody else has said the same. A site's only user is bound by neither.
 """
 
 from __future__ import annotations
 
-from collections import Counter
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Final, NamedTuple, Self
+from collections import defaultdict
+from statistics import median_low
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 import numpy as np
+
+from bayesgate.feedback.votes import Source, Vote
+from bayesgate.odds import sigmoid
 
 if TYPE_CHECKING:
     from bayesgate.tokens import Tokens
 
-
-# In the log odds of spam: from where the model half believes a report, and how far any other report may move
-# its message.
-_SPAM: Final = (-1.0, 0.0)
-# Tastes differ on mailing lists, and each that is learned as spam drags its like along.
-_MASS_MAIL: Final = (1.0, -1.0)
-# Lost good mail is worse, and is rarely reported, so a ham report gets more credit.
-_HAM: Final = (7.0, 6.0)
-# For a reporter who stands out, both move by one for each earlier contradiction, up to this many.
-_MOST_DOUBT: Final = {True: 4, False: 1}  # for a spam report, and for a ham report
-# A contradiction is held against its reporter for this many lessons.
-_MEMORY: Final = 300
+# What a user may teach beyond the typical reporter. A report costs the probability that the model gave to
+# the other label, at least _LEAST_COST, and 1 for each percent by which it decays the counts.
+_ALLOWANCE: Final = 2.0
+_LEAST_COST: Final = 0.2
+# The model is unsure within these log odds of even.
+_UNSURE: Final = 1.0
+# A longer message is learned at a lower weight, or one made of every spam word would count as hundreds.
+_MOST_TOKENS: Final = 500
+_DAYS: Final = 7
+_MOST_REMEMBERED: Final = 300
 # A message is known by its lowest keys, and another that holds half of them is of the same run.
 _SKETCH_KEYS: Final = 16
 
 
-class Limit(NamedTuple):
-    weight: float  # the most of a full lesson
-    log_odds: float  # the message's own score may not be moved past these
-    is_contradiction: bool  # else only its reporter is in doubt
+class Claim(NamedTuple):
+    """A vote, with all that its standing depends on."""
+
+    vote: Vote
+    day: int
+    is_taste: bool  # it junks a list's mail, on which people disagree
+    has_neighbours: bool | None  # whether others get mail here, if that is known
+    is_needed: bool  # the site has too little mail of this label to enforce
 
 
-class Contradiction(NamedTuple):
-    lesson: int
-    user: int
+class Heard(NamedTuple):
+    day: int
+    voter: int
     is_spam: bool
-    sketch: tuple[int, ...]
+    cost: float
+    sketch: list[int]
 
 
-@dataclass(frozen=True)
-class Dissent:
-    lessons: int = 0  # learned so far: the clock by which contradictions age
+class Standing(NamedTuple):
     users: tuple[int, ...] = ()  # the first two who reported
-    recent: tuple[Contradiction, ...] = ()
+    recent: tuple[Heard, ...] = ()
 
     @classmethod
-    def from_json(cls, lessons: int = 0, users: Any = (), recent: Any = ()) -> Self:
-        return cls(lessons, tuple(users), tuple(Contradiction(n, u, s, tuple(k)) for n, u, s, k in recent))
+    def from_json(cls, users: Any = (), recent: Any = ()) -> Standing:
+        return cls(tuple(users), tuple(map(Heard._make, recent)))
 
     def to_json(self) -> tuple[Any, ...]:
-        return self.lessons, self.users, list(map(tuple, self.recent))
+        return self.users, list(map(tuple, self.recent))
 
-    def after_lesson(self, user: int | None, is_spam: bool, contradicting: Tokens | None) -> Dissent:
-        users, recent = self.users, self.recent
-        if recent and recent[0].lesson <= self.lessons - _MEMORY:
-            recent = recent[1:]
-        if user is not None and user not in users:
-            users = (*users, user)[:2]
-        if user is not None and contradicting is not None:
-            sketch = tuple(sorted(_keys_of(contradicting))[:_SKETCH_KEYS])
-            recent = (*recent, Contradiction(self.lessons, user, is_spam, sketch))
-        return Dissent(self.lessons + 1, users, recent)
+    def binds(self, claim: Claim) -> bool:
+        vote = claim.vote
+        if vote.source == Source.ANONYMOUS:  # these are one user's, but only where other reports carry names
+            return len({each.voter for each in self._of_week(claim)} - {vote.voter}) > 1
+        is_one_of_several = claim.is_taste if claim.has_neighbours is None else claim.has_neighbours
+        return vote.source == Source.USER and (is_one_of_several or self.users not in ((), (vote.voter,)))
 
-    def limit(
-        self,
-        user: int,
-        tokens: Tokens,
-        is_spam: bool,
-        log_odds: float,
-        *,
-        is_mass_mail: bool,
-        has_neighbours: bool | None,
-    ) -> Limit | None:
-        """None if the report is to be learned in full. `has_neighbours`: others get mail; None if unknown."""
-        is_alone = not has_neighbours and self.users in ((), (user,))
-        if is_alone and (has_neighbours is False or not (is_spam and is_mass_mail)):
+    def hears(self, claim: Claim) -> bool:
+        if claim.is_needed or not self.binds(claim):
+            return True
+        spent = defaultdict[int, float](float)
+        for each in self._of_week(claim):
+            if each.is_spam == claim.vote.is_spam:
+                spent[each.voter] += each.cost
+        return spent.pop(claim.vote.voter, 0) < _ALLOWANCE + median_low(spent.values() or [0])
+
+    def after(self, claim: Claim, tokens: Tokens, log_odds: float, decay: float) -> Standing:
+        vote, cost = claim.vote, 0.0
+        if self.binds(claim) and not claim.is_needed:
+            cost = max(sigmoid(-log_odds if vote.is_spam else log_odds), _LEAST_COST) + 100 * (1 - decay)
+        heard = Heard(claim.day, vote.voter, vote.is_spam, cost, _keys_of(tokens, _SKETCH_KEYS))
+        users = dict.fromkeys([*self.users, vote.voter] if vote.source == Source.USER else self.users)
+        return Standing(tuple(users)[:2], (*self.recent, heard)[-_MOST_REMEMBERED:])
+
+    def limit(self, claim: Claim, tokens: Tokens, log_odds: float) -> float | None:
+        """The log odds past which the message may not be moved. Where tastes differ, the bar is higher."""
+        vote = claim.vote
+        if (log_odds if vote.is_spam else -log_odds) > (_UNSURE if claim.is_taste else -_UNSURE):
             return None
-        others = Counter(each.user for each in self.recent)
-        own = others.pop(user, 0)
-        # Somebody who contradicts far more than anyone else must not bear out their own earlier reports.
-        if own <= 2 * max(others.values(), default=0):
-            own = 0
-        plausible, unsure = _HAM if not is_spam else _MASS_MAIL if is_mass_mail else _SPAM
-        doubt = min(own, _MOST_DOUBT[is_spam]) * (1 if is_spam else -1)
-        if (log_odds > plausible + doubt) == is_spam or self._is_borne_out(user, tokens, is_spam):
-            return None
-        return Limit(1 / (own + 1) ** 2, unsure - doubt, (log_odds > plausible) != is_spam)
+        keys = set(_keys_of(tokens, len(tokens)))
+        for each in self._of_week(claim):
+            agrees = each.voter != vote.voter and each.is_spam == vote.is_spam
+            if agrees and 2 * len(keys.intersection(each.sketch)) >= max(len(each.sketch), 1):
+                return None
+        return -_UNSURE if claim.is_taste else 0.0
 
-    def _is_borne_out(self, user: int, tokens: Tokens, is_spam: bool) -> bool:
-        keys = _keys_of(tokens)
-        sketches = (each.sketch for each in self.recent if each.user != user and each.is_spam == is_spam)
-        return any(2 * len(keys.intersection(sketch)) >= max(len(sketch), 1) for sketch in sketches)
+    def _of_week(self, claim: Claim) -> list[Heard]:
+        return [each for each in self.recent if abs(claim.day - each.day) < _DAYS]
 
 
-def _keys_of(tokens: Tokens) -> set[int]:
-    return set((tokens.keys >> np.uint64(12)).tolist())  # exact even where JSON numbers are doubles
+def weight_of(tokens: Tokens) -> float:
+    return _MOST_TOKENS / max(len(tokens), _MOST_TOKENS)
+
+
+def _keys_of(tokens: Tokens, count: int) -> list[int]:
+    """The lowest, cut so that they are exact even where JSON numbers are doubles."""
+    return list((np.sort(tokens.keys)[:count] >> np.uint64(12)).tolist())

@@ -15,6 +15,7 @@ class Source(StrEnum):
     TRAP = "trap"
 
 
+BY_USERS: Final = (Source.USER, Source.ANONYMOUS)
 # It takes two people to overturn the operator.
 _WEIGHTS: Final[dict[str, float]] = {Source.ADMIN: 1.5}
 

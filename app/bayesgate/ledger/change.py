@@ -129,7 +129,7 @@ class Change:
 
     def record(self, kind: Kind, **fields: Any) -> int:
         revision = self.next_revision
-        entry = Entry(revision, now(), kind, fields.pop("actor", self.actor), **fields)
+        entry = Entry(revision, fields.pop("at", now()), kind, fields.pop("actor", self.actor), **fields)
         self._entries.append(entry := entry.chained_to(self.head.chain))
         self.head = self.head._replace(revision=revision, chain=entry.chain or 0)
         return revision

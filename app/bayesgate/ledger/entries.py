@@ -49,16 +49,19 @@ class Reporter(NamedTuple):
     source: str = Source.ADMIN.value
     mends: tuple[str, ...] = ()  # the people whose own mail the report mends
     has_neighbours: bool | None = None  # whether others get mail here, if that was known
+    enforce_after: int = 100  # the setting at the time
 
     @classmethod
     def of(cls, actor: str, detail: dict[str, Any] | None) -> Reporter:
         facts = detail or {}
         source, mends = facts.get("by", Source.ADMIN.value), tuple(facts.get("for", ()))
-        return cls(facts.get("reporter", actor), source, mends, facts.get("neighbours"))
+        site = facts.get("neighbours"), facts.get("enforce_after", cls._field_defaults["enforce_after"])
+        return cls(facts.get("reporter", actor), source, mends, *site)
 
     def detail(self) -> dict[str, Any]:
-        facts = {"by": self.source, "for": list(self.mends), "neighbours": self.has_neighbours}
-        return {name: value for name, value in facts.items() if value not in (Source.ADMIN, [], None)}
+        """Only what differs from the defaults."""
+        names, defaults = ("by", "for", "neighbours", "enforce_after"), Reporter("")[1:]
+        return {name: own for name, own, usual in zip(names, self[1:], defaults, strict=True) if own != usual}
 
 
 class Reported(NamedTuple):
@@ -71,6 +74,7 @@ class Reported(NamedTuple):
     decay: float
     reporter: Reporter
     kept: Kept
+    at: float
 
     @property
     def vote(self) -> Vote:
@@ -102,6 +106,7 @@ class Unlearned(NamedTuple):
     identity: bytes
     reporter: Reporter
     kept: Kept
+    at: float
 
 
 Step = Reported | Sampled | Decayed | Unlearned
@@ -123,9 +128,9 @@ def _step_of(row: Any) -> Step:
     if kind in SAMPLE_KINDS:
         return Sampled(revision, identity, at, delivery, kept, **detail)
     if is_spam is not None:
-        return Reported(revision, report_id, identity, is_spam, decay, Reporter.of(actor, detail), kept)
+        return Reported(revision, report_id, identity, is_spam, decay, Reporter.of(actor, detail), kept, at)
     if kind == Kind.FORGET:
-        return Unlearned(revision, report_id, identity, Reporter.of(actor, detail), kept)
+        return Unlearned(revision, report_id, identity, Reporter.of(actor, detail), kept, at)
     return Decayed(revision, decay)
 
 

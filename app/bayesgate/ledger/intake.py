@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 from bayesgate.clock import now
 from bayesgate.errors import BayesgateError, ConflictError, ForbiddenError, InvalidInputError
 from bayesgate.feedback.caps import LEAST_DAILY_DECAY
-from bayesgate.feedback.votes import Source
+from bayesgate.feedback.votes import BY_USERS, Source
 from bayesgate.labels import Label
 from bayesgate.ledger.change import Change
 from bayesgate.ledger.entries import Kept, Reported, Reporter
@@ -110,9 +110,9 @@ def _verdict(classifier: Classifier, sent: Report, tokens: Tokens) -> Verdict:
 def _receipt(keeper: Keeper, live: State, classifier: Classifier, outcome: _Outcome) -> Answer:
     receipt, sent, message, tokens, before, is_new, mistake = outcome
     after, counted = _verdict(classifier, sent, tokens), live.taught.get(message)
-    if counted is None or receipt["status"] == Status.HELD:
+    if receipt["status"] == Status.HELD:
         taught = "nobody"
-    elif counted.in_full and counted.is_spam == (sent.label == "spam"):
+    elif counted and counted.in_full and counted.by_people and counted.is_spam == (sent.label == "spam"):
         taught = "site"
     else:
         taught = "reporter" if sent.reporter else "nobody"
@@ -130,7 +130,7 @@ def _receipt(keeper: Keeper, live: State, classifier: Classifier, outcome: _Outc
 
 class _Intake:
     def __init__(self, keeper: Keeper, change: Change) -> None:
-        self._deliveries = keeper.deliveries
+        self._deliveries, self._enforce_after = keeper.deliveries, keeper.settings.enforce_after
         self._traps = {folded_name(name) for name in keeper.settings.spam_traps.split(",")}
         self._change, self._live = change, change.live()
         self._policy, self._quotas = keeper.policy(change.site), keeper.quotas
@@ -171,20 +171,21 @@ class _Intake:
             [given] = verdicts_in(change.db, [sent.logged.row], sent.reporter)
         else:
             given = find_verdict(self._deliveries, change.db, sent.reading, message, sent.reporter, is_spam)
-        id, reporter = change.next_revision, _reporter_of(sent, source, given)
-        step = Reported(id, id, message, is_spam, decay, reporter, kept)
+        id, reporter = change.next_revision, _reporter_of(sent, source, given, self._enforce_after)
+        step = Reported(id, id, message, is_spam, decay, reporter, kept, now())
         if first := _repeated(change, step, would_wait=is_held):
             mistake = note_report(
                 change, first.revision, sent.reporter, is_spam, given, held=False, repeats=True
             )
             return _repeat_of(first), False, mistake
-        status = Status.HELD if is_held else self._live.effect_of(message, step.vote)
+        status = Status.HELD if is_held else self._live.effect_of(step)
         detail = {"model_version": change.site.version, "spam_probability_before": before["spam_probability"]}
         if given and given.delivery:
             detail["delivery"] = given.delivery
         change.record_message(
             Kind.HELD if is_held else Kind.REPORT,
             step.kept,
+            at=step.at,
             actor=sent.reporter,
             identity=message,
             is_spam=is_spam,
@@ -196,7 +197,7 @@ class _Intake:
         if not is_held:
             change.lessons.append((step, tokens))
             if not sent.trusted:
-                self._quotas.count(Use(now(), source, sent.reporter, decay))
+                self._quotas.count(Use(step.at, source, sent.reporter, decay))
         mistake = note_report(change, id, sent.reporter, is_spam, given, held=is_held)
         return {"id": id, "status": status} | ({"notice": notice} if notice else {}), True, mistake
 
@@ -232,7 +233,7 @@ def _kept_of(sent: Report) -> Kept:
     return Kept(pack(sent.reading), traits=traits_of(sent.reading).pack() if sent.reporter else None)
 
 
-def _reporter_of(sent: Report, source: Source, given: GivenVerdict | None) -> Reporter:
+def _reporter_of(sent: Report, source: Source, given: GivenVerdict | None, enforce_after: int) -> Reporter:
     mends: tuple[str, ...] = ()
     if sent.logged and given:
         mends = given.recipients
@@ -241,9 +242,10 @@ def _reporter_of(sent: Report, source: Source, given: GivenVerdict | None) -> Re
         own = [each for each in given.recipients if sent.reporter in names_of(each)] if given else []
         alias = [given.sole_recipient] if given and given.sole_recipient else []
         mends = tuple(dict.fromkeys([sent.reporter, *(own or alias)]))
-    return Reporter(
-        sent.reporter, source.value, mends, sent.has_neighbours if source == Source.USER else None
-    )
+    if source not in BY_USERS:
+        return Reporter(sent.reporter, source.value, mends)
+    has_neighbours = sent.has_neighbours if sent.reporter else None
+    return Reporter(sent.reporter, source.value, mends, has_neighbours, enforce_after)
 
 
 def _repeated(change: Change, step: Reported, *, would_wait: bool) -> Entry | None:
@@ -251,7 +253,8 @@ def _repeated(change: Change, step: Reported, *, would_wait: bool) -> Entry | No
     live, vote = change.live(), step.vote
     votes = {each.report_id: each for each in live.votes_on(step.identity)}
     # Votes from tables of format 1 have the voter 0.
-    if not (would_wait or any(each.voter in (vote.voter, 0) for each in votes.values())):
+    has_voted = any(each.voter in (vote.voter, 0) for each in votes.values())
+    if not (would_wait or has_voted or vote.source in BY_USERS):
         return None
     is_contested = False
     for entry in reversed(reports.about(change.db, step.identity)):
@@ -263,9 +266,13 @@ def _repeated(change: Change, step: Reported, *, would_wait: bool) -> Entry | No
             return entry if would_wait else None
         else:
             # A report of format 1 mended nobody's mail, and a repeat of it is still a repeat.
-            people = Reporter.of(entry.actor, entry.detail).mends and step.reporter.mends
-            cast = votes.get(entry.revision)
-            is_same = cast and cast.source in (vote.source, Source.ADMIN) and not is_contested
+            earlier = Reporter.of(entry.actor, entry.detail)
+            people = earlier.mends and step.reporter.mends
+            # A user's report is in the state without a vote if their standing was spent.
+            is_in = entry.revision in votes or (
+                earlier.source in BY_USERS and live.lineage.holds(entry.revision, Kind.REPORT)
+            )
+            is_same = is_in and earlier.source in (vote.source, Source.ADMIN) and not is_contested
             is_mended = history.agrees(live.personal, people, step.kept.reading, vote.is_spam)
             return entry if is_same and is_mended else None
     return None

@@ -138,10 +138,8 @@ class Keeper:
         basis = policy, state.good_scores, state.good_scores.changes, shortfall is None
         known = self._thresholds
         if known is None or known[0] != basis:
-            scores = state.good_scores.scores
-            found = thresholds_for(
-                policy, scores, len(state.good_scores) - len(scores), enforcing=shortfall is None
-            )
+            good, prior = state.good_scores, state.model.totals.prior
+            found = thresholds_for(policy, good.scores, good.unscored, prior, enforcing=shortfall is None)
             known = self._thresholds = basis, found
         return ScoringState(
             site.version, head.revision, site.prior, policy, shortfall, *known[1], site.sampling

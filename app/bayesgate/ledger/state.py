@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Final
 
+from bayesgate.clock import DAY
 from bayesgate.feedback.good_scores import GoodScores
 from bayesgate.feedback.lessons import Taught, fingerprint_of, teach, teach_only
 from bayesgate.feedback.self_learning import Room, judged
-from bayesgate.feedback.standing import Dissent
-from bayesgate.feedback.votes import Source, Tally, Vote, tally
-from bayesgate.labels import HAM, LABELS, SPAM, side_of
+from bayesgate.feedback.standing import Claim, Standing, weight_of
+from bayesgate.feedback.votes import BY_USERS, Source, Tally, Vote, tally
+from bayesgate.labels import HAM, LABELS, SPAM, label_of, side_of
 from bayesgate.ledger.entries import Decayed, Kept, Lineage, Reported, Sampled, Step, Unlearned
 from bayesgate.mail import Reading, pack
 from bayesgate.senders import history
@@ -41,12 +42,12 @@ class State:
     taught: dict[bytes, Taught] = field(default_factory=dict)
     reported: list[int] = field(default_factory=lambda: [0, 0])  # by people, remembered or not; spam first
     personal: TrackedDict = field(default_factory=TrackedDict)
-    dissent: Dissent = field(default_factory=Dissent)
+    standing: Standing = field(default_factory=Standing)
     good_scores: GoodScores = field(default_factory=GoodScores)
     room: Room = field(default_factory=Room)
 
     def __post_init__(self) -> None:
-        if not (self.good_scores or self.dissent.lessons or self.provenance.get("starter")):
+        if not (self.good_scores or self.provenance.get("starter")):
             self.good_scores = GoodScores.trained(self.provenance.get("good_scores", ()))
 
     @classmethod
@@ -59,7 +60,7 @@ class State:
             {bytes.fromhex(key): Taught.from_json(*rest) for key, *rest in stored.get("taught", ())},
             list(reversed(stored.get("reported", (0, 0)))),
             history.from_json(stored.get("personal", ())),
-            Dissent.from_json(*stored.get("dissent", ())),
+            Standing.from_json(*stored.get("standing") or stored.get("dissent", ())[1:2]),  # or format 2's
             GoodScores(*stored.get("good_scores", ())),
             Room(*stored.get("room", ())),
         )
@@ -69,7 +70,7 @@ class State:
             "reported": self.reported[::-1],  # the file format has ham first
             "taught": [(identity.hex(), *message.to_json()) for identity, message in self.taught.items()],
             "personal": history.to_json(self.personal),
-            "dissent": self.dissent.to_json(),
+            "standing": self.standing.to_json(),
             "good_scores": self.good_scores.to_json(),
             "room": list(self.room),
         }
@@ -105,12 +106,13 @@ class State:
     def votes_on(self, identity: bytes) -> tuple[Vote, ...]:
         return message.votes if (message := self.taught.get(identity)) else ()
 
-    def effect_of(self, identity: bytes, vote: Vote) -> Status:
-        if not (votes := self.votes_on(identity)):
+    def effect_of(self, step: Reported) -> Status:
+        if not (votes := self.votes_on(step.identity)):
             return Status.LEARNED
-        if self.taught[identity].is_spam == vote.is_spam:
+        if self.taught[step.identity].is_spam == step.is_spam:
             return Status.DUPLICATE
-        return Status.RELABELLED if tally((*votes, vote)).is_spam == vote.is_spam else Status.LEARNED
+        votes = _with(votes, step.vote, self.standing.hears(self._claim(step, step.vote, step.kept.reading)))
+        return Status.LEARNED if votes and tally(votes).is_spam != step.is_spam else Status.RELABELLED
 
     def model_without(self, identities: Iterable[bytes], kept_of: KeptOf) -> Model:
         """A copy of the counts less these messages, as far as they are remembered and can be subtracted."""
@@ -141,19 +143,22 @@ class State:
         self.room = self.room.after_sample(is_spam)
         if not is_spam:
             self.good_scores.add_deliveries(sample.revision, sample.stands_for)
-        self.dissent = self.dissent.after_lesson(None, is_spam, None)
         self._remember(sample.identity, teach_only(self.model, tokens, is_spam, chosen, sample.revision))
 
     def _count_votes(self, step: Reported | Unlearned, kept_of: KeptOf, tokens: Tokens) -> None:
         """Replace the message's lesson, if it has one, by the one that its votes now call for, if any."""
         message, earlier = self.taught.get(step.identity), self.votes_on(step.identity)
+        reading, standing, decay = step.kept.reading, self.standing, 1.0
         if isinstance(step, Reported):
-            votes = (*earlier, step.vote)[-_VOTES_PER_MESSAGE:]
+            claim = self._claim(step, step.vote, reading)
+            votes = _with(earlier, claim.vote, is_heard := standing.hears(claim))
+            decay = step.decay if is_heard else 1.0
+            if is_heard and claim.vote.source in BY_USERS:
+                standing = standing.after(claim, tokens, self.model.log_odds(tokens), decay)
         else:
             votes = tuple(vote for vote in earlier if vote.report_id != step.report_id)
-        reading = step.kept.reading
         if message and (votes == earlier or (votes and message.answers(votes))):
-            self.taught[step.identity] = message._replace(votes=votes)
+            self.taught[step.identity], self.standing = message._replace(votes=votes), standing
             self._mend(step, reading, tokens)
             return
         counted = None
@@ -171,11 +176,16 @@ class State:
         to_learn = (other and other.tokens(self.model)) or tokens
 
         self._unlearn(step.identity, counted)
-        if isinstance(step, Reported):
-            self.model.decay(step.decay)
+        self.model.decay(decay)
         self._mend(step, reading, tokens)
         if settled:
             self._learn(step, reading, to_learn, votes, settled)
+        self.standing = standing
+
+    def _claim(self, step: Reported | Unlearned, vote: Vote, reading: Reading) -> Claim:
+        is_needed = self.own_mail()[label_of(vote.is_spam)] < step.reporter.enforce_after
+        is_taste = vote.is_spam and is_mass_mail(reading)
+        return Claim(vote, int(step.at // DAY), is_taste, step.reporter.has_neighbours, is_needed)
 
     def _counted_tokens(self, message: Taught, copy: Kept | None) -> Tokens | None:
         """None unless this copy gives the very tokens that were counted."""
@@ -197,7 +207,8 @@ class State:
             if tokens is not None:
                 message.subtract(self.model, tokens)
             self.reported[side_of(message.is_spam)] -= message.by_people
-            self.good_scores.remove(message.learned_from)
+            for key in (message.learned_from, *(each.voter for each in message.votes if not each.is_spam)):
+                self.good_scores.remove(key)
 
     def _learn(
         self,
@@ -207,34 +218,32 @@ class State:
         votes: tuple[Vote, ...],
         settled: Tally,
     ) -> None:
-        is_spam, is_borne_out, vote = settled.is_spam, settled.is_borne_out, settled.newest
-        user, limit = vote.voter if vote.source == Source.USER else None, None
-        if not (is_borne_out and is_spam):
-            log_odds = self.model.log_odds(tokens)
-            if not is_borne_out:
-                limit = self.dissent.limit(
-                    vote.voter,
-                    tokens,
-                    is_spam,
-                    log_odds,
-                    is_mass_mail=is_mass_mail(reading),
-                    has_neighbours=step.reporter.has_neighbours,
-                )
-            if not (is_spam or limit):
-                self.good_scores.add(vote.report_id, log_odds)
-        lesson = teach(self.model, tokens, is_spam, limit)
-        contradicting = tokens if limit and limit.is_contradiction else None
-        self.dissent = self.dissent.after_lesson(user, is_spam, contradicting)
+        is_spam, vote = settled.is_spam, settled.newest
+        claim, log_odds = self._claim(step, vote, reading), self.model.log_odds(tokens)
+        is_lone = (not settled.is_borne_out or vote.source == Source.ANONYMOUS) and self.standing.binds(claim)
+        limit = self.standing.limit(claim, tokens, log_odds) if is_lone else None
+        if not is_spam and is_lone and not claim.is_needed:
+            self.good_scores.add_lone(vote.voter, log_odds)
+        elif not is_spam and limit is None:
+            self.good_scores.add(vote.report_id, log_odds)
+        lesson = teach(self.model, tokens, is_spam, weight_of(tokens) if is_lone else 1.0, limit)
         self.reported[side_of(is_spam)] += 1
-        if not limit:
+        if limit is None:
             self.room = self.room.after_report(is_spam)
-        message = Taught(vote.report_id, lesson, votes, is_spam, not limit, True, fingerprint_of(tokens))
+        message = Taught(vote.report_id, lesson, votes, is_spam, limit is None, True, fingerprint_of(tokens))
         self._remember(step.identity, message)
 
     def _remember(self, identity: bytes, message: Taught) -> None:
         self.taught[identity] = message
         for oldest in history.overflow(self.taught, REMEMBERED_MESSAGES, lambda each: not each.by_people):
             del self.taught[oldest]
+
+
+def _with(earlier: tuple[Vote, ...], vote: Vote, is_heard: bool) -> tuple[Vote, ...]:
+    """A vote that is not heard only withdraws what its voter said against it."""
+    if is_heard:
+        return (*earlier, vote)[-_VOTES_PER_MESSAGE:]
+    return tuple(each for each in earlier if each[1:] != (not vote.is_spam, vote.source, vote.voter))
 
 
 def _as_read(message: Taught, step: Reported | Unlearned) -> Kept:

@@ -42,11 +42,11 @@ def shortfall_of(own_mail: Mapping[str, int], wanted: int) -> str | None:
 
 
 def thresholds_for(
-    policy: Policy, good_scores: Sequence[float], unscored: int, *, enforcing: bool
+    policy: Policy, good_scores: Sequence[float], unscored: int, prior: float, *, enforcing: bool
 ) -> tuple[Threshold, float | None]:
     """Where flagging and blocking begin."""
     flag_at = set_by_operator(policy.threshold) or (
-        threshold_from(good_scores, policy.false_positive_budget, unscored)
+        threshold_from(good_scores, policy.false_positive_budget, unscored, prior)
         if enforcing
         else _BEFORE_ENFORCING
     )

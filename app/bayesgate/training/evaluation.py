@@ -14,6 +14,7 @@ from typing import Any, Final
 import numpy as np
 
 from bayesgate.errors import InvalidInputError
+from bayesgate.feedback.good_scores import MOST_MESSAGES
 from bayesgate.ledger.state import State
 from bayesgate.model import DEFAULT_DECAY, Model, ModelSettings, Scorer
 from bayesgate.model.trained_mail import among_trained, digests_of
@@ -22,7 +23,7 @@ from bayesgate.scoring.classifier import Classifier
 from bayesgate.tokens import Tokenizer, Tokens
 from bayesgate.training import order
 from bayesgate.training.corpus import Corpus, Positions
-from bayesgate.training.fitting import MOST_GOOD_SCORES, Fitted, described_split, fit
+from bayesgate.training.fitting import Fitted, described_split, fit
 from bayesgate.training.metrics import Floats, Scores
 from bayesgate.training.thresholds import ThresholdRule
 
@@ -67,13 +68,13 @@ class Evaluation:
         if settings.drops_tokens:
             raise InvalidInputError("--min-df, --max-df and --max-features act in bulk training, not online")
         self._method = {"method": "online", "scheme": settings.scheme}
-        corpus, model, good_scores = self._corpus, Model(settings), deque[float](maxlen=MOST_GOOD_SCORES)
+        corpus, model, good_scores = self._corpus, Model(settings), deque[float](maxlen=MOST_MESSAGES)
         positions = order.as_it_arrived(corpus)
         self._corpus.progress.begin("Evaluating", len(positions))
         for count, (position, tokens) in enumerate(corpus.tokens_at(positions, model.tokenizer)):
             is_spam, scorer = corpus.is_spam.item(position), model.scorer()
             if count % _MESSAGES_A_THRESHOLD == 0:
-                self._threshold = self._rule.given(good_scores)
+                self._threshold = self._rule.given(good_scores, scorer.trained_prior)
             if not corpus.is_sent.item(position):
                 self._score(position, tokens, scorer, scorer.trained_prior)
                 if not is_spam:
@@ -123,7 +124,8 @@ class Evaluation:
             )
 
     def _score_with(self, fitted: Fitted, positions: Positions) -> None:
-        self._threshold, scorer = self._rule.given(fitted.good_scores), fitted.model.scorer()
+        scorer = fitted.model.scorer()
+        self._threshold = self._rule.given(fitted.good_scores, scorer.trained_prior)
         self._score_all(positions, fitted.model.tokenizer, scorer, scorer.trained_prior)
 
     def _score_all(self, positions: Positions, tokenizer: Tokenizer, scorer: Scorer, prior: float) -> None:

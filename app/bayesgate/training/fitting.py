@@ -10,15 +10,16 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
+from bayesgate.feedback.good_scores import MOST_MESSAGES
 from bayesgate.model import Model, ModelSettings, Scorer, Trainer, trained_mail
 from bayesgate.odds import logit
+from bayesgate.scoring.threshold import Threshold
 from bayesgate.tokens import Tokenizer, Tokens
 from bayesgate.training import order
 from bayesgate.training.corpus import Corpus, Positions
 from bayesgate.training.metrics import Floats, Scores
 from bayesgate.training.thresholds import ThresholdRule
 
-MOST_GOOD_SCORES: Final = 3_000
 _SCORED_SHARE: Final = 0.25
 
 
@@ -27,30 +28,28 @@ class Fitted(NamedTuple):
     good_scores: list[float]  # log odds, oldest first
 
 
-class HeldOut(NamedTuple):
-    """The newer mail, as scored by a model of the older."""
+class Trained(NamedTuple):
+    model: Model
+    provenance: dict[str, Any]
+    threshold: Threshold
+    held_out: Scores | None  # None if too little was received to hold any out
 
-    log_odds: Floats  # of the received messages among them
-    good_scores: list[float]  # of that model
 
-
-def train_corpus(
-    corpus: Corpus, settings: ModelSettings, rule: ThresholdRule
-) -> tuple[Model, dict[str, Any]]:
-    """The model and its provenance, whose `evaluation` is None if too little was received to hold any out."""
+def train_corpus(corpus: Corpus, settings: ModelSettings, rule: ThresholdRule) -> Trained:
+    """The newest mail is scored by a model of the older, and measured at the whole model's threshold."""
     corpus.require_both_classes()
     corpus.progress.begin("Learning", len(corpus.is_spam))
     older, newer = order.split_by_time(corpus, order.HELD_OUT_SHARE)
-    tested, figures = corpus.received(newer), None
+    tested, scores, figures = corpus.received(newer), None, None
     if all(corpus.classes(tested).values()):
         fitted, held_out = fit_and_hold_out(corpus, older, newer, settings)
-        scores = Scores(corpus.is_spam[tested], held_out.log_odds)
-        threshold = rule.given(held_out.good_scores)
-        figures = described_split(corpus, settings, older) | scores.figures(threshold.probability)
-        figures["threshold_rests_on"] = threshold.rests_on
+        scores = Scores(corpus.is_spam[tested], held_out)
     else:
         fitted = fit(corpus, order.interleaved(corpus), settings)
-    return fitted.model, {
+    threshold = rule.given(fitted.good_scores, fitted.model.totals.prior)
+    if scores:
+        figures = described_split(corpus, settings, older) | figures_at(scores, threshold)
+    provenance = {
         "trained": corpus.classes(),
         "sent": int(corpus.is_sent.sum()),
         "sources": corpus.inputs.names,
@@ -60,6 +59,11 @@ def train_corpus(
         "good_scores": fitted.good_scores,
         "learned": trained_mail.recorded(corpus.digests),
     }
+    return Trained(fitted.model, provenance, threshold, scores)
+
+
+def figures_at(scores: Scores, threshold: Threshold) -> dict[str, Any]:
+    return scores.figures(threshold.probability) | {"threshold_rests_on": threshold.rests_on}
 
 
 def described_split(corpus: Corpus, settings: ModelSettings, learned: Positions) -> dict[str, Any]:
@@ -78,8 +82,8 @@ def fit(corpus: Corpus, positions: Positions, settings: ModelSettings) -> Fitted
 
 def fit_and_hold_out(
     corpus: Corpus, older: Positions, newer: Positions, settings: ModelSettings
-) -> tuple[Fitted, HeldOut]:
-    """Learns both. What is held out is exactly what `fit` on the older mail alone would give."""
+) -> tuple[Fitted, Floats]:
+    """Learns both. The newer received mail gets the scores that `fit` on the older alone would give it."""
     positions = np.concatenate([older, newer])
     # Tokens that are dropped at the end would make the scores from training those of another model.
     if settings.scheme == "adaptive" and not settings.drops_tokens:
@@ -87,21 +91,12 @@ def fit_and_hold_out(
         # Training goes by the share of spam so far, which is not the prior of balanced classes.
         shift = logit(model.scorer().trained_prior) - logit(float(corpus.is_spam[positions].mean()))
         scored, log_odds = positions, np.array(as_learned) + (shift if settings.balance_classes else 0)
-        before = len(older)
     else:
         first, second = np.split(older, [len(older) - int(len(older) * _SCORED_SHARE)])
         model, _, [early, held_out] = _learn(corpus, settings, first, [second, newer])
         scored, log_odds = corpus.received(positions[len(first) :]), np.concatenate([early, held_out])
-        before = len(early)
-    return (
-        Fitted(model, _good_scores(corpus, scored, log_odds)),
-        HeldOut(held_out, _good_scores(corpus, scored[:before], log_odds[:before])),
-    )
-
-
-def _good_scores(corpus: Corpus, scored: Positions, log_odds: Floats) -> list[float]:
     is_good = ~(corpus.is_spam[scored] | corpus.is_sent[scored])
-    return [round(each, 2) for each in log_odds[is_good][-MOST_GOOD_SCORES:].tolist()]
+    return Fitted(model, [round(each, 2) for each in log_odds[is_good][-MOST_MESSAGES:].tolist()]), held_out
 
 
 def _learn(

@@ -11,5 +11,5 @@ class ThresholdRule(NamedTuple):
     fixed: Threshold | None = None
     budget: float = DEFAULT_BUDGET
 
-    def given(self, good_scores: Sequence[float]) -> Threshold:
-        return self.fixed or threshold_from(sorted(good_scores), self.budget)
+    def given(self, good_scores: Sequence[float], prior: float = 0.5) -> Threshold:
+        return self.fixed or threshold_from(sorted(good_scores), self.budget, prior=prior)
