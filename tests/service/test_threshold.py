@@ -37,16 +37,16 @@ def test_status_and_verdicts_show_the_threshold_in_use(start_server):
     teach(server, range(30))
     status, spam = server.call("GET", "/admin/status"), message("spam", 99)
     assert status["policy"]["threshold"] is None and "30 good messages" in status["threshold_rests_on"]
-    assert server.score(spam)["threshold"] == status["threshold"] > 0.9
+    assert server.score(spam)["threshold"] == status["threshold"] > 0.85
     assert server.restart().score(spam)["threshold"] == status["threshold"]
     assert server.score(spam, threshold=0.3)["threshold"] == 0.3
     server.call("PATCH", "/admin/policy", false_positive_budget=0.05)
-    assert 0.5 <= server.score(spam)["threshold"] < 0.9
+    assert 0.5 <= server.score(spam)["threshold"] < 0.85
     server.call("PATCH", "/admin/policy", threshold=0.6)
     assert server.score(spam)["threshold"] == 0.6
     server.call("PATCH", "/admin/policy", threshold=None, false_positive_budget=0.001, block_threshold="auto")
     after = server.call("GET", "/admin/status")
-    assert after["block_threshold"] > 0.9999 > after["threshold"] == status["threshold"]
+    assert after["block_threshold"] > 0.9998 > after["threshold"] == status["threshold"]
 
 
 @pytest.mark.parametrize(

@@ -24,9 +24,15 @@ def test_a_version_records_what_it_was_trained_on(site):
     assert "800/800" in site.progress
 
 
-def test_the_held_out_result_is_that_of_evaluate(site):
-    report = json.loads(run_cli("evaluate", *site.mail, "--json").stdout)
-    assert site.trained["evaluation"].items() <= report.items()
+def is_as_evaluated(trained, *arguments):
+    report = run_cli("evaluate", *arguments, "--threshold", trained["threshold"], "--json").stdout
+    return (trained["evaluation"] | {"threshold_rests_on": "your --threshold"}).items() <= json.loads(
+        report
+    ).items()
+
+
+def test_the_held_out_result_is_that_of_evaluate_at_the_threshold_that_goes_live(site):
+    assert is_as_evaluated(site.trained, *site.mail)
 
 
 def test_the_order_and_grouping_of_arguments_change_nothing(site, tmp_path):
@@ -156,8 +162,7 @@ def test_the_threshold_that_is_printed_is_the_one_that_the_service_uses(site, st
     server.call("POST", f"/admin/models/{trained['version']}/activate")
     assert server.score("lunch")["threshold"] == trained["threshold"]
     assert "a budget of 2%" in trained["threshold_rests_on"]
-    evaluated = run_cli("evaluate", *site.mail, "--scheme", scheme, "--json", "--store", server.store)
-    assert trained["evaluation"].items() <= json.loads(evaluated.stdout).items()
+    assert is_as_evaluated(trained, *site.mail, "--scheme", scheme)
     assert "good_scores" not in server.admin.get("/admin/models").text + json.dumps(trained)
 
 

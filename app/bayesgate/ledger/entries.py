@@ -55,8 +55,8 @@ class Reporter(NamedTuple):
     def of(cls, actor: str, detail: dict[str, Any] | None) -> Reporter:
         facts = detail or {}
         source, mends = facts.get("by", Source.ADMIN.value), tuple(facts.get("for", ()))
-        site = facts.get("neighbours"), facts.get("enforce_after", cls._field_defaults["enforce_after"])
-        return cls(facts.get("reporter", actor), source, mends, *site)
+        enforce_after = facts.get("enforce_after", Reporter("").enforce_after)
+        return cls(facts.get("reporter", actor), source, mends, facts.get("neighbours"), enforce_after)
 
     def detail(self) -> dict[str, Any]:
         """Only what differs from the defaults."""
