@@ -12,6 +12,8 @@ from tests.store.made_up_mail import PRIVATE_WORDS, USERS, addressed_probes, mai
 from tests.store.released import RELEASE_0_2_0, cut_to, log_odds
 
 SAME_LABELS = 0.97
+# Halfway between the spam probes' scores with and without what a correspondent takes off them.
+FOR_PROBES = {"self_learning": False, "threshold": 0.93}
 only_0_2_0 = pytest.mark.parametrize("release", [RELEASE_0_2_0], ids=str)
 COUNTS = ("version", "scored", "flagged", "blocked", "reports", "held", "false_positives", "false_negatives")
 
@@ -44,7 +46,7 @@ def assert_whole(server, release, answers):
 def assert_senders_are_known(server, answers):
     """Rules, correspondents and personal reports decide the deliveries that they decided then."""
     assert cut_to(server.call("GET", "/admin/rules"), answers["/admin/rules"]) == answers["/admin/rules"]
-    server.call("PATCH", "/admin/policy", self_learning=False)
+    server.call("PATCH", "/admin/policy", **FOR_PROBES)
     for name, user, message in addressed_probes():
         then = answers["by_recipient"][name]
         now = server.relay.post("/score", params={"recipient": user}, content=message).json()
@@ -184,7 +186,7 @@ def test_revoking_a_user_takes_out_their_personal_reports_and_correspondents(upg
         return [reply.json()["action"] for reply in replies]
 
     ann = USERS[0]
-    upgraded.call("PATCH", "/admin/policy", self_learning=False)
+    upgraded.call("PATCH", "/admin/policy", **FOR_PROBES)
     assert actions() == ["flag", "accept"]
     revoke = upgraded.call("POST", "/admin/feedback/revoke", reporter=ann)
     assert actions() == ["accept", "flag"]
