@@ -69,6 +69,7 @@ DISGUISES = [
     "List-Id: Our Team <team.site.example>\nPrecedence: list\nSender: team@site.example",
     "List-Unsubscribe: <https://news.example/u>\nFeedback-ID: 1",
     "DKIM-Signature: v=1; a=rsa-sha256; d=shop.example; s=k1",
+    "Message-ID: <0100019a-1a2b@email.mailer.example>",
     "Reply-To: Ann <ann@site.example>\nReceived: from pc.site.example by out.site.example",
 ]
 
@@ -77,7 +78,9 @@ DISGUISES = [
 def test_what_costs_nothing_convicts_and_never_acquits(disguise):
     def tokens(extra, body):
         subject = "" if extra.startswith("Subject") else "Subject: offer\n"
-        return tokenize(read(f"From: a@shop.example\n{TO}{subject}{extra}\n\n{body}"))
+        return tokenize(
+            read(f"From: a@shop.example\n{TO}{subject}{extra}\nMessage-ID: <1@a.example>\n\n{body}")
+        )
 
     def gain(is_usual_in_spam):
         """What the disguise adds to a text of the class that lacked it in training."""

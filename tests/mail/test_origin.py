@@ -144,6 +144,11 @@ def test_any_bytes_give_well_formed_evidence():
         assert reading.route in (b"", b"received", b"composed")
 
 
+@pytest.mark.parametrize("name", ["=?é?q?a?=", "=?utf-7?q?+2AA-?=", "=?hex?b?////?=", "=?utf-8?b?a?="])
+def test_a_recipients_broken_name_is_passed_over(name):
+    assert read(f"From: Ann <a@b.example>\nTo: {name} <lin@site.example>\n\n").address == b"a@b.example"
+
+
 def test_the_list_and_the_reply_address_are_bare_and_in_lower_case():
     reading = read(
         'List-Id: "Dev <talk>"\n <Dev.Lists.Example>\nReply-To: "a@b.c" <Ann@X.example>\nFrom: a@b\n\n'

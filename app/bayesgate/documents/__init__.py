@@ -17,6 +17,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Final
 
+import pybase64
+
 from bayesgate.mail.message import attached_files, read_message
 from bayesgate.mail.mime.transfer import BASE64, QUOTED_PRINTABLE
 from bayesgate.mail.reading import SUPPLEMENT, Reading, without_supplements
@@ -75,7 +77,7 @@ def _as_html(file: bytes) -> bytes:
 def _decoded(content: bytes, encoding: int) -> bytes:
     if encoding == BASE64:
         content = content.translate(None, _NOT_BASE64)
-        return binascii.a2b_base64(content + b"A" * (-len(content) % 4))
+        return pybase64.b64decode(content + b"A" * (-len(content) % 4))
     return binascii.a2b_qp(content) if encoding == QUOTED_PRINTABLE else content
 
 

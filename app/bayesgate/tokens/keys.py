@@ -42,7 +42,8 @@ def _hash_of(name: str) -> np.uint64:
 # One token in 8,192 has them by chance, and only loses its say for good mail.
 _FREE: Final = 0xFFF8
 _FREE_FIELDS: Final = b"""
-    header signer signature relay-domain sender-domain reply-to-domain unsubscribe-domain shape impersonation
+    header signer signature message-id-domain relay-domain sender-domain reply-to-domain unsubscribe-domain
+    message-id-shape shape impersonation
 """
 _KIND_OF_FIELD: Final = {
     **dict.fromkeys((b"subject", b"from"), HEADLINE),

@@ -5,7 +5,7 @@ The recipient is the first in To, or else in Cc, which every copy of the message
 
 import re
 import unicodedata
-from email.errors import HeaderParseError
+from email.errors import MessageError
 from email.header import decode_header, make_header
 from functools import lru_cache
 from typing import Final
@@ -65,7 +65,7 @@ def _recipient(to: bytes) -> tuple[str, str, str]:
         return "", "", ""
     try:
         name = str(make_header(decode_header(text[: found.start()].strip("<\"' \t\r\n")))).lower()
-    except (HeaderParseError, LookupError, ValueError):
+    except (MessageError, LookupError, ValueError):
         name = ""
     user, name = (each * (len(each.encode(errors="ignore")) >= _SHORTEST_NAME) for each in (found[1], name))
     return found[0].lower(), user.lower(), name
