@@ -24,8 +24,6 @@ from typing import Any, Final, TypeVar, cast
 
 import numba
 from llvmlite import binding
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -157,44 +155,6 @@ class Locator:
         return "kernel"
 
 
-class _Library(JITCodeLibrary):  # type: ignore[misc]
-    """The machine code of one function. A step's leaves out the steps that it calls; a kernel's has them all.
-
-    Numba would link, optimise and translate all that lies below a function again at each level of calls.
-    """
-
-    is_step = False
-
-    def __init__(self, codegen: Any, name: str) -> None:
-        super().__init__(codegen, name)
-        self.callees: list[Any] = []
-        self.enable_object_caching()
-
-    def add_linking_library(self, library: Any) -> None:
-        if getattr(library, "is_step", False):
-            # The linker takes only what is already called for, so each callee comes after all its callers.
-            below = [library, *library.callees]
-            self.callees = [each for each in self.callees if each not in below] + below
-        else:
-            super().add_linking_library(library)
-
-    def finalize(self) -> None:
-        for library in () if self.is_step else self.callees:
-            super().add_linking_library(library)
-        super().finalize()
-
-
-class _KernelCompiler(Compiler):  # type: ignore[misc]
-    def __init__(self, typing: Any, target: Any, _library: Any, *others: Any) -> None:
-        super().__init__(typing, target, _Library(target.codegen(), "kernel"), *others)
-
-
-class StepCompiler(_KernelCompiler):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.state.library.is_step = True
-
-
 def compiled(function: Function) -> Function:
     """Compile at the first call and keep the result on disk. Only NUMBA_BOUNDSCHECK=1 checks indexes."""
     if numba.config.DISABLE_JIT:
@@ -206,8 +166,7 @@ def compiled(function: Function) -> Function:
     locators = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{Locator.__name__}"
     try:
-        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-        compile_it = numba.njit(cache=can_keep, pipeline_class=_KernelCompiler, **options)
+        compile_it = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, cache=can_keep)
         return cast(Function, compile_it(function))
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = locators

@@ -69,7 +69,6 @@ DISGUISES = [
     "List-Id: Our Team <team.site.example>\nPrecedence: list\nSender: team@site.example",
     "List-Unsubscribe: <https://news.example/u>\nFeedback-ID: 1",
     "DKIM-Signature: v=1; a=rsa-sha256; d=shop.example; s=k1",
-    "Message-ID: <0100019a-1a2b@email.mailer.example>",
     "Reply-To: Ann <ann@site.example>\nReceived: from pc.site.example by out.site.example",
 ]
 
@@ -78,9 +77,7 @@ DISGUISES = [
 def test_what_costs_nothing_convicts_and_never_acquits(disguise):
     def tokens(extra, body):
         subject = "" if extra.startswith("Subject") else "Subject: offer\n"
-        return tokenize(
-            read(f"From: a@shop.example\n{TO}{subject}{extra}\nMessage-ID: <1@a.example>\n\n{body}")
-        )
+        return tokenize(read(f"From: a@shop.example\n{TO}{subject}{extra}\n\n{body}"))
 
     def gain(is_usual_in_spam):
         """What the disguise adds to a text of the class that lacked it in training."""
@@ -94,6 +91,15 @@ def test_what_costs_nothing_convicts_and_never_acquits(disguise):
 
     assert gain(False) == pytest.approx(0, abs=1e-9)
     assert gain(True) > 0.1
+
+
+def test_a_message_id_like_good_mails_does_not_acquit():
+    def tokens(message_id):
+        return tokenize(read(f"From: a@shop.example\n{TO}Message-ID: <{message_id}>\n\nhello"))
+
+    good = tokens("01a-b@mailer.example")
+    scorer = train(ModelSettings(), [(good, False), (tokens("7@shop.example"), True)] * 20).scorer()
+    assert scorer.evidence(good) == pytest.approx(scorer.evidence(tokens("X.Y@new.example")))
 
 
 def test_re_still_speaks_for_mail_that_is_good_without_it():

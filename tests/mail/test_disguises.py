@@ -24,7 +24,6 @@ DISGUISED = {
     "ｐ ｒ ｉ ｚ ｅ": "ｐｒｉｚｅ",
     "ᴘ ʀ ɪ ᴢ ᴇ  ᴡ ɪ ɴ s": "prize wins",
     "代 开 发 票，价　格　优　惠": "代开发票，价格优惠",
-    "代*开*发*票": "代开发票",
     "姓  名：张三": "姓名：张三",
 }
 HONEST = [
@@ -101,6 +100,6 @@ def test_the_end_of_a_line_does_not_cut_a_word(raw, expected):
 
 
 def test_chinese_parted_by_signs_gives_whole_words_and_keeps_its_identity():
-    parted, plain = (read_message(mail(text)) for text in ("代/开发**票，男、女", "代开发票，男、女"))
+    parted, plain = (read_message(mail(text)) for text in ("代*开/发**票，男、女", "代开发票，男、女"))
     assert set(tokenize(parted).names()) == {"mark:parted-characters", *tokenize(plain).names()}
-    assert parted.text.decode() == "代/开发**票，男、女"
+    assert parted.text.decode() == "代*开/发**票，男、女"

@@ -55,7 +55,12 @@ class _Converter:
             variables = {"PYTHONPATH": os.pathsep.join(sys.path)}
             process = subprocess.Popen(command, stdin=theirs.fileno(), env=variables, process_group=0)
             self.connection = Connection(ours.detach())
-        weakref.finalize(self, lambda: (process.kill(), process.wait()))
+        weakref.finalize(self, _end, process)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    process.wait()
 
 
 _thread: Final = threading.local()

@@ -8,7 +8,6 @@ import re
 from typing import Final
 
 from bayesgate.gateways.points import OWN_FIELD, Rating
-from bayesgate.mail.origin.headers import may_hold_verdict
 
 SPAM_FLAG: Final = ("X-Spam-Flag", "YES")
 
@@ -41,8 +40,6 @@ def added_fields(rating: Rating) -> list[tuple[str, str]]:
 
 def verdict_names(raw: bytes) -> list[str]:
     """The name of each X-Spam and X-Bayesgate field that a message came with, as it spells them."""
-    if not may_hold_verdict(raw, _MOST_HEADER_BYTES):
-        return []
     return [name.decode() for name in _VERDICT_FIELD.findall(_head(raw, 0))]
 
 

@@ -11,7 +11,7 @@ from bayesgate.mail.fields.text import add_text, ending, set_supplement
 from bayesgate.mail.fields.writing import add_gap, append, start_value, trim
 from bayesgate.mail.html.elements import looks_like_html
 from bayesgate.mail.html.text import ALT_MARK, split_text
-from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives import chars, merged_step, step
 from bayesgate.mail.primitives.scan import find, find_pair
 from bayesgate.mail.primitives.span import Span, copy, span_of
 from bayesgate.mail.workspace import (
@@ -46,7 +46,7 @@ MORE_LINKS_MARK: Final = np.frombuffer(b"\n\f\n", np.uint8)
 PROSE_BITS: Final = sum(1 << which for which in (*PROSE, TEXT_END, HIDDEN_END))
 
 
-@step
+@merged_step
 def _add_body(space: Workspace, data: Span, kind: int, lead: int) -> None:
     text = space.fields[TEXT]
     if lead:
@@ -67,7 +67,7 @@ def _add_body(space: Workspace, data: Span, kind: int, lead: int) -> None:
         at = end + 1
 
 
-@step
+@merged_step
 def _add_pieces(space: Workspace, calendars: bool) -> None:
     for index in range(space.piece_count):
         piece = space.pieces[index]

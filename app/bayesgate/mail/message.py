@@ -19,7 +19,6 @@ from bayesgate.mail.mime.header_block import DATE, RECEIVED
 from bayesgate.mail.mime.pieces import MAX_RAW_VALUE
 from bayesgate.mail.origin.addresses import suffix_rules
 from bayesgate.mail.origin.completing import with_origin
-from bayesgate.mail.origin.headers import may_hold_verdict
 from bayesgate.mail.origin.kernel import fill_suffix_table, find_origin
 from bayesgate.mail.primitives import for_kernels
 from bayesgate.mail.primitives.scan import key
@@ -109,7 +108,6 @@ def warm_up() -> None:
     with compiling_aside(assemble_reading, _assemble_nothing):
         split_message(b"", memory.space, False)
         find_origin(b"", b"", b"", memory.space)
-        may_hold_verdict(b"", 0)
     _assemble_nothing()
 
 

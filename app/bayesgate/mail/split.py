@@ -12,7 +12,7 @@ from bayesgate.mail.mime.header_block import header, scan_message_headers
 from bayesgate.mail.mime.pieces import add_piece, add_value, free_pool
 from bayesgate.mail.mime.transfer import decode_body, join_flowed_lines
 from bayesgate.mail.mime.tree import CHARSET, find_parts
-from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives import chars, merged_step, step
 from bayesgate.mail.primitives.scan import find, is_letter, key, read_name
 from bayesgate.mail.primitives.span import Span, span_of
 from bayesgate.mail.workspace import (
@@ -36,7 +36,7 @@ PART_RESERVE: Final = 4096
 META_REACH: Final = 1024
 
 
-@step
+@merged_step
 def _add_headers(space: Workspace, data: Span) -> None:
     add_value(space, header(space, data, header_block.FROM), SENDER, chars.LF)
     add_value(space, header(space, data, header_block.SUBJECT), SUBJECT, chars.LF)
@@ -59,7 +59,7 @@ def _meta_charset(head: Span) -> Span:
     return head[at : read_name(head, at)[1]]
 
 
-@step
+@merged_step
 def _add_parts(space: Workspace, data: Span, room: int) -> int:
     """Decode the listed parts into at most `room` bytes, and give the room that is left."""
     for index in range(space.part_count):
@@ -80,8 +80,13 @@ def _add_parts(space: Workspace, data: Span, room: int) -> int:
     return room
 
 
-@step
-def _split(space: Workspace, data: Span, headers_only: bool) -> int:
+@compiled
+def split_message(raw: bytes, spaces: NDArray[np.void], headers_only: bool) -> int:
+    """Gives the number of pieces if any needs converting, and else 0.
+
+    With `headers_only` it stops once the table of headers is filled.
+    """
+    space, data = spaces[0], span_of(raw)
     space.effort = MAX_EFFORT
     space.piece_count = space.pool_used = space.attachment_count = space.forwarded_size = 0
     space.has_calendar = False
@@ -116,12 +121,3 @@ def _split(space: Workspace, data: Span, headers_only: bool) -> int:
             convert_common(space, piece)
             is_ready &= piece.shape == READY
     return 0 if is_ready else int(space.piece_count)
-
-
-@compiled
-def split_message(raw: bytes, spaces: NDArray[np.void], headers_only: bool) -> int:
-    """Gives the number of pieces if any needs converting, and else 0.
-
-    With `headers_only` it stops once the table of headers is filled.
-    """
-    return _split(spaces[0], span_of(raw), headers_only)

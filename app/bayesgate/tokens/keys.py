@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
-from bayesgate.mail.primitives import step
+from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives.scan import read_character
+from bayesgate.mail.primitives.span import span_of
 from bayesgate.mail.reading import FORGED_FROM, KEPT_HEADERS
 
 # For an argument of a kernel, which a plain 0 would have compiled a second time.
@@ -121,7 +123,7 @@ def twin_of(key: np.uint64) -> np.uint64:
 def may_acquit(key: np.uint64) -> bool:
     """What costs a spammer nothing may count against a message, and never for it."""
     kind = kind_of(key)
-    return (kind <= HEADLINE) | ((kind == ORIGIN) & (np.int64(key) & _FREE != _FREE))
+    return kind <= HEADLINE or (kind == ORIGIN and int(np.int64(key)) & _FREE != _FREE)
 
 
 @step
@@ -141,40 +143,26 @@ def first_slot(key: np.uint64, salt: int, slots: int) -> np.uint64:
 
 @compiled
 def _hash_lines(lines: bytes, keys: NDArray[np.uint64]) -> None:
-    count = 0
-    code = np.int64(0)
-    missing = 0
-    kind = WORD
-    before = np.uint64(0)
-    state = EMPTY_HASH
-    for at in range(len(lines)):
-        byte = np.int64(lines[at])
-        if byte == 0x0A:
+    data = span_of(lines)
+    count = at = 0
+    kind, before, state = WORD, np.uint64(0), EMPTY_HASH
+    while at < len(data):
+        code, size = (data[at], 1) if data[at] < chars.HIGH else read_character(data, at)
+        at += size
+        if code == chars.LF:
             keys[count] = key_of(pair_of(before, state) if before else state, kind)
-            kind = WORD
             count += 1
-            before = np.uint64(0)
-            state = EMPTY_HASH
-        elif byte == 0x20:
-            before = pair_of(before, state) if before else state
-            kind = PAIR
-            state = EMPTY_HASH
-        elif byte < 0x80:
-            state = extend(state, byte)
-            if byte == 0x3A and kind < HEADLINE:
+            kind, before, state = WORD, np.uint64(0), EMPTY_HASH
+        elif code == chars.SPACE:
+            kind, before, state = PAIR, pair_of(before, state) if before else state, EMPTY_HASH
+        else:
+            state = extend(state, code)
+            if code == chars.COLON and kind < HEADLINE:
                 if state == _HIDDEN_HASH:
                     kind |= HIDDEN
                 else:
                     before, kind = state, kind_of_field(state)
                 state = EMPTY_HASH
-        elif byte >= 0xC0:
-            missing = 1 if byte < 0xE0 else 2 if byte < 0xF0 else 3
-            code = byte & 0x3F >> missing
-        else:
-            code = code << 6 | byte & 0x3F
-            missing -= 1
-            if missing == 0:
-                state = extend(state, code)
 
 
 def keys_of(lines: bytes) -> NDArray[np.uint64]:

@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
+from bayesgate.mail.primitives import chars
+from bayesgate.mail.primitives.scan import write_character
+from bayesgate.mail.primitives.span import copy, span_of
 from bayesgate.tokens.folding import CODE_MASK
 from bayesgate.tokens.keys import HIDDEN_PREFIX, SALT, is_hidden, keys_of
 from bayesgate.tokens.splitting import OCCURRENCES, merge_repeats
@@ -14,7 +17,6 @@ from bayesgate.tokens.stems import stems
 
 _MOST_NAMES: Final = 32_768  # half of the slots that merging has
 _PREFIX: Final = np.frombuffer(HIDDEN_PREFIX, np.uint8)
-_COLON, _SPACE, _LINE_FEED = b": \n"
 
 
 class Tokens:
@@ -102,32 +104,15 @@ def _spell(
     lines: NDArray[np.uint8],
 ) -> int:
     """Write the name at each place in UTF-8 on a line; return how many bytes, or -1 for too little room."""
-    size = 0
+    out, size = span_of(lines), 0
     for place in places:
         row = np.uint64(place)
-        characters = spans[row, 1] - spans[row, 0] + spans[row, 3] - spans[row, 2]
-        if size + 4 * characters + 2 * (len(_PREFIX) + 1) > len(lines):
-            return -1
         for column in (0, 2):
-            start, end = spans[row, column], spans[row, column + 1]
-            if start == end:
-                continue
-            if is_hidden(keys[row]):
-                for at in range(len(_PREFIX)):
-                    lines[size + at] = _PREFIX[at]
-                size += len(_PREFIX)
-            while start < end:
-                code = text[np.uint64(start)] & CODE_MASK
-                start += 1
-                if code < 0x80:
-                    lines[np.uint64(size)] = code
-                    size += 1
-                    continue
-                following = 1 if code < 0x800 else 2 if code < 0x10000 else 3
-                lines[np.uint64(size)] = 0xFF80 >> following & 0xFF | code >> 6 * following
-                for shift in range(following):
-                    lines[np.uint64(size + following - shift)] = 0x80 | code >> 6 * shift & 0x3F
-                size += following + 1
-            lines[np.uint64(size)] = _LINE_FEED if column else _SPACE
-            size += lines[np.uint64(size - 1)] != _COLON
-    return size
+            if spans[row, column] < spans[row, column + 1]:
+                if is_hidden(keys[row]):
+                    size += copy(out[size:], span_of(_PREFIX))
+                for at in range(spans[row, column], spans[row, column + 1]):
+                    size = write_character(out, size, text[np.uint64(at)] & CODE_MASK)
+                out[size] = chars.LF if column else chars.SPACE
+                size += out[size - 1] != chars.COLON
+    return size if size < len(out) else -1

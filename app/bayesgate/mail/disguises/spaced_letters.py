@@ -16,14 +16,10 @@ ROW: Final = re.compile(
     rf"{LETTER}(?<![A-Za-z0-9À-ɏ].)(?<![A-Za-z]['’].)(?:{GAP}{LETTER}(?![A-Za-z0-9À-ɏ]|['’][a-z]))"
     f"{{{SHORTEST_WORD - 1},}}"
 )
-# The compiled pass closes plain spaces in Chinese. This is for other marks, as in 代*开*发*票.
-MARKED_CHINESE: Final = re.compile(
-    rf"[一-鿿]([{re.escape(SEPARATORS)}])(?:[一-鿿]\1){{{SHORTEST_WORD - 2},}}[一-鿿]"
-)
-# In an outline each plain letter is `a`, each separator a space, and a character that may be a wide letter or
-# a Chinese one starts with WIDE. That rules out most lines faster than ROW does.
+# In an outline each plain letter is `a`, each separator a space, and a character that may be a wide letter
+# starts with WIDE. That rules out most lines faster than ROW does.
 WIDE: Final = b"\xff"
-_WIDE_LEADS: Final = bytes([0xE2, *range(0xE4, 0xEA), 0xEF, 0xF0])
+_WIDE_LEADS: Final = b"\xe2\xef\xf0"
 OUTLINE: Final = bytes.maketrans(
     f"{ascii_letters}{SEPARATORS}".encode() + _WIDE_LEADS,
     b"a" * len(ascii_letters) + b" " * len(SEPARATORS) + WIDE * len(_WIDE_LEADS),
@@ -63,7 +59,7 @@ def join_spaced_letters(text: str) -> str:
     outline, pieces, done = data.translate(OUTLINE), list[bytes](), 0
     for end in sorted({found.end() for sign in SIGNS for found in sign.finditer(outline)}):
         start = data.rfind(b"\n", 0, end) + 1
-        line = MARKED_CHINESE.sub(lambda row: row[0][::2], data[start:end].decode())
+        line = data[start:end].decode()
         for _ in SEPARATORS:  # each word of a row may have a separator of its own
             line, before = ROW.sub(_join, line), line
             if line == before:

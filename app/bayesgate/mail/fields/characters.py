@@ -95,21 +95,8 @@ def _may_be_word(text: Span, at: int) -> bool:
 
 
 @step
-def _may_be_chinese_word(text: Span, at: int) -> bool:
-    """The same for Chinese characters, each of which takes four bytes with its separator."""
-    separator = text[at + 3]
-    return bool(IS_SEPARATOR[separator]) & (text[at + 7] == separator) & (text[at + 11] == separator)
-
-
-@step
 def has_spaced_letters(text: Span) -> bool:
     for at in range(0, len(text), STRIDE):
-        leads = matches(text, at, 0xE4, 0xE9)
-        starts = leads & leads >> 4 & leads >> 8
-        while starts:
-            if _may_be_chinese_word(text, at + first(starts)):
-                return True
-            starts &= starts - 1
         letters = matches(text, at, chars.A, chars.Z) | matches(
             text, at, chars.A - chars.LOWER, chars.Z - chars.LOWER
         )

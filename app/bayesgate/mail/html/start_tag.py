@@ -22,7 +22,7 @@ from bayesgate.mail.html.styles import (
     read_number,
 )
 from bayesgate.mail.html.stylesheet import selector_key, with_rule
-from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives import chars, merged_step, step
 from bayesgate.mail.primitives.scan import key, look_up, read_name, read_value, skip_space, table_of
 from bayesgate.mail.primitives.span import Span, span_of
 from bayesgate.mail.workspace import LINKS, Workspace
@@ -67,7 +67,7 @@ def _ruled_style(space: Workspace, tag_name: int, classes: Span, ident: Span) ->
     return style
 
 
-@step
+@merged_step
 def _add_target(space: Workspace, target: Span, is_image: bool) -> None:
     out = span_of(space.spare)[:MAX_WRAPPER]
     start = skip_space(target, 0)

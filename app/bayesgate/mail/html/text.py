@@ -25,7 +25,7 @@ from bayesgate.mail.html.entities import write_unescaped
 from bayesgate.mail.html.start_tag import read_start_tag
 from bayesgate.mail.html.styles import BLOCK, FLAT, GONE, NARROW, TINY, UNSEEN, is_hidden
 from bayesgate.mail.html.stylesheet import read_stylesheet
-from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives import chars, merged_step, step
 from bayesgate.mail.primitives.scan import find, find_pair, is_letter, read_name, skip_space
 from bayesgate.mail.primitives.span import Span, span_of
 from bayesgate.mail.workspace import LINKS, MORE_LINKS, Workspace
@@ -117,7 +117,7 @@ def _write_alt(space: Workspace, alt: Span, look: int, out: Span) -> int:
     return min(size + 2, len(out))
 
 
-@step
+@merged_step
 def _read_tag(space: Workspace, html: Span, at: int) -> tuple[int, int, int, Span]:
     """Take in the tag at `at`. Gives its end, the tag, its look, and an image's description."""
     is_end = html[at + 1] == chars.SLASH
@@ -145,7 +145,7 @@ def _read_tag(space: Workspace, html: Span, at: int) -> tuple[int, int, int, Spa
     return at, tag, look, note[skip_space(note, 0) : MAX_ALT if tag == IMG else 0]
 
 
-@step
+@merged_step
 def _render(space: Workspace, html: Span, out: Span) -> tuple[int, bool]:
     """Gives the size of the text, and whether a style rule came after some of it."""
     start_document(space)

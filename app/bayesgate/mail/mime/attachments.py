@@ -4,7 +4,7 @@ from typing import Final
 
 from bayesgate.mail.mime.pieces import add_piece, add_value, free_pool
 from bayesgate.mail.mime.transfer import unescape
-from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives import chars, merged_step, step
 from bayesgate.mail.primitives.scan import find, find_parameter, key, mix, read_name, read_value
 from bayesgate.mail.primitives.span import Span, copy, span_of
 from bayesgate.mail.workspace import ATTACHMENTS, Workspace
@@ -38,7 +38,7 @@ def _fingerprint(content: Span) -> int:
     return mix(hashed, total)
 
 
-@step
+@merged_step
 def _add_split_name(space: Workspace, value: Span, wanted: int) -> bool:
     """Add a name given as `filename*=utf-8''...` or in numbered sections (RFC 2231), if there is one."""
     joined = span_of(space.spare)

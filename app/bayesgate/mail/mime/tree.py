@@ -14,7 +14,7 @@ from bayesgate.mail.mime.header_block import (
 )
 from bayesgate.mail.mime.pieces import add_piece, free_pool, text_start
 from bayesgate.mail.mime.transfer import BASE64, QUOTED_PRINTABLE, VERBATIM, decode_body
-from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives import chars, merged_step, step
 from bayesgate.mail.primitives.scan import (
     MISSING,
     exact_key,
@@ -221,7 +221,7 @@ def _enter_multipart(space: Workspace, data: Span, body: int, content_type: Span
     return boundary != MISSING
 
 
-@step
+@merged_step
 def _read_entity(space: Workspace, data: Span, body: int, in_digest: bool) -> tuple[int, int, bool]:
     """Take in the entity whose headers were just scanned, and give what `next_delimiter` says follows it."""
     while True:

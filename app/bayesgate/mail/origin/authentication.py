@@ -11,7 +11,7 @@ from typing import Final
 from bayesgate.mail.origin.addresses import domain_of, host_of, is_same, skip_quoted
 from bayesgate.mail.origin.headers import LIST, RESULTS, value_at
 from bayesgate.mail.origin.workspace import Workspace, emit, emit_lower, put_byte, put_lower, text
-from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives import chars, merged_step, step
 from bayesgate.mail.primitives.scan import MISSING, find, find_between, key, look_up, table_of
 from bayesgate.mail.primitives.span import Span, span_of
 
@@ -85,7 +85,7 @@ def _read_result(space: Workspace, value: Span, from_domain: Span) -> tuple[int,
     return method if outcome != MISSING else MISSING, outcome, is_about_from, at
 
 
-@step
+@merged_step
 def _read_header(space: Workspace, value: Span, at: int, vouching: int, domain: Span) -> tuple[int, int, int]:
     """The methods that it has, that pass for From, and that fail. Only passes of `vouching` give tokens.
 

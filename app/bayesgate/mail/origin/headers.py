@@ -1,12 +1,11 @@
-"""Note the headers that say something about a message's origin, and those that may be a filter's verdict."""
+"""Note the headers that say something about a message's origin."""
 
 from typing import Final
 
-from bayesgate.jit import compiled
 from bayesgate.mail.origin.workspace import HEADER_KINDS, MAX_HEADERS, Workspace
-from bayesgate.mail.primitives import chars, step
-from bayesgate.mail.primitives.scan import MISSING, find, key, look_up, skip_space, table_of
-from bayesgate.mail.primitives.span import Span, span_of
+from bayesgate.mail.primitives import step
+from bayesgate.mail.primitives.scan import MISSING, look_up, skip_space, table_of
+from bayesgate.mail.primitives.span import Span
 
 # What servers add, what only shows that this is mail, and from FROM on what the sender writes.
 RECEIVED, RESULTS, DELIVERY, DATE, TO, CC = range(6)
@@ -96,22 +95,3 @@ def value_at(space: Workspace, data: Span, index: int) -> Span:
 @step
 def first_value(space: Workspace, data: Span, kind: int) -> Span:
     return value_at(space, data, space.firsts[kind]) if space.counts[kind] else data[:0]
-
-
-_SPAM, _OWN = b"x-spam", b"x-bayesgate"
-_SPAM_KEY, _OWN_KEY = key(_SPAM), key(_OWN)
-_SPAM_SIZE: Final = len(_SPAM)
-_OWN_SIZE: Final = len(_OWN)
-
-
-@compiled
-def may_hold_verdict(raw: bytes, limit: int) -> bool:
-    """Whether a line above the first blank one, and within `limit` bytes, starts like such a field."""
-    data, at = span_of(raw)[:limit], 0
-    while at < len(data) and data[at + (data[at] == chars.CR)] != chars.LF:
-        if data[at + 1] == chars.DASH and (
-            key(data[at : at + _SPAM_SIZE]) == _SPAM_KEY or key(data[at : at + _OWN_SIZE]) == _OWN_KEY
-        ):
-            return True
-        at = find(data, at, chars.LF) + 1
-    return False

@@ -35,15 +35,17 @@ def _route(space: Workspace) -> Span:
     return span_of(COMPOSED)[: len(COMPOSED) * is_composed]
 
 
-@step
-def _write_origin(space: Workspace, data: Span, links: Span, own_ids: Span) -> int:
+@compiled
+def find_origin(raw: bytes, links: bytes, own_ids: bytes, spaces: NDArray[np.void]) -> int:
+    """For the message that was just split, write the evidence and some fields to `out`, and give the size."""
+    space, data = spaces[0].origin[0], span_of(raw)
     start_lines(space)
     counts = space.counts
     address = address_in(first_value(space, data, headers.FROM))
     if counts[headers.FROM] > 1 or find_between(address, 0, 0, chars.SPACE - 1) < len(address):
         address = address[:0]
     from_domain = domain_of(space, host_of(address))
-    result = add_authentication(space, data, own_ids, from_domain)
+    result = add_authentication(space, data, span_of(own_ids), from_domain)
     # A text with only a sender and a subject was not written by a mail program.
     usual = counts[headers.DATE] + counts[headers.MESSAGE_ID] + counts[headers.TO]
     is_mail = usual + counts[headers.SIGNATURE] + counts[headers.UNSUBSCRIBE] > 0
@@ -54,7 +56,7 @@ def _write_origin(space: Workspace, data: Span, links: Span, own_ids: Span) -> i
             add_sender(space, first_value(space, data, headers.FROM), address, from_domain)
         add_parties(space, data, address, credited)
         add_habits(space, data, address)
-        add_links(space, links, credited)
+        add_links(space, span_of(links), credited)
     to = first_value(space, data, headers.TO)
     if find(to, 0, chars.AT) == len(to):
         to = first_value(space, data, headers.CC)
@@ -73,12 +75,6 @@ def _write_origin(space: Workspace, data: Span, links: Span, own_ids: Span) -> i
     ):
         _add_field(space, field)
     return int(space.used)
-
-
-@compiled
-def find_origin(raw: bytes, links: bytes, own_ids: bytes, spaces: NDArray[np.void]) -> int:
-    """For the message that was just split, write the evidence and some fields to `out`, and give the size."""
-    return _write_origin(spaces[0].origin[0], span_of(raw), span_of(links), span_of(own_ids))
 
 
 @compiled

@@ -24,7 +24,7 @@ from bayesgate.mail.origin.workspace import (
     put_number,
     text,
 )
-from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives import chars, merged_step, step
 from bayesgate.mail.primitives.scan import (
     find,
     find_between,
@@ -64,7 +64,7 @@ def add_party(space: Workspace, field: Span, host: Span, from_domain: Span) -> N
         emit_lower(space, field, domain)
 
 
-@step
+@merged_step
 def _add_signature(space: Workspace, value: Span, from_domain: Span) -> None:
     """Its list of signed headers is left out: that names recipients' and other servers' headers."""
     signer = value[:0]
@@ -82,7 +82,7 @@ def _add_signature(space: Workspace, value: Span, from_domain: Span) -> None:
     add_party(space, span_of(SIGNER), signer, from_domain)
 
 
-@step
+@merged_step
 def _add_relays(space: Workspace, value: Span, from_domain: Span) -> None:
     """The hosts after `from` and `by`. The rest of the line has the recipient and the date."""
     at = 0
@@ -95,7 +95,7 @@ def _add_relays(space: Workspace, value: Span, from_domain: Span) -> None:
             break
 
 
-@step
+@merged_step
 def _add_display_name(space: Workspace, sender: Span, from_domain: Span) -> None:
     """A firm's name is in its domain, and a borrowed name is not. An encoded name is not judged."""
     end = find(sender, 0, chars.LESS)
@@ -163,7 +163,7 @@ MAX_WORD: Final = 12
 MAX_COUNT: Final = 64
 
 
-@step
+@merged_step
 def _add_site(space: Workspace, scheme: Span, authority: Span, from_domain: Span) -> None:
     field = span_of(FIELD)
     host = host_of(authority)

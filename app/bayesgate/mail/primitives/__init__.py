@@ -9,19 +9,19 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from bayesgate.jit import Function, StepCompiler
+from bayesgate.jit import Function
 
 # A step allocates nothing, so it is compiled without reference counting.
-_OPTIONS: Final = {
-    "_nrt": False,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "pipeline_class": StepCompiler,
-}
+_OPTIONS: Final = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def step(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def merged_step(function: Function) -> Function:
+    """For a large one with one caller, since each level of calls optimises all that lies below it again."""
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 def inlined_step(function: Function) -> Function:
