@@ -101,9 +101,9 @@ class Console:
         raise AssertionError("Tab does not reach it")
 
     def hold(self, pattern):
-        """Keeps matching requests waiting until `release`."""
+        """Keeps the next matching request waiting until `release`."""
         held = []
-        self.page.route(pattern, lambda route: held.append(route))
+        self.page.route(pattern, lambda route: route.continue_() if held else held.append(route))
         return held
 
     def release(self, held):

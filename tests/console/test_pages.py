@@ -91,6 +91,18 @@ def test_a_pasted_message_shows_the_words_behind_its_score(lone_server, open_con
     expect_verdict(lone_server.score("casino: 发票", subject="jackpot", explain=10))
 
 
+def test_the_newest_pasted_message_gets_the_answer(lone_server, open_console):
+    console = open_console(lone_server, "Explain")
+    slow_answers = console.hold("**/score")
+    console.fill("Message", GTUBE.decode())
+    console.press("Score")
+    console.page.get_by_role("textbox", name="Message").fill("hello")
+    console.press("Score")
+    expect(console.card("Verdict")).to_contain_text("Accepted")
+    console.release(slow_answers)
+    expect(console.card("Verdict")).not_to_contain_text("GTUBE")
+
+
 def test_explain_names_its_evidence_and_never_rounds_onto_the_threshold(lone_server, open_console):
     raw = "From: a@shop.example\nContent-Type: text/html\n\nhello <p style='display:none'>jackpot now</p>"
     lone_server.call("POST", "/feedback", raw=raw, label="spam")
@@ -157,3 +169,13 @@ def test_the_history_pages_back_to_the_first_change(lone_server, open_console):
     expect(console.main.get_by_role("row")).to_have_count(53)
     expect(console.main.get_by_role("row").last).to_contain_text("Added v1")
     expect(console.button("Show older")).to_have_count(0)
+
+
+def test_the_history_says_that_a_person_was_erased(lone_server, open_console):
+    lone_server.call("POST", "/admin/rules", effect="block", sender="shop.example", recipient=ANN)
+    lone_server.report("jackpot", "spam", reporter=ANN)
+    lone_server.call("POST", "/admin/erase", address=ANN)
+    console = open_console(lone_server, "History")
+    expect(console.main).to_contain_text("Erased a person: 0 deliveries, 1 report and 1 rule")
+    expect(console.main).to_contain_text("rules that have since been erased")
+    expect(console.main).not_to_contain_text(ANN)

@@ -67,7 +67,9 @@ def test_a_list_is_tried_before_it_is_imported(server, open_console):
         file = {"name": "senders.txt", "mimeType": "text/plain", "buffer": content}
         console.field("Or a file").set_input_files(file)
 
-    for encoding, name in (("cp1252", "Müller"), ("gbk", "王五"), ("utf-8", "张三")):
+    choose(b"PK\x03\x04")
+    expect(console.dialog.get_by_role("alert")).to_have_text("senders.txt is a workbook. Save it as CSV.")
+    for encoding, name in (("cp1252", "Müller, Größe"), ("gbk", "張三, 黑名单"), ("utf-8", "张三")):
         choose(f"{name} <a@a.example>".encode(encoding))
         expect(listed).to_have_value(f"{name} <a@a.example>")
     saved_by_notepad = "# partners\r\na.example\r\n李 <li@b.example>\r\n".encode("utf-16")

@@ -65,6 +65,7 @@ def test_a_worse_version_shows_its_figures_and_needs_force(server, open_console)
     console.press("Show all 30")
     expect(console.row(console.recent_mail, "Minutes 2000")).to_contain_text("AcceptedFlagged")
     expect(console.button(f"Force {bad}")).to_be_disabled()
+    expect(console.field("Activate it anyway")).to_be_in_viewport()
     assert live(server) == good
     console.field("Activate it anyway").check()
     console.confirm(f"Force {bad}", f"{bad} is live.")

@@ -129,7 +129,7 @@ function summary({ total, total_is_exact, recipients, recipient_count, notice },
 
 async function listing({ query: typed, isNarrowed }, visit) {
   const { from, to, ...query } = typed;
-  const teaching = teachingList((visit.ticked ??= new Set()));
+  const teaching = teachingList(visit);
   const { rules } = await get("admin/rules", { limit: NEWEST_RULES });
   return pagedTable({
     visit,
@@ -152,7 +152,9 @@ export async function deliveriesPage(context) {
     card("Find a message", wanted.entry),
     card(
       "Messages",
-      hint(`Newest first, up to when you searched. Times are in ${ZONE}.`),
+      hint(
+        `Newest first, up to when you searched. Times are in ${ZONE}. Enter on a tick box leads to the buttons.`,
+      ),
       await listing(wanted, context.visit).catch(problem),
     ),
   ];

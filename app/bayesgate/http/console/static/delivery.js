@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { card, columns, empty, facts, heading, hint, html, link, table } from "./dom.js";
 import { labelName, quoted, someOf, subjectOf, time } from "./format.js";
 import { nextTimeCard } from "./next_time.js";
-import { asSeenBy, recipientsCard } from "./recipients.js";
+import { asSeenBy, otherVerdicts, recipientsCard } from "./recipients.js";
 import { revokeOneColumn } from "./report_actions.js";
 import { REPORT } from "./report_columns.js";
 import { teachButtons } from "./teaching.js";
@@ -16,7 +16,9 @@ const AUTHENTICATION = { pass: "From is genuine", fail: "From is forged" };
 
 function evidenceOf({ evidence }) {
   if (!evidence.length)
-    return hint("Tokens are logged only for flagged mail. Paste the message into Explain to see today’s.");
+    return hint(
+      "Tokens are logged only if the score flags the mail. Paste the message into Explain to see today’s.",
+    );
   return [
     html("h3", {}, "Its strongest tokens at the time"),
     weightTable(evidence, "Weight", (each) => each.weight),
@@ -59,8 +61,9 @@ function whoAndWhen({ from, user, recipients, recipient, at }) {
   ]);
 }
 
-function whoseVerdict({ recipient, verdicts }) {
-  if (verdicts.length < 2) return null;
+function whoseVerdict(delivery) {
+  const { recipient } = delivery;
+  if (!otherVerdicts(delivery).length) return null;
   return html("h3", {}, recipient ? ["For ", quoted(recipient)] : "The mildest of its recipients’ verdicts");
 }
 

@@ -6,12 +6,12 @@ import { announce, announceFailure, changes } from "./outcome.js";
 // A dry run holds the ledger, so one is not started for every key.
 const TYPING_MILLISECONDS = 250;
 
-function open(title, body, ...actions) {
+function open(title, body, { consent, go } = {}) {
   const dialog = html("dialog", { "aria-labelledby": "dialog-title", onclose: () => dialog.remove() });
-  const close = button(actions.length ? "Cancel" : "Close", () => dialog.close());
+  const close = button(go ? "Cancel" : "Close", () => dialog.close());
   // Focus starts on the title, so that a held Enter key confirms nothing.
   const top = html("h2", { id: "dialog-title", tabindex: -1, autofocus: true }, title);
-  document.body.append(show(dialog, top, body, html("footer", {}, row(close, actions))));
+  document.body.append(show(dialog, top, body, html("footer", {}, row(consent, close, go))));
   dialog.showModal();
   return { dialog, close, top };
 }
@@ -33,7 +33,8 @@ export function propose(title, fields, preview) {
   const outlook = html("fieldset", { class: "stack", "aria-live": "polite" });
   const failure = html("div", {});
   const go = button("Confirm", confirm);
-  const { dialog, close, top } = open(title, [options, outlook, failure], go);
+  const consent = html("fieldset", {});
+  const { dialog, close, top } = open(title, [options, outlook, failure], { consent, go });
   dialog.addEventListener("cancel", (event) => close.disabled && event.preventDefault());
   let plan = null;
 
@@ -41,6 +42,7 @@ export function propose(title, fields, preview) {
     const isNewest = nextTurn();
     go.disabled = true;
     show(failure);
+    show(consent);
     show(outlook, hint("Checking what this would do…"));
     await new Promise((resolve) => setTimeout(resolve, delay));
     if (!isNewest()) return;
@@ -48,14 +50,15 @@ export function propose(title, fields, preview) {
     if (!isNewest()) return;
     plan = found;
     const agreed = html("input", { type: "checkbox", onchange: () => (go.disabled = !agreed.checked) });
-    show(outlook, plan.body, plan.consent && tick(plan.consent, agreed));
+    show(outlook, plan.body);
+    show(consent, plan.consent && tick(plan.consent, agreed));
     show(go, plan.label ?? "Confirm");
     go.className = plan.danger ? "danger" : "primary";
     go.disabled = !plan.run || Boolean(plan.consent);
   }
 
   function setBusy(busy) {
-    options.disabled = outlook.disabled = go.disabled = close.disabled = busy;
+    options.disabled = outlook.disabled = consent.disabled = go.disabled = close.disabled = busy;
     top.focus({ preventScroll: true });
   }
 
@@ -63,6 +66,7 @@ export function propose(title, fields, preview) {
   function withdraw(refusal) {
     go.disabled = true;
     show(outlook);
+    show(consent);
     show(failure, problem(refusal), row(button("Check again", () => (top.focus(), refresh()))));
   }
 

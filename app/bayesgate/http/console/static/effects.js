@@ -12,21 +12,12 @@ export const warningNotices = ({ warnings = [] }) =>
 /** A dry run has no warnings if the live table is damaged. */
 export const isDangerous = ({ warnings = [] }) => warnings.length > 0;
 
-/** Each row is `[name, before, after]`. */
-export const beforeAndAfter = (title, rows, [before, after] = ["Now", "After"]) =>
-  table(
-    rows,
-    [
-      [title, ([name]) => name],
-      [before, ([, figure]) => count(figure), "number"],
-      [after, ([, , figure]) => count(figure), "number"],
-    ],
-    "plain figures",
-  );
-
-function verdictCounts(title, { flagged_before, flagged_after, blocked_before, blocked_after }) {
-  const blocked = blocked_before + blocked_after > 0 ? [["Blocked", blocked_before, blocked_after]] : [];
-  return beforeAndAfter(title, [["Flagged or blocked", flagged_before, flagged_after], ...blocked]);
+function totals({ flagged_before, flagged_after, blocked_before, blocked_after }) {
+  const move = (before, after) => `${count(before)} now, ${count(after)} after.`;
+  return [
+    `Flagged or blocked: ${move(flagged_before, flagged_after)}`,
+    blocked_before + blocked_after > 0 && ` Blocked: ${move(blocked_before, blocked_after)}`,
+  ];
 }
 
 function changedMessage(each) {
@@ -41,17 +32,19 @@ const CHANGED_COLUMNS = [
   ["After", (each) => actionChip({ action: each.after })],
 ];
 
-const recentMail = (words, figures, changed) =>
-  html(
-    "section",
-    { class: "stack", "aria-label": "Recent mail" },
-    html("h3", {}, "Recent mail"),
-    words,
-    figures,
-    changed.length > 0 && abridged(changed, CHANGED_SHOWN, (some) => table(some, CHANGED_COLUMNS)),
-  );
+const recentMail = (...parts) =>
+  html("section", { class: "stack", "aria-label": "Recent mail" }, html("h3", {}, "Recent mail"), parts);
 
-const unknown = (why) => recentMail(hint(`Too little is known: ${why}.`), null, []);
+const unknown = (why) => hint(`Too little is known: ${why}.`);
+
+function changedTable(listed, total) {
+  const isCut = (some) => some.length === listed.length && listed.length < total;
+  const draw = (some) => [
+    table(some, CHANGED_COLUMNS),
+    isCut(some) && hint(`These are the newest ${some.length}.`),
+  ];
+  return listed.length > 0 && abridged(listed, CHANGED_SHOWN, draw);
+}
 
 function sampledMail(recent) {
   if (!recent) return unknown("the live model’s table is damaged");
@@ -66,25 +59,37 @@ function sampledMail(recent) {
     strong(
       moves.map(([messages, how]) => `${count(messages)} would be ${how}`).join(", ") || "none would change",
     ),
-    recent.as_if_acted_on ? ", if mail were acted on." : ".",
+    recent.as_if_acted_on ? ", if mail were acted on. " : ". ",
+    totals(recent),
   );
-  return recentMail(words, moves.length > 0 && verdictCounts("In the sample", recent), recent.changed);
+  return [
+    words,
+    changedTable(
+      recent.changed,
+      Math.max(recent.newly_flagged, recent.newly_blocked) + recent.newly_let_through,
+    ),
+  ];
 }
 
 /** For the dry run of a change to the model, the policy or the prior. */
-export const effectOnMail = ({ recent_mail, known_good }) => [
-  sampledMail(recent_mail),
-  known_good && verdictCounts(`Of ${counted(known_good.messages, "message")} known to be good`, known_good),
-];
+export const effectOnMail = ({ recent_mail, known_good }) =>
+  recentMail(
+    known_good &&
+      paragraph(
+        `The model knows ${counted(known_good.messages, "message")} to be good. `,
+        totals(known_good),
+      ),
+    sampledMail(recent_mail),
+  );
 
 /** For the dry run of a rule, which is tried on the log itself. */
 export function effectOfRule({ effect, recent }) {
-  if (!recent) return unknown("the log holds no mail that this rule can be tried on");
+  if (!recent) return recentMail(unknown("the log holds no mail that this rule can be tried on"));
   const { examined, since, changed, senders, recipients, deliveries } = recent;
   const words = paragraph(
     [`Of ${counted(examined, "delivery", "deliveries")} since `, time(since), ", "],
     strong(`${count(changed)} would be newly ${effect === "allow" ? "let through" : "flagged"}`),
     changed > 0 ? `, from ${counted(senders, "sender")} to ${counted(recipients, "recipient")}.` : ".",
   );
-  return recentMail(words, null, deliveries);
+  return recentMail(words, changedTable(deliveries, changed));
 }

@@ -60,6 +60,7 @@ export const labelName = (label) => (label === "spam" ? "spam" : "good");
 const NOT_PEOPLE = new Map([
   ["", "unnamed reporters"],
   [SELF, "the service itself"],
+  ["(erased)", "an erased person"],
 ]);
 
 export const reporterText = (name) => NOT_PEOPLE.get(name) ?? name;

@@ -31,7 +31,9 @@ const revoked = (detail) => [
 ];
 
 const rulesChanged = ({ added, deleted, delivery, note, undoes }) => [
-  added ? ["Added to the rules: ", quoted(added)] : ["Deleted from the rules: ", quoted(deleted)],
+  added && ["Added to the rules: ", quoted(added)],
+  !added &&
+    (deleted ? ["Deleted from the rules: ", quoted(deleted)] : "Changed rules that have since been erased"),
   added && deleted && [", in place of ", quoted(deleted)],
   delivery && [", from ", link("deliveries", "a delivery", { id: delivery })],
   undoes && `, to undo revision ${undoes}`,
@@ -57,6 +59,8 @@ const WORDS = {
   prior: ({ from, to }) => `Prior: ${from ?? "the model’s own"} → ${to ?? "the model’s own"}`,
   policy: ({ from, to }) => changeWords(Object.keys(to), from, to),
   rules: rulesChanged,
+  erase: ({ deliveries, reports, rules }) =>
+    `Erased a person: ${counted(deliveries, "delivery", "deliveries")}, ${counted(reports, "report")} and ${counted(rules, "rule")}`,
 };
 
 const UNDO = {

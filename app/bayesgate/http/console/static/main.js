@@ -43,7 +43,7 @@ async function draw() {
   visit.place = null;
   if (content !== page.firstChild) fillSlots(show(page, content));
   page.setAttribute("aria-busy", false);
-  scrollTo(0, scrolled);
+  if (scrollY !== scrolled) scrollTo(0, scrolled);
   if (focused) refocus(focused);
 }
 

@@ -19,7 +19,7 @@ export const revokedWords = ({ revoked, held }) =>
 
 const newestOf = (selection) => get("admin/feedback", { ...selection, limit: REPORTS_SHOWN });
 
-/** Ends the selection at the latest of some times, so that nothing arriving after the dry run is touched unseen. */
+/** Ends the selection at the latest of `times`, so that nothing that comes after the dry run is touched. */
 function pinned(selection, ...times) {
   const until = times
     .filter(Boolean)
@@ -98,8 +98,8 @@ export function proposeRevoke(which, since) {
         trial.correspondents > 0 && paragraph("The record of whom they wrote to in this range goes too."),
         warningNotices(trial),
         leftOut(trial),
-        reviewOf(newest, which),
         trial.rebuilt_from && effectOnMail(trial),
+        reviewOf(newest, which),
         which.reporter === SELF &&
           hint("The service goes on learning until you turn self-learning off in Settings."),
         hint(
@@ -194,8 +194,8 @@ export function proposeAccept(which) {
         paragraph(strong(`${reports} would be learned,`), " in the order in which they came."),
         warningNotices(trial),
         spamWarning(senders),
-        reviewOf(newest, which),
         effectOnMail(trial),
+        reviewOf(newest, which),
         hint("Accepted reports can be revoked later."),
       ],
       label: `Accept ${reports}`,

@@ -9,38 +9,23 @@ import { kept } from "./kept.js";
 import { undoRules } from "./rule_actions.js";
 import { EFFECTS, recipientBox, typed } from "./rule_forms.js";
 import { RULE_COLUMNS } from "./rule_words.js";
+import { textOf } from "./text_files.js";
 
 const RULES_SHOWN = 10;
 const STATUS = { added: "New", replaced: "Replaces its opposite", unchanged: "Already there" };
 const COLUMNS = [...RULE_COLUMNS, ["Status", ({ status }) => STATUS[status]]];
 
-/** Windows saves "Unicode text" as UTF-16 with a mark, and Excel saves a CSV as GBK or Windows-1252. */
-async function textOf(file) {
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  const marked = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.slice(0, 2).join()];
-  // Western text has its high bytes alone, and GBK would swallow the letter after each.
-  const hasLoneHighByte = bytes.some(
-    (byte, at) => byte > 127 && !(bytes[at - 1] > 127 || bytes[at + 1] > 127),
-  );
-  for (const encoding of marked ? [marked] : hasLoneHighByte ? [] : ["utf-8", "gb18030"]) {
-    try {
-      return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-    } catch {
-      continue;
-    }
-  }
-  return new TextDecoder("windows-1252").decode(bytes);
-}
-
 function importFields() {
   const list = html("textarea", { rows: 5, spellcheck: "false" });
   const [effect, recipient] = [menu([["", "As each line says"], ...EFFECTS]), recipientBox()];
-  let loading = null;
-  const load = async () => file.files.length && (list.value = await textOf(file.files[0]));
-  const file = html("input", { type: "file", oninput: () => (loading = load()) });
+  const file = html("input", { type: "file", oninput: () => (unread = file.files[0]) });
+  let unread = null;
 
+  /** A chosen file takes the place of the list, where it can then be edited. */
   async function read() {
-    await loading?.finally(() => (loading = null));
+    const chosen = unread;
+    unread = null;
+    if (chosen) list.value = await textOf(chosen);
     return { text: list.value, effect: typed(effect), recipient: typed(recipient) };
   }
 

@@ -1,7 +1,7 @@
 // "This is spam" and "Not spam": the operator's own reports, each made at once and with an Undo.
 
 import { send } from "./api.js";
-import { button, hint, html, prose, row, show } from "./dom.js";
+import { button, html, prose, row, show } from "./dom.js";
 import { count, counted, labelName, probability } from "./format.js";
 import { actButton, announce } from "./outcome.js";
 
@@ -47,10 +47,11 @@ export const teachButtons = ({ id }) =>
     announceReports(label, [await send("POST", `admin/deliveries/${id}/report`, { label })]),
   );
 
-/** A box for each delivery of a list, and a bar that reports the ticked ones. `ticked` holds their ids. */
-export function teachingList(ticked) {
+/** A box for each delivery, and a bar that reports the ticked ones. Enter on a box leads to the bar. */
+export function teachingList(visit) {
+  const ticked = (visit.ticked ??= new Set());
   const boxes = new Map();
-  const tally = html("div", {});
+  const tally = html("small", {});
 
   async function report(label) {
     const { receipts } = await send("POST", "admin/deliveries/report", { ids: [...ticked], label });
@@ -66,14 +67,7 @@ export function teachingList(ticked) {
     for (const [id, box] of boxes) box.checked = ticked.has(id);
     for (const each of buttons) each.disabled = !ticked.size;
     show(all, ticked.size ? "Untick all" : "Tick all");
-    show(
-      tally,
-      hint(
-        ticked.size
-          ? `${count(ticked.size)} ticked. Enter on a box leads here.`
-          : "Tick messages to report them.",
-      ),
-    );
+    show(tally, `${count(ticked.size)} ticked`);
   }
 
   function boxFor({ id, subject }) {

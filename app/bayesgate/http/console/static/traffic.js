@@ -67,7 +67,7 @@ export function trafficCards(stats, period) {
     .slice(-MOST_HISTOGRAMS)
     .map((each) => ({ ...each, counts: each.margin_histogram }));
   const scores = scorePlot("Scores by version", histograms, stats.margin_bounds);
-  const meaning = "Share of mail by its log odds from the threshold, unless a rule or history decided.";
+  const meaning = "Share of mail that its score decided, by log odds from the threshold.";
   return [
     columns(rates, figure("Scores", meaning, histograms, scores)),
     card("Totals by version", totals(versions)),

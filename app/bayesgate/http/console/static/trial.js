@@ -1,7 +1,6 @@
 // How a candidate did beside the live model, on people's reports and recent deliveries.
 
-import { hint, notice, strong } from "./dom.js";
-import { beforeAndAfter } from "./effects.js";
+import { hint, notice, strong, table } from "./dom.js";
 import { count, counted } from "./format.js";
 
 function judgement({ result, knows_too_little }) {
@@ -22,13 +21,19 @@ export function trialFigures({ model_version, check }) {
       check.candidate_catches,
     ],
   ].filter(Boolean);
+  const columns = [
+    ["Reported mail that is flagged", ([name]) => name],
+    ["Live", ([, flagged]) => count(flagged), "number"],
+    [model_version, ([, , flagged]) => count(flagged), "number"],
+  ];
   return [
     notice(tone, [strong(words), " ", check.summary]),
-    reported.length > 0 && beforeAndAfter("Reported mail that is flagged", reported, ["Live", model_version]),
+    reported.length > 0 && table(reported, columns, "plain figures"),
     check.tried > 0 &&
       hint(
         "The trial scores each message as if neither model had learned it, so its figures may differ from those below.",
-        check.trained_on > 0 && ` It leaves out ${counted(check.trained_on, "message")} used in training.`,
+        check.trained_on > 0 &&
+          ` It leaves out ${counted(check.trained_on, "message")} that may have been trained on.`,
       ),
   ];
 }
