@@ -1,6 +1,6 @@
 """How far one user's word may move the whole site. The rule is the same for both labels.
 
-In any week a user teaches the site as much as the typical reporter does, and a little more; their further
+In any week a user teaches the site a few lessons, or twice as much as the typical reporter does; their further
 reports mend only their own mail. A report that contradicts the model moves it only until it is unsure,
 unless somebody else has said the same. A site's only user is bound by neither.
 """
@@ -19,14 +19,16 @@ from bayesgate.odds import sigmoid
 if TYPE_CHECKING:
     from bayesgate.tokens import Tokens
 
-# What a user may teach beyond the typical reporter. A report costs the probability that the model gave to
-# the other label, at least _LEAST_COST, and 1 for each percent by which it decays the counts.
-_ALLOWANCE: Final = 2.0
+# In full lessons. A report costs about what it teaches, which is less the surer the model already was of
+# its label, and 1 more for each percent by which it decays the counts.
+_ALLOWANCE: Final = 1.5
+_HALF_COST_AT: Final = 2.3  # log odds
 _LEAST_COST: Final = 0.2
 # The model is unsure within these log odds of even.
 _UNSURE: Final = 1.0
 # A longer message is learned at a lower weight, or one made of every spam word would count as hundreds.
 _MOST_TOKENS: Final = 500
+_TIMES = 2
 _DAYS: Final = 7
 _MOST_REMEMBERED: Final = 300
 # A message is known by its lowest keys, and another that holds half of them is of the same run.
@@ -76,12 +78,13 @@ class Standing(NamedTuple):
         for each in self._of_week(claim):
             if each.is_spam == claim.vote.is_spam:
                 spent[each.voter] += each.cost
-        return spent.pop(claim.vote.voter, 0) < _ALLOWANCE + median_low(spent.values() or [0])
+        return spent.pop(claim.vote.voter, 0) < max(_ALLOWANCE, _TIMES * median_low(spent.values() or [0]))
 
     def after(self, claim: Claim, tokens: Tokens, log_odds: float, decay: float) -> Standing:
         vote, cost = claim.vote, 0.0
         if self.binds(claim) and not claim.is_needed:
-            cost = max(sigmoid(-log_odds if vote.is_spam else log_odds), _LEAST_COST) + 100 * (1 - decay)
+            for_label = log_odds if vote.is_spam else -log_odds
+            cost = max(sigmoid(_HALF_COST_AT - for_label), _LEAST_COST) + 100 * (1 - decay)
         heard = Heard(claim.day, vote.voter, vote.is_spam, cost, _keys_of(tokens, _SKETCH_KEYS))
         users = dict.fromkeys([*self.users, vote.voter] if vote.source == Source.USER else self.users)
         return Standing(tuple(users)[:2], (*self.recent, heard)[-_MOST_REMEMBERED:])
