@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from bayesgate.feedback.good_scores import GoodScores
 from bayesgate.odds import logit
 from bayesgate.scoring.threshold import block_threshold_from, threshold_from
 from tests.service.sample_mail import message, teach
@@ -30,6 +31,33 @@ def test_it_is_strictest_while_it_knows_least_and_blocking_is_stricter_still():
 
 def test_spam_left_in_the_inbox_cannot_switch_the_filter_off():
     assert threshold_from(good_scores(1_000, 0) + [25.0] * 30).probability <= threshold_from([]).probability
+
+
+def test_the_ceiling_is_higher_where_most_mail_is_spam():
+    known = good_scores(100, 0) + [9.0] * 10
+    usual, little_spam, much_spam = (threshold_from(known, prior=each) for each in (0.5, 0.1, 0.8))
+    assert usual == little_spam < much_spam
+
+
+def test_a_scheme_with_a_wider_scale_gets_a_wider_threshold():
+    later = [30 * each - 50 for each in good_scores(100_000, -1)]
+    bar = logit(threshold_from([30 * each - 50 for each in good_scores(2_000, 0)]).probability)
+    assert bar > 10 and sum(score >= bar for score in later) < 0.003 * len(later)
+
+
+def test_rescues_by_several_users_raise_it_and_silence_alone_leaves_it_cautious():
+    def bar(known):
+        return logit(threshold_from(known.scores, unscored=known.unscored).probability)
+
+    trained = good_scores(1_000, 0)
+    one, several, silent = (GoodScores.trained(trained) for _ in range(3))
+    before = bar(one)
+    for number in range(1, 21):
+        one.add_lone(1, 25.0)
+        several.add_lone(number, 25.0)
+        silent.add_deliveries(number, 3_000)
+    assert bar(one) <= before + 0.35 and bar(several) >= before + 1
+    assert not silent.scores and 3 < bar(silent) < 4
 
 
 def test_status_and_verdicts_show_the_threshold_in_use(start_server):

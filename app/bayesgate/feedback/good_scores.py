@@ -11,7 +11,6 @@ from typing import Any, Final
 from bayesgate.odds import logit
 from bayesgate.scoring.threshold import threshold_from
 
-# Three for each that a budget of one in a thousand lets be flagged.
 MOST_MESSAGES: Final = 3_000
 # Few people read Junk. So the silence over this many deliveries is worth one score.
 _DELIVERIES_A_SCORE: Final = 10
@@ -19,7 +18,7 @@ _DELIVERIES_A_SCORE: Final = 10
 
 class GoodScores:
     def __init__(self, entries: Iterable[Sequence[Any]] = (), deliveries: int = 0) -> None:
-        """Each entry: a report's id (negative for trained mail), log odds or None, and messages."""
+        """Each entry: a voter or a report's id (negative if trained), log odds or None, and messages."""
         self._entries: dict[int, tuple[float | None, int]] = {key: (score, n) for key, score, n in entries}
         self._messages = sum(messages for _, messages in self._entries.values())
         self.scores = sorted(score for score, _ in self._entries.values() if score is not None)

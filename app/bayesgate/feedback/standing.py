@@ -1,6 +1,6 @@
 """How far one user's word may move the whole site. The rule is the same for both labels.
 
-In any week a user teaches the site a few lessons, or twice as much as the typical reporter does; their further
+In any week a user teaches the site two or three mistakes, or as much as the typical reporter does; further
 reports mend only their own mail. A report that contradicts the model moves it only until it is unsure,
 unless somebody else has said the same. A site's only user is bound by neither.
 """
@@ -28,7 +28,6 @@ _LEAST_COST: Final = 0.2
 _UNSURE: Final = 1.0
 # A longer message is learned at a lower weight, or one made of every spam word would count as hundreds.
 _MOST_TOKENS: Final = 500
-_TIMES = 2
 _DAYS: Final = 7
 _MOST_REMEMBERED: Final = 300
 # A message is known by its lowest keys, and another that holds half of them is of the same run.
@@ -66,8 +65,10 @@ class Standing(NamedTuple):
 
     def binds(self, claim: Claim) -> bool:
         vote = claim.vote
-        if vote.source == Source.ANONYMOUS:  # these are one user's, but only where other reports carry names
-            return len({each.voter for each in self._of_week(claim)} - {vote.voter}) > 1
+        if vote.source == Source.ANONYMOUS:  # one user's, unless such reports have been the site's usual kind
+            week = self._of_week(claim)
+            free = sum(each.voter == vote.voter and not each.cost for each in week)
+            return len({each.voter for each in week} - {vote.voter}) > max(free, 1)
         is_one_of_several = claim.is_taste if claim.has_neighbours is None else claim.has_neighbours
         return vote.source == Source.USER and (is_one_of_several or self.users not in ((), (vote.voter,)))
 
@@ -78,7 +79,7 @@ class Standing(NamedTuple):
         for each in self._of_week(claim):
             if each.is_spam == claim.vote.is_spam:
                 spent[each.voter] += each.cost
-        return spent.pop(claim.vote.voter, 0) < max(_ALLOWANCE, _TIMES * median_low(spent.values() or [0]))
+        return spent.pop(claim.vote.voter, 0) < max(_ALLOWANCE, median_low(spent.values() or [0]))
 
     def after(self, claim: Claim, tokens: Tokens, log_odds: float, decay: float) -> Standing:
         vote, cost = claim.vote, 0.0

@@ -2,7 +2,7 @@
 
 The threshold lies a margin above the mean of the highest hundredth of those scores, and of at least ten.
 It stays between a floor, since new kinds of good mail will come, and a ceiling, since every inbox holds
-some spam. A budget ten times as large lowers it by a factor of ten in the odds.
+some spam. Its odds are inversely proportional to the budget.
 """
 
 import math
@@ -13,8 +13,8 @@ from typing import Final, NamedTuple
 from bayesgate.odds import logit, sigmoid
 from bayesgate.settings import DEFAULT_BUDGET
 
-# In log odds, at the default budget.
-_MARGIN: Final = 2.2
+# In log odds, at the default budget. The life, first-day and recent studies set them.
+_MARGIN: Final = 2.1
 _FLOOR: Final = 1.8
 _CEILING: Final = 4.9  # where most mail is spam, plus the log odds of that
 # What stands in for the highest scores of good mail that only passed without complaint.
