@@ -2,9 +2,15 @@
 
 import json
 import threading
+from contextlib import closing
 
 import pytest
 
+from bayesgate.errors import UnavailableError
+from bayesgate.ledger.change import Change
+from bayesgate.ledger.entries import recent_samples
+from bayesgate.store.store import open_store
+from bayesgate.telemetry.delivery_log import DeliveryLog
 from bayesgate.versions import retention
 from tests.harness import eventually
 from tests.senders.letters import added, good, send
@@ -183,3 +189,30 @@ def test_another_node_forgets_her_too(start_server, postgres, tmp_path):
     revision = erase(site)["revision"]
     eventually(lambda: other.score("lunch")["revision"] >= revision and not traces(other, HERS))
     assert scores(other) == scores(site) and listings(other) == listings(site)
+
+
+def test_an_erasure_that_fails_halfway_is_finished_by_the_next(site, monkeypatch):
+    def fail(*_):
+        raise UnavailableError("the disk went away")
+
+    for owner, step in ((Change, "save"), (DeliveryLog, "erase")):
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, step, fail)
+            assert site.admin.post("/admin/erase", json={"address": ZELDA}).status_code == 503
+        assert traces(site, HERS) and scores(site) == scores(site.restart())
+    erase(site)
+    assert not traces(site, HERS)
+
+
+def test_the_keys_of_her_deliveries_go_with_their_records(site):
+    def samples():
+        database = open_store(site.store, site.settings["database_url"]).database
+        with closing(database), database.connect() as db:
+            return {each.delivery for each in recent_samples(db, limit=100)}
+
+    def logged():
+        return {each["id"] for each in site.call("GET", "/admin/deliveries")["deliveries"]}
+
+    assert (before := samples()) <= logged()
+    erase(site)
+    assert before > samples() == before & logged() != set()

@@ -30,7 +30,7 @@ from bayesgate.senders.history import name_key, pair_key, sender_of
 from bayesgate.senders.rules import ENVELOPE
 from bayesgate.store import upkeep
 from bayesgate.store.backups import backup_file
-from bayesgate.store.folder import LOCAL_COPY
+from bayesgate.store.folder import LOCAL_COPY, VERSIONS
 from bayesgate.store.queries import deliveries, erasure, reports, versions
 from bayesgate.store.queries.ledger import REPORT_KINDS, Kind
 from bayesgate.store.queries.reports import Selection, Status
@@ -41,6 +41,7 @@ _ADDRESS: Final = re.compile(r"[^\s@*<>,;]+@[^\s@*<>,;]+")
 _WORD_STARTS: Final = r"(?<![a-z0-9_@])(?<![a-z0-9_][.+-])"
 _WORD_ENDS: Final = r"(?![a-z0-9_@]|[.-][a-z0-9])"
 _AUTOMATIC: Final = ("checkpoint", "left")
+_BACKUPS: Final = "before-*.backup"  # those that an upgrade or a restore made
 _FREE_TEXT: Final = ("reporter", "note", "added", "deleted")  # in an entry's detail
 
 
@@ -104,7 +105,7 @@ def erase(keeper: Keeper, asked: op.Erase) -> Answer:
         plan, state = rebuilt(change.db, store.tables, change.head, plan)
         _clean_state(state, person, theirs)
         warnings = Preview(keeper, change, state).answer()["warnings"]
-        backups = [path for path in sorted(store.folder.glob("before-*.backup")) if _holds(path, person)]
+        backups = [path for path in sorted(store.folder.glob(_BACKUPS)) if _holds(path, person)]
         written = {each.revision for each in entries if each.kind == Kind.CORRESPONDENTS}
         counts = {
             "deliveries": len(records),
@@ -134,7 +135,7 @@ def erase(keeper: Keeper, asked: op.Erase) -> Answer:
         "backups_removed": [path.name for path in backups],
         "out_of_reach": [
             {"what": what, "remedy": remedy}
-            for what, remedy in (*unreached, *_out_of_reach(keeper, person, entries, len(too_old)))
+            for what, remedy in (*unreached, *_out_of_reach(keeper, person, entries, len(too_old), backups))
         ],
         "warnings": warnings,
         "dry_run": asked.dry_run,
@@ -320,12 +321,12 @@ def _holds(backup: Path, person: _Person) -> bool:
     try:
         with backup_file.opened(backup) as (db, _):
             return any(_search_ledger(db, person, erasure.entries(db), set()))
-    except InvalidInputError:  # it is damaged, and so of no use
-        return True
+    except InvalidInputError:  # it cannot be read, so it stays and is named
+        return False
 
 
 def _out_of_reach(
-    keeper: Keeper, person: _Person, entries: Sequence[Any], too_old: int
+    keeper: Keeper, person: _Person, entries: Sequence[Any], too_old: int, removed: list[Path]
 ) -> Iterator[tuple[str, str]]:
     written = (each for each in entries if each.kind == Kind.CORRESPONDENTS)
     logins = {each.actor for each in written if each.identity == person.address.encode()} - person.names
@@ -333,9 +334,10 @@ def _out_of_reach(
         yield f"the login {login}", "it may be somebody else's: if it is theirs, erase it too"
     if too_old:
         yield f"the counts of {too_old:,} reports older than a revoke reaches", "train and activate a version"
-    for pattern in ("damaged-*", "unlisted-*"):
-        for path in keeper.store.folder.glob(pattern):
-            yield f"{path.name} in the store's folder", "delete it"
+    left_by_migrate = () if keeper.store.is_embedded else ("*.sqlite", VERSIONS)
+    for pattern in (_BACKUPS, "damaged-*", "unlisted-*", *left_by_migrate):
+        for path in sorted(set(keeper.store.folder.glob(pattern)) - set(removed)):
+            yield f"{path.name} in the store's folder", "it may hold their mail: delete it"
     if not keeper.store.is_embedded:
         yield "PostgreSQL's dead rows and log", "run VACUUM FULL, and let archived WAL expire"
     yield "hashed samples of mail that has left the delivery log", "they expire with retention_days"
