@@ -17,7 +17,7 @@ from bayesgate.ledger.given_verdicts import GivenVerdict, Mistake, find_verdict,
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.state import State
 from bayesgate.mail import Reading, identity, pack
-from bayesgate.names import SELF, folded_name, names_of
+from bayesgate.names import ERASED, SELF, folded_name, names_of
 from bayesgate.operations import Answer
 from bayesgate.scoring import policy
 from bayesgate.scoring.classifier import Classifier
@@ -219,8 +219,8 @@ def _repeat_of(first: Entry) -> Answer:
 
 
 def _check(sent: Report) -> None:
-    if sent.reporter == SELF:
-        raise InvalidInputError(f"the reporter {SELF} is the service's own")
+    if sent.reporter in (SELF, ERASED):
+        raise InvalidInputError(f"the reporter {sent.reporter} is the service's own")
     if sent.decay is not None:
         policy.check("decay", sent.decay)
         if sent.decay < LEAST_RELAY_DECAY and not sent.trusted:
