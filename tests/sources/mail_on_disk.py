@@ -3,7 +3,7 @@
 import os
 
 from bayesgate.sources import files
-from bayesgate.sources.folders import mail_under
+from bayesgate.sources.folders import Walk
 from bayesgate.sources.items import MailFile, RawMessage
 
 
@@ -25,7 +25,7 @@ def put(root, files_by_name):
 
 
 def found(path, is_spam=None, elsewhere=()):
-    items = mail_under(str(path), is_spam, elsewhere)
+    items = Walk(is_spam, elsewhere).given(str(path))
     return [
         each for item in items for each in (files.messages_in(item) if type(item) is MailFile else [item])
     ]

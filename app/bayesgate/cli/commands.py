@@ -10,8 +10,9 @@ from typing import Annotated, Any, Final, Literal, get_args, get_origin
 import typer
 
 from bayesgate import operations as op
+from bayesgate.cli.inputs import with_option_groups
 from bayesgate.cli.printing import as_text, show, show_copied, show_deliveries
-from bayesgate.cli.session import DatabaseOption, JsonOption, Session, StoreOption, open_session
+from bayesgate.cli.session import Session, StoreOptions
 from bayesgate.errors import ConflictError, InvalidInputError
 from bayesgate.operations import REQUIRED, Answer, Argument, Operation
 
@@ -21,14 +22,6 @@ rules: Final = typer.Typer(no_args_is_help=True, help="Allow or block mail by it
 ungrouped: Final = typer.Typer()
 
 _OTHER_SPELLINGS: Final = {"recipient": ["--for"]}
-_ON_A_STORE: Final = [
-    Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=hint)
-    for name, default, hint in (
-        ("store", None, StoreOption),
-        ("database_url", None, DatabaseOption),
-        ("as_json", False, JsonOption),
-    )
-]
 
 
 def _command(
@@ -50,18 +43,17 @@ def _command(
         if defaults.get(each, REQUIRED) is not None
     }
 
-    def command(store: Path | None, database_url: str | None, as_json: bool, **options: Any) -> None:
+    def command(on: StoreOptions, **options: Any) -> None:
         given = {each: value for each in arguments if (value := options.pop(each)) is not None}
-        with open_session(store, database_url) as session:
+        with Session(on) as session:
             answer = run(session, kind(**given), **options)
-        show(answer, as_json)
+        show(answer, on.as_json)
 
     parameters = [_parameter(each, argument, each in positional) for each, argument in arguments.items()]
     own = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in signature(run).parameters.values()][2:]
-    parameters += [*own, *_ON_A_STORE]
+    parameters += [*own, Parameter("on", Parameter.KEYWORD_ONLY, annotation=StoreOptions)]
     command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in parameters}
-    group.command(name, help=run.__doc__ or kind.__doc__)(command)
+    group.command(name, help=run.__doc__ or kind.__doc__)(with_option_groups(command))
 
 
 def _parameter(name: str, argument: Argument, is_positional: bool) -> Parameter:
@@ -198,7 +190,7 @@ def _back_up(session: Session, _: Operation, file: Path) -> Answer:
     """Copy the whole store into one new file, also while it serves."""
     from bayesgate.runtime import whole_store
 
-    return whole_store.back_up(session.settings, file)
+    return whole_store.back_up(session.on.settings, file)
 
 
 def _restore(
@@ -212,16 +204,16 @@ def _restore(
     """Make a store what a backup holds."""
     from bayesgate.runtime import whole_store
 
-    return whole_store.restore(session.settings, file, force=force)
+    return whole_store.restore(session.on.settings, file, force=force)
 
 
 def _migrate(session: Session, _: Operation) -> Answer:
     """Copy an embedded store into an empty PostgreSQL database, whole."""
     from bayesgate.runtime import whole_store
 
-    if not session.settings.database_url:
+    if not session.on.settings.database_url:
         raise InvalidInputError("say where to: --database-url postgresql://...")
-    return whole_store.migrate(session.settings, session.settings.database_url)
+    return whole_store.migrate(session.on.settings, session.on.settings.database_url)
 
 
 def _downgrade(
@@ -234,7 +226,7 @@ def _downgrade(
     """Put the store back as it was before its upgrade, for the earlier release. A copy of it is kept."""
     from bayesgate.runtime import whole_store
 
-    return whole_store.downgrade(session.settings, file)
+    return whole_store.downgrade(session.on.settings, file)
 
 
 _command(models, "list", op.ListVersions)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from bayesgate.cli.inputs import JobsOption, MailOptions, ModelOptions, ThresholdOption, with_option_groups
-from bayesgate.cli.session import DatabaseOption, JsonOption, StoreOption, settings_from, threshold_rule
+from bayesgate.cli.session import StoreOptions, threshold_rule
 from bayesgate.errors import InvalidInputError
 from bayesgate.training import wording
 
@@ -24,6 +24,7 @@ class Method(StrEnum):
 
 @with_option_groups
 def evaluate(
+    on: StoreOptions,
     mail: MailOptions,
     model: ModelOptions,
     method: Annotated[Method | None, typer.Option(help="How to split.", show_default="time")] = None,
@@ -42,9 +43,6 @@ def evaluate(
     threshold: ThresholdOption = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with plots.")] = None,
     jobs: JobsOption = None,
-    store: StoreOption = None,
-    database_url: DatabaseOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Measure accuracy on labelled mail that the model has not learned. No version is written."""
     from bayesgate.runtime.shell import open_model
@@ -53,8 +51,7 @@ def evaluate(
     from bayesgate.training.order import HELD_OUT_SHARE
     from bayesgate.training.page import page
 
-    settings = settings_from(store=store, database_url=database_url)
-    inputs = mail.inputs()
+    settings, inputs = on.settings, mail.inputs()
     if html and (html.is_dir() or not os.access(html.parent, os.W_OK)):
         raise InvalidInputError(f"cannot write {html}: it is a folder, or its folder is missing or read-only")
     if version is not None and (method or holdout or folds or model != ModelOptions()):
@@ -64,7 +61,7 @@ def evaluate(
         raise InvalidInputError("--holdout goes with --method time, and --folds with --method kfold")
     options = model.settings(mail.encoding)
     stored = None if version is None else open_model(settings, None if version == "live" else version)
-    rule = threshold_rule(store, database_url, threshold)
+    rule = threshold_rule(on, threshold)
     with read_corpus(inputs, jobs, settings.authserv_id) as corpus:
         evaluation = Evaluation(corpus, rule)
         if stored:
@@ -78,7 +75,7 @@ def evaluate(
         report = evaluation.report()
     if html:
         _write_privately(html, page(report, evaluation.scores()))
-    if as_json:
+    if on.as_json:
         print(json.dumps(report))
     else:
         _print_tables(report)

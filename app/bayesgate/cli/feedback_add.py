@@ -12,39 +12,34 @@ from typing import Annotated, Any
 import typer
 
 from bayesgate.cli.commands import feedback
-from bayesgate.cli.inputs import paths_of
+from bayesgate.cli.inputs import PathsArgument, paths_of, with_option_groups
 from bayesgate.cli.printing import show
-from bayesgate.cli.session import DatabaseOption, JsonOption, Session, StoreOption, open_session
+from bayesgate.cli.session import Session, StoreOptions
 from bayesgate.errors import InvalidInputError
 from bayesgate.labels import LABELS, Label, label_of
 from bayesgate.operations import ReportMail
 from bayesgate.sources.batches import Batch, opened_batches
 from bayesgate.sources.folders import Walk
-from bayesgate.sources.items import Item, LeftOut, RawMessage, Skipped, Unreadable
+from bayesgate.sources.items import LeftOut, RawMessage, Skipped, Unreadable
 from bayesgate.training.progress import Progress
 
 
 @feedback.command()
+@with_option_groups
 def add(
+    on: StoreOptions,
     label: Annotated[str, typer.Argument(help="spam or ham")],
-    paths: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="PATH...", help="Messages, folders, Maildirs or mbox files; - is standard input."
-        ),
-    ],
+    paths: PathsArgument,
     reporter: Annotated[str | None, typer.Option(help="In place of your login.")] = None,
-    store: StoreOption = None,
-    database_url: DatabaseOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Report mail as spam or ham. Run again, it adds only what is new."""
     if (label := label.lower()) not in LABELS:
         raise InvalidInputError(f"the label must be spam or ham, not {label!r}")
-    batches = opened_batches(_mail_under(paths, label == "spam"))
+    # Several paths are taken as what a shell's pattern gave: `Mail/*` does not make Junk good mail.
+    batches = opened_batches(Walk(label == "spam").given(paths_of(paths[0]) if len(paths) == 1 else paths))
     first = list(islice(batches, 2))
     counts, receipt = Counter[str](), {}
-    with open_session(store, database_url) as session, Progress(shown=len(first) > 1) as progress:
+    with Session(on) as session, Progress(shown=len(first) > 1) as progress:
         progress.begin("Reporting", None)
         for batch in chain(first, batches):
             for outcome in _reported(session, batch, label_of(label == "spam"), reporter):
@@ -58,19 +53,12 @@ def add(
     reported = counts.total() - counts["left_out"] - counts["unreadable"]
     if reported:
         summary = {"reported": reported, "label": label, **counts, "revision": receipt["revision"]}
-        show(receipt if counts.total() == 1 else summary, as_json)
+        show(receipt if counts.total() == 1 else summary, on.as_json)
         sys.stdout.flush()
     if counts["unreadable"]:
         raise InvalidInputError(f"{reported:,} reported, {counts['unreadable']:,} unreadable")
     if not reported:
         raise InvalidInputError("found no messages to report")
-
-
-def _mail_under(paths: list[str], is_spam: bool) -> Iterator[Item]:
-    """Several paths are taken as what a shell's pattern gave: `Mail/*` does not make Junk good mail."""
-    walk = Walk(is_spam)
-    found = paths_of(paths[0]) if len(paths) == 1 else paths
-    return walk.given(found) if isinstance(found, str) else walk.matched(found)
 
 
 def _reported(

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from bayesgate.model import ModelSettings
     from bayesgate.sources.inputs import Inputs
 
+PathsArgument = Annotated[
+    list[str],
+    typer.Argument(metavar="PATH...", help="Messages, folders, Maildirs or mbox files; - is standard input."),
+]
 JobsOption = Annotated[
     int | None,
     typer.Option(min=1, max=64, metavar="N", help="Processes that read mail.", show_default="one a core"),
@@ -149,9 +153,7 @@ class ModelOptions:
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer the fields of each dataclass parameter as options, and hand the command the dataclass."""
     own = inspect.signature(command).parameters
-    groups = {
-        name: each.annotation for name, each in own.items() if each.annotation in (MailOptions, ModelOptions)
-    }
+    groups = {name: own[name].annotation for name in own if dataclasses.is_dataclass(own[name].annotation)}
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(command)
@@ -160,7 +162,9 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
             options[name] = group(**{field: options.pop(field) for field in fields[name]})
         command(**options)
 
-    flat = [field for name, each in own.items() for field in fields.get(name, {name: each}).values()]
+    flat = [each for name, each in own.items() if name not in groups]
+    flat += [field for group in fields.values() for field in group.values()]
+    flat = [field.replace(kind=field.KEYWORD_ONLY) for field in flat]
     expanded.__dict__["__signature__"] = inspect.Signature(flat)
     expanded.__annotations__ = {field.name: field.annotation for field in flat}
     return expanded

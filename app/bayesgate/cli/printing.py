@@ -5,6 +5,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
+from bayesgate.training.wording import printable
+
 # Too wide for a table; --json has them.
 _NOT_IN_TABLES: Final = ("checksum", "provenance", "score_histogram", "margin_histogram", "decay")
 _REASONS: Final = {
@@ -29,7 +31,7 @@ def as_text(value: object) -> str:
         )
     if isinstance(value, list | tuple):
         return ",".join(map(as_text, value)) or "-"
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(value))
+    return printable(str(value))
 
 
 def show(answer: Mapping[str, Any], as_json: bool) -> None:

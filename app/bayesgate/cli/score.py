@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Final, cast
 
 import typer
 
-from bayesgate.cli.inputs import JobsOption, ThresholdOption
-from bayesgate.cli.session import DatabaseOption, JsonOption, Session, StoreOption, open_session
+from bayesgate.cli.inputs import JobsOption, PathsArgument, ThresholdOption, with_option_groups
+from bayesgate.cli.session import Session, StoreOptions
 from bayesgate.errors import InvalidInputError, NotFoundError
 from bayesgate.operations import ScoreMail
 from bayesgate.sources.batches import in_parallel, opened_batches
-from bayesgate.sources.folders import mail_under
+from bayesgate.sources.folders import Walk
 from bayesgate.sources.items import Item, Message, RawMessage, Skipped
 from bayesgate.training.wording import printable, skip_line
 
@@ -33,13 +33,10 @@ LineOf = Callable[[str, "Verdict"], str]
 Scored = tuple[str, str | None]
 
 
+@with_option_groups
 def score(
-    paths: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="PATH...", help="Messages, folders, Maildirs or mbox files; - is standard input."
-        ),
-    ],
+    on: StoreOptions,
+    paths: PathsArgument,
     threshold: ThresholdOption = None,
     explain: Annotated[
         str | None, typer.Option(metavar="N|all", help="Show the N strongest tokens of each message.")
@@ -48,23 +45,18 @@ def score(
         str | None, typer.Option(metavar="ID", help="Use this version, not the live model.")
     ] = None,
     jobs: JobsOption = None,
-    store: StoreOption = None,
-    database_url: DatabaseOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Print the label, the probability of spam and the path of each message."""
-    how_many, line_of = _tokens_to_explain(explain), _json_line if as_json else _plain_line
+    how_many, line_of = _tokens_to_explain(explain), _json_line if on.as_json else _plain_line
     version = None if version == "live" else version
-    items = (item for path in paths for item in mail_under(path, None))
+    items = (item for path in paths for item in Walk(None).given(path))
     scored = unreadable = 0
-    with open_session(store, database_url) as session:
+    with Session(on) as session:
         first = list(islice(items, _MOST_FOR_THE_SERVICE + 1))
         if session.service and version is None and len(first) <= _MOST_FOR_THE_SERVICE:
             outcomes = _by_service(session, first, threshold, how_many, line_of)
         else:
-            outcomes = _here(
-                session.settings, version, chain(first, items), jobs, threshold, how_many, line_of
-            )
+            outcomes = _here(on.settings, version, chain(first, items), jobs, threshold, how_many, line_of)
         for outcome in outcomes:
             if isinstance(outcome, Skipped):
                 unreadable += 1
@@ -73,7 +65,7 @@ def score(
                 lines, shortfall = outcome
                 sys.stdout.write(lines)
                 scored += lines.count("\n")
-    if scored and shortfall and not as_json:
+    if scored and shortfall and not on.as_json:
         print(f"Note: {shortfall}", file=sys.stderr)
     if unreadable:
         raise InvalidInputError(f"{scored:,} scored, {unreadable:,} unreadable")

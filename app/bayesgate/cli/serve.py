@@ -5,7 +5,7 @@ from typing import Annotated, Final
 
 import typer
 
-from bayesgate.cli.session import DatabaseOption, StoreOption, settings_from
+from bayesgate.cli.session import DatabaseOption, StoreOption
 from bayesgate.errors import ConflictError, InvalidInputError
 
 _PACKAGE: Final = Path(__file__).parents[1]
@@ -14,6 +14,7 @@ _SOURCE: Final = _PACKAGE / "deploy" if (_PACKAGE / "deploy").is_dir() else _PAC
 
 
 def serve(
+    context: typer.Context,
     store: StoreOption = None,
     host: Annotated[
         str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
@@ -25,35 +26,23 @@ def serve(
     milter_port: Annotated[int | None, typer.Option(help="Also be a milter on this port.")] = None,
     milter_socket: Annotated[Path | None, typer.Option(help="Also be a milter on this Unix socket.")] = None,
     allow_tell: Annotated[
-        bool, typer.Option("--allow-tell", help="Learn from spamd's TELL, which has no token.")
-    ] = False,
+        bool | None, typer.Option("--allow-tell", help="Learn from spamd's TELL, which has no token.")
+    ] = None,
     database_url: DatabaseOption = None,
     no_starter: Annotated[
-        bool, typer.Option("--no-starter", help="Begin a new store with an empty table.")
-    ] = False,
+        bool | None, typer.Option("--no-starter", help="Begin a new store with an empty table.")
+    ] = None,
     threshold: Annotated[
         float | None,
         typer.Option(help="Spam from this probability.", show_default="set from the site's good mail"),
     ] = None,
 ) -> None:
     """Run the service. Every setting is also a BAYESGATE_* variable."""
-    settings = settings_from(
-        store=store,
-        host=host,
-        port=port,
-        workers=workers,
-        spamd_port=spamd_port,
-        spamd_socket=spamd_socket,
-        milter_port=milter_port,
-        milter_socket=milter_socket,
-        allow_tell=allow_tell or None,
-        database_url=database_url,
-        no_starter=no_starter or None,
-        threshold=threshold,
-    )
-    from bayesgate.runtime import supervisor  # not loaded for the other commands
+    # Not loaded for the other commands.
+    from bayesgate.runtime import supervisor
+    from bayesgate.settings import settings_from
 
-    supervisor.serve(settings)
+    supervisor.serve(settings_from(**context.params))
 
 
 def deploy_files(

@@ -8,15 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from bayesgate.cli.inputs import JobsOption, MailOptions, ModelOptions, with_option_groups
-from bayesgate.cli.session import (
-    DatabaseOption,
-    JsonOption,
-    Session,
-    StoreOption,
-    open_session,
-    settings_from,
-    threshold_rule,
-)
+from bayesgate.cli.session import Session, StoreOptions, threshold_rule
 from bayesgate.errors import ConflictError
 from bayesgate.operations import Activate
 from bayesgate.scoring.threshold import Threshold
@@ -25,6 +17,7 @@ from bayesgate.training import wording
 
 @with_option_groups
 def train(
+    on: StoreOptions,
     mail: MailOptions,
     model: ModelOptions,
     activate: Annotated[bool, typer.Option("--activate", help="Make the new version the live one.")] = False,
@@ -35,21 +28,17 @@ def train(
         bool, typer.Option("--force", help="Activate even if it fails its trial, or stops filtering.")
     ] = False,
     jobs: JobsOption = None,
-    store: StoreOption = None,
-    database_url: DatabaseOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Train a new version on labelled mail. The live model stays as it is, unless --activate."""
     from bayesgate.training.corpus import read_corpus
     from bayesgate.training.fitting import figures_at, train_corpus
     from bayesgate.versions import catalog
 
-    settings = settings_from(store=store, database_url=database_url)
     inputs, model_settings = mail.inputs(), model.settings(mail.encoding)
-    rule = threshold_rule(store, database_url)
-    with read_corpus(inputs, jobs, settings.authserv_id) as corpus:
+    rule = threshold_rule(on)
+    with read_corpus(inputs, jobs, on.settings.authserv_id) as corpus:
         trained, provenance, threshold, held_out = train_corpus(corpus, model_settings, rule)
-    with open_session(store, database_url, create=True) as session:
+    with Session(on, create=True) as session:
         added = catalog.add_trained(session.keeper, session.actor, trained, provenance)
         result = added["provenance"] | added | {"activated": activate, "folders": corpus.folders()}
         result |= {"threshold": threshold.probability, "threshold_rests_on": threshold.rests_on}
@@ -59,7 +48,7 @@ def train(
         result["evaluation"] |= figures_at(
             held_out, Threshold(result["threshold"], result["threshold_rests_on"])
         )
-    print(json.dumps(result) if as_json else _summary(result, store, keep_feedback))
+    print(json.dumps(result) if on.as_json else _summary(result, on.store, keep_feedback))
 
 
 def _activated(session: Session, version: str, keep_feedback: bool, force: bool) -> dict[str, Any]:

@@ -17,6 +17,9 @@ from bayesgate.sources.files import STANDARD_INPUT, cause_of, messages_in
 from bayesgate.sources.folder_names import MISFITS, Role, decoded, roles_in
 from bayesgate.sources.items import Item, LeftOut, MailFile, Unreadable
 
+# A path that was given by itself, or all those that one pattern matched.
+Paths = str | Sequence[str]
+
 # A larger file may be an mbox of thousands, so it is split here and its messages are shared out.
 _ONE_JOB_BYTES: Final = 1024 * 1024
 _ONE_JOB_COMPRESSED_BYTES: Final = _ONE_JOB_BYTES // 16
@@ -32,10 +35,6 @@ _MESSAGE_SUFFIXES: Final = (".eml", ".emlx", ".txt", ".bin")
 # Most files of a large folder have such a name, to which no rule about names applies.
 _NUMBERED: Final = re.compile(r"\d[\d._-]*(?:\.eml)?")
 _MAILDIR_PARTS: Final = ("cur", "new")
-
-
-def mail_under(path: str, is_spam: bool | None, elsewhere: Collection[str] = ()) -> Iterator[Item]:
-    return Walk(is_spam, elsewhere).given(path)
 
 
 def folder_of(message_name: str) -> str:
@@ -62,14 +61,16 @@ class Walk:
         self._other_names = {os.path.basename(path) for path in self._others}
         self._visited: set[str] = set()
 
-    def given(self, path: str) -> Iterator[Item]:
+    def given(self, path: Paths) -> Iterator[Item]:
+        if not isinstance(path, str):
+            return self._matched(path)
         if path == STANDARD_INPUT:
             return messages_in(MailFile(path, self._is_spam, may_be_mbox=True))
         if os.path.isdir(path):
             return self._folder(path, _lies_in_sent(path))
         return self._file(path, os.path.isfile(path), _lies_in_sent(path))
 
-    def matched(self, paths: Sequence[str]) -> Iterator[Item]:
+    def _matched(self, paths: Sequence[str]) -> Iterator[Item]:
         """The paths that one pattern gave. `Mail/*` does not ask for its Junk folder, but `*/Trash` does."""
         names = [os.path.basename(os.path.abspath(path)) for path in paths]
         is_meant = len(set(names)) == 1 or all(map(self._is_misfit, names))

@@ -8,14 +8,12 @@ from typing import Final
 
 from bayesgate.errors import InvalidInputError
 from bayesgate.sources.compression import without_suffix
-from bayesgate.sources.folders import Walk
+from bayesgate.sources.folders import Paths, Walk
 from bayesgate.sources.items import Item, MailFile
 from bayesgate.sources.labels import Labels
 from bayesgate.sources.tables import Table
 from bayesgate.sources.text_files import TextFile
 
-# A path that was given by itself, or all those that one pattern matched.
-Paths = str | Sequence[str]
 _MOST_NAMES: Final = 20
 _INDEX_LINE: Final = re.compile(r'"?([^\s,;"]+)"?[\s,;]+"?(.+?)"?')
 
@@ -69,7 +67,7 @@ class Inputs:
         for is_spam, groups, others in ((True, self.spam, self.ham), (False, self.ham, self.spam)):
             walk = Walk(is_spam, _each(others))
             for group in groups:
-                yield from walk.given(group) if isinstance(group, str) else walk.matched(group)
+                yield from walk.given(group)
 
 
 def _listed_in(index: TextFile, labels: Labels) -> Iterator[MailFile]:

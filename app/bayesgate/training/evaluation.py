@@ -23,9 +23,8 @@ from bayesgate.scoring.classifier import Classifier
 from bayesgate.tokens import Tokenizer, Tokens
 from bayesgate.training import order
 from bayesgate.training.corpus import Corpus, Positions
-from bayesgate.training.fitting import Fitted, described_split, fit
+from bayesgate.training.fitting import Fitted, ThresholdRule, described_split, fit
 from bayesgate.training.metrics import Floats, Scores
-from bayesgate.training.thresholds import ThresholdRule
 
 _MESSAGES_A_THRESHOLD: Final = 25  # online: setting it takes longer than learning a message
 _LISTED_TOKENS: Final = 15

@@ -13,14 +13,24 @@ import numpy as np
 from bayesgate.feedback.good_scores import MOST_MESSAGES
 from bayesgate.model import Model, ModelSettings, Scorer, Trainer, trained_mail
 from bayesgate.odds import logit
-from bayesgate.scoring.threshold import Threshold
+from bayesgate.scoring.threshold import Threshold, threshold_from
+from bayesgate.settings import DEFAULT_BUDGET
 from bayesgate.tokens import Tokenizer, Tokens
 from bayesgate.training import order
 from bayesgate.training.corpus import Corpus, Positions
 from bayesgate.training.metrics import Floats, Scores
-from bayesgate.training.thresholds import ThresholdRule
 
 _SCORED_SHARE: Final = 0.25
+
+
+class ThresholdRule(NamedTuple):
+    """The threshold at which to measure: the one that the site would use."""
+
+    fixed: Threshold | None = None
+    budget: float = DEFAULT_BUDGET
+
+    def given(self, good_scores: Sequence[float], prior: float = 0.5) -> Threshold:
+        return self.fixed or threshold_from(sorted(good_scores), self.budget, prior=prior)
 
 
 class Fitted(NamedTuple):
