@@ -54,8 +54,7 @@ class _Mirror(NamedTuple):
     """What the keeper needs for every change to one table. It holds until the table's arrays are replaced."""
 
     model: Model
-    number: int
-    pickled_layout: bytes
+    layout: _Layout
     sources: tuple[Bytes, ...]
     targets: tuple[Bytes, ...]  # and last the notice
 
@@ -96,7 +95,6 @@ class SharedModelWriter(_SharedModel):
         super().__init__(files)
         self._mirror: _Mirror | None = None
         self._serial = self._posted_layout = 0
-        self._scoring: tuple[ScoringState, bytes] | None = None
         self._waiting_since: float | None = None
         self._lookups, self._lookups_end = LookupsWriter(files.lookups), LogEnd()
 
@@ -108,9 +106,7 @@ class SharedModelWriter(_SharedModel):
             changed = (_NO_ROWS,) * len(model.arrays())
         lookups_end = self._lookups.append(lookups, self._lookups_end)
         self._serial += 1
-        content = pickle.dumps(
-            (mirror.pickled_layout, self._pickled(scoring), scoring.revision, model.summary(), *lookups_end)
-        )
+        content = pickle.dumps((mirror.layout, scoring, model.summary(), lookups_end))
         notice = self._serial.to_bytes(8, "little") + content
         if len(notice) > _NOTICE_BYTES:
             raise ValueError(f"the notice of a change takes {len(notice)} bytes, and has {_NOTICE_BYTES}")
@@ -119,21 +115,14 @@ class SharedModelWriter(_SharedModel):
         _copy_under_lock(self._lock, sources, mirror.targets, (*changed, _FIRST_ROW))
         self._waiting_since = None
         self._mirror, self._lookups_end = mirror, lookups_end
-        if mirror.number != self._posted_layout:
-            self._posted_layout = mirror.number
-            os.ftruncate(self._files.sides[(mirror.number + 1) % 2], 0)
+        if mirror.layout.number != self._posted_layout:
+            self._posted_layout = mirror.layout.number
+            os.ftruncate(self._files.sides[(mirror.layout.number + 1) % 2], 0)
 
     def is_held_up(self) -> bool:
         """Whether a change has been waiting for a worker to let go of the lock."""
         since = self._waiting_since
         return since is not None and time.monotonic() - since > _LOCK_WAIT_SECONDS
-
-    def _pickled(self, scoring: ScoringState) -> bytes:
-        """Without the revision, which is all that most reports change of it."""
-        scoring = scoring._replace(revision=0)
-        if self._scoring is None or self._scoring[0] != scoring:
-            self._scoring = scoring, pickle.dumps(scoring)
-        return self._scoring[1]
 
     def _lay_out(self, model: Model) -> _Mirror:
         settings = pickle.dumps(model.settings)
@@ -154,9 +143,7 @@ class SharedModelWriter(_SharedModel):
                 file.write(array.data)
         notice = np.frombuffer(self._notice, np.uint8).reshape(1, -1)
         targets = *map(_as_rows, layout.views(mmap.mmap(side, end))), notice
-        return _Mirror(
-            model, layout.number, pickle.dumps(layout), tuple(map(_as_rows, model.arrays())), targets
-        )
+        return _Mirror(model, layout, tuple(map(_as_rows, model.arrays())), targets)
 
 
 class SharedModelReader(_SharedModel):
@@ -168,7 +155,7 @@ class SharedModelReader(_SharedModel):
         self._seen = 0
         self._patience: float = _LOCK_WAIT_SECONDS
         self._lookups = LookupsReader(files.lookups)
-        self._pickled_layout = b""
+        self._layout: _Layout | None = None
         self._arrays: tuple[NDArray[Any], ...]
         self._settings: ModelSettings
         self.tokenizer: Tokenizer
@@ -208,20 +195,15 @@ class SharedModelReader(_SharedModel):
             time.sleep(0.00005)
 
     def _refresh(self) -> None:
-        pickled_layout, scoring, revision, summary, *lookups_end = pickle.loads(self._notice[8:])
-        if pickled_layout != self._pickled_layout:
-            layout = pickle.loads(pickled_layout)
+        layout, scoring, summary, lookups_end = pickle.loads(self._notice[8:])
+        if layout != self._layout:
             try:
                 memory = mmap.mmap(self._files.sides[layout.number % 2], 0)
             except OSError as error:
                 raise UnavailableError(f"cannot map the new model: {error.strerror}") from error
             self._settings = pickle.loads(memory[: layout.settings_length])
             self.tokenizer = Tokenizer(self._settings.tokens)
-            self._pickled_layout, self._arrays = pickled_layout, layout.views(memory)
-        self.classifier = Classifier(
-            self.tokenizer,
-            Scorer(self._settings, summary, self._arrays),
-            pickle.loads(scoring)._replace(revision=revision),
-            self._lookups.read_to(LogEnd(*lookups_end)),
-        )
+            self._layout, self._arrays = layout, layout.views(memory)
+        scorer = Scorer(self._settings, summary, self._arrays)
+        self.classifier = Classifier(self.tokenizer, scorer, scoring, self._lookups.read_to(lookups_end))
         self._seen, self._patience = self._posted[0], _LOCK_WAIT_SECONDS
