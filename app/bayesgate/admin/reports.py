@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from bayesgate import operations as op
 from bayesgate.clock import spelled
-from bayesgate.labels import label_of
+from bayesgate.labels import LABELS, label_of
 from bayesgate.ledger.entries import Kept, kept_of
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.previews import Preview
@@ -97,7 +97,6 @@ _FIGURES: Final = ("reports", "spam", "ham", "held", "held_spam", "revoked", "re
 _FLOOD: Final = 100
 _TIMES_TYPICAL: Final = 4
 _MOST_NAMED: Final = 10
-_LABELS: Final = ("spam", "ham")
 
 
 @performs(op.ListReporters)
@@ -132,14 +131,14 @@ def _figures_of(learned: list[Entry]) -> dict[str, Any]:
 def _standing_out(people: list[dict[str, Any]], traps: set[str]) -> list[dict[str, Any]]:
     """A row for each reporter and label that stands out, the largest first."""
     people, found = [row for row in people if row["reporter"] not in traps], []
-    for label in _LABELS:
+    for label in LABELS:
         for row in sorted(people, key=lambda row: -_counted(row, label))[:_MOST_NAMED]:
             count, typical = _counted(row, label), _typical(people, row, label)
             held = row["held_spam"] if label == "spam" else row["held"] - row["held_spam"]
             # The unnamed are many people, and a lone reporter has no peers: only the cap singles them out.
             if count >= _FLOOD and (held > 0 if typical is None else count >= _TIMES_TYPICAL * typical):
-                counts = {each: _counted(row, each) for each in _LABELS}
-                typicals = {f"typical_{each}": _typical(people, row, each) for each in _LABELS}
+                counts = {str(each): _counted(row, each) for each in LABELS}
+                typicals = {f"typical_{each}": _typical(people, row, each) for each in LABELS}
                 found.append({"reporter": row["reporter"], "label": label, **counts, **typicals})
     return sorted(found, key=lambda row: -row[row["label"]])
 

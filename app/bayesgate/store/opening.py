@@ -15,7 +15,6 @@ from bayesgate.store import files, folder, migrations, schema, upkeep
 from bayesgate.store.backups import backup_file
 from bayesgate.store.backups.copying import Side
 from bayesgate.store.folder import BEGINNING, LEDGER, LOCAL_COPY
-from bayesgate.store.queries import ledger
 from bayesgate.store.store import Store, format_of
 
 
@@ -24,11 +23,9 @@ def open_existing(store: Store) -> None:
     refuse_a_clusters_folder(store)
     if require_format(store) < schema.STORE_FORMAT:
         _upgrade(store)
-    with store.database.connect() as db:
-        head = ledger.read_head(db)
     if (store.folder / BEGINNING).exists():
         (store.folder / BEGINNING).unlink(missing_ok=True)
-    upkeep.set_aside_unlisted_tables(store, head)
+    upkeep.set_aside_unlisted_tables(store)
 
 
 @contextmanager
@@ -47,21 +44,15 @@ def beginning(store: Store) -> Iterator[Connection | None]:
 
 def require_format(store: Store) -> int:
     """The format of a store that exists, and that this release reads or can upgrade."""
-    if store.is_embedded:
-        was_there, lost = folder.has_held_a_ledger(store.folder), folder.lost_ledger(store.folder)
-    else:
-        was_there, lost = (store.folder / LOCAL_COPY).exists(), _emptied_database(store)
-    found = stored_format(store)
-    if found is None:
-        place = store.folder if store.is_embedded else "the database"
-        raise (
-            lost
-            if was_there
-            else NotFoundError(f"there is no store in {place}: `bayesgate serve` or `train` begins one")
-        )
-    if found > schema.STORE_FORMAT:
-        ledger.check_format(found)
-    return found
+    was_there = (
+        folder.has_held_a_ledger(store.folder) if store.is_embedded else (store.folder / LOCAL_COPY).exists()
+    )
+    if (found := stored_format(store)) is not None:
+        return found
+    if was_there:
+        raise folder.lost_ledger(store.folder) if store.is_embedded else _emptied_database(store)
+    place = store.folder if store.is_embedded else "the database"
+    raise NotFoundError(f"there is no store in {place}: `bayesgate serve` or `train` begins one")
 
 
 def stored_format(store: Store) -> int | None:

@@ -10,7 +10,7 @@ from bayesgate.store import schema
 from bayesgate.store.databases.database import Database
 from bayesgate.store.databases.sqlite import SqliteDatabase
 from bayesgate.store.folder import CACHE, LEDGER, VERSIONS
-from bayesgate.store.queries.ledger import LOST_HEAD
+from bayesgate.store.queries.ledger import LOST_HEAD, check_format
 from bayesgate.store.queries.versions import TableStorage
 from bayesgate.store.reserve import Reserve
 
@@ -37,13 +37,15 @@ def open_store(folder: Path, database_url: str | None) -> Store:
 
 
 def format_of(db: Connection) -> int | None:
-    """None if the database holds no store."""
+    """None if the database holds no store. One from a later release is refused."""
     catalog = inspect(db)
     # Asked for first: a store that another process begins meanwhile then has its head too.
     has_ledger = catalog.has_table(schema.ledger.name)
     found = db.scalar(select(schema.head.c.format)) if catalog.has_table(schema.head.name) else None
     if found is None and has_ledger:
         raise DamagedStoreError(LOST_HEAD)
+    if found and found > schema.STORE_FORMAT:
+        check_format(found)
     return found
 
 

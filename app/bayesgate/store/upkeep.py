@@ -7,7 +7,6 @@ from bayesgate.clock import DAY, now
 from bayesgate.log import log
 from bayesgate.store import files
 from bayesgate.store.queries import ledger, versions
-from bayesgate.store.queries.ledger import Head
 from bayesgate.store.store import Store
 
 # However short the retention, an upgrade can be undone for this long.
@@ -35,10 +34,11 @@ def fill_reserve(store: Store) -> None:
         store.reserve.fill(max(sizes, default=0))
 
 
-def set_aside_unlisted_tables(store: Store, head: Head) -> None:
+def set_aside_unlisted_tables(store: Store) -> None:
     """A ledger put back from an older copy knows nothing of later tables, and would reuse their names."""
-    if any(number > head.last_version for number in store.tables.numbered_files().values()):
-        with store.database.connect() as db:  # locked, since a writer may be about to commit that one
+    with store.database.connect() as db:
+        if ledger.read_head(db).last_version < max(store.tables.numbered_files().values(), default=0):
+            # Locked, since a writer may be about to commit that one.
             _set_aside_above(store, ledger.lock_head(db).last_version)
 
 

@@ -13,11 +13,11 @@ from typing import Final
 from sqlalchemy import Column, Connection, MetaData, Table, Text, insert, inspect, select
 
 from bayesgate.errors import BadTableError, InvalidInputError, UnavailableError
-from bayesgate.store import files, schema
+from bayesgate.store import files
 from bayesgate.store.backups.copying import Copied, Side, copy_store
 from bayesgate.store.databases.sqlite import SqliteDatabase
 from bayesgate.store.folder import keep_token, stored_tokens
-from bayesgate.store.queries import ledger, versions
+from bayesgate.store.queries import versions
 from bayesgate.store.queries.versions import TableStorage
 from bayesgate.store.store import format_of
 
@@ -52,8 +52,6 @@ def opened(path: Path) -> Iterator[Side]:
             raise InvalidInputError(f"{path} is not a whole bayesgate backup: {cause}") from error
         if found is None:
             raise InvalidInputError(f"{path} is not a whole bayesgate backup")
-        if found > schema.STORE_FORMAT:
-            ledger.check_format(found)
         with database.snapshot() as db:
             yield _side(db, path)
 

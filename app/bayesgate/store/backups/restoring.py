@@ -16,7 +16,6 @@ from bayesgate.store import files, migrations, opening, schema
 from bayesgate.store.backups import backup_file
 from bayesgate.store.backups.copying import Side, copy_store
 from bayesgate.store.folder import LEDGER
-from bayesgate.store.queries import ledger
 from bayesgate.store.store import Store, format_of
 
 
@@ -50,11 +49,9 @@ def _replacing(store: Store, is_damaged: bool, force: bool) -> Iterator[tuple[Co
     with store.database.exclusive() as db:
         if is_damaged and not store.is_embedded:
             kept["damaged_store_moved_to"] = f"the schema {_set_aside_tables(db)}"
-        elif (found := format_of(db)) is not None:
+        elif format_of(db) is not None:
             if not force:
                 raise _in_use(store)
-            if found > schema.STORE_FORMAT:
-                ledger.check_format(found)
             safety = store.folder / f"before-restore-{now():.3f}.backup"
             # Unchecked, so that a damaged table is kept as it is.
             backup_file.write(Side(db, store.tables), store.folder, safety, unsound={})

@@ -3,7 +3,7 @@
 A database that is full, damaged, silent or away raises UnavailableError, and the transaction is undone.
 """
 
-from abc import ABC, abstractmethod
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -20,9 +20,11 @@ if TYPE_CHECKING:
 LOCK_WAIT_SECONDS: Final = 60
 
 
-class Database(ABC):
-    _DRIVER_ERROR: ClassVar[type[Exception]]
-    _BEGIN_SNAPSHOT: ClassVar[str]
+class Database:
+    """As it stands, it suits SQLite in memory. A file and a server each need more."""
+
+    _DRIVER_ERROR: ClassVar[type[Exception]] = sqlite3.Error
+    _BEGIN_SNAPSHOT: ClassVar[str] = "BEGIN"
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -54,7 +56,6 @@ class Database(ABC):
             self._lock_all(connection)
             yield connection
 
-    @abstractmethod
     def forget_deleted(self) -> None:
         """Wipe what the database still holds of deleted rows, as far as a client can."""
 
@@ -62,18 +63,17 @@ class Database(ABC):
         """As `forget_deleted`, but slow and thorough."""
         self.forget_deleted()
 
-    @abstractmethod
     def hurry(self) -> None:
         """The process is stopping: from now on, wait for nothing longer than a few seconds."""
 
     def close(self) -> None:
         self._engine.dispose()
 
-    @abstractmethod
-    def create(self) -> None: ...
+    def create(self) -> None:
+        """Make the database itself, where that is not the operator's to do."""
 
-    @abstractmethod
-    def _lock_all(self, connection: Connection) -> None: ...
+    def _lock_all(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     def _failure(self, error: Exception) -> UnavailableError:
         cause = str(error).strip().partition("\n")[0]

@@ -47,14 +47,8 @@ class PostgresDatabase(Database):
         super().__init__(create_engine("postgresql+psycopg://", hide_parameters=True))
         event.listen(self._engine, "do_connect", self._open)
 
-    def forget_deleted(self) -> None:
-        """That is left to the server's vacuum."""
-
     def hurry(self) -> None:
         self._watchdog.is_hurried = True
-
-    def create(self) -> None:
-        """The database itself is the operator's to create."""
 
     def _lock_all(self, connection: Connection) -> None:
         # A process that freezes here must not stop the others for ever.

@@ -23,9 +23,6 @@ _CLEARING_PAUSE_SECONDS: Final = 0.03
 
 
 class SqliteDatabase(Database):
-    _DRIVER_ERROR = sqlite3.Error
-    _BEGIN_SNAPSHOT = "BEGIN"
-
     def __init__(
         self, path: Path, *, journal: str = "WAL", page_bytes: int = 4096, read_only: bool = False
     ) -> None:
@@ -94,9 +91,6 @@ class SqliteDatabase(Database):
             except sqlite3.Error as error:
                 raise self._failure(error) from error
 
-    def _lock_all(self, connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
-
     def _open(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._uri, uri=True, timeout=self._wait_seconds, check_same_thread=False)
         try:
@@ -134,20 +128,6 @@ class SqliteDatabase(Database):
 class MemoryDatabase(Database):
     """For one thread at a time."""
 
-    _DRIVER_ERROR = sqlite3.Error
-
     def __init__(self) -> None:
         options = {"poolclass": StaticPool, "hide_parameters": True}
         super().__init__(create_engine("sqlite://", connect_args={"check_same_thread": False}, **options))
-
-    def create(self) -> None:
-        """It has no file."""
-
-    def forget_deleted(self) -> None:
-        """It has no file."""
-
-    def hurry(self) -> None:
-        """It never waits."""
-
-    def _lock_all(self, connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN")

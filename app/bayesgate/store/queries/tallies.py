@@ -87,21 +87,6 @@ def mistakes_reported_since(db: Connection, moment: float) -> dict[str, int]:
     return dict(db.execute(_RECENT_MISTAKES, {"since": moment}).all())
 
 
-def counted_since(db: Connection, moment: float) -> Counter[TallyKey]:
-    return Counter({key: n for key, n in _counted(db, reported.c.at >= moment).items() if key[0] >= moment})
-
-
-def take_settled(db: Connection) -> Counter[TallyKey]:
-    """Count and delete the rows whose report has left the ledger, and so can no longer be withdrawn."""
-    settled = (reported.c.report_id <= select(head.c.expired_through).scalar_subquery()) & ~exists().where(
-        ledger.c.revision == reported.c.report_id
-    )
-    counts = _counted(db, settled)
-    if counts:
-        db.execute(delete(reported).where(settled))
-    return counts
-
-
 def _counted(db: Connection, which: ColumnElement[bool]) -> Counter[TallyKey]:
     """A report counts when it was made; a mistake in the hour and version of its verdict, and only once."""
     column = reported.c
@@ -135,11 +120,15 @@ def add_counts(db: Connection, counts: Mapping[TallyKey, int]) -> None:
 def since(db: Connection, moment: float) -> Counter[TallyKey]:
     rows = db.execute(select(tallies).where(tallies.c.hour >= moment).order_by(tallies.c.hour))
     counts = Counter({(hour, version, name): total for hour, version, name, total in rows})
-    return counts + counted_since(db, moment)
+    recent = _counted(db, reported.c.at >= moment)
+    return counts + Counter({key: total for key, total in recent.items() if key[0] >= moment})
 
 
 def drop_before(db: Connection, moment: float) -> None:
-    """Also add in the reports that have left the ledger, so that their rows need not be kept."""
-    if settled := take_settled(db):
-        add_counts(db, settled)
+    """Also add in the reports that have left the ledger, which can no longer be withdrawn."""
+    has_expired = reported.c.report_id <= select(head.c.expired_through).scalar_subquery()
+    settled = has_expired & ~exists().where(ledger.c.revision == reported.c.report_id)
+    if counts := _counted(db, settled):
+        db.execute(delete(reported).where(settled))
+        add_counts(db, counts)
     db.execute(delete(tallies).where(tallies.c.hour < moment))

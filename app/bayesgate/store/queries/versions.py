@@ -151,21 +151,18 @@ class TableStorage:
         return path
 
     def load(self, db: Connection, version: Version) -> "TableFile":
-        if not self.in_database:
-            return self._load_file(db, version)
         try:
-            return self._load_file(db, version)
-        except (BadTableError, DiskFullError):  # only the cached copy may be at fault
-            self.path(version).unlink(missing_ok=True)
+            with files.disk_errors(), self.fetch(db, version).open("rb") as file:
+                return checked_table(file, version)
+        except (BadTableError, DiskFullError):
+            if not self.in_database:
+                raise
+        self.path(version).unlink(missing_ok=True)  # only the cached copy may be at fault
         return checked_table(io.BytesIO(b"".join(_stored_chunks(db, version))), version)
 
     def token_settings(self, db: Connection, version: Version) -> "TokenSettings":
         with files.disk_errors(), self.fetch(db, version).open("rb") as file:
             return read_head(file, f"version {version.id}").settings.tokens
-
-    def _load_file(self, db: Connection, version: Version) -> "TableFile":
-        with files.disk_errors(), self.fetch(db, version).open("rb") as file:
-            return checked_table(file, version)
 
     def _own_path(self, version: Version) -> Path:
         return self._folder / f"{version.id}.json"
