@@ -1,5 +1,6 @@
 import pytest
 
+from bayesgate.store.queries import tallies
 from tests.harness import eventually
 from tests.service.sample_mail import message, teach
 from tests.telemetry.traffic import deliver, figures, found, mail, metric, report
@@ -51,6 +52,19 @@ def test_a_mistake_is_charged_to_the_version_that_made_it(site):
     report(site, mail("ham"), "spam", "ann")
     assert figures(site, "false_positive_rate") == figures(site, "false_negative_rate") == {version: 0.5}
     assert metric(site, "corrections_total", version=version) == metric(site, "corrections_total") == 2
+
+
+def test_counts_are_in_the_figures_also_while_they_are_being_stored(site, monkeypatch):
+    add_counts, seen = tallies.add_counts, []
+
+    def add_and_look(db, counts):
+        add_counts(db, counts)
+        seen.append(figures(site, "scored"))
+
+    monkeypatch.setattr(tallies, "add_counts", add_and_look)
+    deliver(site, mail("spam"))
+    eventually(lambda: seen)
+    assert seen[-1] == figures(site, "scored") == {"v1": 1}
 
 
 def test_a_withdrawn_report_leaves_the_rates(site):

@@ -32,6 +32,7 @@ class Statistics:
     def __init__(self) -> None:
         self.collect: Callable[[], object] = lambda: None  # in a service: takes in the workers' counts
         self._lock = threading.Lock()
+        self._committing = threading.Lock()  # so that a summary finds each count in exactly one place
         self._unflushed: Counter[TallyKey] = Counter()
         self._since_start: Counter[tuple[Any, ...]] = Counter()
         self.standing: dict[str, int] = {}  # mistakes reported to any node in the last hour, by kind
@@ -77,17 +78,14 @@ class Statistics:
 
     def flush(self, database: Database) -> None:
         with self._lock:
-            taken, self._unflushed = self._unflushed, Counter()
-        if not taken:
-            return
-        try:
+            taken = self._unflushed.copy()
+        if taken:
             with database.connect() as db:
                 tallies.add_counts(db, taken)
-                db.commit()
-        except BaseException:
-            with self._lock:
-                self._unflushed.update(taken)
-            raise
+                with self._committing:
+                    db.commit()
+                    with self._lock:
+                        self._unflushed -= taken
 
     def count_standing(self, database: Database) -> None:
         """A counter cannot go down, so this is how the metrics show that reports were revoked."""
@@ -99,10 +97,10 @@ class Statistics:
     def summary(self, database: Database, hours: int) -> dict[str, Any]:
         self.collect()
         first_hour = (now() // HOUR - hours + 1) * HOUR
-        with database.connect() as db:
+        with database.connect() as db, self._committing:
             counted = tallies.since(db, first_hour)
-        with self._lock:
-            counted.update(self._unflushed)
+            with self._lock:
+                counted.update(self._unflushed)
         by_hour: dict[tuple[int, str], Counter[str]] = defaultdict(Counter)
         by_version: dict[str, Counter[str]] = defaultdict(Counter)
         for (hour, version, name), total in sorted(counted.items()):
