@@ -1,6 +1,8 @@
 """Whom users write to is bounded, can be listed and revoked, and a login that sends spam is named."""
 
 import json
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -9,7 +11,7 @@ from bayesgate.admin import correspondents as admin
 from bayesgate.clock import DAY, now
 from bayesgate.senders import outgoing, trust
 from tests.senders.letters import ANN, added, good, send, sure_spam, write_to
-from tests.service.sample_mail import letter, shell
+from tests.service.sample_mail import letter, shell, train
 from tests.telemetry.traffic import found, metric
 
 pytestmark = pytest.mark.parametrize("taught_site", [None], indirect=True)
@@ -83,6 +85,7 @@ def test_a_stolen_account_is_named_and_its_mail_can_be_found(site):
         send(site, letter(ANN, sure_spam(number)), f"v{number}@out.example", user="Dana@site.example")
     [named] = site.call("GET", "/admin/status")["spamming_logins"]
     assert (named["user"], named["messages"], named["recipients"]) == ("dana@site.example", 6, 6)
+    assert site.restart().call("GET", "/admin/status")["spamming_logins"] == [named]
     assert metric(site, "outgoing_spam") == metric(site, "outgoing_spam", user="dana@site.example") == 6
     assert listed(site, user="dana") == {"dana": 1}
     assert len(found(site, user="dana")) == len(found(site, user="dana@site.example")) == 7
@@ -90,4 +93,34 @@ def test_a_stolen_account_is_named_and_its_mail_can_be_found(site):
         6,
         1,
     )
-    site.call("POST", "/admin/feedback/revoke", reporter="dana")
+    site.call("POST", "/admin/feedback/revoke", reporter="dana@site.example")
+    assert site.call("GET", "/admin/status")["spamming_logins"] == []
+
+
+def test_a_flood_is_counted_and_not_kept_also_while_learning_is_off(site, monkeypatch):
+    def kept():
+        with closing(sqlite3.connect(site.store / "ledger.sqlite")) as db:
+            return db.execute("SELECT count(detail ->> 'tokens') FROM ledger").fetchone()[0]
+
+    monkeypatch.setattr(outgoing, "_MOST_KEPT_OF_A_RUN", 2)
+    before = kept()
+    for number in range(6):
+        site.call("PATCH", "/admin/policy", learning=number > 0)
+        send(site, letter(ANN, sure_spam(number)), f"v{number}@out.example", **CARL)
+    assert (kept() - before, metric(site, "outgoing_spam", user="carl")) == (1, 6)
+
+
+def test_a_rollback_gives_the_correspondents_that_a_bad_version_withheld_and_clears_the_accused(site):
+    def named():
+        return [each["user"] for each in site.call("GET", "/admin/status")["spamming_logins"]]
+
+    for number in range(5):
+        send(site, letter(ANN, sure_spam(number)), "victim@out.example", **CARL)
+    site.call("POST", f"/admin/models/{train(site, swapped=True)}/activate", force=True)
+    for number in range(5):
+        write_to(site, "friend@home.example", text=f"{good(number)} {good(number + 10)}")
+    assert (listed(site, user="ann"), named()) == ({}, ["ann"])
+    site.call("POST", "/admin/rollback")
+    for _ in range(2):
+        assert (listed(site), named()) == ({"ann": 1}, ["carl"]) and knows(site, "friend@home.example")
+        site.restart()

@@ -121,7 +121,7 @@ def status(keeper: Keeper, _: op.ShowStatus) -> Answer:
             **thresholds_of(scoring),
             "policy": scoring.policy.model_dump(),
             "tokenless_deliveries": tokenless,
-            "spamming_logins": keeper.outgoing_spam.logins(),
+            "spamming_logins": keeper.correspondents.spamming_logins(),
         }
 
 

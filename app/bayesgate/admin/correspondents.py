@@ -10,20 +10,18 @@ from bayesgate.ledger.keeper import Keeper
 from bayesgate.names import SELF, folded_name, names_of, scopes_of
 from bayesgate.operations import Answer, performs
 from bayesgate.senders.history import pair_key
-from bayesgate.senders.outgoing import ADDRESS_DAYS, Correspondents, Sent, SentSpam
+from bayesgate.senders.outgoing import ADDRESS_DAYS, Correspondents, Sent
 from bayesgate.store.queries import ledger
 from bayesgate.store.queries.ledger import Kind
 
 
-def note_outgoing(keeper: Keeper, noted: Sequence[Sent | SentSpam]) -> Sequence[None]:
+def note_outgoing(keeper: Keeper, noted: Sequence[Sent]) -> Sequence[None]:
     """Every message gets an entry, so that revoking a period leaves what was written outside it."""
-    for spam in noted:
-        if isinstance(spam, SentSpam):
-            keeper.outgoing_spam.count(spam)
     with keeper.changing(SELF) as change:
         for sent in noted:
-            if isinstance(sent, Sent) and keeper.policy(change.site).learning:
-                detail = {"keys": [key.hex() for key in sent.keys], "message": sent.message.hex()}
+            may_teach = keeper.policy(change.site).learning and keeper.correspondents.has_room_for(sent)
+            if may_teach or sent.judged == "spam":
+                detail = sent.detail(change.live().model.tokenizer if may_teach else None)
                 entry = {"actor": sent.login, "identity": sent.person.encode(), "detail": detail}
                 revision = change.record(Kind.CORRESPONDENTS, **entry)
                 change.site = change.site.changed(correspondents_revision=revision)

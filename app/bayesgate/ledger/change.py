@@ -55,7 +55,7 @@ class Site(BaseModel):
     policy: dict[str, Any] = {}
     rules_revision: int = 0  # of the newest entry of rules
     correspondents_revision: int = 0  # of the newest entry of correspondents
-    revokes_revision: int = 0  # of the last revoke or reinstatement
+    revokes_revision: int = 0  # of the last change to past entries of correspondents
     retracted: tuple[int, ...] = ()  # reports that wait to be revoked together
     sampling: SamplingDay = SamplingDay()
 

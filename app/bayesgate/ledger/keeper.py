@@ -30,7 +30,7 @@ from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.policy import Policy, policy_from
 from bayesgate.scoring.state import Lookups, ScoringState, shortfall_of, thresholds_for
 from bayesgate.scoring.threshold import Threshold
-from bayesgate.senders.outgoing import Correspondents, OutgoingSpam
+from bayesgate.senders.outgoing import Correspondents, judge_anew
 from bayesgate.senders.rules import RuleBook
 from bayesgate.settings import Settings
 from bayesgate.store import opening, schema, upkeep
@@ -54,7 +54,6 @@ class Keeper:
         self.store = open_store(settings.store, settings.database_url)
         self.deliveries = DeliveryLog(settings, self.store, self._keys_of)
         self.statistics = Statistics()
-        self.outgoing_spam = OutgoingSpam()
         self.on_change: Callable[[Model, ScoringState, Sequence[TrackedDict]], None] = lambda *_: None
         self.rules = RuleBook()
         self.correspondents = Correspondents()
@@ -116,6 +115,10 @@ class Keeper:
             before = self._read(ledger.lock_head(db))
             change = Change(self.store, db, before, actor, partial(self._catch_up, db, before))
             yield change
+            if state := change.replacement:
+                position = LedgerPosition(change.head, change.site)
+                if judge_anew(db, partial(self.classifier, state, position)):
+                    change.site = change.site.changed(revokes_revision=change.head.revision)
             if after := change.commit():
                 self._settle(db, change, after)
 

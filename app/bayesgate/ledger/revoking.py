@@ -174,7 +174,9 @@ def _rebuild(
     if plan and state and not dry_run:
         change.replace_live(state, change.save("checkpoint", state, plan.start.id))
     if marked and not dry_run:
-        change.site = change.site.changed(revokes_revision=change.record(kind, detail=counts | detail))
+        revision = change.record(kind, detail=counts | detail)
+        if counts["correspondents"]:  # reading them all again takes seconds on a large site
+            change.site = change.site.changed(revokes_revision=revision)
     outcome = {"rebuilt_from": plan.start.id if plan else None, "dry_run": dry_run}
     return (
         counts | effects | outcome | {"model_version": change.site.version, "revision": change.head.revision}

@@ -197,7 +197,7 @@ class State:
         if isinstance(step, Unlearned):
             history.forget(self.personal, people, reading, step.report_id)
         elif people:
-            log_odds = self.model.log_odds(tokens) if step.is_spam else 0.0
+            log_odds = self.model.log_odds(tokens)
             traits = Traits.unpack(step.kept.traits) if step.kept.traits else None
             history.note(self.personal, people, reading, step.report_id, step.is_spam, log_odds, traits)
 

@@ -131,7 +131,7 @@ class Node(Keeper):
             bool(self._failing),
             self.deliveries.dropped,
             self.statistics.standing,
-            self.outgoing_spam.logins(),
+            self.correspondents.spamming_logins(),
         )
         return metrics.render(self.statistics.since_start(), gauges)
 

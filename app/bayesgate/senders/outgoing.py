@@ -1,13 +1,15 @@
 """What users' outgoing mail tells: whose answers they expect, and whether a login sends spam.
 
-The addresses that they wrote to, and the Message-IDs that they sent, are kept only as hashes.
+The addresses that they wrote to, and the Message-IDs that they sent, are kept only as hashes. What the model
+calls spam makes no correspondent. The model may be wrong, so each one that replaces it judges that mail anew.
 """
 
+from __future__ import annotations
+
 import re
-import threading
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any, Final, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -20,6 +22,10 @@ from bayesgate.store.queries import ledger
 from bayesgate.store.queries.ledger import Entry
 from bayesgate.tracked_dict import TrackedDict
 
+if TYPE_CHECKING:
+    from bayesgate.scoring.classifier import Classifier
+    from bayesgate.tokens import Tokenizer
+
 ADDRESS_DAYS: Final = 400  # some people are written to once a year
 MESSAGE_DAYS: Final = 30
 # Of addresses, and again of messages. A user's oldest go first, and never anybody else's.
@@ -31,8 +37,8 @@ _FEW: Final = 100
 _MOST_RECIPIENTS: Final = 100
 _OPENING_BYTES: Final = 100
 _ASKS_TO_LEAVE: Final = re.compile(
-    r"unsub|opt[ -]?out|(?:remove|take) me (?:from|off)|^\W*(?:re:\W*)?(?:remove(?: me)?|stop|leave)\W*$"
-    "|退订|退訂|取消订阅|取消訂閱",
+    r"unsub(?!s[^c])|\bopt[ -]?out|(?:remove|take) me (?:from|off)"
+    r"|^\W*(?:re:\W*)?(?:remove(?: me)?|stop|leave)\W*$|退订|退訂|取消订阅|取消訂閱",
     re.IGNORECASE | re.MULTILINE,
 )
 _LEAVING_ADDRESS: Final = re.compile(r"unsub|opt-?out|(?:^|[-+.])(?:leave|remove)[-+.@]")
@@ -40,8 +46,9 @@ _LEAVING_ADDRESS: Final = re.compile(r"unsub|opt-?out|(?:^|[-+.])(?:leave|remove
 # A login is named once it has sent either of these. People forward a spam or two, to ask about it.
 _SPAM_MESSAGES: Final = 5
 _SPAM_RECIPIENTS: Final = 20
-_MOST_SPAMMING_LOGINS: Final = 1_000
 _MOST_NAMED: Final = 20
+_MOST_KEPT_OF_A_RUN: Final = 200
+_MOST_JUDGED_ANEW: Final = 10_000
 _SURELY_SPAM: Final = 0.99  # good mail is seldom this high, even where the threshold is low
 
 
@@ -51,6 +58,9 @@ class Written(NamedTuple):
     person: str  # to whom the answer will come
 
 
+Judged = Literal["good", "doubtful", "spam"]
+
+
 class Sent(NamedTuple):
     """What is to be remembered of one outgoing message."""
 
@@ -58,14 +68,29 @@ class Sent(NamedTuple):
     person: str
     keys: list[bytes]
     message: bytes  # empty if it has no Message-ID
-
-
-class SentSpam(NamedTuple):
-    login: str
     recipients: int
+    judged: Judged
+    reading: Reading | None  # unless it was judged good
+
+    def detail(self, tokenizer: Tokenizer | None) -> dict[str, Any]:
+        """Of its entry. With no tokenizer, the message is only counted."""
+        from bayesgate.tokens.unspelled import pack_keys  # here, since few commands need compiled code
+
+        detail: dict[str, Any] = {"keys": [], "judged": self.judged, "recipients": self.recipients}
+        if tokenizer and self.keys:
+            detail |= {"keys": [key.hex() for key in self.keys], "message": self.message.hex()}
+            if self.reading:
+                detail["tokens"] = pack_keys(self.reading, [tokenizer]).hex()
+        return detail
+
+
+class SentSpam(Sent):
+    """It was judged to be surely spam."""
 
 
 class _Run(NamedTuple):
+    """A login's spam, until a day passes without any."""
+
     messages: int = 0
     recipients: int = 0
     last_at: float = 0.0
@@ -75,25 +100,48 @@ def message_key(message_id: bytes) -> bytes:
     return pair_key("", message_id.strip(b"<>"))
 
 
-def sent_by(
-    reading: Reading, envelope: Envelope, spam_probability: float, threshold: float
-) -> Sent | SentSpam | None:
+def _judged(spam_probability: float, threshold: float, enforcing: bool = True) -> Judged:
+    """A model that does not know the site yet accuses nobody."""
+    if spam_probability < threshold:
+        return "good"
+    return "spam" if enforcing and spam_probability >= _SURELY_SPAM else "doubtful"
+
+
+def sent_by(reading: Reading, envelope: Envelope, spam_probability: float, threshold: float) -> Sent | None:
     """None for mail that is not surely spam, yet no sign that its sender wants to hear from anybody."""
-    login = folded_name(envelope.user)
-    if spam_probability >= threshold:
-        return SentSpam(login, len(envelope.recipients)) if spam_probability >= _SURELY_SPAM else None
+    login, count = folded_name(envelope.user), len(envelope.recipients)
+    judged = _judged(spam_probability, threshold)
     asked = (reading.subject + b"\n" + reading.text.lstrip()[:_OPENING_BYTES]).decode(errors="ignore")
-    if reading.automatic or len(envelope.recipients) > _MOST_RECIPIENTS or _ASKS_TO_LEAVE.search(asked):
-        return None
+    is_personal = not (reading.automatic or count > _MOST_RECIPIENTS or _ASKS_TO_LEAVE.search(asked))
     # The answer comes to the sender's address; the login is all there is where that is empty.
     person = names_of(folded_name(envelope.sender) or login)[0]
     own = {person, login, reading.address.decode()}
     keys = [
         pair_key(person, address.encode())
-        for address in dict.fromkeys(map(folded_name, envelope.recipients))
+        for address in dict.fromkeys(map(folded_name, envelope.recipients if is_personal else ()))
         if names_of(address)[0] not in own and not _LEAVING_ADDRESS.search(address.partition("@")[0] + "@")
     ]
-    return Sent(login, person, keys, reading.message_id and message_key(reading.message_id)) if keys else None
+    message = message_key(reading.message_id) if keys and reading.message_id else b""
+    sent = Sent(login, person, keys, message, count, judged, None if judged == "good" else reading)
+    return SentSpam(*sent) if judged == "spam" else sent if keys else None
+
+
+def judge_anew(db: Connection, new_classifier: Callable[[], Classifier]) -> bool:
+    """Of the mail that some model took for spam. Gives whether any entry has changed."""
+    from bayesgate.tokens.unspelled import unpack_keys
+
+    classifier, has_changed = None, False
+    for revision, detail in ledger.doubted_correspondence(db, _MOST_JUDGED_ANEW):
+        classifier = classifier or new_classifier()
+        tokens = unpack_keys(bytes.fromhex(detail["tokens"]), classifier.tokenizer)
+        if tokens is None:
+            continue
+        verdict = classifier.verdict(tokens)
+        judged = _judged(verdict["spam_probability"], verdict["threshold"], verdict["enforcing"])
+        if judged != detail["judged"]:
+            ledger.set_detail(db, revision, detail | {"judged": judged})
+            has_changed = True
+    return has_changed
 
 
 class Correspondents:
@@ -107,15 +155,30 @@ class Correspondents:
         self._start_over()
 
     def catch_up(self, db: Connection, newest: int, revokes_revision: int) -> None:
-        known = self._revokes_revision
-        # Reading them all again takes seconds on a large site, and most revokes take none.
-        if known != revokes_revision and not ledger.spared_correspondents(db, known + 1, revokes_revision):
+        if revokes_revision != self._revokes_revision:
             self._start_over()
         self._revokes_revision = revokes_revision
         if newest != self._read_to:
             for entry in ledger.correspondence(db, first=self._read_to + 1, last=newest):
                 self._take_in(entry)
             self._read_to = newest
+
+    def has_room_for(self, sent: Sent) -> bool:
+        """Token keys take room, so a stolen account's flood is only counted."""
+        return sent.judged == "good" or self._run_of(sent.login, now()).messages < _MOST_KEPT_OF_A_RUN
+
+    def _run_of(self, login: str, at: float) -> _Run:
+        run = self._runs.get(login, _Run())
+        return run if run.last_at > at - DAY else _Run()
+
+    def spamming_logins(self) -> list[dict[str, Any]]:
+        """Those that stand out, the busiest first. Any thread may ask."""
+        return [
+            {"user": login, **run._asdict(), "last_at": spelled(run.last_at)}
+            for login, run in sorted(self._runs.copy().items(), key=lambda each: each[1], reverse=True)
+            if run.last_at > now() - DAY
+            if run.messages >= _SPAM_MESSAGES or run.recipients >= _SPAM_RECIPIENTS
+        ][:_MOST_NAMED]
 
     @classmethod
     def spent_among(cls, entries: Sequence[Entry]) -> set[int]:
@@ -128,9 +191,13 @@ class Correspondents:
 
     def _take_in(self, entry: Entry) -> None:
         """Its actor is the login, and its identity the address under which they wrote, if that was kept."""
-        if entry.revoked_in:
-            return
         detail = entry.detail or {}
+        judged = None if entry.revoked_in else detail.get("judged", "good")
+        if judged == "spam":
+            run = self._run_of(entry.actor, entry.at)
+            self._runs[entry.actor] = _Run(run.messages + 1, run.recipients + detail["recipients"], entry.at)
+        if judged != "good":
+            return
         person = entry.identity.decode() if entry.identity else entry.actor
         messages = [detail["message"]] if detail.get("message") else []
         for own, keys, days in (
@@ -156,31 +223,5 @@ class Correspondents:
         self.index = TrackedDict()
         self.addresses: dict[str, dict[bytes, Written]] = defaultdict(dict)  # by login, the oldest first
         self._messages: dict[str, dict[bytes, Written]] = defaultdict(dict)
+        self._runs: dict[str, _Run] = {}
         self._read_to = 0
-
-
-class OutgoingSpam:
-    """One node's count for each login, which ends once a day has passed without spam from it."""
-
-    def __init__(self) -> None:
-        self._runs: dict[str, _Run] = {}  # the longest quiet first
-        self._lock = threading.Lock()
-
-    def count(self, sent: SentSpam) -> None:
-        with self._lock:
-            run = self._runs.pop(sent.login, _Run())
-            run = run if run.last_at > now() - DAY else _Run()
-            self._runs[sent.login] = _Run(run.messages + 1, run.recipients + sent.recipients, now())
-            if len(self._runs) > _MOST_SPAMMING_LOGINS:
-                del self._runs[next(iter(self._runs))]
-
-    def logins(self) -> list[dict[str, Any]]:
-        """Those that stand out, the busiest first."""
-        with self._lock:
-            runs = sorted(self._runs.items(), key=lambda each: each[1], reverse=True)
-        return [
-            {"user": login, **run._asdict(), "last_at": spelled(run.last_at)}
-            for login, run in runs
-            if run.last_at > now() - DAY
-            if run.messages >= _SPAM_MESSAGES or run.recipients >= _SPAM_RECIPIENTS
-        ][:_MOST_NAMED]

@@ -251,12 +251,15 @@ def correspondence(
     return (Entry(*row) for row in db.execute(query))
 
 
-def spared_correspondents(db: Connection, first: int, last: int) -> bool:
-    """Whether `last` is a revoke or a reinstatement, and none from `first` on touched outgoing mail."""
-    is_wanted = ledger.c.kind.in_((Kind.REVOKE, Kind.REINSTATE)) & ledger.c.revision.between(first, last)
-    rows = db.execute(select(ledger.c.revision, ledger.c.detail).where(is_wanted))
-    touched = {row.revision: row.detail.get("correspondents", True) for row in rows}
-    return last in touched and not any(touched.values())
+def doubted_correspondence(db: Connection, most: int) -> Sequence[Any]:
+    """The revision and detail of the newest entries of outgoing mail that hold its token keys."""
+    has_tokens = (ledger.c.kind == Kind.CORRESPONDENTS) & ledger.c.detail["tokens"].as_string().is_not(None)
+    query = select(ledger.c.revision, ledger.c.detail).where(has_tokens)
+    return db.execute(query.order_by(ledger.c.revision.desc()).limit(most)).all()
+
+
+def set_detail(db: Connection, revision: int, detail: dict[str, Any]) -> None:
+    db.execute(update(ledger).where(ledger.c.revision == revision).values(detail=detail))
 
 
 def drop(db: Connection, revisions: Iterable[int]) -> None:
