@@ -125,15 +125,15 @@ class KeeperLink:
             transport.close()
 
     async def call(self, call: Call, timeout: float) -> Any:
-        loop, number = asyncio.get_running_loop(), next(self._numbers)
+        number = next(self._numbers)
         general, reports, _ = self._transports
         (reports if call[0] in self._reporting else general).write(framed((number, call)))
-        answered = self.waiting[number] = loop.create_future()
-        timer = loop.call_later(timeout, _give_up, answered)
+        answered = self.waiting[number] = asyncio.get_running_loop().create_future()
         try:
-            result = await answered
-        finally:
-            timer.cancel()
+            async with asyncio.timeout(timeout):
+                result = await answered
+        except TimeoutError:
+            raise UnavailableError("the store did not answer in time; the change may still be made") from None
         if isinstance(result, BayesgateError):
             raise result
         return result
@@ -142,13 +142,6 @@ class KeeperLink:
         number, result = reply
         if not (answered := self.waiting.pop(number)).done():
             answered.set_result(result)
-
-
-def _give_up(answered: asyncio.Future[Any]) -> None:
-    if not answered.done():
-        answered.set_result(
-            UnavailableError("the store did not answer in time; the change may still be made")
-        )
 
 
 class _Values(asyncio.Protocol):

@@ -10,11 +10,9 @@ from bayesgate.ledger.entries import Lineage
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.state import State
 from bayesgate.paths import STARTER_TABLE
-from bayesgate.runtime.control_client import wait_for_service
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.settings import Settings
 from bayesgate.store.queries.ledger import Head
-from bayesgate.store.store import Store
 from bayesgate.versions import catalog
 
 
@@ -47,9 +45,3 @@ def starter_classifier(settings: Settings) -> Classifier:
         state = State.from_table(load_table(file, "the starter table"), Lineage("starter"))
     site = Site(version="starter", activated="starter", base="starter")
     return Keeper(settings).classifier(state, LedgerPosition(Head(0, "", 0, 0, 0, ""), site))
-
-
-def wait_until_served(store: Store) -> None:
-    """Raises UnavailableError if a service on this store does not take in what the ledger now holds."""
-    head = stored_position(store).head
-    wait_for_service(store.folder, head.history, head.revision)

@@ -5,8 +5,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from bayesgate.admin.controls import stored_position
 from bayesgate.errors import ConflictError, NotFoundError
-from bayesgate.runtime.shell import wait_until_served
+from bayesgate.runtime.control_client import wait_for_service
 from bayesgate.settings import Settings
 from bayesgate.store import migrations, opening, schema
 from bayesgate.store.backups import backup_file, restoring
@@ -29,7 +30,8 @@ def back_up(settings: Settings, path: Path) -> dict[str, Any]:
 def restore(settings: Settings, path: Path, *, force: bool) -> dict[str, Any]:
     with _opened(settings.store, settings.database_url) as store:
         restored = restoring.restore(path, store, force=force)
-        wait_until_served(store)
+        head = stored_position(store).head
+        wait_for_service(store.folder, head.history, head.revision)
     return restored
 
 
