@@ -125,7 +125,7 @@ class _Page(Operation):
     before: Annotated[int | None, About("The next_before of the page above.", **_COLUMN)] = None
 
 
-# The site's state, prior and policy. `scoring/policy.py` checks the ranges, since settings have them too.
+# The site's state, prior and policy. The policy's ranges are in `settings.py`.
 
 
 class ShowStatus(Operation):

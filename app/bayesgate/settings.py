@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal
 
-from pydantic import Field, ValidationError, ValidationInfo, field_validator
+from pydantic import BaseModel, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bayesgate.errors import InvalidInputError, describe_problems
@@ -14,12 +14,29 @@ MEGABYTE: Final = 1024 * 1024
 DEFAULT_BUDGET: Final = 0.001
 
 Probability = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
-DecayFactor = Annotated[float, Field(gt=0, le=1, allow_inf_nan=False)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 
 
-class Settings(BaseSettings):
-    """docs/settings.md describes each of these."""
+class Policy(BaseModel, frozen=True):
+    """The operator's choices about acting on mail and learning from it. A description follows "must be"."""
+
+    threshold: Probability | None = Field(
+        None, description="from 0 to 1, or null to have it set from the site's good mail"
+    )
+    false_positive_budget: Annotated[float, Field(ge=1e-6, le=0.2)] = Field(
+        DEFAULT_BUDGET, description="a share of good mail from 0.000001 to 0.2: 0.001 is one in a thousand"
+    )
+    block_threshold: Probability | Literal["auto"] | None = Field(
+        None, description="from 0 to 1, auto, or null to turn blocking off"
+    )
+    decay: float = Field(DEFAULT_DECAY, gt=0, le=1, description="above 0 and at most 1")
+    shadow: bool = Field(False, description="true or false")
+    learning: bool = Field(True, description="true or false")
+    self_learning: bool = Field(True, description="true or false")
+
+
+class Settings(BaseSettings, Policy):
+    """docs/settings.md describes each of these. What the operator patches into the policy overrides them."""
 
     model_config = SettingsConfigDict(env_prefix="BAYESGATE_", env_ignore_empty=True, frozen=True)
 
@@ -43,15 +60,6 @@ class Settings(BaseSettings):
     admin_token: str | None = Field(None, repr=False)
     feedback_token: str | None = Field(None, repr=False)
     score_token: str | None = Field(None, repr=False)
-
-    # The policy begins from these; what the operator patches into it overrides them.
-    threshold: Probability | None = None
-    false_positive_budget: float = Field(DEFAULT_BUDGET, ge=1e-6, le=0.2)
-    block_threshold: Probability | Literal["auto"] | None = None
-    decay: DecayFactor = DEFAULT_DECAY
-    shadow: bool = False
-    learning: bool = True
-    self_learning: bool = True
 
     enforce_after: int = Field(100, ge=0)
     # Enough to sort a neglected mailbox by hand; far from enough to junk a whole archive.

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from bayesgate import operations as op
 from bayesgate.clock import spelled
-from bayesgate.errors import BadTableError
+from bayesgate.errors import BadTableError, InvalidInputError
 from bayesgate.ledger.change import LedgerPosition, Site
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.previews import Preview, thresholds_of
@@ -40,7 +40,8 @@ def reset_prior(keeper: Keeper, asked: op.ResetPrior) -> Answer:
 
 
 def _change_prior(keeper: Keeper, asked: op.SetPrior | op.ResetPrior, prior: float | None) -> Answer:
-    policy.check("prior", prior, "spam_prior")
+    if prior is not None and not 0 < prior < 1:
+        raise InvalidInputError("spam_prior must be above 0 and below 1")
     with keeper.turn():
         with keeper.changing(asked.actor) as change:
             site = change.site.changed(prior=prior)
