@@ -2,6 +2,10 @@
 
 import pytest
 
+from bayesgate.mail import read_message
+from bayesgate.senders import history
+from bayesgate.senders.trust import Trust
+from bayesgate.tracked_dict import TrackedDict
 from tests.senders.letters import ANN, BO, action, added, good, has_proof, signed, sure_spam, write_to
 from tests.service.sample_mail import deliver, letter, report
 
@@ -153,6 +157,73 @@ def test_a_rescued_senders_next_invoice_arrives_and_spam_in_their_name_does_not(
     assert added(site, invoice(2), BO) == 0
     forged = letter("billing@shop.example", "casino lottery pills bitcoin tonight only")
     assert added(site, forged) == 0
+
+
+def test_a_rescued_sender_whose_mail_always_fails_authentication_arrives_next_time(site):
+    def failing(raw):
+        return raw.replace(b"dmarc=pass", b"dmarc=fail")
+
+    report(site, failing(invoice(1)), "ham", ANN)
+    assert (added(site, failing(invoice(2))), added(site, failing(invoice(2)), BO)) == (-12, 0)
+    assert added(site, signed("billing@shop.example", "casino lottery pills tonight", result="fail")) == 0
+
+
+def test_a_rescue_helps_other_words_that_come_the_same_way(site):
+    def note(text, host):
+        return letter("Kim <kim@home.example>", text, f"Message-ID: <1@{host}>")
+
+    report(site, note("jackpot bonus", "mail.example"), "ham", ANN)
+    assert added(site, note("lunch on friday", "mail.example")) == -3
+    assert added(site, note("lunch on friday", "crook.example")) == 0
+
+
+def opinion(reported, is_spam, at, coming, scores, authserv_id=""):
+    """What a report on a message that scored `at` says of the coming one."""
+    history.note(personal := TrackedDict(), [ANN], read_message(reported, authserv_id), 1, is_spam, at)
+    found = Trust(personal.entries, {}, read_message(coming, authserv_id), scores).opinion_of(ANN)
+    return found and (found.decides or found.log_odds)
+
+
+@pytest.mark.parametrize(("authserv_id", "like_it"), [("mx", "accept"), ("", -12)])
+def test_a_rescue_is_worth_less_to_far_worse_mail_in_the_same_form(authserv_id, like_it):
+    rescued, coming = (signed("docs@sign.example", f"{NOTICE} {text}") for text in ("lease", "prize"))
+    assert [opinion(rescued, False, 4, coming, each, authserv_id) for each in (8, 10)] == [like_it, -6]
+    assert opinion(rescued, False, -9, coming, 4, authserv_id) == like_it
+
+
+def test_junking_close_forgeries_of_a_correspondent_loses_none_of_their_mail(site):
+    write_to(site, "boss@firm.example")
+    for pitch in ("new account", "call me"):
+        report(site, forgery := letter(BOSS, f"{good(2)} {pitch}"), "spam", ANN)
+    assert action(site, signed(BOSS, f"{good(2)} as agreed")) == "accept"
+    assert action(site, forgery) == "flag"
+
+
+def test_a_correspondent_outlasts_one_junked_message_and_if_proven_not_two(site):
+    write_to(site, "boss@firm.example")
+    report(site, signed(BOSS, good(2)), "spam", ANN)
+    assert action(site, signed(BOSS, good(3))) == "accept"
+    report(site, signed(BOSS, good(3)), "spam", ANN)
+    assert action(site, signed(BOSS, good(4))) == ("flag" if has_proof(site) else "accept")
+
+
+def test_junking_a_copy_of_a_newsletter_with_a_broken_signature_leaves_the_real_one_alone(site):
+    copy = issue(1).replace(b"dmarc=pass", b"dkim=fail header.d=news.example; dmarc=none")
+    report(site, copy, "spam", ANN)
+    assert action(site, issue(2)) == "accept"
+
+
+def test_list_mail_that_was_surely_good_stays_junked_whatever_its_next_issue_scores():
+    first, second = (letter("a@news.example", text, "List-Id: <news.example>") for text in (FOOTER, NOTICE))
+    assert [opinion(first, True, at, second, -15) for at in (-6, 1)] == [20, None]
+
+
+def test_a_word_or_a_name_that_only_looks_special_still_makes_a_correspondent(site):
+    write_to(site, "maria@home.example", text=f"Unsubstantiated, so we adopt outside review. {good(1)}")
+    verdict = deliver(site, signed("Maria Via <maria@home.example>", sure_spam(1)), ANN)
+    assert verdict.get("history_log_odds", verdict.get("reason")) == (
+        "correspondent" if has_proof(site) else -3
+    )
 
 
 def test_chinese_mail_resembles_by_its_words(site):

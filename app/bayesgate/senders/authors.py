@@ -10,11 +10,14 @@ from zlib import crc32
 
 from bayesgate.mail import Reading
 
-_VIA: Final = re.compile(rb"[ (](?:via|on behalf of) ", re.IGNORECASE)
+_VIA: Final = re.compile(rb"[ (](?:via|on behalf of) (?!<)", re.IGNORECASE)
 _NAME_WORD: Final = re.compile(rb"[\w\x80-\xff]+")
 # These agree for 92% to 98% of two good messages from one sender, and for 3% to 12% of other pairs
 # (spamassassin, recent-a).
-_ROUTE: Final = re.compile(rb"^(?:(?:message-id|sender|unsubscribe)-domain|signer):.*", re.MULTILINE)
+# A forger can copy them, but not make a copied signature hold.
+_ROUTE: Final = re.compile(
+    rb"(?m)^(?:(?:message-id|sender|unsubscribe)-domain:.*|signer:.*|auth:(?:dkim|spf)=.*fail)"
+)
 _CHINESE: Final = re.compile("[\u3400-\u9fff]{2,}")
 _NO_SPELLED_WORD: Final = re.compile("[\u2000-\u303f\u3400-\u9fff\uff00-\U0010ffff]+")
 _LOWER_OR_SPACE: Final = bytes(
@@ -46,7 +49,8 @@ class Traits(NamedTuple):
     def has_words_of(self, other: "Traits") -> bool:
         own, others = (set(struct.iter_unpack(">I", each.sketch)) for each in (self, other))
         lowest = sorted(own | others)[:_SKETCH_WORDS]
-        return self.text == other.text or len(own.intersection(others, lowest)) > _LEAST_SHARED * len(lowest)
+        shared = len(own.intersection(others, lowest))
+        return self.text == other.text or shared > max(_LEAST_SHARED * len(lowest), 1)
 
 
 def traits_of(reading: Reading) -> Traits:

@@ -30,7 +30,9 @@ class OwnReport(NamedTuple):
 
     id: int
     is_spam: bool
-    reaches_down_to: float | None  # mail that scores below these log odds is clearly better than this spam
+    reach: (
+        float | None
+    )  # in log odds: mail beyond it is clearly better than this spam, or worse than this ham
     parties: bytes = b""  # `name_key` of the user and of the sender, by which either can be erased
     traits: Traits | None = None
 
@@ -46,9 +48,14 @@ def name_key(name: str) -> bytes:
 
 
 def sender_of(reading: Reading) -> bytes:
-    """The address in From. Where there is none, or it is forged, the message stands only for its copies."""
-    if reading.address and reading.authentication != b"fail":
-        return reading.address
+    """The address in From. Mail that fails authentication has a history apart from its owner's."""
+    if not reading.address:
+        return opening_of(reading)
+    return b"\0\0" + reading.address if reading.authentication == b"fail" else reading.address
+
+
+def opening_of(reading: Reading) -> bytes:
+    """Stands for a message's copies. Tables of format 2 keep reports on failing mail under it."""
     return b"\0".join((reading.subject, *reading.text[:_OPENING_BYTES].split()))
 
 
@@ -62,9 +69,10 @@ def note(
     traits: Traits | None = None,
 ) -> None:
     """`log_odds` is the site's score of the message, under the trained prior."""
-    traits, reach = traits or traits_of(reading), round(log_odds - _REACH, 2) if is_spam else None
-    if traits.is_proven and is_mass_mail(reading):
-        reach = None
+    traits, reach = traits or traits_of(reading), None
+    # List mail that is proven, or surely good, was junked for taste, whatever its next issue scores.
+    if not (is_spam and is_mass_mail(reading) and (traits.is_proven or log_odds < -_REACH)):
+        reach = round(log_odds - _REACH if is_spam else max(log_odds, 0) + _REACH, 2)
     for key, name in _keys(people, reading).items():
         parties = name_key(name) + name_key(reading.address.decode())
         reports = (*personal.entries.get(key, ()), OwnReport(report_id, is_spam, reach, parties, traits))
@@ -116,15 +124,10 @@ def _keys(people: Iterable[str], reading: Reading) -> dict[bytes, str]:
 
 
 def _stored(report: OwnReport) -> tuple[Any, ...]:
-    if report.traits is None:
-        return report[:3]
-    return *report[:3], report.parties.hex(), *report.traits[:-1], report.traits.sketch.hex()
+    return (*report[:3], report.parties.hex(), report.traits.pack().hex()) if report.traits else report[:3]
 
 
 def _loaded(stored: list[Any]) -> OwnReport:
     id, is_spam, reach, *rest = stored
-    if not rest:
-        return OwnReport(id, is_spam, reach)
-    parties, is_proven, author, route, text, sketch = rest
-    traits = Traits(is_proven, author, route, text, bytes.fromhex(sketch))
-    return OwnReport(id, is_spam, reach, bytes.fromhex(parties), traits)
+    parties, traits = map(bytes.fromhex, rest or ("", ""))
+    return OwnReport(id, is_spam, reach, parties, Traits.unpack(traits) if traits else None)

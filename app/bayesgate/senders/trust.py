@@ -2,11 +2,11 @@
 
 Anybody can write any From. So history decides only for mail whose From is proven, and whose author is the
 one that the history is about. Otherwise it adds a bounded number of log odds, and a report adds them only
-to mail that resembles the reported message.
+to mail that resembles the reported message. `python -m benchmarks.site CORPORA senders` measures the bounds.
 """
 
-from collections.abc import Mapping, Sequence
-from itertools import groupby
+from collections.abc import Mapping
+from itertools import groupby, product
 from operator import itemgetter
 from typing import Final, Literal, NamedTuple
 
@@ -14,7 +14,7 @@ from bayesgate.clock import now
 from bayesgate.mail import Reading
 from bayesgate.names import names_of
 from bayesgate.senders.authors import Traits, is_mass_mail, is_relayed, traits_of
-from bayesgate.senders.history import OwnReport, pair_key, sender_of
+from bayesgate.senders.history import OwnReport, opening_of, pair_key, sender_of
 from bayesgate.senders.outgoing import Written, message_key
 
 
@@ -32,7 +32,10 @@ _UNWANTED: Final = Opinion("own_report", 20.0)
 # A forgery may copy a real person's mail. This leaves mail at 0.01 below 0.8.
 _LIKE_JUNKED: Final = Opinion("own_report", 6.0)
 _LIKE_RESCUED: Final = Opinion("own_report", -12.0)
-_WORDED_LIKE_RESCUED: Final = Opinion("own_report", -6.0)  # but it came another way
+# It came another way, or scores far worse: a padded copy, or another author behind the same address.
+_PARTLY_LIKE_RESCUED: Final = Opinion("own_report", -6.0)
+# Only its name and route are the rescued message's, which are as easy to guess as an address.
+_SENT_LIKE_RESCUED: Final = Opinion("own_report", -3.0)
 # An address is easy to guess, so this saves only mail that is barely flagged.
 _WRITTEN_TO: Final = Opinion("correspondent", -3.0)
 # A Message-ID is not, but list archives and stolen mailboxes give it away.
@@ -50,32 +53,34 @@ class Trust:
         log_odds: float,
     ) -> None:
         self._reports, self._written, self._reading, self._log_odds = reports, written, reading, log_odds
-        self._sender = sender_of(reading)
+        self._senders, self._is_proven = [sender_of(reading)], reading.authentication == b"pass"
         self._traits: Traits | None = None
-        self._answered: Sequence[Written] = ()
-        if written and reading.references and reading.authentication != b"fail":
-            self._answered = list(
-                filter(None, map(written.get, map(message_key, reading.references.split())))
-            )
+        self._answered: list[Written] = []
+        if reading.authentication == b"fail":
+            self._senders.append(opening_of(reading))
+        elif written and reading.references:
+            self._answered += filter(None, map(written.get, map(message_key, reading.references.split())))
 
     def opinion_of(self, recipient: str) -> Opinion | None:
         """`recipient` is folded."""
-        names = names_of(recipient)
-        found: set[tuple[int, Opinion]] = set()  # each with its revision
-        for name in names:
-            key = pair_key(name, self._sender)
-            for report in self._reports.get(key, ()):
-                if opinion := self._by_report(report):
-                    found.add((report.id, opinion))
-            written = self._written.get(key)
+        names, reports = names_of(recipient), list[OwnReport]()
+        expected = [(each, _REPLY) for each in self._answered if each.person in names]
+        for name, sender in product(names, self._senders):
+            reports += self._reports.get(key := pair_key(name, sender), ())
             # Stores of format 2 hold pairs for mail to oneself.
-            if written and written.until > now() and self._sender != names[0].encode():
-                is_proven = self._reading.authentication == b"pass" and not is_relayed(self._reading)
-                found.add((written.revision, _CORRESPONDENT if is_proven else _WRITTEN_TO))
-        for answered in self._answered:
-            if answered.person in names and answered.until > now():
-                found.add((answered.revision, _REPLY))
-        return _settled(found) if found else None
+            if (written := self._written.get(key)) and sender != names[0].encode():
+                is_theirs = self._is_proven and not is_relayed(self._reading)
+                expected.append((written, _CORRESPONDENT if is_theirs else _WRITTEN_TO))
+        if not (reports or expected):
+            return None
+        found = {(each.revision, opinion) for each, opinion in expected if each.until > now()}
+        reported = {(each.id, opinion) for each in reports if (opinion := self._by_report(each))}
+        against = {each for each in reported if _is_against(each[1])}
+        # What she junked in a correspondent's name was more likely a forgery, or sent from a stolen account.
+        is_meant = self._is_proven and len(against) > 1
+        if found and not (is_meant or any(each.is_spam and self._is_copy(each) for each in reports)):
+            reported -= against
+        return _settled(found | reported) if found or reported else None
 
     def _by_report(self, report: OwnReport) -> Opinion | None:
         if report.traits is None:
@@ -83,12 +88,10 @@ class Trust:
         own = self._traits = self._traits or traits_of(self._reading)
         if own.author != report.traits.author:
             return None
-        if report.is_spam:
-            return self._by_junked(own, report.traits, self._is_in_reach(report))
-        return _by_rescued(own, report.traits)
+        return (self._by_junked if report.is_spam else self._by_rescued)(own, report.traits, report)
 
-    def _by_junked(self, own: Traits, junked: Traits, is_in_reach: bool) -> Opinion | None:
-        is_copy = own.text == junked.text
+    def _by_junked(self, own: Traits, junked: Traits, report: OwnReport) -> Opinion | None:
+        is_copy, is_in_reach = self._is_copy(report), self._is_in_reach(report)
         if own.is_proven:
             # An unproven message may have been a forgery, and a proven one sent from a stolen account.
             return _JUNKED if junked.is_proven and (is_in_reach or is_copy) else None
@@ -100,31 +103,37 @@ class Trust:
             return _UNWANTED if is_in_reach or own.has_words_of(junked) else None
         return _LIKE_JUNKED if is_in_reach and own.has_words_of(junked) else None
 
+    def _by_rescued(self, own: Traits, rescued: Traits, report: OwnReport) -> Opinion | None:
+        is_in_reach = self._is_in_reach(report)
+        if rescued.is_proven:
+            return None if not own.is_proven else _RESCUED if is_in_reach else _PARTLY_LIKE_RESCUED
+        is_sent_alike = is_in_reach and own.route == rescued.route
+        if own.has_words_of(rescued):
+            return _LIKE_RESCUED if is_sent_alike else _PARTLY_LIKE_RESCUED
+        return _SENT_LIKE_RESCUED if is_sent_alike and own.route else None
+
     def _by_older_report(self, report: OwnReport) -> Opinion | None:
         """A table of format 2 does not say whether the reported message was proven, or what it was like."""
-        is_proven = self._reading.authentication == b"pass"
         if is_relayed(self._reading) or not self._is_in_reach(report):
             return None
         if report.is_spam:
-            return None if is_proven and not is_mass_mail(self._reading) else _UNWANTED
-        return _RESCUED if is_proven else _LIKE_RESCUED
+            return None if self._is_proven and not is_mass_mail(self._reading) else _UNWANTED
+        return _RESCUED if self._is_proven else _LIKE_RESCUED
+
+    def _is_copy(self, report: OwnReport) -> bool:
+        return bool(self._traits and report.traits and self._traits.text == report.traits.text)
 
     def _is_in_reach(self, report: OwnReport) -> bool:
-        return report.reaches_down_to is None or self._log_odds >= report.reaches_down_to
+        return report.reach is None or (self._log_odds >= report.reach) == report.is_spam
+
+
+def _is_against(opinion: Opinion) -> bool:
+    return opinion is _JUNKED or opinion.log_odds > 0
 
 
 def _settled(found: set[tuple[int, Opinion]]) -> Opinion:
     """The strongest since the recipient last changed their mind."""
     newest_first = [opinion for _, opinion in sorted(found, key=itemgetter(0), reverse=True)]
-    _, agreeing = next(groupby(newest_first, lambda each: each is _JUNKED or each.log_odds > 0))
-    opinions = list(agreeing)
+    opinions = list(next(groupby(newest_first, _is_against))[1])
     opinions += [_UNWANTED] * (opinions.count(_LIKE_JUNKED) > 1)
     return max(opinions, key=lambda each: (bool(each.decides), abs(each.log_odds)))
-
-
-def _by_rescued(own: Traits, rescued: Traits) -> Opinion | None:
-    if rescued.is_proven:
-        return _RESCUED if own.is_proven else None
-    if not own.has_words_of(rescued):
-        return None
-    return _LIKE_RESCUED if own.route == rescued.route else _WORDED_LIKE_RESCUED
