@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, Final, Protocol
 
 from bayesgate.labels import label_of
+from bayesgate.mail import Reading
 from bayesgate.operations import Answer, Operation
 from bayesgate.runtime.embedded import embedded_service
 from bayesgate.runtime.performing import perform
 from bayesgate.runtime.service import Service
+from bayesgate.scoring.verdict import Verdict
 from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import settings_from
 from benchmarks.accuracy import filters
@@ -53,6 +55,10 @@ class Bayesgate:
         for (raw, is_spam), reporter in reports:
             reading = self._runner.run(self._service.read_reported(raw, is_spam))
             self._runner.run(self._service.report(reading, label_of(is_spam), reporter or ""))
+
+    def verdict(self, reading: Reading) -> Verdict:
+        """The site's own, for no recipient."""
+        return self._runner.run(self._service.score(reading, "http"))
 
     def perform(self, asked: Operation) -> Answer:
         return self._runner.run(self._service.ask(perform, asked))
