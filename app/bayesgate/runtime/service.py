@@ -27,7 +27,7 @@ from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Explain, Verdict
 from bayesgate.senders.envelope import Envelope
-from bayesgate.senders.outgoing import Sent, SentSpam, sent_by
+from bayesgate.senders.outgoing import Sent, sent_by
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Door
 from bayesgate.telemetry.recorder import LOGGED_TOKENS, Recorder
@@ -75,7 +75,7 @@ class Service:
         self._link = link
         self._reports = Batcher[Report, dict[str, Any]](lambda sent: self.ask(intake.take, sent))
         self._picker = Picker(settings)
-        self._outgoing = Batcher[Sent | SentSpam, None](lambda noted: self.ask(note_outgoing, noted))
+        self._outgoing = Batcher[Sent, None](lambda noted: self.ask(note_outgoing, noted))
         self._threads = ThreadPoolExecutor(2)
         self._openers = ThreadPoolExecutor(4)
 
@@ -158,9 +158,7 @@ class Service:
         return verdict
 
     def _note_outgoing(self, verdict: Verdict, reading: Reading, envelope: Envelope) -> None:
-        noted = sent_by(reading, envelope, verdict["spam_probability"], verdict["threshold"])
-        if isinstance(noted, SentSpam) and not verdict["enforcing"]:
-            return  # a model that does not know the site yet accuses nobody
+        noted = sent_by(reading, envelope, verdict)
         if noted and len(self._outgoing.waiting) < _MAX_WAITING_CALLS:
             self._outgoing.post(noted)
 

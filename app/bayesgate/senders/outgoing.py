@@ -24,6 +24,7 @@ from bayesgate.tracked_dict import TrackedDict
 
 if TYPE_CHECKING:
     from bayesgate.scoring.classifier import Classifier
+    from bayesgate.scoring.verdict import Verdict
     from bayesgate.tokens import Tokenizer
 
 ADDRESS_DAYS: Final = 400  # some people are written to once a year
@@ -84,10 +85,6 @@ class Sent(NamedTuple):
         return detail
 
 
-class SentSpam(Sent):
-    """It was judged to be surely spam."""
-
-
 class _Run(NamedTuple):
     """A login's spam, until a day passes without any."""
 
@@ -100,17 +97,16 @@ def message_key(message_id: bytes) -> bytes:
     return pair_key("", message_id.strip(b"<>"))
 
 
-def _judged(spam_probability: float, threshold: float, enforcing: bool = True) -> Judged:
+def judged_by(verdict: Verdict) -> Judged:
     """A model that does not know the site yet accuses nobody."""
-    if spam_probability < threshold:
+    if verdict["label"] == "ham":
         return "good"
-    return "spam" if enforcing and spam_probability >= _SURELY_SPAM else "doubtful"
+    return "spam" if verdict["enforcing"] and verdict["spam_probability"] >= _SURELY_SPAM else "doubtful"
 
 
-def sent_by(reading: Reading, envelope: Envelope, spam_probability: float, threshold: float) -> Sent | None:
+def sent_by(reading: Reading, envelope: Envelope, verdict: Verdict) -> Sent | None:
     """None for mail that is not surely spam, yet no sign that its sender wants to hear from anybody."""
-    login, count = folded_name(envelope.user), len(envelope.recipients)
-    judged = _judged(spam_probability, threshold)
+    login, judged, count = folded_name(envelope.user), judged_by(verdict), len(envelope.recipients)
     asked = (reading.subject + b"\n" + reading.text.lstrip()[:_OPENING_BYTES]).decode(errors="ignore")
     is_personal = not (reading.automatic or count > _MOST_RECIPIENTS or _ASKS_TO_LEAVE.search(asked))
     # The answer comes to the sender's address; the login is all there is where that is empty.
@@ -123,7 +119,7 @@ def sent_by(reading: Reading, envelope: Envelope, spam_probability: float, thres
     ]
     message = message_key(reading.message_id) if keys and reading.message_id else b""
     sent = Sent(login, person, keys, message, count, judged, None if judged == "good" else reading)
-    return SentSpam(*sent) if judged == "spam" else sent if keys else None
+    return sent if keys or judged == "spam" else None
 
 
 def judge_anew(db: Connection, new_classifier: Callable[[], Classifier]) -> bool:
@@ -134,11 +130,7 @@ def judge_anew(db: Connection, new_classifier: Callable[[], Classifier]) -> bool
     for revision, detail in ledger.doubted_correspondence(db, _MOST_JUDGED_ANEW):
         classifier = classifier or new_classifier()
         tokens = unpack_keys(bytes.fromhex(detail["tokens"]), classifier.tokenizer)
-        if tokens is None:
-            continue
-        verdict = classifier.verdict(tokens)
-        judged = _judged(verdict["spam_probability"], verdict["threshold"], verdict["enforcing"])
-        if judged != detail["judged"]:
+        if tokens is not None and (judged := judged_by(classifier.verdict(tokens))) != detail["judged"]:
             ledger.set_detail(db, revision, detail | {"judged": judged})
             has_changed = True
     return has_changed
