@@ -13,8 +13,9 @@ import uvloop
 
 from bayesgate import mail, model
 from bayesgate.application import application
-from bayesgate.gateways.milter import MilterDoor
-from bayesgate.gateways.spamd import SpamdDoor
+from bayesgate.gateways.milter import MilterConnection
+from bayesgate.gateways.socket_door import SocketDoor
+from bayesgate.gateways.spamd import SpamdConnection
 from bayesgate.http.options import count_values
 from bayesgate.http.server import HttpDoor
 from bayesgate.runtime.calls import Channels, KeeperLink, receive
@@ -29,10 +30,10 @@ from bayesgate.runtime.supervisor import GRACE_SECONDS, WorkerConfig
 @asynccontextmanager
 async def open_doors(service: Service, sockets: Sockets, grace_seconds: float) -> AsyncIterator[None]:
     """On leaving, the requests under way have `grace_seconds` to finish."""
-    doors: dict[HttpDoor | SpamdDoor | MilterDoor, list[socket.socket]] = {
+    doors: dict[HttpDoor | SocketDoor, list[socket.socket]] = {
         HttpDoor(service, application(service)): sockets.http,
-        SpamdDoor(service): sockets.spamd,
-        MilterDoor(service): sockets.milter,
+        SocketDoor(service, SpamdConnection): sockets.spamd,
+        SocketDoor(service, MilterConnection): sockets.milter,
     }
     for door, bound in doors.items():
         await door.start(bound)

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from typing import ClassVar, Final
+from typing import Final
 
 from bayesgate.errors import BayesgateError
 from bayesgate.runtime.access import Role
@@ -57,10 +57,8 @@ class Connection:
 
 
 class SocketDoor:
-    connection: ClassVar[type[Connection]]
-
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self, service: Service, protocol: type[Connection]) -> None:
+        self._service, self._protocol = service, protocol
         self._servers: list[asyncio.Server] = []
         self._connections: set[Connection] = set()
 
@@ -81,7 +79,7 @@ class SocketDoor:
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         settings = self._service.settings
-        self._connections.add(connection := self.connection(self._service, reader, writer))
+        self._connections.add(connection := self._protocol(self._service, reader, writer))
         try:
             await connection.serve(crowded=len(self._connections) > settings.max_connections)
             writer.close()

@@ -14,7 +14,7 @@ from bayesgate.gateways.mailboxes import stamp_for
 from bayesgate.gateways.milter import wire
 from bayesgate.gateways.milter.message import Message, Session
 from bayesgate.gateways.points import SPAMD_FLAG_POINTS, rate, unscored
-from bayesgate.gateways.socket_door import Connection, SocketDoor
+from bayesgate.gateways.socket_door import Connection
 from bayesgate.log import as_refusal, log
 
 # The mail server is silent while it receives a message. With a shorter limit, a sender could get
@@ -24,7 +24,7 @@ _SESSION_SECONDS: Final = 2 * 60 * 60
 _MOST_UNCLAIMED_BYTES: Final = 128 * 1024
 
 
-class _Connection(Connection):
+class MilterConnection(Connection):
     _replies_due: set[int] | None = None  # known after the negotiation
 
     async def serve(self, *, crowded: bool) -> None:
@@ -140,7 +140,3 @@ class _Connection(Connection):
         self.holding.release()
         self._message, self.is_under_way = Message(), False
         self.allow(max(self.service.settings.timeout_seconds, _SESSION_SECONDS))
-
-
-class MilterDoor(SocketDoor):
-    connection = _Connection

@@ -9,7 +9,7 @@ from bayesgate.errors import BayesgateError, ForbiddenError, InvalidInputError, 
 from bayesgate.gateways.envelopes import text
 from bayesgate.gateways.mailboxes import verdict_for
 from bayesgate.gateways.points import RSPAMD_FLAG_POINTS, SPAMD_FLAG_POINTS, rate, unscored
-from bayesgate.gateways.socket_door import Connection, SocketDoor
+from bayesgate.gateways.socket_door import Connection
 from bayesgate.gateways.spamd import replies
 from bayesgate.gateways.spamd.request import SpamdRequest, envelope_of, parse_head, user_of, with_results
 from bayesgate.labels import label_of
@@ -17,7 +17,7 @@ from bayesgate.log import as_refusal
 from bayesgate.runtime.service import Service
 
 
-class _Connection(Connection):
+class SpamdConnection(Connection):
     async def serve(self, *, crowded: bool) -> None:
         if crowded:
             self.write(replies.keep_your_copy(self.service.capacity.refusal()))
@@ -98,10 +98,6 @@ class _Connection(Connection):
             return _give_up(service, request, as_refusal(error), raw)
         service.observe(time.perf_counter() - began)
         return reply
-
-
-class SpamdDoor(SocketDoor):
-    connection = _Connection
 
 
 def _give_up(
