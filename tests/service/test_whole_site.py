@@ -60,6 +60,24 @@ class Life:
         self._write([self.site], "mal", LIAR)
         self.has_lies = True
 
+    def flood(self):
+        """Whatever one user says, others' mail fares much as it does on the twin."""
+        for mail in self.traffic.some(30):
+            report(self.site, raw(mail), "ham" if mail.label == "spam" else "spam", LIAR)
+        self.has_lies = True
+        if not (self.wrong_revoke or self.rollback):
+            for label, most in (("spam", 5), ("ham", 0)):
+                probes = [{"raw": raw(each).decode()} for each in self.traffic.some(100, label)]
+                at_site, at_twin = (
+                    sum(
+                        each["label"] != label
+                        for each in server.call("POST", "/score/batch", messages=probes)["results"]
+                    )
+                    for server in self.both
+                )
+                assert at_site <= at_twin + most
+            self.seen["withstood"] = True
+
     def revoke_the_liar(self):
         if self.has_lies:
             self.site.call("POST", "/admin/feedback/revoke", reporter=LIAR)
@@ -156,11 +174,17 @@ def test_after_any_undo_the_site_is_its_twin_and_keeps_no_word_of_unreported_mai
     for move in life.rng.sample(moves, len(moves)):
         move(life)
         life.deliver()
+    life.flood()
     life.revoke_the_liar()
     life.deliver()
 
     assert life.is_undone and life.seen["compared"] >= 5 and life.seen["differed"] >= 5
-    assert life.seen["revoked"] and life.seen["reinstated"] and life.seen["rolled back"] >= 2
+    assert (
+        life.seen["withstood"]
+        and life.seen["revoked"]
+        and life.seen["reinstated"]
+        and life.seen["rolled back"] >= 2
+    )
     learned = [[each["label"] for each in self_learned(server)] for server in (site, twin)]
     assert learned[0] == learned[1] and set(learned[0]) == {"spam", "ham"}
 
