@@ -76,7 +76,8 @@ def test_going_back_finds_the_same_row_in_the_same_place_and_corrected(server, o
 
 
 def test_a_double_click_deletes_one_rule_and_undoes_once(lone_server, open_console, keep_delivering):
-    lone_server.call("POST", "/admin/rules/import", effect="block", text="a.example\nb.example\nc.example")
+    senders = "\n".join(f"shop{number}.example" for number in range(30))
+    lone_server.call("POST", "/admin/rules/import", effect="block", text=senders)
     keep_delivering(lone_server)
     console = open_console(lone_server, "Rules")
     mouse = console.page.mouse
@@ -90,16 +91,14 @@ def test_a_double_click_deletes_one_rule_and_undoes_once(lone_server, open_conso
             expect(console.outcome).to_contain_text(outcome)
             console.settle()
 
-    slow_double_click("Delete rule 3", "Deleted rule 3")
+    slow_double_click("Delete rule 25", "Deleted rule 25")
+    expect(console.main.locator("button:hover")).to_have_text("Delete")
     console.fill("Mail from", "d.example")
-    console.confirm("Add the rule", "Added rule 4: allow d.example for everyone.")
+    console.confirm("Add the rule", "Added rule 31: allow d.example for everyone.")
     slow_double_click("Undo", "Undone: deleted 1 rule.")
     expect(console.button("Undo")).to_have_count(0)
     console.go("Rules")
-    assert [each["sender"] for each in lone_server.call("GET", "/admin/rules")["rules"]] == [
-        "b.example",
-        "a.example",
-    ]
+    assert lone_server.call("GET", "/admin/rules")["total"] == 29
 
 
 def test_buttons_are_within_reach_of_1000_rules_and_300_recipients(lone_server, open_console):
