@@ -7,6 +7,7 @@ from benchmarks.studies import main
 
 _STUDIES: Final = {
     "online": online.online,
+    "online-peer": online.online_peer,
     "shuffled": online.shuffled,
     "wrong-labels": online.wrong_labels,
     "mistakes-only": online.mistakes_only,

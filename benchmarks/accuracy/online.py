@@ -20,6 +20,11 @@ def online(corpus: Corpus, _draws: int) -> Cells:
     yield from usual_cells(_score_then_teach(corpus.mail, corpus.mail))
 
 
+def online_peer(corpus: Corpus, _draws: int) -> Cells:
+    """A study of its own, since it starts two processes for each message."""
+    yield "1 - AUC, bogofilter", f"{ranking_error(_bogofilter_online(corpus.mail)):.3f}"
+
+
 def shuffled(corpus: Corpus, draws: int) -> Cells:
     """For a corpus that is too small for one order to mean much."""
     orders = [corpus.shuffled(seed) for seed in range(draws)]
