@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from bayesgate.admin.correspondents import drop_spent
+from bayesgate.scoring.classifier import Question
 from bayesgate.senders.envelope import Envelope
 from bayesgate.telemetry.recorder import Recorder
 from tests.harness import eventually, run_cli
@@ -166,7 +167,9 @@ def test_a_worker_that_is_not_polled_refuses_records_and_loses_none_that_it_took
     verdict = site.portal.call(site.service.score, reading, "http")
     for _ in range(2):
         for _ in range(400):
-            recorder.record(verdict, reading, None, "milter", Envelope(("ann@site.example",) * 4_000))
+            recorder.record(
+                Question(reading, Envelope(("ann@site.example",) * 4_000)), verdict, "milter", b""
+            )
         kept = len(recorder.take_records())
         assert 100 < kept < 400 and recorder.counters.take()["unlogged",] == 400 - kept
 

@@ -4,6 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
+from itertools import repeat
 from time import perf_counter
 from typing import Any, Final, Literal, NotRequired, TypeVar
 
@@ -13,7 +14,7 @@ from typing_extensions import TypedDict
 from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
 from bayesgate.http.guards import TOKENLESS_NOTICE, actor_of
 from bayesgate.http.options import json_object, merged
-from bayesgate.http.routing import JSON, Error, MailRequest, MailRoute, error_body, give_way, json_response
+from bayesgate.http.routing import JSON, Error, MailRequest, MailRoute, error_body, json_response
 from bayesgate.http.schemas import (
     SPAM_EXAMPLE,
     BatchRequest,
@@ -29,7 +30,8 @@ from bayesgate.labels import Label
 from bayesgate.mail import Reading, read_text
 from bayesgate.runtime.access import Role
 from bayesgate.runtime.holding import saved_upload
-from bayesgate.runtime.service import Question, Service, in_turns
+from bayesgate.runtime.service import Service, in_turns
+from bayesgate.scoring.classifier import Question
 from bayesgate.scoring.verdict import Verdict
 from bayesgate.senders.envelope import Envelope
 from bayesgate.versions import catalog
@@ -79,7 +81,6 @@ async def score_a_message(request: MailRequest) -> Response:
     if options.explain is not None:
         request.require(Role.FEEDBACK)
     reading, envelope = await _reading(service, message, service.read), options.envelope(role is not None)
-    await give_way()
     verdict = await service.score(reading, "http", envelope, options.threshold, options.explain)
     service.observe(perf_counter() - began)
     return json_response(_with_notice(verdict, envelope))
@@ -99,7 +100,7 @@ async def score_a_batch(request: MailRequest) -> Response:
     async for item in in_turns(valid):
         reading = await _reading(service, item, service.read)
         questions.append(Question(reading, item.envelope(role is not None), item.threshold, item.explain))
-    verdicts, scoring = await service.score_all(questions)
+    verdicts, scoring = await service.score_all(questions, repeat("http"))
     in_order = map(_with_notice, verdicts, (question.envelope for question in questions))
     results = [next(in_order) if isinstance(item, ScoreRequest) else error_body(item) for item in items]
     return json_response({"results": results, "model_version": scoring.version, "revision": scoring.revision})

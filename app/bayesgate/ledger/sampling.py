@@ -12,13 +12,12 @@ from bayesgate.errors import BayesgateError
 from bayesgate.feedback.self_learning import SamplingDay
 from bayesgate.ledger.change import Change
 from bayesgate.ledger.entries import Kept, Lineage
-from bayesgate.mail import Reading, identity
 from bayesgate.mail.reported import without_tags
 from bayesgate.names import SELF, folded_name, names_of
+from bayesgate.scoring.classifier import Question
 from bayesgate.scoring.policy import Policy
 from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Verdict
-from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import Settings
 from bayesgate.store.queries import ledger, versions
 from bayesgate.store.queries.ledger import Kind
@@ -56,15 +55,16 @@ class Picker:
         return False if self._addressed >= _ENOUGH_TO_TELL else None
 
     def enclosure(
-        self, scoring: ScoringState, verdict: Verdict, reading: Reading, envelope: Envelope | None
+        self, scoring: ScoringState, question: Question, verdict: Verdict, message: bytes
     ) -> Enclosure | None:
+        """`message` is the identity of its reading, without a filter's tags."""
+        reading, envelope, _, _ = question
         if envelope is None or envelope.user or envelope.mailbox:
             return None
         if envelope.trusted and len(self._logins) < 2 and envelope.recipients:
             self._addressed += 1
             self._logins.update(names_of(folded_name(each))[-1] for each in envelope.recipients[:2])
-        reading = without_tags(reading)
-        message, day = identity(reading), SamplingDay(*scoring.sampling).at(now())
+        day = SamplingDay(*scoring.sampling).at(now())
         is_picked = envelope.trusted and day.picks(message, self._settings.self_learning_daily_cap)
         is_doubtful = verdict["spam_probability"] >= _CLEARLY_GOOD or "reason" in verdict
         is_doubtful = is_doubtful and self._settings.delivery_log and self._is_within_rate()
@@ -72,7 +72,7 @@ class Picker:
             return None
         reasons = {verdict.get("reason"), *(each["reason"] for each in verdict.get("recipients", ()))}
         may_teach = reasons.isdisjoint(("allow_rule", "block_rule", "gtube"))
-        return Enclosure(message, tuple(reading), is_picked, may_teach, is_doubtful)
+        return Enclosure(message, tuple(without_tags(reading)), is_picked, may_teach, is_doubtful)
 
     def _is_within_rate(self) -> bool:
         moment = time.monotonic()

@@ -4,17 +4,18 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, Concatenate, Final, NamedTuple, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, Final, ParamSpec, TypeVar, cast
 
 from bayesgate.admin.correspondents import note_outgoing
 from bayesgate.documents import has_documents, with_documents
+from bayesgate.errors import BayesgateError
 from bayesgate.labels import Label
 from bayesgate.ledger import intake, revoking
 from bayesgate.ledger.intake import Report
 from bayesgate.ledger.sampling import Picker
-from bayesgate.log import log
-from bayesgate.mail import Reading, read_message
-from bayesgate.mail.reported import originals_of
+from bayesgate.log import as_refusal, log
+from bayesgate.mail import Reading, identity, read_message
+from bayesgate.mail.reported import originals_of, without_tags
 from bayesgate.model.scorer import strongest_of
 from bayesgate.names import folded_name
 from bayesgate.runtime.access import Access
@@ -23,7 +24,7 @@ from bayesgate.runtime.capacity import Capacity
 from bayesgate.runtime.node import REPORTING, Node
 from bayesgate.runtime.polling import Following, Handover
 from bayesgate.runtime.shared_model import SharedModelReader
-from bayesgate.scoring.classifier import Classifier
+from bayesgate.scoring.classifier import Question
 from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Explain, Verdict
 from bayesgate.senders.envelope import Envelope
@@ -31,7 +32,6 @@ from bayesgate.senders.outgoing import Sent, sent_by
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Door
 from bayesgate.telemetry.recorder import LOGGED_TOKENS, Recorder
-from bayesgate.tokens import Tokens
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -44,13 +44,6 @@ _MAX_WAITING_CALLS: Final = 1_000
 _REPORT_WAIT_SECONDS: Final = 30
 _ADMIN_WAIT_SECONDS: Final = 600
 _BATCH_SLICE: Final = 20
-
-
-class Question(NamedTuple):
-    reading: Reading
-    envelope: Envelope | None = None
-    threshold: float | None = None
-    explain: Explain = None
 
 
 async def in_turns(items: Iterable[Item]) -> AsyncIterator[Item]:
@@ -74,6 +67,7 @@ class Service:
         self.observe = self.recorder.counters.latency
         self._link = link
         self._reports = Batcher[Report, dict[str, Any]](lambda sent: self.ask(intake.take, sent))
+        self._questions = Batcher[tuple[Question, Door], Verdict](self._score_together)
         self._picker = Picker(settings)
         self._outgoing = Batcher[Sent, None](lambda noted: self.ask(note_outgoing, noted))
         self._threads = ThreadPoolExecutor(2)
@@ -116,46 +110,50 @@ class Service:
         envelope: Envelope | None = None,
         threshold: float | None = None,
         explain: Explain = None,
-        *,
-        counted: bool = True,
     ) -> Verdict:
-        """A message with an envelope is a delivery. If not `counted`, its verdict leaves no trace."""
-        tokenizer = self.shared.tokenizer
-        tokens = tokenizer.tokenize_in_place(reading)
-        with self.shared as classifier:
-            if classifier.tokenizer is not tokenizer:
-                tokens = classifier.tokenizer.tokenize_in_place(reading)
-            question = Question(reading, envelope, threshold, explain)
-            verdict = self._answer(classifier, question, tokens, door if counted else None)
-        self._link.hand_over_early(self._handover)
-        return verdict
+        """A message with an envelope is a delivery."""
+        return await self._questions.submit((Question(reading, envelope, threshold, explain), door))
 
-    async def score_all(self, questions: Sequence[Question]) -> tuple[list[Verdict], ScoringState]:
-        """All from one revision. Other callers are served while the tokens are made."""
+    async def _score_together(self, asked: list[tuple[Question, Door]]) -> Sequence[Verdict | BayesgateError]:
+        """Messages that arrive together are one batch. A fault costs only its own message the verdict."""
+        try:
+            return (await self.score_all(*zip(*asked, strict=True)))[0]
+        except Exception as error:
+            if len(asked) == 1:
+                return [as_refusal(error)]
+            return [(await self._score_together([each]))[0] for each in asked]
+
+    async def score_all(
+        self, questions: Sequence[Question], doors: Iterable[Door]
+    ) -> tuple[list[Verdict], ScoringState]:
+        """The one way to a verdict. All are from one revision, and others are served while tokens are made.
+
+        All messages take one step before the next, since the code of one step fits the processor's caches.
+        """
         tokenizer = self.shared.latest().tokenizer
         tokens = [tokenizer.tokenize(question.reading) async for question in in_turns(questions)]
         with self.shared as classifier:
             if classifier.tokenizer is not tokenizer:
                 tokens = [classifier.tokenizer.tokenize(question.reading) for question in questions]
-            verdicts = [
-                self._answer(classifier, *pair, "http") for pair in zip(questions, tokens, strict=True)
-            ]
+            weighed = list(map(classifier.weigh, questions, tokens))
+        verdicts = list(map(classifier.conclude, questions, tokens, weighed))
+        strongest = [
+            None if weights is None else strongest_of(each, weights, LOGGED_TOKENS)
+            for each, (_, weights) in zip(tokens, weighed, strict=True)
+        ]
+        identities = [
+            identity(without_tags(reading)) if envelope or not reading.message_id else b""
+            for reading, envelope, _, _ in questions
+        ]
+        enclose = partial(self._picker.enclosure, classifier.scoring)
+        enclosures = list(map(enclose, questions, verdicts, identities))
+        for noted in zip(questions, verdicts, doors, identities, strongest, enclosures, strict=False):
+            self.recorder.record(*noted)
+        for (reading, envelope, _, _), verdict in zip(questions, verdicts, strict=True):
+            if envelope and envelope.user and envelope.trusted:
+                self._note_outgoing(verdict, reading, envelope)
         self._link.hand_over_early(self._handover)
         return verdicts, classifier.scoring
-
-    def _answer(
-        self, classifier: Classifier, question: Question, tokens: Tokens, door: Door | None
-    ) -> Verdict:
-        """The one way to a verdict. It is counted, logged and sampled only with a `door`."""
-        reading, envelope, threshold, explain = question
-        verdict, weights = classifier.assess(reading, tokens, envelope, threshold, explain)
-        if door:
-            strongest = None if weights is None else strongest_of(tokens, weights, LOGGED_TOKENS)
-            enclosure = self._picker.enclosure(classifier.scoring, verdict, reading, envelope)
-            self.recorder.record(verdict, reading, strongest, door, envelope, enclosure)
-            if envelope and envelope.trusted and envelope.user:
-                self._note_outgoing(verdict, reading, envelope)
-        return verdict
 
     def _note_outgoing(self, verdict: Verdict, reading: Reading, envelope: Envelope) -> None:
         noted = sent_by(reading, envelope, verdict)

@@ -34,6 +34,13 @@ _SEVERITY: Final = {"accept": 0, "flag": 1, "block": 2}
 _GTUBE_LOG_ODDS: Final = 30.0
 
 
+class Question(NamedTuple):
+    reading: Reading
+    envelope: Envelope | None = None
+    threshold: float | None = None
+    explain: Explain = None
+
+
 class _Outcome(NamedTuple):
     action: Action
     log_odds: float  # the site's
@@ -68,23 +75,21 @@ class Classifier:
         threshold: float | None = None,
         explain: Explain = None,
     ) -> Verdict:
-        return self.assess(reading, tokens, envelope, threshold, explain)[0]
+        question = Question(reading, envelope, threshold, explain)
+        return self.conclude(question, tokens, self.weigh(question, tokens))
 
-    def assess(
-        self,
-        reading: Reading,
-        tokens: Tokens,
-        envelope: Envelope | None,
-        threshold: float | None,
-        explain: Explain,
-    ) -> tuple[Verdict, Floats | None]:
-        """The tokens' weights come too if they are explained, or if they flag a delivery."""
+    def weigh(self, question: Question, tokens: Tokens) -> tuple[float, Floats | None]:
+        """The one step that reads counts. The tokens' weights come too if explained, or if they flag mail."""
+        _, envelope, threshold, explain = question
         above = math.inf
         if explain is not None:
             above = -math.inf
         elif envelope:
             above = self._flagging_evidence if threshold is None else logit(threshold) - self._prior_log_odds
-        evidence, weights = self.scorer.evidence_and_weights(tokens, above)
+        return self.scorer.evidence_and_weights(tokens, above)
+
+    def conclude(self, question: Question, tokens: Tokens, weighed: tuple[float, Floats | None]) -> Verdict:
+        (reading, envelope, threshold, explain), (evidence, weights) = question, weighed
         verdict, outcome = self._judged(reading, evidence, envelope, threshold)
         if explain is not None and weights is not None:
             self._explain(verdict, tokens, weights, explain, outcome.log_odds - self._prior_log_odds)
@@ -92,7 +97,7 @@ class Classifier:
                 verdict["evidence"].insert(
                     0, {"token": f"history:{outcome.history}", "weight": outcome.added}
                 )
-        return verdict, weights
+        return verdict
 
     def judge(
         self, reading: Reading, evidence: float, envelope: Envelope | None, threshold: float | None

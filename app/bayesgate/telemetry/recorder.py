@@ -9,11 +9,9 @@ from typing import Any, Final
 
 from bayesgate.clock import DAY
 from bayesgate.log import log
-from bayesgate.mail import Reading, identity
-from bayesgate.mail.reported import without_tags
 from bayesgate.model.scorer import Strongest
+from bayesgate.scoring.classifier import Question
 from bayesgate.scoring.verdict import Verdict, is_flagged
-from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Counters, Door
 from bayesgate.telemetry.records import Enclosure, checksum_of
@@ -58,14 +56,15 @@ class Recorder:
 
     def record(
         self,
+        question: Question,
         verdict: Verdict,
-        reading: Reading,
-        strongest: Strongest | None,
         door: Door,
-        envelope: Envelope | None,
+        identity: bytes,
+        strongest: Strongest | None = None,
         enclosure: Enclosure | None = None,
     ) -> None:
-        """`strongest` is kept for a flagged delivery."""
+        """`identity` names a message that has no Message-ID. `strongest` is kept for a flagged delivery."""
+        reading, envelope, _, _ = question
         if envelope is None and "evidence" in verdict:
             return  # somebody's question about a text, not mail
         action = verdict["action"]
@@ -83,7 +82,7 @@ class Recorder:
         # What `records.row_of` takes.
         noted: tuple[Any, ...] = (
             time(),
-            None if reading.message_id else identity(without_tags(reading)),
+            None if reading.message_id else identity,
             reading.message_id,
             reading.address,
             reading.subject,

@@ -30,7 +30,7 @@ from bayesgate.gateways.points import (
 )
 from bayesgate.http.guards import TOKENLESS_NOTICE
 from bayesgate.http.messages import RAW_MESSAGE
-from bayesgate.http.routing import JSON, MailRequest, MailRoute, give_way, json_response
+from bayesgate.http.routing import JSON, MailRequest, MailRoute, json_response
 from bayesgate.labels import Label
 from bayesgate.log import as_refusal
 from bayesgate.runtime.access import Role
@@ -57,10 +57,7 @@ async def check(request: MailRequest) -> Response:
     raw = b""
     try:
         raw = await request.message()
-        reading = await service.read(raw)
-        await give_way()
-        verdict = await service.score(reading, "rspamd", envelope)
-        await give_way()
+        verdict = await service.score(await service.read(raw), "rspamd", envelope)
         rating = rate(service, verdict, RSPAMD_FLAG_POINTS)
         own["spam_probability"] = verdict["spam_probability"]
         service.observe(time.perf_counter() - began)
