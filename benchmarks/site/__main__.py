@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from benchmarks.site import life, mishaps, senders, trials, undo
+from benchmarks.site import life, mishaps, saboteur, senders, trials, undo
 from benchmarks.studies import main
 
 _STUDIES: Final = {
@@ -12,6 +12,7 @@ _STUDIES: Final = {
     "first-day": mishaps.first_day,
     "sent": mishaps.sent,
     "outsider": mishaps.outsider,
+    "saboteur": saboteur.saboteur,
     "senders": senders.senders,
     "undo": undo.undo,
     "trials": trials.trials,

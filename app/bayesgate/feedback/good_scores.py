@@ -8,8 +8,7 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
-from bayesgate.odds import logit
-from bayesgate.scoring.threshold import threshold_from
+from bayesgate.scoring.threshold import highest_lone_score
 
 MOST_MESSAGES: Final = 3_000
 # Few people read Junk. So the silence over this many deliveries is worth one score.
@@ -40,10 +39,9 @@ class GoodScores:
         self._enter(report_id, round(log_odds, 2), 1)
 
     def add_lone(self, voter: int, log_odds: float) -> None:
-        """On one user's word: it replaces their last, and counts as a little below the threshold at most."""
+        """On one user's word. It replaces their last."""
         self.remove(voter)
-        threshold = threshold_from(self.scores, unscored=self.unscored)
-        self.add(voter, min(log_odds, logit(threshold.probability) - 1))
+        self.add(voter, min(log_odds, highest_lone_score(self.scores, self.unscored)))
 
     def add_deliveries(self, report_id: int, deliveries: int) -> None:
         messages, self._deliveries = divmod(self._deliveries + deliveries, _DELIVERIES_A_SCORE)

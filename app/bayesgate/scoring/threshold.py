@@ -20,6 +20,8 @@ _CEILING: Final = 4.9  # where most mail is spam, plus the log odds of that
 # What stands in for the highest scores of good mail that only passed without complaint.
 _UNSCORED: Final = 1.0
 _LEAST_SCORES: Final = 10
+# How far one user's score may pull up the mean. At twice this, a liar cost others 7 points of spam caught.
+_LONE_STEP: Final = 0.11
 # The default scheme's typical good message stays above this. The textbook schemes' may lie far lower, and
 # then all the log odds above are widened to match.
 _USUAL_MEDIAN: Final = -20.0
@@ -47,7 +49,7 @@ def threshold_from(
         rests_on = "a strict start, since too few scores of this site's good mail are known"
         return Threshold(_probability(ceiling + for_budget), rests_on)
     scale = max(good_scores[len(good_scores) // 2] / _USUAL_MEDIAN, 1) if good_scores else 1
-    count = max((len(good_scores) + unscored) // 100, _LEAST_SCORES)
+    count = _averaged(len(good_scores) + unscored)
     highest = sorted([*(min(score / scale, ceiling) for score in good_scores[-count:]), *stand_ins])[-count:]
     bar = min(max(fmean(highest) + _MARGIN, _FLOOR), ceiling)
     known = f"the scores of {len(good_scores):,} good messages"
@@ -61,6 +63,15 @@ def block_threshold_from(good_scores: Sequence[float], budget: float = DEFAULT_B
     """Refused mail is gone for good, so it must also lie clear of every score that good mail has had."""
     rare = logit(threshold_from(good_scores, budget * _BLOCKED_SHARE_OF_BUDGET).probability)
     return _probability(max(rare, max(good_scores[-1:], default=0.0) + 1))
+
+
+def highest_lone_score(good_scores: Sequence[float], unscored: int) -> float:
+    mean = logit(threshold_from(good_scores, unscored=unscored).probability) - _MARGIN
+    return mean + _LONE_STEP * _averaged(len(good_scores) + unscored)
+
+
+def _averaged(messages: int) -> int:
+    return max(messages // 100, _LEAST_SCORES)
 
 
 def _probability(log_odds: float) -> float:
