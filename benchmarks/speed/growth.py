@@ -5,15 +5,23 @@ import string
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 from time import perf_counter
 from typing import Any, Final
 
-from bayesgate.settings import Settings
+from bayesgate.clock import DAY
+from bayesgate.labels import Label, label_of
+from bayesgate.ledger.intake import Report, take
+from bayesgate.ledger.keeper import Keeper
+from bayesgate.mail import Reading, identity, read_message
+from bayesgate.settings import Settings, settings_from
+from bayesgate.telemetry.delivery_log import Picked
+from bayesgate.versions.retention import checkpoint, is_checkpoint_due
 from benchmarks.corpora import Corpus, Mail, plain_message
 from benchmarks.processes import family, megabytes, seconds_of
-from benchmarks.service import Service, new_store, serving
+from benchmarks.service import Service, new_store, run_bayesgate, serving
 from benchmarks.speed import peers
 from benchmarks.speed.busy_site import counted, deliveries
 from benchmarks.speed.load import in_turns, new_reports, posts, wrk
@@ -21,6 +29,9 @@ from benchmarks.speed.sizes import SIZES
 from benchmarks.studies import Cells
 
 _WORDS_A_MESSAGE: Final = 250  # and as many pairs
+_TRAINED: Final = 1_000
+_AT_ONCE: Final = 100
+_REVOKE: Final = "/admin/feedback/revoke"
 
 
 def _made_up_mail(tokens: int) -> list[Mail]:
@@ -74,16 +85,42 @@ def large_table(corpus: Corpus, rounds: int) -> Cells:
 
 
 def revoke(corpus: Corpus, _rounds: int) -> Cells:
-    mail = corpus.shuffled(0)
-    count = SIZES.count(100_000)
-    with new_store() as store, serving(store) as running:
-        yield "Reports in the ledger", f"{_report_until(running, new_reports(mail), count):,}"
-        listed = running.call("GET", f"/admin/feedback?before={count * 9 // 10}&limit=1")["reports"]
-        for name, which in (
-            ("A reporter's share of the last tenth", {"reporter": "user1", "since": listed[0]["at"]}),
-            ("A reporter who was there from the start", {"reporter": "user2"}),
-        ):
-            yield name, f"{seconds_of(running.call, 'POST', '/admin/feedback/revoke', **which):.1f} s"
+    """Reports and samples alternate. The rollback undoes an activation that preceded them all."""
+    mail, count = corpus.shuffled(0), SIZES.count(100_000)
+    with new_store(mail[:_TRAINED]) as store:
+        run_bayesgate("models", "activate", "v2", "--store", store)
+        _fill_ledger(store, mail[_TRAINED:], count)
+        with serving(store) as running:
+            recent = running.call("GET", f"/admin/feedback?limit={count // 10}")["reports"][-1]["at"]
+            yield "Reports, and as many samples", f"{running.call('GET', '/admin/feedback')['total']:,}"
+            for name, path, fields in (
+                ("A reporter's share of the last tenth", _REVOKE, {"reporter": "user1", "since": recent}),
+                ("A reporter who was there from the start", _REVOKE, {"reporter": "user2"}),
+                ("A rollback across all of it", "/admin/rollback", {}),
+            ):
+                yield name, f"{seconds_of(running.call, 'POST', path, **fields):.1f} s"
+
+
+def _fill_ledger(store: Path, mail: list[Mail], count: int) -> None:
+    """Not through a door: a day takes only a few thousand samples, so these claim to be of many days."""
+    messages = cycle([(read_message(raw), label_of(is_spam)) for raw, is_spam in mail])
+
+    def numbered(name: str) -> tuple[Reading, Label]:
+        reading, label = next(messages)
+        return reading._replace(subject=name.encode() + reading.subject), label
+
+    keeper = Keeper(settings_from(store=store))
+    keeper.begin()
+    for first in range(0, count, _AT_ONCE):
+        numbers = range(first, min(first + _AT_ONCE, count))
+        for number in numbers:
+            reading, _ = numbered(f"sample {number} ")
+            keeper.deliveries.picked.append(Picked(first * DAY, None, identity(reading), reading, True))
+        take(keeper, [Report(*numbered(f"{n} "), f"user{n % 100}", trusted=True) for n in numbers])
+        if is_checkpoint_due(keeper):
+            checkpoint(keeper)
+    keeper.deliveries.close()
+    keeper.store.database.close()
 
 
 def million_reports(corpus: Corpus, _rounds: int) -> Cells:
