@@ -7,8 +7,12 @@ import pytest
 from bayesgate.clock import DAY
 from bayesgate.feedback.self_learning import SamplingDay
 from bayesgate.ledger.entries import recent_samples
+from bayesgate.mail import Reading, read_message
+from bayesgate.model import Model, ModelSettings
+from bayesgate.tokens.unspelled import pack_keys, unpack_keys
 from tests.service.history import in_keeper
 from tests.service.sample_mail import deliver, letter, message, report, scores, teach, train
+from tests.service.traffic import Traffic, raw
 
 ANN = "ann@site.example"
 
@@ -127,6 +131,23 @@ def test_no_text_is_kept_and_no_word_is_added(site):
     assert after.keys() == before.keys() and after != before
     assert not any(b"zelda" in path.read_bytes() for path in site.store.rglob("*") if path.is_file())
     assert not any(each["weight"] for each in site.score("zelda biopsy", explain="all")["evidence"])
+
+
+def test_stored_keys_score_as_the_message_does_and_keep_only_the_order_that_this_needs():
+    traffic, model = Traffic(0), Model(ModelSettings())
+    tokenizer = model.tokenizer
+    for mail in traffic.to_train_on():
+        model.learn(tokenizer.tokenize(read_message(raw(mail))), mail.label == "spam")
+    for _ in range(50):
+        pitch, padding = (" ".join(traffic.words(kind, count)) for kind, count in (("spam", 30), ("ham", 300)))
+        page = f'{padding} 明天开会 {traffic.rng.choice([pitch, ""])}<p style="display:none">{pitch}</p>'
+        reading = read_message(f"Subject: {pitch[:30]}\nContent-Type: text/html\n\n{page}".encode())
+        tokens, stored = tokenizer.tokenize(reading), unpack_keys(pack_keys(reading, [tokenizer]), tokenizer)
+        assert model.log_odds(stored) == pytest.approx(model.log_odds(tokens), abs=1e-9)
+
+    sentences = "请把王小明活检报告寄来", "来寄告报检活明小王把请"
+    one, other = (Reading(text=", ".join(each).encode()) for each in sentences)
+    assert pack_keys(one, [tokenizer]) == pack_keys(other, [tokenizer])
 
 
 def test_a_flood_teaches_only_as_much_as_peoples_reports_make_room_for(site):

@@ -17,7 +17,7 @@ from bayesgate.ledger.entries import Lineage, without
 from bayesgate.ledger.state import State
 from bayesgate.log import log
 from bayesgate.store.queries import ledger, reports, versions
-from bayesgate.store.queries.ledger import Head, Span
+from bayesgate.store.queries.ledger import Head, Kind, Span
 from bayesgate.store.queries.versions import OUTDATED, TableStorage, Version
 
 
@@ -86,6 +86,8 @@ def rebuilt(db: Connection, tables: TableStorage, head: Head, plan: Plan) -> tup
     kept_of = partial(entries.kept_of, db)
     for span in plan.replay:
         for step in entries.steps(db, span):
+            if span.kinds == {Kind.SAMPLE} and not any(state.room):
+                break  # only a report makes room, so a rollback need not read months of samples
             state.apply(step, kept_of)
     return plan, state
 
