@@ -1,8 +1,7 @@
 """Activate a version, or roll back. The state being left is saved first, so a switch loses nothing."""
 
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -39,7 +38,7 @@ def revision_of_last_switch(db: Connection) -> int:
     return last.revision if last else 0
 
 
-def require_last_switch(db: Connection, expected: int | None) -> None:
+def _require_last_switch(db: Connection, expected: int | None) -> None:
     if expected is None or expected == revision_of_last_switch(db):
         return
     last = last_switch(db)
@@ -62,7 +61,7 @@ class Leaving(NamedTuple):
     lineage: Lineage
 
 
-def leaving_state(change: Change) -> Leaving:
+def _leaving(change: Change) -> Leaving:
     try:
         live = change.live()
     except BadTableError:
@@ -85,11 +84,13 @@ class _Candidate:
         plan = plan_for(change.db, change.head, lineage.followed_by(self._carried), prefer=target.id)
         self._plan, self.state = rebuilt(change.db, change.store.tables, change.head, plan)
 
-    def effects(self, keeper: Keeper) -> dict[str, Any]:
+    def effects(self, keeper: Keeper) -> Answer:
         change, left = self._change, self._leaving
         scoring = keeper.scoring(self.state, change.before)
         preview = Preview(keeper, change, self.state) if left.state else None
-        foreseen = preview.answer() if preview else _without_preview(scoring.shortfall)
+        stops = [f"filtering would stop: {scoring.shortfall}"] if scoring.shortfall else []
+        unforeseen = {"stops_filtering": bool(stops), "warnings": stops, "recent_mail": None}
+        foreseen: Answer = preview.answer() if preview else unforeseen
         check = try_candidate(change.db, preview)
         foreseen["warnings"] += warnings_of(check)
         dropped = without(left.lineage.spans, self._plan.lineage.spans)
@@ -121,7 +122,7 @@ class _Candidate:
             versions.set_kind(change.db, base, "left")
         return base.id
 
-    def make(self, kind: Kind, place: RollbackTarget, detail: dict[str, Any]) -> int:
+    def make(self, kind: Kind, place: RollbackTarget, **detail: object) -> int:
         change, plan, previous = self._change, self._plan, self._change.site.version
         # What had to be replayed is saved, so that other nodes and later starts only load it.
         is_stored = plan.start.id == place.version and not plan.replay
@@ -132,19 +133,9 @@ class _Candidate:
         return change.record(kind, detail=facts | detail)
 
 
-def _without_preview(shortfall: str | None) -> Answer:
-    warnings = [f"filtering would stop: {shortfall}"] if shortfall else []
-    return {"stops_filtering": bool(shortfall), "warnings": warnings, "recent_mail": None}
-
-
-def require_enforcing(effects: dict[str, Any]) -> None:
+def _require_enforcing(effects: Answer) -> None:
     if effects["stops_filtering"]:
         raise ConflictError(f"with {effects['model_version']}, {effects['warnings'][0]}", effects)
-
-
-class _Place(NamedTuple):
-    target: RollbackTarget
-    rest: tuple[RollbackTarget, ...]  # the stack that would remain
 
 
 @performs(op.TryVersion)
@@ -157,20 +148,25 @@ def try_version(keeper: Keeper, asked: op.TryVersion) -> Answer:
 @performs(op.Activate)
 def activate(keeper: Keeper, asked: op.Activate) -> Answer:
     with keeper.changing(asked.actor) as change:
-        require_last_switch(change.db, asked.expected_switch)
-        target, leaving = versions.find(change.db, asked.version), leaving_state(change)
+        _require_last_switch(change.db, asked.expected_switch)
+        target, leaving = versions.find(change.db, asked.version), _leaving(change)
         switch = _Candidate(change, leaving, target, _FEEDBACK if asked.keep_feedback else _NOTHING)
         answer = switch.effects(keeper)
         if not (asked.force or asked.dry_run):
-            _require_no_worse(target, answer)
+            if (check := answer["check"])["worse"]:
+                raise ConflictError(
+                    f"{target.id} failed its trial. {check['summary']} The command `models trial` lists them, "
+                    "and force activates it anyway",
+                    {"check": check, "recent_mail": answer["recent_mail"]},
+                )
             if asked.keep_enforcing:
-                require_enforcing(answer)
+                _require_enforcing(answer)
         if not asked.dry_run:
             if left := switch.save_what_is_left():
                 change.site = change.site.pushing(left)
             answer["left_as"] = left
             place = RollbackTarget(target.id, target.id)
-            answer["last_switch"] = switch.make(Kind.ACTIVATE, place, {"force": asked.force, "left_as": left})
+            answer["last_switch"] = switch.make(Kind.ACTIVATE, place, force=asked.force, left_as=left)
     return answer | {"dry_run": asked.dry_run, "revision": change.head.revision}
 
 
@@ -178,57 +174,41 @@ def activate(keeper: Keeper, asked: op.Activate) -> Answer:
 def roll_back(keeper: Keeper, asked: op.RollBack) -> Answer:
     """The mail since did come, so its samples are judged afresh, with or without the reports."""
     with keeper.changing(asked.actor) as change:
-        require_last_switch(change.db, asked.expected_switch)
-        leaving = leaving_state(change)
-        (target, rest), switch, passed_over = _one_step_back(change, leaving, asked.keep_feedback)
+        _require_last_switch(change.db, asked.expected_switch)
+        leaving = _leaving(change)
+        target, switch, passed_over = _one_step_back(change, leaving, asked.keep_feedback)
         if asked.expected_target not in (None, target.version):
             raise ConflictError(f"a rollback would now land on {target.version}, not on the expected target")
         answer = switch.effects(keeper) | {"passed_over": passed_over}
         if not asked.dry_run:
             if asked.keep_enforcing:
-                require_enforcing(answer)
+                _require_enforcing(answer)
             left = None
             with suppress(DiskFullError):  # the brake must work even then; the reports stay in the ledger
                 left = switch.save_what_is_left()
             answer["left_as"] = left
-            change.site = change.site.changed(stack=rest)
             try:
-                answer["last_switch"] = switch.make(Kind.ROLLBACK, target, {"left_as": left})
+                answer["last_switch"] = switch.make(Kind.ROLLBACK, target, left_as=left)
             except DiskFullError:
                 if asked.keep_feedback:
                     raise
                 # Without the samples since, no new table has to be written.
                 switch = _Candidate(change, leaving, versions.find(change.db, target.version), _NOTHING)
                 answer |= switch.effects(keeper)
-                answer["last_switch"] = switch.make(Kind.ROLLBACK, target, {"left_as": left})
+                answer["last_switch"] = switch.make(Kind.ROLLBACK, target, left_as=left)
     return answer | {"dry_run": asked.dry_run, "revision": change.head.revision}
-
-
-def _require_no_worse(target: Version, effects: Answer) -> None:
-    if (check := effects["check"])["worse"]:
-        raise ConflictError(
-            f"{target.id} failed its trial. {check['summary']} The command `models trial` lists them, and "
-            "force activates it anyway",
-            {"check": check, "recent_mail": effects["recent_mail"]},
-        )
-
-
-def _places_back(change: Change) -> Iterator[_Place]:
-    """Each place that a rollback may land on, nearest first."""
-    stack, activated = change.site.stack, change.site.activated
-    for depth in reversed(range(len(stack))):
-        yield _Place(stack[depth], stack[:depth])
-    yield _Place(RollbackTarget(activated, activated), ())
 
 
 def _one_step_back(
     change: Change, leaving: Leaving, keep_feedback: bool
-) -> tuple[_Place, _Candidate, list[dict[str, str]]]:
-    """The nearest place that really differs, and the nearer versions that can no longer be built."""
+) -> tuple[RollbackTarget, _Candidate, list[dict[str, str]]]:
+    """The nearest place that really differs, taken off the stack; and nearer ones that cannot be built."""
     stored = {version.id: version for version in versions.listed(change.db)}
     unusable: dict[str, str] = {}
-    for place in _places_back(change):
-        version = stored.get(place.target.version)
+    site = change.site
+    for place in (*reversed(site.stack), RollbackTarget(site.activated, site.activated)):
+        change.site = change.site.changed(stack=change.site.stack[:-1])
+        version = stored.get(place.version)
         if version is None or version.id in unusable or _is_no_step_back(change, leaving, version):
             continue
         try:
