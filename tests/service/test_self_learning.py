@@ -4,11 +4,12 @@ import random
 
 import pytest
 
-from bayesgate.clock import DAY
+from bayesgate.clock import DAY, now
 from bayesgate.feedback.self_learning import SamplingDay
 from bayesgate.ledger.entries import recent_samples
-from bayesgate.mail import Reading, read_message
+from bayesgate.mail import Reading, identity, read_message
 from bayesgate.model import Model, ModelSettings
+from bayesgate.telemetry.delivery_log import Picked
 from bayesgate.tokens.unspelled import pack_keys, unpack_keys
 from tests.service.history import in_keeper
 from tests.service.sample_mail import deliver, letter, message, report, scores, teach, train
@@ -133,13 +134,33 @@ def test_no_text_is_kept_and_no_word_is_added(site):
     assert not any(each["weight"] for each in site.score("zelda biopsy", explain="all")["evidence"])
 
 
+def test_samples_from_several_workers_are_entered_in_the_order_of_their_delivery(site):
+    readings = [read_message(good(number)) for number in range(100, 104)]
+    picked = [Picked(now() + n, None, identity(each), each, True) for n, each in enumerate(readings)]
+    in_keeper(site, _hand_over, picked[::2] + picked[1::2])
+    assert [each.identity for each in samples(site)] == [each.identity for each in reversed(picked)]
+
+
+def _hand_over(keeper, picked):
+    keeper.deliveries.picked.extend(picked)
+
+
+def test_a_worker_that_saw_no_mail_knows_that_the_reporter_is_not_the_only_user(site):
+    deliver(site, good(100), ANN)
+    site.restart()
+    taught = [report(site, message("spam", number), "ham", "mal")["taught"] for number in range(200, 210)]
+    assert set(taught) == {"reporter"}
+
+
 def test_stored_keys_score_as_the_message_does_and_keep_only_the_order_that_this_needs():
     traffic, model = Traffic(0), Model(ModelSettings())
     tokenizer = model.tokenizer
     for mail in traffic.to_train_on():
         model.learn(tokenizer.tokenize(read_message(raw(mail))), mail.label == "spam")
     for _ in range(50):
-        pitch, padding = (" ".join(traffic.words(kind, count)) for kind, count in (("spam", 30), ("ham", 300)))
+        pitch, padding = (
+            " ".join(traffic.words(kind, count)) for kind, count in (("spam", 30), ("ham", 300))
+        )
         page = f'{padding} 明天开会 {traffic.rng.choice([pitch, ""])}<p style="display:none">{pitch}</p>'
         reading = read_message(f"Subject: {pitch[:30]}\nContent-Type: text/html\n\n{page}".encode())
         tokens, stored = tokenizer.tokenize(reading), unpack_keys(pack_keys(reading, [tokenizer]), tokenizer)

@@ -79,6 +79,32 @@ def test_what_a_bad_version_concluded_is_judged_afresh_after_the_rollback(
     assert at_site == at_twin
 
 
+def test_the_rollback_target_gets_the_samples_however_many_other_tokenizers_were_tried(twins, traffic):
+    site, _ = twins
+    for options in (["--stemming"], ["--body-only"], ["--stemming", "--body-only"]):
+        tried = train_on(site, traffic.to_train_on(), *options)
+    site.call("POST", f"/admin/models/{tried}/activate", force=True)
+    flow(twins, traffic.some(20))
+    site.call("POST", "/admin/rollback")
+    at_site, at_twin = flow(twins, traffic.some(20))
+    assert at_site == at_twin
+
+
+def test_a_report_that_was_repeated_against_a_liar_counts_once_when_he_is_revoked(twins, traffic):
+    site, _ = twins
+    flow(twins, traffic.some(2))
+    for mail in traffic.some(4, "spam", clarity=0.5):
+        for server, label, reporter in (
+            *((each, "spam", USERS[0]) for each in twins),
+            (site, "ham", "mal"),
+            *((each, "spam", USERS[0]) for each in twins),
+        ):
+            report(server, raw(mail), label, reporter)
+    revoke(site, reporter="mal")
+    at_site, at_twin = flow(twins, traffic.some(40), USERS[0])
+    assert at_site == at_twin
+
+
 def test_a_rollback_with_no_room_for_a_table_goes_without_the_samples(start_empty, traffic, monkeypatch):
     site = start_empty()
     train_on(site, traffic.to_train_on(), "--activate")
@@ -142,6 +168,17 @@ def test_a_revoke_reaches_every_report_whose_text_is_kept(start_empty, start_ser
     since = site.call("GET", "/admin/feedback", id=ages[89.9][0])["reports"][0]["at"]
     assert refused.status_code == 409 and f"revoke only the reports since {since}" in refused.text
     assert revoke(site, reporter="ann", since=since)["revoked"] == 4
+
+
+def test_one_users_held_reports_expire_each_other_and_nobody_elses(start_empty):
+    site = start_empty(retention_reports=5, reporter_daily_cap=1)
+    first = report(site, message("spam", 0), "spam", "ann")["id"]
+    for number in range(1, 20):
+        report(site, message("spam", number), "spam", "mal")
+    checkpoint_and_tidy(site)
+    kept = [each for each in site.call("GET", "/admin/feedback")["reports"] if each["subject"] is not None]
+    assert [each["status"] for each in kept] == ["held"] * 5 + ["learned"] * 2
+    assert site.call("DELETE", f"/feedback/{first}")["status"] == "forgotten"
 
 
 def test_only_reports_count_toward_the_reports_that_are_kept(start_empty, traffic):

@@ -34,8 +34,8 @@ _SURELY_SPAM: Final = 7.0
 _TIMES_AS_COMMON: Final = 6
 # The room for samples that a person's lesson of the other class makes, and how much can be saved up. The
 # outsider then costs up to 4 points of spam caught, 7 with room for three, and with no such bound over 40.
-_SAMPLES_A_LESSON: Final = 2
-_MOST_ROOM: Final = 30
+SAMPLES_A_LESSON: Final = 2
+MOST_ROOM: Final = 30
 
 
 class SamplingDay(NamedTuple):
@@ -56,27 +56,10 @@ class SamplingDay(NamedTuple):
         return self.taken < cap and int.from_bytes(identity[-8:]) % self.stride == 0
 
 
-class Room(NamedTuple):
-    """How many more samples of each class may be learned."""
-
-    spam: int = _MOST_ROOM
-    ham: int = _MOST_ROOM
-
-    def after_report(self, is_spam: bool) -> Room:
-        return self._changed(not is_spam, _SAMPLES_A_LESSON)
-
-    def after_sample(self, is_spam: bool) -> Room:
-        return self._changed(is_spam, -1)
-
-    def _changed(self, is_spam: bool, by: int) -> Room:
-        room = min(self[side_of(is_spam)] + by, _MOST_ROOM)
-        return Room(room, self.ham) if is_spam else Room(self.spam, room)
-
-
-def judged(model: Model, tokens: Tokens, room: Room) -> tuple[bool, NDArray[np.bool_]] | None:
+def judged(model: Model, tokens: Tokens, room: list[int]) -> tuple[bool, NDArray[np.bool_]] | None:
     """Whether a sample is spam, and which of its tokens may learn so: never one that the table lacks.
 
-    None if the model is not sure, or there is no room.
+    None if the model is not sure, or `room` has none for that class.
     """
     log_odds = model.log_odds(tokens)
     side = side_of(is_spam := log_odds > 0)

@@ -58,6 +58,8 @@ class Site(BaseModel):
     revokes_revision: int = 0  # of the last change to past entries of correspondents
     retracted: tuple[int, ...] = ()  # reports that wait to be revoked together
     sampling: SamplingDay = SamplingDay()
+    logins: tuple[int, ...] = ()  # hashes of the first two whose mail was sampled
+    addressed: int = 0  # samples that named a recipient, counted until they are enough to tell
 
     def changed(self, **fields: Any) -> Site:
         return self.model_copy(update=fields)

@@ -15,6 +15,7 @@ from bayesgate.ledger.change import Change
 from bayesgate.ledger.entries import Kept, Reported, Reporter
 from bayesgate.ledger.given_verdicts import GivenVerdict, Mistake, find_verdict, note_report, verdicts_in
 from bayesgate.ledger.keeper import Keeper
+from bayesgate.ledger.sampling import has_neighbours
 from bayesgate.ledger.state import State
 from bayesgate.mail import Reading, identity, pack
 from bayesgate.names import ERASED, SELF, folded_name, names_of
@@ -53,7 +54,6 @@ class Report(NamedTuple):
     decay: float | None = None
     trusted: bool = False  # sent with the admin token, which has no cap
     request_id: str | None = None
-    has_neighbours: bool | None = None  # whether others than the reporter get mail here, if that is known
     logged: FromLog | None = None
 
 
@@ -171,7 +171,7 @@ class _Intake:
             [given] = verdicts_in(change.db, [sent.logged.row], sent.reporter)
         else:
             given = find_verdict(self._deliveries, change.db, sent.reading, message, sent.reporter, is_spam)
-        id, reporter = change.next_revision, _reporter_of(sent, source, given, self._enforce_after)
+        id, reporter = change.next_revision, self._reporter_of(sent, source, given)
         step = Reported(id, id, message, is_spam, decay, reporter, kept, now())
         if first := _repeated(change, step, would_wait=is_held):
             mistake = note_report(
@@ -200,6 +200,20 @@ class _Intake:
                 self._quotas.count(Use(step.at, source, sent.reporter, decay))
         mistake = note_report(change, id, sent.reporter, is_spam, given, held=is_held)
         return {"id": id, "status": status} | ({"notice": notice} if notice else {}), True, mistake
+
+    def _reporter_of(self, sent: Report, source: Source, given: GivenVerdict | None) -> Reporter:
+        name, mends = sent.reporter, tuple[str, ...]()
+        if sent.logged and given:
+            mends = given.recipients
+        elif name and source != Source.TRAP:
+            # A reporter is often a login, or gets mail through an alias.
+            own = [each for each in given.recipients if name in names_of(each)] if given else []
+            alias = [given.sole_recipient] if given and given.sole_recipient else []
+            mends = tuple(dict.fromkeys([name, *(own or alias)]))
+        if source not in BY_USERS:
+            return Reporter(name, source.value, mends)
+        neighbours = has_neighbours(self._change.site, name) if name else None
+        return Reporter(name, source.value, mends, neighbours, self._enforce_after)
 
     def _source_of(self, sent: Report) -> Source:
         if sent.trusted:
@@ -231,21 +245,6 @@ def _kept_of(sent: Report) -> Kept:
     if sent.logged:
         return Kept(pack(sent.reading), sent.logged.keys.packed, sent.logged.keys.traits)
     return Kept(pack(sent.reading), traits=traits_of(sent.reading).pack() if sent.reporter else None)
-
-
-def _reporter_of(sent: Report, source: Source, given: GivenVerdict | None, enforce_after: int) -> Reporter:
-    mends: tuple[str, ...] = ()
-    if sent.logged and given:
-        mends = given.recipients
-    elif sent.reporter and source != Source.TRAP:
-        # A reporter is often a login, or gets mail through an alias.
-        own = [each for each in given.recipients if sent.reporter in names_of(each)] if given else []
-        alias = [given.sole_recipient] if given and given.sole_recipient else []
-        mends = tuple(dict.fromkeys([sent.reporter, *(own or alias)]))
-    if source not in BY_USERS:
-        return Reporter(sent.reporter, source.value, mends)
-    has_neighbours = sent.has_neighbours if sent.reporter else None
-    return Reporter(sent.reporter, source.value, mends, has_neighbours, enforce_after)
 
 
 def _repeated(change: Change, step: Reported, *, would_wait: bool) -> Entry | None:

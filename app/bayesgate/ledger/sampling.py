@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Final
 from bayesgate.clock import now
 from bayesgate.errors import BayesgateError
 from bayesgate.feedback.self_learning import SamplingDay
-from bayesgate.ledger.change import Change
+from bayesgate.feedback.votes import voter_of
+from bayesgate.ledger.change import Change, Site
 from bayesgate.ledger.entries import Kept, Lineage
 from bayesgate.mail.reported import without_tags
 from bayesgate.names import SELF, folded_name, names_of
@@ -39,20 +40,23 @@ _MOST_TOKENIZERS: Final = 3
 _USUAL_TEXT_BYTES: Final = 16_384
 
 
+def has_neighbours(site: Site, reporter: str) -> bool | None:
+    """Whether others than the reporter get mail here. None if too little was delivered to tell."""
+    if set(site.logins) - {_login_key(reporter)}:
+        return True
+    return False if site.addressed >= _ENOUGH_TO_TELL else None
+
+
+def _login_key(name: str) -> int:
+    return voter_of(names_of(folded_name(name))[-1])
+
+
 class Picker:
     """In a worker: chooses the deliveries whose reading goes to the keeper with their record."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._logins: set[str] = set()  # of the first two recipients
-        self._addressed = 0
         self._paid_at = 0.0  # when the doubtful deliveries so far will be within their rate
-
-    def has_neighbours(self, reporter: str) -> bool | None:
-        """Whether others than the reporter get mail here. None if too little was delivered to tell."""
-        if self._logins - {names_of(folded_name(reporter))[-1]}:
-            return True
-        return False if self._addressed >= _ENOUGH_TO_TELL else None
 
     def enclosure(
         self, scoring: ScoringState, question: Question, verdict: Verdict, message: bytes
@@ -61,9 +65,6 @@ class Picker:
         reading, envelope, _, _ = question
         if envelope is None or envelope.user or envelope.mailbox:
             return None
-        if envelope.trusted and len(self._logins) < 2 and envelope.recipients:
-            self._addressed += 1
-            self._logins.update(names_of(folded_name(each))[-1] for each in envelope.recipients[:2])
         day = SamplingDay(*scoring.sampling).at(now())
         is_picked = envelope.trusted and day.picks(message, self._settings.self_learning_daily_cap)
         is_doubtful = verdict["spam_probability"] >= _CLEARLY_GOOD or "reason" in verdict
@@ -72,7 +73,8 @@ class Picker:
             return None
         reasons = {verdict.get("reason"), *(each["reason"] for each in verdict.get("recipients", ()))}
         may_teach = reasons.isdisjoint(("allow_rule", "block_rule", "gtube"))
-        return Enclosure(message, tuple(without_tags(reading)), is_picked, may_teach, is_doubtful)
+        untagged, recipients = tuple(without_tags(reading)), envelope.recipients[:2]
+        return Enclosure(message, untagged, is_picked, may_teach, is_doubtful, recipients)
 
     def _is_within_rate(self) -> bool:
         moment = time.monotonic()
@@ -96,7 +98,11 @@ class Sampler:
         settings, day = self._settings, change.site.sampling
         is_on = policy.learning and policy.self_learning
         known = ledger.sampled_among(change.db, {each.identity for each in picked})
-        for at, delivery, message, reading, may_teach in picked:
+        logins, addressed = dict.fromkeys(change.site.logins), change.site.addressed
+        # Each worker hands over its own, so they come in no order.
+        for at, delivery, message, reading, may_teach, recipients in sorted(picked, key=lambda each: each.at):
+            logins |= dict.fromkeys(map(_login_key, recipients))
+            addressed = min(addressed + bool(recipients), _ENOUGH_TO_TELL)
             if message in known or not day.at(at).picks(message, settings.self_learning_daily_cap):
                 continue
             known.add(message)
@@ -112,19 +118,21 @@ class Sampler:
             )
             size = len(reading.text) + len(reading.hidden)
             day = day._replace(taken=day.taken + 1 + size // _USUAL_TEXT_BYTES)
-        if day != change.site.sampling:
-            change.site = change.site.changed(sampling=day)
+        site = change.site.changed(sampling=day, logins=tuple(logins)[:2], addressed=addressed)
+        change.site, change.unlogged = site, site != change.site
 
     def _tokenizers(self, change: Change) -> list[Tokenizer]:
-        """The live model's, then those of the newest stored tables, which may go live or come back."""
+        """The live model's, the rollback target's, then those of the newest tables, which may go live."""
         from bayesgate.tokens import Tokenizer
 
         live = change.live().model.tokenizer
-        basis = live, change.head.history, change.head.last_version
+        basis = live, change.head.history, change.head.last_version, change.site.switched_in
         if self._stored[0] != basis:
             found = {live.settings: live}
-            for version in reversed(versions.listed(change.db)):
-                if len(found) < _MOST_TOKENIZERS and not Lineage.of(version).spans:
+            roots = [each for each in reversed(versions.listed(change.db)) if not Lineage.of(each).spans]
+            targets = [versions.find(change.db, place.version) for place in change.site.stack[-1:]]
+            for version in (*targets, *roots):
+                if len(found) < _MOST_TOKENIZERS:
                     with suppress(BayesgateError):  # such a table cannot go live either
                         settings = change.store.tables.token_settings(change.db, version)
                         found.setdefault(settings, Tokenizer(settings))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Final
 from bayesgate.clock import DAY
 from bayesgate.feedback.good_scores import GoodScores
 from bayesgate.feedback.lessons import Taught, fingerprint_of, teach, teach_only
-from bayesgate.feedback.self_learning import Room, judged
+from bayesgate.feedback.self_learning import MOST_ROOM, SAMPLES_A_LESSON, judged
 from bayesgate.feedback.standing import Claim, Standing, weight_of
 from bayesgate.feedback.votes import BY_USERS, Source, Tally, Vote, tally
 from bayesgate.labels import HAM, LABELS, SPAM, label_of, side_of
@@ -44,7 +44,7 @@ class State:
     personal: TrackedDict = field(default_factory=TrackedDict)
     standing: Standing = field(default_factory=Standing)
     good_scores: GoodScores = field(default_factory=GoodScores)
-    room: Room = field(default_factory=Room)
+    room: list[int] = field(default_factory=lambda: [MOST_ROOM] * 2)  # for further samples; spam first
 
     def __post_init__(self) -> None:
         if not (self.good_scores or self.provenance.get("starter")):
@@ -62,7 +62,7 @@ class State:
             history.from_json(stored.get("personal", ())),
             Standing.from_json(*stored.get("standing") or stored.get("dissent", ())[1:2]),  # or format 2's
             GoodScores(*stored.get("good_scores", ())),
-            Room(*stored.get("room", ())),
+            list(stored.get("room", [MOST_ROOM] * 2)),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -81,6 +81,7 @@ class State:
             model=self.model.copy(),
             taught=dict(self.taught),
             reported=list(self.reported),
+            room=list(self.room),
             personal=self.personal.copy(),
             good_scores=GoodScores(*self.good_scores.to_json()),
         )
@@ -140,7 +141,7 @@ class State:
         if tokens is None or not (judgement := judged(self.model, tokens, self.room)):
             return
         is_spam, chosen = judgement
-        self.room = self.room.after_sample(is_spam)
+        self.room[side_of(is_spam)] -= 1
         if not is_spam:
             self.good_scores.add_deliveries(sample.revision, sample.stands_for)
         self._remember(sample.identity, teach_only(self.model, tokens, is_spam, chosen, sample.revision))
@@ -149,14 +150,16 @@ class State:
         """Replace the message's lesson, if it has one, by the one that its votes now call for, if any."""
         message, earlier = self.taught.get(step.identity), self.votes_on(step.identity)
         reading, standing, decay = step.kept.reading, self.standing, 1.0
-        if isinstance(step, Reported):
+        if isinstance(step, Unlearned):
+            votes = tuple(vote for vote in earlier if vote.report_id != step.report_id)
+        elif self._only_repeats(step, earlier, reading):
+            return
+        else:
             claim = self._claim(step, step.vote, reading)
             votes = _with(earlier, claim.vote, is_heard := standing.hears(claim))
             decay = step.decay if is_heard else 1.0
             if is_heard and claim.vote.source in BY_USERS:
                 standing = standing.after(claim, tokens, self.model.log_odds(tokens), decay)
-        else:
-            votes = tuple(vote for vote in earlier if vote.report_id != step.report_id)
         if message and (votes == earlier or (votes and message.answers(votes))):
             self.taught[step.identity], self.standing = message._replace(votes=votes), standing
             self._mend(step, reading, tokens)
@@ -181,6 +184,13 @@ class State:
         if settled:
             self._learn(step, reading, to_learn, votes, settled)
         self.standing = standing
+
+    def _only_repeats(self, step: Reported, earlier: tuple[Vote, ...], reading: Reading) -> bool:
+        """A repeat enters the ledger if it was disputed, but the dispute may since have been revoked."""
+        if not earlier or any(each.is_spam != step.is_spam for each in earlier):
+            return False
+        has_voted = any(each[1:] == step.vote[1:] for each in earlier)
+        return has_voted and history.agrees(self.personal, step.reporter.mends, reading, step.is_spam)
 
     def _claim(self, step: Reported | Unlearned, vote: Vote, reading: Reading) -> Claim:
         is_needed = self.own_mail()[label_of(vote.is_spam)] < step.reporter.enforce_after
@@ -229,7 +239,9 @@ class State:
         lesson = teach(self.model, tokens, is_spam, weight_of(tokens) if is_lone else 1.0, limit)
         self.reported[side_of(is_spam)] += 1
         if limit is None:
-            self.room = self.room.after_report(is_spam)
+            self.room[side_of(not is_spam)] = min(
+                self.room[side_of(not is_spam)] + SAMPLES_A_LESSON, MOST_ROOM
+            )
         message = Taught(vote.report_id, lesson, votes, is_spam, limit is None, True, fingerprint_of(tokens))
         self._remember(step.identity, message)
 
@@ -249,5 +261,5 @@ def _with(earlier: tuple[Vote, ...], vote: Vote, is_heard: bool) -> tuple[Vote, 
 def _as_read(message: Taught, step: Reported | Unlearned) -> Kept:
     """The step's copy, to stand in for an expired one. Format 1, with no fingerprint, read fewer fields."""
     if message.fingerprint is not None:
-        return step.kept
+        return Kept(b"") if message.chosen else step.kept  # a sample's keys were in another order
     return Kept(pack(Reading(*step.kept.reading[: Reading._fields.index("hidden")])))

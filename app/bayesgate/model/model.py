@@ -129,9 +129,9 @@ class Model:
         """Multiply every count by `factor`."""
         if not 0 < factor <= 1:
             raise InvalidInputError("the decay factor must be above 0 and at most 1")
-        totals = self.totals
-        if factor < 1:
-            self._last_weighed = None
+        if factor == 1:
+            return
+        totals, self._last_weighed = self.totals, None
         if totals.scale * factor >= LEAST_SCALE:
             totals.scale *= factor
             return

@@ -187,9 +187,7 @@ class Service:
         decay: float | None = None,
         request_id: str | None = None,
     ) -> dict[str, Any]:
-        sent = Report(
-            reading, label, reporter, decay, trusted, request_id, self._picker.has_neighbours(reporter)
-        )
+        sent = Report(reading, label, reporter, decay, trusted, request_id)
         self._shed_if_behind()
         return await self._reports.submit(sent)
 

@@ -49,6 +49,7 @@ class Picked(NamedTuple):
     identity: bytes
     reading: Reading
     may_teach: bool
+    recipients: tuple[str, ...] = ()
 
 
 class DeliveryLog:
@@ -87,8 +88,9 @@ class DeliveryLog:
             for place, each in enclosed.items():
                 if each.is_picked:
                     id = first_id + place if first_id and self._settings.delivery_log else None
+                    reading, at = Reading(*each.reading), rows[place][0]
                     self.picked.append(
-                        Picked(rows[place][0], id, each.identity, Reading(*each.reading), each.may_teach)
+                        Picked(at, id, each.identity, reading, each.may_teach, each.recipients)
                     )
 
     def keep_up(self) -> None:

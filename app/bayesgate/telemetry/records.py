@@ -68,6 +68,7 @@ class Enclosure(NamedTuple):
     is_picked: bool  # as a sample
     may_teach: bool  # not if a rule decided it: the operator has then said that its score is no guide
     is_doubtful: bool  # not clearly good, so that an operator may want to report it from the log
+    recipients: tuple[str, ...]  # the first two
 
 
 class MailboxVerdict(NamedTuple):

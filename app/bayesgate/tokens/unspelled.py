@@ -83,7 +83,9 @@ def _sorted_within_blocks(keys: NDArray[np.uint64]) -> NDArray[np.intp]:
     """An order that gives the same score, and says no more of the wording than that needs."""
     kinds = (keys & KIND_BITS).astype(np.uint8)
     blocks, block, size, previous = [], 0, 0, 0
-    for part, weight in zip(np.minimum(kinds | PAIR, HEADLINE).tolist(), (2 - kinds % 2).tolist(), strict=True):
+    for part, weight in zip(
+        np.minimum(kinds | PAIR, HEADLINE).tolist(), (2 - kinds % 2).tolist(), strict=True
+    ):
         if part != previous or (size >= _WEIGHED_TOGETHER and part < HEADLINE):
             block, size, previous = block + 1, 0, part
         size += weight

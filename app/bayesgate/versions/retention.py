@@ -13,7 +13,8 @@ from bayesgate.ledger.replay import plan_for, rebuilt
 from bayesgate.settings import Settings
 from bayesgate.store import upkeep
 from bayesgate.store.queries import ledger, tallies, versions
-from bayesgate.store.queries.ledger import Kind
+from bayesgate.store.queries.ledger import REPORT_KINDS, Kind
+from bayesgate.store.queries.reports import LESSON_KINDS
 from bayesgate.store.queries.versions import Version
 
 _ACTOR: Final = "system"
@@ -69,7 +70,7 @@ def _expire(change: Change, settings: Settings) -> None:
     db, head, base_revision = change.db, change.head, change.site.base_revision
 
     def last_due(seconds: float, reports: float) -> int:
-        up_to = ledger.last_surplus(db, int(reports))
+        up_to = ledger.last_surplus(db, LESSON_KINDS, int(reports))
         last = ledger.last_due(
             db, after=head.expired_through, made_before=now() - seconds, up_to=up_to, now=now()
         )
@@ -82,11 +83,12 @@ def _expire(change: Change, settings: Settings) -> None:
         change.site = change.site.changed(horizons=tuple(_horizons(change, through)))
         change.head = change.head._replace(expired_through=through)
     through = change.head.expired_through
-    ledger.drop_text(db, through)
+    # Held reports have no cap, so they are counted apart: else one user's flood would expire everybody's.
+    ledger.drop_text(db, through, held_through=ledger.last_surplus(db, [Kind.HELD], reports))
     # The newest entry stays, since other nodes check the chain by it.
     ledger.drop_records(
         db,
-        reports_through=ledger.last_surplus(db, 2 * reports),
+        reports_through=ledger.last_surplus(db, REPORT_KINDS, 2 * reports),
         samples_through=min(through, head.revision - 1),
     )
 

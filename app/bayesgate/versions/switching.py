@@ -155,8 +155,8 @@ def activate(keeper: Keeper, asked: op.Activate) -> Answer:
         if not (asked.force or asked.dry_run):
             if (check := answer["check"])["worse"]:
                 raise ConflictError(
-                    f"{target.id} failed its trial. {check['summary']} The command `models trial` lists them, "
-                    "and force activates it anyway",
+                    f"{target.id} failed its trial. {check['summary']} The command `models trial` lists "
+                    "them, and force activates it anyway",
                     {"check": check, "recent_mail": answer["recent_mail"]},
                 )
             if asked.keep_enforcing:

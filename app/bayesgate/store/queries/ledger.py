@@ -267,9 +267,9 @@ def drop(db: Connection, revisions: Iterable[int]) -> None:
     db.execute(spent, [{"spent": revision} for revision in revisions])
 
 
-def last_surplus(db: Connection, keep: int) -> int:
-    """The newest report that is not among the newest `keep`, or 0."""
-    newest = select(ledger.c.revision).where(ledger.c.kind.in_(REPORT_KINDS))
+def last_surplus(db: Connection, kinds: Iterable[Kind], keep: int) -> int:
+    """The newest entry of these kinds that is not among the newest `keep`, or 0."""
+    newest = select(ledger.c.revision).where(ledger.c.kind.in_(kinds))
     return db.scalar(newest.order_by(ledger.c.revision.desc()).offset(keep).limit(1)) or 0
 
 
@@ -299,7 +299,7 @@ def _last_old(db: Connection, after: int, made_before: float, now: float) -> int
     return best
 
 
-def drop_text(db: Connection, through: int) -> None:
+def drop_text(db: Connection, through: int, *, held_through: int) -> None:
     """Text stays while a newer entry is about the same message: replaying that one may need it."""
     newer = ledger.alias("newer")
     still_needed = exists().where(
@@ -309,11 +309,12 @@ def drop_text(db: Connection, through: int) -> None:
         newer.c.kind.not_in(SAMPLE_KINDS),
     )
     db.execute(delete(readings).where(readings.c.report_id <= through, ~still_needed))
-    db.execute(
-        update(ledger)
-        .where(ledger.c.kind == Kind.HELD, ledger.c.status == Status.HELD, ledger.c.revision <= through)
-        .values(status=Status.FORGOTTEN)
+    is_spent = (ledger.c.kind == Kind.HELD) & (ledger.c.revision <= max(through, held_through))
+    unaccepted = select(ledger.c.revision).where(
+        is_spent, func.coalesce(ledger.c.former_status, ledger.c.status) == Status.HELD
     )
+    db.execute(delete(readings).where(readings.c.report_id.in_(unaccepted)))
+    db.execute(update(ledger).where(is_spent, ledger.c.status == Status.HELD).values(status=Status.FORGOTTEN))
 
 
 def drop_records(db: Connection, *, reports_through: int, samples_through: int) -> None:
