@@ -90,7 +90,7 @@ def _sorted_within_blocks(keys: NDArray[np.uint64]) -> NDArray[np.intp]:
             block, size, previous = block + 1, 0, part
         size += weight
         blocks.append(block)
-    return np.lexsort((keys, kinds % 2 == 0, blocks))  # words last, so that no block is full earlier
+    return np.lexsort((keys, kinds % 2 == 0, np.array(blocks)))  # words last, or a block may end early
 
 
 def unpack_keys(packed: bytes, tokenizer: Tokenizer | None) -> Unspelled | None:
