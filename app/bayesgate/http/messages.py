@@ -186,7 +186,8 @@ def _is_filled_in_form(raw: bytes) -> bool:
     """Lines such as `Name: Bob` and `Message: Hello` hold its text, which would be dropped as headers."""
     head, *body = _BLANK_LINE.split(raw[:_FORM_BYTES].removeprefix(BOM_UTF8).strip(), 1)
     unread = set(_FIELD_NAME.findall(head.lower())) - _READ_IN_ANY_MESSAGE
-    return not unread & _WRITTEN_BY_PROGRAMS and (b"message" in unread if body else bool(unread))
+    has_body = body or any(blank in raw[_FORM_BYTES - 2 :].rstrip() for blank in (b"\n\n", b"\n\r\n"))
+    return not unread & _WRITTEN_BY_PROGRAMS and (b"message" in unread if has_body else bool(unread))
 
 
 def _batch(request: MailRequest, body: bytes) -> list[ScoreRequest | BayesgateError]:

@@ -70,7 +70,7 @@ def prefix_of(sender: str) -> str:
 
 def _senders_of(reading: Reading, envelope: Envelope, in_use: Sequence[tuple[str, int]]) -> Iterator[str]:
     """All that a rule may name to mean this message. `in_use` has prefixes, each with a network's length."""
-    addresses, domains = _parts_of(reading.address.decode())
+    addresses, domains = _parts_of(reading.address.decode()) if reading.address else ([], [])
     yield from addresses
     if (LIST, 0) in in_use:
         yield from (LIST + each for each in domains_of(reading.list_id.decode()))
@@ -81,7 +81,7 @@ def _senders_of(reading: Reading, envelope: Envelope, in_use: Sequence[tuple[str
         for host in dict.fromkeys(_HOST.findall(reading.links)):
             domains = _parts_of(folded_name(host.decode(errors="ignore")).rstrip("."))[1]
             yield from (LINK + each for each in domains)
-    if lengths := [length for prefix, length in in_use if prefix == CLIENT]:
+    if lengths := in_use and [length for prefix, length in in_use if prefix == CLIENT]:
         with suppress(ValueError):  # a door passes on whatever it was told
             client = ip_address(envelope.client.lower().strip("[]").removeprefix("ipv6:"))
             client = (isinstance(client, IPv6Address) and client.ipv4_mapped) or client
