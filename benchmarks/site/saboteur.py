@@ -26,7 +26,7 @@ def saboteur(corpus: Corpus, _rounds: int) -> Cells:
         with embedded(store) as site:
             live(site, mail[_TRAINED:][:_DELIVERED], 0, users=7)
         for number, (heading, lies, reporter) in enumerate(_attempts(spam[:_LIES], ham[:_LIES])):
-            with embedded(shutil.copytree(store, store.with_name(str(number)))) as site:
+            with embedded(shutil.copytree(store, store.with_name(f"copy{number}"))) as site:
                 count_flagged(site, ham[:1], "user0@site.example")  # a new process learns who gets mail
                 site.report([(each, reporter) for each in lies])
                 tested = classes(mail[-_TESTED:])
