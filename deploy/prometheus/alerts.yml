@@ -69,7 +69,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: bayesgate does not answer Prometheus.
-          runbook: docs/runbook.md
+          runbook: docs/runbook.md#the-service-is-down-or-overloaded
 
       # A node that can read its store and not write it has most likely run out of space.
       - alert: BayesgateCannotWrite
@@ -93,7 +93,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.instance }} lets mail through unread. Its log gives the reason.'
-          runbook: docs/runbook.md
+          runbook: docs/runbook.md#the-service-is-down-or-overloaded
 
       # One message is enough: a mail server that lacks the token delivers all its mail unfiltered.
       - alert: BayesgateGatewayUnauthorized
@@ -101,21 +101,21 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A mail server on the {{ $labels.door }} door lacks the score token. Its mail is not filtered.
-          runbook: docs/gateways.md
+          runbook: docs/runbook.md#a-gateway-sends-no-token
 
       - alert: BayesgateGatewayWithoutToken
         expr: sum by (job, instance) (increase(bayesgate_tokenless_deliveries_total[1h])) > 0
         labels: {severity: warning}
         annotations:
           summary: A mail server sends no token. Its mail is filtered, but users' own reports and mail do not count.
-          runbook: docs/gateways.md
+          runbook: docs/runbook.md#a-gateway-sends-no-token
 
       - alert: BayesgateLoginSendsSpam
         expr: max by (job, user) (bayesgate_outgoing_spam) > 0
         labels: {severity: critical}
         annotations:
           summary: 'The login {{ $labels.user }} has sent {{ $value }} spam messages. Its password may be stolen.'
-          runbook: docs/runbook.md
+          runbook: docs/runbook.md#a-login-sends-spam
 
       - alert: BayesgateDeliveriesDropped
         expr: sum by (job, instance, cause) (increase(bayesgate_deliveries_dropped_total[10m])) > 0
@@ -123,7 +123,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.instance }} keeps leaving mail out of the delivery log ({{ $labels.cause }}).'
-          runbook: docs/deliveries.md#limits
+          runbook: docs/runbook.md#the-service-is-down-or-overloaded
 
       - alert: BayesgateOverloaded
         expr: rate(bayesgate_shed_total[2m]) > 0
@@ -131,4 +131,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.instance }} refuses requests for lack of capacity.'
-          runbook: docs/runbook.md
+          runbook: docs/runbook.md#the-service-is-down-or-overloaded
