@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import gzip
 import math
@@ -5,6 +6,8 @@ import zlib
 
 import pytest
 
+from bayesgate.errors import BayesgateError
+from bayesgate.scoring.classifier import Classifier
 from tests.harness import Server, bearer
 
 SPAM = "Congratulations! You have won a free prize. Click here to claim your money now."
@@ -274,3 +277,21 @@ def test_base64_may_be_wrapped_but_not_cut_short(server):
     wrapped = base64.encodebytes(raw).decode()
     assert server.call("POST", "/score", raw_base64=wrapped) == server.http.post("/score", content=raw).json()
     assert "raw_base64" in server.http.post("/score", json={"raw_base64": wrapped[:9]}).json()["detail"]
+
+
+def test_a_fault_costs_only_its_own_message_the_verdict(server, monkeypatch):
+    service, weigh = server.service, Classifier.weigh
+
+    def faulty(classifier, question, tokens):
+        return 1 / 0 if SECRET.encode() in question.reading.text else weigh(classifier, question, tokens)
+
+    async def score_together():
+        readings = [await service.read(text.encode()) for text in (SPAM, SECRET, HAM)]
+        return await asyncio.gather(
+            *(service.score(each, "http") for each in readings), return_exceptions=True
+        )
+
+    expected = [server.http.post("/score", content=text).json() for text in (SPAM, HAM)]
+    monkeypatch.setattr(Classifier, "weigh", faulty)
+    spam, fault, ham = server.portal.call(score_together)
+    assert [spam, ham] == expected and isinstance(fault, BayesgateError)

@@ -39,8 +39,12 @@ class _Transport:
     """The socket as uvicorn gets it: the connection decides when it is written to, and how it is closed."""
 
     def __init__(self, transport: asyncio.Transport, connection: "Connection") -> None:
-        self._transport, self.get_extra_info = transport, transport.get_extra_info
+        self._transport = transport
         self.write, self.close, self.is_closing = connection.write, connection.close, connection.is_closing
+
+    def get_extra_info(self, name: str) -> Any:
+        """Without the socket, uvicorn takes the addresses that the loop has already, which is far quicker."""
+        return None if name == "socket" else self._transport.get_extra_info(name)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
@@ -172,8 +176,7 @@ class Connection(asyncio.Protocol):
     def _next_piece(self) -> bytes | None:
         """A whole head, a whole line between chunks, or what has come of a body. None means to wait."""
         if self._body_left:
-            self._body_left -= len(piece := self._take(self._body_left))
-            return piece
+            return self._take_body()
         if self._is_chunked:
             line = self._take_through(_LINE_END)
             return line and self._after_chunk(line)
@@ -182,10 +185,7 @@ class Connection(asyncio.Protocol):
         if other := _NO_REQUEST.match(self._waiting):  # uvicorn skips line ends, and refuses the rest
             return self._take(other.end())
         head = self._take_through(_BLANK_LINE)
-        if head := head and self._begin(head):
-            self._body_left -= len(body := self._take(self._body_left))
-            return head + body
-        return None
+        return head and self._begin(head) + self._take_body()
 
     def _begin(self, head: bytes) -> bytes:
         if len(head) > _SHORT_HEAD_BYTES:
@@ -220,6 +220,10 @@ class Connection(asyncio.Protocol):
             )
         self._searched = 0 if found else max(end - 2, 0)
         return self._take(end) if found else None
+
+    def _take_body(self) -> bytes:
+        self._body_left -= len(piece := self._take(self._body_left))
+        return piece
 
     def _take(self, size: int) -> bytes:
         piece = bytes(self._waiting[:size])

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from functools import partial
 from typing import Any, Final
 
 import orjson
@@ -20,9 +19,6 @@ from bayesgate.runtime.holding import Holding
 from bayesgate.runtime.service import Service
 
 JSON: Final = "application/json"
-# Awaited between the steps of a request, so that requests that arrive together take each step together.
-# The code of one step fits into the processor's caches, and that of all does not: this saves a fifth.
-give_way: Final = partial(asyncio.sleep, 0)
 
 _MAX_OPTIONS_BYTES: Final = 64 * 1024
 _MAX_RULE_LIST_BYTES: Final = 8 * 1024 * 1024
@@ -74,7 +70,7 @@ class MailRequest(Request):
         body = await self.whole(self.service.settings.max_message_bytes)
         named = self.fields.get(b"compression") or self.fields.get(b"content-encoding", b"identity")
         compression = _COMPRESSION_BY_START.get(body[:3]) or named.lower()
-        await give_way()
+        await asyncio.sleep(0)  # messages that arrive together are then read in a row, which is quicker
         return body if compression in (b"identity", b"") else await self.holding.expand(body, compression)
 
     async def whole(self, limit: int) -> bytes:
@@ -138,13 +134,11 @@ class MailRoute(APIRoute):
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] not in (self.methods or ()):
             return await super().handle(scope, receive, send)
-        await give_way()
         request = MailRequest(scope, receive)
         try:
             response = await self.endpoint(request)
         finally:
             request.holding.release()
-        await give_way()
         return await response(scope, receive, send)  # type: ignore[no-any-return]
 
 
