@@ -81,7 +81,7 @@ def _senders_of(reading: Reading, envelope: Envelope, in_use: Sequence[tuple[str
         for host in dict.fromkeys(_HOST.findall(reading.links)):
             domains = _parts_of(folded_name(host.decode(errors="ignore")).rstrip("."))[1]
             yield from (LINK + each for each in domains)
-    if lengths := in_use and [length for prefix, length in in_use if prefix == CLIENT]:
+    if lengths := [length for prefix, length in in_use if prefix == CLIENT]:
         with suppress(ValueError):  # a door passes on whatever it was told
             client = ip_address(envelope.client.lower().strip("[]").removeprefix("ipv6:"))
             client = (isinstance(client, IPv6Address) and client.ipv4_mapped) or client
