@@ -22,6 +22,7 @@ class Life:
         self.traffic = Traffic(seed)
         self.rng = self.traffic.rng
         self.delivered, self.reported, self.seen = [], set(), Counter()
+        self.settled = set()  # what its recipient has reported, be it before a lie about it or after
         self.friends = []  # whom somebody wrote to
         # What is yet to be undone.
         self.has_lies = False
@@ -51,7 +52,8 @@ class Life:
 
     def report(self):
         for mail, user in self.rng.sample(self.delivered[-20:], 3):
-            if user != LIAR and mail.secret not in self.reported:
+            if user != LIAR and mail.secret not in self.settled:
+                self.settled.add(mail.secret)
                 self._report(self.listeners, mail, mail.label, user)
 
     def lie(self):
@@ -116,6 +118,13 @@ class Life:
             self.site.call("POST", f"/admin/models/{bad}/activate", force=True, keep_feedback=keep)
             self.rollback = {"keep_feedback": self.seen["rolled back"] % 2 == 1}
 
+    def undo_all(self):
+        self.revoke_the_liar()
+        if self.wrong_revoke:
+            self.revoke_wrongly_or_reinstate()
+        if self.rollback:
+            self.go_wrong_or_roll_back()
+
     def retrain(self):
         if not self.rollback:
             mail = self.traffic.to_train_on()
@@ -171,7 +180,10 @@ def test_after_any_undo_the_site_is_its_twin_and_keeps_no_word_of_unreported_mai
     life.deliver(), life.deliver()
     # Each move is made, and in an order that the seed decides.
     moves = [move for move, times in HOW_OFTEN.items() for _ in range(times)]
-    for move in life.rng.sample(moves, len(moves)):
+    life.rng.shuffle(moves)
+    for place in (10, 20, len(moves) + 2):  # so that with any seed the two are compared along the way
+        moves.insert(place, Life.undo_all)
+    for move in moves:
         move(life)
         life.deliver()
     life.flood()
