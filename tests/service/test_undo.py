@@ -170,6 +170,17 @@ def test_a_revoke_reaches_every_report_whose_text_is_kept(start_empty, start_ser
     assert revoke(site, reporter="ann", since=since)["revoked"] == 4
 
 
+def test_after_a_revoke_a_later_one_does_not_replay_from_the_beginning(start_empty):
+    site = start_empty()
+    report(site, message("spam", 0), "ham", "mal")
+    checkpoint_and_tidy(site)
+    assert revoke(site, reporter="mal")["rebuilt_from"] == "v1"
+    for number in range(1, 6):
+        report(site, message("spam", number), "spam", "ann")
+        checkpoint_and_tidy(site)
+    assert revoke(site, reporter="ann")["rebuilt_from"] != "v1"
+
+
 def test_one_users_held_reports_expire_each_other_and_nobody_elses(start_empty):
     site = start_empty(retention_reports=5, reporter_daily_cap=1)
     first = report(site, message("spam", 0), "spam", "ann")["id"]

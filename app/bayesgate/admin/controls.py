@@ -5,7 +5,7 @@ from contextlib import suppress
 from bayesgate import operations as op
 from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError, InvalidInputError
-from bayesgate.ledger.change import LedgerPosition, Site
+from bayesgate.ledger.change import LedgerPosition
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.previews import Preview, thresholds_of
 from bayesgate.operations import Answer, performs
@@ -19,8 +19,7 @@ from bayesgate.store.store import Store
 def stored_position(store: Store) -> LedgerPosition:
     """Loads no model, and waits for no change."""
     with store.database.connect() as db:
-        head = ledger.read_head(db)
-    return LedgerPosition(head, Site.model_validate_json(head.site))
+        return LedgerPosition.of(ledger.read_head(db))
 
 
 @performs(op.ShowPrior)

@@ -105,6 +105,10 @@ class LedgerPosition(NamedTuple):
     head: Head
     site: Site
 
+    @classmethod
+    def of(cls, head: Head) -> LedgerPosition:
+        return cls(head, Site.model_validate_json(head.site))
+
 
 class Change:
     """Collects entries, versions and a new `site`. None of it counts until `commit`."""

@@ -112,7 +112,7 @@ class Keeper:
     @contextmanager
     def _transaction(self, actor: str) -> Iterator[Change]:
         with self.store.database.connect() as db:
-            before = self._read(ledger.lock_head(db))
+            before = LedgerPosition.of(ledger.lock_head(db))
             change = Change(self.store, db, before, actor, partial(self._catch_up, db, before))
             yield change
             if state := change.replacement:
@@ -125,7 +125,7 @@ class Keeper:
     def follow(self) -> tuple[State, LedgerPosition]:
         """Take in what others wrote. Hold `turn` for as long as the state is used."""
         with self.turn(), self.store.database.connect() as db:
-            position = self._read(ledger.read_head(db))
+            position = LedgerPosition.of(ledger.read_head(db))
             return self._catch_up(db, position), position
 
     def current(self) -> tuple[State, LedgerPosition]:
@@ -161,13 +161,6 @@ class Keeper:
 
         live = self._live
         return pack_keys(reading, [live.model.tokenizer]) if live else None
-
-    def _read(self, head: Head) -> LedgerPosition:
-        known = self._position
-        return LedgerPosition(
-            head,
-            known.site if known and known.head.site == head.site else Site.model_validate_json(head.site),
-        )
 
     def _settle(self, db: Connection, change: Change, after: LedgerPosition) -> None:
         if change.replacement:

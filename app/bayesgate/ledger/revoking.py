@@ -4,8 +4,7 @@ Forgetting is the revoke of one report, and retracting is that of a reporter's o
 """
 
 import time
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any, Final
 
 from bayesgate import operations as op
@@ -16,7 +15,6 @@ from bayesgate.ledger.entries import Lineage
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.previews import Preview
 from bayesgate.ledger.replay import dropped_spans, plan_for, rebuilt
-from bayesgate.ledger.state import State
 from bayesgate.log import log
 from bayesgate.mail import Reading, identity
 from bayesgate.names import folded_name
@@ -45,9 +43,7 @@ def revoke(keeper: Keeper, asked: op.Revoke) -> Answer:
         # Every report of the period is marked by now, so the rest of the reporter's lie outside it.
         at_any_time = which._replace(since=None, until=None)
         left_out = reports.unrevoked(change.db, at_any_time) if which.reporter is not None else None
-        answer = _rebuild(
-            change, Kind.REVOKE, marked, described(which), partial(Preview, keeper), dry_run=asked.dry_run
-        )
+        answer = _rebuild(change, Kind.REVOKE, marked, described(which), keeper, asked.dry_run)
     return answer | {"outside_period": left_out}
 
 
@@ -69,9 +65,7 @@ def reinstate(keeper: Keeper, asked: op.Reinstate) -> Answer:
         if restored := [each.revision for each in marked if each.kind != Kind.CORRESPONDENTS]:
             made_without = range(revoked_in, change.next_revision + 1)
             versions.outdate(change.db, made_without, min(restored), max(restored))
-        return _rebuild(
-            change, Kind.REINSTATE, marked, described(which), partial(Preview, keeper), dry_run=asked.dry_run
-        )
+        return _rebuild(change, Kind.REINSTATE, marked, described(which), keeper, asked.dry_run)
 
 
 @performs(op.Forget)
@@ -154,8 +148,7 @@ def _rebuild(
     kind: Kind,
     marked: Sequence[Marked],
     detail: dict[str, Any],
-    preview: Callable[[Change, State | None], Preview] | None = None,
-    *,
+    previewing: Keeper | None = None,
     dry_run: bool = False,
 ) -> dict[str, Any]:
     """Build the state that the changed marks call for. A dry run records nothing, so nothing is committed."""
@@ -170,14 +163,12 @@ def _rebuild(
     if any(lineage.holds(each.revision, each.kind) for each in marked):
         plan = plan_for(change.db, change.head, lineage)
         plan, state = rebuilt(change.db, change.store.tables, change.head, plan)
-    effects = preview(change, state).answer() if preview else {}
+    effects = Preview(previewing, change, state).answer() if previewing else {}
     if plan and state and not dry_run:
         change.replace_live(state, change.save("checkpoint", state, plan.start.id))
     if marked and not dry_run:
         revision = change.record(kind, detail=counts | detail)
         if counts["correspondents"]:  # reading them all again takes seconds on a large site
             change.site = change.site.changed(revokes_revision=revision)
-    outcome = {"rebuilt_from": plan.start.id if plan else None, "dry_run": dry_run}
-    return (
-        counts | effects | outcome | {"model_version": change.site.version, "revision": change.head.revision}
-    )
+    effects |= {"rebuilt_from": plan.start.id if plan else None, "dry_run": dry_run}
+    return counts | effects | {"model_version": change.site.version, "revision": change.head.revision}

@@ -9,7 +9,7 @@ from bayesgate.errors import BadTableError, ConflictError, DiskFullError
 from bayesgate.ledger.change import Change, drafted
 from bayesgate.ledger.entries import Lineage
 from bayesgate.ledger.keeper import Keeper
-from bayesgate.ledger.replay import plan_for, rebuilt
+from bayesgate.ledger.replay import is_up_to_date, plan_for, rebuilt
 from bayesgate.settings import Settings
 from bayesgate.store import upkeep
 from bayesgate.store.queries import ledger, tallies, versions
@@ -120,7 +120,8 @@ def _spent(stored: list[Version], change: Change, settings: Settings) -> Iterato
         *site.horizons,
         *(name for place in site.stack for name in place),
     }
-    checkpoints = [version for version in stored if version.kind == "checkpoint"]
+    # No replay can start from one that holds a revoked report, so it must not displace one that does not.
+    checkpoints = [each for each in stored if each.kind == "checkpoint" and is_up_to_date(change.db, each)]
     needed.update(version.id for version in checkpoints[-_NEWEST_CHECKPOINTS:])
     slice_length = max(1, settings.retention_reports // _SLICES_OF_RETENTION)
     oldest_of_period = {
