@@ -76,3 +76,11 @@ def test_a_commit_that_fails_is_rolled_back(database):
         db.exec_driver_sql("INSERT INTO tree VALUES (1, 2)")
         db.commit()
     assert can_write(database)
+
+
+def test_a_connection_that_was_in_use_when_the_service_began_to_stop_is_closed_too(database):
+    with database.connect() as db:
+        db.exec_driver_sql("SELECT * FROM notes").all()
+        database.hurry()
+    database.close()
+    assert list(database.path.parent.iterdir()) == [database.path]

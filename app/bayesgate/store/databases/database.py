@@ -32,6 +32,7 @@ class Database:
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """What is not committed on this connection is rolled back."""
+        pool = self._engine.pool
         try:
             with self._engine.connect() as connection:
                 try:
@@ -40,6 +41,9 @@ class Database:
                     connection.rollback()  # closing alone would skip this after a commit that failed
         except (exc.DBAPIError, exc.TimeoutError, self._DRIVER_ERROR) as error:
             raise self._failure(getattr(error, "orig", error)) from error
+        finally:
+            if pool is not self._engine.pool:  # `close` could not reach this connection while it was in use
+                pool.dispose()
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
@@ -67,7 +71,9 @@ class Database:
         """The process is stopping: from now on, wait for nothing longer than a few seconds."""
 
     def close(self) -> None:
-        self._engine.dispose()
+        pool = self._engine.pool
+        self._engine.dispose(close=False)  # first, so that `connect` notices
+        pool.dispose()
 
     def create(self) -> None:
         """Make the database itself, where that is not the operator's to do."""
