@@ -65,10 +65,25 @@ def test_a_compressed_body_is_scored_and_learned_as_what_it_holds(server, compre
         f"From: bob@example.com\r\nSubject: Question\r\nComment: {SPAM}\r\nBob\r\n",
         f"Name: Bob\nSubject: Question\nMessage: {SPAM}\n\nRegards",
         f"price=low: {SPAM}",
+        f"Name: Bob\nSubject: Question\nComments: {SPAM}\n\n-- \nSent from the contact form",
+        f"Subject: Question\nYour message: {SPAM}\nFrom: Bob",
+        "姓名: 张三\nSubject: 问题\n留言: 本公司有发票可以代开\n\n谢谢",
+        "Subject: 问题\n留言\uff1a本公司有发票可以代开http://shop.example/",
     ],
 )
-def test_a_contact_form_that_is_posted_raw_is_scored_as_its_text(server, form):
-    assert server.http.post("/score", content=form, headers=AS_CURL).json() == server.score(form)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_contact_form_that_is_posted_raw_is_scored_as_its_text(server, form, encoding):
+    reply = server.http.post("/score", content=form.encode(encoding), headers=AS_CURL)
+    assert reply.json() == server.score(form)
+
+
+def test_rules_hold_for_mail_with_no_body_or_with_odd_headers(server):
+    rule = server.call("POST", "/admin/rules", effect="block", sender="odd.example")["id"]
+    for header, is_mail in (("Reply-To: b@c.example\nX-Mailer: Pine", True), ("Unheard-Of: 1", False)):
+        raw = f"From: a@odd.example\nSubject: Hello\n{header}\n\n"
+        verdict = server.call("POST", "/score", raw=raw, recipient="ann@site.example", explain="all")
+        assert verdict["rule"] == rule
+        assert ("subject:hello" in [each["token"] for each in verdict["evidence"]]) == is_mail
 
 
 def test_a_threshold_equal_to_the_probability_is_spam(server):

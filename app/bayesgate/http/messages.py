@@ -28,6 +28,7 @@ from bayesgate.http.schemas import (
 )
 from bayesgate.labels import Label
 from bayesgate.mail import Reading, read_text
+from bayesgate.mail.message import with_ascii_headers
 from bayesgate.runtime.access import Role
 from bayesgate.runtime.holding import saved_upload
 from bayesgate.runtime.service import Service, in_turns
@@ -46,10 +47,16 @@ RAW_MESSAGE: Final = {
 
 # curl gives a form's content type to any body, so the body has to look like one too.
 _ENCODED_FORM: Final = re.compile(rb"(?:text|raw|raw_base64|subject|from|label)=|[\w%.\[\]-]++=\S++\s*+\Z")
-_FIELD_NAME: Final = re.compile(rb"^([^\s:\0]++):(?!//)", re.MULTILINE)
 _BLANK_LINE: Final = re.compile(rb"\n\r?\n|\r\r")
-_READ_IN_ANY_MESSAGE: Final = {b"from", b"to", b"cc", b"subject", b"date"}
-_WRITTEN_BY_PROGRAMS: Final = {b"received", b"return-path", b"mime-version", b"content-type"}
+_WRITTEN_BY_PROGRAMS: Final = re.compile(
+    rb"(?m)^(?:received|return-path|mime-version|content-type|authentication-results|dkim-signature):"
+)
+# A line that the reader would drop as a header, though it is none of mail's.
+_FORM_FIELD: Final = re.compile(
+    rb"(?m)^(?!from |(?:from|to|b?cc|subject|date|sender|references|importance|priority|precedence|status"
+    rb"|organization|user-agent|auto-submitted|[\w-]+-(?:to|id)|(?:x|list|resent|content|thread)-[\w-]+):)"
+    rb"(?:[^\s:\0]++:|\S.*+\n(?:from|subject):)"
+)
 _FORM_BYTES: Final = 64 * 1024
 
 
@@ -177,17 +184,16 @@ async def _reading(
             )
         message = message.raw_base64 or (message.raw or "").encode()
     reading = await read(message)
-    if not reading.message_id and _is_filled_in_form(message):
-        return await service.read(b"From: \nSubject: \n\n" + message)
+    if not reading.message_id and _is_filled_in_form(message := with_ascii_headers(message)):
+        as_text = await service.read(b"From: \nSubject: \n\n" + message)
+        return as_text._replace(address=reading.address)  # so that rules hold if it is mail after all
     return reading
 
 
 def _is_filled_in_form(raw: bytes) -> bool:
     """Lines such as `Name: Bob` and `Message: Hello` hold its text, which would be dropped as headers."""
-    head, *body = _BLANK_LINE.split(raw[:_FORM_BYTES].removeprefix(BOM_UTF8).strip(), 1)
-    unread = set(_FIELD_NAME.findall(head.lower())) - _READ_IN_ANY_MESSAGE
-    has_body = body or any(blank in raw[_FORM_BYTES - 2 :].rstrip() for blank in (b"\n\n", b"\n\r\n"))
-    return not unread & _WRITTEN_BY_PROGRAMS and (b"message" in unread if has_body else bool(unread))
+    head = _BLANK_LINE.split(raw[:_FORM_BYTES].removeprefix(BOM_UTF8).strip(), 1)[0].lower()
+    return bool(_FORM_FIELD.search(head)) and not _WRITTEN_BY_PROGRAMS.search(head)
 
 
 def _batch(request: MailRequest, body: bytes) -> list[ScoreRequest | BayesgateError]:

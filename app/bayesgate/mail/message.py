@@ -64,14 +64,14 @@ def _own_ids(authserv_id: str) -> bytes:
     return ",".join(authserv_id.replace(",", " ").split()).encode()
 
 
-def _with_ascii_headers(raw: bytes) -> bytes:
+def with_ascii_headers(raw: bytes) -> bytes:
     """A Windows editor or shell saves a message in UTF-16, headers and all."""
     return decode(raw[:MAX_BODY], "utf-16").encode() if raw.startswith(UTF16_MARKS) else raw
 
 
 def read_message(raw: bytes, authserv_id: str = "") -> Reading:
     """Text with no headers is a body. What is inside attachments is left to `bayesgate.documents`."""
-    raw = _with_ascii_headers(raw)
+    raw = with_ascii_headers(raw)
     if count := split_message(raw, memory.space, False):
         convert_pieces(memory.pieces, count, memory.pool)
     fields, suspicions, images = _assemble(False)
@@ -83,7 +83,7 @@ def read_message(raw: bytes, authserv_id: str = "") -> Reading:
 
 def attached_files(raw: bytes) -> list[tuple[memoryview, int, bytes]]:
     """For the first lines of a reading's `attachments`: the encoded content, its encoding and its charset."""
-    raw = _with_ascii_headers(raw)
+    raw = with_ascii_headers(raw)
     split_message(raw, memory.space, False)
     return [
         (memoryview(raw)[start:end], encoding, raw[label_start:label_end])
