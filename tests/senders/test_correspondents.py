@@ -105,7 +105,7 @@ def test_a_flood_is_counted_and_not_kept_also_while_learning_is_off(site, monkey
     monkeypatch.setattr(outgoing, "_MOST_KEPT_OF_A_RUN", 2)
     before = kept()
     for number in range(6):
-        site.call("PATCH", "/admin/policy", learning=number > 0)
+        site.call("PATCH", "/admin/policy", learning=number > 0, self_learning=True)
         send(site, letter(ANN, sure_spam(number)), f"v{number}@out.example", **CARL)
     assert (kept() - before, metric(site, "outgoing_spam", user="carl")) == (1, 6)
 
@@ -114,6 +114,7 @@ def test_a_rollback_gives_the_correspondents_that_a_bad_version_withheld_and_cle
     def named():
         return [each["user"] for each in site.call("GET", "/admin/status")["spamming_logins"]]
 
+    site.call("PATCH", "/admin/policy", self_learning=True)  # else no keys are kept to judge by
     for number in range(5):
         send(site, letter(ANN, sure_spam(number)), "victim@out.example", **CARL)
     site.call("POST", f"/admin/models/{train(site, swapped=True)}/activate", force=True)

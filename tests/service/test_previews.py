@@ -22,10 +22,12 @@ def actions(server):
 
 @pytest.fixture
 def site(start_empty):
-    server = start_empty(self_learning=False, reporter_daily_cap=10)
+    server = start_empty(reporter_daily_cap=10)
     train(server, "--activate", each=150)
+    server.call("PATCH", "/admin/policy", learning=False)  # so that the samples teach nothing
     for raw in MAIL:
         deliver(server, raw, "ann@site.example")
+    server.call("PATCH", "/admin/policy", learning=True)
     return server
 
 

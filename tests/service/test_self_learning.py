@@ -10,6 +10,7 @@ from bayesgate.ledger.entries import recent_samples
 from bayesgate.mail import Reading, identity, read_message
 from bayesgate.model import Model, ModelSettings
 from bayesgate.telemetry.delivery_log import Picked
+from bayesgate.tokens.keys import keys_of
 from bayesgate.tokens.unspelled import pack_keys, unpack_keys
 from tests.service.history import in_keeper
 from tests.service.sample_mail import deliver, letter, message, report, scores, teach, train
@@ -85,14 +86,29 @@ def test_it_outlasts_a_restart_counts_as_nobodys_mail_and_can_be_revoked(site):
     assert learned(site) == 9
 
 
-@pytest.mark.parametrize("dial", ["self_learning", "learning"])
-def test_mail_from_while_it_was_off_only_ever_tests_a_model(site, dial):
+def test_mail_from_while_learning_was_off_only_ever_tests_a_model(site):
     before, mistake = scores(site), site.report("lunch", "spam")["id"]
-    site.call("PATCH", "/admin/policy", **{dial: False})
+    site.call("PATCH", "/admin/policy", learning=False)
     deliver(site, good(100), ANN)
-    site.call("PATCH", "/admin/policy", **{dial: True})
+    site.call("PATCH", "/admin/policy", learning=True)
     site.call("DELETE", f"/feedback/{mistake}")
     assert (len(samples(site)), learned(site), scores(site)) == (1, 0, before)
+
+
+def test_with_self_learning_off_no_key_of_unreported_mail_is_kept(site):
+    site.call("PATCH", "/admin/policy", self_learning=False)
+    pitch = letter(
+        "x@y.example", " ".join(["zelda", *(message("spam", number) for number in range(100, 104))])
+    )
+    assert deliver(site, pitch, ANN)["label"] == "spam"
+    site.relay.post("/checkv2", headers={"User": "ann", "Rcpt": "x@out.example"}, content=pitch)
+    assert samples(site) == []
+    assert site.call("GET", "/admin/models/v1/trial")["recent_mail"]["messages"] == 0
+    assert report(site, message("spam", 200), "ham", "mal")["taught"] == "reporter"  # Ann is still known
+    site.stop()
+    key = keys_of(b"zelda\n").astype("<u8").tobytes()
+    stored = b"".join(path.read_bytes() for path in site.store.rglob("*") if path.is_file())
+    assert key not in stored and key.hex().encode() not in stored
 
 
 def test_a_model_that_does_not_enforce_learns_nothing_but_its_successor_may(start_empty):

@@ -18,8 +18,9 @@ from bayesgate.store.queries.ledger import Kind
 def note_outgoing(keeper: Keeper, noted: Sequence[Sent]) -> Sequence[None]:
     """Every message gets an entry, so that revoking a period leaves what was written outside it."""
     with keeper.changing(SELF) as change:
-        for sent in noted:
-            may_teach = keeper.policy(change.site).learning and keeper.correspondents.has_room_for(sent)
+        policy = keeper.policy(change.site)
+        for sent in noted if policy.self_learning else [each._replace(reading=None) for each in noted]:
+            may_teach = policy.learning and keeper.correspondents.has_room_for(sent)
             if may_teach or sent.judged == "spam":
                 detail = sent.detail(change.live().model.tokenizer if may_teach else None)
                 entry = {"actor": sent.login, "identity": sent.person.encode(), "detail": detail}

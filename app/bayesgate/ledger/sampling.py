@@ -68,7 +68,8 @@ class Picker:
         day = SamplingDay(*scoring.sampling).at(now())
         is_picked = envelope.trusted and day.picks(message, self._settings.self_learning_daily_cap)
         is_doubtful = verdict["spam_probability"] >= _CLEARLY_GOOD or "reason" in verdict
-        is_doubtful = is_doubtful and self._settings.delivery_log and self._is_within_rate()
+        may_keep = self._settings.delivery_log and scoring.policy.self_learning
+        is_doubtful = is_doubtful and may_keep and self._is_within_rate()
         if not (is_picked or is_doubtful):
             return None
         reasons = {verdict.get("reason"), *(each["reason"] for each in verdict.get("recipients", ()))}
@@ -92,11 +93,13 @@ class Sampler:
         self._stored: tuple[object, list[Tokenizer]] = None, []  # and by which versions
 
     def enter(self, change: Change, policy: Policy, picked: Sequence[Picked]) -> None:
-        """A worker picks by what it last knew of the day, so some of these are still passed over."""
+        """A worker picks by what it last knew of the day, so some of these are still passed over.
+
+        With self-learning off all are, once they have been counted and have told who gets mail here.
+        """
         from bayesgate.tokens.unspelled import pack_keys  # here, since few commands need compiled code
 
         settings, day = self._settings, change.site.sampling
-        is_on = policy.learning and policy.self_learning
         known = ledger.sampled_among(change.db, {each.identity for each in picked})
         logins, addressed = dict.fromkeys(change.site.logins), change.site.addressed
         # Each worker hands over its own, so they come in no order.
@@ -107,15 +110,16 @@ class Sampler:
                 continue
             known.add(message)
             day = day.at(at)
-            change.record_message(
-                Kind.SAMPLE if is_on and may_teach else Kind.TEST_SAMPLE,
-                Kept(b"", pack_keys(reading, self._tokenizers(change))),
-                actor=SELF,
-                identity=message,
-                status=Status.LEARNED,
-                delivery=delivery,
-                detail={"stands_for": day.stride, "enforce_after": settings.enforce_after},
-            )
+            if policy.self_learning:
+                change.record_message(
+                    Kind.SAMPLE if policy.learning and may_teach else Kind.TEST_SAMPLE,
+                    Kept(b"", pack_keys(reading, self._tokenizers(change))),
+                    actor=SELF,
+                    identity=message,
+                    status=Status.LEARNED,
+                    delivery=delivery,
+                    detail={"stands_for": day.stride, "enforce_after": settings.enforce_after},
+                )
             size = len(reading.text) + len(reading.hidden)
             day = day._replace(taken=day.taken + 1 + size // _USUAL_TEXT_BYTES)
         site = change.site.changed(sampling=day, logins=tuple(logins)[:2], addressed=addressed)

@@ -18,7 +18,7 @@ class Kind(StrEnum):
     ACCEPT = "accept"  # a held report is learned
     RELEASE = "release"  # who accepted held reports, and how many
     SAMPLE = "sample"  # a delivery's keys, for the state to judge
-    TEST_SAMPLE = "test_sample"  # never teaches: self-learning was off, or a rule decided the delivery
+    TEST_SAMPLE = "test_sample"  # never teaches: learning was off, or a rule decided the delivery
     FORGET = "forget"  # only from releases up to 0.2.0; later ones revoke
     DECAY = "decay"
     PRIOR = "prior"

@@ -70,7 +70,7 @@ export const POLICY = {
   learning: { title: "Learning", help: "While this is off, reports are held for you to accept or revoke." },
   self_learning: {
     title: "Self-learning",
-    help: "Learn a sample of the deliveries that the model is sure of. It keeps good mail out of Junk as your mail changes.",
+    help: "Learn a sample of the deliveries that the model is sure of. It keeps good mail out of Junk as your mail changes. While this is off, previews have no recent mail, and deliveries cannot be reported from the log.",
   },
 };
 
