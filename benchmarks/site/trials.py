@@ -28,25 +28,28 @@ _NO_WORSE, _CLEARLY_WORSE = 5, 25
 def trials(corpus: Corpus, rounds: int) -> Cells:
     if len(corpus.mail) < 2 * _TRAINED + _DELIVERED + _LATER:
         return
-    found = Counter(outcome for seed in range(rounds) for outcome in _outcomes(corpus, seed))
-    for truth, is_refused in (("bad", True), ("good", False)):
-        right, wrong = found[truth, is_refused], found[truth, not is_refused]
-        yield (
-            f"{truth.capitalize()} candidates {'refused' if is_refused else 'passed'}",
-            f"{right} of {right + wrong}",
-        )
-    yield "Between the two, refused", f"{found['', True]} of {found['', True] + found['', False]}"
+    for suffix, has_recent in (("", False), (", trained on the deliveries too", True)):
+        found = Counter(each for seed in range(rounds) for each in _outcomes(corpus, seed, has_recent))
+        for heading, truth, is_refused in (
+            ("Bad candidates refused", "bad", True),
+            ("Good candidates passed", "good", False),
+            ("Between the two, refused", "", True),
+        ):
+            yield (
+                heading + suffix,
+                f"{found[truth, is_refused]} of {found[truth, True] + found[truth, False]}",
+            )
 
 
-def _outcomes(corpus: Corpus, seed: int) -> Iterator[tuple[str, bool]]:
+def _outcomes(corpus: Corpus, seed: int, has_recent: bool) -> Iterator[tuple[str, bool]]:
     """The truth about each candidate, and whether the trial refused it."""
     rng, mail, count = random.Random(f"trials {seed}"), dealt_evenly(corpus.mail), 2 * _TRAINED
     mail = mail[rng.randrange(len(mail) - count - _DELIVERED - _LATER + 1) :]
     delivered, later = mail[count : count + _DELIVERED], mail[count + _DELIVERED :][:_LATER]
     with new_store() as trained:
-        versions = {
-            name: trained_version(trained, each) for name, each in _retrains(mail[:count], rng).items()
-        }
+        versions = candidates = _versions(trained, _retrains(mail[:count], [], rng))
+        if has_recent:  # as when the operator trains on the mailboxes as they are today
+            candidates = _versions(trained, _retrains(mail[:count], delivered, rng))
         for number, (name, version) in enumerate(versions.items()):
             with embedded(shutil.copytree(trained, trained.with_name(version))) as site:
                 site.perform(Activate(version=version, force=True))
@@ -57,14 +60,18 @@ def _outcomes(corpus: Corpus, seed: int) -> Iterator[tuple[str, bool]]:
                 before = _percent_wrong(site, later)
                 for other in versions if name in _SOUND[:2] else _SOUND[:2]:
                     if other != name:
-                        switch = Activate(version=versions[other], keep_feedback=True, force=True)
+                        switch = Activate(version=candidates[other], keep_feedback=True, force=True)
                         is_refused = site.perform(switch)["check"]["result"] == "failed"
                         yield _truth(before, _percent_wrong(site, later)), is_refused
                         site.perform(RollBack())
 
 
-def _retrains(old: list[Mail], rng: random.Random) -> dict[str, list[Mail]]:
-    usual = rng.sample(old, _TRAINED)
+def _versions(store: Path, retrains: dict[str, list[Mail]]) -> dict[str, str]:
+    return {name: trained_version(store, mail) for name, mail in retrains.items()}
+
+
+def _retrains(old: list[Mail], recent: list[Mail], rng: random.Random) -> dict[str, list[Mail]]:
+    usual = rng.sample(old, _TRAINED) + recent
     junk, inbox = classes(usual)
 
     def refiled(wrongly: set[Mail]) -> list[Mail]:
@@ -73,9 +80,9 @@ def _retrains(old: list[Mail], rng: random.Random) -> dict[str, list[Mail]]:
     def without(folder: set[Mail]) -> list[Mail]:
         return [each for each in usual if each not in folder]
 
-    return dict(zip(_SOUND, (usual, old, rng.sample(old, _TRAINED)), strict=True)) | {
+    return dict(zip(_SOUND, (usual, old + recent, rng.sample(old, _TRAINED) + recent), strict=True)) | {
         "labels swapped": refiled(set(usual)),
-        "labels careless": refiled(set(rng.sample(usual, _TRAINED // 7))),
+        "labels careless": refiled(set(rng.sample(usual, len(usual) // 7))),
         "a Junk folder left out": without(_folder(junk, 0.6, rng)),
         "a good folder left out": without(_folder(inbox, 0.6, rng)),
         "a Junk folder taken as good": refiled(_folder(junk, 0.35, rng)),

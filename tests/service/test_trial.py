@@ -58,6 +58,7 @@ def test_a_retrain_that_leaves_out_a_junk_folder_is_refused_with_the_figures(sta
     recent = trial["recent_mail"]
     assert (recent["messages"], recent["flagged_before"], recent["newly_flagged"]) == (180, caught, 0)
     assert recent["newly_let_through"] == len(recent["changed"]) > 50
+    assert f"and {recent['newly_let_through']} let through" in trial["check"]["summary"]
     changed = recent["changed"][0]
     logged = server.call("GET", f"/admin/deliveries/{changed['delivery']}")
     assert changed["sender"] == logged["sender"] and changed["sender"].startswith("watches")
@@ -66,6 +67,26 @@ def test_a_retrain_that_leaves_out_a_junk_folder_is_refused_with_the_figures(sta
     assert server.admin.post(f"/admin/models/{candidate}/activate").status_code == 409
     server.call("POST", f"/admin/models/{candidate}/activate", force=True)
     assert traffic(server, "ham", "spam", "watches") == recent["flagged_after"]
+
+
+def test_swapped_labels_are_refused_also_when_training_took_in_all_recent_mail(start_empty, tmp_path):
+    server = start_empty()
+    train(server, "--activate", each=150)
+    caught = traffic(server, "ham", "spam")
+    for kind in ("ham", "spam"):
+        (tmp_path / kind).mkdir()
+        for n in range(150):
+            (tmp_path / kind / f"{n}.eml").write_bytes(letter(f"{kind}{n}@example.net", of_kind(kind, n)))
+
+    def retrain(inbox, junk):
+        return shell(
+            server, "train", "--ham", tmp_path / inbox, "--spam", tmp_path / junk, "--activate", check=False
+        )
+
+    refused = retrain("spam", "ham")
+    assert refused.returncode == 1 and "trained on good mail as spam" in refused.stderr
+    assert f"Of 120 recent deliveries, it flags 60 where the live model flags {caught}" in refused.stderr
+    assert retrain("ham", "spam").returncode == 0
 
 
 def test_a_model_that_learned_a_new_kind_passes_and_the_step_back_is_warned_of(start_empty):

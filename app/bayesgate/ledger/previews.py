@@ -51,10 +51,11 @@ class Preview:
         self.samples = [
             each for each in samples if self._logged.get(each.delivery, {}).get("reason") not in _NOT_BY_SCORE
         ]
+        self.recent_mail = self._recent_mail()
 
     def answer(self) -> Answer:
         before, after = self.before.classifier.scoring, self.after.classifier.scoring
-        recent, known_good = self._recent_mail(), self._known_good()
+        recent, known_good = self.recent_mail, self._known_good()
         stop = None
         if not before.idle_because or (after.shortfall and not before.shortfall):
             stop = after.idle_because
@@ -64,7 +65,7 @@ class Preview:
         for verb in ("flagged", "blocked") if known_good else ():
             if (then := known_good[f"{verb}_after"]) > (now := known_good[f"{verb}_before"]):
                 known = f"{known_good['messages']:,} messages that are known to be good"
-                warnings.append(f"of {known}, {then:,} would be {verb}, where {now:,} are now")
+                warnings.append(f"of {known}, {then:,} would be {verb}, up from {now:,}")
         if refused := recent["newly_blocked"]:
             warnings.append(f"{refused:,} of {recent['messages']:,} recent messages would newly be blocked")
         return {
@@ -119,10 +120,7 @@ class Preview:
         counts = {"messages": len(scores)}
         for when, (_, classifier) in (("before", self.before), ("after", self.after)):
             scoring = classifier.scoring
-            for verb, bar in (
-                ("flagged", scoring.threshold.probability),
-                ("blocked", scoring.block_threshold),
-            ):
+            for verb, bar in ("flagged", scoring.threshold.probability), ("blocked", scoring.block_threshold):
                 least = logit(1 if bar is None else bar) - classifier.prior_shift
                 counts[f"{verb}_{when}"] = sum(score >= least for score in scores)
         return counts

@@ -11,7 +11,7 @@ from bayesgate.errors import BadTableError, ConflictError, DiskFullError
 from bayesgate.ledger.change import Change, RollbackTarget
 from bayesgate.ledger.entries import Lineage, without
 from bayesgate.ledger.keeper import Keeper
-from bayesgate.ledger.previews import Preview
+from bayesgate.ledger.previews import Preview, thresholds_of
 from bayesgate.ledger.replay import plan_for, rebuilt
 from bayesgate.ledger.state import State
 from bayesgate.names import SELF
@@ -101,8 +101,7 @@ class _Candidate:
             "last_switch": revision_of_last_switch(change.db),
             "enforcing": scoring.shortfall is None,
             "notice": scoring.shortfall,
-            "threshold": scoring.threshold.probability,
-            "threshold_rests_on": scoring.threshold.rests_on,
+            **thresholds_of(scoring),
             "reports_kept": ledger.count_steps(change.db, self._carried, LESSON_KINDS),
             "reports_dropped": ledger.count_steps(change.db, dropped, LESSON_KINDS),
             "self_learned_dropped": len(self_learned - self.state.self_learned().items()),
@@ -140,9 +139,7 @@ def _require_enforcing(effects: Answer) -> None:
 
 @performs(op.TryVersion)
 def try_version(keeper: Keeper, asked: op.TryVersion) -> Answer:
-    return activate(
-        keeper, op.Activate(version=asked.version, keep_feedback=asked.keep_feedback, dry_run=True)
-    )
+    return activate(keeper, op.Activate(**asked.given(), dry_run=True))
 
 
 @performs(op.Activate)

@@ -5,8 +5,8 @@ Without one, no model is believed alone: it takes two of the live model, the can
 which learned nothing on this site. Any other message is unclear, and counts for neither. So that no one user
 decides, the messages of the user who reported most of the differences are judged as if unreported.
 
-A model that has learned a message knows the answer. So mail that either was trained on is left out, and a
-lesson is subtracted from a copy of the model before it scores that message.
+A model that has learned a message knows the answer. So a lesson is subtracted from a copy of the model before
+it scores that message, and mail that either was trained on can only show that the labels were wrong.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from operator import or_
 from statistics import median
 from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
@@ -54,6 +55,10 @@ _LEAST_TO_WARN_OF: Final = 5
 _MOST_REPORTS: Final = 500  # of each label
 # A model gives up this part of its lessons at a time, so that it stays the model in question.
 _FOLDS: Final = 5
+_TOTALS: Final = (
+    "Of {messages:,} recent deliveries, it flags {flagged_after:,} where the live model flags "
+    "{flagged_before:,}: {newly_flagged:,} are newly flagged, and {newly_let_through:,} let through. "
+)
 
 
 class _Message(NamedTuple):
@@ -61,7 +66,7 @@ class _Message(NamedTuple):
     kept: Kept
     stands_for: int = 1
     reported_as: Nature | None = None
-    user: str | None = None  # who reported it, unless that was the admin or nobody by name
+    user: str = ""  # who reported it, unless that was the admin or nobody by name
 
 
 class _Opinion(NamedTuple):
@@ -79,30 +84,24 @@ class _Tried(NamedTuple):
 def try_candidate(db: Connection, preview: Preview | None) -> Answer:
     """`preview` is None if the live table is damaged."""
     if preview is None:
-        return _judgement([], 0, is_filtering=False)
+        return _judgement([], [], {}, is_filtering=False)
     sides = preview.before, preview.after
     mail = _recent_mail(db, preview)
+    by_live, by_candidate = (_opinions(db, side, mail) for side in sides)
+    mail = [each for each in mail if each.identity in by_live and each.identity in by_candidate]
     digests = digests_of(each.identity for each in mail)
-    is_trained = among_trained(sides[0].state.provenance, digests)
-    is_trained |= among_trained(sides[1].state.provenance, digests)
-    unseen = [each for each, is_known in zip(mail, is_trained, strict=True) if not is_known]
-    by_live, by_candidate = (_opinions(db, side, unseen) for side in sides)
-    scored = [
-        (each, live, candidate)
-        for each in unseen
-        if (live := by_live.get(each.identity)) and (candidate := by_candidate.get(each.identity))
-    ]
+    is_trained = or_(*(among_trained(side.state.provenance, digests) for side in sides))
     # Where only one of them grew from the starter, that would have two votes.
     is_outside = len({bool(side.state.provenance.get("starter")) for side in sides}) == 1
-    users = Counter(
-        each.user for each, live, candidate in scored if each.user and live.flags != candidate.flags
-    )
-    busiest, tried = max(users, key=users.__getitem__, default=""), []
-    for each, live, candidate in scored:
+    scored = [(each, by_live[each.identity], by_candidate[each.identity]) for each in mail]
+    users = Counter(each.user for each, old, new in scored if each.user and old.flags != new.flags)
+    busiest, tried, trained = max(users, key=users.__getitem__, default=None), list[_Tried](), list[_Tried]()
+    for (each, live, candidate), is_known in zip(scored, is_trained, strict=True):
         reported_as = None if each.user == busiest else each.reported_as
         nature = reported_as or _nature(live, candidate, _by_starter(each.kept) if is_outside else 0.0)
-        tried.append(_Tried(each, nature, live.flags, candidate.flags))
-    return _judgement(tried, len(mail) - len(unseen), is_filtering=not sides[0].classifier.scoring.shortfall)
+        (trained if is_known else tried).append(_Tried(each, nature, live.flags, candidate.flags))
+    is_filtering = not preview.before.classifier.scoring.shortfall
+    return _judgement(tried, trained, preview.recent_mail, is_filtering=is_filtering)
 
 
 def warnings_of(check: Answer) -> Iterator[str]:
@@ -117,11 +116,9 @@ def warnings_of(check: Answer) -> Iterator[str]:
 
 def _recent_mail(db: Connection, preview: Preview) -> list[_Message]:
     """Reports are mostly mistakes, so they are taken from the sample's own time, and weigh one each."""
-    mail = {}
-    if preview.before.classifier.scoring.shortfall is None:  # else it knows too little to have a say
-        mail = {
-            each.identity: _Message(each.identity, each.kept, each.stands_for) for each in preview.samples
-        }
+    # A live model that does not enforce knows too little to have a say on samples.
+    samples = [] if preview.before.classifier.scoring.shortfall else preview.samples
+    mail = {each.identity: _Message(each.identity, each.kept, each.stands_for) for each in samples}
     since = preview.samples[-1].at if preview.samples and not preview.is_all_samples else 0
     for is_spam in (False, True):
         for report in reports.undisputed(db, is_spam, since=since, limit=_MOST_REPORTS):
@@ -131,10 +128,8 @@ def _recent_mail(db: Connection, preview: Preview) -> list[_Message]:
             )
             if not cannot_subtract:
                 kept, nature = Kept(report.content, report.keys), _NATURES[is_spam]
-                user = (
-                    report.actor if Reporter.of(report.actor, report.detail).source == Source.USER else None
-                )
-                mail[report.identity] = _Message(report.identity, kept, 1, nature, user)
+                is_user = Reporter.of(report.actor, report.detail).source == Source.USER
+                mail[report.identity] = _Message(report.identity, kept, 1, nature, report.actor * is_user)
     return list(mail.values())
 
 
@@ -180,22 +175,25 @@ def _starter() -> Model:
         return load_table(file, "the starter table").model
 
 
-def _judgement(tried: Sequence[_Tried], trained_on: int, *, is_filtering: bool) -> Answer:
+def _judgement(tried: list[_Tried], trained: list[_Tried], recent: Answer, *, is_filtering: bool) -> Answer:
     flagged = Counter(each.nature for each in tried if each.by_candidate > each.by_live)
     passed = Counter(each.nature for each in tried if each.by_candidate < each.by_live)
     good_mail, spam = _harms(tried, "good", _GOOD_MAIL_COSTS), _harms(tried, "spam", -1)
     both = spam + [max(harm, harm * _RELEASE_COUNTS) for harm in good_mail]
-    worse = _is_clear(good_mail) or (is_filtering and _is_clear(both))
+    # Training rightly corrects some verdicts, so there good mail counts no more than spam does.
+    reversals = _harms(trained, "good", 1), _harms(trained, "spam", -1)
+    is_mislabelled = is_filtering and any(map(_is_clear, reversals))
+    worse = is_mislabelled or _is_clear(good_mail) or (is_filtering and _is_clear(both))
     known = Counter(each.nature for each in tried)
     lacking = [name for name in _NATURES[:2] if known[name] < _ENOUGH_OF_A_CLASS]
     is_known = worse or len(tried) >= _LEAST_TO_PASS
     summary = f"There are too few recent messages that neither model was trained on: {len(tried)}."
-    if is_known:
+    if is_mislabelled:
+        summary = "It seems to have been trained on good mail as spam, or on spam as good mail."
+    elif is_known:
         summary = (
-            f"Of {len(tried):,} recent messages, it flags {sum(e.by_candidate for e in tried):,} where the "
-            f"live model flags {sum(e.by_live for e in tried):,}. It newly flags {flagged.total():,}, of "
-            f"which {flagged['good']:,} seem good, and lets {passed.total():,} through, of which "
-            f"{passed['spam']:,} seem to be spam."
+            f"Tried on {len(tried):,} messages as if neither model had learned them, it newly flags "
+            f"{flagged['good']:,} that seem good, and newly misses {passed['spam']:,} that seem to be spam."
         )
         if lacking and not worse:
             summary += f" Too few of them are {' or '.join(lacking)} to be sure of it."
@@ -203,10 +201,10 @@ def _judgement(tried: Sequence[_Tried], trained_on: int, *, is_filtering: bool) 
     return {
         "result": "failed" if worse else "passed" if is_known else "nothing_to_check",
         "worse": worse if is_known else None,
-        "summary": summary,
+        "summary": (_TOTALS.format_map(recent) if recent.get("messages") else "") + summary,
         "knows_too_little": bool(lacking) and not worse,
         "tried": len(tried),
-        "trained_on": trained_on,
+        "trained_on": len(trained),
         "ham_reports": len(ham),
         "live_flags": sum(each.by_live for each in ham),
         "candidate_flags": sum(each.by_candidate for each in ham),

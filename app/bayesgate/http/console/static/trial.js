@@ -29,11 +29,9 @@ export function trialFigures({ model_version, check }) {
   return [
     notice(tone, [strong(words), " ", check.summary]),
     reported.length > 0 && table(reported, columns, "plain figures"),
-    check.tried > 0 &&
+    check.trained_on > 0 &&
       hint(
-        "The trial scores each message as if neither model had learned it, so its figures may differ from those below.",
-        check.trained_on > 0 &&
-          ` It leaves out ${counted(check.trained_on, "message")} that may have been trained on.`,
+        `A model was trained on ${counted(check.trained_on, "message")}, which can only show that the labels were wrong.`,
       ),
   ];
 }
