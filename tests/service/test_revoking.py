@@ -119,6 +119,22 @@ def test_a_reporter_who_gives_either_label_far_more_than_others_stands_out(start
     assert server.call("GET", "/admin/reporters", order="spam")["reporters"][0]["reporter"] == "bo"
 
 
+def test_reports_that_were_taken_back_and_the_operators_own_do_not_stand_out(start_empty):
+    server = start_empty(learning=False)
+
+    def named():
+        return [each["reporter"] for each in server.call("GET", "/admin/reporters")["standing_out"]]
+
+    server.report(message("spam", 0), "spam", reporter="ann")
+    server.call("POST", "/admin/rules", effect="block", sender="a.example")
+    operator = server.call("GET", "/admin/rules")["rules"][0]["actor"]
+    for name in (operator, "bo"):
+        ids = [server.report(message("spam", n), "spam", reporter=name)["id"] for n in range(100)]
+    assert named() == ["bo"]
+    server.call("DELETE", f"/feedback/{ids[0]}")
+    assert named() == []
+
+
 def test_expired_reports_are_not_reinstated(start_empty):
     server = start_empty()
     teach(server, range(2), reporter="ann")

@@ -107,16 +107,15 @@ def list_reporters(keeper: Keeper, asked: op.ListReporters) -> Answer:
         which = which._replace(dropped=dropped_spans(db))
         people, learned = reports.reporters(db, which), _self_learned(labels, db, which)
     rows = sorted(people + ([_figures_of(learned)] if learned else []), key=lambda row: -row[asked.order])
+    # A trap reports all day, and whoever asks needs no warning of their own review.
+    expected = {folded_name(name) for name in (*keeper.settings.spam_traps.split(","), asked.actor)} - {""}
     return {
         "reporters": [
             row | {name: spelled(row[name]) for name in ("first_at", "last_at")}
             for row in rows[: asked.limit]
         ],
         "totals": {"reporters": len(people)} | {name: sum(row[name] for row in people) for name in _FIGURES},
-        "standing_out": _standing_out(
-            people,
-            traps={folded_name(name) for name in keeper.settings.spam_traps.split(",") if name.strip()},
-        ),
+        "standing_out": _standing_out([row for row in people if row["reporter"] not in expected]),
     }
 
 
@@ -128,9 +127,9 @@ def _figures_of(learned: list[Entry]) -> dict[str, Any]:
     return {"reporter": SELF, **dict(zip(_FIGURES, figures, strict=True)), **times}
 
 
-def _standing_out(people: list[dict[str, Any]], traps: set[str]) -> list[dict[str, Any]]:
+def _standing_out(people: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """A row for each reporter and label that stands out, the largest first."""
-    people, found = [row for row in people if row["reporter"] not in traps], []
+    found = []
     for label in LABELS:
         for row in sorted(people, key=lambda row: -_counted(row, label))[:_MOST_NAMED]:
             count, typical = _counted(row, label), _typical(people, row, label)

@@ -129,8 +129,8 @@ def reporters(db: Connection, which: Selection) -> list[dict[str, Any]]:
         counted("ham", ~is_spam),
         counted("held", is_held),
         counted("held_spam", is_held, is_spam),
-        counted("revoked", ledger.c.status == Status.REVOKED),
-        counted("revoked_spam", ledger.c.status == Status.REVOKED, is_spam),
+        counted("revoked", ledger.c.status.in_((Status.REVOKED, Status.FORGOTTEN))),
+        counted("revoked_spam", ledger.c.status.in_((Status.REVOKED, Status.FORGOTTEN)), is_spam),
         func.min(ledger.c.at).label("first_at"),
         func.max(ledger.c.at).label("last_at"),
     )
