@@ -375,6 +375,7 @@ class ListRules(_Page):
     recipient: Annotated[str | None, About("Only those whose recipient holds this text.")] = None
     effect: Effect | None = None
     id: Annotated[int | None, About("Only this rule.", **_COLUMN)] = None
+    from_deliveries: Annotated[bool, About("Only those that were made from a delivery.")] = False
 
 
 class ShowDecidingRule(Operation):

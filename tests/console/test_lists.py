@@ -68,6 +68,7 @@ def test_going_back_finds_the_same_row_in_the_same_place_and_corrected(server, o
     expect_same_place()
     console.follow("Invoice", "Invoice")
     console.confirm("Allow this sender", f"Added rule 1: allow {VENDOR} for {ANN}.")
+    server.call("POST", "/admin/rules/import", text="\n".join(f"block s{n}.example" for n in range(1001)))
     console.follow("Back to the search", "Deliveries")
     expect_same_place()
     expect(row).to_contain_text("Sender allowed")

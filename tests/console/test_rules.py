@@ -101,6 +101,7 @@ def test_excels_csv_is_shown_as_rules_imported_and_undone(
     console.press("Import a list…")
     saved = f"{headings}\r\n{name},a@a.example,{block}\r\n{name},b@b.example,{allow}\r\n".encode(encoding)
     console.field("Or a file").set_input_files({"name": "list.csv", "mimeType": "text/csv", "buffer": saved})
+    expect(console.recent_mail).to_contain_text("none would change")
     shown = console.dialog.locator("tbody tr")
     expect(shown).to_have_text(["a@a.exampleBlockeveryoneNew", "b@b.exampleAlloweveryoneNew"])
     console.confirm("Import 2 rules", "Imported 2 rules.")

@@ -21,6 +21,9 @@ from bayesgate.senders.rule_lists import read_rules
         "Name,E-mail Address\nShop.example,ann@a.example\nNobody,\n,b.example",
         "Name,Email\nLee &amp; Co #2,ann@a.example\nShop;s,b.example",
         "Email\nann@a.example\nb.example",
+        "Safe senders\nann@a.example\nb.example",
+        "白名单\nann@a.example\nb.example",
+        "Email,Domain\nAnn <ann@a.example>,A.example\n,b.example",
     ],
 )
 def test_a_list_is_read_as_people_write_it(text):
@@ -74,6 +77,10 @@ def test_a_table_needs_no_headings(row):
         ("Sender,Expires\na.example,2020-01-01", "the column 'Expires'"),
         ("Sender,Type\na.example,Quarantine", "'Quarantine'"),
         ("Sender,Enabled\na.example,maybe", "the column 'Enabled'"),
+        ("Sender,Domain\nann@a.example,site.example", "site.example beside an address"),
+        ("Blocked addresses\nann@a.example", "the list was to allow"),
+        ("a.example,垃圾邮件", "the list was to allow"),
+        ("a.example,Quarantine", "'Quarantine'"),
         ("a.example,False", "'False'"),
         ("a.example\tDUNNO", "'DUNNO'"),
         ("Ann,ann@site.example,crook@b.example", "'Ann'"),

@@ -233,7 +233,12 @@ def test_a_dry_run_says_what_a_rule_does_to_recent_mail_and_warns_by_what_the_lo
     changed = [(each["sender"], each["before"], each["after"]) for each in trial["recent"]["deliveries"]]
     assert changed == [(f"p{number}@free.example", "accept", "flag") for number in (3, 2, 1)]
     assert "4 senders" in trial["warnings"][0]
+    listed = "block free.example\nallow crook@free.example\nblock shop.example"
+    imported = site.call("POST", "/admin/rules/import", text=listed, dry_run=True)["recent"]
+    assert [each["after"] for each in imported["deliveries"]] == ["flag", "accept", "flag", "flag", "flag"]
+    assert (imported["changed"], imported["newly_flagged"]) == (5, 4)
     assert site.call("GET", "/admin/rules")["total"] == 1
+    assert "own domain" in add(site, "block", "u0@site.example", dry_run=True)["warnings"][0]
     assert "own domain" in add(site, "allow", "boss@site.example", dry_run=True)["warnings"][0]
     assert "own domain" in site.call("POST", "/admin/rules/import", text="allow site.example")["warnings"][0]
     for harmless in (("block", "shop.example"), ("block", "free.example", "u0"), ("allow", "free.example")):

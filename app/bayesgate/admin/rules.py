@@ -1,7 +1,7 @@
 """List, preview, add, import, delete and undo rules. Each change is one entry of the ledger."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, Final
@@ -39,6 +39,7 @@ _SHOWN_OF_A_LIST: Final = 100
 _LONGEST_NOTE: Final = 200
 _SHARED_BY: Final = 3  # senders, whose mail was accepted from one domain
 _MOST_LISTED: Final = 20
+_OWN_DOMAIN_RISKS: Final = {"allow": "which spam often forges in From", "block": "from which its users write"}
 
 
 @performs(op.ListRules)
@@ -51,6 +52,7 @@ def list_rules(keeper: Keeper, asked: op.ListRules) -> Answer:
             for id, stored in sorted(keeper.rules.by_id.items(), reverse=True)
             if sender in stored.rule.sender and recipient in stored.rule.recipient
             if asked.effect in (None, stored.rule.effect) and asked.id in (None, id)
+            if stored.delivery or not asked.from_deliveries
         ]
     page = list(islice((each for each in chosen if before is None or each.id < before), limit + 1))
     return {
@@ -85,9 +87,8 @@ def deciding_rule(keeper: Keeper, asked: op.ShowDecidingRule) -> Answer:
 def add_rule(keeper: Keeper, asked: op.AddRule) -> Answer:
     sender, recipient, delivery = asked.sender, asked.recipient, asked.delivery
     if delivery is not None:
-        sender, recipient = _from_delivery(
-            find_delivery(keeper, op.ShowDelivery(id=delivery)), sender, recipient
-        )
+        logged = find_delivery(keeper, op.ShowDelivery(id=delivery))
+        sender, recipient = _from_delivery(logged, sender, recipient)
     if not sender:
         raise InvalidInputError("give a sender, or the id of a delivery")
     rule, recent = rule_named(asked.effect, sender, recipient), _recent_mail(keeper)
@@ -101,16 +102,13 @@ def add_rule(keeper: Keeper, asked: op.AddRule) -> Answer:
                 match = keeper.rules.in_place_of(rule)
                 assert match
                 return _listed(keeper.rules.by_id[match.id]) | answer
-        index = keeper.rules.index_with(rule)
-    # The log holds no links.
-    effect = _effect_on(recent, index, rule) if recent and prefix_of(rule.sender) != LINK else None
-    return {"id": None, **_described(rule), **answer, "recent": effect}
+    return {"id": None, **_described(rule), **answer, "recent": _effect_on(recent, keeper, [rule])}
 
 
 @performs(op.ImportRules)
 def import_rules(keeper: Keeper, asked: op.ImportRules) -> Answer:
     rules, skipped = read_rules(asked.text, asked.effect, asked.recipient)
-    warnings = _warnings_about(_recent_mail(keeper), rules)
+    recent = _recent_mail(keeper)
     with _changing(keeper, asked.actor) as change:
         statuses = _add(change, keeper.rules, rules, asked)
     shown = islice(zip(rules, statuses, strict=True), _SHOWN_OF_A_LIST)
@@ -120,7 +118,8 @@ def import_rules(keeper: Keeper, asked: op.ImportRules) -> Answer:
         "replaced": statuses.count("replaced"),
         "unchanged": statuses.count("unchanged"),
         "skipped": skipped,
-        "warnings": warnings,
+        "warnings": _warnings_about(recent, rules),
+        "recent": _effect_on(recent, keeper, rules) if asked.dry_run else None,
         "undo": change.head.revision if change.head != change.before.head else None,
         "dry_run": asked.dry_run,
         "revision": change.head.revision,
@@ -189,19 +188,14 @@ def _add(
     """Gives each rule's status."""
     if asked.note and not (asked.note.isprintable() and len(asked.note) <= _LONGEST_NOTE):
         raise InvalidInputError(f"a note is one line of at most {_LONGEST_NOTE} characters")
-    new, opposite, statuses = [], [], []
-    for rule in rules:
-        if (match := book.in_place_of(rule)) and match.effect == rule.effect:
-            statuses.append("unchanged")
-            continue
-        new.append(rule)
-        opposite += [match.id] if match else []
-        statuses.append("replaced" if match else "added")
+    matches = {rule: book.in_place_of(rule) for rule in rules}
+    new = {rule: match for rule, match in matches.items() if not match or match.effect != rule.effect}
+    opposite = [match.id for match in new.values() if match]
     if len(book.by_id) + len(new) - len(opposite) > MOST_RULES:
         raise InvalidInputError(f"a site may have at most {MOST_RULES:,} rules")
     if new and not asked.dry_run:
-        _record(change, book, new, opposite, note=asked.note, **about)
-    return statuses
+        _record(change, book, list(new), opposite, note=asked.note, **about)
+    return ["unchanged" if rule not in new else "replaced" if new[rule] else "added" for rule in rules]
 
 
 def _record(
@@ -252,9 +246,12 @@ def _recent_mail(keeper: Keeper) -> Sequence[Any]:
     return ()
 
 
-def _effect_on(recent: Sequence[Any], index: Mapping[bytes, Any], rule: Rule) -> Answer:
-    """`index` holds the rule under the id 0."""
-    matched, changed, senders, recipients = 0, [], set(), set()
+def _effect_on(recent: Sequence[Any], keeper: Keeper, rules: Sequence[Rule]) -> Answer | None:
+    if not recent or all(prefix_of(rule.sender) == LINK for rule in rules):  # the log holds no links
+        return None
+    with _current(keeper):
+        index = keeper.rules.index_with(rules)
+    matched, changed = 0, []
     for row in recent:
         (address, envelope_sender, _), shown = senders_of(row), shown_of(row)
         reading = Reading(
@@ -265,23 +262,23 @@ def _effect_on(recent: Sequence[Any], index: Mapping[bytes, Any], rule: Rule) ->
         if not (candidates := rules_about(index, reading, Envelope((), envelope_sender, shown.client))):
             continue
         got = {name: own.would_be for name, own in verdicts_of(row).items()} or {"": row.would_be}
-        decided = [name for name in got if winner_of(candidates, scopes_of(name)) == (0, rule.effect)]
+        winners = {name: winner_of(candidates, scopes_of(name)) for name in got}
+        decided = {name: match.effect for name, match in winners.items() if match and not match.id}
         matched += bool(decided)
-        if turned := [name for name in decided if (got[name] == "accept") != (rule.effect == "allow")]:
+        if turned := [name for name in decided if (got[name] == "accept") != (decided[name] == "allow")]:
             changed.append((row, turned, got[turned[0]]))
-            senders.add(address)
-            recipients.update(turned)
     return {
         "examined": len(recent),
         "since": spelled(recent[-1].at),
         "matched": matched,
         "changed": len(changed),
-        "senders": len(senders),
-        "recipients": len(recipients),
+        "newly_flagged": sum(before == "accept" for *_, before in changed),
+        "senders": len({senders_of(row)[0] for row, *_ in changed}),
+        "recipients": len({name for _, names, _ in changed for name in names}),
         "deliveries": [
             {"delivery": row.id, "at": spelled(row.at), "sender": senders_of(row)[0]}
             | {"subject": shown_of(row).subject, "recipients": names, "before": before}
-            | {"after": "accept" if rule.effect == "allow" else "flag"}
+            | {"after": "flag" if before == "accept" else "accept"}
             for row, names, before in changed[:_MOST_LISTED]
         ],
     }
@@ -301,8 +298,8 @@ def _warnings_about(recent: Sequence[Any], rules: Iterable[Rule]) -> list[str]:
     own = {domain for home in homes for domain in domains_of(home)}
     warnings = []
     for rule in rules:
-        if rule.effect == "allow" and (domain := rule.sender.rpartition("@")[2]) in own:
-            warnings.append(f"{domain} is this site's own domain, which spam often forges in From")
+        if (domain := rule.sender.rpartition("@")[2]) in own:
+            warnings.append(f"{domain} is this site's own domain, {_OWN_DOMAIN_RISKS[rule.effect]}")
         count = len(accepted.get(sender_key(rule.sender), ()))
         if rule.effect == "block" and count >= _SHARED_BY and (not rule.recipient or rule.recipient in own):
             warnings.append(f"{rule.sender} is shared: mail from {count:,} senders there was accepted lately")

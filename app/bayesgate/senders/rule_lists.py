@@ -27,7 +27,7 @@ _COMMENT: Final = re.compile(r"\s(?:#|//).*")
 _BLANK: Final = re.compile(r'[\s,;"，；、]*|[\s"]*(?:#|//|; ).*|sep=.')
 _DELIMITERS: Final = str.maketrans(dict.fromkeys("\t;，；、", ","))
 # In capitals it may be a keyword of another program, such as DUNNO.
-_NAME: Final = re.compile(r"(?![A-Z_]+$)[^\W\d_][^@<>*:]*")
+_NAME: Final = re.compile(r"(?![A-Z_]+$|(?i:quarantined?|hold|隔离)$)[^\W\d_][^@<>*:]*")
 _LONGEST_LINE: Final = 100_000
 _MOST_COLUMNS: Final = 100
 _MOST_PROBLEMS: Final = 50
@@ -39,8 +39,8 @@ _EFFECTS: Final[dict[Effect, re.Pattern[str]]] = {
         "|ok|允[许許]|放行|白名[单單]"
     ),
     "block": re.compile(
-        r"(block(ed)?|black|deny|denied|reject|discard|junk|spam)([ -]?list(ed)?)?(_from)?"
-        "|拒[绝絕收]|阻止|拦截|屏蔽|黑名[单單]"
+        r"(block(ed)?|black|deny|denied|reject|discard|junk|spam|ban(ned)?)([ -]?list(ed)?)?(_from)?"
+        "|拒[绝絕收]|阻止|禁止|垃圾邮件|拦截|屏蔽|黑名[单單]"
     ),
 }
 _SWITCH: Final = {
@@ -56,6 +56,8 @@ _HEADINGS: Final = {
     "effect": "effect|action|(rule |list )?type|list|policy|类型|动作|操作|名单",
     "enabled": "(is )?(enabled|active)|status|state|(是否)?启用|状态",
     "disabled": "(is )?(disabled|inactive)|(是否)?[禁停]用",
+    # A column of senders, headed by their effect.
+    **{name: rf"({words.pattern})( ?({_SENDER_KINDS.pattern})e?s?)?" for name, words in _EFFECTS.items()},
     # These cannot change what a row means.
     "remark": "((display|full|first|last|given|family|contact|sender) )?name|company|organi[sz]ation|phone"
     "|remarks?|memo|source|title|department"
@@ -211,9 +213,8 @@ def _table_headed(line: str) -> _Table | None:
         next((role for role, words in _HEADINGS.items() if re.fullmatch(words, each)), None)
         for each in folded
     ]
-    return (
-        _Table(delimiter, headings, roles) if "sender" in roles and not any(map(_sender, headings)) else None
-    )
+    is_table = not {"sender", *_EFFECTS}.isdisjoint(roles) and not any(map(_sender, headings))
+    return _Table(delimiter, headings, roles) if is_table else None
 
 
 def _in_row(cells: list[str], table: _Table) -> list[_Said] | None:
@@ -232,11 +233,16 @@ def _in_row(cells: list[str], table: _Table) -> list[_Said] | None:
             if _SWITCH[cell.lower()] == (role == "disabled"):
                 return None
         found[role].append(cell)
-    if not found["sender"] and any("@" in cell for cell in cells):
-        raise InvalidInputError("it holds an address, but not in the sender's column")
+    senders = [each if ":" in each else _sender(each) or each for each in found["sender"]]
     # A column of domains beside one of addresses only says where each address is.
-    senders = [each for each in found["sender"] if not any(o.endswith(f"@{each}") for o in found["sender"])]
-    return list(product(senders, found["effect"] or [""], found["recipient"] or [""]))
+    if hosts := {each.partition("@")[2] for each in senders} - {""}:
+        senders = [each for each in senders if each not in hosts]
+        if others := list(filter(_BARE_DOMAIN.fullmatch, senders)):
+            raise InvalidInputError(f"it has {others[0]} beside an address: put each in a row of its own")
+    said = [*product(senders, found["effect"] or [""]), *((each, e) for e in _EFFECTS for each in found[e])]
+    if not said and any("@" in cell for cell in cells):
+        raise InvalidInputError("it holds an address, but not in the sender's column")
+    return [(*each, recipient) for each in said for recipient in found["recipient"] or [""]]
 
 
 def _in_line(line: str) -> list[_Said]:

@@ -149,11 +149,13 @@ class RuleBook:
         match: Match | None = self.index.entries.get(sender_key(rule.sender), {}).get(rule.recipient)
         return match
 
-    def index_with(self, rule: Rule) -> dict[bytes, Any]:
-        """The index as it would be with this rule, under the id 0."""
-        entries, key = self.index.entries, sender_key(rule.sender)
-        rules = entries.get(key, {}) | {rule.recipient: Match(0, rule.effect)}
-        return entries | {key: rules, _IN_USE: _ordered(self._in_use + Counter([_kind_of(rule)]))}
+    def index_with(self, rules: Sequence[Rule]) -> dict[bytes, Any]:
+        """The index as it would be with these rules, each under the id 0."""
+        added: dict[bytes, dict[str, Match]] = defaultdict(dict)
+        for rule in rules:
+            added[sender_key(rule.sender)][rule.recipient] = Match(0, rule.effect)
+        entries, in_use = self.index.entries, _ordered(self._in_use + Counter(map(_kind_of, rules)))
+        return entries | {key: entries.get(key, {}) | new for key, new in added.items()} | {_IN_USE: in_use}
 
     def _start_over(self, history: str) -> None:
         self.index = TrackedDict()

@@ -28,8 +28,8 @@ import { teachingList } from "./teaching.js";
 import { rangeEnds, rangeOf } from "./time_range.js";
 import { actionChip, reasonName, scoreOf } from "./verdict.js";
 
-// A delivery does not know of the rules made from it, so the newest rules are looked through.
-const NEWEST_RULES = 200;
+// A delivery does not know of the rules made from it, so the newest such rules are looked through.
+const NEWEST_RULES = 1000;
 const RECIPIENTS_NAMED = 5;
 const VERDICTS = [
   ["", "Any"],
@@ -130,7 +130,7 @@ function summary({ total, total_is_exact, recipients, recipient_count, notice },
 async function listing({ query: typed, isNarrowed }, visit) {
   const { from, to, ...query } = typed;
   const teaching = teachingList(visit);
-  const { rules } = await get("admin/rules", { limit: NEWEST_RULES });
+  const { rules } = await get("admin/rules", { from_deliveries: true, limit: NEWEST_RULES });
   return pagedTable({
     visit,
     path: "admin/deliveries",

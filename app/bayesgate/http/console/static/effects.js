@@ -46,19 +46,26 @@ function changedTable(listed, total) {
   return listed.length > 0 && abridged(listed, CHANGED_SHOWN, draw);
 }
 
+/** Each of `moves` is a number of messages, and what would happen to them. */
+const movesIn = (...moves) =>
+  strong(
+    moves
+      .filter(([messages]) => messages > 0)
+      .map(([messages, how]) => `${count(messages)} would be ${how}`)
+      .join(", ") || "none would change",
+  );
+
 function sampledMail(recent) {
   if (!recent) return unknown("the live model’s table is damaged");
   if (!recent.messages) return unknown("no delivery has been sampled yet");
-  const moves = [
+  const moves = movesIn(
     [recent.newly_flagged, "newly flagged"],
     [recent.newly_blocked, "newly blocked"],
     [recent.newly_let_through, "newly let through"],
-  ].filter(([messages]) => messages > 0);
+  );
   const words = paragraph(
     [`Of a sample of ${counted(recent.messages, "delivery", "deliveries")} since `, time(recent.since), ", "],
-    strong(
-      moves.map(([messages, how]) => `${count(messages)} would be ${how}`).join(", ") || "none would change",
-    ),
+    moves,
     recent.as_if_acted_on ? ", if mail were acted on. " : ". ",
     totals(recent),
   );
@@ -82,13 +89,13 @@ export const effectOnMail = ({ recent_mail, known_good }) =>
     sampledMail(recent_mail),
   );
 
-/** For the dry run of a rule, which is tried on the log itself. */
-export function effectOfRule({ effect, recent }) {
-  if (!recent) return recentMail(unknown("the log holds no mail that this rule can be tried on"));
-  const { examined, since, changed, senders, recipients, deliveries } = recent;
+/** For the dry run of a rule or an import, which is tried on the log itself. */
+export function effectOfRules({ recent }) {
+  if (!recent) return recentMail(unknown("the log holds no mail to try this on"));
+  const { examined, since, changed, newly_flagged, senders, recipients, deliveries } = recent;
   const words = paragraph(
     [`Of ${counted(examined, "delivery", "deliveries")} since `, time(since), ", "],
-    strong(`${count(changed)} would be newly ${effect === "allow" ? "let through" : "flagged"}`),
+    movesIn([newly_flagged, "newly flagged"], [changed - newly_flagged, "newly let through"]),
     changed > 0 ? `, from ${counted(senders, "sender")} to ${counted(recipients, "recipient")}.` : ".",
   );
   return recentMail(words, changedTable(deliveries, changed));

@@ -3,7 +3,7 @@
 import { send } from "./api.js";
 import { propose } from "./dialog.js";
 import { paragraph, strong } from "./dom.js";
-import { effectOfRule, isDangerous, warningNotices } from "./effects.js";
+import { effectOfRules, isDangerous, warningNotices } from "./effects.js";
 import { counted } from "./format.js";
 import { actButton, announce } from "./outcome.js";
 import { ruleWords } from "./rule_words.js";
@@ -40,7 +40,7 @@ export async function addRule(wanted, whenAdded) {
     body: [
       paragraph("The rule would ", strong(ruleWords(trial)), "."),
       warningNotices(trial),
-      effectOfRule(trial),
+      effectOfRules(trial),
     ],
     label: isDangerous(trial) ? "Add it anyway" : "Add it",
     danger: isDangerous(trial),

@@ -3,7 +3,7 @@
 import { send } from "./api.js";
 import { propose } from "./dialog.js";
 import { abridged, empty, field, hint, html, menu, notice, pair, paragraph, strong, table } from "./dom.js";
-import { isDangerous, warningNotices } from "./effects.js";
+import { effectOfRules, isDangerous, warningNotices } from "./effects.js";
 import { count, counted } from "./format.js";
 import { kept } from "./kept.js";
 import { undoRules } from "./rule_actions.js";
@@ -50,6 +50,7 @@ function outlookOf(trial) {
     skipped > 0 && hint(`Left out: ${counted(skipped, "row")} that the list marks as disabled.`),
     rules.length > 0 && abridged(rules, RULES_SHOWN, (some) => table(some, COLUMNS)),
     added + unchanged > rules.length && hint(`Only the first ${rules.length} can be shown.`),
+    added > 0 && effectOfRules(trial),
   ];
 }
 
