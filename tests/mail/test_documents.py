@@ -35,14 +35,15 @@ def read(raw):
     return with_documents(read_message(raw), raw)
 
 
-def word(*pieces):
+def word(*pieces, main="word/document.xml"):
     file = io.BytesIO()
-    with (
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as zipped,
-        zipped.open("word/document.xml", "w") as xml,
-    ):
-        for piece in pieces:
-            xml.write(piece)
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as zipped:
+        zipped.writestr(
+            "_rels/.rels", f'<all><one Type="relationships/officeDocument" Target="/{main}"/></all>'
+        )
+        with zipped.open(main, "w") as xml:
+            for piece in pieces:
+                xml.write(piece)
     return file.getvalue()
 
 
@@ -89,6 +90,20 @@ def test_a_file_convicts_and_never_acquits(log_odds, name):
     assert log_odds(with_file(name, FILES[name](PITCH))) > 3 > log_odds(with_file(name, FILES[name]("ok")))
     padded, plain = (log_odds(with_file(name, FILES[name](text), PITCH)) for text in (MINUTES, "ok"))
     assert padded >= plain > 3
+
+
+MISLEADING = {
+    "a PDF called text": ("a.pdf", pdf(shown(PITCH)), "text/plain"),
+    "a page called a PDF": ("a.html", PITCH.encode(), "application/pdf"),
+    "a page that mentions a PDF": ("a.html", b"%PDF-1.4 " + PITCH.encode()),
+    "a PDF that starts like an archive": ("a.pdf", b"PK\3\4\n" + pdf(shown(PITCH))),
+    "a renamed main part": ("a.docx", word(paragraph(PITCH), main="other.xml")),
+}
+
+
+@pytest.mark.parametrize("name", MISLEADING)
+def test_a_file_is_read_as_the_program_that_opens_it_would(name):
+    assert PITCH.encode() in read(multipart(part("Hello"), attached(*MISLEADING[name]))).hidden
 
 
 def test_chinese_is_read_in_any_file():

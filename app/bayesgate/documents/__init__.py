@@ -86,14 +86,17 @@ def _decoded(content: bytes, encoding: int) -> bytes:
     return binascii.a2b_qp(content) if encoding == QUOTED_PRINTABLE else content
 
 
-def _read_file(file: bytes, kind: str | None, charset: bytes) -> Reading | None:
-    if kind == "packed":
-        file, charset = _as_html(file), b"utf-8"
-        if not file:
-            return None
-    elif kind == "html":  # SVG reads as HTML but for these
+def _read_file(file: bytes, kinds: set[str | None], charset: bytes) -> Reading | None:
+    """The media type and the name may disagree, so the content says which of their `kinds` holds."""
+    media_type = b"text/html"
+    if (file.startswith(b"PK") or b"%PDF" in file[:1024]) and (converted := _as_html(file)):
+        file, charset, kinds = converted, b"utf-8", {"html"}
+    if "html" in kinds:  # SVG reads as HTML but for these
         file = file.replace(b"</text>", b"<br>").replace(b"xlink:href", b"href").replace(b"<![CDATA[", b"")
-    media_type = b"text/plain" if kind == "plain" else b"text/html"
+    elif "plain" in kinds:
+        media_type = b"text/plain"
+    else:
+        return None
     return read_message(b"Content-Type: %s; charset=%s\n\n%s" % (media_type, b"".join(charset.split()), file))
 
 
@@ -114,9 +117,9 @@ def with_documents(reading: Reading, raw: bytes) -> Reading:
     """`reading` is that of `raw`."""
     if not _says_little(reading):
         return reading
-    kinds = [_KIND.search(line) for line in reading.attachments.split(b"\n")]
+    kinds = [{found.lastgroup for found in _KIND.finditer(line)} for line in reading.attachments.split(b"\n")]
     files = zip(kinds, attached_files(raw) if any(kinds) else [], strict=False)
-    chosen = [(kind.lastgroup, *file) for kind, file in files if kind][:_MOST_FILES]
+    chosen = [(kind, *file) for kind, file in files if kind][:_MOST_FILES]
     texts = [name.translate(_NAME_GAPS) for name in _NAME.findall(reading.attachments)]
     links, marks = b"", reading.marks.split()
     for kind, content, encoding, charset in chosen:

@@ -6,7 +6,7 @@ system then ends it. A file that is merely broken gets an empty answer.
 
 import ctypes
 import io
-import re
+import posixpath
 import resource
 import signal
 from collections.abc import Iterator
@@ -45,8 +45,11 @@ def _pdf(file: bytes) -> Iterator[str]:
 
 def _word(file: bytes) -> Iterator[str]:
     with ZipFile(io.BytesIO(file)) as archive:
-        main = next(name for name in archive.namelist() if re.fullmatch(r"word/document\d*\.xml", name))
-        with suppress(KeyError), archive.open(f"word/_rels/{main.removeprefix('word/')}.rels") as part:
+        with archive.open("_rels/.rels") as part:  # it names the main part, which may be called anything
+            named = (each for _, each in iterparse(part) if each.get("Type", "").endswith("/officeDocument"))
+            main = next(named).get("Target", "").lstrip("/")
+        folder, name = posixpath.split(main)
+        with suppress(KeyError), archive.open(posixpath.join(folder, "_rels", f"{name}.rels")) as part:
             outside = (each for _, each in iterparse(part) if each.get("TargetMode") == "External")
             yield from (_link(each.get("Target", "")) for each in islice(outside, _MOST_LINKS))
         size = 0
@@ -70,8 +73,9 @@ def main() -> None:
             file, html = connection.recv_bytes(), list[str]()
             signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)
             signal.alarm(_WALL_SECONDS)
-            with suppress(Exception):  # what was read before the damage is kept
-                html += _word(file) if file.startswith(b"PK") else _pdf(file)
+            for read in (_word, _pdf):  # one file can be both
+                with suppress(Exception):  # what was read before the damage is kept
+                    html += read(file)
             signal.setitimer(signal.ITIMER_PROF, 0)
             signal.alarm(0)
             connection.send_bytes("".join(html).encode(errors="ignore"))
