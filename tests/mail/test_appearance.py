@@ -53,11 +53,20 @@ def test_a_proven_colleague_poses_as_nobody():
 
 def test_a_picture_with_hardly_a_word_has_a_shape_of_its_own():
     head = f"From: a@shop.example\n{TO}Content-Type: text/html\n\n"
-    picture = f"<img src=a alt='{'words ' * 99}'><img src=b width=1><p hidden>{'words ' * 99}</p>Click"
+    filler = "words " * 99
+    picture = f"<a href=//a.example><img src=a alt='{filler}'><img src=b width=1><p hidden>{filler}</p>Click"
     assert {"images<2", "text<32", "picture-or-link,text<32", "mostly-hidden"} < signs(
         "shape", head + picture
     )
-    assert signs("shape", head + "words " * 99) == {"text<1024", "images<1", "text<1024,images<1"}
+    article = filler + "<a href=//a.example>more</a>"
+    assert signs("shape", head + article) == {"text<1024", "images<1", "text<1024,images<1"}
+
+
+def test_a_photo_with_no_words_shares_no_shape_with_a_picture_that_leads_to_a_site():
+    head = f"From: a@shop.example\n{TO}Content-Type: "
+    photo = signs("shape", head + "image/jpeg; name=a.jpg\n\nJFIF")
+    assert photo == {"no-link,text<64,images<4"}
+    assert not photo & signs("shape", head + "text/html\n\n<a href=//a.example><img src=a></a>")
 
 
 DISGUISES = [

@@ -29,14 +29,15 @@ _SENT_ELSEWHERE: Final = re.compile(rb"(?:message-id|reply-to|relay)-domain:.*no
 
 
 @lru_cache(maxsize=4096)
-def _sizes(text: int, images: int, per_image: int, leads_elsewhere: bool) -> bytes:
+def _sizes(text: int, images: int, per_image: int, has_links: bool) -> bytes:
     """Each number is a count of binary digits. The tokens overlap, so that a rare shape still has some."""
-    values = [f"text<{1 << text}", f"images<{1 << images}"]
-    values.append(f"text<{1 << (text + 1 & ~1)},images<{1 << (images + 1 & ~1)}")
+    both = f"text<{1 << (text + 1 & ~1)},images<{1 << (images + 1 & ~1)}"
+    if not has_links:  # a friend's photo or a scan must not inherit from pictures that lead to a site
+        return f"no-link,{both}".encode()
+    values = [f"text<{1 << text}", f"images<{1 << images}", both]
     if images:
         values.append(f"text-per-image<{1 << per_image}")
-    if leads_elsewhere:
-        values += [f"picture-or-link,text<{size}" for size in _HARDLY_ANY_TEXT if 1 << text <= size]
+    values += [f"picture-or-link,text<{size}" for size in _HARDLY_ANY_TEXT if 1 << text <= size]
     return " ".join(values).encode()
 
 
@@ -45,7 +46,7 @@ def shape(fields: list[bytes], images: int, has_recipient: bool) -> bytes:
     size = len(without_supplements(fields[TEXT]))
     images += fields[ATTACHMENTS].count(b"image/")
     per_image = (size // max(images, 1) | 7).bit_length()
-    line = _sizes((size | 31).bit_length(), images.bit_length(), per_image, bool(images or fields[LINKS]))
+    line = _sizes((size | 31).bit_length(), images.bit_length(), per_image, bool(fields[LINKS]))
     if len(fields[HIDDEN]) > max(size, _PREVIEW_LINE):
         line += b" mostly-hidden"
     if not has_recipient:
