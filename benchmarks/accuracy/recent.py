@@ -12,7 +12,7 @@ _TRAINED: Final = 150
 _TESTED: Final = 500
 _SUBJECT: Final = re.compile(rb"^Subject: ?", re.MULTILINE | re.IGNORECASE)
 # What goes before the subject, and the headers that are added.
-_DISGUISES: Final = {
+DISGUISES: Final = {
     "as sent": ("", ""),
     "posing as a reply": (
         "Re: ",
@@ -48,14 +48,14 @@ def young_site(corpus: Corpus, draws: int) -> Cells:
 def disguises(corpus: Corpus, draws: int) -> Cells:
     """Trained on half of the corpus, at most 500, and a third of spamassassin for its replies and lists."""
     (older,) = corpora_in(corpus.folder, ["spamassassin"])
-    caught: dict[str, list[float]] = {name: [] for name in _DISGUISES}
+    caught: dict[str, list[float]] = {name: [] for name in DISGUISES}
     for seed in range(draws if corpus.name != older.name else 0):
         mail, half = corpus.shuffled(seed), min(len(corpus.mail) // 2, _TESTED)
         spam = [each for each in mail[half : 2 * half] if each.is_spam]
         trained = Corpus("", mail[:half] + older.shuffled(seed)[: len(older.mail) // 3]).shuffled(seed)
         with new_store(trained) as store, serving(store) as running:
-            for name, (prefix, headers) in _DISGUISES.items():
-                caught[name].append(_flagged(running, [_disguised(each, prefix, headers) for each in spam]))
+            for name, (prefix, headers) in DISGUISES.items():
+                caught[name].append(_flagged(running, [disguised(each, prefix, headers) for each in spam]))
     yield from ((f"Spam caught {name}", f"{fmean(rates):.0f}") for name, rates in caught.items() if rates)
 
 
@@ -63,5 +63,5 @@ def _flagged(running: Service, mail: list[Mail]) -> float:
     return 100 * fmean(running.verdict(message)["action"] != "accept" for message in mail)
 
 
-def _disguised(spam: Mail, prefix: str, headers: str) -> Mail:
+def disguised(spam: Mail, prefix: str, headers: str) -> Mail:
     return spam._replace(raw=_SUBJECT.sub(f"{headers}Subject: {prefix}".encode(), spam.raw, 1))

@@ -36,7 +36,7 @@ def test_a_lesson_is_unlearned_exactly_after_any_decay(scheme, is_spam):
 def test_so_is_what_good_mail_taught_of_its_worst_stretch():
     model = trained(20, ORIGINS.get)
     before, lesson = model.copy(), model.learn(tokenize(LONG), False)
-    assert Amounts.of(lesson).stretch_error > 0.1
+    assert Amounts.of(lesson).stretch_error > 0.05
     model.unlearn(tokenize(LONG), False, lesson)
     assert same(model, before)
 

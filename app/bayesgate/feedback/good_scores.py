@@ -9,10 +9,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
 from bayesgate.scoring.threshold import highest_lone_score
+from bayesgate.tuning import THRESHOLD
 
 MOST_MESSAGES: Final = 3_000
-# Few people read Junk. So the silence over this many deliveries is worth one score.
-_DELIVERIES_A_SCORE: Final = 10
 
 
 class GoodScores:
@@ -44,7 +43,7 @@ class GoodScores:
         self.add(voter, min(log_odds, highest_lone_score(self.scores, self.unscored)))
 
     def add_deliveries(self, report_id: int, deliveries: int) -> None:
-        messages, self._deliveries = divmod(self._deliveries + deliveries, _DELIVERIES_A_SCORE)
+        messages, self._deliveries = divmod(self._deliveries + deliveries, THRESHOLD.deliveries_a_score)
         if messages:
             self._enter(report_id, None, min(messages, MOST_MESSAGES // 10))
 

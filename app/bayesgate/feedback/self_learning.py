@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from bayesgate.clock import DAY
 from bayesgate.labels import side_of
+from bayesgate.tuning import SELF_LEARNING
 
 if TYPE_CHECKING:
     from bayesgate.model import Model
@@ -23,19 +24,8 @@ if TYPE_CHECKING:
 
 # A day's first two lots of this size are picked whole. Each further lot is spread over twice the mail.
 _LOT: Final = 500
-
-# In log odds under the trained prior.
-_SURELY_HAM: Final = -2.0
-_SURELY_SPAM: Final = 7.0
-
-# The bounds were measured with an outsider who sends half of all mail, salted with the words of coming spam.
-# A token speaks clearly for the class in which it is this many times as common. Without this bound, the
-# outsider gained up to 6 points more.
-_TIMES_AS_COMMON: Final = 6
-# The room for samples that a person's lesson of the other class makes, and how much can be saved up. The
-# outsider then costs up to 4 points of spam caught, 7 with room for three, and with no such bound over 40.
-SAMPLES_A_LESSON: Final = 2
-MOST_ROOM: Final = 30
+SAMPLES_A_LESSON: Final = SELF_LEARNING.samples_a_lesson
+MOST_ROOM: Final = SELF_LEARNING.most_room
 
 
 class SamplingDay(NamedTuple):
@@ -63,8 +53,10 @@ def judged(model: Model, tokens: Tokens, room: list[int]) -> tuple[bool, NDArray
     """
     log_odds = model.log_odds(tokens)
     side = side_of(is_spam := log_odds > 0)
-    if _SURELY_HAM <= log_odds <= _SURELY_SPAM or not room[side]:
+    if SELF_LEARNING.surely_ham <= log_odds <= SELF_LEARNING.surely_spam or not room[side]:
         return None
     shares = model.shares(tokens)
     own, other = shares[side], shares[1 - side]
-    return is_spam, (own + other > 0) & (other <= _TIMES_AS_COMMON * (own + 1 / (model.messages[side] + 1)))
+    return is_spam, (own + other > 0) & (
+        other <= SELF_LEARNING.times_as_common * (own + 1 / (model.messages[side] + 1))
+    )

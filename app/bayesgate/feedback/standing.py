@@ -15,20 +15,11 @@ import numpy as np
 
 from bayesgate.feedback.votes import Source, Vote
 from bayesgate.odds import sigmoid
+from bayesgate.tuning import STANDING
 
 if TYPE_CHECKING:
     from bayesgate.tokens import Tokens
 
-# In full lessons. A report costs about what it teaches, which is less the surer the model already was of
-# its label, and 1 more for each percent by which it decays the counts.
-_ALLOWANCE: Final = 1.5
-_HALF_COST_AT: Final = 2.3  # log odds
-_LEAST_COST: Final = 0.2
-# The model is unsure within these log odds of even.
-_UNSURE: Final = 1.0
-# A longer message is learned at a lower weight, or one made of every spam word would count as hundreds.
-_MOST_TOKENS: Final = 500
-_DAYS: Final = 7
 _MOST_REMEMBERED: Final = 300
 # A message is known by its lowest keys, and another that holds half of them is of the same run.
 _SKETCH_KEYS: Final = 16
@@ -79,13 +70,13 @@ class Standing(NamedTuple):
         for each in self._of_week(claim):
             if each.is_spam == claim.vote.is_spam:
                 spent[each.voter] += each.cost
-        return spent.pop(claim.vote.voter, 0) < max(_ALLOWANCE, median_low(spent.values() or [0]))
+        return spent.pop(claim.vote.voter, 0) < max(STANDING.allowance, median_low(spent.values() or [0]))
 
     def after(self, claim: Claim, tokens: Tokens, log_odds: float, decay: float) -> Standing:
         vote, cost = claim.vote, 0.0
         if self.binds(claim) and not claim.is_needed:
             for_label = log_odds if vote.is_spam else -log_odds
-            cost = max(sigmoid(_HALF_COST_AT - for_label), _LEAST_COST) + 100 * (1 - decay)
+            cost = max(sigmoid(STANDING.half_cost_at - for_label), STANDING.least_cost) + 100 * (1 - decay)
         heard = Heard(claim.day, vote.voter, vote.is_spam, cost, _keys_of(tokens, _SKETCH_KEYS))
         users = dict.fromkeys([*self.users, vote.voter] if vote.source == Source.USER else self.users)
         return Standing(tuple(users)[:2], (*self.recent, heard)[-_MOST_REMEMBERED:])
@@ -93,21 +84,23 @@ class Standing(NamedTuple):
     def limit(self, claim: Claim, tokens: Tokens, log_odds: float) -> float | None:
         """The log odds past which the message may not be moved. Where tastes differ, the bar is higher."""
         vote = claim.vote
-        if (log_odds if vote.is_spam else -log_odds) > (_UNSURE if claim.is_taste else -_UNSURE):
+        if (log_odds if vote.is_spam else -log_odds) > (
+            STANDING.unsure if claim.is_taste else -STANDING.unsure
+        ):
             return None
         keys = set(_keys_of(tokens, len(tokens)))
         for each in self._of_week(claim):
             agrees = each.voter != vote.voter and each.is_spam == vote.is_spam
             if agrees and 2 * len(keys.intersection(each.sketch)) >= max(len(each.sketch), 1):
                 return None
-        return -_UNSURE if claim.is_taste else 0.0
+        return -STANDING.unsure if claim.is_taste else 0.0
 
     def _of_week(self, claim: Claim) -> list[Heard]:
-        return [each for each in self.recent if abs(claim.day - each.day) < _DAYS]
+        return [each for each in self.recent if abs(claim.day - each.day) < STANDING.days]
 
 
 def weight_of(tokens: Tokens) -> float:
-    return _MOST_TOKENS / max(len(tokens), _MOST_TOKENS)
+    return STANDING.most_tokens / max(len(tokens), STANDING.most_tokens)
 
 
 def _keys_of(tokens: Tokens, count: int) -> list[int]:

@@ -4,7 +4,7 @@ This is how it learns; weighing.py scores. docs/classifier.md gives the formulas
 """
 
 import math
-from typing import Final
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,22 +16,14 @@ from bayesgate.model.scheme import Amounts, Scheme, View, Weighed
 from bayesgate.model.table import Floats, Rows, Table, add_to_row, changed, enter
 from bayesgate.model.totals import Totals
 from bayesgate.model.weighing import USUAL_LENGTH, weigh
-from bayesgate.model.weights import ERRORS, FIRST_TOTAL, figures_of, weigh_tokens
+from bayesgate.model.weights import ERRORS, FIRST_TOTAL, tuning_of, weigh_tokens
 from bayesgate.odds import logit, sigmoid
 from bayesgate.tokens import Tokens
 from bayesgate.tokens.keys import HEADLINE, ORIGIN, is_hidden, kind_of
+from bayesgate.tuning import SchemeTuning
 
-# Learning goes on until a label has these log odds to spare, so that one wrong report cannot flip it.
-_MARGIN: Final = 2.3
-# The log odds that a report is right. One that contradicts a confident model is probably among the wrong.
-_TRUST: Final = logit(0.95)
-# Even that report is believed this much, which is enough to mend a real mistake.
-_LEAST_BELIEF: Final = 0.2
-# Good mail teaches its worst stretch as if that had only this penalty, at this share of a full lesson.
-_TEACHING_PENALTY: Final = 2.5
-_STRETCH_SHARE: Final = 0.7
-# Places in `Totals.counts`. All but the last are followed by a class.
-_ERRORS, _ORIGIN_MESSAGES, _ORIGIN_ERRORS, _STRETCHED = 2, 4, 6, 8
+# Places in `Totals.counts`. Each is followed by a class.
+_ERRORS, _ORIGIN_MESSAGES, _ORIGIN_ERRORS = 2, 4, 6
 
 
 class Adaptive(Scheme):
@@ -40,8 +32,14 @@ class Adaptive(Scheme):
     counts_presence = True
     learns_by_scoring = True
 
+    @cached_property
+    def _tuning(self) -> SchemeTuning:
+        own = self.settings
+        power = own.length_power * own.normalize_length
+        return self.tuning._replace(alpha=own.alpha, length_power=power, subject_share=own.subject_share)
+
     def figures(self, table: Table, totals: Totals, size: int) -> tuple[float, ...]:
-        return figures_of(self.settings, totals)
+        return *self._tuning, totals.scale, *totals.counts()
 
     def weigh(self, view: View, tokens: Tokens, rows: Rows, weights: Floats, above: float) -> Weighed:
         return weigh(tokens.keys, *view, rows, weights, above)
@@ -50,7 +48,7 @@ class Adaptive(Scheme):
         return weigh_tokens(keys, rows, *view)
 
     def errors(self, tokens: Tokens, side: int, weighed: Weighed, prior: float) -> tuple[float, float]:
-        return _errors(tokens.keys, side, prior, *weighed)
+        return _errors(tokens.keys, np.array(self._tuning), side, prior, *weighed)
 
     def count(
         self, table: Table, totals: Totals, tokens: Tokens, rows: Rows, side: int, amounts: Amounts
@@ -72,36 +70,35 @@ step(logit)
 
 
 @step
-def _error(log_odds: float, tokens: int) -> float:
+def _error(log_odds: float, tokens: int, tuning: SchemeTuning) -> float:
     """How much a report teaches, from 0 to 1, given the log odds that the model gave to its label."""
     # A short message has few tokens to carry a correction, and few with which to do harm.
-    least_belief = min(1.0, _LEAST_BELIEF * math.sqrt(USUAL_LENGTH / (tokens + 1)))
-    return sigmoid(_MARGIN - log_odds) * max(sigmoid(_TRUST + log_odds), least_belief)
+    least_belief = min(1.0, tuning.least_belief * math.sqrt(USUAL_LENGTH / (tokens + 1)))
+    belief = max(sigmoid(math.log(tuning.report_odds) + log_odds), least_belief)
+    return sigmoid(tuning.margin - log_odds) * belief
 
 
 @compiled
 def _errors(
     keys: NDArray[np.uint64],
+    figures: Floats,
     side: int,
     prior: float,
     evidence: float,
     stretch: float,
     start: int,
     end: int,
-    has_decided: bool,
 ) -> tuple[float, float]:
-    seen = 0
+    tuning, seen = tuning_of(figures), 0
     for at in range(len(keys)):
         seen += (kind_of(keys[at]) != ORIGIN) & (not is_hidden(keys[at]))
     if side == SPAM:
-        return _error(prior + evidence, seen), 0.0
-    error = _error(-prior - evidence, seen)
+        return _error(prior + evidence, seen, tuning), 0.0
+    error = _error(-prior - evidence, seen, tuning)
     if start == end:
         return error, 0.0
-    # Only the stretch can carry the correction of a verdict that it decided.
-    correction = _error(-prior - evidence, end - start) if has_decided else 0.0
-    in_stretch = _STRETCH_SHARE * _error(_TEACHING_PENALTY - prior - stretch, end - start)
-    return error, max(in_stretch, correction, error) - error
+    in_stretch = tuning.stretch_share * _error(tuning.teaching_penalty - prior - stretch, end - start, tuning)
+    return error, max(in_stretch - error, 0.0)
 
 
 @compiled
@@ -136,8 +133,6 @@ def _add(
         # A token with no count left has no errors either.
         counts[row, errors] = changed(counts[row, errors], added) * (counts[row, own] > 0)
     sums[_ERRORS + side] = changed(sums[_ERRORS + side], error)
-    if side == HAM:
-        sums[_STRETCHED] = changed(sums[_STRETCHED], messages)
     if has_origin:
         sums[_ORIGIN_MESSAGES + side] = changed(sums[_ORIGIN_MESSAGES + side], messages)
         sums[_ORIGIN_ERRORS + side] = changed(sums[_ORIGIN_ERRORS + side], error)
@@ -166,10 +161,10 @@ def learn_batch(
     for at in range(len(ends)):
         own, rows, side = keys[start : ends[at]], all_rows[: ends[at] - start], sides[at]
         prior = logit(running_prior(sums[SPAM], sums[HAM]))
-        evidence, stretch, first, last, decided = weigh(
+        evidence, stretch, first, last = weigh(
             own, index, table_keys, counts, salt, figures, rows, scores[:0], math.inf
         )
-        error, stretch_error = _errors(own, side, prior, evidence, stretch, first, last, decided)
+        error, stretch_error = _errors(own, figures, side, prior, evidence, stretch, first, last)
         before = added
         for place in range(len(rows)):
             if rows[place] < 0:

@@ -82,7 +82,7 @@ class Model:
         start = end = 0
         if scheme.learns_by_scoring:
             (rows, weighed), prior = self._weigh(tokens), logit(totals.prior)
-            evidence, _, start, end, _ = weighed
+            evidence, _, start, end = weighed
             error, stretch_error = scheme.errors(tokens, side, weighed, prior)
             if scores is not None:
                 scores.append(prior + evidence)

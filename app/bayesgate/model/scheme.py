@@ -11,6 +11,7 @@ from bayesgate.model.settings import ModelSettings
 from bayesgate.model.table import Floats, Rows, Table
 from bayesgate.model.totals import Totals
 from bayesgate.tokens import Tokens
+from bayesgate.tuning import SCHEME
 
 # A plain tuple of the numbers in `Amounts`, as it is stored.
 Lesson = tuple[float, ...]
@@ -52,9 +53,8 @@ class View(NamedTuple):
     figures: Floats  # what `Scheme.figures` gave
 
 
-# The log odds of spam without the prior; then the log odds, start and end of the body's worst stretch, and
-# whether that decided.
-Weighed = tuple[float, float, int, int, bool]
+# The log odds of spam without the prior; then the log odds, start and end of the body's worst stretch.
+Weighed = tuple[float, float, int, int]
 
 
 class Scheme(ABC):
@@ -62,6 +62,7 @@ class Scheme(ABC):
     decaying_columns: ClassVar[int] = 2  # so many, from the first, are counts
     counts_presence: ClassVar[bool] = False  # the first two columns count messages, and not occurrences
     learns_by_scoring: ClassVar[bool] = False
+    tuning = SCHEME
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings

@@ -80,7 +80,7 @@ class Scorer:
         evidence = self._scheme.weigh(self.view, tokens.at(kept), rows[kept], own, above)[0]
         if evidence > above:
             weights[:], weights[kept] = 0.0, own
-        return evidence, 0.0, 0, 0, False
+        return evidence, 0.0, 0, 0
 
 
 def strongest_of(tokens: Tokens, weights: Floats, count: int) -> Strongest:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bayesgate.errors import InvalidInputError, describe_problems
 from bayesgate.tokens.settings import TokenSettings, jieba_version
+from bayesgate.tuning import SCHEME
 
 SchemeName = Literal["adaptive", "multinomial", "bernoulli", "tfidf"]
 # Raise it with any change to what a table's counts or totals mean.
@@ -33,13 +34,11 @@ class ModelSettings(BaseModel):
 
     scheme: SchemeName = "adaptive"
     tokens: TokenSettings = TokenSettings()
-    alpha: float = Field(0.4, ge=1e-10, le=1e6)  # imagined sightings of every token in each class
+    alpha: float = Field(SCHEME.alpha, ge=1e-10, le=1e6)
     strongest: int | None = Field(None, ge=1, le=10**9)  # score by this many tokens only
     normalize_length: bool = True
-    # The words of a message are far from independent, so their sum is divided by this power of its length.
-    length_power: float = Field(0.67, ge=0, le=1)
-    # Subjects are few, so by themselves they make spam of everyday words. They borrow this much from bodies.
-    subject_share: float = Field(0.1, ge=0, le=1)
+    length_power: float = Field(SCHEME.length_power, ge=0, le=1)
+    subject_share: float = Field(SCHEME.subject_share, ge=0, le=1)
     balance_classes: bool = False  # the trained prior is one half, whatever the share of spam
     min_df: int = Field(1, ge=1, le=10**9)  # a number of messages
     max_df: float = Field(1.0, gt=0, le=1)  # a share of the messages

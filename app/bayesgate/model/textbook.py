@@ -33,7 +33,7 @@ class Multinomial(Scheme):
         length = (math.sqrt(squares) or 1.0) if self.settings.normalize_length else 1.0
         if (evidence := (total + self.weight_of_absence(view)) / length) > above:
             weights[:] = own * values / length
-        return evidence, 0.0, 0, 0, False
+        return evidence, 0.0, 0, 0
 
     def token_weights(self, view: View, keys: NDArray[np.uint64], rows: Rows) -> Floats:
         return _multinomial_weights(view.counts, rows, view.figures)

@@ -29,15 +29,15 @@ class Totals(BaseModel):
     errors: ByClass = [0.0, 0.0]  # how wrong the model was about each message, summed
     origin_messages: ByClass = [0.0, 0.0]  # as `messages` and `errors`, of those that told of their origin
     origin_errors: ByClass = [0.0, 0.0]
-    stretched: Count = 0.0  # good messages that also taught their worst stretch
+    stretched: Count = Field(0.0, exclude=True)  # tables of format 2 have it
 
     def counts(self) -> list[float]:
         """The stored counts that are not sums of the table's columns."""
-        return [*self.messages, *self.errors, *self.origin_messages, *self.origin_errors, self.stretched]
+        return [*self.messages, *self.errors, *self.origin_messages, *self.origin_errors]
 
     def set_counts(self, counts: list[float]) -> None:
         self.messages[:], self.errors[:] = counts[0:2], counts[2:4]
-        self.origin_messages[:], self.origin_errors[:], self.stretched = counts[4:6], counts[6:8], counts[8]
+        self.origin_messages[:], self.origin_errors[:] = counts[4:6], counts[6:8]
 
     def multiply(self, factor: float) -> None:
         self.set_counts([count * factor for count in self.counts()])

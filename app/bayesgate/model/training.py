@@ -19,6 +19,7 @@ from bayesgate.model.settings import MOST_ROWS, ModelSettings
 from bayesgate.model.textbook import Counted, TfIdf
 from bayesgate.model.weights import FIRST_TOTAL
 from bayesgate.tokens import Tokens
+from bayesgate.tuning import SCHEME, SchemeTuning
 
 Examples = Iterable[tuple[Tokens, bool]]
 
@@ -33,10 +34,12 @@ def train(settings: ModelSettings, examples: Examples) -> Model:
 
 
 class Trainer:
-    def __init__(self, settings: ModelSettings) -> None:
+    def __init__(self, settings: ModelSettings, tuning: SchemeTuning = SCHEME) -> None:
+        """Another `tuning` is for studies: no table records it."""
         # Each example's log odds from before it was learned, if the scheme learns by scoring.
         self.scores: list[float] = []
         self._model = Model(settings)
+        self._model.scheme.tuning = tuning
         self._containing = np.zeros(0)  # for each row, the messages that hold its token
         self._waiting: list[Counted] = []
 

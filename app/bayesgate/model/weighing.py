@@ -1,7 +1,6 @@
 """The default scheme's arithmetic: from the counts of a message's tokens to its log odds.
 
-docs/classifier.md gives the formulas. The constants were chosen together, on old and recent mail, with
-clean and with wrong labels, with and without padding.
+docs/classifier.md gives the formulas.
 """
 
 import math
@@ -14,30 +13,19 @@ from bayesgate.jit import compiled
 from bayesgate.mail.primitives import step
 from bayesgate.model.table import Floats, Rows, find
 from bayesgate.model.weights import (
-    EMPHASIS,
     LARGEST_RATIO,
     Trust,
     ratios_of,
     share_hidden,
     share_visible,
     trust_of,
+    tuning_of,
     weight_of,
     weights_of,
 )
-from bayesgate.tokens.keys import DETAIL, HEADLINE, HIDDEN, MARK, ORIGIN, PAIR, kind_of, marks_reply
+from bayesgate.tokens.keys import DETAIL, HEADLINE, HIDDEN, ORIGIN, PAIR, kind_of, marks_reply
 
 USUAL_LENGTH: Final = 100
-# Stretches are runs of 2, 4, 8, ... blocks of this much emphasis: a sentence, then a paragraph.
-_BLOCK: Final = 12
-# A stretch that falls short of convicting counts for far less, or it would lift all good mail a little.
-_STEEPNESS: Final = 4.0
-# What it costs to read hidden text as visible, where nearly all the text is visible anyway.
-_HIDDEN_PENALTY: Final = 3.0
-# Hidden text within this much emphasis, some thirty words, beside more that is visible, is a preview line.
-_PREVIEW_SIZE: Final = 48
-# Re: counts in full where the other evidence is this far below 0, and not at all from 0 up. So it acquits
-# nothing, and still ranks good mail: never to count it gives a quarter more error on Chinese mail.
-_CLEARLY_GOOD: Final = 1.0
 _WEIGHT, _SIZE, _END = range(3)  # running sums at the end of each block
 
 Fields = tuple[float, float, float]  # their weight, their emphasis, and the power of length
@@ -54,14 +42,14 @@ class Sums(NamedTuple):
 
 @step
 def _add_blocks(
-    keys: NDArray[np.uint64], ratios: Floats, gain: float, at: int, blocks: Floats, count: int
+    keys: NDArray[np.uint64], ratios: Floats, gain: float, size: float, at: int, blocks: Floats, count: int
 ) -> tuple[int, int]:
     """Add the blocks of the body, visible or hidden, that starts at `at`; return its end and the count."""
     body = kind_of(keys[at]) | PAIR
     while at < len(keys) and kind_of(keys[np.uint64(at)]) | PAIR == body:
         # Logarithms cost more than all the rest, so a block's ratios are multiplied first.
         weight, product, halves = 0.0, 1.0, 0
-        while halves < 2 * _BLOCK and at < len(keys) and kind_of(keys[np.uint64(at)]) | PAIR == body:
+        while halves < 2 * size and at < len(keys) and kind_of(keys[np.uint64(at)]) | PAIR == body:
             is_pair = kind_of(keys[np.uint64(at)]) & PAIR
             ratio = ratios[np.uint64(at)]
             product *= ratio * (1.0 if is_pair else ratio)
@@ -108,12 +96,12 @@ def _places(blocks: Floats, first: int, last: int) -> tuple[int, int]:
 
 
 @step
-def _discounted(log_odds: float) -> float:
-    return min(log_odds, log_odds * _STEEPNESS)
+def _discounted(log_odds: float, steepness: float) -> float:
+    return min(log_odds, log_odds * steepness)
 
 
 @step
-def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, blocks: Floats) -> Sums:
+def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, block: float, blocks: Floats) -> Sums:
     """Fill `blocks`, and add up the other tokens."""
     blocks[0, _WEIGHT] = blocks[0, _SIZE] = blocks[0, _END] = 0.0
     origin = weight = size = detail_weight = as_reply = 0.0
@@ -121,7 +109,7 @@ def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, blocks: Floa
     while at < len(keys):
         kind = kind_of(keys[at])
         if kind < HEADLINE:
-            at, count = _add_blocks(keys, ratios, trust.word_gain, at, blocks, count)
+            at, count = _add_blocks(keys, ratios, trust.word_gain, block, at, blocks, count)
             seen = seen if kind & HIDDEN else count
             continue
         own = weight_of(kind, ratios[at], trust)
@@ -132,7 +120,7 @@ def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, blocks: Floa
         elif kind == DETAIL:
             detail_weight += own  # and no length, which would let added headers and links thin out a pitch
         else:
-            weight, size = weight + own, size + EMPHASIS[kind] * (kind != MARK)
+            weight, size = weight + own, size + trust.headline_emphasis * (kind == HEADLINE)
         at += 1
     power = trust.length_power
     return Sums(origin, (weight + detail_weight, size, power), (weight, size, power), seen, count, as_reply)
@@ -142,7 +130,6 @@ def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, blocks: Floa
 def _with_hidden(blocks: Floats, sums: Sums, penalty: float) -> tuple[float, int, int]:
     """The highest log odds, and their blocks, should the hidden text be visible after all."""
     whole = _read(blocks, 0, sums.blocks, sums.fields)[0]
-    whole -= _HIDDEN_PENALTY * blocks[sums.seen, _SIZE] / blocks[sums.blocks, _SIZE]
     stretch, first, last = _worst_stretch(blocks, sums.seen, sums.blocks, sums.headlines)
     return (whole, 0, sums.blocks) if whole > stretch - penalty else (stretch - penalty, first, last)
 
@@ -158,37 +145,37 @@ def weigh(
     rows: Rows,
     weights: Floats,
     above: float,
-) -> tuple[float, float, int, int, bool]:
+) -> tuple[float, float, int, int]:
     """See `Scheme.weigh`."""
     find(keys, index, table_keys, salt, rows)
-    trust = trust_of(figures)
+    tuning, trust = tuning_of(figures), trust_of(figures)
     ratios = ratios_of(keys, rows, index, table_keys, counts, salt, trust)
     blocks = np.empty((len(keys) + 1, 3))
-    sums = _sum_up(keys, ratios, trust, blocks)
+    sums = _sum_up(keys, ratios, trust, tuning.block, blocks)
 
     whole, length = _read(blocks, 0, sums.seen, sums.fields)
     visible, deciding = sums.origin + whole, _places(blocks, 0, sums.seen)
     stretch, first, last = _worst_stretch(blocks, 0, sums.seen, sums.headlines)
     start, end = _places(blocks, first, last)
-    by_stretch = _discounted(sums.origin + stretch - trust.penalty)
+    by_stretch = _discounted(sums.origin + stretch - trust.penalty, tuning.steepness)
     is_whole = visible >= by_stretch
     if not is_whole:
         visible, deciding, length = by_stretch, (start, end), _read(blocks, first, last, sums.headlines)[1]
 
     from_hidden, convicting = 0.0, (0, 0)
     seen_size = blocks[sums.seen, _SIZE]
-    if blocks[sums.blocks, _SIZE] - seen_size > min(seen_size, _PREVIEW_SIZE):
+    if blocks[sums.blocks, _SIZE] - seen_size > min(seen_size, tuning.preview_size):
         log_odds, first, last = _with_hidden(blocks, sums, trust.penalty)
-        from_hidden = max(_discounted(sums.origin + log_odds) - visible, 0.0)
+        from_hidden = max(_discounted(sums.origin + log_odds, tuning.steepness) - visible, 0.0)
         convicting = _places(blocks, first, last)
         if from_hidden:
             stretch, (start, end) = log_odds + trust.penalty, convicting
 
-    belief = min(max(-(visible + from_hidden) / _CLEARLY_GOOD, 0.0), 1.0)
+    belief = min(max(-(visible + from_hidden) / tuning.clearly_good, 0.0), 1.0)
     visible += belief * sums.as_reply / length
 
     if visible + from_hidden > above:
         weights_of(keys, ratios, trust, belief, weights)
         share_visible(keys, deciding, is_whole, length, weights)
         share_hidden(keys, convicting, from_hidden, weights)
-    return visible + from_hidden, sums.origin + stretch, start, end, from_hidden > 0 or not is_whole
+    return visible + from_hidden, sums.origin + stretch, start, end

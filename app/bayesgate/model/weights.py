@@ -13,12 +13,11 @@ from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
 from bayesgate.mail.primitives import step
 from bayesgate.model.prefetching import prefetch
-from bayesgate.model.settings import ModelSettings
 from bayesgate.model.table import Floats, Rows, find
-from bayesgate.model.totals import Totals
 from bayesgate.tokens.keys import (
     DETAIL,
     HEADLINE,
+    HIDDEN,
     ORIGIN,
     PAIR,
     is_hidden,
@@ -27,32 +26,17 @@ from bayesgate.tokens.keys import (
     may_acquit,
     twin_of,
 )
+from bayesgate.tuning import ERRORS_POWER, PLAIN_POWER, SchemeTuning
 
 ERRORS: Final = 2  # added to SPAM or HAM, the column of that class's errors
 
-# By kind of token. A pair repeats what its words say; a subject and a sender are short and telling.
-EMPHASIS: Final = np.array([1.0, 0.5, 1.0, 0.5, 3.0, 1.0, 1.0, 1.0])
 # Beyond any real ratio, and low enough that a few can be multiplied.
 LARGEST_RATIO: Final = 1e70
-# What is meant for a young table has halved at this many messages of a class.
-_YOUTH: Final = 100
-# What the logarithm of a token's ratio counts for.
-_WORD_GAIN: Final = 0.0225
-_ORIGIN_GAIN: Final = 0.028
-# A sender's habits are learned from far fewer messages than a language is, so a young table that knows
-# origins takes this much off its words.
-_YOUNG_WORDS_DISCOUNT: Final = 0.45
-# Any long message has a bad stretch, so a stretch must beat the whole by this much; by more while the
-# table has seen few stretches of good mail.
-_PENALTY: Final = 4.2
-_YOUNG_PENALTY: Final = 2.5
-# How far the errors of the two classes are evened out: nearly all the way in a young table, where they
-# mostly say which class came first; in an old one they also hold the site's bias, which is worth keeping.
-_EVENING: Final = 0.1
-_YOUNG_EVENING: Final = 0.8
-_IMAGINED_ERRORS: Final = 4.0
 
-FIRST_TOTAL: Final = 4  # among the figures, where `Totals.counts` start
+# The figures are the tuning, the table's scale, and `Totals.counts`.
+_SCALE: Final = len(SchemeTuning._fields)
+FIRST_TOTAL: Final = _SCALE + 1
+_TUNING: Final = np.dtype((np.record, [(name, np.float64) for name in SchemeTuning._fields]))
 
 Counts = tuple[float, float, float, float]  # a number for each column of the table
 
@@ -61,6 +45,7 @@ class Trust(NamedTuple):
     alpha: float
     length_power: float
     subject_share: float
+    headline_emphasis: float
     penalty: float
     word_gain: float
     origin_gain: float
@@ -68,31 +53,35 @@ class Trust(NamedTuple):
     origin_scales: Counts
 
 
-def figures_of(settings: ModelSettings, totals: Totals) -> tuple[float, ...]:
-    """What `trust_of` needs."""
-    length_power = settings.length_power * settings.normalize_length
-    return settings.alpha, length_power, settings.subject_share, totals.scale, *totals.counts()
+@step
+def tuning_of(figures: Floats) -> SchemeTuning:
+    tuning: SchemeTuning = figures[:_SCALE].view(_TUNING)[0]
+    return tuning
 
 
 @step
 def trust_of(figures: Floats) -> Trust:
-    alpha, length_power, subject_share, scale = figures[0], figures[1], figures[2], figures[3]
-    spam, ham = figures[4] * scale, figures[5] * scale
-    spam_errors, ham_errors = figures[6] * scale, figures[7] * scale
-    origin_spam, origin_ham = figures[8] * scale, figures[9] * scale
-    origin_spam_errors, origin_ham_errors, stretched = figures[10], figures[11], figures[12] * scale
+    tuning, scale, totals = tuning_of(figures), figures[_SCALE], figures[FIRST_TOTAL:]
+    spam, ham = totals[0] * scale, totals[1] * scale
+    spam_errors, ham_errors = totals[2] * scale, totals[3] * scale
+    origin_spam, origin_ham = totals[4] * scale, totals[5] * scale
+    origin_spam_errors, origin_ham_errors = totals[6], totals[7]
     smaller = min(spam, ham)
     with_origin = min(origin_spam, origin_ham) / (smaller + 1)
-    of_words = 1 - _YOUNG_WORDS_DISCOUNT * with_origin * _youth(smaller)
-    evening = _EVENING + _YOUNG_EVENING * _youth((spam + ham) / 3)
-    errors = (spam_errors + _IMAGINED_ERRORS) ** evening, (ham_errors + _IMAGINED_ERRORS) ** evening
+    of_words = 1 - tuning.young_words_discount * with_origin * _youth(smaller, tuning)
+    evening = tuning.evening + tuning.young_evening * _youth((spam + ham) / 3, tuning)
+    errors = (
+        (spam_errors + tuning.imagined_errors) ** evening,
+        (ham_errors + tuning.imagined_errors) ** evening,
+    )
     return Trust(
-        alpha,
-        length_power,
-        subject_share,
-        of_words * (_PENALTY + _YOUNG_PENALTY * _youth(min(spam, stretched))),
-        of_words * _WORD_GAIN,
-        _ORIGIN_GAIN,
+        tuning.alpha,
+        tuning.length_power,
+        tuning.subject_share,
+        tuning.headline_emphasis,
+        of_words * tuning.penalty,
+        of_words * tuning.word_gain,
+        tuning.origin_gain,
         _evened(spam + 1, ham + 1, scale) + _evened(errors[0], errors[1], scale),
         # Evened fully, so what every message says of its origin weighs nothing, and nor does anything
         # until both classes have told of theirs.
@@ -101,8 +90,8 @@ def trust_of(figures: Floats) -> Trust:
 
 
 @step
-def _youth(messages: float) -> float:
-    return _YOUTH / (_YOUTH + messages)
+def _youth(messages: float, tuning: SchemeTuning) -> float:
+    return tuning.youth / (tuning.youth + messages)
 
 
 @step
@@ -117,8 +106,7 @@ def _ratio(counts: Counts, scales: Counts, alpha: float) -> float:
     plain = (counts[SPAM] * scales[SPAM] + alpha) / (counts[HAM] * scales[HAM] + alpha)
     spam, ham = ERRORS + SPAM, ERRORS + HAM
     errors = (counts[spam] * scales[spam] + alpha) / (counts[ham] * scales[ham] + alpha)
-    # Error counts rank best, but trust a wrong label most; plain counts hardly notice one.
-    return min(max(errors**9 * plain**2, 1 / LARGEST_RATIO), LARGEST_RATIO)
+    return min(max(errors**ERRORS_POWER * plain**PLAIN_POWER, 1 / LARGEST_RATIO), LARGEST_RATIO)
 
 
 @compiled
@@ -173,7 +161,9 @@ def ratios_of(
 @step
 def weight_of(kind: int, ratio: float, trust: Trust) -> float:
     """A token's log odds, before any damping by length."""
-    return float(trust.origin_gain if kind == ORIGIN else trust.word_gain * EMPHASIS[kind]) * math.log(ratio)
+    # A pair repeats what its words say.
+    emphasis = trust.headline_emphasis if kind == HEADLINE else 0.5 if kind & ~HIDDEN == PAIR else 1.0
+    return (trust.origin_gain if kind == ORIGIN else trust.word_gain * emphasis) * math.log(ratio)
 
 
 @step

@@ -12,19 +12,8 @@ from typing import Final, NamedTuple
 
 from bayesgate.odds import logit, sigmoid
 from bayesgate.settings import DEFAULT_BUDGET
+from bayesgate.tuning import THRESHOLD
 
-# In log odds, at the default budget. The life, first-day and recent studies set them.
-_MARGIN: Final = 2.1
-_FLOOR: Final = 1.8
-_CEILING: Final = 4.9  # where most mail is spam, plus the log odds of that
-# What stands in for the highest scores of good mail that only passed without complaint.
-_UNSCORED: Final = 1.0
-_LEAST_SCORES: Final = 10
-# How far one user's score may pull up the mean. At twice this, a liar cost others 7 points of spam caught.
-_LONE_STEP: Final = 0.11
-# The default scheme's typical good message stays above this. The textbook schemes' may lie far lower, and
-# then all the log odds above are widened to match.
-_USUAL_MEDIAN: Final = -20.0
 _BLOCKED_SHARE_OF_BUDGET: Final = 0.001
 # Past these log odds a probability is 1 in all its digits.
 _HIGHEST: Final = 30.0
@@ -43,15 +32,15 @@ def threshold_from(
     good_scores: Sequence[float], budget: float = DEFAULT_BUDGET, unscored: int = 0, prior: float = 0.5
 ) -> Threshold:
     """`good_scores` are log odds in rising order. `unscored` more good messages are known to have passed."""
-    for_budget, stand_ins = math.log(DEFAULT_BUDGET / budget), [_UNSCORED] * (unscored // 100)
-    ceiling = _CEILING + max(logit(prior), 0)
-    if len(good_scores) + len(stand_ins) < 2 * _LEAST_SCORES:
+    for_budget, stand_ins = math.log(DEFAULT_BUDGET / budget), [THRESHOLD.unscored] * (unscored // 100)
+    ceiling = THRESHOLD.ceiling + max(logit(prior), 0)
+    if len(good_scores) + len(stand_ins) < 2 * THRESHOLD.least_scores:
         rests_on = "a strict start, since too few scores of this site's good mail are known"
         return Threshold(_probability(ceiling + for_budget), rests_on)
-    scale = max(good_scores[len(good_scores) // 2] / _USUAL_MEDIAN, 1) if good_scores else 1
+    scale = max(good_scores[len(good_scores) // 2] / THRESHOLD.usual_median, 1) if good_scores else 1
     count = _averaged(len(good_scores) + unscored)
     highest = sorted([*(min(score / scale, ceiling) for score in good_scores[-count:]), *stand_ins])[-count:]
-    bar = min(max(fmean(highest) + _MARGIN, _FLOOR), ceiling)
+    bar = min(max(fmean(highest) + THRESHOLD.margin, THRESHOLD.floor), ceiling)
     known = f"the scores of {len(good_scores):,} good messages"
     if unscored:
         known += ", good mail that passed without complaint,"
@@ -66,12 +55,12 @@ def block_threshold_from(good_scores: Sequence[float], budget: float = DEFAULT_B
 
 
 def highest_lone_score(good_scores: Sequence[float], unscored: int) -> float:
-    mean = logit(threshold_from(good_scores, unscored=unscored).probability) - _MARGIN
-    return mean + _LONE_STEP * _averaged(len(good_scores) + unscored)
+    mean = logit(threshold_from(good_scores, unscored=unscored).probability) - THRESHOLD.margin
+    return mean + THRESHOLD.lone_step * _averaged(len(good_scores) + unscored)
 
 
 def _averaged(messages: int) -> int:
-    return max(messages // 100, _LEAST_SCORES)
+    return max(messages // 100, THRESHOLD.least_scores)
 
 
 def _probability(log_odds: float) -> float:

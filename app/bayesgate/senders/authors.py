@@ -9,6 +9,7 @@ from typing import Final, NamedTuple
 from zlib import crc32
 
 from bayesgate.mail import Reading
+from bayesgate.tuning import SENDER_TRUST
 
 _VIA: Final = re.compile(rb"[ (](?:via|on behalf of) (?!<)", re.IGNORECASE)
 _NAME_WORD: Final = re.compile(rb"[\w\x80-\xff]+")
@@ -26,9 +27,6 @@ _LOWER_OR_SPACE: Final = bytes(
 _SHORTEST_WORD: Final = 4  # in bytes; shorter ones are in every message
 _END_BYTES: Final = 1_000
 _SKETCH_WORDS: Final = 32
-# Of the words in either message. 99% of unrelated pairs share under 0.14, and nine in ten of one
-# sender's notices and newsletters over 0.2 (recent-a).
-_LEAST_SHARED: Final = 0.18
 _PACKED: Final = struct.Struct("<?III")  # the sketch follows
 
 
@@ -50,7 +48,7 @@ class Traits(NamedTuple):
         own, others = (set(struct.iter_unpack(">I", each.sketch)) for each in (self, other))
         lowest = sorted(own | others)[:_SKETCH_WORDS]
         shared = len(own.intersection(others, lowest))
-        return self.text == other.text or shared > max(_LEAST_SHARED * len(lowest), 1)
+        return self.text == other.text or shared > max(SENDER_TRUST.least_shared * len(lowest), 1)
 
 
 def traits_of(reading: Reading) -> Traits:

@@ -12,6 +12,7 @@ from bayesgate.mail import Reading
 from bayesgate.names import names_of
 from bayesgate.senders.authors import Traits, is_mass_mail, traits_of
 from bayesgate.tracked_dict import TrackedDict
+from bayesgate.tuning import SENDER_TRUST
 
 Value = TypeVar("Value")
 
@@ -19,8 +20,6 @@ Value = TypeVar("Value")
 MOST_PAIRS: Final = 200_000
 _DROPPED_AT_ONCE: Final = 1_000
 _KEPT_FOR_A_PAIR: Final = 12  # one address may have many authors
-# One sender's messages of one kind score within these log odds of each other.
-_REACH: Final = 5.0
 _OPENING_BYTES: Final = 200
 _EMPTY_HASH: Final = blake2b(digest_size=10)
 
@@ -71,8 +70,8 @@ def note(
     """`log_odds` is the site's score of the message, under the trained prior."""
     traits, reach = traits or traits_of(reading), None
     # List mail that is proven, or surely good, was junked for taste, whatever its next issue scores.
-    if not (is_spam and is_mass_mail(reading) and (traits.is_proven or log_odds < -_REACH)):
-        reach = round(log_odds - _REACH if is_spam else max(log_odds, 0) + _REACH, 2)
+    if not (is_spam and is_mass_mail(reading) and (traits.is_proven or log_odds < -SENDER_TRUST.reach)):
+        reach = round(log_odds - SENDER_TRUST.reach if is_spam else max(log_odds, 0) + SENDER_TRUST.reach, 2)
     for key, name in _keys(people, reading).items():
         parties = name_key(name) + name_key(reading.address.decode())
         reports = (*personal.entries.get(key, ()), OwnReport(report_id, is_spam, reach, parties, traits))

@@ -2,7 +2,7 @@
 
 Anybody can write any From. So history decides only for mail whose From is proven, and whose author is the
 one that the history is about. Otherwise it adds a bounded number of log odds, and a report adds them only
-to mail that resembles the reported message. `python -m benchmarks.site CORPORA senders` measures the bounds.
+to mail that resembles the reported message.
 """
 
 from collections.abc import Mapping
@@ -16,6 +16,7 @@ from bayesgate.names import names_of
 from bayesgate.senders.authors import Traits, is_mass_mail, is_relayed, traits_of
 from bayesgate.senders.history import OwnReport, opening_of, pair_key, sender_of
 from bayesgate.senders.outgoing import Written, message_key
+from bayesgate.tuning import SENDER_TRUST
 
 
 class Opinion(NamedTuple):
@@ -27,19 +28,13 @@ class Opinion(NamedTuple):
 _JUNKED: Final = Opinion("own_report", decides="flag")
 _RESCUED: Final = Opinion("own_report", decides="accept")
 _CORRESPONDENT: Final = Opinion("correspondent", decides="accept")
-# A junked newsletter, a copy, or mail of a kind that was junked twice. The site may find it surely good.
-_UNWANTED: Final = Opinion("own_report", 20.0)
-# A forgery may copy a real person's mail. This leaves mail at 0.01 below 0.8.
-_LIKE_JUNKED: Final = Opinion("own_report", 6.0)
-_LIKE_RESCUED: Final = Opinion("own_report", -12.0)
-# It came another way, or scores far worse: a padded copy, or another author behind the same address.
-_PARTLY_LIKE_RESCUED: Final = Opinion("own_report", -6.0)
-# Only its name and route are the rescued message's, which are as easy to guess as an address.
-_SENT_LIKE_RESCUED: Final = Opinion("own_report", -3.0)
-# An address is easy to guess, so this saves only mail that is barely flagged.
-_WRITTEN_TO: Final = Opinion("correspondent", -3.0)
-# A Message-ID is not, but list archives and stolen mailboxes give it away.
-_REPLY: Final = Opinion("reply", -6.0)
+_UNWANTED: Final = Opinion("own_report", SENDER_TRUST.unwanted)
+_LIKE_JUNKED: Final = Opinion("own_report", SENDER_TRUST.like_junked)
+_LIKE_RESCUED: Final = Opinion("own_report", SENDER_TRUST.like_rescued)
+_PARTLY_LIKE_RESCUED: Final = Opinion("own_report", SENDER_TRUST.partly_like_rescued)
+_SENT_LIKE_RESCUED: Final = Opinion("own_report", SENDER_TRUST.sent_like_rescued)
+_WRITTEN_TO: Final = Opinion("correspondent", SENDER_TRUST.written_to)
+_REPLY: Final = Opinion("reply", SENDER_TRUST.reply)
 
 
 class Trust:
