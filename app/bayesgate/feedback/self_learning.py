@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 # A day's first two lots of this size are picked whole. Each further lot is spread over twice the mail.
 _LOT: Final = 500
-SAMPLES_A_LESSON: Final = SELF_LEARNING.samples_a_lesson
-MOST_ROOM: Final = SELF_LEARNING.most_room
 
 
 class SamplingDay(NamedTuple):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Final
 from bayesgate.clock import DAY
 from bayesgate.feedback.good_scores import GoodScores
 from bayesgate.feedback.lessons import Taught, fingerprint_of, teach, teach_only
-from bayesgate.feedback.self_learning import MOST_ROOM, SAMPLES_A_LESSON, judged
+from bayesgate.feedback.self_learning import judged
 from bayesgate.feedback.standing import Claim, Standing, weight_of
 from bayesgate.feedback.votes import BY_USERS, Source, Tally, Vote, tally
 from bayesgate.labels import HAM, LABELS, SPAM, label_of, side_of
@@ -22,6 +22,7 @@ from bayesgate.senders import history
 from bayesgate.senders.authors import Traits, is_mass_mail
 from bayesgate.store.queries.reports import Status
 from bayesgate.tracked_dict import TrackedDict
+from bayesgate.tuning import SELF_LEARNING
 
 if TYPE_CHECKING:
     from bayesgate.model import Model, TableFile
@@ -44,7 +45,8 @@ class State:
     personal: TrackedDict = field(default_factory=TrackedDict)
     standing: Standing = field(default_factory=Standing)
     good_scores: GoodScores = field(default_factory=GoodScores)
-    room: list[int] = field(default_factory=lambda: [MOST_ROOM] * 2)  # for further samples; spam first
+    # For further samples; spam first.
+    room: list[int] = field(default_factory=lambda: [SELF_LEARNING.most_room] * 2)
 
     def __post_init__(self) -> None:
         if not (self.good_scores or self.provenance.get("starter")):
@@ -62,7 +64,7 @@ class State:
             history.from_json(stored.get("personal", ())),
             Standing.from_json(*stored.get("standing") or stored.get("dissent", ())[1:2]),  # or format 2's
             GoodScores(*stored.get("good_scores", ())),
-            list(stored.get("room", [MOST_ROOM] * 2)),
+            list(stored.get("room", [SELF_LEARNING.most_room] * 2)),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -240,7 +242,7 @@ class State:
         self.reported[side_of(is_spam)] += 1
         if limit is None:
             self.room[side_of(not is_spam)] = min(
-                self.room[side_of(not is_spam)] + SAMPLES_A_LESSON, MOST_ROOM
+                self.room[side_of(not is_spam)] + SELF_LEARNING.samples_a_lesson, SELF_LEARNING.most_room
             )
         message = Taught(vote.report_id, lesson, votes, is_spam, limit is None, True, fingerprint_of(tokens))
         self._remember(step.identity, message)
