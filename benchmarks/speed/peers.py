@@ -15,6 +15,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Final
 
+from platformdirs import user_cache_path
+
 from bayesgate.errors import UnavailableError
 from bayesgate.labels import label_of
 from benchmarks.corpora import Mail
@@ -37,7 +39,8 @@ def _rspamd_settings(folder: str, redis: int, scanner: int, controller: int, mil
     options = {
         "filters": "",
         "tempdir": folder,
-        "hs_cache_dir": folder,
+        # Kept between runs, since compiling the list of domains takes rspamd a quarter of a minute.
+        "hs_cache_dir": str(user_cache_path("bayesgate-benchmarks", ensure_exists=True)),
         "url_tld": "/usr/share/rspamd/effective_tld_names.dat",
         "words_decay": 600,
         "allow_raw_input": True,
