@@ -46,6 +46,20 @@ def actions(server, mail, recipient=BO):
     return {each["action"] for each in deliver_all(server, mail, recipient)}
 
 
+def test_one_report_stops_a_campaign_that_imitates_good_mail(start_site, traffic):
+    site, pitch = start_site(), traffic.mail("ham")
+    first, *rest = [
+        pitch._replace(sender=f"p{n}@{traffic.word()}.example", text=f"{traffic.word()} {pitch.text}")
+        for n in range(11)
+    ]
+    assert actions(site, rest[:5]) == {"accept"}
+    receipt = site.call("POST", f"/admin/deliveries/{logged(site, first)}/report", label="spam")
+    assert actions(site, rest[5:]) == {"flag"}
+    assert actions(site, traffic.some(50, "ham")) == {"accept"}
+    site.call("DELETE", f"/feedback/{receipt['id']}")
+    assert actions(site, rest[5:]) == {"accept"}
+
+
 def test_one_report_stops_a_campaign_that_changes_its_sender_and_is_a_report_like_any(start_site, traffic):
     site, (first, *rest) = start_site(), campaign(traffic, 21)
     assert actions(site, rest[:10]) == {"accept"}

@@ -130,8 +130,8 @@ def _with_keys(keeper: Keeper, id: int) -> tuple[Any, deliveries.Keys]:
         if sample and sample.identity and (kept := kept_of(db, sample.revision)) and kept.keys:
             return row, deliveries.Keys(sample.identity, kept.keys, b"")
     raise ConflictError(
-        f"delivery {id} cannot be reported from the log, which has no keys of it. They are kept only for the "
-        "latest incoming mail that was not clearly good. Report the message itself"
+        f"delivery {id} cannot be reported from the log, which has no keys of it. They are kept only while "
+        "self-learning is on, for the latest incoming mail that was not clearly good. Report the message"
     )
 
 

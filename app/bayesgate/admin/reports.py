@@ -84,10 +84,8 @@ def _self_learned(labels: dict[int, bool], db: Connection, which: Selection) -> 
     """Those in the live model, and those that were in it when they were revoked."""
     rows = reports.samples(db, which, unless_revoked_from=min(labels, default=sys.maxsize))
     return [
-        Entry(
-            id, at, Kind.SAMPLE, SELF, is_spam=label, status=status, decay=1.0, detail={"delivery": delivery}
-        )
-        for id, at, status, revoked_as, delivery in rows
+        Entry(id, at, Kind.SAMPLE, SELF, is_spam=label, status=status, decay=1.0, detail={"delivery": logged})
+        for id, at, status, revoked_as, logged in rows
         if (label := labels.get(id, revoked_as)) is not None
     ]
 

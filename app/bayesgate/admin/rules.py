@@ -254,11 +254,8 @@ def _effect_on(recent: Sequence[Any], keeper: Keeper, rules: Sequence[Rule]) -> 
     matched, changed = 0, []
     for row in recent:
         (address, envelope_sender, _), shown = senders_of(row), shown_of(row)
-        reading = Reading(
-            address=address.encode(),
-            authentication=shown.authentication.encode(),
-            list_id=facts_of(row.facts).list_id.encode(),
-        )
+        list_id, proof = facts_of(row.facts).list_id.encode(), shown.authentication.encode()
+        reading = Reading(address=address.encode(), authentication=proof, list_id=list_id)
         if not (candidates := rules_about(index, reading, Envelope((), envelope_sender, shown.client))):
             continue
         got = {name: own.would_be for name, own in verdicts_of(row).items()} or {"": row.would_be}
@@ -285,10 +282,9 @@ def _effect_on(recent: Sequence[Any], keeper: Keeper, rules: Sequence[Rule]) -> 
 
 
 def _warnings_about(recent: Sequence[Any], rules: Iterable[Rule]) -> list[str]:
-    homes: set[str] = set()
+    homes = {each.partition("@")[2] for row in recent for each in row.recipients.split()}
     accepted: dict[bytes, set[str]] = defaultdict(set)  # senders, by each rule's key that covers their domain
     for row in recent:
-        homes.update(each.partition("@")[2] for each in row.recipients.split())
         if row.would_be == "accept":
             address, envelope_sender, _ = senders_of(row)
             for prefix, each in (("", address), (ENVELOPE, envelope_sender)):

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 # A lesson that moves too far is halved this often, and then stands: it is too small to matter.
 _MOST_HALVINGS: Final = 7
+# One lesson takes nearly all spam past these log odds. Only what imitates good mail needs more.
+_STILL_MISSED: Final = 4.0
+_MOST_LESSONS: Final = 16
 
 
 class Taught(NamedTuple):
@@ -61,9 +64,14 @@ def fingerprint_of(tokens: Tokens) -> int:
     return int(tokens.keys.sum()) >> 12  # exact even where JSON numbers are doubles
 
 
-def teach(model: Model, tokens: Tokens, is_spam: bool, weight: float, limit: float | None) -> Sequence[float]:
-    """The message's own log odds are not moved past `limit`."""
+def teach(
+    model: Model, tokens: Tokens, is_spam: bool, weight: float, limit: float | None, insists: bool = False
+) -> Sequence[float]:
+    """Its log odds are not moved past `limit`. With `insists`, spam that is still missed counts as many."""
     lesson = model.learn(tokens, is_spam, weight=weight)
+    if insists and is_spam and (log_odds := model.log_odds(tokens)) < _STILL_MISSED:
+        model.unlearn(tokens, is_spam, lesson)  # it aims twice as high, since its copies gain about half
+        lesson = model.learn(tokens, is_spam, weight=min(2 * _STILL_MISSED - log_odds, _MOST_LESSONS))
     for _ in range(_MOST_HALVINGS):
         if limit is None or (model.log_odds(tokens) > limit) != is_spam:
             break

@@ -56,9 +56,8 @@ class Preview:
     def answer(self) -> Answer:
         before, after = self.before.classifier.scoring, self.after.classifier.scoring
         recent, known_good = self.recent_mail, self._known_good()
-        stop = None
-        if not before.idle_because or (after.shortfall and not before.shortfall):
-            stop = after.idle_because
+        could_stop = not before.idle_because or (after.shortfall and not before.shortfall)
+        stop = after.idle_because if could_stop else None
         warnings = [f"filtering would stop: {stop}"] if stop else []
         if not (stop or recent["flagged_after"]) and recent["flagged_before"] >= _LEAST_TO_MISS:
             warnings.append(f"none of the {recent['flagged_before']:,} recent messages now flagged would be")

@@ -238,7 +238,8 @@ class State:
             self.good_scores.add_lone(vote.voter, log_odds)
         elif not is_spam and limit is None:
             self.good_scores.add(vote.report_id, log_odds)
-        lesson = teach(self.model, tokens, is_spam, weight_of(tokens) if is_lone else 1.0, limit)
+        weight, is_from_log = weight_of(tokens) if is_lone else 1.0, bool(step.kept.keys)
+        lesson = teach(self.model, tokens, is_spam, weight, limit, insists=is_from_log)
         self.reported[side_of(is_spam)] += 1
         if limit is None:
             self.room[side_of(not is_spam)] = min(

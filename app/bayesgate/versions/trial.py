@@ -185,7 +185,7 @@ def _judgement(tried: list[_Tried], trained: list[_Tried], recent: Answer, *, is
     is_mislabelled = is_filtering and any(map(_is_clear, reversals))
     worse = is_mislabelled or _is_clear(good_mail) or (is_filtering and _is_clear(both))
     known = Counter(each.nature for each in tried)
-    lacking = [name for name in _NATURES[:2] if known[name] < _ENOUGH_OF_A_CLASS]
+    lacking = [name for name in _NATURES[:2] if known[name] < _ENOUGH_OF_A_CLASS and not worse]
     is_known = worse or len(tried) >= _LEAST_TO_PASS
     summary = f"There are too few recent messages that neither model was trained on: {len(tried)}."
     if is_mislabelled:
@@ -195,14 +195,14 @@ def _judgement(tried: list[_Tried], trained: list[_Tried], recent: Answer, *, is
             f"Tried on {len(tried):,} messages as if neither model had learned them, it newly flags "
             f"{flagged['good']:,} that seem good, and newly misses {passed['spam']:,} that seem to be spam."
         )
-        if lacking and not worse:
+        if lacking:
             summary += f" Too few of them are {' or '.join(lacking)} to be sure of it."
     ham, junk = ([each for each in tried if each.message.reported_as == name] for name in ("good", "spam"))
     return {
         "result": "failed" if worse else "passed" if is_known else "nothing_to_check",
         "worse": worse if is_known else None,
         "summary": (_TOTALS.format_map(recent) if recent.get("messages") else "") + summary,
-        "knows_too_little": bool(lacking) and not worse,
+        "knows_too_little": bool(lacking),
         "tried": len(tried),
         "trained_on": len(trained),
         "ham_reports": len(ham),

@@ -30,8 +30,6 @@ export function trialFigures({ model_version, check }) {
     notice(tone, [strong(words), " ", check.summary]),
     reported.length > 0 && table(reported, columns, "plain figures"),
     check.trained_on > 0 &&
-      hint(
-        `A model was trained on ${counted(check.trained_on, "message")}, which can only show that the labels were wrong.`,
-      ),
+      hint(`Checked only for wrong labels: ${counted(check.trained_on, "message")} used in training.`),
   ];
 }
