@@ -57,7 +57,7 @@ _HEADINGS: Final = {
     "enabled": "(is )?(enabled|active)|status|state|(是否)?启用|状态",
     "disabled": "(is )?(disabled|inactive)|(是否)?[禁停]用",
     # A column of senders, headed by their effect.
-    **{name: rf"({words.pattern})( ?({_SENDER_KINDS.pattern})e?s?)?" for name, words in _EFFECTS.items()},
+    **{str(key): rf"({each.pattern})( ?({_SENDER_KINDS.pattern})e?s?)?" for key, each in _EFFECTS.items()},
     # These cannot change what a row means.
     "remark": "((display|full|first|last|given|family|contact|sender) )?name|company|organi[sz]ation|phone"
     "|remarks?|memo|source|title|department"
