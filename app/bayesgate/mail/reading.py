@@ -46,6 +46,7 @@ class Reading(NamedTuple):
     reply_to: bytes = b""  # the address in Reply-To, in lower case
     references: bytes = b""  # the Message-IDs that it answers, in brackets, nearest first
     automatic: bytes = b""  # `bounce`, `reply` or `generated` if it says that no person wrote it
+    claimed: bytes = b""  # if there is no one `address`: all that its From headers name, one a line
 
 
 # Raise it when the same message would give another reading. Version 1 had eight fields and no tag.

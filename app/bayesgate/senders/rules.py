@@ -26,6 +26,8 @@ Effect = Literal["allow", "block"]
 LIST, LINK, ENVELOPE, CLIENT = PREFIXES = "list:", "link:", "envelope:", "client:"
 # The index holds the prefixes in use under this key, so that no message pays for the others.
 _IN_USE: Final = b":"
+# From failed, in a list's post with an ARC seal. The score excuses that, but anybody can seal.
+_SEALED: Final = b"from=sealed"
 _HOST: Final = re.compile(
     rb"^\f?[a-z]*:?//(?:[^/\\?#\n]*@)?([^/\\?#:\s]{1,253})", re.MULTILINE | re.IGNORECASE
 )
@@ -44,7 +46,8 @@ def rules_about(index: Mapping[bytes, Any], reading: Reading, envelope: Envelope
     found = []
     for sender in _senders_of(reading, envelope, index.get(_IN_USE, ())):
         if rules := index.get(sender_key(sender)):
-            if reading.authentication == b"fail" and not sender.startswith(CLIENT):
+            is_in_doubt = reading.authentication == b"fail" or reading.claimed or _SEALED in reading.origin
+            if is_in_doubt and not sender.startswith(CLIENT):
                 rules = {scope: match for scope, match in rules.items() if match.effect == "block"}
             found.append(rules)
     return found
@@ -70,8 +73,11 @@ def prefix_of(sender: str) -> str:
 
 def _senders_of(reading: Reading, envelope: Envelope, in_use: Sequence[tuple[str, int]]) -> Iterator[str]:
     """All that a rule may name to mean this message. `in_use` has prefixes, each with a network's length."""
-    addresses, domains = _parts_of(reading.address.decode()) if reading.address else ([], [])
-    yield from addresses
+    domains = []
+    for address in (reading.address or reading.claimed).splitlines():
+        addresses, above = _parts_of(address.decode())
+        yield from addresses
+        domains += above
     if (LIST, 0) in in_use:
         yield from (LIST + each for each in domains_of(reading.list_id.decode()))
     yield from domains

@@ -15,7 +15,7 @@ from bayesgate.mail.primitives import chars, merged_step, step
 from bayesgate.mail.primitives.scan import MISSING, find, find_between, key, look_up, table_of
 from bayesgate.mail.primitives.span import Span, span_of
 
-FIELD, FROM_PASSES, FROM_FAILS = map(text, ("auth", "from=pass", "from=fail"))
+FIELD, FROM_PASSES, FROM_FAILS, FROM_SEALED = map(text, ("auth", "from=pass", "from=fail", "from=sealed"))
 UNKNOWN, PASSED, FAILED = range(3)
 SPF, DKIM, DMARC, ARC = 1, 2, 4, 8
 METHODS: Final = table_of({"spf": SPF, "dkim": DKIM, "dmarc": DMARC, "arc": ARC})
@@ -140,4 +140,6 @@ def add_authentication(space: Workspace, data: Span, own_ids: Span, from_domain:
         is_proven = not is_disputed and len(own_ids) > 0 and passed & ~ARC != 0
     if is_forged or is_proven:
         emit_lower(space, span_of(FIELD), span_of(FROM_FAILS) if is_forged else span_of(FROM_PASSES))
+    elif is_disputed:
+        emit_lower(space, span_of(FIELD), span_of(FROM_SEALED))
     return FAILED if is_forged else PASSED if is_proven else UNKNOWN

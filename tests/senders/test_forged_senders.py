@@ -1,0 +1,27 @@
+"""A From that is ambiguous or disputed meets the block rules, and no allow rule."""
+
+import pytest
+
+ALLOWED, BLOCKED = "From: boss@allowed.example", "From: Shop <News+1@mail.blocked.example>"
+SEALED = "Authentication-Results: mx; arc=pass; dmarc=fail header.from={}\nList-Id: <dev.lists.example>\n{}"
+
+
+@pytest.mark.parametrize(
+    ("headers", "reason"),
+    [
+        (ALLOWED, "allow_rule"),
+        (f"{BLOCKED}\n{BLOCKED}", "block_rule"),
+        (f"{BLOCKED}\n{ALLOWED}", "block_rule"),
+        (f"{ALLOWED}\nFROM :\r\n news@blocked.example", "block_rule"),
+        (f"{ALLOWED}, news@blocked.example", "block_rule"),
+        (f"{ALLOWED}\nFrom: x@other.example\nTo: news@blocked.example", None),
+        (SEALED.format("allowed.example", ALLOWED), None),
+        (SEALED.format("blocked.example", BLOCKED), "block_rule"),
+        (SEALED.format("author.example", ALLOWED), "allow_rule"),
+    ],
+)
+def test_which_rule_decides(site, headers, reason):
+    for effect, sender in (("allow", "allowed.example"), ("block", "blocked.example")):
+        site.call("POST", "/admin/rules", effect=effect, sender=sender)
+    raw = f"{headers}\nSubject: Hello\n\nFrom: quoted@blocked.example"
+    assert site.call("POST", "/score", raw=raw, recipient="ann@site.example").get("reason") == reason
