@@ -185,7 +185,8 @@ class Keeper:
         self._seen = head
         if self._live is None or self._is_overtaken(position):
             self._live = None
-            self._live, self._applied = self._load_base(db, position), site.base_revision
+            self._live = loaded_or_rebuilt(db, self.store.tables, head, versions.find(db, site.base))
+            self._applied = site.base_revision
             self._position = position._replace(head=head._replace(revision=site.base_revision - 1))
         for step in entries.steps(db, Span(self._applied + 1, head.revision)):
             self._apply(db, self._live, step, site)
@@ -199,9 +200,6 @@ class Keeper:
         if known is None or known.site.switched_in != site.switched_in:
             return True
         return not head.expired_through <= self._applied <= head.revision
-
-    def _load_base(self, db: Connection, position: LedgerPosition) -> State:
-        return loaded_or_rebuilt(db, self.store.tables, position.head, versions.find(db, position.site.base))
 
     def _apply(
         self, db: Connection, state: State, step: Step, site: Site, tokens: Tokens | None = None

@@ -26,10 +26,6 @@ class Plan(NamedTuple):
     start: Version
     replay: tuple[Span, ...]
 
-    @property
-    def length(self) -> int:
-        return sum(span.last - span.first + 1 for span in self.replay)
-
 
 def plan_for(
     db: Connection, head: Head, lineage: Lineage, *, prefer: str | None = None, avoid: Collection[str] = ()
@@ -42,7 +38,8 @@ def plan_for(
         and (replay := lineage.remainder_after(Lineage.of(version))) is not None
         and all(span.first > head.expired_through for span in replay)
     ]
-    for plan in sorted(in_reach, key=lambda plan: (plan.start.id != prefer, plan.length)):
+    in_reach.sort(key=lambda plan: (plan.start.id != prefer, sum(b - a + 1 for a, b, _ in plan.replay)))
+    for plan in in_reach:
         if is_up_to_date(db, plan.start):
             return plan
     ways = f"activate {lineage.root}, which holds no reports, or a newly trained version, with keep_feedback"

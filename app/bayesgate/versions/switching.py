@@ -39,9 +39,9 @@ def revision_of_last_switch(db: Connection) -> int:
 
 
 def _require_last_switch(db: Connection, expected: int | None) -> None:
-    if expected is None or expected == revision_of_last_switch(db):
-        return
     last = last_switch(db)
+    if expected in (None, last.revision if last else 0):
+        return
     if last is None:
         raise ConflictError("nothing was changed: this store has had no switch yet", {"last_switch": 0})
     detail = last.detail or {}
