@@ -257,15 +257,19 @@ def _repeated(change: Change, step: Reported, *, would_wait: bool) -> Entry | No
         return None
     is_contested = False
     for entry in reversed(reports.about(change.db, step.identity)):
-        if entry.actor != step.reporter.name or entry.status in (Status.REVOKED, Status.FORGOTTEN):
-            is_contested |= entry.is_spam != vote.is_spam and entry.status != Status.FORGOTTEN
+        earlier, is_own = Reporter.of(entry.actor, entry.detail), entry.actor == step.reporter.name
+        if not is_own or entry.status in (Status.REVOKED, Status.FORGOTTEN):
+            # Another user's dispute leaves a vote standing. A repeat would outlive the revoke of that user.
+            can_overrule = is_own or Source.ADMIN in (earlier.source, vote.source)
+            is_contested |= (
+                can_overrule and entry.is_spam != vote.is_spam and entry.status != Status.FORGOTTEN
+            )
         elif entry.is_spam != vote.is_spam:
             return None
         elif entry.status == Status.HELD:
             return entry if would_wait else None
         else:
             # A report of format 1 mended nobody's mail, and a repeat of it is still a repeat.
-            earlier = Reporter.of(entry.actor, entry.detail)
             people = earlier.mends and step.reporter.mends
             # A user's report is in the state without a vote if their standing was spent.
             is_in = entry.revision in votes or (

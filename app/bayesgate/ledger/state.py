@@ -154,8 +154,6 @@ class State:
         reading, standing, decay = step.kept.reading, self.standing, 1.0
         if isinstance(step, Unlearned):
             votes = tuple(vote for vote in earlier if vote.report_id != step.report_id)
-        elif self._only_repeats(step, earlier, reading):
-            return
         else:
             claim = self._claim(step, step.vote, reading)
             votes = _with(earlier, claim.vote, is_heard := standing.hears(claim))
@@ -186,13 +184,6 @@ class State:
         if settled:
             self._learn(step, reading, to_learn, votes, settled)
         self.standing = standing
-
-    def _only_repeats(self, step: Reported, earlier: tuple[Vote, ...], reading: Reading) -> bool:
-        """A repeat enters the ledger if it was disputed, but the dispute may since have been revoked."""
-        if not earlier or any(each.is_spam != step.is_spam for each in earlier):
-            return False
-        has_voted = any(each[1:] == step.vote[1:] for each in earlier)
-        return has_voted and history.agrees(self.personal, step.reporter.mends, reading, step.is_spam)
 
     def _claim(self, step: Reported | Unlearned, vote: Vote, reading: Reading) -> Claim:
         is_needed = self.own_mail()[label_of(vote.is_spam)] < step.reporter.enforce_after
