@@ -120,14 +120,14 @@ def _spent(stored: list[Version], change: Change, settings: Settings) -> Iterato
         *site.horizons,
         *(name for place in site.stack for name in place),
     }
-    # No replay can start from one that holds a revoked report, so it must not displace one that does not.
-    checkpoints = [each for each in stored if each.kind == "checkpoint" and is_up_to_date(change.db, each)]
+    checkpoints = [version for version in stored if version.kind == "checkpoint"]
     needed.update(version.id for version in checkpoints[-_NEWEST_CHECKPOINTS:])
     slice_length = max(1, settings.retention_reports // _SLICES_OF_RETENTION)
+    # No replay can start from one that holds a revoked report, so it must not displace one that does not.
     oldest_of_period = {
-        (version.created_at // _WEEK, version.revision // slice_length): version.id
-        for version in reversed(checkpoints)
-        if Lineage.of(version).last_step > change.head.expired_through  # else the horizon is nearer
+        (each.created_at // _WEEK, each.revision // slice_length, is_up_to_date(change.db, each)): each.id
+        for each in reversed(checkpoints)
+        if Lineage.of(each).last_step > change.head.expired_through  # else the horizon is nearer
     }
     needed.update(oldest_of_period.values())
     for version in stored:
