@@ -89,6 +89,15 @@ def test_swapped_labels_are_refused_also_when_training_took_in_all_recent_mail(s
     assert retrain("ham", "spam").returncode == 0
 
 
+def test_a_few_messages_that_were_trained_on_are_no_sign_of_wrong_labels(start_empty):
+    server = start_empty()
+    train(server, "--activate", each=150)
+    for number in range(1000, 1020):
+        server.report(message("ham", number), "ham")
+    check = check_of(server, train(server, swapped=True, each=150))
+    assert check["trained_on"] == 20 and "trained on good mail as spam" not in check["summary"]
+
+
 def test_a_model_that_learned_a_new_kind_passes_and_the_step_back_is_warned_of(start_empty):
     server = start_empty(threshold=0.7)
     before = train(server, "--activate", each=150)

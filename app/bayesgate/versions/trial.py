@@ -182,7 +182,7 @@ def _judgement(tried: list[_Tried], trained: list[_Tried], recent: Answer, *, is
     both = spam + [max(harm, harm * _RELEASE_COUNTS) for harm in good_mail]
     # Training rightly corrects some verdicts, so there good mail counts no more than spam does.
     reversals = _harms(trained, "good", 1), _harms(trained, "spam", -1)
-    is_mislabelled = is_filtering and any(map(_is_clear, reversals))
+    is_mislabelled = is_filtering and len(trained) >= _ENOUGH_OF_A_CLASS and any(map(_is_clear, reversals))
     worse = is_mislabelled or _is_clear(good_mail) or (is_filtering and _is_clear(both))
     known = Counter(each.nature for each in tried)
     lacking = [name for name in _NATURES[:2] if known[name] < _ENOUGH_OF_A_CLASS and not worse]
