@@ -125,3 +125,19 @@ def test_a_rollback_gives_the_correspondents_that_a_bad_version_withheld_and_cle
     for _ in range(2):
         assert (listed(site), named()) == ({"ann": 1}, ["carl"]) and knows(site, "friend@home.example")
         site.restart()
+
+
+def test_the_keys_of_outgoing_mail_expire_while_its_correspondent_stays(site, monkeypatch):
+    def entries_with_keys():
+        with closing(sqlite3.connect(site.store / "ledger.sqlite")) as db:
+            details = db.execute("SELECT detail FROM ledger WHERE kind = 'correspondents'")
+            return sum("tokens" in json.loads(detail) for (detail,) in details)
+
+    site.call("PATCH", "/admin/policy", self_learning=True)
+    site.call("POST", f"/admin/models/{train(site, swapped=True)}/activate", force=True)
+    write_to(site, "friend@home.example", text=f"{good(0)} {good(10)}")
+    site.call("POST", "/admin/rollback")
+    assert entries_with_keys() > 0
+    monkeypatch.setattr(admin, "now", lambda: now() + 91 * DAY)
+    site.portal.call(site.service.ask, admin.drop_spent)
+    assert entries_with_keys() == 0 and knows(site, "friend@home.example")

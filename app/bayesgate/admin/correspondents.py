@@ -35,9 +35,15 @@ def drop_spent(keeper: Keeper) -> None:
         return
     with keeper.store.database.connect() as db:
         old = list(ledger.correspondence(db, before=now() - keeper.settings.retention_days * DAY))
-    if spent := Correspondents.spent_among(old):
+    spent = Correspondents.spent_among(old)
+    with_tokens = {each.revision: each.detail for each in old if each.detail and "tokens" in each.detail}
+    if spent or with_tokens:
         with keeper.changing(SELF) as change:
-            ledger.drop(change.db, spent)
+            for revision, detail in with_tokens.items():  # a correspondent outlasts the words of the mail
+                del detail["tokens"]
+                ledger.set_detail(change.db, revision, detail)
+            if spent:
+                ledger.drop(change.db, spent)
             change.unlogged = True
     keeper.correspondents.pruned_at = now()
 
