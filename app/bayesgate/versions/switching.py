@@ -151,8 +151,9 @@ def activate(keeper: Keeper, asked: op.Activate) -> Answer:
         answer = switch.effects(keeper)
         if not (asked.force or asked.dry_run):
             if (check := answer["check"])["worse"]:
+                trial = f"models trial {target.id}" + " --keep-feedback" * asked.keep_feedback
                 raise ConflictError(
-                    f"{target.id} failed its trial. {check['summary']} The command `models trial` lists "
+                    f"{target.id} failed its trial. {check['summary']} The command `{trial}` lists "
                     "them, and force activates it anyway",
                     {"check": check, "recent_mail": answer["recent_mail"]},
                 )
