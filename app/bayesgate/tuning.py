@@ -84,6 +84,10 @@ class StandingTuning(NamedTuple):
     unsure: float = 1.0  # the model is unsure within these log odds of even
     # A longer message is learned at a lower weight, or one made of every spam word would count as hundreds.
     most_tokens: int = 500
+    # One lesson takes nearly all spam past these log odds. What imitates good mail needs more, and gets up to
+    # this many when the operator reports it from the log.
+    still_missed: float = 4.0
+    most_lessons: int = 16
 
 
 class ThresholdTuning(NamedTuple):

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.feedback.votes import Vote, tally
+from bayesgate.tuning import STANDING
 
 if TYPE_CHECKING:
     from bayesgate.model import Model
@@ -18,9 +19,6 @@ if TYPE_CHECKING:
 
 # A lesson that moves too far is halved this often, and then stands: it is too small to matter.
 _MOST_HALVINGS: Final = 7
-# One lesson takes nearly all spam past these log odds. Only what imitates good mail needs more.
-_STILL_MISSED: Final = 4.0
-_MOST_LESSONS: Final = 16
 
 
 class Taught(NamedTuple):
@@ -69,9 +67,10 @@ def teach(
 ) -> Sequence[float]:
     """Its log odds are not moved past `limit`. With `insists`, spam that is still missed counts as many."""
     lesson = model.learn(tokens, is_spam, weight=weight)
-    if insists and is_spam and (log_odds := model.log_odds(tokens)) < _STILL_MISSED:
+    if insists and is_spam and (log_odds := model.log_odds(tokens)) < STANDING.still_missed:
         model.unlearn(tokens, is_spam, lesson)  # it aims twice as high, since its copies gain about half
-        lesson = model.learn(tokens, is_spam, weight=min(2 * _STILL_MISSED - log_odds, _MOST_LESSONS))
+        lessons = min(2 * STANDING.still_missed - log_odds, STANDING.most_lessons)
+        lesson = model.learn(tokens, is_spam, weight=lessons)
     for _ in range(_MOST_HALVINGS):
         if limit is None or (model.log_odds(tokens) > limit) != is_spam:
             break
