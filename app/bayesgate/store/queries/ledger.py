@@ -253,7 +253,8 @@ def correspondence(
 
 def doubted_correspondence(db: Connection, most: int) -> Sequence[Any]:
     """The revision and detail of the newest entries of outgoing mail that hold its token keys."""
-    has_tokens = (ledger.c.kind == Kind.CORRESPONDENTS) & ledger.c.detail["tokens"].as_string().is_not(None)
+    # Sifted as text: PostgreSQL cannot look into JSON that holds characters which its encoding lacks.
+    has_tokens = (ledger.c.kind == Kind.CORRESPONDENTS) & cast(ledger.c.detail, Text).contains('"tokens"')
     query = select(ledger.c.revision, ledger.c.detail).where(has_tokens)
     return db.execute(query.order_by(ledger.c.revision.desc()).limit(most)).all()
 
