@@ -19,7 +19,7 @@ from bayesgate.feedback.caps import Quotas
 from bayesgate.ledger import entries
 from bayesgate.ledger.change import Change, LedgerPosition, Site, drafted
 from bayesgate.ledger.entries import Lineage, Step
-from bayesgate.ledger.replay import loaded_or_rebuilt
+from bayesgate.ledger.replay import judge_outgoing_anew, loaded_or_rebuilt
 from bayesgate.ledger.sampling import Sampler
 from bayesgate.ledger.state import State
 from bayesgate.log import log
@@ -30,7 +30,7 @@ from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.policy import Policy, policy_from
 from bayesgate.scoring.state import Lookups, ScoringState, shortfall_of, thresholds_for
 from bayesgate.scoring.threshold import Threshold
-from bayesgate.senders.outgoing import Correspondents, judge_anew
+from bayesgate.senders.outgoing import Correspondents
 from bayesgate.senders.rules import RuleBook
 from bayesgate.settings import Settings
 from bayesgate.store import opening, schema, upkeep
@@ -117,7 +117,7 @@ class Keeper:
             yield change
             if state := change.replacement:
                 position = LedgerPosition(change.head, change.site)
-                if judge_anew(db, partial(self.classifier, state, position)):
+                if judge_outgoing_anew(db, partial(self.classifier, state, position)):
                     change.site = change.site.changed(revokes_revision=change.head.revision)
             if after := change.commit():
                 self._settle(db, change, after)

@@ -3,9 +3,9 @@
 Where the text that this needs has expired, ConflictError says what can be done instead.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -16,9 +16,13 @@ from bayesgate.ledger.change import Site
 from bayesgate.ledger.entries import Lineage, without
 from bayesgate.ledger.state import State
 from bayesgate.log import log
+from bayesgate.scoring.classifier import Classifier
+from bayesgate.senders.outgoing import judged_by
 from bayesgate.store.queries import ledger, reports, versions
 from bayesgate.store.queries.ledger import Head, Kind, Span
 from bayesgate.store.queries.versions import OUTDATED, TableStorage, Version
+
+_MOST_JUDGED_ANEW: Final = 10_000
 
 
 class Plan(NamedTuple):
@@ -99,3 +103,17 @@ def loaded_or_rebuilt(db: Connection, tables: TableStorage, head: Head, base: Ve
     if plan.start != base:
         log("rebuilt", damaged=base.id, start=plan.start.id)
     return state
+
+
+def judge_outgoing_anew(db: Connection, new_classifier: Callable[[], Classifier]) -> bool:
+    """Of the outgoing mail that some model took for spam. Gives whether any entry has changed."""
+    from bayesgate.tokens.unspelled import unpack_keys  # here, since few commands need compiled code
+
+    classifier, has_changed = None, False
+    for revision, detail in ledger.doubted_correspondence(db, _MOST_JUDGED_ANEW):
+        classifier = classifier or new_classifier()
+        tokens = unpack_keys(bytes.fromhex(detail["tokens"]), classifier.tokenizer)
+        if tokens is not None and (judged := judged_by(classifier.verdict(tokens))) != detail["judged"]:
+            ledger.set_detail(db, revision, detail | {"judged": judged})
+            has_changed = True
+    return has_changed

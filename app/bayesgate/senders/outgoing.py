@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple
 
 from sqlalchemy import Connection
@@ -23,8 +23,6 @@ from bayesgate.store.queries.ledger import Entry
 from bayesgate.tracked_dict import TrackedDict
 
 if TYPE_CHECKING:
-    from bayesgate.scoring.classifier import Classifier
-    from bayesgate.scoring.verdict import Verdict
     from bayesgate.tokens import Tokenizer
 
 ADDRESS_DAYS: Final = 400  # some people are written to once a year
@@ -49,7 +47,6 @@ _SPAM_MESSAGES: Final = 5
 _SPAM_RECIPIENTS: Final = 20
 _MOST_NAMED: Final = 20
 _MOST_KEPT_OF_A_RUN: Final = 200
-_MOST_JUDGED_ANEW: Final = 10_000
 _SURELY_SPAM: Final = 0.99  # good mail is seldom this high, even where the threshold is low
 
 
@@ -97,14 +94,14 @@ def message_key(message_id: bytes) -> bytes:
     return pair_key("", message_id.strip(b"<>"))
 
 
-def judged_by(verdict: Verdict) -> Judged:
+def judged_by(verdict: Mapping[str, Any]) -> Judged:
     """A model that does not know the site yet accuses nobody."""
     if verdict["label"] == "ham":
         return "good"
     return "spam" if verdict["enforcing"] and verdict["spam_probability"] >= _SURELY_SPAM else "doubtful"
 
 
-def sent_by(reading: Reading, envelope: Envelope, verdict: Verdict) -> Sent | None:
+def sent_by(reading: Reading, envelope: Envelope, verdict: Mapping[str, Any]) -> Sent | None:
     """None for mail that is not surely spam, yet no sign that its sender wants to hear from anybody."""
     login, judged, count = folded_name(envelope.user), judged_by(verdict), len(envelope.recipients)
     asked = (reading.subject + b"\n" + reading.text.lstrip()[:_OPENING_BYTES]).decode(errors="ignore")
@@ -120,20 +117,6 @@ def sent_by(reading: Reading, envelope: Envelope, verdict: Verdict) -> Sent | No
     message = message_key(reading.message_id) if keys and reading.message_id else b""
     sent = Sent(login, person, keys, message, count, judged, None if judged == "good" else reading)
     return sent if keys or judged == "spam" else None
-
-
-def judge_anew(db: Connection, new_classifier: Callable[[], Classifier]) -> bool:
-    """Of the mail that some model took for spam. Gives whether any entry has changed."""
-    from bayesgate.tokens.unspelled import unpack_keys
-
-    classifier, has_changed = None, False
-    for revision, detail in ledger.doubted_correspondence(db, _MOST_JUDGED_ANEW):
-        classifier = classifier or new_classifier()
-        tokens = unpack_keys(bytes.fromhex(detail["tokens"]), classifier.tokenizer)
-        if tokens is not None and (judged := judged_by(classifier.verdict(tokens))) != detail["judged"]:
-            ledger.set_detail(db, revision, detail | {"judged": judged})
-            has_changed = True
-    return has_changed
 
 
 class Correspondents:
