@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Final
 
-from bayesgate.clock import now
+from bayesgate.clock import RateLimit, now
 from bayesgate.errors import BayesgateError
 from bayesgate.feedback.self_learning import SamplingDay
 from bayesgate.feedback.votes import voter_of
@@ -56,7 +55,7 @@ class Picker:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._paid_at = 0.0  # when the doubtful deliveries so far will be within their rate
+        self._doubtful = RateLimit(_DOUBTFUL_A_SECOND, _DOUBTFUL_AT_ONCE)
 
     def enclosure(
         self, scoring: ScoringState, question: Question, verdict: Verdict, message: bytes
@@ -69,20 +68,13 @@ class Picker:
         is_picked = envelope.trusted and day.picks(message, self._settings.self_learning_daily_cap)
         is_doubtful = verdict["spam_probability"] >= _CLEARLY_GOOD or "reason" in verdict
         may_keep = self._settings.delivery_log and scoring.policy.self_learning
-        is_doubtful = is_doubtful and may_keep and self._is_within_rate()
+        is_doubtful = is_doubtful and may_keep and self._doubtful.admits()
         if not (is_picked or is_doubtful):
             return None
         reasons = {verdict.get("reason"), *(each["reason"] for each in verdict.get("recipients", ()))}
         may_teach = reasons.isdisjoint(("allow_rule", "block_rule", "gtube"))
         untagged, recipients = tuple(without_tags(reading)), envelope.recipients[:2]
         return Enclosure(message, untagged, is_picked, may_teach, is_doubtful, recipients)
-
-    def _is_within_rate(self) -> bool:
-        moment = time.monotonic()
-        if (self._paid_at - moment) * _DOUBTFUL_A_SECOND > _DOUBTFUL_AT_ONCE:
-            return False
-        self._paid_at = max(self._paid_at, moment) + 1 / _DOUBTFUL_A_SECOND
-        return True
 
 
 class Sampler:
