@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import pickle
 import signal
 import socket
 import sys
@@ -18,12 +19,12 @@ from bayesgate.gateways.socket_door import SocketDoor
 from bayesgate.gateways.spamd import SpamdConnection
 from bayesgate.http.options import count_values
 from bayesgate.http.server import HttpDoor
-from bayesgate.runtime.calls import Channels, KeeperLink, receive
+from bayesgate.runtime.calls import Channels, KeeperLink
 from bayesgate.runtime.embedded import last_flush
 from bayesgate.runtime.listening import Sockets
 from bayesgate.runtime.node import REPORTING
 from bayesgate.runtime.service import Service
-from bayesgate.runtime.shared_model import SharedModelReader
+from bayesgate.runtime.shared_model import FILE_COUNT, SharedModelReader
 from bayesgate.runtime.supervisor import GRACE_SECONDS, WorkerConfig
 
 
@@ -45,17 +46,17 @@ async def open_doors(service: Service, sockets: Sockets, grace_seconds: float) -
                 await asyncio.gather(*(door.stop() for door in doors))
 
 
-async def _serve(config: WorkerConfig, channels: Channels) -> None:
+async def _serve(config: WorkerConfig, channels: Channels, shared: SharedModelReader) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stop_signal, stopping.set)
     # Without its keeper a worker would score with an ever older model, and hold the port against a restart.
-    link = KeeperLink(REPORTING, on_lost=lambda: os._exit(1))
-    service = Service(config.settings, config.access, SharedModelReader(config.shared), link)
-    await link.connect(channels, service.answer_poll)
+    link = KeeperLink(channels, REPORTING, on_lost=lambda: os._exit(1))
+    service = Service(config.settings, config.access, shared, link)
+    await link.connect()
     async with open_doors(service, Sockets.inherited(config.sockets), GRACE_SECONDS):
         gc.freeze()  # else every full collection walks all that was imported
-        link.announce_ready()
+        await link.answer_polls(service.answer_poll)
         await stopping.wait()
     await last_flush(service)
 
@@ -66,9 +67,10 @@ def main() -> None:
         mail.warm_up()
         model.warm_up()
         count_values(b"")
+        files = socket.recv_fds(channels.general, 1, FILE_COUNT)[1]
         with channels.general.makefile("rb") as stream:
-            config = receive(stream)
-        uvloop.run(_serve(config, channels))
+            config = pickle.load(stream)
+        uvloop.run(_serve(config, channels, SharedModelReader(config.settings.store, files)))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,13 @@
 import json
 import subprocess
 import sys
-import threading
 from contextlib import closing
 
 import pytest
 
-from bayesgate.ledger.keeper import Keeper
 from bayesgate.operations import Activate
-from bayesgate.runtime.control_socket import ControlSocket
+from bayesgate.runtime.control import ControlSocket
 from bayesgate.runtime.shell import keeping
-from bayesgate.settings import Settings
 from bayesgate.versions import switching
 from tests.harness import Server, bearer, environment, eventually, run_cli
 from tests.service.history import in_keeper
@@ -151,9 +148,9 @@ def test_the_policy_is_checked_against_the_settings_of_the_service(start_server)
 def test_a_command_fails_if_the_service_does_not_take_its_change(start_server, monkeypatch):
     server = start_server("--no-starter")
     server.stop()
-    monkeypatch.setattr("bayesgate.runtime.control_client._FOLLOW_SECONDS", 0)
-    with closing(ControlSocket(Keeper(Settings(store=server.store)), threading.Event())) as stuck:
-        stuck.note(None, "its table is damaged")
+    monkeypatch.setattr("bayesgate.runtime.control._FOLLOW_SECONDS", 0)
+    with closing(ControlSocket(server.store, None)) as stuck:
+        stuck.note(trouble="its table is damaged")
         assert answer(server, "models", "status")["model_version"] == "v1"
         failed = shell(server, "models", "policy", "--shadow", check=False)
     assert (failed.returncode, failed.stdout) == (1, "")
@@ -165,7 +162,7 @@ def test_a_service_that_cannot_load_its_model_does_not_seem_to_take_a_change(sta
     version = train(server)
     in_keeper(server, _switch_behind_its_back, version)
     eventually(lambda: '"event":"trouble"' in server.log)
-    monkeypatch.setattr("bayesgate.runtime.control_client._FOLLOW_SECONDS", 0.3)
+    monkeypatch.setattr("bayesgate.runtime.control._FOLLOW_SECONDS", 0.3)
     failed = shell(server, "models", "policy", "--shadow", check=False)
     assert not server.call("GET", "/admin/policy")["shadow"]
     assert failed.returncode == 1 and "NOT taken" in failed.stderr and version in failed.stderr

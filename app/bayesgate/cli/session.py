@@ -16,7 +16,7 @@ import typer
 from bayesgate.errors import NotFoundError
 from bayesgate.operations import Answer, Operation, ShowPolicy
 from bayesgate.paths import default_store
-from bayesgate.runtime.control_client import running_service
+from bayesgate.runtime.control import running_service
 
 if TYPE_CHECKING:
     from bayesgate.ledger.keeper import Keeper
@@ -67,7 +67,7 @@ class Session(ExitStack):
 
     def call(self, asked: Operation) -> Answer:
         if self.service:
-            return self.service.call(asked.by(self.actor))
+            return self.service(asked.by(self.actor))
         from bayesgate.runtime.performing import perform_for_shell
 
         return perform_for_shell(self.keeper, asked.by(self.actor))

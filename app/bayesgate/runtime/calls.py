@@ -1,7 +1,7 @@
-"""Calls from a worker to its keeper, over private socket pairs.
+"""Calls to the keeper, from its workers and from shell commands.
 
-A call names a function of the service, which the keeper runs with itself as the first argument.
-Reports have a pair of their own: the operator never waits behind them, and they need not change threads.
+A worker's call names a function of the service, which the keeper runs with itself as the first argument.
+Reports have a socket of their own: the operator never waits behind them, and they need not change threads.
 """
 
 import asyncio
@@ -11,7 +11,7 @@ import threading
 from collections.abc import Awaitable, Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from itertools import count
-from typing import Any, BinaryIO, Final, Generic, NamedTuple, TypeVar
+from typing import Any, Final, Generic, NamedTuple, TypeVar
 
 from bayesgate.errors import BayesgateError, UnavailableError
 from bayesgate.log import as_refusal
@@ -38,17 +38,10 @@ def channel_pair() -> tuple[Channels, Channels]:
     return Channels(*ours), Channels(*theirs)
 
 
-def framed(value: object) -> bytes:
-    payload = pickle.dumps(value)
+def framed(*values: object) -> bytes:
+    """For a reader that cannot wait for the rest of a pickle."""
+    payload = pickle.dumps(values)
     return len(payload).to_bytes(_LENGTH_BYTES) + payload
-
-
-def receive(stream: BinaryIO) -> Any:
-    """The next value. Raises EOFError once the other side has gone."""
-    size = int.from_bytes(stream.read(_LENGTH_BYTES))
-    if len(payload := stream.read(size)) < max(size, 1):
-        raise EOFError
-    return pickle.loads(payload)
 
 
 def take_whole(received: bytearray) -> Iterator[Any]:
@@ -60,74 +53,62 @@ def take_whole(received: bytearray) -> Iterator[Any]:
 
 
 def answer_calls(
-    connection: socket.socket, keeper: object, run: Callable[..., object], on_ready: Callable[[], None]
+    connection: socket.socket,
+    perform: Callable[[Any], object],
+    run: Callable[..., object],
+    encode: Callable[[int, object], bytes] = framed,
 ) -> None:
-    """The keeper's end, until the worker has gone. `run(function, *arguments)` chooses the thread."""
+    """The keeper's end, in a thread that ends with the connection. `run` chooses each call's thread."""
     sending = threading.Lock()
 
-    def answer(number: int, call: Call) -> None:
-        function, arguments, options = call
+    def answer(number: int, call: object) -> None:
         try:
-            reply = framed((number, function(keeper, *arguments, **options)))
+            reply = encode(number, perform(call))
         except Exception as error:
-            reply = framed((number, as_refusal(error)))
+            reply = encode(number, as_refusal(error))
         with sending, suppress(OSError):
             connection.sendall(reply)
 
-    # RuntimeError: the keeper's threads were shut down.
-    with connection, connection.makefile("rb") as calls, suppress(EOFError, OSError, RuntimeError):
-        while True:
-            if (sent := receive(calls)) is None:
-                on_ready()
-            else:
-                run(answer, *sent)
+    def read() -> None:
+        ended = EOFError, OSError, pickle.UnpicklingError, RuntimeError  # the last once `run` is shut down
+        with connection, connection.makefile("rb") as calls, suppress(*ended):
+            while True:
+                run(answer, *pickle.load(calls))
+
+    threading.Thread(target=read, daemon=True).start()
 
 
 class KeeperLink:
     """The worker's end."""
 
-    _transports: list[asyncio.Transport]
-
-    def __init__(self, reporting: Container[Callable[..., Any]], on_lost: Callable[[], None]) -> None:
+    def __init__(self, ends: Channels, reporting: Container[object], on_lost: Callable[[], None]) -> None:
         self.waiting: dict[int, asyncio.Future[Any]] = {}
-        self._reporting = reporting
-        self._on_lost = on_lost
+        self._ends, self._reporting, self._on_lost = ends, reporting, on_lost
+        self._polls: asyncio.Transport | None = None
         self._numbers = count()
 
-    async def connect(self, channels: Channels, answer_poll: Callable[[Any], object]) -> None:
-        """Returns after the first poll, which says how the node is doing."""
-        loop, polled = asyncio.get_running_loop(), asyncio.Event()
+    async def connect(self) -> None:
+        self._general = await self._listen(self._ends.general, self._on_reply)
+        self._reports = await self._listen(self._ends.reports, self._on_reply)
 
-        def on_poll(transport: asyncio.Transport, poll: Any) -> None:
-            transport.write(framed((True, answer_poll(poll))))
-            polled.set()
-
-        async def connected(end: socket.socket, on_value: Callable[..., None]) -> asyncio.Transport:
-            return (await loop.create_unix_connection(lambda: _Values(on_value, self._on_lost), sock=end))[0]
-
-        self._transports = [
-            await connected(*pair)
-            for pair in zip(channels, (self._on_reply, self._on_reply, on_poll), strict=True)
-        ]
-        await polled.wait()
-
-    def announce_ready(self) -> None:
-        self._transports[0].write(framed(None))
+    async def answer_polls(self, answer: Callable[[Any], object]) -> None:
+        """The first answer tells the keeper that this worker is ready."""
+        self._polls = await self._listen(
+            self._ends.polls, lambda transport, poll: transport.write(framed(True, answer(poll)))
+        )
 
     def hand_over_early(self, take: Callable[[], object]) -> None:
         """Unless the socket is full: then it waits for the next poll."""
-        polls = self._transports[-1]
-        if not (polls.get_write_buffer_size() or polls.is_closing()):
-            polls.write(framed((False, take())))
+        if (polls := self._polls) and not (polls.get_write_buffer_size() or polls.is_closing()):
+            polls.write(framed(False, take()))
 
     def close(self) -> None:
-        for transport in self._transports:
+        for transport in filter(None, (self._general, self._reports, self._polls)):
             transport.close()
 
     async def call(self, call: Call, timeout: float) -> Any:
         number = next(self._numbers)
-        general, reports, _ = self._transports
-        (reports if call[0] in self._reporting else general).write(framed((number, call)))
+        (self._reports if call[0] in self._reporting else self._general).write(pickle.dumps((number, call)))
         answered = self.waiting[number] = asyncio.get_running_loop().create_future()
         try:
             async with asyncio.timeout(timeout):
@@ -138,10 +119,13 @@ class KeeperLink:
             raise result
         return result
 
-    def _on_reply(self, _: asyncio.Transport, reply: tuple[int, Any]) -> None:
-        number, result = reply
+    def _on_reply(self, _: asyncio.Transport, number: int, result: object) -> None:
         if not (answered := self.waiting.pop(number)).done():
             answered.set_result(result)
+
+    async def _listen(self, end: socket.socket, on_values: Callable[..., None]) -> asyncio.Transport:
+        loop = asyncio.get_running_loop()
+        return (await loop.create_unix_connection(lambda: _Values(on_values, self._on_lost), sock=end))[0]
 
 
 class _Values(asyncio.Protocol):
@@ -155,7 +139,7 @@ class _Values(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self._received += data
         for value in take_whole(self._received):
-            self._on_value(self._transport, value)
+            self._on_value(self._transport, *value)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._on_lost()

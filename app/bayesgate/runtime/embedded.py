@@ -11,7 +11,6 @@ from bayesgate.runtime.access import access_for
 from bayesgate.runtime.calls import KeeperLink, channel_pair
 from bayesgate.runtime.node import REPORTING, Node
 from bayesgate.runtime.service import Service
-from bayesgate.runtime.shared_files import create_shared_files
 from bayesgate.runtime.shared_model import SharedModelReader
 from bayesgate.settings import Settings
 from bayesgate.store.folder import prepare_to_serve
@@ -24,17 +23,17 @@ async def embedded_service(settings: Settings) -> AsyncIterator[Service]:
     """The service belongs to the running event loop."""
     async with AsyncExitStack() as running:
         prepare_to_serve(settings.store, settings.database_url)
-        files = running.enter_context(closing(create_shared_files(settings.store)))
-        node = await asyncio.to_thread(Node, settings, files)
-        running.callback(node.stop)
         access = access_for(settings)
-        await asyncio.to_thread(node.start)
+        node = await asyncio.to_thread(lambda: Node(settings).started())
+        running.callback(node.stop)
         await asyncio.to_thread(mail.warm_up)
         ours, keepers = channel_pair()
         node.attend(keepers)
-        link = KeeperLink(REPORTING, on_lost=lambda: None)
-        service = Service(settings, access, running.enter_context(closing(SharedModelReader(files))), link)
-        await link.connect(ours, service.answer_poll)
+        link = KeeperLink(ours, REPORTING, on_lost=lambda: None)
+        shared = running.enter_context(closing(SharedModelReader(settings.store, node.shared.files)))
+        service = Service(settings, access, shared, link)
+        await link.connect()
+        await link.answer_polls(service.answer_poll)
         running.callback(link.close)
         running.push_async_callback(last_flush, service)
         yield service

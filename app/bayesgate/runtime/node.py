@@ -4,11 +4,11 @@ import operator
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import Any, Final, get_args
+from typing import Any, Final, Self, get_args
 
 from bayesgate.admin import correspondents
 from bayesgate.clock import now
@@ -17,20 +17,18 @@ from bayesgate.labels import LABELS
 from bayesgate.ledger import intake, revoking
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.log import log, log_fault
-from bayesgate.model import Model, warm_up
-from bayesgate.runtime.calls import Channels, answer_calls
-from bayesgate.runtime.control_socket import ControlSocket
+from bayesgate.model import warm_up
+from bayesgate.runtime.calls import Call, Channels, answer_calls
+from bayesgate.runtime.control import ControlSocket, json_reply
 from bayesgate.runtime.local_copy import LocalCopy
+from bayesgate.runtime.performing import perform_for_shell
 from bayesgate.runtime.polling import Following, PolledWorker, Poller
-from bayesgate.runtime.shared_files import SharedFiles
 from bayesgate.runtime.shared_model import SharedModelWriter
-from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Action
 from bayesgate.settings import Settings
 from bayesgate.telemetry import metrics
 from bayesgate.telemetry.counters import series
 from bayesgate.telemetry.delivery_log import WRITE_SECONDS
-from bayesgate.tracked_dict import TrackedDict
 from bayesgate.versions import retention
 
 REPORTING: Final = (intake.take, revoking.retract)
@@ -46,26 +44,31 @@ _RETRY_SECONDS: Final = 10.0
 
 
 class Node(Keeper):
-    def __init__(self, settings: Settings, files: SharedFiles) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.shared = SharedModelWriter(files)
+        self.shared = SharedModelWriter(settings.store)
         self.poller = Poller(self.statistics.count_scores)
         self.on_change = self._post
         self.deliveries.take_records = self.poller.take_records
         self.statistics.collect = self.poller.poll
-        self.posted: ScoringState
-        self._table_size = 0
-        self._is_posted = False
         self._jobs: list[threading.Thread] = []
         self._failing: dict[str, str] = {}  # the cause of each job's failure, until it next succeeds
         self._stopping = threading.Event()
-        self._control = ControlSocket(self, self._stopping)
+        self._control = ControlSocket(settings.store, settings.database_url)
         self._local_copy = LocalCopy(settings.store) if settings.database_url else None
         self._administering = ThreadPoolExecutor(_ADMIN_THREADS, initializer=_give_way)
         self._tidied_at, self._versions_tidied = 0.0, 0
         self._history = ""
 
-    def start(self) -> None:
+    def started(self) -> Self:
+        try:
+            self._start()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def _start(self) -> None:
         warm_up()
         try:
             self._follow()
@@ -86,19 +89,21 @@ class Node(Keeper):
             self._every(
                 _FOLLOW_SECONDS, "local_copy", partial(self._local_copy.refresh, self), _RETRY_SECONDS
             )
-        self._control.listen()
+        perform = partial(perform_for_shell, self)
+        self._control.listen(
+            lambda shell: answer_calls(shell, perform, self._administering.submit, json_reply)
+        )
 
-    def attend(self, channels: Channels, on_ready: Callable[[], None] = lambda: None) -> PolledWorker:
-        """Answer a worker's calls, in threads that end with its connections."""
-        for connection, run in (
-            (channels.general, self._administering.submit),
-            (channels.reports, operator.call),
-        ):
-            threading.Thread(target=answer_calls, args=(connection, self, run, on_ready), daemon=True).start()
+    def attend(self, channels: Channels) -> PolledWorker:
+        def perform(call: Call) -> object:
+            function, arguments, options = call
+            return function(self, *arguments, **options)
+
+        answer_calls(channels.general, perform, self._administering.submit)
+        answer_calls(channels.reports, perform, operator.call)
         return self.poller.add(channels.polls)
 
     def stop(self) -> None:
-        """Also after a start that failed."""
         self._stopping.set()
         self.store.database.hurry()
         self.poller.close()
@@ -125,8 +130,8 @@ class Node(Keeper):
         """The metrics. They never wait for the database, or for a change under way."""
         self.poller.poll()
         gauges = metrics.Gauges(
-            self.posted,
-            self._table_size,
+            self.shared.scoring,
+            self.shared.table_size,
             self.poller.following.lag_seconds(),
             bool(self._failing),
             self.deliveries.dropped,
@@ -173,32 +178,25 @@ class Node(Keeper):
         self._jobs.append(job := threading.Thread(target=repeat, name=name, daemon=True))
         job.start()
 
-    def _post(self, model: Model, scoring: ScoringState, lookups: Sequence[TrackedDict]) -> None:
-        self._is_posted = False
-        try:
-            self.shared.post(model, scoring, lookups)
-        except OSError as error:
-            raise UnavailableError(f"the model does not fit into shared memory: {error.strerror}") from error
-        self.posted, self._table_size, self._is_posted = scoring, model.size, True
+    def _post(self, *state: Any) -> None:
+        self.shared.post(*state)
         self.poller.following = self.poller.following._replace(at=now())
 
     def _follow(self) -> None:
         try:
-            if not hasattr(self, "posted"):
+            if not hasattr(self.shared, "scoring"):
                 self.begin()
             with self.turn():
                 state, position = self.follow()
-                if (
-                    not self._is_posted or self.posted.revision != position.head.revision
-                ):  # the last try failed
-                    self._post(state.model, self.scoring(state, position), self.lookups(state))
+                if not self.shared.model or self.shared.scoring.revision != position.head.revision:
+                    self._post(state.model, self.scoring(state, position), self.lookups(state))  # a retry
         except Exception as error:
-            is_stuck = not (self._is_posted and isinstance(error, UnavailableError))
+            is_stuck = not (self.shared.model and isinstance(error, UnavailableError))
             self.poller.following = Following(self.poller.following.at, _cause_of(error), is_stuck)
-            self._control.note(None, _cause_of(error))
+            self._control.note(trouble=_cause_of(error))
             raise
         self.poller.following = Following(now())
-        self._control.note(position.head)
+        self._control.note(history=position.head.history, revision=position.head.revision, trouble="")
 
     def _flush_stats(self) -> None:
         self.statistics.flush(self.store.database)

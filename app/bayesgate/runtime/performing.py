@@ -7,7 +7,7 @@ from bayesgate.errors import InvalidInputError, describe_problems
 from bayesgate.ledger import revoking  # noqa: F401
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.operations import PERFORMERS, Answer, Operation, schema_of
-from bayesgate.runtime.control_client import wait_for_service
+from bayesgate.runtime.control import wait_for_service
 from bayesgate.versions import catalog, switching  # noqa: F401
 
 

@@ -42,7 +42,8 @@ class PolledWorker:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
         self.asked_at: float | None = None  # of the poll that it has yet to answer
-        self.is_gone = self._has_started = False
+        self.is_gone = self.is_ready = False
+        self.silent_seconds = 0.0  # since its last answer, as the supervisor counts them
         self._received = bytearray()
 
     def ask(self, following: Following) -> None:
@@ -56,7 +57,7 @@ class PolledWorker:
         while self.asked_at is not None and not self.is_gone:
             left = self.asked_at + _PATIENCE_SECONDS - time.monotonic()
             try:
-                self.connection.settimeout(max(left, _PATIENCE_IF_OVERDUE) if self._has_started else 0)
+                self.connection.settimeout(max(left, _PATIENCE_IF_OVERDUE) if self.is_ready else 0)
                 data = self.connection.recv(_READ_BYTES)
             except (TimeoutError, BlockingIOError):
                 return
@@ -66,7 +67,7 @@ class PolledWorker:
             self.is_gone = not data
             for is_answer, handover in take_whole(self._received):
                 if is_answer:
-                    self.asked_at, self._has_started = None, True
+                    self.asked_at, self.silent_seconds, self.is_ready = None, 0, True
                 yield handover
 
 

@@ -22,57 +22,43 @@ class LogEnd(NamedTuple):
 
 
 class LookupsWriter:
-    def __init__(self, files: tuple[int, int]) -> None:
-        self._files = files
-        self._sources: Sequence[TrackedDict | None] = (None,) * len(Lookups._fields)
-        self._end = LogEnd()
-        self._rewrite_at = 0
+    def __init__(self, files: Sequence[int]) -> None:
+        self._files, self._rewrite_at = files, 0
+        self._followed: Sequence[TrackedDict] = ()
 
-    def append(self, sources: Sequence[TrackedDict], published: LogEnd) -> LogEnd:
+    def append(self, sources: Sequence[TrackedDict], published: LogEnd, *, afresh: bool) -> LogEnd:
         """Write past what workers may be reading, which ends at `published`. Gives the new end."""
-        rewrite = self._end != published or published.length >= self._rewrite_at
-        batch = []
-        for place, (source, known) in enumerate(zip(sources, self._sources, strict=True)):
-            changes = source.take_changes()
-            if rewrite or changes is None or source is not known:
-                batch.append((place, True, source.entries))
-            elif changes:
-                batch.append((place, False, changes))
-        if batch:
-            generation, start = LogEnd(published.generation + 1) if rewrite else published
-            content = pickle.dumps(batch)
-            self._end = LogEnd(generation, start + len(content))  # if this is never published, rewrite
-            file, written = self._files[generation % 2], 0
-            if rewrite:
-                os.ftruncate(file, 0)
-            while written < len(content):
-                written += os.pwrite(file, content[written:], start + written)
-            if rewrite:
-                self._rewrite_at = 2 * len(content) + _LEAST_REWRITE_BYTES
-        self._sources = sources
-        return self._end
+        generation, length = published
+        if afresh := afresh or length > self._rewrite_at:
+            generation, length, self._followed = generation + 1, 0, ()
+        with open(self._files[generation % 2], "r+b", closefd=False) as file:
+            file.seek(length)
+            for place, source in enumerate(sources):
+                changes = source.take_changes()
+                if (is_whole := changes is None or source not in self._followed) or changes:
+                    pickle.dump((place, is_whole, source.entries if is_whole else changes), file)
+            length = file.truncate()
+        if afresh:
+            self._rewrite_at = 2 * length + _LEAST_REWRITE_BYTES
+        self._followed = sources
+        return LogEnd(generation, length)
 
 
 class LookupsReader:
-    def __init__(self, files: tuple[int, int]) -> None:
-        self._files = files
-        self._end = LogEnd()
+    def __init__(self, files: Sequence[int]) -> None:
+        self._files, self._end = files, LogEnd()
         self._lookups = Lookups({}, {}, {})
 
     def read_to(self, end: LogEnd) -> Lookups:
-        if end == self._end:
-            return self._lookups
         start = self._end.length if end.generation == self._end.generation else 0
         unread = io.BytesIO(os.pread(self._files[end.generation % 2], end.length - start, start))
         while unread.tell() < end.length - start:
-            for place, is_whole, changes in pickle.load(unread):
-                entries = self._lookups[place]
-                if is_whole:
-                    entries.clear()
-                for key, value in changes.items():
-                    if value is None:
-                        entries.pop(key, None)
-                    else:
-                        entries[key] = value
+            place, is_whole, changes = pickle.load(unread)
+            entries = self._lookups[place]
+            if is_whole:
+                entries.clear()
+            entries.update(changes)
+            for key in [key for key, value in changes.items() if value is None]:
+                del entries[key]
         self._end = end
         return self._lookups

@@ -9,9 +9,11 @@ import fcntl
 import mmap
 import os
 import pickle
+import tempfile
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, Final, NamedTuple
+from pathlib import Path
+from typing import Any, Final
 
 import numba
 import numpy as np
@@ -20,7 +22,6 @@ from numpy.typing import NDArray
 from bayesgate.errors import UnavailableError
 from bayesgate.jit import compiled
 from bayesgate.model import Model, ModelSettings, Scorer
-from bayesgate.runtime.shared_files import SharedFiles
 from bayesgate.runtime.shared_lookups import LogEnd, LookupsReader, LookupsWriter
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.state import ScoringState
@@ -29,7 +30,11 @@ from bayesgate.tracked_dict import TrackedDict
 
 Bytes = NDArray[np.uint8]
 
-_NOTICE_BYTES: Final = 4096  # a serial number, then the pickled layout, scoring and summary
+# Nameless files: the notice, two for tables and two for look-ups. One of a pair is in use, the other idle.
+FILE_COUNT: Final = 5
+_NOTICE, _TABLES, _LOOKUPS = 0, slice(1, 3), slice(3, 5)
+_NOTICE_BYTES: Final = 4096  # a serial number, then a pickle of all that is small
+_LOCK_NAME: Final = "model.lock"
 _ALIGNMENT: Final = 64
 _NO_ROWS: Final = np.empty(0, np.int32)
 _FIRST_ROW: Final = np.zeros(1, np.int32)
@@ -41,22 +46,31 @@ _flock: Final[Callable[[int, int], int]] = numba.types.ExternalFunction(
 )
 
 
-class _Layout(NamedTuple):
-    number: int  # its parity is the side
-    settings_length: int  # the pickled settings come first
-    arrays: tuple[tuple[str, tuple[int, ...], int], ...]  # type, shape and offset of each
-
-    def views(self, memory: mmap.mmap) -> tuple[NDArray[Any], ...]:
-        return tuple(np.ndarray(shape, dtype, memory, offset) for dtype, shape, offset in self.arrays)
+def _nameless_file() -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("bayesgate")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
 
 
-class _Mirror(NamedTuple):
-    """What the keeper needs for every change to one table. It holds until the table's arrays are replaced."""
+def _write_table(descriptor: int, model: Model) -> None:
+    """Through the file, so that the keeper maps only the pages that it later changes."""
+    with open(descriptor, "r+b", closefd=False) as file:
+        file.seek(0)
+        pickle.dump((model.settings, [(array.dtype, array.shape) for array in model.arrays()]), file)
+        for array in model.arrays():
+            file.seek(-file.tell() % _ALIGNMENT, os.SEEK_CUR)
+            file.write(array.data)
 
-    model: Model
-    layout: _Layout
-    sources: tuple[Bytes, ...]
-    targets: tuple[Bytes, ...]  # and last the notice
+
+def _mapped_table(descriptor: int) -> tuple[ModelSettings, tuple[NDArray[Any], ...]]:
+    settings, kinds = pickle.load(memory := mmap.mmap(descriptor, 0))
+    arrays: list[NDArray[Any]] = []
+    for dtype, shape in kinds:
+        memory.seek(-memory.tell() % _ALIGNMENT, os.SEEK_CUR)
+        arrays.append(np.ndarray(shape, dtype, memory, memory.tell()))
+        memory.seek(arrays[-1].nbytes, os.SEEK_CUR)
+    return settings, tuple(arrays)
 
 
 def _as_rows(array: NDArray[Any]) -> Bytes:
@@ -79,88 +93,71 @@ def _copy_under_lock(
     _flock(lock, fcntl.LOCK_UN)
 
 
-class _SharedModel:
-    def __init__(self, files: SharedFiles) -> None:
-        self._files = files
-        self._lock = os.open(files.lock, os.O_CREAT | os.O_RDWR, 0o600)
-        self._notice = memoryview(mmap.mmap(files.notice, 0))
+class SharedModelWriter:
+    scoring: ScoringState  # as last posted
 
-    def close(self) -> None:
-        os.close(self._lock)
-
-
-class SharedModelWriter(_SharedModel):
-    def __init__(self, files: SharedFiles) -> None:
-        os.ftruncate(files.notice, _NOTICE_BYTES)
-        super().__init__(files)
-        self._mirror: _Mirror | None = None
-        self._serial = self._posted_layout = 0
+    def __init__(self, folder: Path) -> None:
+        self._lock = os.open(folder / _LOCK_NAME, os.O_CREAT | os.O_RDWR, 0o600)
+        self.files = [_nameless_file() for _ in range(FILE_COUNT)]
+        os.ftruncate(self.files[_NOTICE], _NOTICE_BYTES)
+        self._notice = np.frombuffer(mmap.mmap(self.files[_NOTICE], 0), np.uint8).reshape(1, -1)
+        self._lookups, self._lookups_end = LookupsWriter(self.files[_LOOKUPS]), LogEnd()
+        self.model: Model | None = None  # None unless the last post succeeded
+        self.table_size = self._serial = self._table_number = 0
         self._waiting_since: float | None = None
-        self._lookups, self._lookups_end = LookupsWriter(files.lookups), LogEnd()
 
     def post(self, model: Model, scoring: ScoringState, lookups: Sequence[TrackedDict]) -> None:
-        changed, mirror = model.take_changes(), self._mirror
-        self._mirror = None  # should this fail, the next post starts afresh
-        if changed is None or mirror is None or mirror.model is not model:
-            mirror = self._lay_out(model)
-            changed = (_NO_ROWS,) * len(model.arrays())
-        lookups_end = self._lookups.append(lookups, self._lookups_end)
+        """After a post that failed, all is written afresh."""
+        posted, self.model = self.model, None
+        changed, number, tables = model.take_changes(), self._table_number, self.files[_TABLES]
+        try:
+            if changed is None or posted is not model:
+                changed, number = (_NO_ROWS,) * len(model.arrays()), number + 1
+                _write_table(tables[number % 2], model)
+                self._sources = tuple(map(_as_rows, model.arrays()))
+                self._targets = *map(_as_rows, _mapped_table(tables[number % 2])[1]), self._notice
+            lookups_end = self._lookups.append(lookups, self._lookups_end, afresh=posted is None)
+        except OSError as error:
+            raise UnavailableError(f"the model does not fit into shared memory: {error.strerror}") from error
         self._serial += 1
-        content = pickle.dumps((mirror.layout, scoring, model.summary(), lookups_end))
+        content = pickle.dumps((number, scoring, model.summary(), lookups_end))
         notice = self._serial.to_bytes(8, "little") + content
         if len(notice) > _NOTICE_BYTES:
             raise ValueError(f"the notice of a change takes {len(notice)} bytes, and has {_NOTICE_BYTES}")
-        sources = *mirror.sources, np.ndarray((1, len(notice)), np.uint8, bytearray(notice))
+        sources = *self._sources, np.ndarray((1, len(notice)), np.uint8, bytearray(notice))
         self._waiting_since = time.monotonic()
-        _copy_under_lock(self._lock, sources, mirror.targets, (*changed, _FIRST_ROW))
+        _copy_under_lock(self._lock, sources, self._targets, (*changed, _FIRST_ROW))
         self._waiting_since = None
-        self._mirror, self._lookups_end = mirror, lookups_end
-        if mirror.layout.number != self._posted_layout:
-            self._posted_layout = mirror.layout.number
-            os.ftruncate(self._files.sides[(mirror.layout.number + 1) % 2], 0)
+        if number != self._table_number:
+            os.ftruncate(tables[self._table_number % 2], 0)
+        self.model, self.scoring, self.table_size = model, scoring, model.size
+        self._table_number, self._lookups_end = number, lookups_end
 
     def is_held_up(self) -> bool:
         """Whether a change has been waiting for a worker to let go of the lock."""
         since = self._waiting_since
         return since is not None and time.monotonic() - since > _LOCK_WAIT_SECONDS
 
-    def _lay_out(self, model: Model) -> _Mirror:
-        settings = pickle.dumps(model.settings)
-        places, end = [], len(settings)
-        for array in model.arrays():
-            start = -(-end // _ALIGNMENT) * _ALIGNMENT
-            places.append((array.dtype.str, array.shape, start))
-            end = start + array.nbytes
-        layout = _Layout(self._posted_layout + 1, len(settings), tuple(places))
-        side = self._files.sides[layout.number % 2]
-        os.ftruncate(side, end)
-        # Written through the file, so that the keeper maps only the pages that it later changes.
-        with open(side, "r+b", closefd=False) as file:
-            file.seek(0)
-            file.write(settings)
-            for (_, _, offset), array in zip(places, model.arrays(), strict=True):
-                file.seek(offset)
-                file.write(array.data)
-        notice = np.frombuffer(self._notice, np.uint8).reshape(1, -1)
-        targets = *map(_as_rows, layout.views(mmap.mmap(side, end))), notice
-        return _Mirror(model, layout, tuple(map(_as_rows, model.arrays())), targets)
+    def close(self) -> None:
+        for descriptor in (self._lock, *self.files):
+            os.close(descriptor)
 
 
-class SharedModelReader(_SharedModel):
+class SharedModelReader:
     """`with reader as classifier:` gives the live model, which stands still until the block ends."""
 
-    def __init__(self, files: SharedFiles) -> None:
-        super().__init__(files)
+    def __init__(self, folder: Path, files: Sequence[int]) -> None:
+        self._lock = os.open(folder / _LOCK_NAME, os.O_CREAT | os.O_RDWR, 0o600)
+        self._notice = memoryview(mmap.mmap(files[_NOTICE], 0))
+        self._tables, self._lookups = files[_TABLES], LookupsReader(files[_LOOKUPS])
         self._posted = self._notice[:8].cast("Q")
-        self._seen = 0
+        self._seen = self._table_number = 0
         self._patience: float = _LOCK_WAIT_SECONDS
-        self._lookups = LookupsReader(files.lookups)
-        self._layout: _Layout | None = None
-        self._arrays: tuple[NDArray[Any], ...]
-        self._settings: ModelSettings
-        self.tokenizer: Tokenizer
         self.classifier: Classifier  # as last seen
         self.latest()
+
+    def close(self) -> None:
+        os.close(self._lock)
 
     def __enter__(self) -> Classifier:
         self._take_lock()
@@ -195,15 +192,13 @@ class SharedModelReader(_SharedModel):
             time.sleep(0.00005)
 
     def _refresh(self) -> None:
-        layout, scoring, summary, lookups_end = pickle.loads(self._notice[8:])
-        if layout != self._layout:
+        number, scoring, summary, lookups_end = pickle.loads(self._notice[8:])
+        if number != self._table_number:
             try:
-                memory = mmap.mmap(self._files.sides[layout.number % 2], 0)
+                self._settings, self._arrays = _mapped_table(self._tables[number % 2])
             except OSError as error:
                 raise UnavailableError(f"cannot map the new model: {error.strerror}") from error
-            self._settings = pickle.loads(memory[: layout.settings_length])
-            self.tokenizer = Tokenizer(self._settings.tokens)
-            self._layout, self._arrays = layout, layout.views(memory)
+            self.tokenizer, self._table_number = Tokenizer(self._settings.tokens), number
         scorer = Scorer(self._settings, summary, self._arrays)
         self.classifier = Classifier(self.tokenizer, scorer, scoring, self._lookups.read_to(lookups_end))
         self._seen, self._patience = self._posted[0], _LOCK_WAIT_SECONDS

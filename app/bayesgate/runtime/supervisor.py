@@ -5,6 +5,7 @@ If this process is killed, the workers stop at once.
 """
 
 import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -19,16 +20,13 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 from bayesgate.errors import UnavailableError
 from bayesgate.log import log
 from bayesgate.runtime.access import Access, access_for
-from bayesgate.runtime.calls import channel_pair, framed
+from bayesgate.runtime.calls import channel_pair
 from bayesgate.runtime.listening import Sockets, bind_all, within_descriptor_limit
-from bayesgate.runtime.shared_files import SharedFiles, create_shared_files
 from bayesgate.settings import Settings
 from bayesgate.store.folder import prepare_to_serve
 
 if TYPE_CHECKING:
     from bayesgate.runtime.node import Node
-    from bayesgate.runtime.polling import PolledWorker
-
 
 GRACE_SECONDS: Final = 30
 _WATCH_SECONDS: Final = 0.05
@@ -48,38 +46,32 @@ class WorkerConfig(NamedTuple):
 
     settings: Settings
     access: Access
-    shared: SharedFiles
     sockets: list[list[int]]
 
 
 class WorkerProcess:
-    process: subprocess.Popen[bytes]
-    ready: threading.Event
-    _polled: "PolledWorker"
-    _silent: float
-
     def __init__(self, config: WorkerConfig) -> None:
         self._config = config
         self._back_off = 0.0
-        self._asked_at: float | None = None  # of the poll that it had yet to answer at the last look
         self._restart_at: float | None = None
         self._start()
 
     def join(self, node: "Node") -> None:
         with suppress(OSError):  # it has died already, and will be replaced
-            self._channels.general.sendall(framed(self._config))
-        self._polled = node.attend(self._channels, self.ready.set)
+            socket.send_fds(self._channels.general, [b"."], node.shared.files)
+            self._channels.general.sendall(pickle.dumps(self._config))
+        self.polled = node.attend(self._channels)
 
     def watch(self, node: "Node") -> None:
         """Call this every _WATCH_SECONDS. Silence is counted in calls, so a paused machine adds none."""
         if self.process.poll() is None:
-            asked_at, self._asked_at = self._asked_at, self._polled.asked_at
-            is_silent = asked_at and asked_at == self._asked_at and self.ready.is_set()
-            self._silent = self._silent + _WATCH_SECONDS if is_silent else 0
-            if self._silent > (_SILENCE_IN_THE_WAY if node.shared.is_held_up() else _SILENCE):
-                log("worker_frozen", pid=self.process.pid, seconds=round(self._silent))
+            polled = self.polled
+            if polled.is_ready and polled.asked_at:
+                polled.silent_seconds += _WATCH_SECONDS
+            if polled.silent_seconds > (_SILENCE_IN_THE_WAY if node.shared.is_held_up() else _SILENCE):
+                log("worker_frozen", pid=self.process.pid, seconds=round(polled.silent_seconds))
                 self.process.kill()
-                self._silent = 0
+                polled.silent_seconds = 0
         elif self._restart_at is None:
             if time.monotonic() - self._started_at > _SETTLED_SECONDS:
                 self._back_off = 0
@@ -95,30 +87,25 @@ class WorkerProcess:
             else:
                 self.join(node)
 
-    def has_failed_to_start(self) -> bool:
-        return (self.process.poll() or 0) > 0 and not self.ready.is_set()
-
     def _start(self) -> None:
-        self._started_at, self._silent = time.monotonic(), 0.0
+        self._started_at = time.monotonic()
         try:
             self._channels, theirs = channel_pair()
             with theirs.general, theirs.reports, theirs.polls:
                 channels = [each.fileno() for each in theirs]
-                inherited = [*channels, *self._config.shared.descriptors(), *chain(*self._config.sockets)]
+                inherited = [*channels, *chain(*self._config.sockets)]
                 # -P: a folder called `bayesgate` in the current directory is somebody else's.
                 command = [sys.executable, "-P", "-m", "bayesgate.worker", *map(str, channels)]
                 self.process = subprocess.Popen(command, pass_fds=inherited, stdin=subprocess.DEVNULL)
         except OSError as error:
             raise UnavailableError(f"cannot start a worker: {error.strerror}") from None
-        self.ready = threading.Event()
 
 
 def serve(settings: Settings) -> None:
     prepare_to_serve(settings.store, settings.database_url)
     sockets = bind_all(settings)
     settings = within_descriptor_limit(settings, sockets)
-    files = create_shared_files(settings.store)
-    config = WorkerConfig(settings, access_for(settings), files, sockets.descriptors())
+    config = WorkerConfig(settings, access_for(settings), sockets.descriptors())
     stopping = threading.Event()
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: stopping.set())
@@ -127,7 +114,7 @@ def serve(settings: Settings) -> None:
     # This thread stays free for signals, however long the database keeps the other waiting.
     background = ThreadPoolExecutor(1)
     try:
-        starting = background.submit(_started_node, settings, files)
+        starting = background.submit(_started_node, settings)
         while not (wait([starting], _WATCH_SECONDS).done or stopping.is_set()):
             pass
         if starting.done():
@@ -143,17 +130,11 @@ def serve(settings: Settings) -> None:
     log("stopped")
 
 
-def _started_node(settings: Settings, files: SharedFiles) -> "Node":
+def _started_node(settings: Settings) -> "Node":
     # Imported only now, so that the workers load their own libraries meanwhile.
     from bayesgate.runtime.node import Node
 
-    node = Node(settings, files)
-    try:
-        node.start()
-    except BaseException:
-        node.stop()
-        raise
-    return node
+    return Node(settings).started()
 
 
 def _watch(node: "Node", sockets: Sockets, workers: list[WorkerProcess], stopping: threading.Event) -> None:
@@ -161,10 +142,10 @@ def _watch(node: "Node", sockets: Sockets, workers: list[WorkerProcess], stoppin
         worker.join(node)
     announced, watches = False, 0
     while not stopping.is_set():
-        if not announced and any(worker.has_failed_to_start() for worker in workers):
+        if not announced and any((worker.process.poll() or 0) > 0 for worker in workers):
             raise UnavailableError("a worker could not start: the log above says why")
-        if not announced and all(worker.ready.is_set() for worker in workers):
-            announced, scoring = True, node.posted
+        if not announced and all(worker.polled.is_ready for worker in workers):
+            announced, scoring = True, node.shared.scoring
             facts = {"pid": os.getpid(), "model_version": scoring.version, "notice": scoring.shortfall}
             log("serving", **sockets.addresses(), **facts)
             _tell_systemd("READY=1")

@@ -7,7 +7,7 @@ from typing import Any
 
 from bayesgate.admin.controls import stored_position
 from bayesgate.errors import ConflictError, NotFoundError
-from bayesgate.runtime.control_client import wait_for_service
+from bayesgate.runtime.control import wait_for_service
 from bayesgate.settings import Settings
 from bayesgate.store import migrations, opening, schema
 from bayesgate.store.backups import backup_file, restoring
