@@ -55,8 +55,10 @@ $(BIN)/python:
 	$(INSTALL) --no-warn-conflicts --requirement .venv/libraries.txt && wait $$!
 	@touch $@
 
+# The command of aiospamc, which no test runs, asks for a typer that takes 0.1 s longer to start.
 .venv/installed-for-tests: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev,jieba,postgres]'
+	$(INSTALL) --no-warn-conflicts --editable '.[dev,jieba,postgres]'
+	$(INSTALL) --no-deps aiospamc
 	@touch $@ .venv/installed
 
 .venv-oldest/installed: pyproject.toml

@@ -6,6 +6,7 @@ model-labelled messages in this folder. The same input gives the same file.
 
 import argparse
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
 
@@ -16,10 +17,12 @@ from bayesgate.labels import HAM, SPAM
 from bayesgate.mail import Reading
 from bayesgate.model import ModelSettings, dump_table, train
 from bayesgate.model.inspection import compacted
+from bayesgate.sources.batches import Workers, in_batches
 from bayesgate.sources.inputs import Inputs
 from bayesgate.tokens import Tokenizer, Tokens
 from bayesgate.training import order
-from bayesgate.training.corpus import Corpus, read_corpus
+from bayesgate.training.corpus import Corpus
+from bayesgate.training.spool import Spool
 
 _HERE: Final = Path(__file__).parent
 _WRITTEN: Final = Inputs(tables=[str(_HERE / "english.tsv"), str(_HERE / "chinese.tsv")])
@@ -35,11 +38,7 @@ _PLAIN_SHARE: Final = 0.05
 def build(folder: Path) -> bytes:
     # The corpus's share of spam says nothing about anybody's mail today.
     settings = ModelSettings.for_scheme(balance_classes=True)
-    with (
-        read_corpus(_corpus_in(folder), shown=False) as public,
-        read_corpus(_WRITTEN, shown=False) as written,
-    ):
-        public.require_both_classes()
+    with _read(_corpus_in(folder)) as public, _read(_WRITTEN) as written:
         model = train(settings, _examples(public, written, Tokenizer(settings.tokens)))
         provenance = {
             "starter": True,
@@ -48,7 +47,7 @@ def build(folder: Path) -> bytes:
                 "SpamAssassin public corpus (Apache SpamAssassin project): subjects and bodies",
                 f"{len(written.is_spam)} model-written, model-labelled messages in English and Chinese",
             ],
-            "date_range": public.date_range(),
+            "date_range": public.described()["date_range"],
             "evaluation": None,
         }
     model.table.counts[:, [SPAM, HAM]] *= _PLAIN_SHARE
@@ -57,6 +56,12 @@ def build(folder: Path) -> bytes:
     if len(table) > _MOST_BYTES:
         raise TooLargeError(f"the table has {len(table):,} bytes, and may have {_MOST_BYTES:,}")
     return table
+
+
+@contextmanager
+def _read(inputs: Inputs) -> Iterator[Corpus]:
+    with Workers(in_batches(inputs.items()), None) as workers:
+        yield Corpus(inputs, Spool(workers, shown=False))
 
 
 def _corpus_in(folder: Path) -> Inputs:

@@ -54,13 +54,10 @@ def environment(**settings):
 
 def run_cli(*arguments, check=True, input=None, cwd=None, **settings):
     """Runs the command in this process, and gives what `subprocess.run` would. Keywords are settings."""
-    stdin, stdout, stderr = (
-        io.TextIOWrapper(io.BytesIO(content), "utf-8", errors, write_through=True)
-        for content, errors in (
-            ((input or "").encode(), "strict"),
-            (b"", "strict"),
-            (b"", "backslashreplace"),
-        )
+    stdin = io.TextIOWrapper(io.BufferedReader(io.BytesIO((input or "").encode())), "utf-8")
+    stdout, stderr = (
+        io.TextIOWrapper(io.BytesIO(), "utf-8", errors, write_through=True)
+        for errors in ("strict", "backslashreplace")
     )
     command, status = ["bayesgate", *map(str, arguments)], 0
     with (

@@ -12,7 +12,7 @@ import zstandard
 from bayesgate.sources import files
 from bayesgate.sources.inputs import Inputs
 from bayesgate.sources.items import LeftOut, MailFile, Unreadable
-from bayesgate.training.corpus import readings_of
+from bayesgate.training.spool import readings_of
 from tests.sources.mail_on_disk import MBOX, envelope, found, message, names, put
 
 

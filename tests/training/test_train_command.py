@@ -167,7 +167,6 @@ def test_the_threshold_that_is_printed_is_the_one_that_the_service_uses(site, st
 
 
 @pytest.mark.parametrize("options", [[], ["--scheme", "tfidf", "--stemming"]])
-def test_reading_in_other_processes_changes_nothing(site, tmp_path, monkeypatch, options):
-    monkeypatch.setattr("bayesgate.sources.batches._FOR_A_WORKER", (20, 10**6))
+def test_reading_in_other_processes_changes_nothing(site, tmp_path, options):
     alone, helped = (train(tmp_path / "store", *site.mail, *options, "--jobs", jobs) for jobs in (1, 3))
     assert alone["checksum"] == helped["checksum"]

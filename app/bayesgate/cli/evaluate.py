@@ -11,6 +11,7 @@ import typer
 from bayesgate.cli.inputs import JobsOption, MailOptions, ModelOptions, ThresholdOption, with_option_groups
 from bayesgate.cli.session import StoreOptions, threshold_rule
 from bayesgate.errors import InvalidInputError
+from bayesgate.sources.batches import Workers, in_batches
 from bayesgate.training import wording
 
 _FOLDS = 5
@@ -46,10 +47,11 @@ def evaluate(
 ) -> None:
     """Measure accuracy on labelled mail that the model has not learned. No version is written."""
     from bayesgate.runtime.shell import open_model
-    from bayesgate.training.corpus import read_corpus
+    from bayesgate.training.corpus import Corpus
     from bayesgate.training.evaluation import Evaluation
     from bayesgate.training.order import HELD_OUT_SHARE
     from bayesgate.training.page import page
+    from bayesgate.training.spool import Spool
 
     settings, inputs = on.settings, mail.inputs()
     if html and (html.is_dir() or not os.access(html.parent, os.W_OK)):
@@ -62,8 +64,8 @@ def evaluate(
     options = model.settings(mail.encoding)
     stored = None if version is None else open_model(settings, None if version == "live" else version)
     rule = threshold_rule(on, threshold)
-    with read_corpus(inputs, jobs, settings.authserv_id) as corpus:
-        evaluation = Evaluation(corpus, rule)
+    with Workers(in_batches(inputs.items()), jobs) as workers:
+        evaluation = Evaluation(Corpus(inputs, Spool(workers, settings.authserv_id)), rule)
         if stored:
             evaluation.stored(*stored)
         elif method == Method.TIME:

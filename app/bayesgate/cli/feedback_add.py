@@ -5,9 +5,7 @@ What cannot be read is named on standard error, the rest go on, and the exit sta
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
-from itertools import chain, islice
-from typing import Annotated, Any
+from typing import Annotated, cast
 
 import typer
 
@@ -16,11 +14,11 @@ from bayesgate.cli.inputs import PathsArgument, paths_of, with_option_groups
 from bayesgate.cli.printing import show
 from bayesgate.cli.session import Session, StoreOptions
 from bayesgate.errors import InvalidInputError
-from bayesgate.labels import LABELS, Label, label_of
+from bayesgate.labels import LABELS, label_of
 from bayesgate.operations import ReportMail
-from bayesgate.sources.batches import Batch, opened_batches
+from bayesgate.sources.batches import BATCH_MESSAGES, holds_more, in_batches
 from bayesgate.sources.folders import Walk
-from bayesgate.sources.items import LeftOut, RawMessage, Skipped, Unreadable
+from bayesgate.sources.items import RawMessage, Unreadable
 from bayesgate.training.progress import Progress
 
 
@@ -36,37 +34,30 @@ def add(
     if (label := label.lower()) not in LABELS:
         raise InvalidInputError(f"the label must be spam or ham, not {label!r}")
     # Several paths are taken as what a shell's pattern gave: `Mail/*` does not make Junk good mail.
-    batches = opened_batches(Walk(label == "spam").given(paths_of(paths[0]) if len(paths) == 1 else paths))
-    first = list(islice(batches, 2))
-    counts, receipt = Counter[str](), {}
-    with Session(on) as session, Progress(shown=len(first) > 1) as progress:
+    items = Walk(label == "spam").given(paths_of(paths[0]) if len(paths) == 1 else paths)
+    takes_long, batches = holds_more(in_batches(items), BATCH_MESSAGES)
+    statuses, last = Counter[str](), {}
+    with Session(on) as session, Progress(shown=takes_long) as progress:
         progress.begin("Reporting", None)
-        for batch in chain(first, batches):
-            for outcome in _reported(session, batch, label_of(label == "spam"), reporter):
-                if isinstance(outcome, dict):
-                    receipt = outcome
-                    counts[receipt["status"]] += 1
+        for messages, skipped in batches:
+            progress.skip(*skipped)
+            raws = [cast(RawMessage, each).raw for each in messages]
+            asked = ReportMail(messages=raws, label=label_of(label == "spam"), reporter=reporter)
+            for message, receipt in zip(
+                messages, session.call(asked)["receipts"] if raws else [], strict=True
+            ):
+                if "error" in receipt:
+                    progress.skip(Unreadable(message.name, receipt["error"]))
                 else:
-                    progress.skip(outcome)
-                    counts["left_out" if isinstance(outcome, LeftOut) else "unreadable"] += 1
-            progress.advance(len(batch))
-    reported = counts.total() - counts["left_out"] - counts["unreadable"]
-    if reported:
-        summary = {"reported": reported, "label": label, **counts, "revision": receipt["revision"]}
-        show(receipt if counts.total() == 1 else summary, on.as_json)
+                    statuses[receipt["status"]] += 1
+                    last = receipt
+            progress.count(len(messages))
+    if reported := statuses.total():
+        counts = statuses + progress.skipped
+        summary = {"reported": reported, "label": label, **counts, "revision": last["revision"]}
+        show(last if counts.total() == 1 else summary, on.as_json)
         sys.stdout.flush()
-    if counts["unreadable"]:
-        raise InvalidInputError(f"{reported:,} reported, {counts['unreadable']:,} unreadable")
+    if unreadable := progress.skipped["unreadable"]:
+        raise InvalidInputError(f"{reported:,} reported, {unreadable:,} unreadable")
     if not reported:
         raise InvalidInputError("found no messages to report")
-
-
-def _reported(
-    session: Session, batch: Batch, label: Label, reporter: str | None
-) -> Iterator[dict[str, Any] | Skipped]:
-    yield from (each for each in batch if not isinstance(each, RawMessage))
-    if messages := [each for each in batch if isinstance(each, RawMessage)]:
-        raws = [each.raw for each in messages]
-        answer = session.call(ReportMail(messages=raws, label=label, reporter=reporter))
-        for message, receipt in zip(messages, answer["receipts"], strict=True):
-            yield Unreadable(message.name, receipt["error"]) if "error" in receipt else receipt

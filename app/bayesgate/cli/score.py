@@ -5,8 +5,7 @@ What cannot be read is named on standard error, the rest go on, and the exit sta
 
 import json
 import sys
-from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Final, cast
 
 import typer
@@ -15,9 +14,9 @@ from bayesgate.cli.inputs import JobsOption, PathsArgument, ThresholdOption, wit
 from bayesgate.cli.session import Session, StoreOptions
 from bayesgate.errors import InvalidInputError, NotFoundError
 from bayesgate.operations import ScoreMail
-from bayesgate.sources.batches import in_parallel, opened_batches
+from bayesgate.sources.batches import Workers, holds_more, in_batches
 from bayesgate.sources.folders import Walk
-from bayesgate.sources.items import Item, Message, RawMessage, Skipped
+from bayesgate.sources.items import Message, RawMessage
 from bayesgate.training.wording import printable, skip_line
 
 if TYPE_CHECKING:
@@ -28,9 +27,8 @@ if TYPE_CHECKING:
 # Past this many files, loading the model here and using every core is quicker, and spares the service.
 _MOST_FOR_THE_SERVICE: Final = 1_000
 
-LineOf = Callable[[str, "Verdict"], str]
-# The lines of some messages, and why the model does not act on mail yet.
-Scored = tuple[str, str | None]
+# From messages to their verdicts, and why the model does not act on mail yet.
+Judge = Callable[[list[bytes]], tuple[list["Verdict"], str | None]]
 
 
 @with_option_groups
@@ -49,22 +47,25 @@ def score(
     """Print the label, the probability of spam and the path of each message."""
     how_many, line_of = _tokens_to_explain(explain), _json_line if on.as_json else _plain_line
     version = None if version == "live" else version
-    items = (item for path in paths for item in Walk(None).given(path))
+    batches = in_batches(item for path in paths for item in Walk(None).given(path))
     scored = unreadable = 0
     with Session(on) as session:
-        first = list(islice(items, _MOST_FOR_THE_SERVICE + 1))
-        if session.service and version is None and len(first) <= _MOST_FOR_THE_SERVICE:
-            outcomes = _by_service(session, first, threshold, how_many, line_of)
+        is_large, batches = holds_more(batches, _MOST_FOR_THE_SERVICE)
+        by_service = session.service and version is None and not is_large
+        workers = session.enter_context(Workers(batches, 1 if by_service else jobs))
+        if by_service:
+            judge = _by_service(session, threshold, how_many)
         else:
-            outcomes = _here(on.settings, version, chain(first, items), jobs, threshold, how_many, line_of)
-        for outcome in outcomes:
-            if isinstance(outcome, Skipped):
-                unreadable += 1
-                print(skip_line(outcome), file=sys.stderr)
-            else:
-                lines, shortfall = outcome
-                sys.stdout.write(lines)
-                scored += lines.count("\n")
+            judge = _here(on.settings, version, threshold, how_many)
+
+        def lines_of(messages: list[Message]) -> tuple[str, str | None]:
+            verdicts, shortfall = judge([cast(RawMessage, each).raw for each in messages])
+            return "".join(map(line_of, [each.name for each in messages], verdicts)), shortfall
+
+        for (lines, shortfall), skipped in workers.start(lines_of):  # noqa: B007
+            sys.stderr.writelines(f"{skip_line(each)}\n" for each in skipped)
+            sys.stdout.write(lines)
+            scored, unreadable = scored + lines.count("\n"), unreadable + len(skipped)
     if scored and shortfall and not on.as_json:
         print(f"Note: {shortfall}", file=sys.stderr)
     if unreadable:
@@ -73,34 +74,22 @@ def score(
         raise InvalidInputError("found no messages to score")
 
 
-def _by_service(
-    session: Session, items: list[Item], threshold: float | None, explain: "Explain", line_of: LineOf
-) -> Iterator[Scored | Skipped]:
-    for batch in opened_batches(items):
-        messages = [each for each in batch if isinstance(each, RawMessage)]
-        raws = [each.raw for each in messages]
+def _by_service(session: Session, threshold: float | None, explain: "Explain") -> Judge:
+    def judge(raws: list[bytes]) -> tuple[list["Verdict"], str | None]:
         answer = session.call(ScoreMail(messages=raws, threshold=threshold, explain=explain))
-        yield from (each for each in batch if not isinstance(each, RawMessage))
-        yield "".join(map(line_of, (each.name for each in messages), answer["verdicts"])), answer["shortfall"]
+        return answer["verdicts"], answer["shortfall"]
+
+    return judge
 
 
-def _here(
-    settings: "Settings",
-    version: str | None,
-    items: Iterator[Item],
-    jobs: int | None,
-    threshold: float | None,
-    explain: "Explain",
-    line_of: LineOf,
-) -> Iterator[Scored | Skipped]:
+def _here(settings: "Settings", version: str | None, threshold: float | None, explain: "Explain") -> Judge:
     from bayesgate.documents import with_documents
     from bayesgate.mail import read_message
 
     classifier, authserv_id = _classifier(settings, version), settings.authserv_id
     tokenize, evidence_of = classifier.tokenizer.tokenize_in_place, classifier.scorer.evidence
 
-    def scored(messages: list[Message]) -> Scored:
-        raws = (each.raw for each in cast(list[RawMessage], messages))
+    def judge(raws: list[bytes]) -> tuple[list["Verdict"], str | None]:
         readings = [with_documents(read_message(raw, authserv_id), raw) for raw in raws]
         if explain is None:
             weighed = [(each, evidence_of(tokenize(each))) for each in readings]
@@ -109,9 +98,10 @@ def _here(
             verdicts = [
                 classifier.classify(each, tokenize(each), None, threshold, explain) for each in readings
             ]
-        return "".join(map(line_of, [each.name for each in messages], verdicts)), classifier.scoring.shortfall
+        return verdicts, classifier.scoring.shortfall
 
-    return in_parallel(scored, items, jobs)
+    judge([b""])  # loads or compiles the kernels, once for all workers
+    return judge
 
 
 def _classifier(settings: "Settings", version: str | None) -> "Classifier":

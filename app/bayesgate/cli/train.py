@@ -11,7 +11,7 @@ from bayesgate.cli.inputs import JobsOption, MailOptions, ModelOptions, with_opt
 from bayesgate.cli.session import Session, StoreOptions, threshold_rule
 from bayesgate.errors import ConflictError
 from bayesgate.operations import Activate
-from bayesgate.scoring.threshold import Threshold
+from bayesgate.sources.batches import Workers, in_batches
 from bayesgate.training import wording
 
 
@@ -30,13 +30,17 @@ def train(
     jobs: JobsOption = None,
 ) -> None:
     """Train a new version on labelled mail. The live model stays as it is, unless --activate."""
-    from bayesgate.training.corpus import read_corpus
-    from bayesgate.training.fitting import figures_at, train_corpus
-    from bayesgate.versions import catalog
+    inputs = mail.inputs()
+    with Workers(in_batches(inputs.items()), jobs) as workers:
+        # Each library is loaded when the other processes have work to do meanwhile.
+        from bayesgate.training.spool import Spool
 
-    inputs, model_settings = mail.inputs(), model.settings(mail.encoding)
-    rule = threshold_rule(on)
-    with read_corpus(inputs, jobs, on.settings.authserv_id) as corpus:
+        model_settings, spool = model.settings(mail.encoding), Spool(workers, on.settings.authserv_id)
+        from bayesgate.training.corpus import Corpus
+        from bayesgate.training.fitting import figures_at, train_corpus
+        from bayesgate.versions import catalog
+
+        rule, corpus = threshold_rule(on), Corpus(inputs, spool)
         trained, provenance, threshold, held_out = train_corpus(corpus, model_settings, rule)
     with Session(on, create=True) as session:
         added = catalog.add_trained(session.keeper, session.actor, trained, provenance)
@@ -45,9 +49,7 @@ def train(
         if activate:
             result |= _activated(session, added["version"], keep_feedback, force)
     if held_out:  # again, since the reports that were kept may have moved the threshold
-        result["evaluation"] |= figures_at(
-            held_out, Threshold(result["threshold"], result["threshold_rests_on"])
-        )
+        result["evaluation"] |= figures_at(held_out, result["threshold"], result["threshold_rests_on"])
     print(json.dumps(result) if on.as_json else _summary(result, on.store, keep_feedback))
 
 

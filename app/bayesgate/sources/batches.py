@@ -1,128 +1,75 @@
-"""Open a stream of items a bounded number at a time, in this process or on every core.
+"""Open a stream of items a bounded number at a time, and work on the batches on every core."""
 
-Workers are forked, so they share what the caller has loaded, and only a few batches are under way at
-a time. A worker that dies is an UnavailableError.
-"""
-
-import multiprocessing
 import os
-import signal
-import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent import futures
-from itertools import chain, islice
-from typing import Any, Final, TypeVar, cast
+from contextlib import ExitStack
+from itertools import chain, cycle
+from typing import Final, NamedTuple, TypeVar
 
-from bayesgate import mail
-from bayesgate.errors import UnavailableError
 from bayesgate.sources.files import messages_in
+from bayesgate.sources.forking import forked
 from bayesgate.sources.items import Item, MailFile, Message, RawMessage, Skipped, TextMessage
 
-Some = TypeVar("Some", bound=Item)
 Result = TypeVar("Result")
-Work = Callable[[list[Message]], Result]
-Batch = list[RawMessage | Skipped]
 
-# Each size is a number of items and of bytes.
-# The service holds other changes back while it works on one batch.
-_FOR_THE_SERVICE: Final = 200, 8 * 1024 * 1024
-# Some tens of milliseconds of work, beside which handing a batch over costs little.
-_FOR_A_WORKER: Final = 500, 2 * 1024 * 1024
-# Work is quickest when each of its steps is done for a whole group, which must fit the processor's cache.
-_GROUP: Final = 64, 200_000
-# One process feeds them all, and cannot keep more busy.
+# Some milliseconds of work: handing it over costs little, and the service soon gets to other changes.
+BATCH_MESSAGES: Final = 200
+_BATCH_BYTES: Final = 1024 * 1024
+_MOST_BATCHES_HELD: Final = 50
+# Fewer messages are done before workers have started.
+_FEW_MESSAGES: Final = 500
+# One process opens the files for them all, and cannot keep more busy.
 _MOST_WORKERS: Final = 8
 
-_work: Work[Any]
+
+class Batch(NamedTuple):
+    messages: list[Message]
+    skipped: list[Skipped]
 
 
-def opened_batches(items: Iterable[Item]) -> Iterator[Batch]:
-    """Batches that suit one call to the service. The items are not rows of a table."""
-    return cast(Iterator[Batch], _batches(_opened(items), *_FOR_THE_SERVICE))
-
-
-def in_parallel(work: Work[Result], items: Iterator[Item], jobs: int | None) -> Iterator[Result | Skipped]:
-    """The result of `work` on each group of messages, in the stream's order, and what was skipped.
-
-    `jobs` is the number of processes, or None for one a core. A small input is done in this process.
-    """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = jobs or min(cores, _MOST_WORKERS)
-    # This loads the kernels that `work` needs, which spares each worker loading or even compiling them.
-    mail.warm_up()
-    yield from _done(work, next(_batches(items, *_GROUP), []))
-    rest = _batches(items, *_FOR_A_WORKER)
-    first = list(islice(rest, 2))
-    if workers > 1 and len(first) > 1:
-        yield from _in_workers(work, chain(first, rest), workers)
-    else:
-        for batch in chain(first, rest):
-            yield from _done(work, batch)
-
-
-def _opened(items: Iterable[Item]) -> Iterator[Message | Skipped]:
+def in_batches(items: Iterable[Item]) -> Iterator[Batch]:
+    batch, size = Batch([], []), 0
     for item in items:
-        if isinstance(item, MailFile):
-            yield from messages_in(item)
-        else:
-            yield item
-
-
-def _batches(items: Iterable[Some], most_items: int, enough_bytes: int) -> Iterator[list[Some]]:
-    """A file that is not opened yet counts for no bytes."""
-    batch: list[Some] = []
-    size = 0
-    for item in items:
-        batch.append(item)
-        if isinstance(item, RawMessage):
-            size += len(item.raw)
-        elif isinstance(item, TextMessage):
-            size += len(item.text)
-        if len(batch) == most_items or size > enough_bytes:
-            yield batch
-            batch, size = [], 0
-    if batch:
+        for each in messages_in(item) if isinstance(item, MailFile) else (item,):
+            if isinstance(each, (RawMessage, TextMessage)):
+                batch.messages.append(each)
+                size += len(each.raw if isinstance(each, RawMessage) else each.text)
+            else:
+                batch.skipped.append(each)
+            if size > _BATCH_BYTES or len(batch.messages) + len(batch.skipped) == BATCH_MESSAGES:
+                yield batch
+                batch, size = Batch([], []), 0
+    if any(batch):
         yield batch
 
 
-def _done(work: Work[Result], batch: list[Item]) -> list[Result | Skipped]:
-    outcomes: list[Result | Skipped] = []
-    for group in _batches(_opened(batch), *_GROUP):
-        messages = [each for each in group if isinstance(each, Message)]
-        if len(messages) < len(group):
-            outcomes += (each for each in group if not isinstance(each, Message))
-        outcomes.append(work(messages))
-    return outcomes
+def holds_more(batches: Iterator[Batch], messages: int) -> tuple[bool, Iterator[Batch]]:
+    """Whether there are more than so many messages, or too large ones to count; and the batches again."""
+    first = []
+    for batch in batches:
+        first.append(batch)
+        messages -= len(batch.messages)
+        if messages < 0 or len(first) > _MOST_BATCHES_HELD:
+            return True, chain(first, batches)
+    return False, iter(first)
 
 
-def _in_workers(work: Work[Any], waiting: Iterator[list[Item]], workers: int) -> Iterator[Any]:
-    pool = futures.ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (work,))
-    pending: deque[futures.Future[Any]] = deque()
-    try:
-        for batch in waiting:
-            pending.append(pool.submit(_run, batch))
-            if len(pending) > 3 * workers:
-                yield from pending.popleft().result()
-        while pending:
-            yield from pending.popleft().result()
-    except futures.BrokenExecutor:
-        raise UnavailableError("a worker process was killed, perhaps for lack of memory") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+class Workers(ExitStack):
+    """A process begins to open the files at once. So make this first, and then load what the work needs.
 
+    `jobs` is the number of workers, or None for one a core. One job, or a small input, needs no process.
+    """
 
-def _start_worker(work: Work[Any]) -> None:
-    global _work
-    _work = work
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends the pool
-    threading.Thread(target=_end_with, args=(multiprocessing.parent_process(),), daemon=True).start()
+    def __init__(self, batches: Iterator[Batch], jobs: int | None) -> None:
+        super().__init__()
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        jobs = jobs or min(cores, _MOST_WORKERS)
+        is_large, batches = holds_more(batches, _FEW_MESSAGES)
+        self._shares = self.enter_context(forked(batches, jobs)) if is_large and jobs > 1 else [batches]
 
-
-def _end_with(parent: multiprocessing.process.BaseProcess) -> None:
-    parent.join()
-    os._exit(1)
-
-
-def _run(batch: list[Item]) -> Any:
-    return _done(_work, batch)
+    def start(self, work: Callable[[list[Message]], Result]) -> Iterator[tuple[Result, list[Skipped]]]:
+        """What `work` makes of each batch's messages, and what was skipped, in the stream's order."""
+        done = [((work(messages), skipped) for messages, skipped in share) for share in self._shares]
+        if len(done) == 1:
+            return done[0]
+        return map(next, cycle([self.enter_context(forked(each))[0] for each in done]))

@@ -9,7 +9,7 @@ import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
-from typing import IO, Any, Final, cast
+from typing import IO, Any, BinaryIO, Final, cast
 
 READ_ERRORS: Final = (OSError, EOFError, zlib.error, lzma.LZMAError)
 SUFFIXES: Final = (".gz", ".bz2", ".xz", ".zst", ".lz4")
@@ -89,11 +89,11 @@ _OPENERS: Final[dict[bytes, Callable[[IO[bytes]], object]]] = {
 MAGIC: Final = tuple(_OPENERS)
 
 
-def decompressed(file: io.BufferedReader) -> io.BufferedReader:
-    head = file.peek(len(_DOVECOT_LZ4))
+def decompressed(file: BinaryIO) -> BinaryIO:
+    head = cast(io.BufferedReader, file).peek(len(_DOVECOT_LZ4))
     if not head.startswith(MAGIC):
         return file
-    return cast(io.BufferedReader, _OPENERS[next(filter(head.startswith, MAGIC))](file))
+    return cast(BinaryIO, _OPENERS[next(filter(head.startswith, MAGIC))](file))
 
 
 def without_suffix(name: str) -> str:

@@ -3,15 +3,15 @@
 A file that fails gives an Unreadable with the cause, after whatever messages it still held.
 """
 
+import math
 import os
 import re
 import sys
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from functools import partial
-from io import BufferedReader, RawIOBase
+from itertools import chain, islice
 from stat import S_ISREG
-from typing import Final, cast
+from typing import BinaryIO, Final
 
 from bayesgate.sources import flags, mbox
 from bayesgate.sources.compression import MAGIC, READ_ERRORS, decompressed, without_suffix
@@ -40,21 +40,19 @@ def cause_of(error: Exception) -> str:
 
 def messages_in(file: MailFile) -> Iterator[RawMessage | Skipped]:
     try:
-        yield from _messages(file, _piped_blocks() if file.name == STANDARD_INPUT else _blocks(file.name))
+        blocks = _decompressed(sys.stdin.buffer) if file.name == STANDARD_INPUT else _blocks(file.name)
+        head = next(blocks, b"")
+        start = head.removeprefix(BOM_UTF8).lstrip()
+        if cause := _why_not_mail(start):
+            yield Unreadable(file.name, cause)
+        elif not (file.may_be_mbox and mbox.is_mbox(start)):
+            yield _whole(file, head, blocks)
+        elif len(head) < _BLOCK_BYTES and mbox.is_one_plain_message(start):  # only the last block is short
+            yield _from_mbox(file, file.name, start)
+        else:
+            yield from _numbered(file, mbox.split(start, blocks, MAX_MESSAGE_BYTES))
     except (*READ_ERRORS, ValueError) as error:
         yield Unreadable(file.name, cause_of(error))
-
-
-def _blocks_of(stream: BufferedReader) -> Iterator[bytes]:
-    return iter(partial(decompressed(stream).read, _BLOCK_BYTES), b"")
-
-
-def _piped_blocks() -> Iterator[bytes]:
-    stream: BufferedReader = BufferedReader(cast(RawIOBase, sys.stdin.buffer))
-    try:
-        yield from _blocks_of(stream)
-    finally:
-        stream.detach()
 
 
 def _blocks(path: str) -> Iterator[bytes]:
@@ -68,17 +66,17 @@ def _blocks(path: str) -> Iterator[bytes]:
         is_all = 0 < len(start) < _BLOCK_BYTES and not os.pread(descriptor, 1, len(start))
         if is_all and not start.startswith(MAGIC):
             yield start
-            return
-        status = os.fstat(descriptor)
-        with open(descriptor, "rb", closefd=False) as stream:
-            room = 2 * MAX_MESSAGE_BYTES + MAX_EXPANSION * status.st_size
-            yield from _at_most(room, _blocks_of(stream)) if S_ISREG(status.st_mode) else _blocks_of(stream)
+        else:
+            status = os.fstat(descriptor)
+            with open(descriptor, "rb", closefd=False) as stream:
+                yield from _decompressed(stream, status.st_size if S_ISREG(status.st_mode) else math.inf)
     finally:
         os.close(descriptor)
 
 
-def _at_most(room: int, blocks: Iterator[bytes]) -> Iterator[bytes]:
-    for block in blocks:
+def _decompressed(stream: BinaryIO, size: float = math.inf) -> Iterator[bytes]:
+    content, room = decompressed(stream), 2 * MAX_MESSAGE_BYTES + MAX_EXPANSION * size
+    while block := content.read(_BLOCK_BYTES):
         room -= len(block)
         if room < 0:
             raise ValueError(f"it expands to more than {MAX_EXPANSION:,} times its size, which mail does not")
@@ -99,19 +97,6 @@ def _why_not_mail(start: bytes) -> str | None:
     return None
 
 
-def _messages(file: MailFile, blocks: Iterator[bytes]) -> Iterator[RawMessage | Skipped]:
-    head = next(blocks, b"")
-    start = head.removeprefix(BOM_UTF8).lstrip()
-    if cause := _why_not_mail(start):
-        yield Unreadable(file.name, cause)
-    elif not (file.may_be_mbox and mbox.is_mbox(start)):
-        yield _whole(file, head, blocks)
-    elif len(head) < _BLOCK_BYTES and mbox.is_one_plain_message(start):  # only the last block is short
-        yield _from_mbox(file, file.name, start)
-    else:
-        yield from _numbered(file, mbox.split(start, blocks, MAX_MESSAGE_BYTES))
-
-
 def _whole(file: MailFile, head: bytes, blocks: Iterator[bytes]) -> RawMessage | Skipped:
     parts, size = [head], len(head)
     for block in blocks:
@@ -130,18 +115,14 @@ def _whole(file: MailFile, head: bytes, blocks: Iterator[bytes]) -> RawMessage |
 
 def _numbered(file: MailFile, messages: Iterator[bytes | None]) -> Iterator[RawMessage | Skipped]:
     """Messages are named `path:1`, `path:2`, ..., but the only one of a file has the file's name."""
-    first, count = next(messages), 1
+    first, name = next(messages), f"{file.name}:1"
     try:
-        for count, raw in enumerate(messages, 2):
-            if count == 2:
-                yield _from_mbox(file, f"{file.name}:1", first)
-            yield _from_mbox(file, f"{file.name}:{count}", raw)
-    except (*READ_ERRORS, ValueError):
-        if count == 1:
-            yield _from_mbox(file, f"{file.name}:1", first)
-        raise
-    if count == 1:
-        yield _from_mbox(file, file.name, first)
+        if not (second := list(islice(messages, 1))):
+            name = file.name
+    finally:
+        yield _from_mbox(file, name, first)
+    for number, raw in enumerate(chain(second, messages), 2):
+        yield _from_mbox(file, f"{file.name}:{number}", raw)
 
 
 def _from_mbox(file: MailFile, name: str, raw: bytes | None) -> RawMessage | Skipped:

@@ -13,16 +13,15 @@ from typing import Final
 
 from bayesgate.sources import flags
 from bayesgate.sources.compression import without_suffix
-from bayesgate.sources.files import STANDARD_INPUT, cause_of, messages_in
+from bayesgate.sources.files import STANDARD_INPUT, cause_of
 from bayesgate.sources.folder_names import MISFITS, Role, decoded, roles_in
 from bayesgate.sources.items import Item, LeftOut, MailFile, Unreadable
 
 # A path that was given by itself, or all those that one pattern matched.
 Paths = str | Sequence[str]
 
-# A larger file may be an mbox of thousands, so it is split here and its messages are shared out.
-_ONE_JOB_BYTES: Final = 1024 * 1024
-_ONE_JOB_COMPRESSED_BYTES: Final = _ONE_JOB_BYTES // 16
+# A larger file may be an mbox, though it is named as one message.
+_MOST_EML_BYTES: Final = 1024 * 1024
 _HOUSEKEEPING: Final = re.compile(
     r"\.|dovecot[.-]|courier(?:imap|pop)|cyrus\.|(?:subscriptions|maildirfolder|maildirsize|thumbs\.db"
     r"|desktop\.ini|table_of_contents|__macosx|maildata|.*\.(?:msf|plist|lock|emlxpart)|msgfilterrules\.dat"
@@ -63,12 +62,13 @@ class Walk:
 
     def given(self, path: Paths) -> Iterator[Item]:
         if not isinstance(path, str):
-            return self._matched(path)
-        if path == STANDARD_INPUT:
-            return messages_in(MailFile(path, self._is_spam, may_be_mbox=True))
-        if os.path.isdir(path):
-            return self._folder(path, _lies_in_sent(path))
-        return self._file(path, os.path.isfile(path), _lies_in_sent(path))
+            yield from self._matched(path)
+        elif path == STANDARD_INPUT:
+            yield MailFile(path, self._is_spam, may_be_mbox=True)
+        elif os.path.isdir(path):
+            yield from self._folder(path, _lies_in_sent(path))
+        else:
+            yield self._file(path, _lies_in_sent(path))
 
     def _matched(self, paths: Sequence[str]) -> Iterator[Item]:
         """The paths that one pattern gave. `Mail/*` does not ask for its Junk folder, but `*/Trash` does."""
@@ -95,7 +95,7 @@ class Walk:
         unfinished = "tmp" if _is_maildir(path) else None
         for entry in entries:
             if _NUMBERED.fullmatch(entry.name) and entry.name not in self._other_names and _is_file(entry):
-                yield from self._file(entry.path, True, sent)
+                yield self._file(entry.path, sent)
             elif entry.name != unfinished:
                 yield from self._entry(entry.path, entry.name, _is_file(entry), sent)
 
@@ -129,19 +129,13 @@ class Walk:
         elif self._is_removed(name):
             yield LeftOut(path, flags.REMOVED)
         else:
-            yield from self._file(path, True, sent) if is_file else self._folder(path, sent)
+            yield from [self._file(path, sent)] if is_file else self._folder(path, sent)
 
-    def _file(self, path: str, is_regular: bool, sent: bool) -> Iterator[Item]:
-        lowered = path.lower()
-        plain = without_suffix(lowered)
+    def _file(self, path: str, sent: bool) -> Item:
+        plain = without_suffix(path.lower())
         if plain.endswith(_TABLE_SUFFIXES):
-            yield Unreadable(path, "a table, not mail (train and evaluate read tables with --csv)")
-        elif is_regular and _size(path) <= (
-            _ONE_JOB_BYTES if plain == lowered else _ONE_JOB_COMPRESSED_BYTES
-        ):
-            yield MailFile(path, self._is_spam, not plain.endswith(".eml"), sent)
-        else:
-            yield from messages_in(MailFile(path, self._is_spam, True, sent))
+            return Unreadable(path, "a table, not mail (train and evaluate read tables with --csv)")
+        return MailFile(path, self._is_spam, not plain.endswith(".eml") or _is_large(path), sent)
 
     def _is_misfit(self, name: str) -> bool:
         return not _roles(name).isdisjoint(MISFITS[self._is_spam])
@@ -187,11 +181,11 @@ def _is_file(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _size(path: str) -> int:
+def _is_large(path: str) -> bool:
     try:
-        return os.stat(path).st_size
+        return os.stat(path).st_size > _MOST_EML_BYTES
     except OSError:  # opening it will name the cause
-        return 0
+        return False
 
 
 def _not_a_file(path: str) -> Unreadable:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class MailFile(NamedTuple):
-    """A file that is not opened yet, so that a worker process can do it."""
+    """A file that is not opened yet."""
 
     name: str
     is_spam: bool | None

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Final
+from typing import BinaryIO, Final
 
 from w3lib.encoding import html_to_unicode
 
@@ -56,7 +56,7 @@ class TextFile:
         return chosen.replace("gbk", "gb18030")
 
     @contextmanager
-    def _opened(self) -> Iterator[io.BufferedReader]:
+    def _opened(self) -> Iterator[BinaryIO]:
         try:
             with open(self.path, "rb") as file:
                 if not file.seekable():

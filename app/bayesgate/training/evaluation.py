@@ -38,7 +38,6 @@ class Evaluation:
     """Call one method, then take `report` and `scores`."""
 
     def __init__(self, corpus: Corpus, rule: ThresholdRule) -> None:
-        corpus.require_both_classes()
         self._corpus = corpus
         self._rule = rule
         self._threshold = rule.given([])
@@ -102,9 +101,7 @@ class Evaluation:
             **self.scores().figures(self._threshold.probability),
             "threshold_rests_on": self._threshold.rests_on,
             "threshold_moved": min(self._thresholds) != max(self._thresholds),
-            "sources": self._corpus.inputs.names,
-            "input": self._corpus.summary(),
-            "date_range": self._corpus.date_range(),
+            **self._corpus.described(),
             "false_positives": self._mistakes[False].summary(self._corpus),
             "false_negatives": self._mistakes[True].summary(self._corpus),
         }
@@ -129,7 +126,7 @@ class Evaluation:
 
     def _score_all(self, positions: Positions, tokenizer: Tokenizer, scorer: Scorer, prior: float) -> None:
         received = self._corpus.received(positions)
-        self._corpus.progress.advance(len(positions) - len(received))
+        self._corpus.progress.count(len(positions) - len(received))
         for position, tokens in self._corpus.tokens_at(received, tokenizer):
             self._score(position, tokens, scorer, prior)
 

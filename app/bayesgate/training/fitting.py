@@ -47,7 +47,6 @@ class Trained(NamedTuple):
 
 def train_corpus(corpus: Corpus, settings: ModelSettings, rule: ThresholdRule) -> Trained:
     """The newest mail is scored by a model of the older, and measured at the whole model's threshold."""
-    corpus.require_both_classes()
     corpus.progress.begin("Learning", len(corpus.is_spam))
     older, newer = order.split_by_time(corpus, order.HELD_OUT_SHARE)
     tested, scores, figures = corpus.received(newer), None, None
@@ -58,13 +57,11 @@ def train_corpus(corpus: Corpus, settings: ModelSettings, rule: ThresholdRule) -
         fitted = fit(corpus, order.interleaved(corpus), settings)
     threshold = rule.given(fitted.good_scores, fitted.model.totals.prior)
     if scores:
-        figures = described_split(corpus, settings, older) | figures_at(scores, threshold)
+        figures = described_split(corpus, settings, older) | figures_at(scores, *threshold)
     provenance = {
         "trained": corpus.classes(),
-        "sent": int(corpus.is_sent.sum()),
-        "sources": corpus.inputs.names,
-        "input": corpus.summary(),
-        "date_range": corpus.date_range(),
+        "sent": corpus.summary["sent"],
+        **corpus.described(),
         "evaluation": figures,
         "good_scores": fitted.good_scores,
         "learned": trained_mail.recorded(corpus.digests),
@@ -72,8 +69,8 @@ def train_corpus(corpus: Corpus, settings: ModelSettings, rule: ThresholdRule) -
     return Trained(fitted.model, provenance, threshold, scores)
 
 
-def figures_at(scores: Scores, threshold: Threshold) -> dict[str, Any]:
-    return scores.figures(threshold.probability) | {"threshold_rests_on": threshold.rests_on}
+def figures_at(scores: Scores, threshold: float, rests_on: str) -> dict[str, Any]:
+    return scores.figures(threshold) | {"threshold_rests_on": rests_on}
 
 
 def described_split(corpus: Corpus, settings: ModelSettings, learned: Positions) -> dict[str, Any]:

@@ -1,6 +1,9 @@
 """Progress and the names of skipped files, on standard error."""
 
-from typing import Final, Self
+from collections import Counter
+from typing import Final
+
+from rich import console, progress
 
 from bayesgate.sources.items import LeftOut, Skipped
 from bayesgate.training.wording import skip_line
@@ -9,44 +12,33 @@ from bayesgate.training.wording import skip_line
 _MOST_NAMED: Final = 20
 
 
-class Progress:
-    """Bars are drawn inside `with`. Skipped files are named also when they are not `shown`."""
+class Progress(progress.Progress):
+    """A thread draws the bars inside `with`, so fork before that. Skipped files are always named."""
 
     def __init__(self, *, shown: bool = True) -> None:
-        from rich import console, progress
-
-        self._bars = progress.Progress(
+        super().__init__(
             progress.TextColumn("{task.description}"),
             progress.BarColumn(),
             progress.MofNCompleteColumn(),
             progress.TimeElapsedColumn(),
             console=console.Console(stderr=True),
-            auto_refresh=False,  # a thread that holds a lock must not be running when workers are forked
+            refresh_per_second=4,
             disable=not shown,
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        self._left_out, self._drawn = 0, 0.0
-
-    def __enter__(self) -> Self:
-        self._bars.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._bars.stop()
+        self.skipped = Counter[str]()
 
     def begin(self, stage: str, total: int | None) -> None:
-        for task in self._bars.tasks:
-            self._bars.update(task.id, total=task.completed, completed=task.completed)
-        self._task = self._bars.add_task(stage, total=total)
+        for task in self.tasks:
+            self.update(task.id, total=task.completed, completed=task.completed)
+        self.add_task(stage, total=total)
 
-    def advance(self, messages: int) -> None:
-        self._bars.advance(self._task, messages)
-        if (now := self._bars.get_time()) - self._drawn > 0.1:
-            self._drawn = now
-            self._bars.refresh()
+    def count(self, messages: int) -> None:
+        self.advance(self.task_ids[-1], messages)
 
-    def skip(self, skipped: Skipped) -> None:
-        self._left_out += isinstance(skipped, LeftOut)
-        if self._left_out <= _MOST_NAMED or not isinstance(skipped, LeftOut):
-            self._bars.console.out(skip_line(skipped), highlight=False)
+    def skip(self, *skipped: Skipped) -> None:
+        for each in skipped:
+            self.skipped["left_out" if isinstance(each, LeftOut) else "unreadable"] += 1
+            if self.skipped["left_out"] <= _MOST_NAMED or not isinstance(each, LeftOut):
+                self.console.out(skip_line(each), highlight=False)

@@ -1,0 +1,74 @@
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from bayesgate.errors import InvalidInputError, UnavailableError
+from bayesgate.sources.batches import Workers, in_batches
+from bayesgate.sources.items import RawMessage, Unreadable
+
+
+def items(total):
+    for number in range(total):
+        yield RawMessage(str(number), None, b"hello") if number % 7 else Unreadable(str(number), "empty")
+
+
+def names_and_process(messages):
+    return [each.name for each in messages], os.getpid()
+
+
+@pytest.mark.parametrize(("total", "jobs", "processes"), [(2000, 3, 3), (2000, 1, 0), (400, 3, 0)])
+def test_results_and_skipped_files_keep_their_order(total, jobs, processes):
+    with Workers(in_batches(items(total)), jobs) as workers:
+        done = list(workers.start(names_and_process))
+    assert [int(name) for (names, _), _ in done for name in names] == [n for n in range(total) if n % 7]
+    assert [int(each.name) for _, skipped in done for each in skipped] == list(range(0, total, 7))
+    others = {process for (_, process), _ in done} - {os.getpid()}
+    assert len(others) == processes
+    for process in others:
+        with pytest.raises(ProcessLookupError):
+            os.kill(process, 0)
+
+
+def test_a_refusal_in_another_process_reaches_the_caller():
+    def faulty():
+        yield from items(2000)
+        raise InvalidInputError("line 2001")
+
+    with Workers(in_batches(faulty()), 2) as workers, pytest.raises(InvalidInputError, match="line 2001"):
+        list(workers.start(len))
+
+
+@pytest.mark.parametrize("while_opening", [True, False])
+def test_a_killed_process_is_not_taken_for_the_end_of_the_mail(while_opening):
+    caller = os.getpid()
+
+    def die(*_):
+        assert os.getpid() != caller
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def stream():
+        yield from items(2000)
+        if while_opening:
+            die()
+
+    with Workers(in_batches(stream()), 2) as workers, pytest.raises(UnavailableError, match="killed"):
+        list(workers.start(len if while_opening else die))
+
+
+_KILLED = """
+import itertools, os
+from bayesgate.sources.batches import Workers, in_batches
+from bayesgate.sources.items import RawMessage
+workers = Workers(in_batches(itertools.repeat(RawMessage("a", None, b"hello"))), 3)
+next(workers.start(len))
+os.kill(os.getpid(), 9)
+"""
+
+
+def test_no_process_outlives_a_killed_command():
+    """Its output ends only when the last of them has."""
+    done = subprocess.run([sys.executable, "-c", _KILLED], capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr) == (-signal.SIGKILL, b"")
