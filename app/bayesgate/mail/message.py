@@ -18,15 +18,18 @@ from bayesgate.mail.disguises import undo_disguises
 from bayesgate.mail.mime.header_block import DATE, RECEIVED
 from bayesgate.mail.mime.pieces import MAX_RAW_VALUE
 from bayesgate.mail.origin.addresses import suffix_rules
-from bayesgate.mail.origin.completing import with_origin
+from bayesgate.mail.origin.completing import is_automatic, with_origin
 from bayesgate.mail.origin.kernel import fill_suffix_table, find_origin
 from bayesgate.mail.primitives import for_kernels
 from bayesgate.mail.primitives.scan import key
 from bayesgate.mail.reading import KEPT_HEADERS, SEPARATOR, Reading
 from bayesgate.mail.split import split_message
-from bayesgate.mail.workspace import HIDDEN, LINKS, MAX_BODY, TEXT, WORKSPACE
+from bayesgate.mail.workspace import HEADERS, HIDDEN, LINKS, MAX_BODY, SENDER, SUBJECT, TEXT, WORKSPACE
 
 UTF16_MARKS: Final = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+EMPTY_FIELDS: Final = list(Reading()[HIDDEN + 1 :])
+# What the last kernel writes for bare text: only the separators.
+NO_ORIGIN: Final = 10
 
 
 class ThreadMemory(threading.local):
@@ -78,6 +81,8 @@ def read_message(raw: bytes, authserv_id: str = "") -> Reading:
     if suspicions:
         undo_disguises(fields, lambda: _assemble(True)[0], suspicions)
     size = find_origin(raw, fields[LINKS], _own_ids(authserv_id), memory.space)
+    if size == NO_ORIGIN and not (fields[SENDER] or fields[HEADERS] or is_automatic(fields[SUBJECT])):
+        return Reading._make(fields + EMPTY_FIELDS)
     return with_origin(fields, memory.origin[:size].tobytes().split(SEPARATOR), images, raw)
 
 
@@ -128,7 +133,8 @@ def _parse(date: bytes) -> float | None:
 
 def _seconds(date: bytes) -> float | None:
     """Parsing is slow, so it is done once for each day and zone, and the time of day is added."""
-    date = date[:MAX_DATE]
+    if not (date := date[:MAX_DATE]):
+        return None
     if not (time := TIME_OF_DAY.search(date)):
         return _parse(date)
     midnight = _parse(b"%s 00:00:00 %s" % (date[: time.start()], date[time.end() :]))

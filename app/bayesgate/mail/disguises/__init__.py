@@ -41,9 +41,9 @@ def decode_hosts(links: bytes) -> bytes:
 
 # The lines of RFC 9580's armour, perhaps quoted. A comment is left, since it may say anything.
 ARMOUR_LINES: Final = re.compile(
-    rb"-----(?:BEGIN|END) PGP [A-Z\d ,/]{1,40}-----(?:[>\n ]{1,9}(?:Version: .{1,48}$|Hash: [\w,]{1,24}))?"
+    rb"(-----(?:BEGIN|END) PGP [A-Z\d ,/]{1,40}-----(?:[>\n ]{1,9}(?:Version: .{1,48}$|Hash: [\w,]{1,24}))?"
     rb"|(?<![\w+/])(?:[A-Za-z\d+/]{60,76}[>\n ]{1,9})+"
-    rb"(?:(?:[\w+/=]{1,76}[>\n ]{1,9}){1,2}(?=-----END PGP))?",
+    rb"(?:(?:[\w+/=]{1,76}[>\n ]{1,9}){1,2}(?=-----END PGP))?)",
     re.MULTILINE,
 )
 SPACES: Final = re.compile("  +")
@@ -64,8 +64,9 @@ def _plain(text: str, suspicions: int, marks: dict[bytes, None]) -> str:
 def _set_armour_apart(fields: list[bytes]) -> None:
     """Encrypted text and signatures are no words. As an attachment, they still tell messages apart."""
     if b"-----BEGIN PGP " in fields[TEXT]:
-        digest = blake2b(b"".join(ARMOUR_LINES.findall(fields[TEXT])).translate(None, IGNORED), digest_size=8)
-        fields[TEXT] = ARMOUR_LINES.sub(b"", fields[TEXT]).strip(b" \n")
+        parts = ARMOUR_LINES.split(fields[TEXT])
+        digest = blake2b(b"".join(parts[1::2]).translate(None, IGNORED), digest_size=8)
+        fields[TEXT] = b"".join(parts[::2]).strip(b" \n")
         line = b"application/pgp\t\t" + digest.hexdigest().encode()
         fields[ATTACHMENTS] = b"\n".join(filter(None, (fields[ATTACHMENTS], line)))
 

@@ -8,6 +8,7 @@ import unicodedata
 from email.errors import MessageError
 from email.header import decode_header, make_header
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Final
 
 from bayesgate.mail.disguises import decode_hosts
@@ -58,26 +59,31 @@ def shape(fields: list[bytes], images: int, has_recipient: bool) -> bytes:
     return b"shape:%s\n" % line
 
 
+def _telling(name: str) -> str:
+    return name.lower() if len(name.encode(errors="ignore")) >= _SHORTEST_NAME else ""
+
+
 @lru_cache(maxsize=4096)
 def _recipient(to: bytes) -> tuple[str, str, str]:
     """The first recipient's address, its local part, and the display name. Short names are left empty."""
     text = to[:_MAX_NAME].decode(errors="ignore")
     if not (found := _ADDRESS.search(text)):
         return "", "", ""
+    name = text[: found.start()].strip("<\"' \t\r\n")
     try:
-        name = str(make_header(decode_header(text[: found.start()].strip("<\"' \t\r\n")))).lower()
+        name = str(make_header(decode_header(name))) if "=?" in name else name
     except (MessageError, LookupError, ValueError):
         name = ""
-    user, name = (each * (len(each.encode(errors="ignore")) >= _SHORTEST_NAME) for each in (found[1], name))
-    return found[0].lower(), user.lower(), name
+    return found[0].lower(), _telling(found[1]), _telling(name)
 
 
 @lru_cache(maxsize=4096)
 def _outline(domain: bytes) -> str:
     """The name in front of the suffix, with what looks alike made the same."""
-    name = decode_hosts(domain).decode(errors="ignore").partition(".")[0]
-    name = unicodedata.normalize("NFKD", fold_look_alikes(name)).lower()
-    name = "".join(letter for letter in name if not unicodedata.combining(letter))
+    name = domain.decode(errors="ignore").partition(".")[0]
+    if name.startswith("xn--") or not name.isascii():
+        name = unicodedata.normalize("NFKD", fold_look_alikes(decode_hosts(name.encode()).decode())).lower()
+        name = "".join(filterfalse(unicodedata.combining, name))
     for written, read in _SAME_TO_THE_EYE:
         name = name.replace(written, read)
     return name
@@ -111,7 +117,7 @@ def _borrowed(sender: bytes, address: bytes, domain: bytes, to: bytes, own: byte
             signs += b" own-domain-in-name"
         if (user and user in name) or (full_name and full_name in name):
             signs += b" recipient-in-name"
-        if b"@%s." % own in address or _looks_like(domain, own):
+        if address.find(b"@%s." % own) >= 0 or _looks_like(domain, own):
             signs += b" look-alike-domain"
     elif recipient and address == recipient.encode():
         signs += b" own-address"

@@ -17,17 +17,17 @@ _FROM: Final = re.compile(rb"(?m)^from[ \t]*:(.*(?:\n[ \t].*)*)")
 _ADDRESS: Final = re.compile(rb"(?<![\w.+=-])[\w.+=-]{1,64}@[\w.-]{0,252}\w")
 _MAX_CLAIMED: Final = 8
 # For the programs that do not send Auto-Submitted (RFC 3834).
-_AUTOMATIC_SUBJECT: Final = re.compile(
+is_automatic: Final = re.compile(
     "auto(?:matic|mated)?[ -]?(?:reply|response)|out of (?:the )?office(?: auto ?reply)?:"
-    "|(?:.{0,24}邮箱)?(?:自动(?:回复|答复)|自動(?:回覆|回復))".encode(),
+    "|(?:.{0,24}邮箱|)(?:自动(?:回复|答复)|自動(?:回覆|回復))".encode(),
     re.IGNORECASE,
-)
+).match
 
 
 def _automatic(submitted: bytes, address: bytes, subject: bytes, headers: bytes, evidence: bytes) -> bytes:
     if address.startswith(b"mailer-daemon@") or evidence.find(b"mime:multipart/report") >= 0:
         return b"bounce"
-    if _AUTOMATIC_SUBJECT.match(subject) or headers.find(b"precedence:auto_reply") >= 0:
+    if is_automatic(subject) or headers.find(b"precedence:auto_reply") >= 0:
         return b"reply"
     if not submitted or submitted.lower().split()[:1] == [b"no"]:
         return b""

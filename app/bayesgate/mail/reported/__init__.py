@@ -3,6 +3,7 @@
 Scoring never unwraps, or a spammer would attach something harmless.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Final
 
@@ -18,12 +19,12 @@ __all__ = ["originals_of", "untagged", "without_tags"]
 # A user may forward a filter's report.
 _MAX_DEPTH: Final = 2
 _FEW_HEADER_BYTES: Final = 1024
+_WRAPPING_TYPE: Final = re.compile(rb"/(?i:mixed(?<=multipart/mixed)|rfc822(?<=message/rfc822))")
 
 
 def _may_be_wrapper(raw: bytes, reading: Reading) -> bool:
     """The origin names the media type, which spares other mail a second look. With none, headers are few."""
-    types = reading.origin or raw[:_FEW_HEADER_BYTES].lower()
-    return b"multipart/mixed" in types or b"message/rfc822" in types
+    return _WRAPPING_TYPE.search(reading.origin or raw[:_FEW_HEADER_BYTES]) is not None
 
 
 def originals_of(
