@@ -17,6 +17,8 @@ def folded_name(given: str) -> str:
     if name.isascii() and name.isprintable():
         return name.lower()
     name = unicodedata.normalize("NFKC", name).casefold()[:MAX_NAME_LENGTH]
+    if name.isprintable():
+        return name
     return "".join(c if c.isprintable() else "\ufffd" for c in name if unicodedata.category(c) != "Cf")
 
 

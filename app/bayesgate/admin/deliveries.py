@@ -1,14 +1,13 @@
 """Look deliveries up, each with the reports that were made of it."""
 
-import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any, Final
+from typing import Final
 
-from sqlalchemy import Connection
+from sqlalchemy import ColumnElement, or_
 
 from bayesgate import operations as op
 from bayesgate.clock import seconds_of, spelled
@@ -21,23 +20,23 @@ from bayesgate.mail import Reading
 from bayesgate.names import names_of, scopes_of
 from bayesgate.odds import logit
 from bayesgate.operations import Answer, performs
+from bayesgate.senders.rule_lists import unbracketed
 from bayesgate.store.queries import deliveries, tallies
-from bayesgate.store.queries.deliveries import Search
+from bayesgate.store.queries.deliveries import LOG_ODDS, column
 from bayesgate.store.queries.ledger import Entry
 from bayesgate.store.queries.reports import samples_of
 from bayesgate.telemetry.delivery_log import WRITE_SECONDS
-from bayesgate.telemetry.records import listed, senders_of, shown_of, spaceless, verdicts_of
+from bayesgate.telemetry.records import Record, spaceless
 
 MOST_COUNTED: Final = 10_000
 
 _MOST_NAMED: Final = 10
-_BRACKETED: Final = re.compile("<([^<>]*)>")
+_BEFORE_A_WORD: Final = ' @.-_"(\u2423'
 _LOG_IS_OFF: Final = "the delivery log is turned off: see BAYESGATE_DELIVERY_LOG"
 
 
 @performs(op.ListDeliveries)
 def list_deliveries(keeper: Keeper, asked: op.ListDeliveries) -> Answer:
-    search, limit = _search_for(asked), asked.limit
     answer: Answer = dict.fromkeys(
         ("next_before", "total", "total_is_exact", "recipients", "recipient_count")
     )
@@ -46,12 +45,13 @@ def list_deliveries(keeper: Keeper, asked: op.ListDeliveries) -> Answer:
     if keeper.settings.database_url:
         time.sleep(WRITE_SECONDS)  # for the other nodes to write what they have just scored
     keeper.deliveries.collect()
-    with keeper.deliveries.connect() as db:
-        if in_part := _is_nobodys_name(db, search.recipient):
-            answer["notice"] = f"no recipient is called {search.recipient}, so these match it in part"
-        most = limit if asked.before is not None else max(limit, MOST_COUNTED)
-        found = list(islice(_matching(db, search, asked.before, in_part), most + 1))
-    page = _with_reports(keeper, [row for row, _ in found[:limit]])
+    wanted, limit = _name_in(asked.recipient), asked.limit
+    in_part = _is_nobodys_name(keeper, wanted)
+    most = limit if asked.before is not None else max(limit, MOST_COUNTED)
+    found = list(islice(_matching(keeper, asked, in_part), most + 1))
+    page = _with_reports(keeper, [record for record, _ in found[:limit]])
+    if page and in_part:
+        answer["notice"] = f"no recipient is called {wanted}, so these match it in part"
     if len(found) > limit:
         answer["next_before"] = page[-1]["id"]
     if asked.before is None:
@@ -64,18 +64,20 @@ def list_deliveries(keeper: Keeper, asked: op.ListDeliveries) -> Answer:
             ],
             "recipient_count": len(whose),
         }
-    if not page:
-        answer.pop("notice", None)
     return {"deliveries": page} | answer
 
 
 @performs(op.ShowDelivery)
 def find_delivery(keeper: Keeper, asked: op.ShowDelivery) -> Answer:
-    answer = list_deliveries(keeper, op.ListDeliveries(id=asked.id))
-    if not answer["deliveries"]:
-        raise NotFoundError(answer.get("notice", f"there is no delivery {asked.id}: it may have expired"))
-    delivery: dict[str, Any] = answer["deliveries"][0]
-    return delivery
+    return _with_reports(keeper, [record_of(keeper, asked.id)])[0]
+
+
+def record_of(keeper: Keeper, id: int) -> Record:
+    if not keeper.settings.delivery_log:
+        raise NotFoundError(_LOG_IS_OFF)
+    if not (record := keeper.deliveries.with_ids([id]).get(id)):
+        raise NotFoundError(f"there is no delivery {id}: it may have expired")
+    return record
 
 
 @performs(op.ReportDelivery)
@@ -109,118 +111,134 @@ def _report(keeper: Keeper, actor: str, ids: list[int], label: Label) -> list[An
     reports: list[Report | BayesgateError] = []
     for id in ids:
         try:
-            row, keys = _with_keys(keeper, id)
-            reports.append(Report(_reading_of(row), label, actor, trusted=True, logged=FromLog(row, keys)))
+            logged = FromLog(record := record_of(keeper, id), _keys_of(keeper, id))
+            reports.append(Report(reading_of(record), label, actor, trusted=True, logged=logged))
         except (ConflictError, NotFoundError) as refusal:
             reports.append(refusal)
     receipts = iter(take(keeper, [each for each in reports if isinstance(each, Report)]))
     return [next(receipts) if isinstance(each, Report) else each for each in reports]
 
 
-def _with_keys(keeper: Keeper, id: int) -> tuple[Any, deliveries.Keys]:
+def _keys_of(keeper: Keeper, id: int) -> deliveries.Keys:
     """Mail that was clearly good has keys only if it is one of the samples."""
     with keeper.deliveries.connect() as db:
-        row = next(deliveries.candidates(db, Search(id=id)), None)
-        if row is None:
-            raise NotFoundError(f"there is no delivery {id}: it may have expired")
         if keys := deliveries.keys_of(db, id):
-            return row, keys
+            return keys
     with keeper.store.database.connect() as db:
         sample = samples_of(db, [id]).get(id)
         if sample and sample.identity and (kept := kept_of(db, sample.revision)) and kept.keys:
-            return row, deliveries.Keys(sample.identity, kept.keys, b"")
+            return deliveries.Keys(sample.identity, kept.keys, b"")
     raise ConflictError(
         f"delivery {id} cannot be reported from the log, which has no keys of it. They are kept only while "
         "self-learning is on, for the latest incoming mail that was not clearly good. Report the message"
     )
 
 
-def _reading_of(row: Any) -> Reading:
-    shown = listed(row)
+def reading_of(record: Record) -> Reading:
+    """As much of it as the log has."""
     return Reading(
-        sender=shown["from"].encode(),
-        subject=shown["subject"].encode(),
-        message_id=shown["message_id"].encode(),
-        address=shown["sender"].encode(),
-        authentication=(shown["authentication"] or "").encode(),
-        list_id=shown["list_id"].encode(),
-        headers=b"list-id:" * bool(shown["list_id"]),
+        sender=record.from_header.encode(),
+        subject=record.subject.encode(),
+        message_id=record.message_id.encode(),
+        address=record.sender.encode(),
+        authentication=record.authentication.encode(),
+        list_id=record.list_id.encode(),
+        headers=b"list-id:" * bool(record.list_id),
     )
 
 
-def _search_for(asked: op.ListDeliveries) -> Search:
-    typed = {name: getattr(asked, name) for name in Search._fields}
-    typed |= {"since": seconds_of(asked.since), "until": seconds_of(asked.until)}
-    given: dict[str, Any] = {
-        name: value.strip() if isinstance(value, str) else value for name, value in typed.items()
-    }
-    given = {name: value for name, value in given.items() if value not in (None, "")}
-    for name, value in given.items():
-        if name in ("recipient", "sender", "message_id") and (bracketed := _BRACKETED.search(value)):
-            value = bracketed[1]
-        if name in ("recipient", "sender", "user"):
-            value = spaceless(value).removeprefix("*").lstrip("@.").removesuffix("@") or "@"
-        elif name in ("min_score", "max_score"):
-            value = logit(value)
-        elif name == "subject":
-            value = "".join(c if c.isprintable() else " " for c in value.casefold())
-        elif isinstance(value, str) and not value.isprintable():
-            raise InvalidInputError(f"{name} holds a character that cannot be printed")
-        given[name] = value
-    return Search(**given)
-
-
-def _matching(
-    db: Connection, search: Search, before: int | None, in_part: bool
-) -> Iterator[tuple[Any, list[str]]]:
-    """Each row, with those of its recipients for whom it matches."""
-    for row in deliveries.candidates(db, search, before=before):
-        if not (_is_from(row, search.sender) and _is_by(row, search.user)):
+def _matching(keeper: Keeper, asked: op.ListDeliveries, in_part: bool) -> Iterator[tuple[Record, list[str]]]:
+    """Each record, with those of its recipients for whom it matches. Names go as they do in rules."""
+    recipient, sender, user = map(_name_in, (asked.recipient, asked.sender, asked.user))
+    conditions = *_conditions(keeper, asked), *_holds(column.recipients, recipient)
+    for record in keeper.deliveries.records(
+        *conditions, *_holds(column.senders, sender), before=asked.before
+    ):
+        if (sender and not _is_from(record, sender)) or (user and not _is_by(record, user)):
             continue
-        everyone = recipients = row.recipients.split()
-        if wanted := search.recipient:
-            recipients = [each for each in everyone if wanted in (each if in_part else scopes_of(each))]
-        if len(everyone) > 1 and (search.action or search.would_be):
-            verdicts = verdicts_of(row)
-            recipients = [each for each in recipients if _got(verdicts[each], search)]
-        elif not _got(row, search):
-            continue
-        if recipients or not (everyone or wanted):
-            yield row, recipients
+        names = record.recipients or [""]
+        if recipient:
+            names = [each for each in names if recipient in (each if in_part else scopes_of(each))]
+        if asked.action:
+            names = [each for each in names if record.verdict_for(each).action == asked.action]
+        if asked.would_be:
+            names = [each for each in names if record.verdict_for(each).would_be == asked.would_be]
+        if names:
+            yield record, names if record.recipients else []
 
 
-def _got(verdict: Any, search: Search) -> bool:
-    return search.action in (None, verdict.action) and search.would_be in (None, verdict.would_be)
+def _conditions(keeper: Keeper, asked: op.ListDeliveries) -> Iterator[ColumnElement[bool]]:
+    """What the database can check. An action may be that of only one of several recipients."""
+    log_odds = LOG_ODDS[bool(keeper.settings.database_url)]
+    for own, wanted in ((column.action, asked.action), (column.would_be, asked.would_be)):
+        if wanted:
+            yield (own == wanted) | column.recipients.like(" % % ")
+    if asked.id is not None:
+        yield column.id == asked.id
+    if queue_id := _printable("queue_id", asked.queue_id):
+        yield column.queue_id == queue_id
+    if message_id := unbracketed(_printable("message_id", asked.message_id)):
+        yield column.message_id.in_((message_id, f"<{message_id}>"))
+    if _name_in(asked.user):
+        yield column.recipients == "  "  # outgoing mail has none
+    for word in "".join(c if c.isprintable() else " " for c in (asked.subject or "").casefold()).split():
+        yield column.subject.contains(word, autoescape=True)
+    if asked.since:
+        yield column.at >= seconds_of(asked.since)
+    if asked.until:
+        yield column.at <= seconds_of(asked.until)
+    if asked.min_score is not None:
+        yield log_odds >= logit(asked.min_score)
+    if asked.max_score is not None:
+        yield log_odds <= logit(asked.max_score)
 
 
-def _is_from(row: Any, wanted: str | None) -> bool:
-    if wanted is None or _is_one_word(wanted):
-        return True
-    address, envelope_sender, name = senders_of(row)
-    return wanted in scopes_of(address, envelope_sender) or wanted in name
+def _holds(names: ColumnElement[str], wanted: str) -> Iterator[ColumnElement[bool]]:
+    """Each part of `wanted` is there, and a Latin one begins a word."""
+    for part in filter(None, wanted.split("@")):
+        yield names.contains(part, autoescape=True)  # a quick test that most rows fail
+        if part.isascii():
+            yield or_(*(names.contains(start + part, autoescape=True) for start in _BEFORE_A_WORD))
 
 
-def _is_by(row: Any, wanted: str | None) -> bool:
+def _printable(name: str, typed: str | None) -> str:
+    if not (typed := (typed or "").strip()).isprintable():
+        raise InvalidInputError(f"{name} holds a character that cannot be printed")
+    return typed
+
+
+def _name_in(typed: str | None) -> str:
+    """As the log spells it. Empty if none was typed."""
+    if not (typed := (typed or "").strip()):
+        return ""
+    return spaceless(unbracketed(typed)).removeprefix("*").lstrip("@.").removesuffix("@") or "@"
+
+
+def _is_from(record: Record, wanted: str) -> bool:
+    addresses = record.sender, record.envelope_sender
+    return _is_one_word(wanted) or wanted in scopes_of(*addresses) or wanted in record.sender_name
+
+
+def _is_by(record: Record, wanted: str) -> bool:
     """A login may have a domain or none."""
-    login = wanted and spaceless(shown_of(row).user)
-    return wanted is None or bool(login and (wanted in scopes_of(login) or login in names_of(wanted)))
+    login = spaceless(record.user)
+    return bool(login) and (wanted in scopes_of(login) or login in names_of(wanted))
 
 
-def _is_nobodys_name(db: Connection, wanted: str | None) -> bool:
+def _is_nobodys_name(keeper: Keeper, wanted: str) -> bool:
     """Whether it can only be meant as part of one, as `maria` is of `maria.garcia`."""
-    if not (wanted and _is_one_word(wanted)):
-        return False
-    rows = islice(deliveries.candidates(db, Search(recipient=wanted)), MOST_COUNTED)
-    return not any(wanted in scopes_of(*row.recipients.split()) for row in rows)
+    similar = islice(keeper.deliveries.records(*_holds(column.recipients, wanted)), MOST_COUNTED)
+    is_a_word = bool(wanted) and _is_one_word(wanted)
+    return is_a_word and not any(wanted in scopes_of(*each.recipients) for each in similar)
 
 
 def _is_one_word(wanted: str) -> bool:
     return "@" not in wanted and "." not in wanted
 
 
-def _with_reports(keeper: Keeper, rows: Sequence[Any]) -> list[dict[str, Any]]:
+def _with_reports(keeper: Keeper, records: Sequence[Record]) -> list[Answer]:
     keeper.enter_samples()
-    reports, ids = defaultdict(list), [row.id for row in rows]
+    reports, ids = defaultdict(list), [each.id for each in records]
     with keeper.store.database.connect() as db:
         samples = samples_of(db, ids)
         for report in tallies.reports_about(db, ids, dropped_spans(db)):
@@ -235,8 +253,8 @@ def _with_reports(keeper: Keeper, rows: Sequence[Any]) -> list[dict[str, Any]]:
                 }
             )
     return [
-        listed(row) | {"reports": reports[row.id], "self_learned": _learned_as(keeper, samples.get(row.id))}
-        for row in rows
+        each.listed() | {"reports": reports[id], "self_learned": _learned_as(keeper, samples.get(id))}
+        for id, each in zip(ids, records, strict=True)
     ]
 
 

@@ -31,10 +31,10 @@ from bayesgate.senders.rules import ENVELOPE
 from bayesgate.store import upkeep
 from bayesgate.store.backups import backup_file
 from bayesgate.store.folder import LOCAL_COPY, VERSIONS
-from bayesgate.store.queries import deliveries, erasure, reports, versions
+from bayesgate.store.queries import erasure, reports, versions
 from bayesgate.store.queries.ledger import REPORT_KINDS, Kind
 from bayesgate.store.queries.reports import Selection, Status
-from bayesgate.telemetry.records import facts_of, senders_of, shown_of
+from bayesgate.telemetry.records import Record
 
 _ADDRESS: Final = re.compile(r"[^\s@*<>,;]+@[^\s@*<>,;]+")
 # Latin only, since Chinese text has no space beside an address. `mary-ann` is not `ann`.
@@ -42,6 +42,7 @@ _WORD_STARTS: Final = r"(?<![a-z0-9_@])(?<![a-z0-9_][.+-])"
 _WORD_ENDS: Final = r"(?![a-z0-9_@]|[.-][a-z0-9])"
 _AUTOMATIC: Final = ("checkpoint", "left")
 _BACKUPS: Final = "before-*.backup"  # those that an upgrade or a restore made
+_RECORD_TEXT: Final = ("sender", "envelope_sender", "sender_name", "message_id", "subject", "from_header")
 _FREE_TEXT: Final = ("reporter", "note", "added", "deleted")  # in an entry's detail
 
 
@@ -87,8 +88,8 @@ def erase(keeper: Keeper, asked: op.Erase) -> Answer:
     with keeper.changing(asked.actor) as change:
         live, entries = change.live(), erasure.entries(change.db)
         users = recipients.union(*map(_users_in, entries))
-        person = _Person(given, users, users.union(*map(senders_of, logged)))
-        records = {row.id: new for row in logged if (new := _cleaned_record(person, row)) != {}}
+        person = _Person(given, users, users.union(*((each.sender, each.envelope_sender) for each in logged)))
+        records = {each.id: new for each in logged if (new := _cleaned_record(person, each)) != each}
         gone = {id for id, new in records.items() if new is None}
         samples = erasure.samples_of(change.db, gone)
         theirs, quoting, amended, rules = _search_ledger(change.db, person, entries, gone)
@@ -143,40 +144,29 @@ def erase(keeper: Keeper, asked: op.Erase) -> Answer:
     }
 
 
-def _search_log(keeper: Keeper, login: str) -> tuple[list[Any], set[str]]:
+def _search_log(keeper: Keeper, login: str) -> tuple[list[Record], set[str]]:
     """The records that may name the person, and all recipients."""
     found, recipients = [], set()
     keeper.deliveries.collect()
-    if keeper.settings.delivery_log:
-        with keeper.deliveries.connect() as db:
-            for row in deliveries.candidates(db, deliveries.Search()):
-                recipients.update(row.recipients.split())
-                text = f"{row.recipients}{row.senders}{row.message_id}{(row.shown + row.facts).decode()}"
-                if login in text.casefold():
-                    found.append(row)
+    for record in keeper.deliveries.records():
+        recipients.update(record.recipients)
+        if login in orjson.dumps(tuple(record)).decode().casefold():
+            found.append(record)
     return found, recipients
 
 
-def _cleaned_record(person: _Person, row: Any) -> dict[str, Any] | None:
-    """The columns that change, or None if the whole record goes."""
-    others = [each for each in row.recipients.split() if not person.is_called(each)]
-    is_from_them = person.is_called(shown_of(row).user) or any(
-        "@" in each and person.is_called(each) for each in senders_of(row)[:2]
-    )
-    if is_from_them or (row.recipients.strip() and not others):
+def _cleaned_record(person: _Person, record: Record) -> Record | None:
+    """None if the whole record goes."""
+    others = [each for each in record.recipients if not person.is_called(each)]
+    addresses = [each for each in (record.sender, record.envelope_sender) if "@" in each]
+    if any(map(person.is_called, [record.user, *addresses])) or (record.recipients and not others):
         return None
-    new = {
-        name: person.quote.sub(ERASED, getattr(row, name)) for name in ("senders", "message_id", "subject")
-    }
-    new |= {"recipients": f" {' '.join(others)} "}
-    columns = new | {"shown": person.unquoted(row.shown)}
-    changed = {name: value for name, value in columns.items() if value != getattr(row, name)}
-    facts = facts_of(row.facts)
-    evidence = [each for each in facts.evidence if not person.token.search(each[0])]
-    if changed or (person.has_login and len(evidence) < len(facts.evidence)):
-        verdicts = {name: own for name, own in facts.others.items() if name in others}
-        changed["facts"] = orjson.dumps(tuple(facts._replace(evidence=tuple(evidence), others=verdicts)))
-    return changed
+    texts: dict[str, Any] = {name: person.quote.sub(ERASED, getattr(record, name)) for name in _RECORD_TEXT}
+    verdicts = {name: own for name, own in record.others.items() if name in others}
+    cleaned = record._replace(recipients=others, others=verdicts, **texts)
+    if cleaned == record and not person.has_login:
+        return record
+    return cleaned._replace(evidence=[each for each in record.evidence if not person.token.search(each[0])])
 
 
 def _users_in(entry: Any) -> list[str]:

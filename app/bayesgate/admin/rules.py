@@ -1,13 +1,13 @@
 """List, preview, add, import, delete and undo rules. Each change is one entry of the ledger."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, Final
 
 from bayesgate import operations as op
-from bayesgate.admin.deliveries import MOST_COUNTED, find_delivery
+from bayesgate.admin.deliveries import MOST_COUNTED, reading_of, record_of
 from bayesgate.clock import spelled
 from bayesgate.errors import InvalidInputError, NotFoundError, UnavailableError
 from bayesgate.ledger.change import Change, Site
@@ -25,14 +25,16 @@ from bayesgate.senders.rules import (
     Rule,
     RuleBook,
     StoredRule,
+    parts_of,
     prefix_of,
     rules_about,
     sender_key,
     winner_of,
 )
 from bayesgate.store.queries import deliveries, ledger
+from bayesgate.store.queries.deliveries import column
 from bayesgate.store.queries.ledger import Kind
-from bayesgate.telemetry.records import facts_of, senders_of, shown_of, verdicts_of
+from bayesgate.telemetry.records import Record
 
 _NAMED_IN_HISTORY: Final = 3
 _SHOWN_OF_A_LIST: Final = 100
@@ -87,28 +89,27 @@ def deciding_rule(keeper: Keeper, asked: op.ShowDecidingRule) -> Answer:
 def add_rule(keeper: Keeper, asked: op.AddRule) -> Answer:
     sender, recipient, delivery = asked.sender, asked.recipient, asked.delivery
     if delivery is not None:
-        logged = find_delivery(keeper, op.ShowDelivery(id=delivery))
-        sender, recipient = _from_delivery(logged, sender, recipient)
+        sender, recipient = _from_delivery(record_of(keeper, delivery), sender, recipient)
     if not sender:
         raise InvalidInputError("give a sender, or the id of a delivery")
-    rule, recent = rule_named(asked.effect, sender, recipient), _recent_mail(keeper)
-    answer: Answer = {"warnings": _warnings_about(recent, [rule]), "dry_run": asked.dry_run}
+    rule = rule_named(asked.effect, sender, recipient)
+    answer = _outlook(keeper, [rule], asked.dry_run)
     with keeper.turn():
         with _changing(keeper, asked.actor) as change:
             [status] = _add(change, keeper.rules, [rule], asked, delivery=delivery)
         answer |= {"status": status, "revision": change.head.revision}
-        if not asked.dry_run:
-            with _current(keeper):
-                match = keeper.rules.in_place_of(rule)
-                assert match
-                return _listed(keeper.rules.by_id[match.id]) | answer
-    return {"id": None, **_described(rule), **answer, "recent": _effect_on(recent, keeper, [rule])}
+        if asked.dry_run:
+            return {"id": None} | _described(rule) | answer
+        with _current(keeper):
+            match = keeper.rules.in_place_of(rule)
+            assert match
+            return _listed(keeper.rules.by_id[match.id]) | answer
 
 
 @performs(op.ImportRules)
 def import_rules(keeper: Keeper, asked: op.ImportRules) -> Answer:
     rules, skipped = read_rules(asked.text, asked.effect, asked.recipient)
-    recent = _recent_mail(keeper)
+    outlook = _outlook(keeper, rules, asked.dry_run)
     with _changing(keeper, asked.actor) as change:
         statuses = _add(change, keeper.rules, rules, asked)
     shown = islice(zip(rules, statuses, strict=True), _SHOWN_OF_A_LIST)
@@ -118,12 +119,10 @@ def import_rules(keeper: Keeper, asked: op.ImportRules) -> Answer:
         "replaced": statuses.count("replaced"),
         "unchanged": statuses.count("unchanged"),
         "skipped": skipped,
-        "warnings": _warnings_about(recent, rules),
-        "recent": _effect_on(recent, keeper, rules) if asked.dry_run else None,
+        "recent": None,
         "undo": change.head.revision if change.head != change.before.head else None,
-        "dry_run": asked.dry_run,
         "revision": change.head.revision,
-    }
+    } | outlook
 
 
 @performs(op.UndoRules)
@@ -169,13 +168,13 @@ def _changing(keeper: Keeper, actor: str) -> Iterator[Change]:
         yield change
 
 
-def _from_delivery(delivery: dict[str, Any], sender: str | None, recipient: str | None) -> tuple[str, str]:
-    if not (sender := sender or delivery["sender"]):
-        raise InvalidInputError(f"delivery {delivery['id']} has no address in From, so no rule can match it")
+def _from_delivery(delivery: Record, sender: str | None, recipient: str | None) -> tuple[str, str]:
+    if not (sender := sender or delivery.sender):
+        raise InvalidInputError(f"delivery {delivery.id} has no address in From, so no rule can match it")
     if recipient is None:
-        if len(recipients := set(delivery["recipients"])) != 1:
+        if len(recipients := set(delivery.recipients)) != 1:
             raise InvalidInputError(
-                f"delivery {delivery['id']} names {len(recipients)} recipients: "
+                f"delivery {delivery.id} names {len(recipients)} recipients: "
                 "say which recipient or domain the rule is for, or `everyone`"
             )
         recipient = recipients.pop()
@@ -235,64 +234,63 @@ def _listed(stored: StoredRule) -> Answer:
     return {"id": stored.id, **_described(stored.rule), "at": spelled(stored.at), **about}
 
 
-def _recent_mail(keeper: Keeper) -> Sequence[Any]:
-    """The newest incoming deliveries, or none if there is no log to read."""
+def _outlook(keeper: Keeper, rules: Sequence[Rule], dry_run: bool) -> Answer:
+    """What the newest incoming deliveries say of these rules."""
+    answer: Answer = {"warnings": [], "dry_run": dry_run} | ({"recent": None} if dry_run else {})
     keeper.deliveries.collect()
     with suppress(UnavailableError):  # a rule may be needed most when the disk is full
         if keeper.settings.delivery_log:
-            with keeper.deliveries.connect() as db:
-                rows = islice(deliveries.candidates(db, deliveries.Search()), MOST_COUNTED)
-                return [row for row in rows if not shown_of(row).user]
-    return ()
+            answer["warnings"] = _warnings_about(keeper, rules)
+        if dry_run and any(prefix_of(rule.sender) != LINK for rule in rules):  # the log holds no links
+            recent = [each for each in islice(keeper.deliveries.records(), MOST_COUNTED) if not each.user]
+            answer["recent"] = _effect_on(recent, keeper, rules) if recent else None
+    return answer
 
 
-def _effect_on(recent: Sequence[Any], keeper: Keeper, rules: Sequence[Rule]) -> Answer | None:
-    if not recent or all(prefix_of(rule.sender) == LINK for rule in rules):  # the log holds no links
-        return None
+def _effect_on(recent: Sequence[Record], keeper: Keeper, rules: Sequence[Rule]) -> Answer:
     with _current(keeper):
         index = keeper.rules.index_with(rules)
     matched, changed = 0, []
-    for row in recent:
-        (address, envelope_sender, _), shown = senders_of(row), shown_of(row)
-        list_id, proof = facts_of(row.facts).list_id.encode(), shown.authentication.encode()
-        reading = Reading(address=address.encode(), authentication=proof, list_id=list_id)
-        if not (candidates := rules_about(index, reading, Envelope((), envelope_sender, shown.client))):
-            continue
-        got = {name: own.would_be for name, own in verdicts_of(row).items()} or {"": row.would_be}
-        winners = {name: winner_of(candidates, scopes_of(name)) for name in got}
+    for record in recent:
+        candidates = rules_about(
+            index, reading_of(record), Envelope((), record.envelope_sender, record.client)
+        )
+        got = {name: record.verdict_for(name).would_be for name in record.recipients or [""]}
+        winners = {name: winner_of(candidates, scopes_of(name)) for name in got if candidates}
         decided = {name: match.effect for name, match in winners.items() if match and not match.id}
         matched += bool(decided)
         if turned := [name for name in decided if (got[name] == "accept") != (decided[name] == "allow")]:
-            changed.append((row, turned, got[turned[0]]))
+            changed.append((record, turned, got[turned[0]]))
     return {
         "examined": len(recent),
         "since": spelled(recent[-1].at),
         "matched": matched,
         "changed": len(changed),
         "newly_flagged": sum(before == "accept" for *_, before in changed),
-        "senders": len({senders_of(row)[0] for row, *_ in changed}),
+        "senders": len({record.sender for record, *_ in changed}),
         "recipients": len({name for _, names, _ in changed for name in names}),
         "deliveries": [
-            {"delivery": row.id, "at": spelled(row.at), "sender": senders_of(row)[0]}
-            | {"subject": shown_of(row).subject, "recipients": names, "before": before}
+            {"delivery": record.id, "at": spelled(record.at), "sender": record.sender}
+            | {"subject": record.subject, "recipients": names, "before": before}
             | {"after": "flag" if before == "accept" else "accept"}
-            for row, names, before in changed[:_MOST_LISTED]
+            for record, names, before in changed[:_MOST_LISTED]
         ],
     }
 
 
-def _warnings_about(recent: Sequence[Any], rules: Iterable[Rule]) -> list[str]:
-    homes = {each.partition("@")[2] for row in recent for each in row.recipients.split()}
+def _warnings_about(keeper: Keeper, rules: Sequence[Rule]) -> list[str]:
+    needed = column.recipients, column.senders, column.would_be
+    with keeper.deliveries.connect() as db:
+        recent = deliveries.newest(db, MOST_COUNTED, column.recipients != "  ", only=needed)
+    homes = {each.partition("@")[2] for names, _, _ in recent for each in names.split()}
+    own, warnings = {domain for home in homes for domain in domains_of(home)}, []
     accepted: dict[bytes, set[str]] = defaultdict(set)  # senders, by each rule's key that covers their domain
-    for row in recent:
-        if row.would_be == "accept":
-            address, envelope_sender, _ = senders_of(row)
+    if any(rule.effect == "block" and "@" not in rule.sender for rule in rules):
+        for senders in {senders for _, senders, would_be in recent if would_be == "accept"}:
+            _, address, envelope_sender, _ = senders.split(" ")
             for prefix, each in (("", address), (ENVELOPE, envelope_sender)):
-                host = each.rpartition("@")[2]
-                for domain in (*domains_of(host), host.rpartition(".")[2]):
+                for domain in parts_of(each)[1]:
                     accepted[sender_key(prefix + domain)].add(address)
-    own = {domain for home in homes for domain in domains_of(home)}
-    warnings = []
     for rule in rules:
         if (domain := rule.sender.rpartition("@")[2]) in own:
             warnings.append(f"{domain} is this site's own domain, {_OWN_DOMAIN_RISKS[rule.effect]}")

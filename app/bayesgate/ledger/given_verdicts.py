@@ -13,7 +13,7 @@ from bayesgate.store.queries import tallies
 from bayesgate.store.queries.deliveries import MOST_COPIES
 from bayesgate.store.queries.tallies import NO_VERDICT, ReportedVerdict
 from bayesgate.telemetry.delivery_log import DeliveryLog
-from bayesgate.telemetry.records import checksum_of, facts_of, key_of, name_of
+from bayesgate.telemetry.records import Record, checksum_of, key_of, name_of
 
 
 class GivenVerdict(NamedTuple):
@@ -37,18 +37,18 @@ def find_verdict(
 ) -> GivenVerdict | None:
     """Of several copies of the message, the one that most likely went to `reporter`."""
     keys = key_of(name_of(reading.message_id, reading.address, reading.subject)), key_of(identity)
-    found = [(row, facts_of(row.facts)) for row in log.copies(keys, reporter)]
+    [found] = log.copies([(keys, reporter)])
     if not found:
         return None
-    everyone = {recipient for row, _ in found for recipient in (row.recipients or "").split()}
+    everyone = {recipient for row in found for recipient in row.recipients}
     sole_recipient = everyone.pop() if len(everyone) == 1 and len(found) < MOST_COPIES else ""
     checksum = checksum_of(reading.text)
-    found = [(row, facts) for row, facts in found if facts.text_checksum == checksum] or found
-    return _likeliest(verdicts_in(db, [row for row, _ in found], reporter, sole_recipient), reporter, is_spam)
+    found = [row for row in found if row.text_checksum == checksum] or found
+    return _likeliest(verdicts_in(db, found, reporter, sole_recipient), reporter, is_spam)
 
 
 def verdicts_in(
-    db: Connection, rows: Sequence[Any], reporter: str, sole_recipient: str = ""
+    db: Connection, rows: Sequence[Record], reporter: str, sole_recipient: str = ""
 ) -> list[GivenVerdict]:
     """Of rows of the delivery log, as `reporter` got them."""
     reports: dict[int, list[ReportedVerdict]] = {row.id: [] for row in rows}
@@ -56,7 +56,7 @@ def verdicts_in(
         reports[report.verdict_id].append(report)
     verdicts = []
     for row in rows:
-        facts, recipients = facts_of(row.facts), tuple((row.recipients or "").split())
+        recipients = tuple(row.recipients)
         own = next((each for each in recipients if reporter in names_of(each)), reporter)
         verdicts.append(
             GivenVerdict(
@@ -65,8 +65,8 @@ def verdicts_in(
                 row.id if recipients else None,
                 recipients,
                 sole_recipient,
-                facts.model_version,
-                facts.flagged_for(own),
+                row.model_version,
+                row.flagged_for(own),
                 tuple(reports[row.id]),
             )
         )

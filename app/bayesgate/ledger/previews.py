@@ -16,8 +16,6 @@ from bayesgate.operations import Answer
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Action
-from bayesgate.store.queries import deliveries
-from bayesgate.telemetry.records import listed
 
 # Enough to see one good message in a hundred newly flagged, in under a second.
 MOST_SAMPLES: Final = 2_000
@@ -135,7 +133,6 @@ def thresholds_of(scoring: ScoringState) -> Answer:
 
 
 def _logged(keeper: Keeper, ids: list[int]) -> dict[int | None, dict[str, Any]]:
-    if ids and keeper.settings.delivery_log:
-        with suppress(UnavailableError), keeper.deliveries.connect() as db:  # a broken log stops no rollback
-            return {row.id: listed(row) for row in deliveries.with_ids(db, ids)}
+    with suppress(UnavailableError):  # a broken log stops no rollback
+        return {id: each.listed() for id, each in keeper.deliveries.with_ids(ids).items()}
     return {}

@@ -8,6 +8,8 @@ import struct
 from typing import Final, NamedTuple
 from zlib import crc32
 
+import numpy as np
+
 from bayesgate.mail import Reading
 from bayesgate.tuning import SENDER_TRUST
 
@@ -19,11 +21,12 @@ _NAME_WORD: Final = re.compile(rb"[\w\x80-\xff]+")
 _ROUTE: Final = re.compile(
     rb"(?m)^(?:(?:message-id|sender|unsubscribe)-domain:.*|signer:.*|auth:(?:dkim|spf)=.*fail)"
 )
-_CHINESE: Final = re.compile("[\u3400-\u9fff]{2,}")
+_CHINESE_PAIR: Final = re.compile("(?=([\u3400-\u9fff][\u3400-\u9fff]))")
 _NO_SPELLED_WORD: Final = re.compile("[\u2000-\u303f\u3400-\u9fff\uff00-\U0010ffff]+")
 _LOWER_OR_SPACE: Final = bytes(
     code if code > 0x7F else ord(chr(code).lower() if chr(code).isalnum() else " ") for code in range(256)
 )
+_SPACES: Final = b" \t\n\r\v\f"
 _SHORTEST_WORD: Final = 4  # in bytes; shorter ones are in every message
 _END_BYTES: Final = 1_000
 _SKETCH_WORDS: Final = 32
@@ -54,12 +57,12 @@ class Traits(NamedTuple):
 def traits_of(reading: Reading) -> Traits:
     text = reading.text
     ends = text if len(text) < 2 * _END_BYTES else text[:_END_BYTES] + b" " + text[-_END_BYTES:]
-    lowest = sorted(map(crc32, _words_of(reading.subject + b" " + ends)))[:_SKETCH_WORDS]
-    checksum = crc32(b"".join(ends.split()), crc32(reading.subject))
+    hashes = np.fromiter(map(crc32, _words_of(reading.subject + b" " + ends)), np.uint32)
+    sketch = np.sort(hashes)[:_SKETCH_WORDS].astype(">u4").tobytes()
+    checksum = crc32(ends.translate(None, _SPACES), crc32(reading.subject))
     # Every bounce has the same From and much the same words, and anybody can cause one.
     author = checksum if reading.automatic == b"bounce" else crc32(_author_of(reading))
     route = crc32(b"\n".join(sorted(_ROUTE.findall(reading.origin))))
-    sketch = struct.pack(f">{len(lowest)}I", *lowest)
     return Traits(reading.authentication == b"pass", author, route, checksum, sketch)
 
 
@@ -85,6 +88,8 @@ def _words_of(text: bytes) -> set[bytes]:
     pairs = set()
     if not text.isascii():  # Chinese has no spaces, so it is cut into pairs
         spelled = text.decode(errors="ignore")
-        pairs = {run[at : at + 2].encode() for run in _CHINESE.findall(spelled) for at in range(len(run) - 1)}
+        pairs = set(map(str.encode, _CHINESE_PAIR.findall(spelled)))
         text = _NO_SPELLED_WORD.sub(" ", spelled).encode()
-    return pairs | {word for word in text.translate(_LOWER_OR_SPACE).split() if len(word) >= _SHORTEST_WORD}
+    return pairs.union(
+        [word for word in text.translate(_LOWER_OR_SPACE).split() if len(word) >= _SHORTEST_WORD]
+    )

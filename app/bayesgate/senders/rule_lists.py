@@ -87,7 +87,7 @@ def sender_named(given: str) -> str:
         with suppress(ValueError):
             return f"{CLIENT}{ip_network(rest)}"
         raise InvalidInputError(f"{rest[:80]!r} is not an IP address, or a network such as 192.0.2.0/24")
-    if prefix == LIST and re.fullmatch(r"[!-;=?-~]+", name := folded_name(_unbracketed(rest))):
+    if prefix == LIST and re.fullmatch(r"[!-;=?-~]+", name := folded_name(unbracketed(rest))):
         return LIST + name
     if not (sender := _sender(rest)) or (prefix not in ("", ENVELOPE) and "@" in sender):
         wanted = "an address, such as ann@example.com, or " * (prefix in ("", ENVELOPE))
@@ -166,12 +166,12 @@ def _effect_of(word: str, wanted: Effect | None) -> Effect:
     return effect
 
 
-def _unbracketed(given: str) -> str:
+def unbracketed(given: str) -> str:
     return bracketed[1] if (bracketed := _BRACKETED.search(given)) else given
 
 
 def _sender(given: str) -> str | None:
-    name = folded_name(_unbracketed(given)).strip("\"'“”‘’ ").removeprefix("mailto:").rstrip(".")
+    name = folded_name(unbracketed(given)).strip("\"'“”‘’ ").removeprefix("mailto:").rstrip(".")
     if marked := _MARKED_DOMAIN.fullmatch(name):
         return marked[1]
     return name if _ADDRESS.fullmatch(name) or _BARE_DOMAIN.fullmatch(name) else None

@@ -5,8 +5,8 @@ order is: the address in From, the list, From's domain, the envelope sender, a l
 """
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Any, Final, Literal, NamedTuple
@@ -43,9 +43,18 @@ Candidates = Sequence[Mapping[str, Match]]
 
 
 def rules_about(index: Mapping[bytes, Any], reading: Reading, envelope: Envelope) -> Candidates:
+    senders: list[str] = []
+    domains: list[str] = []
+    for address in (reading.address or reading.claimed).splitlines():
+        addresses, above = parts_of(address.decode())
+        senders += addresses
+        domains += above
+    if in_use := index.get(_IN_USE):
+        senders += (LIST + each for each in domains_of(reading.list_id.decode()) if (LIST, 0) in in_use)
+        domains += _other_senders(reading, envelope, in_use)
     found = []
-    for sender in _senders_of(reading, envelope, index.get(_IN_USE, ())):
-        if rules := index.get(sender_key(sender)):
+    for sender in senders + domains:
+        if rules := index.get(sender.encode() if sender.isascii() else sender_key(sender)):
             is_in_doubt = reading.authentication == b"fail" or reading.claimed or _SEALED in reading.origin
             if is_in_doubt and not sender.startswith(CLIENT):
                 rules = {scope: match for scope, match in rules.items() if match.effect == "block"}
@@ -71,21 +80,13 @@ def prefix_of(sender: str) -> str:
     return sender[: sender.index(":") + 1] if sender.startswith(PREFIXES) else ""
 
 
-def _senders_of(reading: Reading, envelope: Envelope, in_use: Sequence[tuple[str, int]]) -> Iterator[str]:
-    """All that a rule may name to mean this message. `in_use` has prefixes, each with a network's length."""
-    domains = []
-    for address in (reading.address or reading.claimed).splitlines():
-        addresses, above = _parts_of(address.decode())
-        yield from addresses
-        domains += above
-    if (LIST, 0) in in_use:
-        yield from (LIST + each for each in domains_of(reading.list_id.decode()))
-    yield from domains
+def _other_senders(reading: Reading, envelope: Envelope, in_use: Sequence[tuple[str, int]]) -> Iterator[str]:
+    """`in_use` has prefixes, each with a network's length."""
     if (ENVELOPE, 0) in in_use:
-        yield from (ENVELOPE + each for part in _parts_of(folded_name(envelope.sender)) for each in part)
+        yield from (ENVELOPE + each for part in parts_of(folded_name(envelope.sender)) for each in part)
     if (LINK, 0) in in_use:
         for host in dict.fromkeys(_HOST.findall(reading.links)):
-            domains = _parts_of(folded_name(host.decode(errors="ignore")).rstrip("."))[1]
+            domains = parts_of(folded_name(host.decode(errors="ignore")).rstrip("."))[1]
             yield from (LINK + each for each in domains)
     if lengths := [length for prefix, length in in_use if prefix == CLIENT]:
         with suppress(ValueError):  # a door passes on whatever it was told
@@ -95,12 +96,13 @@ def _senders_of(reading: Reading, envelope: Envelope, in_use: Sequence[tuple[str
             yield from (f"{CLIENT}{ip_network((client, length), strict=False)}" for length in fitting)
 
 
-def _parts_of(address: str) -> tuple[list[str], list[str]]:
+def parts_of(address: str) -> tuple[list[str], list[str]]:
     """The address with and without its +tag; and its domains, up to the top-level one."""
     host = address.rpartition("@")[2]
     if ":" in address:  # it could pose as a prefix
-        return [], [] if ":" in host else _parts_of(host)[1]
-    return [address, names_of(address)[0]], [*domains_of(host), host.rpartition(".")[2]]
+        return [], [] if ":" in host else parts_of(host)[1]
+    addresses = [address, names_of(address)[0]] if "+" in address else [address]
+    return addresses, [*domains_of(host), host.rpartition(".")[2]]
 
 
 class Rule(NamedTuple):
@@ -137,17 +139,11 @@ class RuleBook:
         query = select(ledger.c.revision, ledger.c.at, ledger.c.actor, ledger.c.detail).where(
             ledger.c.kind == Kind.RULES, ledger.c.revision.between(self._revision + 1, revision)
         )
-        changed: dict[bytes, dict[str, Match | None]] = defaultdict(dict)
         for entry in db.execute(query.order_by(ledger.c.revision)).all():
-            for stored, holds in self._apply(*entry):
-                match = Match(stored.id, stored.rule.effect) if holds else None
-                changed[sender_key(stored.rule.sender)][stored.rule.recipient] = match
-                self._in_use[_kind_of(stored.rule)] += 1 if holds else -1
-        # Each sender's rules are copied once, since the index's values may not change in place.
-        for key, changes in changed.items():
-            merged = self.index.entries.get(key, {}) | changes
-            self.index.put(key, {scope: match for scope, match in merged.items() if match} or None)
-        self.index.put(_IN_USE, _ordered(self._in_use) or None)
+            self._apply(*entry)
+        old, new = self.index.entries, self.index_with(())
+        for key in [key for key in old | new if old.get(key) != new.get(key)]:
+            self.index.put(key, new.get(key))
         self._revision = revision
 
     def in_place_of(self, rule: Rule) -> Match | None:
@@ -155,45 +151,30 @@ class RuleBook:
         match: Match | None = self.index.entries.get(sender_key(rule.sender), {}).get(rule.recipient)
         return match
 
-    def index_with(self, rules: Sequence[Rule]) -> dict[bytes, Any]:
-        """The index as it would be with these rules, each under the id 0."""
-        added: dict[bytes, dict[str, Match]] = defaultdict(dict)
-        for rule in rules:
-            added[sender_key(rule.sender)][rule.recipient] = Match(0, rule.effect)
-        entries, in_use = self.index.entries, _ordered(self._in_use + Counter(map(_kind_of, rules)))
-        return entries | {key: entries.get(key, {}) | new for key, new in added.items()} | {_IN_USE: in_use}
+    def index_with(self, more: Iterable[Rule]) -> dict[bytes, Any]:
+        """Rules by sender and then by recipient. Those in `more` have the id 0."""
+        index: dict[bytes, Any] = defaultdict(dict)
+        in_use = set()
+        for id, rule in (*(each[:2] for each in self.by_id.values()), *((0, each) for each in more)):
+            index[sender_key(rule.sender)][rule.recipient] = Match(id, rule.effect)
+            if prefix := prefix_of(rule.sender):
+                in_use.add((prefix, int(rule.sender.rpartition("/")[2]) if prefix == CLIENT else 0))
+        if in_use:
+            index[_IN_USE] = sorted(in_use, reverse=True)  # the smallest network first
+        return dict(index)
 
     def _start_over(self, history: str) -> None:
         self.index = TrackedDict()
         self.by_id: dict[int, StoredRule] = {}
         self.deleted_in: dict[int, dict[int, StoredRule]] = {}  # by revision and id, for an undo
         self.last_id = 0
-        self._in_use: Counter[tuple[str, int]] = Counter()
         self._history = history
         self._revision = 0
 
-    def _apply(
-        self, revision: int, at: float, actor: str, detail: dict[str, Any]
-    ) -> Iterator[tuple[StoredRule, bool]]:
-        """Gives each rule that comes or goes, and whether it holds afterwards."""
-        changes = detail["changes"]
-        for id in changes["deleted"]:
-            self.deleted_in.setdefault(revision, {})[id] = stored = self.by_id.pop(id)
-            yield stored, False
+    def _apply(self, revision: int, at: float, actor: str, detail: dict[str, Any]) -> None:
+        changes, about = detail["changes"], (revision, at, actor, detail.get("delivery"), detail.get("note"))
+        self.deleted_in[revision] = {id: self.by_id.pop(id) for id in changes["deleted"]}
         for id in changes.get("restored", ()):
             self.by_id[id] = self.deleted_in[detail["undoes"]].pop(id)
-            yield self.by_id[id], True
         for id, *fields in changes["added"]:
-            about = revision, at, actor, detail.get("delivery"), detail.get("note")
             self.by_id[id], self.last_id = StoredRule(id, Rule(*fields), *about), id
-            yield self.by_id[id], True
-
-
-def _kind_of(rule: Rule) -> tuple[str, int]:
-    prefix = prefix_of(rule.sender)
-    return prefix, int(rule.sender.rpartition("/")[2]) if prefix == CLIENT else 0
-
-
-def _ordered(in_use: Counter[tuple[str, int]]) -> tuple[tuple[str, int], ...]:
-    """The smallest network first."""
-    return tuple(sorted((kind for kind in +in_use if kind[0]), reverse=True))

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, Final, NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import ColumnElement, Connection, inspect
 
 from bayesgate.clock import DAY, now
 from bayesgate.errors import DamagedStoreError, UnavailableError
@@ -24,12 +24,14 @@ from bayesgate.store.databases.database import Database
 from bayesgate.store.databases.sqlite import MemoryDatabase, SqliteDatabase
 from bayesgate.store.queries import deliveries
 from bayesgate.store.store import Store
-from bayesgate.telemetry.records import Enclosure, MailboxVerdict, in_format_2, row_of, with_mailbox
+from bayesgate.telemetry.records import Record, row_of
 
 WRITE_SECONDS: Final = 0.2
 
 _FILE_NAME: Final = "deliveries.sqlite"
 _PAGE_BYTES: Final = 16_384  # larger than usual, so that a search makes fewer reads
+_FIRST_READ_ROWS: Final = 200
+_READ_ROWS: Final = 2_000
 _RECORDS_IN_MEMORY: Final = 200_000  # about 25 MB
 # Until a write succeeds or this has passed, so that sparse mail does not make the trouble come and go.
 _TROUBLE_SECONDS: Final = 10.0
@@ -65,7 +67,7 @@ class DeliveryLog:
         elif not settings.database_url:
             self._database = SqliteDatabase(store.folder / _FILE_NAME, page_bytes=_PAGE_BYTES)
         self._lock = threading.RLock()
-        self._unplaced: list[MailboxVerdict] = []
+        self._unplaced: list[Record] = []  # mailboxes' verdicts
         self._is_created = False
         self._failure: UnavailableError | None = None  # of the last write
         self._failed_at = self._expired_at = self._scrubbed_at = 0.0
@@ -76,22 +78,24 @@ class DeliveryLog:
         """Write all that the workers have noted so far. Never fails; call it outside the ledger's lock."""
         with self._lock:
             rows: list[tuple[Any, ...]] = []
-            enclosed: dict[int, Enclosure] = {}  # by the place of its row
+            kept: dict[int, deliveries.Keys] = {}  # by the place of a row
+            picked: dict[int, Picked] = {}
             for noted, enclosure in map(marshal.loads, self.take_records() if self.take_records else ()):
-                if isinstance(row := row_of(noted), MailboxVerdict):
+                if isinstance(row := row_of(noted), Record):
                     self._unplaced.append(row)
                     continue
                 if enclosure:
-                    enclosed[len(rows)] = Enclosure(*enclosure)
+                    identity, fields, is_picked, may_teach, is_doubtful, recipients = enclosure
+                    reading = Reading(*fields)
+                    if is_doubtful and (keys := self._keys_of(reading)):
+                        kept[len(rows)] = deliveries.Keys(identity, keys, traits_of(reading).pack())
+                    if is_picked:
+                        picked[len(rows)] = Picked(row[0], None, identity, reading, may_teach, recipients)
                 rows.append(row)
-            first_id = self._write(rows, enclosed)
-            for place, each in enclosed.items():
-                if each.is_picked:
-                    id = first_id + place if first_id and self._settings.delivery_log else None
-                    reading, at = Reading(*each.reading), rows[place][0]
-                    self.picked.append(
-                        Picked(at, id, each.identity, reading, each.may_teach, each.recipients)
-                    )
+            first_id = self._write(rows, kept)
+            for place, each in picked.items():
+                id = first_id + place if first_id and self._settings.delivery_log else None
+                self.picked.append(each._replace(delivery=id))
 
     def keep_up(self) -> None:
         """Call it every WRITE_SECONDS. Raises UnavailableError while records cannot be written."""
@@ -103,14 +107,32 @@ class DeliveryLog:
         if self._failure and now() - self._failed_at < _TROUBLE_SECONDS:
             raise self._failure
 
-    def copies(self, keys: tuple[int, int], mailbox: str) -> Sequence[deliveries.Copy]:
-        """Call `collect` first. None are found while the log is broken, which must not stop a report."""
+    def copies(self, asked: Sequence[tuple[tuple[int, int], str]]) -> list[list[Record]]:
+        """Of each message, given its keys and a mailbox. Call `collect` first.
+
+        None are found while the log is broken, which must not stop a report.
+        """
         if self._is_created:
             # A database in memory has one connection. The others need not wait for a batch to be written.
             turn = nullcontext() if self._settings.delivery_log else self._lock
             with suppress(UnavailableError), turn, self.connect() as db:
-                return deliveries.copies(db, keys, mailbox)
-        return ()
+                return [list(map(Record.of, deliveries.copies(db, *each))) for each in asked]
+        return [[] for _ in asked]
+
+    def records(self, *conditions: ColumnElement[bool], before: int | None = None) -> Iterator[Record]:
+        """The deliveries that were collected, newest first. There are none if the log is turned off."""
+        size = _FIRST_READ_ROWS
+        while self._settings.delivery_log:
+            older = () if before is None else (deliveries.column.id < before,)
+            with self.connect() as db:
+                rows = deliveries.newest(db, size, *conditions, *older)
+            yield from map(Record.of, rows)
+            if len(rows) < size:
+                return
+            before, size = rows[-1].id, _READ_ROWS
+
+    def with_ids(self, ids: Sequence[int]) -> dict[int, Record]:
+        return {each.id: each for each in self.records(deliveries.column.id.in_(ids))} if ids else {}
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
@@ -118,28 +140,24 @@ class DeliveryLog:
         with self._noticing_damage(), self._database.connect() as db:
             yield db
 
-    def erase(self, records: Mapping[int, dict[str, Any] | None]) -> None:
-        """Give these records new columns, or with None delete them, and wipe what they held."""
+    def erase(self, records: Mapping[int, Record | None]) -> None:
+        """Replace these records, or with None delete them, and wipe what they held."""
         with self._lock:
-            with self.connect() as db:
-                deliveries.lock(db)
-                for id, columns in records.items():
-                    if columns:
-                        deliveries.amend(db, id, columns)
+            with self._writing() as db:
+                for id, record in records.items():
+                    if record:
+                        deliveries.amend(db, id, record.columns())
                     else:
-                        deliveries.drop(db, id)
-                db.commit()
+                        deliveries.drop(db, id, id)
             self._is_scrubbed = False  # in case a long search keeps it from being wiped now
             self._database.compact()
 
     def downgrade(self) -> None:
         """Leave only what release 0.2.0 can read, and will expire."""
-        with self.connect() as db:
-            deliveries.lock(db)
-            for row in deliveries.candidates(db, deliveries.Search()):
-                deliveries.amend(db, row.id, in_format_2(row))
-            deliveries.drop_keys(db)
-            db.commit()
+        with self._writing() as db:
+            for record in self.records():
+                deliveries.amend(db, record.id, record.columns(in_format_2=True))
+            deliveries.keys_table.drop(db)
 
     def close(self) -> None:
         self._database.hurry()
@@ -148,21 +166,24 @@ class DeliveryLog:
         if self._database is not self._store.database:
             self._database.close()
 
-    def _write(self, rows: list[tuple[Any, ...]], enclosed: dict[int, Enclosure]) -> int | None:
+    @contextmanager
+    def _writing(self) -> Iterator[Connection]:
+        with self.connect() as db:
+            deliveries.lock(db)
+            yield db
+            db.commit()
+
+    def _write(self, rows: list[tuple[Any, ...]], kept: dict[int, deliveries.Keys]) -> int | None:
         """Gives the id of the first row, if they were written."""
         first_id = None
-        kept = {}
-        for place, each in enclosed.items():
-            reading = Reading(*each.reading)
-            if each.is_doubtful and (keys := self._keys_of(reading)):
-                kept[place] = deliveries.Keys(each.identity, keys, traits_of(reading).pack())
         try:
             self._create()
             if rows:
                 with self.connect() as db:
                     first_id = deliveries.append(db, rows, kept)
                 self._failure = None
-            self._place_mailboxes()
+            if self._unplaced:
+                self._place_mailboxes()
         except UnavailableError as failure:
             self.dropped += 0 if first_id else len(rows)
             self._failure, self._failed_at, self._unplaced = failure, now(), []
@@ -171,17 +192,13 @@ class DeliveryLog:
     def _place_mailboxes(self) -> None:
         """Another node may not have written the delivery yet, so one that is not found is tried again."""
         waiting, self._unplaced = self._unplaced, []
-        if not waiting:
-            return
-        with self.connect() as db:
-            deliveries.lock(db)
+        with self._writing() as db:
             for given in waiting:
-                copies = deliveries.copies(db, (given.key, given.key), "")
-                if copy := next((each for each in copies if each.queue_id == given.queue_id), None):
-                    deliveries.amend(db, copy.id, with_mailbox(copy, given))
+                copies = map(Record.of, deliveries.copies(db, (given.key, given.key), ""))
+                if copy := next((c for c in copies if c.action and c.queue_id == given.queue_id), None):
+                    deliveries.amend(db, copy.id, copy.with_verdicts_of(given).columns())
                 elif now() - given.at < _PLACING_SECONDS:
                     self._unplaced.append(given)
-            db.commit()
 
     def _create(self) -> None:
         if not self._is_created:
@@ -220,7 +237,10 @@ class DeliveryLog:
         """What was logged before the log was turned off would otherwise never expire."""
         if self._settings.database_url:
             with self._store.database.connect() as db:
-                deliveries.drop_all(db)
+                for table in (deliveries.table, deliveries.keys_table):
+                    if inspect(db).has_table(table.name):
+                        db.execute(table.delete())
+                db.commit()
         else:
             with files.disk_errors():
                 for path in self._store.folder.glob(f"{_FILE_NAME}*"):

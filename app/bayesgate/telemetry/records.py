@@ -1,6 +1,7 @@
-"""One verdict in the delivery log: from what a worker notes to a row, and from a row to a listing."""
+"""One verdict in the delivery log: from what a worker notes to a row, and from a row to a `Record`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, Final, NamedTuple
 from zlib import adler32
@@ -16,7 +17,7 @@ _MOST_RECIPIENTS: Final = 1_000
 _LONGEST_FIELD: Final = 100
 _HEADER_BYTES: Final = 320
 _CHECKED_BYTES: Final = 512
-_ABOUT_NO_DELIVERY: Final = (None,) * 8
+_EMPTY_HASH: Final = blake2b(digest_size=8)
 
 
 class OwnVerdict(NamedTuple):
@@ -29,9 +30,27 @@ class OwnVerdict(NamedTuple):
     rule: int | None
 
 
-class Facts(NamedTuple):
-    """The verdict, kept as a JSON array. A plain /score has only the first four."""
+class Record(NamedTuple):
+    """The facts are kept as a JSON array. A plain /score has only the first four, and no text."""
 
+    id: int
+    at: float
+    key: int
+    action: str
+    would_be: str
+    recipients: list[str]
+    # The text
+    sender: str  # the address in From
+    envelope_sender: str
+    sender_name: str  # folded, as the addresses are
+    queue_id: str
+    message_id: str
+    subject: str
+    from_header: str
+    authentication: str
+    client: str
+    user: str
+    # The facts
     text_checksum: int
     model_version: str
     log_odds: float
@@ -41,23 +60,59 @@ class Facts(NamedTuple):
     rule: int | None = None
     revision: int | None = None
     door: str = ""
-    evidence: tuple[tuple[str, float], ...] = ()
+    evidence: Sequence[tuple[str, float]] = ()
     history_log_odds: float = 0.0  # of `log_odds`
     list_id: str = ""
     trusted: bool = True
     others: Mapping[str, Any] = {}  # an OwnVerdict for each recipient who got another than the mildest
 
+    @classmethod
+    def of(cls, row: Sequence[Any]) -> "Record":
+        id, at, key, facts, action, would_be, recipients, senders, queue_id, message_id, _, shown = row
+        text: list[Any] = [""] * 10
+        if action:
+            text = [*senders.split(" ")[1:], queue_id, message_id, *shown.decode().split("\0")]
+        return cls(id, at, key, action, would_be, (recipients or "").split(), *text, *orjson.loads(facts))
+
+    def columns(self, *, in_format_2: bool = False) -> dict[str, Any]:
+        """Those that may change. Format 2 has no display name, and no fact after the evidence."""
+        place = self._fields.index
+        facts = self[place("text_checksum") : place("evidence") + 1 if in_format_2 else None]
+        return {
+            "recipients": f" {' '.join(self.recipients)} ",
+            "senders": f" {self.sender} {self.envelope_sender} {'' if in_format_2 else self.sender_name}",
+            "message_id": self.message_id,
+            "subject": self.subject.casefold(),
+            "shown": "\0".join(map(str, self[place("subject") : place("user") + 1])).encode(),
+            "facts": orjson.dumps(facts),
+        }
+
+    def verdict_for(self, recipient: str) -> OwnVerdict:
+        mildest = self.action, self.would_be, self.log_odds, self.reason, self.rule
+        return OwnVerdict(*self.others.get(recipient, mildest))
+
     def flagged_for(self, recipient: str) -> bool:
-        own = self.others.get(recipient)
-        return self.flagged if own is None else OwnVerdict(*own).would_be != "accept"
+        return self.verdict_for(recipient).would_be != "accept" if recipient in self.others else self.flagged
 
+    def with_verdicts_of(self, other: "Record") -> "Record":
+        added = {each: tuple(other.verdict_for(each)) for each in other.recipients}
+        recipients = list(dict.fromkeys(self.recipients + other.recipients))
+        return self._replace(recipients=recipients, others={**self.others, **added})
 
-class Shown(NamedTuple):
-    subject: str
-    from_header: str
-    authentication: str
-    client: str
-    user: str
+    def listed(self) -> dict[str, Any]:
+        unlisted = "key", "sender_name", "from_header", "text_checksum", "flagged", "trusted", "others"
+        verdicts = {recipient: self.verdict_for(recipient) for recipient in self.recipients}
+        return {name: value for name, value in self._asdict().items() if name not in unlisted} | {
+            "at": spelled(self.at),
+            "from": self.from_header,
+            "authentication": self.authentication or None,
+            "spam_probability": sigmoid(self.log_odds),
+            "verdicts": [
+                {"recipient": recipient, "spam_probability": sigmoid(own.log_odds), **own._asdict()}
+                for recipient, own in verdicts.items()
+            ],
+            "evidence": [{"token": token, "weight": round(weight, 2)} for token, weight in self.evidence],
+        }
 
 
 class Enclosure(NamedTuple):
@@ -71,27 +126,15 @@ class Enclosure(NamedTuple):
     recipients: tuple[str, ...]  # the first two
 
 
-class MailboxVerdict(NamedTuple):
-    """Given after aliases were expanded, for a delivery that is in the log already."""
-
-    at: float
-    key: int
-    queue_id: str
-    mailbox: str
-    verdict: OwnVerdict
-
-
-def facts_of(stored: bytes) -> Facts:
-    return Facts(*orjson.loads(stored))
-
-
 def name_of(message_id: bytes, address: bytes, subject: bytes) -> bytes:
     """What a message is known by even after a later hop has changed its body, or tagged its subject."""
     return b"\0".join((message_id, address, untagged(subject)))
 
 
 def key_of(name: bytes) -> int:
-    return int.from_bytes(blake2b(name, digest_size=8).digest(), signed=True)
+    hashed = _EMPTY_HASH.copy()  # quicker than making one
+    hashed.update(name)
+    return int.from_bytes(hashed.digest(), signed=True)
 
 
 def checksum_of(text: bytes) -> int:
@@ -99,51 +142,32 @@ def checksum_of(text: bytes) -> int:
     return adler32(text[-_CHECKED_BYTES:], len(text))
 
 
-def shown_of(row: Any) -> Shown:
-    return Shown(*row.shown.decode().split("\0"))
-
-
-def senders_of(row: Any) -> list[str]:
-    """The address in From, the envelope's, and the display name."""
-    return str(row.senders).split(" ")[1:]
-
-
-def verdicts_of(row: Any) -> dict[str, OwnVerdict]:
-    """By recipient."""
-    facts = facts_of(row.facts)
-    mildest = row.action, row.would_be, facts.log_odds, facts.reason, facts.rule
-    return {each: OwnVerdict(*facts.others.get(each, mildest)) for each in row.recipients.split()}
-
-
 def row_of(noted: tuple[Any, ...]) -> tuple[Any, ...]:
-    """`noted` is what `Recorder.record` noted. The row may be a MailboxVerdict."""
-    at, identity, message_id, address, subject, facts, *delivery = noted
+    """The columns after the id, from what `Recorder.record` noted. This runs for every verdict.
+
+    A mailbox's verdict is a Record instead: it belongs to a delivery that is in the log already.
+    Binary columns are bytearrays, which `sqlite3` binds far faster than bytes.
+    """
+    at, identity, message_id, address, subject, facts = noted[:6]
     key = key_of(identity or name_of(message_id, address, subject))
-    if not delivery:
-        return (at, key, *_ABOUT_NO_DELIVERY, orjson.dumps(facts))
-    decision, strongest, added, each_own, action, would_be, from_header, authentication, list_id, *rest = (
-        delivery
-    )
-    recipients, sender, client, queue_id, user, trusted, mailbox = rest
+    if len(noted) == 6:
+        return at, key, bytearray(orjson.dumps(facts))
+    decision, strongest, added, each_own, action, would_be, from_header, authentication, list_id = noted[6:15]
+    recipients, sender, client, queue_id, user, trusted, mailbox = noted[15:]
     if len(told := client + queue_id + user) > _LONGEST_FIELD or not told.isprintable():
         client, queue_id, user = map(_printable, (client, queue_id, user))
-    others = {}
-    if each_own or mailbox:
-        mildest = OwnVerdict(action, would_be, facts[2], *decision[1:3])
-        if mailbox:
-            return MailboxVerdict(at, key, queue_id, spaceless(mailbox), mildest)
-        others = _differing(each_own[:_MOST_RECIPIENTS], mildest)
-    lines, weights = strongest or (b"", ())
-    evidence = list(zip(lines.decode().split("\n"), weights, strict=False))
-    if user:
-        recipients = ()  # whom a user writes to is kept only hashed
-    headers = (list_id, message_id, address, subject, from_header, authentication)
-    joined = b"\0".join([each[:_HEADER_BYTES] for each in headers]).decode(errors="ignore")
-    list_id, message_id, address, shown = joined.split("\0", 3)
-    subject, from_header, _ = shown.split("\0")
-    return (
+    if mailbox or user:  # whom a user writes to is kept only hashed
+        recipients = [mailbox] if mailbox else []
+    headers = list_id, message_id, address, subject, from_header, authentication
+    if len(joined := b"\0".join(headers)) > _HEADER_BYTES:
+        joined = b"\0".join([each[:_HEADER_BYTES] for each in headers])
+    list_id, message_id, address, subject, from_header, proof = joined.decode(errors="ignore").split("\0")
+    others = _differing(each_own, (action, would_be, facts[2], *decision[1:3])) if each_own else {}
+    evidence = list(zip(strongest[0].decode().split("\n"), strongest[1], strict=False)) if strongest else ()
+    row = (
         at,
         key,
+        bytearray(orjson.dumps((*facts, *decision, evidence, added, list_id, trusted, others))),
         action,
         would_be,
         f" {' '.join(map(spaceless, recipients[:_MOST_RECIPIENTS]))} ",
@@ -151,62 +175,14 @@ def row_of(noted: tuple[Any, ...]) -> tuple[Any, ...]:
         queue_id,
         message_id,
         subject.casefold(),
-        f"{shown}\0{client}\0{user}".encode(),
-        orjson.dumps((*facts, *decision, evidence, added, list_id, trusted, others)),
+        bytearray(f"{subject}\0{from_header}\0{proof}\0{client}\0{user}".encode()),
     )
+    return Record.of((0, *row)) if mailbox else row
 
 
-def with_mailbox(row: Any, given: MailboxVerdict) -> dict[str, Any]:
-    """The columns that change."""
-    facts, recipients = facts_of(row.facts), dict.fromkeys([*row.recipients.split(), given.mailbox])
-    facts = facts._replace(others={**facts.others, given.mailbox: tuple(given.verdict)})
-    return {"recipients": f" {' '.join(recipients)} ", "facts": orjson.dumps(tuple(facts))}
-
-
-def in_format_2(row: Any) -> dict[str, Any]:
-    """The columns that change. That format has no display name, and no fact after the evidence."""
-    facts = facts_of(row.facts)[: Facts._fields.index("evidence") + 1]
-    return {"senders": " {} {} ".format(*senders_of(row)), "facts": orjson.dumps(facts)}
-
-
-def listed(row: Any) -> dict[str, Any]:
-    facts, shown, (address, envelope_sender, _) = facts_of(row.facts), shown_of(row), senders_of(row)
-    return {
-        "id": row.id,
-        "at": spelled(row.at),
-        "recipients": row.recipients.split(),
-        "sender": address,
-        "from": shown.from_header,
-        "subject": shown.subject,
-        "message_id": row.message_id,
-        "list_id": facts.list_id,
-        "queue_id": row.queue_id,
-        "envelope_sender": envelope_sender,
-        "client": shown.client,
-        "user": shown.user,
-        "door": facts.door,
-        "authentication": shown.authentication or None,
-        "spam_probability": sigmoid(facts.log_odds),
-        "log_odds": facts.log_odds,
-        "history_log_odds": facts.history_log_odds,
-        "threshold": facts.threshold,
-        "action": row.action,
-        "would_be": row.would_be,
-        "reason": facts.reason,
-        "rule": facts.rule,
-        "verdicts": [
-            {"recipient": recipient, "spam_probability": sigmoid(own.log_odds), **own._asdict()}
-            for recipient, own in verdicts_of(row).items()
-        ],
-        "model_version": facts.model_version,
-        "revision": facts.revision,
-        "evidence": [{"token": token, "weight": round(weight, 2)} for token, weight in facts.evidence],
-    }
-
-
-def _differing(each_own: list[dict[str, Any]], mildest: OwnVerdict) -> dict[str, tuple[Any, ...]]:
+def _differing(each_own: list[dict[str, Any]], mildest: tuple[Any, ...]) -> dict[str, tuple[Any, ...]]:
     found = {}
-    for each in each_own:
+    for each in each_own[:_MOST_RECIPIENTS]:
         action = each["action"]
         own = action, each.get("would_be", action), each["log_odds"], each["reason"], each.get("rule")
         if own != mildest:
@@ -214,6 +190,7 @@ def _differing(each_own: list[dict[str, Any]], mildest: OwnVerdict) -> dict[str,
     return found
 
 
+@lru_cache(maxsize=16_384)  # a site's recipients and most of its senders come again and again
 def spaceless(given: str) -> str:
     """Folded, and with no space, since spaces part the addresses of a column."""
     return folded_name(given).replace(" ", "\u2423")
