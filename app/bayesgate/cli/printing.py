@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
+from bayesgate.errors import InvalidInputError
 from bayesgate.training.wording import printable
 
 # Too wide for a table; --json has them.
@@ -48,6 +49,13 @@ def show_copied(answer: dict[str, Any], as_json: bool) -> None:
     for damage in answer["left_out"]:
         print(f"bayesgate: left out: {as_text(damage)}", file=sys.stderr)
     show(answer if as_json else answer | {"left_out": len(answer["left_out"]) or None}, as_json)
+
+
+def show_receipts(answer: Mapping[str, Any], as_json: bool) -> None:
+    taken = [each for each in answer["receipts"] if "error" not in each]
+    show(answer if as_json else {"receipts": taken or None}, as_json)
+    if errors := [each["error"] for each in answer["receipts"] if "error" in each]:
+        raise InvalidInputError("; ".join(errors))
 
 
 def _show_fields(fields: Mapping[str, Any], indent: str) -> None:

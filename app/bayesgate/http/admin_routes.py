@@ -13,7 +13,7 @@ from bayesgate import operations as op
 from bayesgate.admin import controls
 from bayesgate.errors import UnavailableError
 from bayesgate.http.guards import Admin, TheService, admin, scorer
-from bayesgate.operations import Answer, Operation, schema_of
+from bayesgate.operations import OPERATIONS, Answer, Operation, schema_of
 from bayesgate.runtime.node import Node
 from bayesgate.runtime.performing import perform
 from bayesgate.runtime.service import Service
@@ -22,13 +22,19 @@ from bayesgate.versions import catalog
 router: Final = APIRouter(dependencies=[Depends(admin)])
 public: Final = APIRouter(tags=["health"], dependencies=[Depends(scorer)])
 
+# The heading in /docs of a route whose path has one of these words.
+_TAGS: Final = {
+    "versions": "models|rollback",
+    "reports": "feedback|reporters|erase",
+    "deliveries": "deliveries|correspondents",
+    "rules": "rules",
+    "controls": "",
+}
 
-def _route(tag: str, request_line: str, kind: type[Operation], **example: Any) -> None:
-    """Arguments that the path does not name are in the query of a GET or DELETE, and else in the body.
 
-    An example must work on any store.
-    """
-    method, path = request_line.split()
+def _add_route(kind: type[Operation]) -> None:
+    """Arguments that the path does not name are in the query of a GET or DELETE, and else in the body."""
+    method, path = kind.route.split()
     arguments, in_path = kind.arguments(), re.findall(r"{(\w+)}", path)
 
     async def answer(service: Service, actor: str, rest: BaseModel | None = None, **named: Any) -> Answer:
@@ -36,52 +42,23 @@ def _route(tag: str, request_line: str, kind: type[Operation], **example: Any) -
         return await service.ask(perform, kind(**named, **given).by(actor))
 
     takes: dict[str, Any] = {"service": TheService, "actor": Admin}
-    takes |= {name: Annotated[arguments[name].type, Path(**arguments[name].about.limits)] for name in in_path}
+    for name in in_path:
+        hint, _, about = arguments[name]
+        takes[name] = Annotated[hint, Path(**about.limits)]
     if method != "GET" or arguments.keys() - in_path:
-        where = Query() if method in ("GET", "DELETE") else Body()
-        takes["rest"] = Annotated[schema_of(kind, in_path, examples=[example] if example else []), where]
+        takes["rest"] = Annotated[
+            schema_of(kind, in_path), Query() if method in ("GET", "DELETE") else Body()
+        ]
     parameters = [Parameter(name, Parameter.KEYWORD_ONLY, annotation=hint) for name, hint in takes.items()]
     answer.__signature__ = Signature(parameters, return_annotation=Answer)  # type: ignore[attr-defined]
     name = re.sub("(?<=.)(?=[A-Z])", "_", kind.__name__).lower()
+    tag = next(tag for tag, words in _TAGS.items() if re.search(words, path))
     router.add_api_route(path, answer, methods=[method], tags=[tag], name=name, description=kind.__doc__)
 
 
-_route("controls", "PUT /prior", op.SetPrior, spam_prior=0.4)
-_route("controls", "DELETE /prior", op.ResetPrior)
-_route("controls", "PATCH /admin/policy", op.PatchPolicy, threshold=0.8)
-_route("controls", "POST /admin/decay", op.Decay, factor=0.9)
-_route("controls", "GET /admin/stats", op.ShowStats)
-_route("controls", "GET /admin/history", op.ListHistory)
-
-_EXAMPLE: Final = {"reporter": "postmaster@example.com", "dry_run": True}
-_route("reports", "GET /admin/feedback", op.ListReports)
-_route("reports", "GET /admin/reporters", op.ListReporters)
-_route("reports", "POST /admin/feedback/revoke", op.Revoke, **_EXAMPLE)
-_route("reports", "POST /admin/feedback/reinstate", op.Reinstate, **_EXAMPLE)
-_route("reports", "POST /admin/feedback/accept", op.Accept, **_EXAMPLE)
-_route("reports", "DELETE /feedback/{id}", op.Forget)
-_route("reports", "POST /admin/erase", op.Erase, address="someone@example.com", dry_run=True)
-
-_route("versions", "GET /admin/models", op.ListVersions)
-_route("versions", "POST /admin/models", op.SaveVersion)
-_route("versions", "GET /admin/models/{version}", op.ShowVersion)
-_route("versions", "DELETE /admin/models/{version}", op.DeleteVersion)
-_route("versions", "GET /admin/models/{version}/compare/{other}", op.CompareVersions)
-_route("versions", "GET /admin/models/{version}/trial", op.TryVersion)
-_route("versions", "POST /admin/models/{version}/activate", op.Activate, dry_run=True)
-_route("versions", "POST /admin/rollback", op.RollBack, dry_run=True)
-
-_route("deliveries", "GET /admin/deliveries", op.ListDeliveries)
-_route("deliveries", "GET /admin/deliveries/{id}", op.ShowDelivery)
-_route("deliveries", "POST /admin/deliveries/{id}/report", op.ReportDelivery)
-_route("deliveries", "POST /admin/deliveries/report", op.ReportDeliveries)
-_route("deliveries", "GET /admin/correspondents", op.ListCorrespondents)
-
-_route("rules", "GET /admin/rules", op.ListRules)
-_route("rules", "GET /admin/rules/deciding", op.ShowDecidingRule)
-_route("rules", "POST /admin/rules", op.AddRule, effect="allow", sender="example.com")
-_route("rules", "POST /admin/rules/import", op.ImportRules, effect="allow", text="example.com", dry_run=True)
-_route("rules", "POST /admin/rules/undo", op.UndoRules)
+for _kind in OPERATIONS:
+    if _kind.route:
+        _add_route(_kind)
 
 
 @router.delete("/admin/rules/{id}", tags=["rules"])
