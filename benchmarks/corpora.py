@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bayesgate.errors import InvalidInputError
 from bayesgate.labels import label_of
 from bayesgate.sources.inputs import Inputs
-from bayesgate.sources.items import MailFile, TextMessage
+from bayesgate.sources.items import MailFile, Message
 
 
 class Mail(NamedTuple):
@@ -56,6 +56,6 @@ def _mail_of(inputs: Inputs) -> list[Mail]:
     for item in inputs.items():
         if isinstance(item, MailFile):
             mail.append(Mail(Path(item.name).read_bytes(), bool(item.is_spam)))
-        elif isinstance(item, TextMessage):
-            mail.append(Mail(plain_message(item.text, item.subject, item.sender), bool(item.is_spam)))
+        elif isinstance(item, Message):
+            mail.append(Mail(plain_message(item.raw.partition(b"\n\n")[2].decode()), bool(item.is_spam)))
     return mail

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 from typing import Final
 
-import zstandard
+import pyzstd
 
 from benchmarks.corpora import Corpus
 from benchmarks.extreme_mail import KINDS, extreme_message
@@ -46,7 +46,7 @@ def _cases(http: int, spamd: int) -> Iterator[tuple[str, list[tuple[int, bytes]]
     yield (
         "1 GB, compressed",
         [
-            (http, post("/checkv2", zstandard.compress(huge), "Compression: zstd", *_HEADERS)),
+            (http, post("/checkv2", pyzstd.compress(huge), "Compression: zstd", *_HEADERS)),
             (spamd, spamd_request(b"SYMBOLS", zlib.compress(huge), b"Compress: zlib\r\n")),
         ],
     )

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 
 import aiospamc
 import pytest
-import zstandard
+import pyzstd
 
 from bayesgate.runtime.service import Service
 from benchmarks.speed.milter_client import Delivery, MilterClient, message_writes
@@ -60,7 +60,7 @@ def test_aiospamc_is_told_why_oversized_mail_does_not_come_back(site):
 def test_the_limit_is_measured_after_decompression(site):
     for message, scored in ((AT_THE_LIMIT, True), (AT_THE_LIMIT + b"x", False), (bytes(30 * LIMIT), False)):
         assert (site.spamd("CHECK", zlib.compress(message, 1), b"Compress: zlib") != PASSED) == scored
-        assert is_passed(site.check(zstandard.compress(message), Compression="zstd")) != scored
+        assert is_passed(site.check(pyzstd.compress(message), Compression="zstd")) != scored
     assert site.spamd("CHECK", AT_THE_LIMIT) != PASSED
 
 
@@ -74,7 +74,7 @@ def test_damaged_compression_lets_mail_through_and_teaches_nothing(site):
         assert site.spamd("CHECK", body, b"Compress: zlib") == PASSED
         assert site.spamd("PROCESS", body, b"Compress: zlib").startswith(TRY_AGAIN)
         assert b" 76 " in site.spamd("TELL", body, b"Compress: zlib", *learn)
-    for body in damaged(zstandard.compress(SPAM)):
+    for body in damaged(pyzstd.compress(SPAM)):
         assert is_passed(site.check(body, Compression="zstd"))
         headers = {"Compression": "zstd", "Deliver-To": "damaged"}
         assert "zstd" in site.relay.post("/learnham", content=body, headers=headers).json()["detail"]
@@ -186,14 +186,14 @@ def test_past_capacity_mail_is_let_through_and_the_room_comes_back(tmp_path):
             holder.sendall(spamd_request("CHECK", large)[:-1])
             site.wait_until_read()
             assert not is_scored()
-            assert is_passed(site.check(zstandard.compress(large), Compression="zstd"))
+            assert is_passed(site.check(pyzstd.compress(large), Compression="zstd"))
             assert b"NOT_ENFORCING" in site.spamd("SYMBOLS", SPAM)
         for _ in range(3):
             with site.connect() as vanishing:
                 vanishing.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                 vanishing.sendall(spamd_request("PROCESS", large))
             eventually(is_scored)
-            assert not is_passed(site.check(zstandard.compress(large), Compression="zstd"))
+            assert not is_passed(site.check(pyzstd.compress(large), Compression="zstd"))
 
         with ExitStack() as crowd:
             *_, last = (crowd.enter_context(site.connect()) for _ in range(5))

@@ -4,7 +4,7 @@ import json
 import socket
 
 import pytest
-import zstandard
+import pyzstd
 
 from tests.gateway.mail_site import HAM, SPAM, ham, novel, read_to_end
 from tests.harness import ADMIN_TOKEN, FEEDBACK_TOKEN
@@ -91,8 +91,8 @@ def test_forged_fields_are_named_for_removal_as_they_are_spelled(site):
         (SPAM, {"Password": "left over from rspamd", "Queue-Id": b"\xff", "From": "", "User": ""}),
         (SPAM.replace(b"\r\n", b"\n").rstrip(), {}),
         ([SPAM[:50], SPAM[50:]], {}),
-        (zstandard.compress(SPAM), {"Compression": "zstd", "Content-Encoding": "zstd"}),
-        (zstandard.ZstdCompressor(write_content_size=False).compress(SPAM), {"Content-Encoding": "zstd"}),
+        (pyzstd.compress(SPAM), {"Compression": "zstd", "Content-Encoding": "zstd"}),
+        (pyzstd.compress(SPAM, {pyzstd.CParameter.contentSizeFlag: 0}), {"Content-Encoding": "zstd"}),
     ],
     ids=["form", "json", "odd-headers", "bare-lf", "chunked", "zstd", "zstd-of-unknown-size"],
 )

@@ -4,7 +4,7 @@ import os
 
 from bayesgate.sources import files
 from bayesgate.sources.folders import Walk
-from bayesgate.sources.items import MailFile, RawMessage
+from bayesgate.sources.items import MailFile, Message
 
 
 def envelope(number):
@@ -31,5 +31,5 @@ def found(path, is_spam=None, elsewhere=()):
     ]
 
 
-def names(root, items, kind=RawMessage):
+def names(root, items, kind=Message):
     return [os.path.relpath(item.name, root) for item in items if type(item) is kind]

@@ -7,7 +7,7 @@ import lzma
 import lz4.block
 import lz4.frame
 import pytest
-import zstandard
+import pyzstd
 
 from bayesgate.sources import files
 from bayesgate.sources.inputs import Inputs
@@ -25,7 +25,7 @@ COMPRESSORS = [
     gzip.compress,
     bz2.compress,
     lzma.compress,
-    zstandard.compress,
+    pyzstd.compress,
     lz4.frame.compress,
     dovecot_lz4,
 ]
@@ -44,13 +44,13 @@ def test_compressed_mail_is_read_and_damage_is_named(tmp_path, compress):
 
 
 def test_joined_zstd_frames_are_one_file(tmp_path):
-    put(tmp_path, {"box.zst": zstandard.compress(MBOX) * 2})
+    put(tmp_path, {"box.zst": pyzstd.compress(MBOX) * 2})
     assert len(names(tmp_path, found(tmp_path))) == 6
 
 
 def test_a_small_file_cannot_expand_without_end(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_MESSAGE_BYTES", 200_000)
-    put(tmp_path, {"box": zstandard.compress(envelope(1) + message(1, b"a" * 5_000_000))})
+    put(tmp_path, {"box": pyzstd.compress(envelope(1) + message(1, b"a" * 5_000_000))})
     assert "expands to more than" in found(tmp_path)[-1].reason
 
 

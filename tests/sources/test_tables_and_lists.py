@@ -8,7 +8,7 @@ import pytest
 
 from bayesgate.errors import InvalidInputError
 from bayesgate.sources.inputs import Inputs
-from bayesgate.sources.items import RawMessage, Unreadable
+from bayesgate.sources.items import Message, Unreadable
 from bayesgate.sources.labels import Labels
 from bayesgate.sources.text_files import read_words
 
@@ -28,7 +28,10 @@ def saved(tmp_path):
 
 
 def rows(path, **options):
-    return [(row.is_spam, row.text) for row in Inputs(tables=[path], **options).items()]
+    return [
+        (row.is_spam, row.raw.removeprefix(b"From: \nSubject: \n\n").decode())
+        for row in Inputs(tables=[path], **options).items()
+    ]
 
 
 FORMS = {
@@ -104,8 +107,8 @@ def test_subject_sender_and_whole_messages_are_taken(saved):
         {"label": "spam", "text": None},
     ]
     first, second, third = Inputs(tables=[saved("\n".join(map(json.dumps, lines)))]).items()
-    assert first[1:] == (False, "there", "Hi", "ann@example.org")
-    assert (type(second), second.raw) == (RawMessage, b"Subject: Win\n\nnow")
+    assert (first.is_spam, first.raw) == (False, b"From: ann@example.org\nSubject: Hi\n\nthere")
+    assert (type(second), second.raw) == (Message, b"Subject: Win\n\nnow")
     assert type(third) is Unreadable
 
 

@@ -7,12 +7,12 @@ import pytest
 
 from bayesgate.errors import InvalidInputError, UnavailableError
 from bayesgate.sources.batches import Workers, in_batches
-from bayesgate.sources.items import RawMessage, Unreadable
+from bayesgate.sources.items import Message, Unreadable
 
 
 def items(total):
     for number in range(total):
-        yield RawMessage(str(number), None, b"hello") if number % 7 else Unreadable(str(number), "empty")
+        yield Message(str(number), None, b"hello") if number % 7 else Unreadable(str(number), "empty")
 
 
 def names_and_process(messages):
@@ -61,8 +61,8 @@ def test_a_killed_process_is_not_taken_for_the_end_of_the_mail(while_opening):
 _KILLED = """
 import itertools, os
 from bayesgate.sources.batches import Workers, in_batches
-from bayesgate.sources.items import RawMessage
-workers = Workers(in_batches(itertools.repeat(RawMessage("a", None, b"hello"))), 3)
+from bayesgate.sources.items import Message
+workers = Workers(in_batches(itertools.repeat(Message("a", None, b"hello"))), 3)
 next(workers.start(len))
 os.kill(os.getpid(), 9)
 """

@@ -5,7 +5,7 @@ What cannot be read is named on standard error, the rest go on, and the exit sta
 
 import sys
 from collections import Counter
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
@@ -18,7 +18,7 @@ from bayesgate.labels import LABELS, label_of
 from bayesgate.operations import ReportMail
 from bayesgate.sources.batches import BATCH_MESSAGES, holds_more, in_batches
 from bayesgate.sources.folders import Walk
-from bayesgate.sources.items import RawMessage, Unreadable
+from bayesgate.sources.items import Unreadable
 from bayesgate.training.progress import Progress
 
 
@@ -41,7 +41,7 @@ def add(
         progress.begin("Reporting", None)
         for messages, skipped in batches:
             progress.skip(*skipped)
-            raws = [cast(RawMessage, each).raw for each in messages]
+            raws = [each.raw for each in messages]
             asked = ReportMail(messages=raws, label=label_of(label == "spam"), reporter=reporter)
             for message, receipt in zip(
                 messages, session.call(asked)["receipts"] if raws else [], strict=True

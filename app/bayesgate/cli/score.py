@@ -6,7 +6,7 @@ What cannot be read is named on standard error, the rest go on, and the exit sta
 import json
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Final, cast
+from typing import TYPE_CHECKING, Annotated, Final
 
 import typer
 
@@ -16,7 +16,7 @@ from bayesgate.errors import InvalidInputError, NotFoundError
 from bayesgate.operations import ScoreMail
 from bayesgate.sources.batches import Workers, holds_more, in_batches
 from bayesgate.sources.folders import Walk
-from bayesgate.sources.items import Message, RawMessage
+from bayesgate.sources.items import Message
 from bayesgate.training.wording import printable, skip_line
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def score(
             judge = _here(on.settings, version, threshold, how_many)
 
         def lines_of(messages: list[Message]) -> tuple[str, str | None]:
-            verdicts, shortfall = judge([cast(RawMessage, each).raw for each in messages])
+            verdicts, shortfall = judge([each.raw for each in messages])
             return "".join(map(line_of, [each.name for each in messages], verdicts)), shortfall
 
         for (lines, shortfall), skipped in workers.start(lines_of):  # noqa: B007

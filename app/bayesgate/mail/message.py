@@ -22,7 +22,7 @@ from bayesgate.mail.origin.completing import is_automatic, with_origin
 from bayesgate.mail.origin.kernel import fill_suffix_table, find_origin
 from bayesgate.mail.primitives import for_kernels
 from bayesgate.mail.primitives.scan import key
-from bayesgate.mail.reading import KEPT_HEADERS, SEPARATOR, Reading
+from bayesgate.mail.reading import KEPT_HEADERS, SEPARATOR, Reading, text_message
 from bayesgate.mail.split import split_message
 from bayesgate.mail.workspace import HEADERS, HIDDEN, LINKS, MAX_BODY, SENDER, SUBJECT, TEXT, WORKSPACE
 
@@ -97,11 +97,7 @@ def attached_files(raw: bytes) -> list[tuple[memoryview, int, bytes]]:
 
 
 def read_text(text: str, subject: str = "", sender: str = "") -> Reading:
-    """Read the message that has this body, subject and sender. None of them can add a header."""
-    sender, subject = (
-        value[:MAX_RAW_VALUE].replace("\r", " ").replace("\n", " ") for value in (sender, subject)
-    )
-    return read_message(f"From: {sender}\nSubject: {subject}\n\n{text[:MAX_BODY]}".encode(errors="ignore"))
+    return read_message(text_message(text[:MAX_BODY], subject[:MAX_RAW_VALUE], sender[:MAX_RAW_VALUE]))
 
 
 def _assemble_nothing() -> None:

@@ -62,6 +62,12 @@ _LIST_ID: Final = re.compile(rb"list-id:(?<![^\n]list-id:)(?:.*<([^<>\s]+)>|(\S+
 _REPLY_TO: Final = re.compile(rb"reply-to:(?<![^\n]reply-to:)(?:.*<|)([^<>\s,@]+@[^<>\s,(]+)")
 
 
+def text_message(text: str, subject: str, sender: str) -> bytes:
+    """The message that has this body, subject and sender. None of them can add a header."""
+    sender, subject = (value.replace("\r", " ").replace("\n", " ") for value in (sender, subject))
+    return f"From: {sender}\nSubject: {subject}\n\n{text}".encode(errors="ignore")
+
+
 def pack(reading: Reading) -> bytes:
     return _PREFIX + SEPARATOR.join(reading)
 

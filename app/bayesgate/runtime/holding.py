@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, Final
 
-import zstandard
+import pyzstd
 
 from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
 from bayesgate.runtime.service import Service
@@ -22,7 +22,7 @@ _FORMATS: Final[dict[bytes, tuple[Callable[[], Any], int]]] = {
     b"zlib": (zlib.decompressobj, 8192),
     b"deflate": (zlib.decompressobj, 8192),
     b"gzip": (lambda: zlib.decompressobj(16 + zlib.MAX_WBITS), 8192),
-    b"zstd": (lambda: zstandard.ZstdDecompressor().decompressobj(), 256),
+    b"zstd": (pyzstd.ZstdDecompressor, 256),
 }
 # How long one message may expand before other callers get a turn.
 _TURN_SECONDS: Final = 0.002
@@ -78,7 +78,7 @@ class Holding:
                 if time.monotonic() - turn_began > _TURN_SECONDS:
                     await asyncio.sleep(0)
                     turn_began = time.monotonic()
-        except (zlib.error, zstandard.ZstdError):
+        except (zlib.error, pyzstd.ZstdError, EOFError):
             raise InvalidInputError(f"the {compression.decode()} data is damaged") from None
         if not decompressor.eof or decompressor.unused_data:
             raise InvalidInputError(f"the body is not one whole {compression.decode()} stream")

@@ -8,7 +8,7 @@ from typing import Final, NamedTuple, TypeVar
 
 from bayesgate.sources.files import messages_in
 from bayesgate.sources.forking import forked
-from bayesgate.sources.items import Item, MailFile, Message, RawMessage, Skipped, TextMessage
+from bayesgate.sources.items import Item, MailFile, Message, Skipped
 
 Result = TypeVar("Result")
 
@@ -31,9 +31,9 @@ def in_batches(items: Iterable[Item]) -> Iterator[Batch]:
     batch, size = Batch([], []), 0
     for item in items:
         for each in messages_in(item) if isinstance(item, MailFile) else (item,):
-            if isinstance(each, (RawMessage, TextMessage)):
+            if isinstance(each, Message):
                 batch.messages.append(each)
-                size += len(each.raw if isinstance(each, RawMessage) else each.text)
+                size += len(each.raw)
             else:
                 batch.skipped.append(each)
             if size > _BATCH_BYTES or len(batch.messages) + len(batch.skipped) == BATCH_MESSAGES:

@@ -16,7 +16,7 @@ from typing import BinaryIO, Final
 from bayesgate.sources import flags, mbox
 from bayesgate.sources.compression import MAGIC, READ_ERRORS, decompressed, without_suffix
 from bayesgate.sources.folder_names import MISFITS, Role
-from bayesgate.sources.items import LeftOut, MailFile, RawMessage, Skipped, Unreadable
+from bayesgate.sources.items import LeftOut, MailFile, Message, Skipped, Unreadable
 
 STANDARD_INPUT: Final = "-"
 # Measured after decompression. Mail servers refuse messages well below it.
@@ -38,7 +38,7 @@ def cause_of(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
-def messages_in(file: MailFile) -> Iterator[RawMessage | Skipped]:
+def messages_in(file: MailFile) -> Iterator[Message | Skipped]:
     try:
         blocks = _decompressed(sys.stdin.buffer) if file.name == STANDARD_INPUT else _blocks(file.name)
         head = next(blocks, b"")
@@ -97,7 +97,7 @@ def _why_not_mail(start: bytes) -> str | None:
     return None
 
 
-def _whole(file: MailFile, head: bytes, blocks: Iterator[bytes]) -> RawMessage | Skipped:
+def _whole(file: MailFile, head: bytes, blocks: Iterator[bytes]) -> Message | Skipped:
     parts, size = [head], len(head)
     for block in blocks:
         parts.append(block)
@@ -113,7 +113,7 @@ def _whole(file: MailFile, head: bytes, blocks: Iterator[bytes]) -> RawMessage |
     return _labelled(file, file.name, raw)
 
 
-def _numbered(file: MailFile, messages: Iterator[bytes | None]) -> Iterator[RawMessage | Skipped]:
+def _numbered(file: MailFile, messages: Iterator[bytes | None]) -> Iterator[Message | Skipped]:
     """Messages are named `path:1`, `path:2`, ..., but the only one of a file has the file's name."""
     first, name = next(messages), f"{file.name}:1"
     try:
@@ -125,7 +125,7 @@ def _numbered(file: MailFile, messages: Iterator[bytes | None]) -> Iterator[RawM
         yield _from_mbox(file, f"{file.name}:{number}", raw)
 
 
-def _from_mbox(file: MailFile, name: str, raw: bytes | None) -> RawMessage | Skipped:
+def _from_mbox(file: MailFile, name: str, raw: bytes | None) -> Message | Skipped:
     if raw is None:
         return Unreadable(name, _TOO_LARGE)
     if file.is_spam is not None and flags.is_removed_from_mbox(raw):
@@ -133,11 +133,11 @@ def _from_mbox(file: MailFile, name: str, raw: bytes | None) -> RawMessage | Ski
     return _labelled(file, name, raw)
 
 
-def _labelled(file: MailFile, name: str, raw: bytes) -> RawMessage | LeftOut:
+def _labelled(file: MailFile, name: str, raw: bytes) -> Message | LeftOut:
     roles = flags.gmail_roles(raw)
     if not roles:
-        return RawMessage(name, file.is_spam, raw, file.sent)
+        return Message(name, file.is_spam, raw, file.sent)
     # Gmail labels as Sent any spam that forges its owner's address.
     if roles & MISFITS[file.is_spam] and not (file.is_spam and Role.JUNK in roles):
         return LeftOut(name, f"by its Gmail labels it may not be {'spam' if file.is_spam else 'ham'}")
-    return RawMessage(name, file.is_spam, raw, not file.is_spam and (file.sent or Role.SENT in roles))
+    return Message(name, file.is_spam, raw, not file.is_spam and (file.sent or Role.SENT in roles))

@@ -80,10 +80,7 @@ def _listed_in(index: TextFile, labels: Labels) -> Iterator[MailFile]:
         parts = _INDEX_LINE.fullmatch(line)
         if not parts:
             raise index.error(number, "expected a label and a path, such as `spam data/0001`")
-        is_spam = labels.is_spam(parts[1])
-        if is_spam is None:
-            raise index.error(number, labels.refusal(parts[1]))
-        path = os.path.join(folder, parts[2])
+        is_spam, path = labels.read(parts[1], index, number), os.path.join(folder, parts[2])
         if "\\" in path and not os.path.exists(path):
             path = path.replace("\\", "/")
         listed = True

@@ -12,19 +12,11 @@ class MailFile(NamedTuple):
     sent: bool = False
 
 
-class RawMessage(NamedTuple):
+class Message(NamedTuple):
     name: str
     is_spam: bool | None
     raw: bytes
     sent: bool = False  # it lay in a Sent or Drafts folder, so its owner wrote it
-
-
-class TextMessage(NamedTuple):
-    name: str
-    is_spam: bool | None
-    text: str
-    subject: str
-    sender: str
 
 
 class Unreadable(NamedTuple):
@@ -39,6 +31,5 @@ class LeftOut(NamedTuple):
     reason: str
 
 
-Message = RawMessage | TextMessage
 Skipped = Unreadable | LeftOut
 Item = MailFile | Message | Skipped

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Final
 
 from bayesgate.errors import InvalidInputError
+from bayesgate.sources.text_files import TextFile
 
 _SPAM: Final = "spam junk spammy phishing phishingemail 垃圾 垃圾邮件 垃圾短信 垃圾郵件"
 _HAM: Final = (
@@ -50,8 +51,9 @@ class Labels:
             return self._meanings[cell]
         return self._meanings.get(plain(cell)) if len(cell) < 100 else None
 
-    @staticmethod
-    def refusal(cell: str) -> str:
-        if not cell.strip():
-            return "the label is missing"
-        return f"unknown label {shown(cell)}; say what it means with --spam-label or --ham-label"
+    def read(self, cell: str, file: TextFile, line: int) -> bool:
+        """As `is_spam`, for a cell that must be a label."""
+        if (is_spam := self.is_spam(cell)) is None:
+            unknown = f"unknown label {shown(cell)}; say what it means with --spam-label or --ham-label"
+            raise file.error(line, unknown if cell.strip() else "the label is missing")
+        return is_spam

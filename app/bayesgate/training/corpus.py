@@ -5,6 +5,7 @@ Which copy of a repeat is kept does not depend on the order of the inputs.
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from os.path import basename
 from typing import Any, Final
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from bayesgate import mail
 from bayesgate.errors import InvalidInputError
+from bayesgate.labels import LABELS, Label, label_of
 from bayesgate.sources.inputs import Inputs
 from bayesgate.sources.items import LeftOut
 from bayesgate.tokens import Tokenizer, Tokens
@@ -49,7 +51,7 @@ class Corpus:
         }
         for entry in entries[disputed]:
             self.progress.skip(LeftOut(spool.name(entry), "the same message is given as spam and as ham"))
-        if missing := [label for label in ("spam", "ham") if not self.summary[label]]:
+        if missing := [label for label in LABELS if not self.summary[label]]:
             both = f"; {len(disputed):,} were left out for having both labels" if len(disputed) else ""
             raise InvalidInputError(
                 f"the input holds no {' and no '.join(missing)}, and both spam and ham are needed "
@@ -80,13 +82,13 @@ class Corpus:
         labels = self.is_spam if positions is None else self.is_spam[positions]
         return {"spam": int(labels.sum()), "ham": int((~labels).sum())}
 
-    def folders(self) -> dict[str, dict[str, int]]:
+    def folders(self) -> dict[Label, dict[str, int]]:
         """For each label, how many messages were read from the folders of each name, most first."""
-        counts = sorted(self._folders.items(), key=lambda each: (-each[1], each[0]))
-        return {
-            label: {name: count for (is_spam, name), count in counts if is_spam == (label == "spam")}
-            for label in ("spam", "ham")
-        }
+        found, tables = {label: dict[str, int]() for label in LABELS}, set(map(basename, self.inputs.tables))
+        for (is_spam, name), count in sorted(self._folders.items(), key=lambda each: (-each[1], each[0])):
+            if name not in tables:
+                found[label_of(is_spam)][name] = count
+        return found
 
     def described(self) -> dict[str, Any]:
         """For a version's provenance, and for a report."""

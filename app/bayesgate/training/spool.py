@@ -9,6 +9,7 @@ import os
 import tempfile
 import zlib
 from collections import Counter
+from collections.abc import Iterator
 from enum import IntEnum
 from itertools import repeat
 from typing import Final
@@ -19,10 +20,10 @@ from numpy.typing import NDArray
 from bayesgate import mail
 from bayesgate.documents import with_documents
 from bayesgate.errors import UnavailableError
-from bayesgate.mail.reported import originals_of, without_tags
+from bayesgate.mail.reported import originals_of
 from bayesgate.sources.batches import Workers
 from bayesgate.sources.folders import folder_of
-from bayesgate.sources.items import Message, RawMessage, TextMessage
+from bayesgate.sources.items import Message
 from bayesgate.training.progress import Progress
 
 Entries = NDArray[np.void]
@@ -93,8 +94,7 @@ class Spool:
                 records += packed + name
         entries = np.array(rows, _ENTRY)
         entries["start"] += self._append(records)
-        folders = ((each.is_spam, folder_of(each.name)) for each in messages if isinstance(each, RawMessage))
-        return entries.tobytes(), Counter(folders)
+        return entries.tobytes(), Counter((each.is_spam, folder_of(each.name)) for each in messages)
 
     def _append(self, records: bytearray) -> int:
         """Gives where they start. Workers write for themselves, which spares sending all through a pipe."""
@@ -112,25 +112,21 @@ class Spool:
         return start
 
 
-def readings_of(message: Message, authserv_id: str = "") -> list[tuple[mail.Reading, bytes | None]]:
+def readings_of(message: Message, authserv_id: str = "") -> Iterator[tuple[mail.Reading, bytes]]:
     """What training learns from a labelled message, each with its bytes. A wrapper may hold several."""
-    if isinstance(message, TextMessage):
-        return [(without_tags(mail.read_text(message.text, message.subject, message.sender)), None)]
-    found: list[tuple[mail.Reading, bytes | None]] = []
     for raw, reading in originals_of(message.raw, authserv_id, is_spam=bool(message.is_spam)):
         # How the site's own users write says nothing about who sends mail to them.
         if reading.route == b"composed" or (message.sent and not message.is_spam and raw is message.raw):
             reading = reading._replace(origin=b"", route=b"composed")
-        found.append((with_documents(reading, raw), raw))
-    return found
+        yield with_documents(reading, raw), raw
 
 
-def _time_of(raw: bytes | None) -> float:
-    time = mail.received_at(raw) if raw else None
+def _time_of(raw: bytes) -> float:
+    time = mail.received_at(raw)
     return time if time and _EARLIEST < time < _LATEST else math.nan
 
 
 def _route_of(message: Message, reading: mail.Reading) -> Route:
     # Not so a received message that was sent on.
-    is_sent = reading.route == b"composed" and isinstance(message, RawMessage) and message.sent
+    is_sent = reading.route == b"composed" and message.sent
     return Route.SENT if is_sent else _ROUTES.get(reading.route, Route.UNKNOWN)
