@@ -9,7 +9,7 @@ import pytest
 from bayesgate.errors import UnavailableError
 from bayesgate.ledger.change import Change
 from bayesgate.ledger.entries import recent_samples
-from bayesgate.store.store import open_store
+from bayesgate.store.store import Store
 from bayesgate.telemetry.delivery_log import DeliveryLog
 from bayesgate.versions import retention
 from tests.harness import eventually
@@ -206,7 +206,7 @@ def test_an_erasure_that_fails_halfway_is_finished_by_the_next(site, monkeypatch
 
 def test_the_keys_of_her_deliveries_go_with_their_records(site):
     def samples():
-        database = open_store(site.store, site.settings["database_url"]).database
+        database = Store(site.store, site.settings["database_url"]).database
         with closing(database), database.connect() as db:
             return {each.delivery for each in recent_samples(db, limit=100)}
 

@@ -6,7 +6,7 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
-from bayesgate.store.store import open_store
+from bayesgate.store.store import Store
 from tests.harness import require_program, run_cli
 from tests.service.sample_mail import teach
 
@@ -32,7 +32,7 @@ def answer(server, *arguments, **options):
 
 
 def run_sql(server, statement):
-    database = open_store(server.store, server.settings.get("database_url")).database
+    database = Store(server.store, server.settings.get("database_url")).database
     with closing(database), database.connect() as db:
         db.exec_driver_sql(statement)
         db.commit()

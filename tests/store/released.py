@@ -12,7 +12,7 @@ import psycopg
 from sqlalchemy import MetaData, select
 
 from bayesgate.store.databases.sqlite import SqliteDatabase
-from bayesgate.store.store import open_store
+from bayesgate.store.store import Store
 from tests.store.made_up_mail import probes
 
 _THRESHOLD, _ITS_LOG_ODDS = 0.7, 0.8473
@@ -61,7 +61,7 @@ def log_odds(server):
 
 def contents(store, database_url, file="ledger.sqlite"):
     """Every row of every table, read with no knowledge of any format, and the tables in the folder."""
-    database = open_store(store, database_url).database if database_url else SqliteDatabase(store / file)
+    database = Store(store, database_url).database if database_url else SqliteDatabase(store / file)
     with closing(database), database.connect() as db:
         found = MetaData()
         found.reflect(db)

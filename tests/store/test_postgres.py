@@ -11,7 +11,7 @@ import pytest
 from bayesgate.errors import InvalidInputError, UnavailableError
 from bayesgate.store.databases import postgres_watchdog
 from bayesgate.store.queries import ledger
-from bayesgate.store.store import open_store
+from bayesgate.store.store import Store
 from tests.harness import eventually, run_cli
 from tests.service.sample_mail import scores, teach
 from tests.store.between import Relay, pgbouncer
@@ -62,7 +62,7 @@ def test_a_user_may_have_an_at_sign(postgres, tmp_path, form):
     with psycopg.connect(url) as owner:
         owner.execute(f'CREATE ROLE "{user}" LOGIN')
     url = form.format(address=url.partition("@")[2], user=user, escaped=quote(user))
-    with closing(open_store(tmp_path, url).database) as database, database.connect() as db:
+    with closing(Store(tmp_path, url).database) as database, database.connect() as db:
         assert db.exec_driver_sql("SELECT current_user").scalar() == user
 
 
@@ -80,7 +80,7 @@ def test_a_user_may_have_an_at_sign(postgres, tmp_path, form):
 )
 def test_a_bad_url_is_refused_without_its_password(tmp_path, url):
     with pytest.raises(InvalidInputError, match="database URL") as refusal:
-        open_store(tmp_path, url)
+        Store(tmp_path, url)
     assert "secret" not in str(refusal.value)
 
 
@@ -102,7 +102,7 @@ def test_a_cluster_runs_through_pgbouncer_in_transaction_mode(start_server, post
 
 def test_a_slow_statement_is_left_to_finish(postgres, tmp_path, impatient):
     with pgbouncer(postgres.new_database(), postgres.port, tmp_path) as url:
-        database = open_store(tmp_path, url).database
+        database = Store(tmp_path, url).database
         with closing(database), database.connect() as db:
             assert db.exec_driver_sql("SELECT 1 FROM pg_sleep(3)").scalar() == 1
 
@@ -111,7 +111,7 @@ def test_a_wait_for_the_lock_ends(start_server, postgres, monkeypatch, impatient
     url = postgres.new_database()
     server = start_server("--no-starter", database_url=url)
     monkeypatch.setattr(postgres_watchdog, "LOCK_WAIT_SECONDS", 1)
-    database = open_store(server.store, url).database
+    database = Store(server.store, url).database
     with closing(database), database.connect() as holder:
         ledger.lock_head(holder)
         with pytest.raises(UnavailableError, match="held its lock"), database.connect() as db:
@@ -132,7 +132,7 @@ def test_a_connection_that_goes_silent_with_the_lock_is_cut_and_frees_it(start_s
 def test_a_lock_that_was_held_into_a_silence_is_freed_after_it(start_server, postgres, impatient):
     url = postgres.new_database()
     start_server("--no-starter", database_url=url).stop()
-    with Relay(postgres.port) as relay, closing(open_store(Path(), relay.url(url)).database) as database:
+    with Relay(postgres.port) as relay, closing(Store(Path(), relay.url(url)).database) as database:
         with pytest.raises(UnavailableError, match="stopped answering"), database.connect() as db:
             ledger.lock_head(db)
             with relay.silent():

@@ -11,8 +11,8 @@ from sqlalchemy import update
 from bayesgate.clock import DAY, now
 from bayesgate.errors import UnavailableError
 from bayesgate.names import folded_name
-from bayesgate.store import migrations, opening, schema, upkeep
-from bayesgate.store.store import open_store
+from bayesgate.store import migrations, schema
+from bayesgate.store.store import Store
 from tests.harness import eventually, run_cli
 from tests.service.sample_mail import deliver, letter
 from tests.store.killing import killed_at
@@ -25,9 +25,9 @@ def release(request):
 
 
 def opened(settings):
-    store = open_store(settings["store"], settings["database_url"])
+    store = Store(settings["store"], settings["database_url"])
     with closing(store.database):
-        opening.open_existing(store)
+        store.open()
     return store
 
 
@@ -140,14 +140,14 @@ def test_the_way_back_expires_with_the_text_that_it_holds(released_store):
     assert backup.stat().st_mode & 0o077 == 0
     for age, retention, stays in ((29, 0, True), (89, 90, True), (91, 90, False)):
         os.utime(backup, (0, now() - age * DAY))
-        upkeep.tidy_folder(store, retention_days=retention)
+        store.tidy(retention_days=retention)
         assert backup.exists() == stays
     assert "is not there" in run_cli("downgrade", check=False, **released_store).stderr
 
 
 def test_a_node_beside_a_newer_format_scores_on_but_stops_writing_and_says_why(start_empty, database_url):
     server = start_empty()
-    with closing(open_store(server.store, database_url).database) as database, database.connect() as db:
+    with closing(Store(server.store, database_url).database) as database, database.connect() as db:
         db.execute(update(schema.head).values(format=schema.STORE_FORMAT + 1))
         db.commit()
     refused = server.admin.post("/feedback?label=spam", content="pills")

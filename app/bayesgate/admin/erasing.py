@@ -28,8 +28,7 @@ from bayesgate.operations import Answer, performs
 from bayesgate.senders.authors import traits_of
 from bayesgate.senders.history import name_key, pair_key, sender_of
 from bayesgate.senders.rules import ENVELOPE
-from bayesgate.store import upkeep
-from bayesgate.store.backups import backup_file
+from bayesgate.store.copying import opened_backup
 from bayesgate.store.folder import LOCAL_COPY, VERSIONS
 from bayesgate.store.queries import erasure, reports, versions
 from bayesgate.store.queries.ledger import REPORT_KINDS, Kind
@@ -127,7 +126,7 @@ def erase(keeper: Keeper, asked: op.Erase) -> Answer:
         keeper.deliveries.erase(records)
         for path in backups:
             path.unlink(missing_ok=True)
-        upkeep.tidy_folder(store, retention_days=keeper.settings.retention_days)
+        store.tidy(retention_days=keeper.settings.retention_days)
         store.database.compact()
     if not (any(counts.values()) or amended):
         warnings.append("no delivery, report, correspondent or rule names this address: check its spelling")
@@ -309,7 +308,7 @@ def _clean_versions(
 
 def _holds(backup: Path, person: _Person) -> bool:
     try:
-        with backup_file.opened(backup) as (db, _):
+        with opened_backup(backup) as (db, _, _):
             return any(_search_ledger(db, person, erasure.entries(db), set()))
     except InvalidInputError:  # it cannot be read, so it stays and is named
         return False

@@ -33,10 +33,10 @@ from bayesgate.scoring.threshold import Threshold
 from bayesgate.senders.outgoing import Correspondents
 from bayesgate.senders.rules import RuleBook
 from bayesgate.settings import Settings
-from bayesgate.store import opening, schema, upkeep
+from bayesgate.store import schema
 from bayesgate.store.queries import ledger, versions
 from bayesgate.store.queries.ledger import Head, Kind, Span
-from bayesgate.store.store import Store, open_store
+from bayesgate.store.store import Store
 from bayesgate.telemetry.delivery_log import DeliveryLog
 from bayesgate.telemetry.statistics import Statistics
 from bayesgate.tracked_dict import TrackedDict
@@ -51,7 +51,7 @@ _TURN_WAIT_SECONDS: Final = 60
 class Keeper:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.store = open_store(settings.store, settings.database_url)
+        self.store = Store(settings.store, settings.database_url)
         self.deliveries = DeliveryLog(settings, self.store, self._keys_of)
         self.statistics = Statistics()
         self.on_change: Callable[[Model, ScoringState, Sequence[TrackedDict]], None] = lambda *_: None
@@ -70,13 +70,13 @@ class Keeper:
     def begin(self, *, create: bool = True) -> None:
         """Check the store and upgrade it. Where there never was one, begin it, or raise NotFoundError."""
         try:
-            opening.open_existing(self.store)
+            self.store.open()
         except NotFoundError:
             if not create:
                 raise
             _begin_store(self.store, no_starter=self.settings.no_starter)
         if create:
-            upkeep.fill_reserve(self.store)
+            self.store.fill_reserve()
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -229,7 +229,7 @@ def _begin_store(store: Store, *, no_starter: bool) -> None:
             first = State.from_table(load_table(file, "the starter table"), Lineage("v1"))
     site = Site(version="v1", activated="v1", base="v1")
     head = Head(schema.STORE_FORMAT, secrets.token_hex(8), 0, 0, 0, site.model_dump_json())
-    with drafted(store.tables.folder, first, None) as draft, opening.beginning(store) as db:
+    with drafted(store.tables.folder, first, None) as draft, store.beginning() as db:
         if db is not None:
             ledger.insert_head(db, head)
             change = Change(store, db, LedgerPosition(head, site), "system", lambda: first)

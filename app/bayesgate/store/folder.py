@@ -25,8 +25,8 @@ def prepare_to_serve(folder: Path, database_url: str | None) -> None:
     """Call this before anything is written into the folder. It loads no library, so that it costs no time."""
     if not database_url:
         refuse_a_clusters(folder)
-        if has_held_a_ledger(folder) and not files.size_of(folder / LEDGER):
-            raise lost_ledger(folder)
+        if (loss := loss_of_store(folder, is_embedded=True)) and not files.size_of(folder / LEDGER):
+            raise loss
     Reserve(files.private_folder(folder)).make_room_to_start()
 
 
@@ -42,9 +42,23 @@ def refuse_a_clusters(folder: Path) -> None:
             )
 
 
-def has_held_a_ledger(folder: Path) -> bool:
-    """Ask this before looking for the ledger: another process may be beginning the store just now."""
-    return bool(numbered_tables(folder / VERSIONS)) and not (folder / BEGINNING).exists()
+def loss_of_store(folder: Path, *, is_embedded: bool) -> DamagedStoreError | None:
+    """The error for a missing store, if the folder shows that there has been one.
+
+    Ask this before looking for the store: another process may be beginning it just now.
+    """
+    if is_embedded and numbered_tables(folder / VERSIONS) and not (folder / BEGINNING).exists():
+        loss = f"{folder / LEDGER} is missing or empty, though {VERSIONS}/ holds tables"
+        remedy, table = HOW_TO_RECOVER, "the newest table"
+    elif not is_embedded and (folder / LOCAL_COPY).exists():
+        loss = "the database holds no store, though this node has served from one"
+        remedy, table = "Check the database URL, or run `bayesgate restore BACKUP`", f"its {LOCAL_COPY}"
+    else:
+        return None
+    return DamagedStoreError(
+        f"{loss}. Nothing was changed. {remedy}. Without a backup, move {folder} aside, start a new store, "
+        f"and bring {table} over with `bayesgate models import` and `models activate`"
+    )
 
 
 def numbered_tables(tables: Path) -> dict[Path, int]:
@@ -52,14 +66,6 @@ def numbered_tables(tables: Path) -> dict[Path, int]:
     with files.disk_errors():
         named = [(path, re.match(r"v([0-9]+)[.-]", path.name)) for path in tables.glob("v*.json")]
     return {path: int(found[1]) for path, found in named if found}
-
-
-def lost_ledger(folder: Path) -> DamagedStoreError:
-    return DamagedStoreError(
-        f"{folder / LEDGER} is missing or empty, though {VERSIONS}/ holds tables. Nothing was changed. "
-        f"{HOW_TO_RECOVER}. Without a backup, move the folder aside, start a new store, and bring the "
-        "newest table over with `bayesgate models import` and `models activate`"
-    )
 
 
 def token_path(folder: Path, name: str) -> Path:

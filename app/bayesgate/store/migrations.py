@@ -6,20 +6,31 @@ today's tables, and an earlier release can read its own rows there again after a
 
 import json
 import secrets
-from collections.abc import Callable, Mapping
-from typing import Final
 
-from sqlalchemy import ColumnElement, Connection, bindparam, case, exists, inspect, select, update
+from sqlalchemy import ColumnElement, Connection, case, exists, inspect, select, update
 from sqlalchemy.schema import CreateColumn
 
-from bayesgate.errors import BayesgateError
+from bayesgate.errors import BayesgateError, DamagedStoreError
 from bayesgate.mail import unpack
 from bayesgate.names import SELF, folded_name
 from bayesgate.store.queries import versions
-from bayesgate.store.queries.ledger import REPORT_KINDS, Kind
+from bayesgate.store.queries.ledger import LOST_HEAD, REPORT_KINDS, Kind, check_format
 from bayesgate.store.queries.reports import Status
 from bayesgate.store.queries.versions import TableStorage
 from bayesgate.store.schema import STORE_FORMAT, head, ledger, metadata, readings
+
+
+def format_of(db: Connection) -> int | None:
+    """None if the database holds no store. One from a later release is refused."""
+    catalog = inspect(db)
+    # Asked for first: a store that another process begins meanwhile then has its head too.
+    has_ledger = catalog.has_table(ledger.name)
+    found: int | None = db.scalar(select(head.c.format)) if catalog.has_table(head.name) else None
+    if found is None and has_ledger:
+        raise DamagedStoreError(LOST_HEAD)
+    if found and found > STORE_FORMAT:
+        check_format(found)
+    return found
 
 
 def complete_schema(db: Connection) -> None:
@@ -43,10 +54,10 @@ def columns_in(db: Connection, table: str) -> set[str]:
     return {column["name"] for column in catalog.get_columns(table)} if catalog.has_table(table) else set()
 
 
-def migrate_rows(db: Connection, tables: TableStorage, stored_format: int) -> None:
+def migrate_rows(db: Connection, tables: TableStorage) -> None:
     convert_excerpts(db, tables)
-    for number in range(stored_format + 1, STORE_FORMAT + 1):
-        _MIGRATIONS[number](db)
+    for step in (_to_format_2, _to_format_3)[db.execute(select(head.c.format)).one()[0] - 1 :]:
+        step(db)
     db.execute(update(head).values(format=STORE_FORMAT))
 
 
@@ -59,10 +70,8 @@ def _to_format_2(db: Connection) -> None:
 
     is_report = ledger.c.kind.in_(REPORT_KINDS)
     names = db.scalars(select(ledger.c.actor).where(is_report).distinct())
-    renamed = [{"old": name, "new": folded_name(name)} for name in names if folded_name(name) != name]
-    for rename in renamed:
-        spelled_so = ledger.c.actor == bindparam("old")
-        db.execute(update(ledger).where(is_report, spelled_so).values(actor=bindparam("new")), rename)
+    for name in [name for name in names if folded_name(name) != name]:
+        db.execute(update(ledger).where(is_report, ledger.c.actor == name).values(actor=folded_name(name)))
 
 
 def _to_format_3(db: Connection) -> None:
@@ -111,6 +120,3 @@ def convert_excerpts(db: Connection, tables: TableStorage) -> None:
             sample["kind"] = Kind.TEST_SAMPLE
         label = entry.is_spam if entry.revoked_in else None
         db.execute(update(ledger).where(ledger.c.revision == entry.revision).values(**sample, is_spam=label))
-
-
-_MIGRATIONS: Final[Mapping[int, Callable[[Connection], None]]] = {2: _to_format_2, 3: _to_format_3}

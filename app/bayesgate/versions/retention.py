@@ -11,7 +11,6 @@ from bayesgate.ledger.entries import Lineage
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.replay import is_up_to_date, plan_for, rebuilt
 from bayesgate.settings import Settings
-from bayesgate.store import upkeep
 from bayesgate.store.queries import ledger, tallies, versions
 from bayesgate.store.queries.ledger import REPORT_KINDS, Kind
 from bayesgate.store.queries.reports import LESSON_KINDS
@@ -63,7 +62,7 @@ def tidy(keeper: Keeper) -> None:
         tallies.drop_before(change.db, now() - _TALLIES_KEPT_FOR)
         change.unlogged = True
     keeper.store.database.forget_deleted()
-    upkeep.tidy_folder(keeper.store, retention_days=settings.retention_days)
+    keeper.store.tidy(retention_days=settings.retention_days)
 
 
 def _expire(change: Change, settings: Settings) -> None:

@@ -5,18 +5,23 @@ Nothing here relies on a session's state, since a pooler in transaction mode giv
 
 import logging
 import re
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, Final
 
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Connection, create_engine, event, inspect
+from sqlalchemy import Connection, create_engine, event, exc, inspect
 
 from bayesgate.errors import InvalidInputError, UnavailableError
 from bayesgate.store import schema
 from bayesgate.store.databases.database import Database
-from bayesgate.store.databases.postgres_watchdog import Watchdog, WatchedConnection
+from bayesgate.store.databases.postgres_watchdog import WatchedConnection
 
 _SCHEMA_LOCK_KEY: Final = 0x62617965
 _DEFAULTS: Final = {
@@ -24,7 +29,10 @@ _DEFAULTS: Final = {
     "tcp_user_timeout": 10_000,
     "keepalives_idle": 10,
     "target_session_attrs": "read-write",  # of several hosts, the primary
+    "application_name": "bayesgate",
+    "prepare_threshold": None,  # a pooler would look for a prepared statement in another session
 }
+_NAME_BYTES: Final = 50  # of the 63 that the server keeps
 _SCHEME: Final = re.compile(r"postgres(ql(\+psycopg)?)?://")
 _BAD_URL: Final = (
     "the database URL is not postgresql://user:password@host:port/name. "
@@ -42,13 +50,24 @@ class PostgresDatabase(Database):
     _BEGIN_SNAPSHOT = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
 
     def __init__(self, url: str) -> None:
-        self._parameters = _parameters_of(url) | {"client_encoding": "UTF8"}
-        self._watchdog = Watchdog(self._parameters)
+        self._parameters: dict[str, Any] = _parameters_of(url) | {"client_encoding": "UTF8"}
+        self._hurry = threading.Event()
         super().__init__(create_engine("postgresql+psycopg://", hide_parameters=True))
         event.listen(self._engine, "do_connect", self._open)
 
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        with super().connect() as connection:
+            watched: Any = connection.connection.driver_connection
+            try:
+                yield connection
+            except exc.DBAPIError as error:
+                if watched.cut_because:
+                    raise psycopg.OperationalError(watched.cut_because) from error
+                raise
+
     def hurry(self) -> None:
-        self._watchdog.is_hurried = True
+        self._hurry.set()
 
     def _lock_all(self, connection: Connection) -> None:
         # A process that freezes here must not stop the others for ever.
@@ -58,14 +77,20 @@ class PostgresDatabase(Database):
             connection.exec_driver_sql(f"LOCK TABLE {schema.head.name} IN EXCLUSIVE MODE")
 
     def _open(self, _dialect: Any, _record: Any, _arguments: Any, given: dict[str, Any]) -> WatchedConnection:
-        connection = self._watchdog.connect(**given)
+        start = self._parameters["application_name"].encode("ascii", "replace")[:_NAME_BYTES].decode()
+        name, connect = (
+            f"{start} {secrets.token_hex(6)}",
+            partial(WatchedConnection.connect, **self._parameters),
+        )
+        connection = connect(**given, application_name=name)
         encoding = connection.info.parameter_status("server_encoding")
         if encoding not in ("UTF8", "SQL_ASCII"):  # which keeps the bytes of UTF-8 as they come
             if self._parameters["client_encoding"] != encoding:
                 connection.close()
                 self._parameters["client_encoding"] = encoding
-                connection = self._watchdog.connect(**given)
+                connection = connect(**given, application_name=name, client_encoding=encoding)
             _escape_what_does_not_fit(connection)
+        threading.Thread(target=connection.watch, args=(name, connect, self._hurry), daemon=True).start()
         return connection
 
     def _failure(self, error: Exception) -> UnavailableError:

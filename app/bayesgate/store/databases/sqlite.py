@@ -125,6 +125,10 @@ class SqliteDatabase(Database):
         return super()._failure(error)
 
 
+def is_intact(db: Connection) -> bool:
+    return bool(db.exec_driver_sql("PRAGMA integrity_check(1)").scalar() == "ok")
+
+
 class MemoryDatabase(Database):
     """For one thread at a time."""
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, Final, NamedTuple
 
-import sqlalchemy as sa
+import sqlalchemy as sql
 
 from bayesgate.store.databases.database import Database
 
@@ -18,51 +18,55 @@ MOST_KEY_BYTES: Final = 256 << 20  # some 50,000 messages
 
 _SEGMENT_BITS: Final = 16
 _ROWS_A_STATEMENT: Final = 50  # half the cost of one each, and SQLite's cache holds the shorter ones too
-_Id: Final = sa.BigInteger().with_variant(sa.Integer, "sqlite")
-_metadata: Final = sa.MetaData()
+_Id: Final = sql.BigInteger().with_variant(sql.Integer, "sqlite")
+_metadata: Final = sql.MetaData()
 
 # A plain /score has only the columns that cannot be null.
-table: Final = sa.Table(
+table: Final = sql.Table(
     "deliveries",
     _metadata,
-    sa.Column("id", _Id, primary_key=True, autoincrement=False),
-    sa.Column("at", sa.Double, nullable=False),
-    sa.Column("message_key", sa.BigInteger, nullable=False),
-    sa.Column("action", sa.Text),
-    sa.Column("would_be", sa.Text),
-    sa.Column("recipients", sa.Text),  # folded, with a space on both sides of each
-    sa.Column("senders", sa.Text),  # likewise: the address in From, and the envelope's; then the display name
-    sa.Column("queue_id", sa.Text),
-    sa.Column("message_id", sa.Text),
-    sa.Column("subject", sa.Text),  # folded
-    sa.Column("shown", sa.LargeBinary),  # subject, From and the like, as they came
-    sa.Column("facts", sa.LargeBinary, nullable=False),
+    sql.Column("id", _Id, primary_key=True, autoincrement=False),
+    sql.Column("at", sql.Double, nullable=False),
+    sql.Column("message_key", sql.BigInteger, nullable=False),
+    sql.Column("action", sql.Text),
+    sql.Column("would_be", sql.Text),
+    sql.Column("recipients", sql.Text),  # folded, with a space on both sides of each
+    sql.Column(
+        "senders", sql.Text
+    ),  # likewise: the address in From, and the envelope's; then the display name
+    sql.Column("queue_id", sql.Text),
+    sql.Column("message_id", sql.Text),
+    sql.Column("subject", sql.Text),  # folded
+    sql.Column("shown", sql.LargeBinary),  # subject, From and the like, as they came
+    sql.Column("facts", sql.LargeBinary, nullable=False),
     # By segment first, so that a batch changes a few neighbouring pages and not one for each row.
-    sa.Index("deliveries_by_message", sa.text(f"(id >> {_SEGMENT_BITS})"), "message_key"),
+    sql.Index("deliveries_by_message", sql.text(f"(id >> {_SEGMENT_BITS})"), "message_key"),
 )
 column: Final = table.c
 # The order of a row, as it is written and read.
 _ROW: Final = sorted(table.columns, key=lambda each: bool(each.nullable))
 # The third of the facts, on SQLite and on PostgreSQL.
 LOG_ODDS: Final = (
-    sa.literal_column("json_extract(CAST(facts AS TEXT), '$[2]')", sa.Double),
-    sa.literal_column("CAST(split_part(encode(facts, 'escape'), ',', 3) AS float8)", sa.Double),
+    sql.literal_column("json_extract(CAST(facts AS TEXT), '$[2]')", sql.Double),
+    sql.literal_column("CAST(split_part(encode(facts, 'escape'), ',', 3) AS float8)", sql.Double),
 )
 
 # The token keys of deliveries that were not clearly good, from which an operator can report them.
-keys_table: Final = sa.Table(
+keys_table: Final = sql.Table(
     "delivery_keys",
     _metadata,
-    sa.Column("id", _Id, primary_key=True, autoincrement=False),
-    sa.Column("bytes_so_far", sa.BigInteger, nullable=False),  # a running sum, by which the table is bounded
-    *(sa.Column(name, sa.LargeBinary, nullable=False) for name in ("identity", "packed", "traits")),
+    sql.Column("id", _Id, primary_key=True, autoincrement=False),
+    sql.Column(
+        "bytes_so_far", sql.BigInteger, nullable=False
+    ),  # a running sum, by which the table is bounded
+    *(sql.Column(name, sql.LargeBinary, nullable=False) for name in ("identity", "packed", "traits")),
 )
 
 # One row. Nodes lock it, so ids are consecutive and in the order of their commits.
-_ids: Final = sa.Table("delivery_ids", _metadata, sa.Column("last", sa.BigInteger, nullable=False))
+_ids: Final = sql.Table("delivery_ids", _metadata, sql.Column("last", sql.BigInteger, nullable=False))
 
-_TAKE_IDS: Final = _ids.update().values(last=_ids.c.last + sa.bindparam("count")).returning(_ids.c.last)
-_COPIES: Final = sa.text(
+_TAKE_IDS: Final = _ids.update().values(last=_ids.c.last + sql.bindparam("count")).returning(_ids.c.last)
+_COPIES: Final = sql.text(
     f"""WITH RECURSIVE segments(number) AS (
         SELECT (SELECT min(id) FROM deliveries) >> {_SEGMENT_BITS}
         UNION ALL SELECT number + 1 FROM segments
@@ -86,7 +90,7 @@ def create(database: Database, *, ids_after: int) -> None:
     """Unless the tables are there already."""
     database.create()
     with database.connect() as db:
-        if sa.inspect(db).has_table(keys_table.name):
+        if sql.inspect(db).has_table(keys_table.name):
             return
     with database.exclusive() as db:
         _metadata.create_all(db)
@@ -95,14 +99,14 @@ def create(database: Database, *, ids_after: int) -> None:
         db.commit()
 
 
-def lock(db: sa.Connection, new_ids: int = 0) -> int:
+def lock(db: sql.Connection, new_ids: int = 0) -> int:
     """Begin a write, and give the last id. A power cut may lose it: the commit waits for no disk."""
     is_sqlite = db.dialect.name == "sqlite"
     db.exec_driver_sql("PRAGMA synchronous=NORMAL" if is_sqlite else "SET LOCAL synchronous_commit=off")
     return int(db.execute(_TAKE_IDS, {"count": new_ids}).scalar_one())
 
 
-def append(db: sa.Connection, rows: Sequence[tuple[Any, ...]], kept: Mapping[int, Keys]) -> int:
+def append(db: sql.Connection, rows: Sequence[tuple[Any, ...]], kept: Mapping[int, Keys]) -> int:
     """The rows lack their ids, and `kept` is by the place of a row. Gives the first id."""
     first = lock(db, len(rows)) - len(rows) + 1
     by_width: dict[int, list[Any]] = {len(row): [] for row in rows}
@@ -112,18 +116,18 @@ def append(db: sa.Connection, rows: Sequence[tuple[Any, ...]], kept: Mapping[int
         _insert(db, _ROW[: 1 + width], values)
     if kept:
         own = keys_table.c
-        so_far = db.scalar(sa.select(own.bytes_so_far).order_by(own.id.desc()).limit(1)) or 0
+        so_far = db.scalar(sql.select(own.bytes_so_far).order_by(own.id.desc()).limit(1)) or 0
         values = []
         for place, keys in kept.items():
             values += (first + place, so_far := so_far + len(keys.packed), *keys)
         _insert(db, list(own), values)
-        within = sa.select(own.id).where(own.bytes_so_far > so_far - MOST_KEY_BYTES).correlate(None)
+        within = sql.select(own.id).where(own.bytes_so_far > so_far - MOST_KEY_BYTES).correlate(None)
         db.execute(keys_table.delete().where(own.id < within.order_by(own.id).limit(1).scalar_subquery()))
     db.commit()
     return first
 
 
-def _insert(db: sa.Connection, columns: Sequence[sa.Column[Any]], values: list[Any]) -> None:
+def _insert(db: sql.Connection, columns: Sequence[sql.Column[Any]], values: list[Any]) -> None:
     """`values` are those of one row after another. SQLAlchemy's own insert costs several times as much."""
     into, width = f"INTO {columns[0].table.name} ({', '.join(each.name for each in columns)})", len(columns)
     if db.dialect.name == "sqlite":
@@ -139,22 +143,24 @@ def _insert(db: sa.Connection, columns: Sequence[sa.Column[Any]], values: list[A
         db.exec_driver_sql(f"INSERT {into} SELECT * FROM unnest({arrays})", by_column)
 
 
-def amend(db: sa.Connection, id: int, columns: dict[str, Any]) -> None:
+def amend(db: sql.Connection, id: int, columns: dict[str, Any]) -> None:
     db.execute(table.update().where(column.id == id).values(columns))
 
 
-def drop(db: sa.Connection, first: int, last: int) -> None:
+def drop(db: sql.Connection, first: int, last: int) -> None:
     for each in (table, keys_table):
         db.execute(each.delete().where(each.c.id.between(first, last)))
 
 
-def drop_oldest(db: sa.Connection, *, made_before: float, keep: int) -> int:
+def drop_oldest(db: sql.Connection, *, made_before: float, keep: int) -> int:
     """Delete some of the rows that are too old, or not among the newest `keep`. Gives how many ids went."""
-    oldest, newest = (db.scalar(sa.select(end(column.id))) for end in (sa.func.min, sa.func.max))
+    oldest, newest = (db.scalar(sql.select(end(column.id))) for end in (sql.func.min, sql.func.max))
     if oldest is None or newest is None:
         return 0
     bound = min(oldest + MOST_DROPPED_AT_ONCE, newest + 1)
-    young = sa.select(column.id).where(column.id > newest - keep, column.id < bound, column.at >= made_before)
+    young = sql.select(column.id).where(
+        column.id > newest - keep, column.id < bound, column.at >= made_before
+    )
     first_kept = db.scalar(young.order_by(column.id).limit(1)) or bound
     if first_kept > oldest:
         drop(db, oldest, first_kept - 1)
@@ -162,18 +168,18 @@ def drop_oldest(db: sa.Connection, *, made_before: float, keep: int) -> int:
     return int(first_kept - oldest)
 
 
-def newest(db: sa.Connection, how_many: int, *conditions: Any, only: Sequence[Any] = _ROW) -> Sequence[Any]:
+def newest(db: sql.Connection, how_many: int, *conditions: Any, only: Sequence[Any] = _ROW) -> Sequence[Any]:
     """Deliveries only, and no plain /score."""
-    query = sa.select(*only).where(*conditions, column.action.is_not(None))
+    query = sql.select(*only).where(*conditions, column.action.is_not(None))
     return db.execute(query.order_by(column.id.desc()).limit(how_many)).all()
 
 
-def copies(db: sa.Connection, keys: tuple[int, int], mailbox: str) -> Sequence[Any]:
+def copies(db: sql.Connection, keys: tuple[int, int], mailbox: str) -> Sequence[Any]:
     """The newest verdicts on a message, and first those that may have been for `mailbox`."""
     login = mailbox.partition("@")[0].replace("\\", "_")
     return db.execute(_COPIES, {"first": keys[0], "second": keys[1], "mailbox": f"% {login}@%"}).all()
 
 
-def keys_of(db: sa.Connection, id: int) -> Keys | None:
+def keys_of(db: sql.Connection, id: int) -> Keys | None:
     row = db.execute(keys_table.select().where(keys_table.c.id == id)).first()
     return Keys(row.identity, row.packed, row.traits) if row else None

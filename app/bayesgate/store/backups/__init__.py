@@ -1,1 +1,0 @@
-"""Copy a whole store: to back it up, restore it or move it."""
