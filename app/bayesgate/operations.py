@@ -81,13 +81,12 @@ def schema_of(kind: type[Operation], without: Container[str] = ()) -> type["Base
 
 Asked = TypeVar("Asked", bound=Operation)
 Performer = Callable[[Any, Asked], Answer]  # takes the keeper first
-
 PERFORMERS: Final[dict[type[Operation], Performer[Any]]] = {}
 
 
-def performs(kind: type[Asked]) -> Callable[[Performer[Asked]], Performer[Asked]]:
+def performs(*kinds: type[Asked]) -> Callable[[Performer[Asked]], Performer[Asked]]:
     """Marks the function that does an operation. `runtime/performing.py` must import its module."""
-    return lambda function: PERFORMERS.setdefault(kind, function)
+    return lambda function: PERFORMERS.update(dict.fromkeys(kinds, function)) or function
 
 
 _COLUMN: Final[dict[str, Any]] = {"ge": 0, "lt": 2**63}  # what a database column holds
@@ -107,7 +106,7 @@ class _Change(Operation):
     is_change = True
 
 
-class _Previewable(_Change):
+class Previewable(_Change):
     dry_run: Annotated[bool, About("Say what would happen, and change nothing.", examples=[True])] = False
 
 
@@ -137,13 +136,13 @@ class ShowPrior(Operation):
     """The prior in use, and the trained one."""
 
 
-class SetPrior(_Previewable, route="PUT /prior", command="models prior"):
+class SetPrior(Previewable, route="PUT /prior", command="models prior"):
     """Set the share of spam that is expected."""
 
     spam_prior: Annotated[float, About("Above 0 and below 1.", examples=[0.4])]
 
 
-class ResetPrior(_Previewable, route="DELETE /prior"):
+class ResetPrior(Previewable, route="DELETE /prior"):
     """Return to the trained share of spam."""
 
 
@@ -151,7 +150,7 @@ class ShowPolicy(Operation):
     """The policy, as settings and changes make it."""
 
 
-class PatchPolicy(_Previewable, route="PATCH /admin/policy", command="models policy"):
+class PatchPolicy(Previewable, route="PATCH /admin/policy", command="models policy"):
     """Change the policy. What is not given stays as it is."""
 
     threshold: Annotated[float | None, About("A fixed one, in place of the budget.", examples=[0.8])] = None
@@ -167,7 +166,7 @@ class PatchPolicy(_Previewable, route="PATCH /admin/policy", command="models pol
     self_learning: Annotated[bool | None, About("Learn from a sample of the deliveries.")] = None
 
 
-class Decay(_Previewable, route="POST /admin/decay", command="models decay"):
+class Decay(Previewable, route="POST /admin/decay", command="models decay"):
     """Age all counts once."""
 
     factor: Annotated[float, About("Above 0, and at most 1.", examples=[0.9])]
@@ -221,7 +220,7 @@ class TryVersion(Operation, route="GET /admin/models/{version}/trial", command="
     keep_feedback: KeepFeedback = False
 
 
-class Switch(_Previewable):
+class Switch(Previewable):
     keep_feedback: KeepFeedback = False
     keep_enforcing: Annotated[bool, About("Refuse if filtering would stop.")] = False
     expected_switch: Annotated[int | None, About("Only if this is still the last_switch.", **_COLUMN)] = None
@@ -264,19 +263,19 @@ class ListReporters(WhichReports, route="GET /admin/reporters", command="feedbac
     limit: Limit = 100
 
 
-class Revoke(WhichReports, _Previewable, route="POST /admin/feedback/revoke", command="feedback revoke"):
+class Revoke(WhichReports, Previewable, route="POST /admin/feedback/revoke", command="feedback revoke"):
     """Undo reports, as if they had never been made."""
 
 
 class Reinstate(
-    WhichReports, _Previewable, route="POST /admin/feedback/reinstate", command="feedback reinstate"
+    WhichReports, Previewable, route="POST /admin/feedback/reinstate", command="feedback reinstate"
 ):
     """Bring revoked reports back, as if they had never been revoked."""
 
     revoke: Annotated[int | None, About("Only what the revoke of this revision took.", **_COLUMN)] = None
 
 
-class Accept(WhichReports, _Previewable, route="POST /admin/feedback/accept", command="feedback accept"):
+class Accept(WhichReports, Previewable, route="POST /admin/feedback/accept", command="feedback accept"):
     """Learn held reports."""
 
 
@@ -286,7 +285,7 @@ class Forget(_Change, route="DELETE /feedback/{id}", command="feedback forget"):
     id: Id
 
 
-class Erase(_Previewable, route="POST /admin/erase", command="erase"):
+class Erase(Previewable, route="POST /admin/erase", command="erase"):
     """Remove all that the store holds about one person. It cannot be undone."""
 
     address: Annotated[str, About("Their address, or their login.", min_length=1, **_NAME)]
@@ -381,7 +380,7 @@ class ShowDecidingRule(Operation, route="GET /admin/rules/deciding", command="ru
     recipient: Recipient = None
 
 
-class AddRule(_Previewable, route="POST /admin/rules", command="rules add"):
+class AddRule(Previewable, route="POST /admin/rules", command="rules add"):
     """Add a rule, in place of its opposite. With no recipient and no delivery, it is for everyone."""
 
     effect: Annotated[Effect, About(examples=["allow"])]
@@ -393,7 +392,7 @@ class AddRule(_Previewable, route="POST /admin/rules", command="rules add"):
     note: Note = None
 
 
-class ImportRules(_Previewable, route="POST /admin/rules/import", command="rules import"):
+class ImportRules(Previewable, route="POST /admin/rules/import", command="rules import"):
     """Add a rule for each sender of a list: all of them, or none."""
 
     text: Annotated[str, About("Addresses and domains, one a line.", examples=["example.com"])]

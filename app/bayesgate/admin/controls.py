@@ -28,17 +28,9 @@ def show_prior(keeper: Keeper, _: op.ShowPrior) -> Answer:
         return prior_of(keeper.classifier(*keeper.current()))
 
 
-@performs(op.SetPrior)
-def set_prior(keeper: Keeper, asked: op.SetPrior) -> Answer:
-    return _change_prior(keeper, asked, asked.spam_prior)
-
-
-@performs(op.ResetPrior)
-def reset_prior(keeper: Keeper, asked: op.ResetPrior) -> Answer:
-    return _change_prior(keeper, asked, None)
-
-
-def _change_prior(keeper: Keeper, asked: op.SetPrior | op.ResetPrior, prior: float | None) -> Answer:
+@performs(op.SetPrior, op.ResetPrior)
+def change_prior(keeper: Keeper, asked: op.Previewable) -> Answer:
+    prior = asked.given().get("spam_prior")
     if prior is not None and not 0 < prior < 1:
         raise InvalidInputError("spam_prior must be above 0 and below 1")
     with keeper.turn():
@@ -111,7 +103,7 @@ def status(keeper: Keeper, _: op.ShowStatus) -> Answer:
             "notice": scoring.shortfall,
             "filtering": scoring.idle_because is None,
             "idle_because": scoring.idle_because,
-            "warnings": _prior_warnings(classifier),
+            "warnings": [] if scoring.prior is None else [_prior_warning(classifier)],
             "scheme": live.model.settings.scheme,
             "tokens": live.model.size,
             "own_mail": live.own_mail(),
@@ -125,14 +117,12 @@ def status(keeper: Keeper, _: op.ShowStatus) -> Answer:
         }
 
 
-def _prior_warnings(classifier: Classifier) -> list[str]:
-    if classifier.scoring.prior is None:
-        return []
+def _prior_warning(classifier: Classifier) -> str:
     trained = classifier.scorer.trained_prior
-    return [
+    return (
         f"the prior is set to {classifier.prior:g}, where training gave {trained:.2g}: "
         f"that moves every score by {classifier.prior_shift:+.1f} log odds"
-    ]
+    )
 
 
 @performs(op.ShowStats)

@@ -4,16 +4,16 @@ import operator
 import os
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import Any, Final, Self, get_args
+from typing import Any, Final, Self
 
 from bayesgate.admin import correspondents
 from bayesgate.clock import now
 from bayesgate.errors import BayesgateError, UnavailableError
-from bayesgate.labels import LABELS
 from bayesgate.ledger import intake, revoking
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.log import log, log_fault
@@ -24,7 +24,6 @@ from bayesgate.runtime.local_copy import LocalCopy
 from bayesgate.runtime.performing import perform_for_shell
 from bayesgate.runtime.polling import Following, PolledWorker, Poller
 from bayesgate.runtime.shared_model import SharedModelWriter
-from bayesgate.scoring.verdict import Action
 from bayesgate.settings import Settings
 from bayesgate.telemetry import metrics
 from bayesgate.telemetry.counters import series
@@ -57,8 +56,7 @@ class Node(Keeper):
         self._control = ControlSocket(settings.store, settings.database_url)
         self._local_copy = LocalCopy(settings.store) if settings.database_url else None
         self._administering = ThreadPoolExecutor(_ADMIN_THREADS, initializer=_give_way)
-        self._tidied_at, self._versions_tidied = 0.0, 0
-        self._history = ""
+        self._tidy_at, self._tidied_history, self._tidied_versions = 0.0, "", 0
 
     def started(self) -> Self:
         try:
@@ -143,18 +141,12 @@ class Node(Keeper):
     def totals(self) -> dict[str, Any]:
         """This node's counts since it started."""
         self.poller.poll()
-        counts = self.statistics.since_start()
-        actions, learned = dict.fromkeys(get_args(Action), 0), dict.fromkeys(map(str, LABELS), 0)
+        counts, actions = self.statistics.since_start(), Counter[str]()
         for (_version, _door, action, _would_be), total in series(counts, "verdicts").items():
             actions[action] += int(total)
-        for (label, status), total in series(counts, "reports").items():
-            learned[label] += int(total) * (status in ("learned", "relabelled"))
-        return {
-            "scanned": sum(actions.values()),
-            "actions": actions,
-            "learned": sum(learned.values()),
-            **learned,
-        }
+        reports = series(counts, "reports")
+        learned = sum(total for (_, status), total in reports.items() if status in ("learned", "relabelled"))
+        return {"scanned": actions.total(), "actions": actions, "learned": int(learned)}
 
     def _every(self, seconds: float, name: str, work: Callable[[], None], after_failure: float = 0) -> None:
         """A job that fails is logged once for each cause, and tried again."""
@@ -204,27 +196,19 @@ class Node(Keeper):
 
     def _keep_house(self) -> None:
         revoking.revoke_retracted(self)
-        if (history := self.current()[1].head.history) != self._history:
-            self._history, self._tidied_at = history, 0  # after an erasure, cached tables must go
-        if retention.is_checkpoint_due(self):
-            self._tidied_at = 0
-            try:
+        head, is_due = self.current()[1].head, retention.is_checkpoint_due(self)
+        is_erased = head.history != self._tidied_history  # then cached tables must go
+        if is_due or is_erased or head.last_version > self._tidied_versions + _UNTIDY_VERSIONS:
+            self._tidy_at = 0
+        try:
+            if is_due:
                 retention.checkpoint(self)
-            finally:
-                self._tidy()  # on a full disk above all
-        elif (
-            now() - self._tidied_at > _TIDY_SECONDS
-            or self._versions_made() > self._versions_tidied + _UNTIDY_VERSIONS
-        ):
-            self._tidy()
-
-    def _tidy(self) -> None:
-        correspondents.drop_spent(self)
-        retention.tidy(self)
-        self._tidied_at, self._versions_tidied = now(), self._versions_made()
-
-    def _versions_made(self) -> int:
-        return self.current()[1].head.last_version
+        finally:  # on a full disk above all
+            if now() > self._tidy_at:
+                correspondents.drop_spent(self)
+                retention.tidy(self)
+                self._tidy_at, self._tidied_history = now() + _TIDY_SECONDS, head.history
+                self._tidied_versions = head.last_version
 
 
 def _give_way() -> None:

@@ -1,10 +1,10 @@
-"""Put one message together from a mail server's milter events, and word the changes to it."""
+"""Put messages together from a mail server's milter events, and word the changes to them."""
 
 import re
 from collections import Counter
 from typing import Final
 
-from bayesgate.errors import BayesgateError
+from bayesgate.errors import BayesgateError, InvalidInputError
 from bayesgate.gateways.envelopes import address, text
 from bayesgate.gateways.headers import added_fields, is_forged, verdict_names
 from bayesgate.gateways.milter import wire
@@ -21,87 +21,70 @@ _NOT_OF_A_HOST_NAME: Final = re.compile(rb"[^\w.:\[\]-]")
 
 
 class Session:
-    """What is known of the SMTP client, which may send several messages."""
-
-    host = b"unknown"
-    client = b""
-    helo = b"unknown"
-    is_sendmail_command = False
+    """An SMTP client, which may send several messages, and the message that is under way."""
 
     def __init__(self) -> None:
         self.macros: dict[bytes, bytes] = {}
+        self._host, self._client, self._helo = b"unknown", b"", b"unknown"
+        self.is_sendmail_command = False
+        self.next_message()
 
-    def connect(self, data: bytes) -> None:
-        """The host's name, then an address family, a port of two bytes, and the address."""
-        host, _, rest = data.partition(b"\0")
-        self.client = _host_name(rest[3:].rstrip(b"\0").removeprefix(b"IPv6:"))
-        self.host = b"unknown" if host.startswith(b"[") else _host_name(host)
-        # How Postfix presents mail that did not come by SMTP.
-        self.is_sendmail_command = data == b"localhost\x004\0\x00127.0.0.1\0"
-
-    def greet(self, data: bytes) -> None:
-        self.helo = _host_name(data.rstrip(b"\0"))
-
-
-class Message:
-    sender = b""
-    size = 0  # as SMTP counts it, of all content so far
-    refusal: BayesgateError | None = None  # once set, the content is not kept
-
-    def __init__(self) -> None:
-        self.macros: dict[bytes, bytes] = {}
+    def next_message(self) -> None:
+        self.macros |= {b"i": b"", b"{auth_authen}": b""}
+        self.size = 0  # as SMTP counts it, of all content so far
+        self.refusal: BayesgateError | None = None  # once set, the content is not kept
         self.recipients: list[str] = []
+        self._sender = b""
         self._fields: list[bytes] = []  # each a name, a zero byte and a value
-        self._body: list[bytes] = []
+        self._body = bytearray()
         self._verdict_names: list[str] = []
 
-    def begin(self, data: bytes) -> None:
-        self.sender = _path(data)
-        self.recipients.clear()
-
-    def add_recipient(self, data: bytes) -> None:
-        if len(self.recipients) < _MOST_RECIPIENTS and not self.refusal:
-            self.recipients.append(address(_path(data)))
-
-    def add_field(self, data: bytes) -> None:
-        self._fields.append(data[:-1])
-        self.size += len(data) + 2
-
-    def add_to_body(self, data: bytes) -> None:
-        if data:
-            self._body.append(data)
+    def take(self, command: int, data: bytes) -> None:
+        if command == wire.HEADER:
+            self._fields.append(data[:-1])
+            self.size += len(data) + 2
+        elif command in (wire.BODY, wire.END):
+            self._body += data
             self.size += len(data)
+        elif command == wire.RECIPIENT:
+            if len(self.recipients) < _MOST_RECIPIENTS and not self.refusal:
+                self.recipients.append(address(_path(data)))
+        elif command == wire.MAIL:
+            self._sender, self.recipients = _path(data), []
+        elif command == wire.HELO:
+            self._helo = _host_name(data.rstrip(b"\0"))
+        elif command == wire.CONNECT:
+            # The host's name, then an address family, a port of two bytes, and the address.
+            host, _, rest = data.partition(b"\0")
+            self._client = _host_name(rest[3:].rstrip(b"\0").removeprefix(b"IPv6:"))
+            self._host = b"unknown" if host.startswith(b"[") else _host_name(host)
+            # How Postfix presents mail that did not come by SMTP.
+            self.is_sendmail_command = data == b"localhost\x004\0\x00127.0.0.1\0"
+        elif command not in wire.NO_REPLY:
+            raise InvalidInputError("an unknown milter command")
 
-    def envelope(self, session: Session) -> Envelope:
-        sender, user = address(self.sender), text(self.macros.get(b"{auth_authen}", b""))
+    def envelope(self) -> Envelope:
+        sender, user = address(self._sender), text(self.macros[b"{auth_authen}"])
         # The usual name for a port that only the site's own users and programs can send through.
-        if not user and session.macros.get(b"{daemon_name}") == b"ORIGINATING":
+        if not user and self.macros.get(b"{daemon_name}") == b"ORIGINATING":
             user = sender or "mailer-daemon"
-        return Envelope(
-            tuple(self.recipients), sender, text(session.client), text(self._queue_id), user, trusted=True
-        )
+        client, queue_id = text(self._client), text(self.macros[b"i"])
+        return Envelope(tuple(self.recipients), sender, client, queue_id, user, trusted=True)
 
-    def take_content(self, session: Session) -> bytes:
+    def take_content(self) -> bytes:
         """With the two fields that a mail server adds out of a milter's sight: reported copies have them."""
-        trace = b"Return-Path: %s\r\nReceived: from %s (%s [%s])\r\n\tby %s with ESMTP id %s\r\n" % (
-            self.sender,
-            session.helo,
-            session.host,
-            session.client,
-            session.macros.get(b"j", b"localhost"),
-            self._queue_id,
-        )
+        origin = b"from %s (%s [%s])" % (self._helo, self._host, self._client)
+        server = b"by %s with ESMTP id %s" % (self.macros.get(b"j", b"localhost"), self.macros[b"i"])
+        trace = b"Return-Path: %s\r\nReceived: %s\r\n\t%s\r\n" % (self._sender, origin, server)
         return b"".join([trace, *self.drop_content()])
 
-    def drop_content(self) -> list[bytes]:
+    def drop_content(self) -> tuple[bytes, bytearray]:
         """Gives it for the last time. The names of the fields that may have to be removed are kept."""
         head = b"\r\n".join([*self._fields, b"\r\n"]).replace(b"\0", b": ")
         self._verdict_names += [name for name in verdict_names(head) if len(name) <= _MOST_NAME_LENGTH]
         del self._verdict_names[_MOST_REMOVED_FIELDS:]
-        content = [head, *self._body]
-        self._fields.clear()
-        self._body.clear()
-        return content
+        body, self._fields, self._body = self._body, [], bytearray()
+        return head, body
 
     def reply(self, rating: Rating, *more_fields: tuple[str, str]) -> bytes:
         if rating.action == "block":
@@ -115,10 +98,6 @@ class Message:
                 packets += [wire.delete_header(name, occurrence) for occurrence in range(count, 0, -1)]
         packets += [wire.insert_header(*field) for field in reversed([*added_fields(rating), *more_fields])]
         return b"".join(packets) + wire.CONTINUE
-
-    @property
-    def _queue_id(self) -> bytes:
-        return self.macros.get(b"i", b"")
 
 
 def _path(data: bytes) -> bytes:

@@ -34,6 +34,7 @@ NO_REPLY: Final = {
 _UNWANTED: Final = sum(_DO_NOT_SEND.values()) | sum(NO_REPLY.values())
 # By the number of the stage: connect, MAIL, and the end of the message.
 _WANTED_MACROS: Final = {0: b"j {daemon_name} " + TOKEN_MACRO, 2: b"{auth_authen}", 5: b"i"}
+_MACROS: Final = frozenset(b" ".join(_WANTED_MACROS.values()).split())
 _MACRO_LISTS: Final = b"".join(struct.pack("!I", at) + names + b"\0" for at, names in _WANTED_MACROS.items())
 
 
@@ -63,21 +64,22 @@ def take_packets(received: bytearray) -> list[tuple[int, bytes]]:
     return packets
 
 
-def negotiate(offer: bytes, *, reply_to_connect: bool) -> tuple[bytes, set[int]]:
+def negotiate(command: int, offer: bytes, *, reply_to_connect: bool) -> tuple[bytes, set[int]]:
     """The reply to the mail server's offer, and the commands that it will then wait for an answer to."""
-    if len(offer) < 12:
-        raise InvalidInputError("not a milter negotiation")
+    if command != NEGOTIATE or len(offer) < 12:
+        raise InvalidInputError("a milter session has to begin with a negotiation")
     version, actions, steps = struct.unpack_from("!III", offer)
     actions &= _ADD_HEADERS | _CHANGE_HEADERS | _CHOOSE_MACROS
     steps &= _UNWANTED & ~NO_REPLY[CONNECT] if reply_to_connect else _UNWANTED
     choice = struct.pack("!III", min(version, _VERSION), actions, steps)
     reply = packet(b"O", choice + _MACRO_LISTS if actions & _CHOOSE_MACROS else choice)
-    return reply, {command for command, bit in NO_REPLY.items() if not steps & bit}
+    return reply, {step for step, bit in NO_REPLY.items() if not steps & bit}
 
 
 def macros_in(data: bytes) -> dict[bytes, bytes]:
-    parts = data[:_MOST_MACRO_BYTES].split(b"\0")
-    return dict(zip(parts[::2], parts[1::2], strict=False))
+    """Those that were asked for. The first byte is the command that they go with."""
+    parts = data[1:_MOST_MACRO_BYTES].split(b"\0")
+    return {name: value for name, value in zip(parts[::2], parts[1::2], strict=False) if name in _MACROS}
 
 
 def insert_header(name: str, value: str) -> bytes:
