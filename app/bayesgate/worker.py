@@ -17,7 +17,6 @@ from bayesgate.application import application
 from bayesgate.gateways.milter import MilterConnection
 from bayesgate.gateways.socket_door import SocketDoor
 from bayesgate.gateways.spamd import SpamdConnection
-from bayesgate.http.options import count_values
 from bayesgate.http.server import HttpDoor
 from bayesgate.runtime.calls import Channels, KeeperLink
 from bayesgate.runtime.embedded import last_flush
@@ -66,7 +65,6 @@ def main() -> None:
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         mail.warm_up()
         model.warm_up()
-        count_values(b"")
         files = socket.recv_fds(channels.general, 1, FILE_COUNT)[1]
         with channels.general.makefile("rb") as stream:
             config = pickle.load(stream)

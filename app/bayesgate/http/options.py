@@ -7,32 +7,22 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from bayesgate.errors import InvalidInputError, TooLargeError
-from bayesgate.jit import compiled
 
 # Far above the fields of the largest batch. 50 MB of tiny values would take a gigabyte.
 MAX_VALUES: Final = 100_000
+_BEGINS_NO_VALUE: Final = bytes(set(range(256)) - set(b",[{"))
 
-_QUOTE, _BACKSLASH, _COMMA, _BRACKET, _BRACE = b'"\\,[{'
 
-
-@compiled
-def count_values(body: bytes) -> int:
-    values = at = 0
-    in_string = False
-    while at < len(body):
-        byte = body[at]
-        if byte == _QUOTE:
-            in_string = not in_string
-        elif in_string:
-            at += byte == _BACKSLASH
-        else:
-            values += (byte == _COMMA) | (byte == _BRACKET) | (byte == _BRACE)
-        at += 1
-    return values
+def _has_too_many_values(body: bytes) -> bool:
+    if len(body.translate(None, _BEGINS_NO_VALUE)) <= MAX_VALUES:
+        return False
+    # Every second piece is inside a string. A value and its name have four quotes at most.
+    pieces = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * MAX_VALUES)
+    return len(b"".join(pieces[::2]).translate(None, _BEGINS_NO_VALUE)) > MAX_VALUES
 
 
 def json_object(body: bytes) -> dict[str, Any]:
-    if len(body) > MAX_VALUES and count_values(body) > MAX_VALUES:
+    if len(body) > MAX_VALUES and _has_too_many_values(body):
         raise TooLargeError(f"the JSON holds more than {MAX_VALUES:,} values")
     try:
         value = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
