@@ -1,5 +1,6 @@
 import pytest
 
+from bayesgate.mail import read_message
 from bayesgate.runtime.service import Service
 from tests.gateway.mail_site import LIMIT, Site
 
@@ -30,26 +31,26 @@ def site(shared_site):
 @pytest.fixture
 def classified(monkeypatch):
     """The reading and the envelope of each message that a door has had classified."""
-    calls, score = [], Service.score
+    calls, score_all = [], Service.score_all
 
-    def noting(service, reading, door, envelope=None, *options):
-        calls.append((reading, envelope))
-        return score(service, reading, door, envelope, *options)
+    def noting(service, questions):
+        calls.extend((each.reading, each.envelope) for each in questions)
+        return score_all(service, questions)
 
-    monkeypatch.setattr(Service, "score", noting)
+    monkeypatch.setattr(Service, "score_all", noting)
     return calls
 
 
 @pytest.fixture
 def read(monkeypatch):
     """Each message as a door has had it read."""
-    messages, read = [], Service.read
+    messages = []
 
-    def noting(service, raw):
+    def noting(raw, *options):
         messages.append(raw)
-        return read(service, raw)
+        return read_message(raw, *options)
 
-    monkeypatch.setattr(Service, "read", noting)
+    monkeypatch.setattr("bayesgate.runtime.service.read_message", noting)
     return messages
 
 

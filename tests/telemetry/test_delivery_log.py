@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from bayesgate.admin.correspondents import drop_spent
-from bayesgate.scoring.classifier import Question
+from bayesgate.scoring.verdict import Question
 from bayesgate.senders.envelope import Envelope
 from bayesgate.telemetry.recorder import Recorder
 from tests.harness import eventually, run_cli
@@ -165,11 +165,10 @@ def test_a_worker_that_is_not_polled_refuses_records_and_loses_none_that_it_took
     recorder = Recorder(site.service.settings)
     reading = site.portal.call(site.service.read, mail("spam").encode())
     verdict = site.portal.call(site.service.score, reading, "http")
+    question = Question(reading, "milter", Envelope(("ann@site.example",) * 4_000))
     for _ in range(2):
         for _ in range(400):
-            recorder.record(
-                Question(reading, Envelope(("ann@site.example",) * 4_000)), verdict, "milter", b""
-            )
+            recorder.record(site.service.shared.latest().scoring, [question], [verdict], [None])
         kept = len(recorder.take_records())
         assert 100 < kept < 400 and recorder.counters.take()["unlogged",] == 400 - kept
 

@@ -16,8 +16,8 @@ from bayesgate.gateways.envelopes import addresses
 from bayesgate.gateways.points import SPAMD_FLAG_POINTS, rate
 from bayesgate.mail import Reading
 from bayesgate.runtime.service import Service
+from bayesgate.scoring.verdict import Door
 from bayesgate.senders.envelope import Envelope
-from bayesgate.telemetry.counters import Door
 
 _FIELD: Final = "X-Bayesgate-Stamp"
 _LINE_LENGTH: Final = 900

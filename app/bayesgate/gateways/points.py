@@ -10,8 +10,7 @@ from typing import Final
 from bayesgate.errors import BayesgateError
 from bayesgate.odds import logit, sigmoid
 from bayesgate.runtime.service import Service
-from bayesgate.scoring.verdict import Action, Verdict
-from bayesgate.telemetry.counters import Door
+from bayesgate.scoring.verdict import Action, Door, Verdict
 
 # Where each protocol's clients expect spam to begin.
 SPAMD_FLAG_POINTS: Final = 5.0
@@ -84,13 +83,14 @@ class Rating:
 def rate(service: Service, verdict: Verdict, required: float) -> Rating:
     """Rate a verdict on the scale on which spam begins at `required` points."""
     action, reason, acted_on = verdict["action"], verdict.get("reason"), "would_be" not in verdict
-    log_odds = verdict["log_odds"]
+    log_odds, probability = verdict["log_odds"], verdict["spam_probability"]
     # All recipients get the same headers, which must show nobody's own rules or history.
-    if any(
-        (each["reason"], each["log_odds"]) != (reason, log_odds) for each in verdict.get("recipients", ())
+    if "recipients" in verdict and any(
+        (each["reason"], each["log_odds"]) != (reason, log_odds) for each in verdict["recipients"]
     ):
         reason, log_odds = None, log_odds - verdict.get("history_log_odds", 0)
-    details = f"probability={sigmoid(log_odds):.4f} model={verdict['model_version']}"
+        probability = sigmoid(log_odds)
+    details = f"probability={probability:.4f} model={verdict['model_version']}"
     if reason == "outgoing":
         return Rating(action, 0.0, required, "OUTGOING", False, details)
     if action == "accept" and not acted_on:
@@ -103,8 +103,8 @@ def rate(service: Service, verdict: Verdict, required: float) -> Rating:
     elif reason:  # the score did not decide, so it has no say in the points
         points = _MOST_FLAG_POINTS if action == "flag" else _LEAST_POINTS
     else:
-        band = (required, _MOST_FLAG_POINTS) if action == "flag" else (_LEAST_POINTS, required - 0.1)
-        points = _within(required + log_odds - logit(verdict["threshold"]), *band)
+        least, most = (required, _MOST_FLAG_POINTS) if action == "flag" else (_LEAST_POINTS, required - 0.1)
+        points = _within(required + log_odds - logit(verdict["threshold"]), least, most)
     symbol = reason.upper() if reason else "CONTENT_HAM" if action == "accept" else "CONTENT_SPAM"
     owns_headers = acted_on and not service.settings.keep_spam_headers
     return Rating(action, points, required, symbol, owns_headers, details)

@@ -66,11 +66,13 @@ class Connection(asyncio.Protocol):
             app_state=app_state | {"connection": self}, **arguments
         )
         self._capacity, self._connections, self._make_room = capacity, connections, make_room
+        self._call_soon = asyncio.get_running_loop().call_soon
         self.is_answering = False  # the application has a request of it
         self.since = monotonic()  # when its request, or the wait for one, began
         self._has_request = self._is_chunked = self._in_trailers = False
         self._is_congested = self._is_paused = self._input_ended = False
-        self._body_left = self._searched = self._head_size = self._held = 0
+        self._framed = 0  # bytes that are known to belong to the request, and are yet to be passed on
+        self._searched = self._head_size = self._held = 0
         self._waiting = bytearray()
         self._unsent: list[bytes] = []
 
@@ -80,7 +82,7 @@ class Connection(asyncio.Protocol):
 
     @property
     def _expects_body(self) -> bool:
-        return self._is_chunked or self._body_left > 0
+        return self._is_chunked or self._framed > 0
 
     def answered(self) -> None:
         self.is_answering = self._has_request = False
@@ -93,7 +95,7 @@ class Connection(asyncio.Protocol):
     def write(self, data: bytes) -> None:
         """uvicorn writes a reply's head and body apart, which would take two packets."""
         if not self._unsent:
-            asyncio.get_running_loop().call_soon(self._send)
+            self._call_soon(self._send)
         self._unsent.append(data)
 
     def is_closing(self) -> bool:
@@ -164,7 +166,10 @@ class Connection(asyncio.Protocol):
             self._is_paused = False
             self._transport.resume_reading()
         try:
-            while self._http and self._waiting and (piece := self._next_piece()) is not None:
+            while self._http and self._waiting and (size := self._framed or self._frame()):
+                piece = bytes(self._waiting[:size])
+                del self._waiting[:size]
+                self._framed = size - len(piece)
                 self._http.data_received(piece)
         except TooLargeError as refusal:
             self._refuse(refusal)
@@ -173,62 +178,51 @@ class Connection(asyncio.Protocol):
         elif self._http and (self._waiting or self._held or self._head_size):
             self._hold()
 
-    def _next_piece(self) -> bytes | None:
-        """A whole head, a whole line between chunks, or what has come of a body. None means to wait."""
-        if self._body_left:
-            return self._take_body()
+    def _frame(self) -> int:
+        """The size of what comes next: a head with its body, or a chunk. 0 means to wait."""
         if self._is_chunked:
-            line = self._take_through(_LINE_END)
-            return line and self._after_chunk(line)
+            return self._frame_chunk()
         if self._has_request or self._is_congested:
-            return None
+            return 0
         if other := _NO_REQUEST.match(self._waiting):  # uvicorn skips line ends, and refuses the rest
-            return self._take(other.end())
-        head = self._take_through(_BLANK_LINE)
-        return head and self._begin(head) + self._take_body()
-
-    def _begin(self, head: bytes) -> bytes:
-        if len(head) > _SHORT_HEAD_BYTES:
-            self._head_size = len(head) + _HEADER_BYTES * head.count(b"\n")
+            return other.end()
+        if not (end := self._end_of(_BLANK_LINE)):
+            return 0
+        head, size = self._waiting[:end], end
+        if end > _SHORT_HEAD_BYTES:
+            self._head_size = end + _HEADER_BYTES * head.count(b"\n")
         for length, chunked in () if head.startswith(b"CONNECT") else _FRAMING.findall(head.lower()):
-            if length or chunked:
-                self._body_left, self._is_chunked = int(length or 0), bool(chunked)
-            elif _UPGRADE.search(head):
-                return self._begin(_UPGRADE.sub(b"", head))
+            if not (length or chunked):
+                self._waiting[:end], self._is_chunked = _UPGRADE.sub(b"", head), False
+                return self._frame()
+            size, self._is_chunked = end + int(length or 0), bool(chunked)
         self._has_request, self.since = True, monotonic()
-        return head
+        return size
 
-    def _after_chunk(self, line: bytes) -> bytes:
-        if not self._in_trailers:
-            size = int(digits[0], 16) if (digits := _CHUNK_SIZE.match(line)) else 0
-            self._body_left, self._in_trailers = size and size + len(b"\r\n"), not size
-        elif line.strip():
-            return b""  # uvicorn would keep any number of trailers
-        else:
-            self._is_chunked = self._in_trailers = False
-        return line
+    def _frame_chunk(self) -> int:
+        while end := self._end_of(_LINE_END):
+            if not self._in_trailers:
+                size = int(digits[0], 16) if (digits := _CHUNK_SIZE.match(self._waiting)) else 0
+                self._in_trailers = not size
+                return end + (size and size + len(b"\r\n"))
+            if not self._waiting[:end].strip():
+                self._is_chunked = self._in_trailers = False
+                break
+            del self._waiting[:end]  # uvicorn would keep any number of trailers
+        return end
 
-    def _take_through(self, pattern: re.Pattern[bytes]) -> bytes | None:
-        waiting = self._waiting
-        found = pattern.search(waiting, self._searched)
-        end = found.end() if found else len(waiting)
+    def _end_of(self, pattern: re.Pattern[bytes]) -> int:
+        """0 if it has not come yet."""
+        found = pattern.search(self._waiting, self._searched)
+        end = found.end() if found else len(self._waiting)
         if end > _MAX_HEAD_BYTES or (
-            found and end > _MAX_HEADERS and waiting.count(b"\n", 0, end) > _MAX_HEADERS
+            found and end > _MAX_HEADERS and self._waiting.count(b"\n", 0, end) > _MAX_HEADERS
         ):
             raise TooLargeError(
                 f"the headers are over the limit of {_MAX_HEAD_BYTES:,} bytes or {_MAX_HEADERS:,} lines"
             )
         self._searched = 0 if found else max(end - 2, 0)
-        return self._take(end) if found else None
-
-    def _take_body(self) -> bytes:
-        self._body_left -= len(piece := self._take(self._body_left))
-        return piece
-
-    def _take(self, size: int) -> bytes:
-        piece = bytes(self._waiting[:size])
-        del self._waiting[:size]
-        return piece
+        return end if found else 0
 
     def _hold(self) -> None:
         """Count what waits against the worker's capacity, and stop reading while the client is ahead."""

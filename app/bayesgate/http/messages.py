@@ -1,20 +1,18 @@
 """The routes that take mail or a table: /score, /score/batch, /feedback and /admin/models/import."""
 
+import asyncio
 import re
-from codecs import BOM_UTF8
-from collections.abc import Awaitable, Callable
-from functools import cache, partial
-from itertools import repeat
+from functools import cache
 from time import perf_counter
 from typing import Any, Final, Literal, NotRequired, TypeVar
 
-from fastapi import Response
+import orjson
 from typing_extensions import TypedDict
 
 from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
 from bayesgate.http.guards import TOKENLESS_NOTICE, actor_of
 from bayesgate.http.options import json_object, merged
-from bayesgate.http.routing import JSON, Error, MailRequest, MailRoute, error_body, json_response
+from bayesgate.http.routing import JSON, Error, MailRequest, MailRoute, error_body
 from bayesgate.http.schemas import (
     SPAM_EXAMPLE,
     BatchRequest,
@@ -30,32 +28,34 @@ from bayesgate.labels import Label
 from bayesgate.mail import Reading, read_text
 from bayesgate.mail.message import with_ascii_headers
 from bayesgate.runtime.access import Role
-from bayesgate.runtime.holding import saved_upload
-from bayesgate.runtime.service import Service, in_turns
-from bayesgate.scoring.classifier import Question
-from bayesgate.scoring.verdict import Verdict
+from bayesgate.runtime.service import Service
+from bayesgate.scoring.verdict import Question, Verdict
 from bayesgate.senders.envelope import Envelope
+from bayesgate.store import files
 from bayesgate.versions import catalog
 
 Options = TypeVar("Options", bound=Fields)
 
 # Explaining takes milliseconds a message, during which the model must stand still.
 MAX_EXPLAINED_IN_BATCH: Final = 100
+_READ_IN_A_TURN: Final = 20  # of a batch, before other callers are served
 RAW_MESSAGE: Final = {
     "text/plain": {"schema": {"type": "string"}, "example": f"Subject: Congratulations\n\n{SPAM_EXAMPLE}\n"}
 }
 
 # curl gives a form's content type to any body, so the body has to look like one too.
 _ENCODED_FORM: Final = re.compile(rb"(?:text|raw|raw_base64|subject|from|label)=|[\w%.\[\]-]++=\S++\s*+\Z")
-_BLANK_LINE: Final = re.compile(rb"\n\r?\n|\r\r")
+# Up to the start of any line before the first blank one.
+_IN_HEAD: Final = rb"(?i)(?:\xef\xbb\xbf)?\s*+(?:[^\r\n]++(?>\r\n|\r|\n))*?"
 _WRITTEN_BY_PROGRAMS: Final = re.compile(
-    rb"(?m)^(?:received|return-path|mime-version|content-type|authentication-results|dkim-signature):"
+    _IN_HEAD + rb"(?:received|return-path|message-id|mime-version|content-type|authentication-results"
+    rb"|dkim-signature):"
 )
 # A line that the reader would drop as a header, though it is none of mail's.
 _FORM_FIELD: Final = re.compile(
-    rb"(?m)^(?!from |(?:from|to|b?cc|subject|date|sender|references|importance|priority|precedence|status"
-    rb"|organization|user-agent|auto-submitted|[\w-]+-(?:to|id)|(?:x|list|resent|content|thread)-[\w-]+):)"
-    rb"(?:[^\s:\0]++:|\S.*+\n(?:from|subject):)"
+    _IN_HEAD + rb"(?!from |(?:from|to|b?cc|subject|date|sender|references|importance|priority|precedence"
+    rb"|status|organization|user-agent|auto-submitted|[\w-]+-(?:to|id)"
+    rb"|(?:x|list|resent|content|thread)-[\w-]+):)(?:[^\s:\0]++:|\S.*+\n(?:from|subject):)"
 )
 _FORM_BYTES: Final = 64 * 1024
 
@@ -79,7 +79,7 @@ class Receipt(TypedDict):
     notice: NotRequired[str]
 
 
-async def score_a_message(request: MailRequest) -> Response:
+async def score_a_message(request: MailRequest) -> bytes:
     """With a `recipient` it is a delivery. Act on `action`, not on `label`."""
     service, role = request.service, request.require(Role.SCORE)
     body = await request.message()
@@ -87,13 +87,13 @@ async def score_a_message(request: MailRequest) -> Response:
     message, options = await service.sized(len(body), _sent, request, body, ScoreRequest, ScoreOptions)
     if options.explain is not None:
         request.require(Role.FEEDBACK)
-    reading, envelope = await _reading(service, message, service.read), options.envelope(role is not None)
-    verdict = await service.score(reading, "http", envelope, options.threshold, options.explain)
+    mail, envelope = await _mail_or_text(service, message), options.envelope(role is not None)
+    verdict = await service.score(mail, "http", envelope, options.threshold, options.explain)
     service.observe(perf_counter() - began)
-    return json_response(_with_notice(verdict, envelope))
+    return orjson.dumps(_with_notice(verdict, envelope))
 
 
-async def score_a_batch(request: MailRequest) -> Response:
+async def score_a_batch(request: MailRequest) -> bytes:
     """All from one revision. A bad item gets an error in its place."""
     service, role = request.service, request.require(Role.SCORE)
     body = await request.message()
@@ -104,34 +104,40 @@ async def score_a_batch(request: MailRequest) -> Response:
         if explained > MAX_EXPLAINED_IN_BATCH:
             raise TooLargeError(f"a batch may explain at most {MAX_EXPLAINED_IN_BATCH} messages")
     questions = []
-    async for item in in_turns(valid):
-        reading = await _reading(service, item, service.read)
-        questions.append(Question(reading, item.envelope(role is not None), item.threshold, item.explain))
-    verdicts, scoring = await service.score_all(questions, repeat("http"))
+    for item in valid:
+        mail, envelope = await _mail_or_text(service, item), item.envelope(role is not None)
+        reading = await service.read(mail) if isinstance(mail, bytes) else mail
+        questions.append(Question(reading, "http", envelope, item.threshold, item.explain))
+        if len(questions) % _READ_IN_A_TURN == 0:
+            await asyncio.sleep(0)
+    verdicts, scoring = service.score_all(questions)
     in_order = map(_with_notice, verdicts, (question.envelope for question in questions))
     results = [next(in_order) if isinstance(item, ScoreRequest) else error_body(item) for item in items]
-    return json_response({"results": results, "model_version": scoring.version, "revision": scoring.revision})
+    return orjson.dumps({"results": results, "model_version": scoring.version, "revision": scoring.revision})
 
 
-async def report_a_message(request: MailRequest) -> Response:
+async def report_a_message(request: MailRequest) -> bytes:
     """The reply comes once the report is durable, and every worker of the node scores with it."""
     service, is_admin = request.service, request.require(Role.FEEDBACK) is Role.ADMIN
     body = await request.message()
     message, sent = await service.sized(len(body), _sent, request, body, FeedbackRequest, FeedbackOptions)
-    reading = await _reading(service, message, partial(service.read_reported, is_spam=sent.label == "spam"))
-    return json_response(
+    mail = await _mail_or_text(service, message)
+    reading = await service.read_reported(mail, sent.label == "spam") if isinstance(mail, bytes) else mail
+    return orjson.dumps(
         await service.report(reading, sent.label, sent.reporter or "", is_admin, sent.decay, sent.request_id)
     )
 
 
-async def import_a_table(request: MailRequest) -> Response:
+async def import_a_table(request: MailRequest) -> bytes:
     """It is checked and kept as a new version, and does not go live."""
     service = request.service
     request.require(Role.ADMIN)
     parsed(Fields, request.query)
-    async with saved_upload(service.settings.store, request.pieces(service.settings.max_table_bytes)) as path:
+    with files.draft(service.settings.store) as path:
+        with files.disk_errors(), path.open("wb") as file:
+            await request.whole(service.settings.max_table_bytes, file)
         version = await service.ask(catalog.import_table, actor_of(request), path, "the uploaded table")
-    return json_response(version)
+    return orjson.dumps(version)
 
 
 def _with_notice(verdict: Verdict, envelope: Envelope | None) -> Verdict:
@@ -174,26 +180,21 @@ def _is_json_object(body: bytes) -> bool:
     return True
 
 
-async def _reading(
-    service: Service, message: Message | bytes, read: Callable[[bytes], Awaitable[Reading]]
-) -> Reading:
+async def _mail_or_text(service: Service, message: Message | bytes) -> bytes | Reading:
+    """A raw message as it is, or the reading of a text."""
     if not isinstance(message, bytes):
         if message.text is not None:
             return await service.sized(
                 len(message.text), read_text, message.text, message.subject, message.sender
             )
         message = message.raw_base64 or (message.raw or "").encode()
-    reading = await read(message)
-    if not reading.message_id and _is_filled_in_form(message := with_ascii_headers(message)):
-        as_text = await service.read(b"From: \nSubject: \n\n" + message)
-        return as_text._replace(address=reading.address)  # so that rules hold if it is mail after all
-    return reading
-
-
-def _is_filled_in_form(raw: bytes) -> bool:
-    """Lines such as `Name: Bob` and `Message: Hello` hold its text, which would be dropped as headers."""
-    head = _BLANK_LINE.split(raw[:_FORM_BYTES].removeprefix(BOM_UTF8).strip(), 1)[0].lower()
-    return bool(_FORM_FIELD.search(head)) and not _WRITTEN_BY_PROGRAMS.search(head)
+    # In a filled-in form, lines such as `Name: Bob` and `Message: Hello` would be dropped as headers.
+    start = with_ascii_headers(message[:_FORM_BYTES])
+    if _WRITTEN_BY_PROGRAMS.match(start) or not _FORM_FIELD.match(start):
+        return message
+    as_text = await service.read(b"From: \nSubject: \n\n" + with_ascii_headers(message))
+    # So that rules hold if it is mail after all.
+    return as_text._replace(address=(await service.read(message)).address)
 
 
 def _batch(request: MailRequest, body: bytes) -> list[ScoreRequest | BayesgateError]:

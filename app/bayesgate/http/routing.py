@@ -1,8 +1,7 @@
 """How a request reaches its route: with a body of bounded size, and with its options in one place."""
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from typing import Any, Final
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, BinaryIO, Final
 
 import orjson
 from fastapi import Request, Response
@@ -52,11 +51,10 @@ class MailRequest(Request):
 
     def __init__(self, scope: Scope, receive: Receive) -> None:
         super().__init__(scope, receive)
-        self.service: Service = scope["app"].state.service
+        self.service: Service = scope["app"].state["service"]
         self.fields: dict[bytes, bytes] = dict(scope["headers"])
         self.query = parse_query(scope["query_string"]) if scope["query_string"] else {}
         self.holding = Holding(self.service)
-        self._size, self._has_more = 0, True
 
     def require(self, role: Role, token: bytes | str | None = None) -> Role | None:
         return guards.require(self.service.access, role, self.fields, token)
@@ -70,56 +68,53 @@ class MailRequest(Request):
         body = await self.whole(self.service.settings.max_message_bytes)
         named = self.fields.get(b"compression") or self.fields.get(b"content-encoding", b"identity")
         compression = _COMPRESSION_BY_START.get(body[:3]) or named.lower()
-        await asyncio.sleep(0)  # messages that arrive together are then read in a row, which is quicker
         return body if compression in (b"identity", b"") else await self.holding.expand(body, compression)
 
-    async def whole(self, limit: int) -> bytes:
-        pieces = []
-        while self._has_more:
-            pieces.append(piece := await self._next_piece(limit))
-            self.holding.claim(len(piece))
-        return b"".join(pieces)
-
-    async def pieces(self, limit: int) -> AsyncIterator[bytes]:
-        while self._has_more:
-            yield await self._next_piece(limit)
-
-    async def _next_piece(self, limit: int) -> bytes:
+    async def whole(self, limit: int, file: BinaryIO | None = None) -> bytes:
+        """A body that is too large for memory goes to `file` as it arrives, and is not given."""
         declared = int(self.fields.get(b"content-length", b"").lstrip(b"0") or 0)
-        if declared <= limit:
+        pieces, size, has_more = [], 0, True
+        while has_more and declared <= limit:
             event = await self.receive()
             if event["type"] != "http.request":
                 raise InvalidInputError("the client left before the body was complete")
-            piece: bytes = event.get("body", b"")
-            self._size, self._has_more = self._size + len(piece), event.get("more_body", False)
-        if declared > limit or self._size > limit:
+            piece, has_more = event.get("body", b""), event.get("more_body", False)
+            if (size := size + len(piece)) > limit:
+                break
+            if file:
+                file.write(piece)
+            else:
+                self.holding.claim(len(piece))
+                pieces.append(piece)
+        if declared > limit or size > limit:
             raise TooLargeError(f"the body is larger than the limit of {limit:,} bytes")
         # Outside `serve`, uvicorn with httptools drops the body of such a request, and says nothing.
-        is_empty = not (self._size or self._has_more)
-        if is_empty and b"upgrade" in self.fields and (declared or b"transfer-encoding" in self.fields):
+        if not size and b"upgrade" in self.fields and (declared or b"transfer-encoding" in self.fields):
             raise InvalidInputError(
                 "the server dropped the body because of the Upgrade header, so nothing was done: "
                 "send plain HTTP/1.1 (curl --http1.1), or start uvicorn with --http h11"
             )
-        return piece
+        return b"".join(pieces)
 
 
 class MailRoute(APIRoute):
     """Its endpoint checks the token, and then reads and checks the body. `role` is for /docs.
 
+    It may give just the JSON of a reply with status 200, which is quicker to send than a `Response`.
     FastAPI would read a body of any size first, and its solving of dependencies costs as much as a score.
     """
 
     def __init__(
         self,
         path: str,
-        endpoint: Callable[[MailRequest], Awaitable[Response]],
+        endpoint: Callable[[MailRequest], Awaitable[Response | bytes]],
         role: Role,
         tag: str,
         methods: Sequence[str] = ("POST",),
         **described: Any,
     ) -> None:
         described |= {"tags": [tag], "dependencies": guards.tokens_for(role), "responses": REFUSALS}
+        described.setdefault("response_model", None)
         super().__init__(path, endpoint, methods=set(methods), **described)
         self.role = role
 
@@ -136,10 +131,14 @@ class MailRoute(APIRoute):
             return await super().handle(scope, receive, send)
         request = MailRequest(scope, receive)
         try:
-            response = await self.endpoint(request)
+            reply = await self.endpoint(request)
         finally:
             request.holding.release()
-        return await response(scope, receive, send)  # type: ignore[no-any-return]
+        if not isinstance(reply, bytes):
+            return await reply(scope, receive, send)  # type: ignore[no-any-return]
+        headers = [(b"content-length", b"%d" % len(reply)), (b"content-type", b"application/json")]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        return await send({"type": "http.response.body", "body": reply})
 
 
 class OptionsAsJson:

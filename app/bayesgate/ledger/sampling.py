@@ -1,4 +1,4 @@
-"""Pick deliveries, and enter them in the ledger as samples: their token keys, with no text and no label."""
+"""Enter the picked deliveries in the ledger as samples: their token keys, with no text and no label."""
 
 from __future__ import annotations
 
@@ -6,32 +6,21 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Final
 
-from bayesgate.clock import RateLimit, now
 from bayesgate.errors import BayesgateError
-from bayesgate.feedback.self_learning import SamplingDay
 from bayesgate.feedback.votes import voter_of
 from bayesgate.ledger.change import Change, Site
 from bayesgate.ledger.entries import Kept, Lineage
-from bayesgate.mail.reported import without_tags
 from bayesgate.names import SELF, folded_name, names_of
-from bayesgate.scoring.classifier import Question
 from bayesgate.scoring.policy import Policy
-from bayesgate.scoring.state import ScoringState
-from bayesgate.scoring.verdict import Verdict
 from bayesgate.settings import Settings
 from bayesgate.store.queries import ledger, versions
 from bayesgate.store.queries.ledger import Kind
 from bayesgate.store.queries.reports import Status
 from bayesgate.telemetry.delivery_log import Picked
-from bayesgate.telemetry.records import Enclosure
 
 if TYPE_CHECKING:
     from bayesgate.tokens import Tokenizer
 
-_CLEARLY_GOOD: Final = 0.02
-# Keeping its keys costs as much as scoring a message, so in a flood it is done for only some.
-_DOUBTFUL_A_SECOND: Final = 100
-_DOUBTFUL_AT_ONCE: Final = 2_000
 _ENOUGH_TO_TELL: Final = 100
 
 _MOST_TOKENIZERS: Final = 3
@@ -48,33 +37,6 @@ def has_neighbours(site: Site, reporter: str) -> bool | None:
 
 def _login_key(name: str) -> int:
     return voter_of(names_of(folded_name(name))[-1])
-
-
-class Picker:
-    """In a worker: chooses the deliveries whose reading goes to the keeper with their record."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._doubtful = RateLimit(_DOUBTFUL_A_SECOND, _DOUBTFUL_AT_ONCE)
-
-    def enclosure(
-        self, scoring: ScoringState, question: Question, verdict: Verdict, message: bytes
-    ) -> Enclosure | None:
-        """`message` is the identity of its reading, without a filter's tags."""
-        reading, envelope, _, _ = question
-        if envelope is None or envelope.user or envelope.mailbox:
-            return None
-        day = SamplingDay(*scoring.sampling).at(now())
-        is_picked = envelope.trusted and day.picks(message, self._settings.self_learning_daily_cap)
-        is_doubtful = verdict["spam_probability"] >= _CLEARLY_GOOD or "reason" in verdict
-        may_keep = self._settings.delivery_log and scoring.policy.self_learning
-        is_doubtful = is_doubtful and may_keep and self._doubtful.admits()
-        if not (is_picked or is_doubtful):
-            return None
-        reasons = {verdict.get("reason"), *(each["reason"] for each in verdict.get("recipients", ()))}
-        may_teach = reasons.isdisjoint(("allow_rule", "block_rule", "gtube"))
-        untagged, recipients = tuple(without_tags(reading)), envelope.recipients[:2]
-        return Enclosure(message, untagged, is_picked, may_teach, is_doubtful, recipients)
 
 
 class Sampler:

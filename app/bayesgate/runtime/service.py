@@ -1,7 +1,7 @@
 """The service as a door sees it, inside one worker: scores from memory, and all else from the keeper."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Concatenate, Final, ParamSpec, TypeVar, cast
@@ -12,10 +12,9 @@ from bayesgate.errors import BayesgateError
 from bayesgate.labels import Label
 from bayesgate.ledger import intake, revoking
 from bayesgate.ledger.intake import Report
-from bayesgate.ledger.sampling import Picker
 from bayesgate.log import as_refusal, log
-from bayesgate.mail import Reading, identity, read_message
-from bayesgate.mail.reported import originals_of, without_tags
+from bayesgate.mail import Reading, read_message
+from bayesgate.mail.reported import originals_of
 from bayesgate.model.scorer import strongest_of
 from bayesgate.names import folded_name
 from bayesgate.runtime.access import Access
@@ -24,18 +23,15 @@ from bayesgate.runtime.capacity import Capacity
 from bayesgate.runtime.node import REPORTING, Node
 from bayesgate.runtime.polling import Following, Handover
 from bayesgate.runtime.shared_model import SharedModelReader
-from bayesgate.scoring.classifier import Question
 from bayesgate.scoring.state import ScoringState
-from bayesgate.scoring.verdict import Explain, Verdict
+from bayesgate.scoring.verdict import Door, Explain, Question, Verdict
 from bayesgate.senders.envelope import Envelope
 from bayesgate.senders.outgoing import Sent, sent_by
 from bayesgate.settings import Settings
-from bayesgate.telemetry.counters import Door
 from bayesgate.telemetry.recorder import LOGGED_TOKENS, Recorder
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-Item = TypeVar("Item")
 
 # Smaller inputs are read in about a millisecond: less than other callers would notice.
 INLINE_BYTES: Final = 256 * 1024
@@ -43,15 +39,6 @@ _DOCUMENT_WAIT_SECONDS: Final = 3
 _MAX_WAITING_CALLS: Final = 1_000
 _REPORT_WAIT_SECONDS: Final = 30
 _ADMIN_WAIT_SECONDS: Final = 600
-_BATCH_SLICE: Final = 20
-
-
-async def in_turns(items: Iterable[Item]) -> AsyncIterator[Item]:
-    """The items of a batch, with pauses in which other callers are served."""
-    for count, item in enumerate(items, 1):
-        yield item
-        if count % _BATCH_SLICE == 0:
-            await asyncio.sleep(0)
 
 
 class Service:
@@ -67,8 +54,7 @@ class Service:
         self.observe = self.recorder.counters.latency
         self._link = link
         self._reports = Batcher[Report, dict[str, Any]](lambda sent: self.ask(intake.take, sent))
-        self._questions = Batcher[tuple[Question, Door], Verdict](self._score_together)
-        self._picker = Picker(settings)
+        self._questions = Batcher[tuple[Any, ...], Verdict | None](self._score_together)
         self._outgoing = Batcher[Sent, None](lambda noted: self.ask(note_outgoing, noted))
         self._threads = ThreadPoolExecutor(2)
         self._openers = ThreadPoolExecutor(4)
@@ -85,7 +71,7 @@ class Service:
 
     async def read(self, raw: bytes) -> Reading:
         reading = await self.sized(len(raw), read_message, raw, self.settings.authserv_id)
-        return await self._with_documents(reading, raw) if reading.attachments else reading
+        return await self._with_documents(reading, raw)
 
     async def read_reported(self, raw: bytes, is_spam: bool = True) -> Reading:
         """A wrapped or tagged copy is read as its original, or as the first of several."""
@@ -105,33 +91,50 @@ class Service:
 
     async def score(
         self,
-        reading: Reading,
+        message: bytes | Reading,
         door: Door,
         envelope: Envelope | None = None,
         threshold: float | None = None,
         explain: Explain = None,
     ) -> Verdict:
         """A message with an envelope is a delivery."""
-        return await self._questions.submit((Question(reading, envelope, threshold, explain), door))
+        verdict = await self._questions.submit((message, door, envelope, threshold, explain))
+        return verdict or await self.score(
+            await self.read(cast(bytes, message)), door, envelope, threshold, explain
+        )
 
-    async def _score_together(self, asked: list[tuple[Question, Door]]) -> Sequence[Verdict | BayesgateError]:
-        """Messages that arrive together are one batch. A fault costs only its own message the verdict."""
+    async def _score_together(self, asked: list[tuple[Any, ...]]) -> list[Verdict | BayesgateError | None]:
+        """Messages that arrive together are one batch. A fault costs only its own message the verdict.
+
+        None stands for a message that would hold up the others, and has to be read first.
+        """
         try:
-            return (await self.score_all(*zip(*asked, strict=True)))[0]
+            readings = [self._read_if_quick(each[0]) for each in asked]
+            questions = [Question(own, *each[1:]) for own, each in zip(readings, asked, strict=True) if own]
+            verdicts = iter(self.score_all(questions)[0])
+            return [next(verdicts) if reading else None for reading in readings]
         except Exception as error:
             if len(asked) == 1:
                 return [as_refusal(error)]
             return [(await self._score_together([each]))[0] for each in asked]
 
-    async def score_all(
-        self, questions: Sequence[Question], doors: Iterable[Door]
-    ) -> tuple[list[Verdict], ScoringState]:
-        """The one way to a verdict. All are from one revision, and others are served while tokens are made.
+    def _read_if_quick(self, message: bytes | Reading) -> Reading | None:
+        if not isinstance(message, bytes):
+            return message
+        if len(message) > INLINE_BYTES:
+            return None
+        reading = read_message(message, self.settings.authserv_id)
+        if not reading.attachments:
+            return reading
+        return None if has_documents(reading) else with_documents(reading, message)
+
+    def score_all(self, questions: Sequence[Question]) -> tuple[list[Verdict], ScoringState]:
+        """The one way to a verdict. All are from one revision.
 
         All messages take one step before the next, since the code of one step fits the processor's caches.
         """
         tokenizer = self.shared.latest().tokenizer
-        tokens = [tokenizer.tokenize(question.reading) async for question in in_turns(questions)]
+        tokens = [tokenizer.tokenize(question.reading) for question in questions]
         with self.shared as classifier:
             if classifier.tokenizer is not tokenizer:
                 tokens = [classifier.tokenizer.tokenize(question.reading) for question in questions]
@@ -141,15 +144,8 @@ class Service:
             None if weights is None else strongest_of(each, weights, LOGGED_TOKENS)
             for each, (_, weights) in zip(tokens, weighed, strict=True)
         ]
-        identities = [
-            identity(without_tags(reading)) if envelope or not reading.message_id else b""
-            for reading, envelope, _, _ in questions
-        ]
-        enclose = partial(self._picker.enclosure, classifier.scoring)
-        enclosures = list(map(enclose, questions, verdicts, identities))
-        for noted in zip(questions, verdicts, doors, identities, strongest, enclosures, strict=False):
-            self.recorder.record(*noted)
-        for (reading, envelope, _, _), verdict in zip(questions, verdicts, strict=True):
+        self.recorder.record(classifier.scoring, questions, verdicts, strongest)
+        for (reading, _, envelope, _, _), verdict in zip(questions, verdicts, strict=True):
             if envelope and envelope.user and envelope.trusted:
                 self._note_outgoing(verdict, reading, envelope)
         self._link.hand_over_early(self._handover)

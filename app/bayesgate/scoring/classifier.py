@@ -16,7 +16,7 @@ from bayesgate.mail import Reading
 from bayesgate.names import folded_name, scopes_of
 from bayesgate.odds import logit, sigmoid
 from bayesgate.scoring.state import Lookups, ScoringState
-from bayesgate.scoring.verdict import Action, Explain, Reason, RecipientVerdict, Verdict
+from bayesgate.scoring.verdict import Action, Explain, Question, Reason, RecipientVerdict, Verdict
 from bayesgate.senders.envelope import Envelope
 from bayesgate.senders.rules import Candidates, rules_about, winner_of
 from bayesgate.senders.trust import Trust
@@ -32,13 +32,6 @@ _RARE_IN_GTUBE: Final = ord("*")  # one byte is found far faster
 
 _SEVERITY: Final = {"accept": 0, "flag": 1, "block": 2}
 _GTUBE_LOG_ODDS: Final = 30.0
-
-
-class Question(NamedTuple):
-    reading: Reading
-    envelope: Envelope | None = None
-    threshold: float | None = None
-    explain: Explain = None
 
 
 class _Outcome(NamedTuple):
@@ -75,12 +68,12 @@ class Classifier:
         threshold: float | None = None,
         explain: Explain = None,
     ) -> Verdict:
-        question = Question(reading, envelope, threshold, explain)
+        question = Question(reading, "http", envelope, threshold, explain)
         return self.conclude(question, tokens, self.weigh(question, tokens))
 
     def weigh(self, question: Question, tokens: Tokens) -> tuple[float, Floats | None]:
         """The one step that reads counts. The tokens' weights come too if explained, or if they flag mail."""
-        _, envelope, threshold, explain = question
+        _, _, envelope, threshold, explain = question
         above = math.inf
         if explain is not None:
             above = -math.inf
@@ -89,7 +82,7 @@ class Classifier:
         return self.scorer.evidence_and_weights(tokens, above)
 
     def conclude(self, question: Question, tokens: Tokens, weighed: tuple[float, Floats | None]) -> Verdict:
-        (reading, envelope, threshold, explain), (evidence, weights) = question, weighed
+        (reading, _, envelope, threshold, explain), (evidence, weights) = question, weighed
         verdict, outcome = self._judged(reading, evidence, envelope, threshold)
         if explain is not None and weights is not None:
             self._explain(verdict, tokens, weights, explain, outcome.log_odds - self._prior_log_odds)

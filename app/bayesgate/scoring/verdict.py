@@ -1,15 +1,26 @@
-"""What every door is told about a message."""
+"""What a door asks about a message, and what it is told."""
 
-from typing import Literal, NotRequired
+from typing import Literal, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
 from bayesgate.labels import Label
+from bayesgate.mail import Reading
+from bayesgate.senders.envelope import Envelope
 
+Door = Literal["http", "spamd", "rspamd", "milter"]
 Action = Literal["accept", "flag", "block"]
 Explain = int | Literal["all"] | None
 # What decided the action, where the score did not.
 Reason = Literal["allow_rule", "block_rule", "correspondent", "own_report", "reply", "outgoing", "gtube"]
+
+
+class Question(NamedTuple):
+    reading: Reading
+    door: Door
+    envelope: Envelope | None = None
+    threshold: float | None = None
+    explain: Explain = None
 
 
 class Evidence(TypedDict):

@@ -2,12 +2,11 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from typing import Any, Final, Literal
+from typing import Any, Final
 
 from bayesgate.odds import logit
-from bayesgate.scoring.verdict import Verdict
+from bayesgate.scoring.verdict import Door, Verdict
 
-Door = Literal["http", "spamd", "rspamd", "milter"]
 Counts = dict[tuple[Any, ...], float]  # by a name and its labels
 
 SCORE_BOUNDS: Final = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)

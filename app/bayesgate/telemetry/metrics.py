@@ -10,8 +10,8 @@ from prometheus_client.registry import Collector
 
 from bayesgate.labels import LABELS
 from bayesgate.scoring.state import ScoringState
-from bayesgate.scoring.verdict import Action
-from bayesgate.telemetry.counters import LATENCY_BOUNDS, SCORE_BOUNDS, Counts, Door, series
+from bayesgate.scoring.verdict import Action, Door
+from bayesgate.telemetry.counters import LATENCY_BOUNDS, SCORE_BOUNDS, Counts, series
 
 _MISTAKES: Final = ("false_positive", "false_negative")
 

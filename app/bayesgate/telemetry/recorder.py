@@ -1,126 +1,121 @@
-"""Count each verdict that a worker gives, and note it for the delivery log.
+"""Count each verdict that a worker gives, note it for the delivery log, and pick the samples.
 
 This is on every message's path, so whatever can wait is left to the keeper: see `records.row_of`.
 """
 
 import marshal
-from time import monotonic, time
+from collections.abc import Sequence
 from typing import Any, Final
 
-from bayesgate.clock import DAY
+from bayesgate.clock import DAY, RateLimit, now
+from bayesgate.feedback.self_learning import SamplingDay
 from bayesgate.log import log
+from bayesgate.mail import Reading, identity
+from bayesgate.mail.reported import without_tags
 from bayesgate.model.scorer import Strongest
-from bayesgate.scoring.classifier import Question
-from bayesgate.scoring.verdict import Verdict, is_flagged
+from bayesgate.scoring.state import ScoringState
+from bayesgate.scoring.verdict import Question, Verdict, is_flagged
+from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import Settings
-from bayesgate.telemetry.counters import Counters, Door
+from bayesgate.telemetry.counters import Counters
 from bayesgate.telemetry.records import Enclosure, checksum_of
 
 LOGGED_TOKENS: Final = 8
 
 # Some 50,000 plain records, or 2,000 with a message's keys: more than a worker scores between two polls.
 _MOST_BYTES_WAITING: Final = 16 << 20
-
-
-class _Allowance:
-    """Keeps a flood that needs no token from pushing a gateway's deliveries out of the log.
-
-    Once a trusted delivery was seen, other records may take a quarter of the log at once, and another
-    quarter spread over the time that records are kept.
-    """
-
-    def __init__(self, settings: Settings) -> None:
-        self._left = self._most = settings.delivery_log_records / 4 / settings.workers
-        self._gain_a_second = self._most / (settings.delivery_log_days * DAY)
-        self._counted_at = monotonic()
-        self._is_in_force = False
-
-    def admits(self, *, trusted: bool) -> bool:
-        self._is_in_force |= trusted
-        if trusted or not self._is_in_force:
-            return True
-        before, self._counted_at = self._counted_at, monotonic()
-        self._left = min(self._most, self._left + (self._counted_at - before) * self._gain_a_second)
-        if is_admitted := self._left >= 1:
-            self._left -= 1
-        return is_admitted
+_CLEARLY_GOOD: Final = 0.02
 
 
 class Recorder:
     def __init__(self, settings: Settings) -> None:
-        self._is_logging = settings.delivery_log
         self.counters = Counters()
+        self._is_logging, self._daily_cap = settings.delivery_log, settings.self_learning_daily_cap
         self._records: list[bytes] = []
         self._bytes_waiting = 0
-        self._allowance = _Allowance(settings)
+        # Keeping its keys costs as much as scoring a message, so in a flood it is done for only some.
+        self._doubtful = RateLimit(a_second=100, at_once=2_000)
+        # A flood that needs no token must not push a gateway's deliveries out of the log. So once there is a
+        # gateway, other records may take a quarter of it at once, and another while records are kept.
+        quarter = settings.delivery_log_records / 4 / settings.workers
+        self._untrusted = RateLimit(quarter / (settings.delivery_log_days * DAY), quarter - 1)
+        self._has_gateway = False
 
     def record(
         self,
-        question: Question,
-        verdict: Verdict,
-        door: Door,
-        identity: bytes,
-        strongest: Strongest | None = None,
-        enclosure: Enclosure | None = None,
+        scoring: ScoringState,
+        questions: Sequence[Question],
+        verdicts: Sequence[Verdict],
+        strongest: Sequence[Strongest | None],
     ) -> None:
-        """`identity` names a message that has no Message-ID. `strongest` is kept for a flagged delivery."""
-        reading, envelope, _, _ = question
-        if envelope is None and "evidence" in verdict:
-            return  # somebody's question about a text, not mail
-        action = verdict["action"]
-        would_be = verdict.get("would_be", action)
-        is_counted = not (envelope and envelope.mailbox)
-        if is_counted:
-            self.counters.verdict(door, verdict)
-        elif not self._is_logging:
-            return
+        """`strongest` is kept for a flagged delivery."""
+        day = SamplingDay(*scoring.sampling).at(at := now())
+        keeps_keys = self._is_logging and scoring.policy.self_learning
+        for question, verdict, tokens in zip(questions, verdicts, strongest, strict=True):
+            if not self._count(question, verdict):
+                continue
+            reading, _, envelope, _, _ = question
+            if envelope and envelope.trusted:
+                self._has_gateway = True
+            elif self._has_gateway and not self._untrusted.admits():
+                self.counters.count("unlogged")
+                continue
+            key = identity(reading := without_tags(reading)) if envelope or not reading.message_id else b""
+            enclosure = None
+            if envelope and not (envelope.user or envelope.mailbox):
+                is_picked = envelope.trusted and day.picks(key, self._daily_cap)
+                is_doubtful = verdict["spam_probability"] >= _CLEARLY_GOOD or "reason" in verdict
+                is_doubtful = is_doubtful and keeps_keys and self._doubtful.admits()
+                # Records and samples come first.
+                if is_picked or (is_doubtful and self._bytes_waiting <= _MOST_BYTES_WAITING / 2):
+                    enclosure = _enclosure(key, reading, envelope, verdict, is_picked, is_doubtful)
+            self._keep((self._noted(at, key, question, verdict, tokens), enclosure))
+
+    def take_records(self) -> list[bytes]:
+        taken, self._records, self._bytes_waiting = self._records, [], 0
+        return taken
+
+    def _count(self, question: Question, verdict: Verdict) -> bool:
+        """Gives whether it is to be recorded."""
+        reading, door, envelope, _, explain = question
+        if envelope is None and explain is not None:
+            return False  # somebody's question about a text, not mail
+        if envelope and envelope.mailbox:
+            return self._is_logging  # it was counted at the milter
+        self.counters.verdict(door, verdict)
         if envelope and not envelope.trusted:
             self.counters.count("tokenless")
-        flagged = would_be != "accept"
-        if strongest and not (flagged or any(map(is_flagged, verdict.get("recipients", ())))):
-            strongest = None
-        # What `records.row_of` takes.
-        noted: tuple[Any, ...] = (
-            time(),
-            None if reading.message_id else identity,
-            reading.message_id,
-            reading.address,
-            reading.subject,
-            (checksum_of(reading.text), verdict["model_version"], verdict["log_odds"], flagged),
-        )
-        if envelope is not None and self._is_logging:
-            decision = (
-                verdict["threshold"],
-                verdict.get("reason"),
-                verdict.get("rule"),
-                verdict["revision"],
-                door,
-            )
-            why = strongest, verdict.get("history_log_odds", 0.0), verdict.get("recipients")
-            headers = reading.sender, reading.authentication, reading.list_id
-            noted += (decision, *why, action, would_be, *headers, *envelope)
-        if enclosure and not enclosure.is_picked and self._bytes_waiting > _MOST_BYTES_WAITING / 2:
-            enclosure = None  # records and samples come first
-        if self._allowance.admits(trusted=bool(envelope and envelope.trusted)):
-            self._keep((noted, enclosure and tuple(enclosure)))
-        else:
-            self.counters.count("unlogged")
         # A gateway is told "ham" whatever the score, so its own log shows nothing of the verdict.
-        if is_counted and (would_be != action or (door != "http" and "would_be" in verdict)):
+        if "would_be" in verdict and (verdict["would_be"] != verdict["action"] or door != "http"):
             log(
                 "would_be_verdict",
                 door=door,
                 label=verdict["label"],
-                would_be=would_be,
+                would_be=verdict["would_be"],
                 spam_probability=verdict["spam_probability"],
                 model_version=verdict["model_version"],
                 queue_id=envelope.queue_id[:100] if envelope else "",
                 message_id=reading.message_id.decode(),
             )
+        return True
 
-    def take_records(self) -> list[bytes]:
-        taken, self._records, self._bytes_waiting = self._records, [], 0
-        return taken
+    def _noted(
+        self, at: float, key: bytes, question: Question, verdict: Verdict, strongest: Strongest | None
+    ) -> tuple[Any, ...]:
+        """What `records.row_of` takes. `key` names a message that has no Message-ID."""
+        reading, door, envelope, _, _ = question
+        would_be = verdict.get("would_be", action := verdict["action"])
+        flagged = would_be != "accept"
+        facts = checksum_of(reading.text), verdict["model_version"], verdict["log_odds"], flagged
+        names = None if reading.message_id else key, reading.message_id, reading.address, reading.subject
+        if envelope is None or not self._is_logging:
+            return at, *names, facts
+        if strongest and not (flagged or any(map(is_flagged, verdict.get("recipients", ())))):
+            strongest = None
+        decision = verdict["threshold"], verdict.get("reason"), verdict.get("rule"), verdict["revision"], door
+        why = strongest, verdict.get("history_log_odds", 0.0), verdict.get("recipients")
+        headers = reading.sender, reading.authentication, reading.list_id
+        return at, *names, facts, decision, *why, action, would_be, *headers, *envelope
 
     def _keep(self, noted: tuple[Any, ...]) -> None:
         """It holds only Python's built-in types."""
@@ -130,3 +125,11 @@ class Recorder:
         else:
             self._records.append(record)
             self._bytes_waiting += len(record)
+
+
+def _enclosure(
+    key: bytes, reading: Reading, envelope: Envelope, verdict: Verdict, is_picked: bool, is_doubtful: bool
+) -> tuple[Any, ...]:
+    reasons = {verdict.get("reason"), *(each["reason"] for each in verdict.get("recipients", ()))}
+    may_teach = reasons.isdisjoint(("allow_rule", "block_rule", "gtube"))
+    return tuple(Enclosure(key, tuple(reading), is_picked, may_teach, is_doubtful, envelope.recipients[:2]))

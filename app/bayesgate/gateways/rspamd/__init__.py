@@ -30,7 +30,7 @@ from bayesgate.gateways.points import (
 )
 from bayesgate.http.guards import TOKENLESS_NOTICE
 from bayesgate.http.messages import RAW_MESSAGE
-from bayesgate.http.routing import JSON, MailRequest, MailRoute, json_response
+from bayesgate.http.routing import MailRequest, MailRoute, json_response
 from bayesgate.labels import Label
 from bayesgate.log import as_refusal
 from bayesgate.runtime.access import Role
@@ -40,7 +40,7 @@ _NO_CHANGES: Final[dict[str, Any]] = {"add_headers": {}, "remove_headers": {}}
 _NOTHING_LEARNED: Final = 208
 
 
-async def check(request: MailRequest) -> Response:
+async def check(request: MailRequest) -> bytes:
     """The envelope is in the headers `Rcpt`, `From`, `Ip`, `Queue-Id` and `User`."""
     began, service = time.perf_counter(), request.service
     try:
@@ -57,7 +57,7 @@ async def check(request: MailRequest) -> Response:
     raw = b""
     try:
         raw = await request.message()
-        verdict = await service.score(await service.read(raw), "rspamd", envelope)
+        verdict = await service.score(raw, "rspamd", envelope)
         rating = rate(service, verdict, RSPAMD_FLAG_POINTS)
         own["spam_probability"] = verdict["spam_probability"]
         service.observe(time.perf_counter() - began)
@@ -65,8 +65,7 @@ async def check(request: MailRequest) -> Response:
         rating = unscored(service, "rspamd", as_refusal(error), RSPAMD_FLAG_POINTS)
     if rating.is_spam or not envelope.user:
         own["milter"] = _header_changes(rating, raw)
-    opening = _opening(rating.action, rating.points, rating.symbol)
-    return Response(opening + orjson.dumps(own)[1:], media_type=JSON)
+    return _opening(rating.action, rating.points, rating.symbol) + orjson.dumps(own)[1:]
 
 
 @cache

@@ -92,7 +92,7 @@ class SpamdConnection(Connection):
             if request.mailbox is not None:
                 return replies.with_body(await verdict_for(service, request.mailbox, raw, "spamd"))
             envelope = envelope_of(request, raw, service.access)
-            verdict = await service.score(await service.read(with_results(request, raw)), "spamd", envelope)
+            verdict = await service.score(with_results(request, raw), "spamd", envelope)
             reply = replies.verdict(request, rate(service, verdict, _required(request)), raw)
         except Exception as error:
             return _give_up(service, request, as_refusal(error), raw)
