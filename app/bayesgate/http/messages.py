@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from functools import cache
+from functools import cache, partial
 from time import perf_counter
 from typing import Any, Final, Literal, NotRequired, TypeVar
 
@@ -31,8 +31,6 @@ from bayesgate.runtime.access import Role
 from bayesgate.runtime.service import Service
 from bayesgate.scoring.verdict import Question, Verdict
 from bayesgate.senders.envelope import Envelope
-from bayesgate.store import files
-from bayesgate.versions import catalog
 
 Options = TypeVar("Options", bound=Fields)
 
@@ -130,14 +128,10 @@ async def report_a_message(request: MailRequest) -> bytes:
 
 async def import_a_table(request: MailRequest) -> bytes:
     """It is checked and kept as a new version, and does not go live."""
-    service = request.service
     request.require(Role.ADMIN)
     parsed(Fields, request.query)
-    with files.draft(service.settings.store) as path:
-        with files.disk_errors(), path.open("wb") as file:
-            await request.whole(service.settings.max_table_bytes, file)
-        version = await service.ask(catalog.import_table, actor_of(request), path, "the uploaded table")
-    return orjson.dumps(version)
+    upload = partial(request.whole, request.service.settings.max_table_bytes)
+    return orjson.dumps(await request.service.import_table(actor_of(request), upload))
 
 
 def _with_notice(verdict: Verdict, envelope: Envelope | None) -> Verdict:

@@ -1,10 +1,10 @@
 """The service as a door sees it, inside one worker: scores from memory, and all else from the keeper."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, Concatenate, Final, ParamSpec, TypeVar, cast
+from typing import Any, BinaryIO, Concatenate, Final, ParamSpec, TypeVar, cast
 
 from bayesgate.admin.correspondents import note_outgoing
 from bayesgate.documents import has_documents, with_documents
@@ -28,7 +28,9 @@ from bayesgate.scoring.verdict import Door, Explain, Question, Verdict
 from bayesgate.senders.envelope import Envelope
 from bayesgate.senders.outgoing import Sent, sent_by
 from bayesgate.settings import Settings
+from bayesgate.store import files
 from bayesgate.telemetry.recorder import LOGGED_TOKENS, Recorder
+from bayesgate.versions import catalog
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -190,6 +192,13 @@ class Service:
     async def retract(self, reading: Reading, reporter: str) -> bool:
         self._shed_if_behind()
         return await self.ask(revoking.retract, reading, folded_name(reporter))
+
+    async def import_table(self, actor: str, upload: Callable[[BinaryIO], Awaitable[object]]) -> object:
+        """`upload` writes it to a file, since it may be too large for memory."""
+        with files.draft(self.settings.store) as path:
+            with files.disk_errors(), path.open("wb") as file:
+                await upload(file)
+            return await self.ask(catalog.import_table, actor, path, "the uploaded table")
 
     async def totals(self) -> dict[str, Any]:
         return await self.ask(Node.totals)
