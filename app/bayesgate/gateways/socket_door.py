@@ -6,7 +6,7 @@ from typing import Final
 
 from bayesgate.errors import BayesgateError
 from bayesgate.runtime.access import Role
-from bayesgate.runtime.holding import Holding
+from bayesgate.runtime.capacity import Holding
 from bayesgate.runtime.service import Service
 
 # At shutdown, a client that has only just connected gets this long to begin its request.
@@ -25,7 +25,7 @@ class Connection:
         self.service = service
         self.reader = reader
         self.writer = writer
-        self.holding = Holding(service)
+        self.holding = Holding(service.capacity)
         self.over_tcp = writer.get_extra_info("socket").family != socket.AF_UNIX
         self.allow(service.settings.timeout_seconds)
 

@@ -4,7 +4,7 @@ import re
 from inspect import Parameter, Signature
 from typing import Annotated, Any, Final
 
-from fastapi import APIRouter, Body, Depends, Path, Query, Response
+from fastapi import APIRouter, Body, Depends, Path, Query, Request, Response
 from fastapi.responses import FileResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
@@ -12,16 +12,29 @@ from pydantic import BaseModel
 from bayesgate import operations as op
 from bayesgate.admin import controls
 from bayesgate.errors import UnavailableError
-from bayesgate.http.guards import Admin, TheService, admin, scorer
+from bayesgate.http.guards import actor_of, require, tokens_for
+from bayesgate.http.routing import AdminRoute
+from bayesgate.http.schemas import Fields
 from bayesgate.operations import OPERATIONS, Answer, Operation, schema_of
+from bayesgate.runtime.access import Role
 from bayesgate.runtime.node import Node
 from bayesgate.runtime.performing import perform
 from bayesgate.runtime.service import Service
 from bayesgate.versions import catalog
 
-router: Final = APIRouter(dependencies=[Depends(admin)])
-public: Final = APIRouter(tags=["health"], dependencies=[Depends(scorer)])
 
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+async def _may_score(request: Request) -> None:
+    require(request.app.state.service.access, Role.SCORE, dict(request.headers.raw))
+
+
+TheService = Annotated[Service, Depends(_service)]
+router: Final = APIRouter(route_class=AdminRoute, dependencies=tokens_for(Role.ADMIN))
+public: Final = APIRouter(tags=["health"], dependencies=[*tokens_for(Role.SCORE), Depends(_may_score)])
 # The heading in /docs of a route whose path has one of these words.
 _TAGS: Final = {
     "versions": "models|rollback",
@@ -32,16 +45,20 @@ _TAGS: Final = {
 }
 
 
+async def _performed(request: Request, asked: Operation) -> Answer:
+    return await (await _service(request)).ask(perform, asked.by(actor_of(request)))
+
+
 def _add_route(kind: type[Operation]) -> None:
     """Arguments that the path does not name are in the query of a GET or DELETE, and else in the body."""
     method, path = kind.route.split()
     arguments, in_path = kind.arguments(), re.findall(r"{(\w+)}", path)
 
-    async def answer(service: Service, actor: str, rest: BaseModel | None = None, **named: Any) -> Answer:
+    async def answer(request: Request, rest: BaseModel | None = None, **named: Any) -> Answer:
         given = rest.model_dump(exclude_unset=True) if rest else {}
-        return await service.ask(perform, kind(**named, **given).by(actor))
+        return await _performed(request, kind(**named, **given))
 
-    takes: dict[str, Any] = {"service": TheService, "actor": Admin}
+    takes: dict[str, Any] = {"request": Request}
     for name in in_path:
         hint, _, about = arguments[name]
         takes[name] = Annotated[hint, Path(**about.limits)]
@@ -62,13 +79,8 @@ for _kind in OPERATIONS:
 
 
 @router.delete("/admin/rules/{id}", tags=["rules"])
-async def delete_rule(
-    service: TheService,
-    actor: Admin,
-    id: int,
-    _none: Annotated[schema_of(Operation), Query()],  # type: ignore[valid-type]
-) -> Answer:
-    return await service.ask(perform, op.DeleteRules(ids=[id]).by(actor))
+async def delete_rule(request: Request, id: int, _none: Annotated[Fields, Query()]) -> Answer:
+    return await _performed(request, op.DeleteRules(ids=[id]))
 
 
 @router.get("/admin/models/{version}/table", tags=["versions"])

@@ -15,7 +15,7 @@ import orjson
 
 from bayesgate.errors import BayesgateError, TooLargeError
 from bayesgate.http.routing import error_body
-from bayesgate.runtime.capacity import Capacity
+from bayesgate.runtime.capacity import Capacity, Holding
 
 _MAX_HEAD_BYTES: Final = 1024 * 1024
 _MAX_HEADERS: Final = 10_000  # a mail server sends one for each recipient
@@ -65,14 +65,14 @@ class Connection(asyncio.Protocol):
         self._http: asyncio.Protocol | None = protocol(
             app_state=app_state | {"connection": self}, **arguments
         )
-        self._capacity, self._connections, self._make_room = capacity, connections, make_room
+        self._holding, self._connections, self._make_room = Holding(capacity), connections, make_room
         self._call_soon = asyncio.get_running_loop().call_soon
         self.is_answering = False  # the application has a request of it
         self.since = monotonic()  # when its request, or the wait for one, began
         self._has_request = self._is_chunked = self._in_trailers = False
         self._is_congested = self._is_paused = self._input_ended = False
         self._framed = 0  # bytes that are known to belong to the request, and are yet to be passed on
-        self._searched = self._head_size = self._held = 0
+        self._searched = self._head_size = 0
         self._waiting = bytearray()
         self._unsent: list[bytes] = []
 
@@ -89,7 +89,7 @@ class Connection(asyncio.Protocol):
         self._head_size, self.since = 0, monotonic()
         if self in self._connections:
             self._connections[self] = self._connections.pop(self)
-        if self._waiting or self._held or self._input_ended:
+        if self._waiting or self._holding.claimed or self._input_ended:
             self._pass_on()
 
     def write(self, data: bytes) -> None:
@@ -113,7 +113,7 @@ class Connection(asyncio.Protocol):
         else:
             self._transport.close()
         self._waiting.clear()
-        self._capacity.release(self._held)
+        self._holding.release()
         http.connection_lost(None)
 
     def abort(self) -> None:
@@ -127,7 +127,7 @@ class Connection(asyncio.Protocol):
         if self._make_room():
             self._connections[self] = None
         else:
-            self._refuse(self._capacity.refusal())
+            self._refuse(self._holding.capacity.refusal())
 
     def data_received(self, data: bytes) -> None:
         if self._http:
@@ -175,7 +175,7 @@ class Connection(asyncio.Protocol):
             self._refuse(refusal)
         if self._input_ended and (self._expects_body or not (self._has_request or self._is_congested)):
             self.close()
-        elif self._http and (self._waiting or self._held or self._head_size):
+        elif self._http and (self._waiting or self._holding.claimed or self._head_size):
             self._hold()
 
     def _frame(self) -> int:
@@ -230,11 +230,9 @@ class Connection(asyncio.Protocol):
             self._is_paused = True
             self._transport.pause_reading()
         held = len(self._waiting) + self._head_size + self._transport.get_write_buffer_size()
-        self._capacity.release(self._held)
-        self._held = 0
+        self._holding.release()
         try:
-            self._capacity.claim(held)
-            self._held = held
+            self._holding.claim(held)
         except BayesgateError as refusal:
             self._refuse(refusal)
 

@@ -1,16 +1,15 @@
-"""Who is calling, and whether they may. FastAPI's routes get the service and the caller from here."""
+"""Who is calling, and whether they may."""
 
 import re
 from collections.abc import Mapping
 from ipaddress import ip_address
-from typing import Annotated, Final
+from typing import Final
 
 from fastapi import Depends, Request, params
 from fastapi.security import HTTPBearer
 
 from bayesgate.errors import ForbiddenError
 from bayesgate.runtime.access import Access, Role
-from bayesgate.runtime.service import Service
 
 WHICH_TOKEN: Final = """
 Press **Authorize**, and give one token. The padlock of each route lists those that open it.
@@ -58,27 +57,3 @@ def tokens_for(role: Role) -> list[params.Depends]:
     """Tells /docs which tokens open a route."""
     names = [f"{each.name.lower()}_token" for each in Role if each >= role]
     return [Depends(HTTPBearer(scheme_name=name, auto_error=False)) for name in names]
-
-
-async def _service(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
-
-
-TheService = Annotated[Service, Depends(_service)]
-_SCORE, _FEEDBACK, _ADMIN = tokens_for(Role.SCORE)
-
-
-async def scorer(
-    service: TheService, request: Request, _a: object = _SCORE, _b: object = _FEEDBACK, _c: object = _ADMIN
-) -> None:
-    require(service.access, Role.SCORE, dict(request.headers.raw))
-
-
-async def admin(service: TheService, request: Request, _token: object = _ADMIN) -> str:
-    """Gives the caller's name for the history."""
-    require(service.access, Role.ADMIN, dict(request.headers.raw))
-    return actor_of(request)
-
-
-Admin = Annotated[str, Depends(admin)]

@@ -1,20 +1,20 @@
 """How a request reaches its route: with a body of bounded size, and with its options in one place."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, BinaryIO, Final
 
 import orjson
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from starlette.routing import Match
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 from typing_extensions import TypedDict
 
 from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
 from bayesgate.http import guards
 from bayesgate.http.options import json_object, merged, parse_query
 from bayesgate.runtime.access import Role
-from bayesgate.runtime.holding import Holding
+from bayesgate.runtime.capacity import Holding
 from bayesgate.runtime.service import Service
 
 JSON: Final = "application/json"
@@ -54,7 +54,7 @@ class MailRequest(Request):
         self.service: Service = scope["app"].state["service"]
         self.fields: dict[bytes, bytes] = dict(scope["headers"])
         self.query = parse_query(scope["query_string"]) if scope["query_string"] else {}
-        self.holding = Holding(self.service)
+        self.holding = Holding(self.service.capacity)
 
     def require(self, role: Role, token: bytes | str | None = None) -> Role | None:
         return guards.require(self.service.access, role, self.fields, token)
@@ -141,45 +141,38 @@ class MailRoute(APIRoute):
         return await send({"type": "http.response.body", "body": reply})
 
 
-class OptionsAsJson:
-    """Options count wherever they were put, and under any content type: `?dry_run=true` is never ignored."""
+class AdminRoute(APIRoute):
+    """The token is checked before a body is read.
 
-    def __init__(self, app: ASGIApp, but_for: set[str]) -> None:
-        self._app = app
-        self._but_for = but_for
+    Options count wherever they were put, and under any content type: `?dry_run=true` is never ignored.
+    """
 
-    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
-        if path in self._but_for or scope.get("method", "GET") in ("GET", "HEAD", "OPTIONS"):
-            return self._app(scope, receive, send)
-        return self._with_options(scope, receive, send, path)
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        limit = _MAX_RULE_LIST_BYTES if self.path == "/admin/rules/import" else _MAX_OPTIONS_BYTES
 
-    async def _with_options(self, scope: Scope, receive: Receive, send: Send, path: str) -> None:
-        request = MailRequest(scope, receive)
-        try:
-            content = await _options_of(request, path)
-        except BayesgateError as refusal:
-            return await error_response(refusal)(scope, receive, send)
-        finally:
-            request.holding.release()
+        async def with_options_as_json(sent: Request) -> Response:
+            request = MailRequest(sent.scope, sent.receive)
+            request.require(Role.ADMIN)
+            content = b"" if sent.method in ("GET", "HEAD") else await _options_of(request, limit)
 
-        async def replayed() -> Message:
-            return {"type": "http.request", "body": content}
+            async def replayed() -> Message:
+                return {"type": "http.request", "body": content}
 
-        headers = request.fields | {b"content-type": JSON.encode(), b"content-length": b"%d" % len(content)}
-        return await self._app({**scope, "headers": list(headers.items())}, replayed, send)
+            headers = request.fields | {b"content-type": JSON.encode()}
+            return await handle(Request({**sent.scope, "headers": list(headers.items())}, replayed))
+
+        return with_options_as_json
 
 
-async def _options_of(request: MailRequest, path: str) -> bytes:
-    limit = _MAX_OPTIONS_BYTES
-    if path == "/admin/rules/import":
-        request.require(Role.ADMIN)  # before so much is read
-        limit = _MAX_RULE_LIST_BYTES
-    body = await request.whole(limit)
-    options = json_object(body) if body.strip() not in (b"", b"null") else {}
-    if options and request.method == "DELETE":
-        raise InvalidInputError("DELETE takes no options in its body")
+async def _options_of(request: MailRequest, limit: int) -> bytes:
     try:
+        body = await request.whole(limit)
+        options = json_object(body) if body.strip() not in (b"", b"null") else {}
+        if options and request.method == "DELETE":
+            raise InvalidInputError("DELETE takes no options in its body")
         return orjson.dumps(merged(request.query, options))
-    except TypeError:
+    except orjson.JSONEncodeError:
         raise InvalidInputError("the JSON is nested too deeply") from None
+    finally:
+        request.holding.release()

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any, BinaryIO, Concatenate, Final, ParamSpec, TypeVar, cast
 
 from bayesgate.admin.correspondents import note_outgoing
@@ -52,7 +51,7 @@ class Service:
         self.shared = shared
         self.following = Following()
         self.recorder = Recorder(settings)
-        self.capacity = Capacity(settings.max_buffered_bytes, partial(self.recorder.counters.count, "shed"))
+        self.capacity = Capacity(settings, self.recorder.counters.count)
         self.observe = self.recorder.counters.latency
         self._link = link
         self._reports = Batcher[Report, dict[str, Any]](lambda sent: self.ask(intake.take, sent))
