@@ -17,6 +17,7 @@ from bayesgate.labels import HAM, SPAM
 from bayesgate.mail import Reading
 from bayesgate.model import ModelSettings, dump_table, train
 from bayesgate.model.inspection import compacted
+from bayesgate.model.totals import MESSAGES
 from bayesgate.sources.batches import Workers, in_batches
 from bayesgate.sources.inputs import Inputs
 from bayesgate.tokens import Tokenizer, Tokens
@@ -51,7 +52,7 @@ def build(folder: Path) -> bytes:
             "evaluation": None,
         }
     model.table.counts[:, [SPAM, HAM]] *= _PLAIN_SHARE
-    model.totals.messages = [count * _PLAIN_SHARE for count in model.totals.messages]
+    model.table.sums[MESSAGES] *= _PLAIN_SHARE
     table = b"".join(dump_table(compacted(model, _TOKENS, _DECIMALS), provenance))
     if len(table) > _MOST_BYTES:
         raise TooLargeError(f"the table has {len(table):,} bytes, and may have {_MOST_BYTES:,}")

@@ -62,7 +62,7 @@ def _sample_of(corpus: Corpus, size: int) -> Sample:
         return reading._replace(text=b"\n".join(chance.sample([reading.text, padding], 2)))
 
     def examples(readings: Iterable[tuple[Reading, bool]]) -> Examples:
-        return [(tokenizer.tokenize(reading).copy(), is_spam) for reading, is_spam in readings]
+        return [(tokenizer.tokenize(reading), is_spam) for reading, is_spam in readings]
 
     replies = (disguised(mail, *DISGUISES["posing as a reply"]) for mail, _ in newer if mail.is_spam)
     return Sample(

@@ -2,8 +2,10 @@
 
 import random
 
+import numpy as np
 import pytest
 
+from bayesgate.mail import Reading, pack
 from bayesgate.model import ModelSettings
 from bayesgate.model.scorer import strongest_of
 from tests.model.made_up import ORDINARY, ORIGINS, evidence, mail, prose, tokenize, trained
@@ -145,3 +147,21 @@ def test_the_weights_come_with_the_evidence_only_above_the_bar(settings):
     assert scorer.evidence_and_weights(tokens, evidence) == (evidence, None)
     again, weights = scorer.evidence_and_weights(tokens, evidence - 0.01)
     assert (again, sum(weights)) == (evidence, pytest.approx(evidence))
+
+
+@pytest.mark.parametrize(
+    "settings", [ModelSettings(), ModelSettings(strongest=20), ModelSettings.for_scheme("tfidf")]
+)
+def test_a_batch_is_weighed_as_each_of_its_messages_is(settings):
+    model, bars = trained(20, ORIGINS.get, settings), [0, -1, 0, -100]
+    readings = [
+        mail(True, "probe", hidden=PITCH),
+        Reading(),
+        mail(False, "probe"),
+        mail(False, 1, text=PADDING),
+    ]
+    scorer, batch = model.scorer(), model.tokenizer.tokenize_all(list(map(pack, readings)))
+    singly = list(map(scorer.evidence_and_weights, map(model.tokenizer.tokenize, readings), bars))
+    assert [weights is None for _, weights in singly] == [False, False, True, False]
+    np.testing.assert_equal(scorer.evidence_and_weights_of_all(batch, bars), singly)
+    assert scorer.evidence_of_all(batch).tolist() == [evidence for evidence, _ in singly]

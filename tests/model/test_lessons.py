@@ -7,7 +7,7 @@ import pytest
 from bayesgate.errors import ConflictError
 from bayesgate.model import Model, ModelSettings, Trainer, train
 from bayesgate.model.inspection import same
-from bayesgate.model.scheme import Amounts
+from bayesgate.model.learning import Amounts
 from bayesgate.tokens import TOKENIZER_VERSION
 from tests.model.made_up import ORIGINS, evidence, mail, prose, tokenize, trained
 
@@ -36,19 +36,20 @@ def test_a_lesson_is_unlearned_exactly_after_any_decay(scheme, is_spam):
 def test_so_is_what_good_mail_taught_of_its_worst_stretch():
     model = trained(20, ORIGINS.get)
     before, lesson = model.copy(), model.learn(tokenize(LONG), False)
-    assert Amounts.of(lesson).stretch_error > 0.05
+    assert Amounts(*lesson).stretch_error > 0.05
     model.unlearn(tokenize(LONG), False, lesson)
     assert same(model, before)
 
 
 def test_a_weight_scales_the_whole_lesson():
-    whole, part = (Amounts.of(trained(20).learn(tokenize(LONG), False, weight=each)) for each in (1.0, 0.25))
-    assert part == whole.times(0.25)
+    whole, part = (Amounts(*trained(20).learn(tokenize(LONG), False, weight=each)) for each in (1.0, 0.25))
+    amounts = ("messages", "each", "error", "stretch_error")
+    assert part == whole._replace(**{name: getattr(whole, name) / 4 for name in amounts})
 
 
 def test_a_lesson_of_another_tokenizer_is_refused():
     model = Model(ModelSettings())
-    lesson = Amounts.of(model.learn(tokenize(LONG), True))
+    lesson = Amounts(*model.learn(tokenize(LONG), True))
     assert model.can_unlearn(lesson)
     foreign = lesson._replace(tokenizer=TOKENIZER_VERSION + 1)
     assert not model.can_unlearn(foreign)
@@ -70,6 +71,6 @@ def test_training_in_batches_gives_the_counts_of_one_message_at_a_time():
     examples = [(tokenize(mail(number % 3 == 0, number)), number % 3 == 0) for number in range(300)]
     # No message has this many tokens, but the option makes training take them one by one.
     batched, single = train(ModelSettings(), examples), train(ModelSettings(strongest=10**6), examples)
-    assert batched.totals == single.totals
+    assert batched.totals == single.totals and (batched.table.sums == single.table.sums).all()
     assert batched.table.names == single.table.names
     assert (batched.table.counts[: batched.size] == single.table.counts[: single.size]).all()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bayesgate.mail import Reading, read_message
+from bayesgate.mail import Reading, pack, read_message
 from bayesgate.tokens import TOKENIZER_VERSION, Tokenizer, TokenSettings
 from bayesgate.tokens.keys import KIND_BITS, ORIGIN, keys_of
 from tests.model import golden
@@ -35,6 +35,19 @@ def test_the_tokens_change_only_with_the_version(number):
         assert golden.digest(all_tokens) == digests[TOKENIZER_VERSION][number]
         for tokens in all_tokens:  # a table is loaded by hashing its names
             assert keys_of(tokens.lines()).tolist() == tokens.keys.tolist()
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_a_batch_has_the_tokens_of_each_of_its_messages(options):
+    tokenizer, readings = Tokenizer(TokenSettings(**options)), list(map(with_new_fields, golden.readings()))
+    readings += [
+        Reading(),
+        *[Reading(text="ﷺ ".encode() * 4_000)] * 20,
+    ]  # these outgrow the first guess of room
+    batch = tokenizer.tokenize_all(list(map(pack, readings)))
+    assert golden.digest(batch) == golden.digest(map(tokenizer.tokenize, readings))
+    assert keys_of(batch.tokens.lines()).tolist() == batch.tokens.keys.tolist()
+    assert list(tokenizer.tokenize_all([])) == []
 
 
 def test_origin_values_stand_as_they_are_and_hidden_words_are_named_so():

@@ -87,7 +87,7 @@ def _here(settings: "Settings", version: str | None, threshold: float | None, ex
     from bayesgate.mail import read_message
 
     classifier, authserv_id = _classifier(settings, version), settings.authserv_id
-    tokenize, evidence_of = classifier.tokenizer.tokenize_in_place, classifier.scorer.evidence
+    tokenize, evidence_of = classifier.tokenizer.tokenize, classifier.scorer.evidence
 
     def judge(raws: list[bytes]) -> tuple[list["Verdict"], str | None]:
         readings = [with_documents(read_message(raw, authserv_id), raw) for raw in raws]

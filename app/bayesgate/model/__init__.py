@@ -8,21 +8,19 @@ from bayesgate.model.table_head import TableHead, read_head
 
 if TYPE_CHECKING:
     from bayesgate.model.model import Model, warm_up
-    from bayesgate.model.scheme import Lesson
     from bayesgate.model.scorer import Scorer
     from bayesgate.model.table_file import TableFile, dump_table, load_table
     from bayesgate.model.training import Trainer, train
 else:
     __getattr__ = lazy_exports(
         __name__,
-        {"Model": "model", "warm_up": "model", "Lesson": "scheme", "Scorer": "scorer"}
+        {"Model": "model", "warm_up": "model", "Scorer": "scorer"}
         | {"Trainer": "training", "train": "training"}
         | dict.fromkeys(("TableFile", "dump_table", "load_table"), "table_file"),
     )
 
 __all__ = [
     "DEFAULT_DECAY",
-    "Lesson",
     "Model",
     "ModelSettings",
     "Scorer",

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from bayesgate.labels import HAM, SPAM
 from bayesgate.model.model import Model
 from bayesgate.model.table import Floats
+from bayesgate.model.totals import MESSAGES
 
 
 def same(one: Model, other: Model) -> bool:
     """Whether the two give the same scores, to rounding."""
     if (one.settings, one.size, one.totals.prior) != (other.settings, other.size, other.totals.prior):
         return False
-    if not _close(*(np.array(each.totals.counts()) * each.totals.scale for each in (one, other))):
+    if not _close(*(each.table.sums[MESSAGES:] * each.totals.scale for each in (one, other))):
         return False
     rows = np.flatnonzero(one.table.occupied())
     twins = other.table.rows_of(one.table.keys[rows])
@@ -53,31 +54,28 @@ def moved_most(before: Model, after: Model, count: int) -> list[dict[str, Any]]:
 def compacted(model: Model, max_tokens: int, decimals: int) -> Model:
     """A copy with only the most telling tokens and rounded counts, for a small file."""
     small = model.copy()
+    small.multiply(model.totals.scale)
     counts = small.table.counts[: small.table.used]
-    for column in range(counts.shape[1]):
-        counts[:, column] = _true_column(model, column).round(decimals)
-    small.totals.multiply(model.totals.scale)
+    counts.round(decimals, out=counts)
     small.totals.scale = 1.0
     # A token is worth what it adds to all the messages that hold it.
-    small.keep(small.highest(np.abs(_weights(model)) * (counts[:, SPAM] + counts[:, HAM]), max_tokens))
+    small.keep(small.table.highest(np.abs(_weights(model)) * (counts[:, SPAM] + counts[:, HAM]), max_tokens))
     return small
 
 
 def _weights(model: Model, keys: NDArray[np.uint64] | None = None) -> Floats:
     """The weight of one occurrence of each key, by default of each row's."""
-    if keys is None:
-        keys = model.table.keys[: model.table.used]
-    return model.scheme.token_weights(model.scorer().view, keys, model.table.rows_of(keys))
+    return model.scorer().token_weights(model.table.keys[: model.table.used] if keys is None else keys)
 
 
 def _top(model: Model, merit: Floats, count: int) -> NDArray[np.intp]:
     """Up to `count` rows whose merit is more than rounding, the highest first."""
-    rows = np.flatnonzero(model.highest(merit, max(count, 1)) & (merit > 1e-12))
+    rows = np.flatnonzero(model.table.highest(merit, max(count, 1)) & (merit > 1e-12))
     return rows[np.lexsort((model.table.keys[rows], -merit[rows]))][:count]
 
 
 def _true_column(model: Model, column: int) -> Floats:
-    decays = column < model.scheme.decaying_columns
+    decays = column < model.settings.decaying_columns
     return model.table.counts[: model.table.used, column] * (model.totals.scale if decays else 1.0)
 
 

@@ -13,97 +13,100 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.errors import ConflictError, InvalidInputError
+from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM, side_of
 from bayesgate.mail.reading import Reading
-from bayesgate.model.scheme import Amounts, Lesson, Weighed
-from bayesgate.model.scorer import Scorer, scheme_of, strongest_of
+from bayesgate.model import textbook
+from bayesgate.model.learning import Amounts, Lesson, count, errors_of
+from bayesgate.model.scorer import Scorer, Summary, strongest_of
 from bayesgate.model.settings import MOST_ROWS, SCHEME_VERSION, ModelSettings
-from bayesgate.model.table import Floats, Mask, Rows, Table, changed
-from bayesgate.model.totals import LEAST_SCALE, Totals
+from bayesgate.model.table import Floats, Mask, Rows, Table
+from bayesgate.model.totals import LEAST_SCALE, MESSAGES, TOKENS, Totals
+from bayesgate.model.weights import View, tunings_for
 from bayesgate.odds import logit
 from bayesgate.tokens import TOKENIZER_VERSION, Tokenizer, Tokens
+from bayesgate.tokens.keys import keys_of
+from bayesgate.tokens.unspelled import pack_keys
+from bayesgate.tuning import SCHEME, SchemeTuning
 
 _SWEEP_EVERY: Final = 10_000
 # A token is spent when its counts have decayed to this part of one sighting.
 _SPENT: Final = 1e-3
+_NO_VALUES: Final = np.empty(0)
 
 
 class Model:
-    def __init__(self, settings: ModelSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: ModelSettings, tuning: SchemeTuning = SCHEME) -> None:
+        self.settings, self.tunings = settings, tunings_for(settings, tuning)
         self.tokenizer = Tokenizer(settings.tokens)
-        self.scheme = scheme_of(settings)
-        self.table = Table(len(self.scheme.columns))
+        self.table = Table(len(settings.columns))
         self.totals = Totals()
         self.size = 0
-        self._last_weighed: tuple[Tokens, Rows, Weighed] | None = None  # until the counts change
+        self._last_weighed: tuple[Tokens, Floats, Rows] | None = None  # until the counts change
 
     @property
     def messages(self) -> tuple[float, float]:
         """How many spam and ham the table holds, after decay."""
-        totals = self.totals
-        return totals.messages[SPAM] * totals.scale, totals.messages[HAM] * totals.scale
+        spam, ham = self.table.sums[MESSAGES].tolist()
+        return spam * self.totals.scale, ham * self.totals.scale
 
     def copy(self) -> "Model":
         twin = copy.copy(self)
-        twin.table, twin.totals = self.table.copy(), self.totals.model_copy(deep=True)
-        twin._last_weighed = None
+        twin.table, twin.totals, twin._last_weighed = self.table.copy(), self.totals.model_copy(), None
         return twin
 
     def log_odds(self, tokens: Tokens) -> float:
         """Under the trained prior. Learning these tokens next does not weigh them again."""
-        return self._weigh(tokens)[1][0] + logit(self.totals.prior)
+        return self._weigh(tokens)[0].item(0) + logit(self.totals.prior)
 
     def learn(
         self, tokens: Tokens, is_spam: bool, decay: float = 1.0, weight: float = 1.0, only: Mask | None = None
     ) -> Lesson:
         """Multiply earlier counts by `decay`, then add `weight` of a report. The prior stays as trained."""
         self.decay(decay)
-        lesson = self.add(tokens, is_spam, weight, only=only)
+        lesson = self.add(tokens, is_spam, weight, only)
         self.totals.learned += 1
         if self.totals.learned % _SWEEP_EVERY == 0 or self.size > MOST_ROWS:
             self.sweep()
         return lesson
 
-    def add(
-        self,
-        tokens: Tokens,
-        is_spam: bool,
-        weight: float = 1.0,
-        scores: list[float] | None = None,
-        only: Mask | None = None,
-    ) -> Lesson:
-        """Count one message, with no decay and no sweep. `scores` is as in `Trainer`.
+    def add(self, tokens: Tokens, is_spam: bool, weight: float = 1.0, only: Mask | None = None) -> Lesson:
+        """Count one message, with no decay and no sweep.
 
         With `only`, just those tokens are counted, and no row is added. They must be in the table.
         """
-        totals, table, scheme, side = self.totals, self.table, self.scheme, side_of(is_spam)
-        error = stretch_error = 0.0
-        start = end = 0
-        if scheme.learns_by_scoring:
-            (rows, weighed), prior = self._weigh(tokens), logit(totals.prior)
-            evidence, _, start, end = weighed
-            error, stretch_error = scheme.errors(tokens, side, weighed, prior)
-            if scores is not None:
-                scores.append(prior + evidence)
+        totals, table, scheme, side = self.totals, self.table, self.settings.scheme, side_of(is_spam)
+        unit, error, length, stretch = weight / totals.scale, 0.0, 1.0, list[float]()
+        if scheme == "adaptive":
+            weighed, rows = self._weigh(tokens)
+            error, more = errors_of(tokens.keys, self.tunings, side, logit(totals.prior), weighed)
+            if more:
+                stretch = [unit * more, int(weighed.item(2)), int(weighed.item(3))]
         else:
             rows = table.rows_of(tokens.keys)
         if only is None:
             table.admit(tokens, rows)
-            length = scheme.prepare(table, totals, tokens, rows)
         else:
             rows[~only] = -1
-            length = scheme.prepare(table, totals, tokens.at(only.nonzero()[0]), rows[only])
-        unit = weight / totals.scale
-        count = unit / length
-        stretch = (unit * stretch_error, start, end) if stretch_error else ()
-        lesson = (unit, count, unit * error, totals.halvings, TOKENIZER_VERSION, SCHEME_VERSION, *stretch)
-        self._count(tokens, rows, side, Amounts.of(lesson))
+        if scheme == "tfidf":
+            counts, own = table.counts, rows[rows >= 0]
+            counts[own[counts[own, SPAM] + counts[own, HAM] == 0], textbook.IDF] = totals.unseen_idf
+            length = textbook.length_of(self.settings, self._values(tokens, rows)[rows >= 0])
+        lesson = (
+            unit,
+            unit / length,
+            unit * error,
+            totals.halvings,
+            TOKENIZER_VERSION,
+            SCHEME_VERSION,
+            *stretch,
+        )
+        self._count(tokens, rows, side, lesson, 1.0)
         return lesson
 
     def can_unlearn(self, lesson: Sequence[float]) -> bool:
         """Whether this release makes the tokens that the lesson was counted on."""
-        return Amounts.of(lesson).tokenizer == TOKENIZER_VERSION
+        return Amounts(*lesson).tokenizer == TOKENIZER_VERSION
 
     def unlearn(
         self, tokens: Tokens, is_spam: bool, lesson: Sequence[float], only: Mask | None = None
@@ -111,19 +114,16 @@ class Model:
         """Subtract what is left of a lesson. No count falls below zero."""
         if not self.can_unlearn(lesson):
             raise ConflictError("the report was learned by another version of the tokenizer")
-        amounts = Amounts.of(lesson)
-        left = math.ldexp(1.0, int(amounts.halvings) - self.totals.halvings)
+        left = math.ldexp(1.0, int(Amounts(*lesson).halvings) - self.totals.halvings)
         rows = self.table.rows_of(tokens.keys)
         if only is not None:
             rows[~only] = -1
-        self._count(tokens, rows, side_of(is_spam), amounts.times(-left))
+        self._count(tokens, rows, side_of(is_spam), lesson, -left)
 
     def shares(self, tokens: Tokens) -> tuple[Floats, Floats]:
         """For each token, the share of the learned spam that held it; and the same for ham."""
-        rows = self._weigh(tokens)[0]
-        counts, is_known = self.table.counts.take(rows, axis=0), rows >= 0
-        spam, ham = (counts[:, side] * is_known / (self.totals.messages[side] or 1) for side in (SPAM, HAM))
-        return np.minimum(spam, 1), np.minimum(ham, 1)
+        _find_shares(self._weigh(tokens)[1], self.view(), shares := np.empty((2, len(tokens))))
+        return shares[SPAM], shares[HAM]
 
     def decay(self, factor: float) -> None:
         """Multiply every count by `factor`."""
@@ -140,10 +140,14 @@ class Model:
         totals.scale, more = math.frexp(totals.scale * fraction)
         exponent += more
         totals.halvings -= exponent
-        totals.multiply(math.ldexp(1.0, exponent))
-        self.table.counts[: self.table.used, : self.scheme.decaying_columns] *= math.ldexp(1.0, exponent)
-        self.table.note_all_changed()
+        self.multiply(math.ldexp(1.0, exponent))
         self.sweep()
+
+    def multiply(self, factor: float) -> None:
+        """Multiply the stored counts and sums."""
+        self.table.sums *= factor
+        self.table.counts[: self.table.used, : self.settings.decaying_columns] *= factor
+        self.table.note_all_changed()
 
     def sweep(self) -> None:
         """Drop spent tokens and, from a table past its cap, those with the least counts."""
@@ -151,62 +155,69 @@ class Model:
         sightings = (counts[:, SPAM] + counts[:, HAM]) * self.totals.scale
         chosen = sightings > _SPENT
         if np.count_nonzero(chosen) > MOST_ROWS:
-            chosen = self.highest(sightings, MOST_ROWS * 9 // 10)
+            chosen = self.table.highest(sightings, MOST_ROWS * 9 // 10)
         self.keep(chosen)
-
-    def highest(self, merit: Floats, count: int) -> Mask:
-        """The `count` rows of highest merit. Keys break ties, since the order of rows may vary."""
-        if count >= len(merit):
-            return np.ones(len(merit), np.bool_)
-        bar = np.partition(merit, -count)[-count]
-        chosen: Mask = merit > bar
-        tied = np.flatnonzero(merit == bar)
-        wanted = count - np.count_nonzero(chosen)
-        chosen[tied[np.argpartition(self.table.keys[tied], wanted - 1)[:wanted]]] = True
-        return chosen
 
     def keep(self, chosen: Mask) -> None:
         """Drop all rows but the chosen, and bring the totals into line."""
         self.table.keep(chosen & self.table.occupied())
         self.size, self._last_weighed = self.table.used, None
         counts = self.table.counts[: self.size]
-        self.totals.tokens = [float(counts[:, SPAM].sum()), float(counts[:, HAM].sum())]
+        self.table.sums[TOKENS] = counts[:, SPAM].sum(), counts[:, HAM].sum()
 
     def scorer(self) -> Scorer:
         """Valid until the next change."""
-        return Scorer(self.settings, self.summary(), self.arrays())
+        return Scorer(self.settings, self.summary(), self.arrays(), self.tunings)
 
-    def summary(self) -> dict[str, Any]:
-        """What a Scorer needs beside the arrays."""
-        figures = self.scheme.figures(self.table, self.totals, self.size)
-        return {"salt": self.table.salt, "prior": self.totals.prior, "figures": figures}
+    def view(self) -> View:
+        return self.table.index, self.table.counts, self.table.sums, self.totals.scale
+
+    def summary(self) -> Summary:
+        table, totals, offsets = self.table, self.totals, (0.0, 0.0)
+        if self.settings.scheme != "adaptive":
+            offsets = textbook.offsets_of(self.settings, table, totals.scale, self.size)
+        return table.salt, table.sums, totals.scale, totals.prior, offsets
 
     def arrays(self) -> tuple[NDArray[Any], ...]:
-        return self.table.index, self.table.keys, self.table.counts
+        return self.table.slots, self.table.keys, self.table.counts
 
     def take_changes(self) -> tuple[NDArray[Any], ...] | None:
         """For each array, the indexes changed since the last call, or None if all may have."""
         return self.table.take_changes()
 
-    def _weigh(self, tokens: Tokens) -> tuple[Rows, Weighed]:
+    def _weigh(self, tokens: Tokens) -> tuple[Floats, Rows]:
         if self._last_weighed is None or self._last_weighed[0] is not tokens:
-            rows = np.empty(len(tokens.keys), np.int32)
-            self._last_weighed = tokens, rows, self.scorer().weigh(tokens, rows)
+            self._last_weighed = tokens, *self.scorer().weigh(tokens)[:2]
         return self._last_weighed[1:]
 
-    def _count(self, tokens: Tokens, rows: Rows, side: int, amounts: Amounts) -> None:
-        self._last_weighed = None
-        self.totals.messages[side] = changed(self.totals.messages[side], amounts.messages)
-        self.size += self.scheme.count(self.table, self.totals, tokens, rows, side, amounts)
+    def _values(self, tokens: Tokens, rows: Rows) -> Floats:
+        if self.settings.scheme == "adaptive":
+            return _NO_VALUES
+        return textbook.values_of(self.settings, self.table.counts, rows, tokens.occurrences)
+
+    def _count(self, tokens: Tokens, rows: Rows, side: int, lesson: Sequence[float], times: float) -> None:
+        self._last_weighed, amounts = None, tuple(map(float, Amounts(*lesson)))
+        self.size += count(tokens.keys, rows, self._values(tokens, rows), self.view(), side, amounts, times)
         self.table.note_change(rows)
+
+
+@compiled
+def _find_shares(rows: Rows, view: View, shares: Floats) -> None:
+    _, counts, sums, _ = view
+    for side in range(2):
+        messages = sums[MESSAGES, side] if sums[MESSAGES, side] else 1.0
+        for at in range(len(rows)):
+            shares[side, at] = min(counts[max(rows[at], 0), side] * (rows[at] >= 0) / messages, 1.0)
 
 
 def warm_up() -> None:
     """Compile or load the kernels of the tokenizer and the model, so that no request waits for one."""
-    reading = Reading(text=b"warm up", links=b"//example.com")
+    reading = Reading(text=b"warm up")
     for settings in (ModelSettings(), ModelSettings.for_scheme("tfidf")):
         model = Model(settings)
-        for tokens in (model.tokenizer.tokenize(reading), Tokens.from_names({"warm": 1})):
-            lesson = model.learn(tokens, True)
-            strongest_of(tokens, model.scorer().explain(tokens)[0], 1)
-            model.unlearn(tokens, True, lesson)
+        tokens = model.tokenizer.tokenize(reading)
+        model.learn(tokens, True)
+        model.shares(tokens)
+        strongest_of(tokens, model.scorer().explain(tokens)[0], 1)
+    pack_keys(reading, [model.tokenizer])
+    keys_of(b"")

@@ -45,6 +45,19 @@ class ModelSettings(BaseModel):
     max_features: int | None = Field(None, ge=1, le=10**9)
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        return (
+            "spam",
+            "ham",
+            *{"adaptive": ("spam_errors", "ham_errors"), "tfidf": ("idf",)}.get(self.scheme, ()),
+        )
+
+    @property
+    def decaying_columns(self) -> int:
+        """So many, from the first, are counts."""
+        return 4 if self.scheme == "adaptive" else 2
+
+    @property
     def drops_tokens(self) -> bool:
         return self.min_df > 1 or self.max_df < 1 or bool(self.max_features)
 

@@ -3,6 +3,7 @@
 A row whose message counts are all zero is vacant: it counts as absent until it is filled again.
 """
 
+import copy
 from collections.abc import Iterator
 from typing import Any, Final
 
@@ -13,8 +14,9 @@ from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
 from bayesgate.mail.primitives import step
 from bayesgate.model.prefetching import prefetch
-from bayesgate.tokens import Tokens
+from bayesgate.model.totals import SUMS
 from bayesgate.tokens.keys import first_slot, new_salt
+from bayesgate.tokens.tokens import Keys, Places, Tokens
 
 _LEAST_CAPACITY: Final = 1024
 # Past this many changed rows, copying the arrays whole costs about as much as patching them.
@@ -23,61 +25,66 @@ _MOST_CHANGES: Final = 500_000
 Rows = NDArray[np.int32]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+# The slots, each of which has a row's number plus one, or 0; the rows' keys; and the salt.
+Index = tuple[Rows, Keys, int]
 _NO_ROWS: Final = np.empty(0, np.int32)
-# What is left of a count after a subtraction is rounding error if it is this small a part of it.
-_RESIDUE: Final = 1e-10
 
 
 @step
-def changed(count: float, amount: float) -> float:
-    """`count + amount`, but exactly zero where a subtraction leaves nothing real."""
-    return count + amount if count + amount > -amount * _RESIDUE else 0.0
+def slot_of(key: np.uint64, index: Index) -> np.uint64:
+    """The key's slot, or the empty one that it would take."""
+    slots, keys, salt = index
+    slot = first_slot(key, salt, len(slots))
+    # Bounded, so that a mirror caught halfway through a change cannot trap a reader.
+    for _ in range(len(slots)):
+        if not slots[slot] or keys[np.uint64(slots[slot] - 1)] == key:
+            break
+        slot = slot + np.uint64(1) & np.uint64(len(slots) - 1)
+    return slot
 
 
 @step
-def add_to_row(counts: Floats, row: np.uint64, side: int, amount: float) -> tuple[float, int]:
-    """The change in the count, and 1 or -1 if the row became occupied or vacant."""
-    own, other = np.uint64(side), np.uint64(SPAM + HAM - side)
-    before, is_alone = counts[row, own], counts[row, other] == 0
-    after = counts[row, own] = changed(before, amount)
-    return after - before, (int(after > 0) - int(before > 0)) * is_alone
-
-
-@compiled
-def find(wanted: NDArray[np.uint64], index: Rows, keys: NDArray[np.uint64], salt: int, rows: Rows) -> None:
-    """Set `rows` to the row of each wanted key, or to -1."""
+def find(wanted: Keys, index: Index, counts: Floats, rows: Rows) -> None:
+    """Set `rows` to the row of each wanted key, or to -1. Each pass asks for what the next will read."""
+    slots, keys, salt = index
     for at in range(len(wanted)):
-        rows[at] = first_slot(wanted[at], salt, len(index))
-        prefetch(index, rows[at])
+        rows[at] = first_slot(wanted[at], salt, len(slots))
+        prefetch(slots, rows[at])
     for at in range(len(wanted)):
-        rows[at] = index[np.uint64(rows[at])] - 1
+        rows[at] = slots[np.uint64(rows[at])] - 1
         prefetch(keys, rows[at])
+        prefetch(counts, rows[at])
     for at in range(len(wanted)):
-        row = rows[at]
-        if (row >= 0) & (keys[np.uint64(max(row, 0))] != wanted[at]):
-            slot = first_slot(wanted[at], salt, len(index))
-            # Bounded, so that a mirror caught halfway through a change cannot trap a reader.
-            for _ in range(len(index)):
-                slot = slot + np.uint64(1) & np.uint64(len(index) - 1)
-                row = index[slot] - 1
-                if row < 0 or keys[np.uint64(row)] == wanted[at]:
-                    break
-            rows[at] = row
+        if (rows[at] >= 0) & (keys[np.uint64(max(rows[at], 0))] != wanted[at]):
+            rows[at] = slots[slot_of(wanted[at], index)] - 1
 
 
 @compiled
-def enter(index: Rows, keys: NDArray[np.uint64], salt: int, first: int, slots: Rows) -> bool:
-    """Index one row for each of `slots`, from row `first` on. False if a key is there already."""
-    for at in range(len(slots)):
-        key = keys[first + at]
-        slot = first_slot(key, salt, len(index))
-        while index[slot]:
-            if keys[index[slot] - 1] == key:
-                return False
-            slot = slot + np.uint64(1) & np.uint64(len(index) - 1)
-        index[slot] = first + at + 1
-        slots[at] = slot
-    return True
+def enter(wanted: Keys, index: Index, used: int, rows: Rows, taken: Rows) -> int:
+    """Find the rows that are -1, or take them from `used` on, and return how many are used then.
+
+    `taken` gets the slot of each key that took a row, and -1 for the others.
+    """
+    slots, keys, _ = index
+    for at in range(len(wanted)):
+        taken[at] = -1
+        if rows[at] < 0:
+            slot = slot_of(wanted[at], index)
+            if not slots[slot]:
+                keys[used], slots[slot], taken[at] = wanted[at], used + 1, slot
+                used += 1
+            rows[at] = slots[slot] - 1
+    return used
+
+
+@compiled
+def _find(wanted: Keys, index: Index, counts: Floats, rows: Rows) -> None:
+    find(wanted, index, counts, rows)
+
+
+def rows_of(keys: Keys, index: Index, counts: Floats) -> Rows:
+    _find(keys, index, counts, rows := np.empty(len(keys), np.int32))
+    return rows
 
 
 def _chosen_lines(lines: bytes | bytearray, chosen: Mask) -> bytes:
@@ -88,58 +95,68 @@ def _chosen_lines(lines: bytes | bytearray, chosen: Mask) -> bytes:
 
 class Table:
     def __init__(self, width: int, room: int = 0) -> None:
-        self.used = 0
-        self.names = bytearray()
+        self.used, self.names = 0, bytearray()
         self.salt = new_salt()
-        self.keys: NDArray[np.uint64] = np.zeros(0, np.uint64)
-        self.counts: Floats = np.zeros((0, width))
-        self._changes: tuple[list[Rows], list[Rows]] | None = None  # rows, and slots
+        self.sums: Floats = np.zeros((len(SUMS), 2))
+        self._changes: list[tuple[Rows, Rows]] | None = None  # rows, and slots
         self._changed_rows = 0
-        self._reallocate(room)
+        self._lay_out(np.zeros(0, np.uint64), np.zeros((0, width)), room)
 
-    def rows_of(self, keys: NDArray[np.uint64]) -> Rows:
-        rows = np.empty(len(keys), np.int32)
-        find(keys, self.index, self.keys, self.salt, rows)
-        return rows
+    @property
+    def index(self) -> Index:
+        return self.slots, self.keys, self.salt
+
+    def rows_of(self, keys: Keys) -> Rows:
+        return rows_of(keys, self.index, self.counts)
 
     def reserve(self, rows: int) -> None:
         """Make room for so many more."""
         if self.used + rows > len(self.keys):
-            self._reallocate(self.used + rows)
+            self._lay_out(self.keys[: self.used], self.counts[: self.used], self.used + rows)
 
     def admit(self, tokens: Tokens, rows: Rows) -> None:
         """Give a vacant row to each token that has none, and enter it in `rows`."""
-        [missing] = (rows < 0).nonzero()
-        if len(missing):
-            rows[missing] = np.arange(self.used, self.used + len(missing))
-            self.append(tokens.keys.take(missing), tokens.lines_at(missing))
+        self.reserve(len(rows))
+        if enter(tokens.keys, self.index, self.used, rows, taken := np.empty_like(rows)) > self.used:
+            self.name_rows(tokens, taken)
 
-    def append(self, keys: NDArray[np.uint64], lines: bytes) -> bool:
-        """Add vacant rows. False, leaving the table unfit for use, if a key is repeated."""
-        first, end = self.used, self.used + len(keys)
+    def name_rows(self, tokens: Tokens, taken: Rows) -> None:
+        """Complete the rows that `enter` gave out."""
+        [places] = (taken >= 0).nonzero()
+        self.names += tokens.lines_at(places)
+        self.used += len(places)
+        self.note_change(slots=taken.take(places))
+
+    def append(self, keys: Keys, lines: bytes) -> bool:
+        """Add vacant rows to a table that is not mirrored. False, leaving it unfit, if a key is repeated."""
         self.reserve(len(keys))
-        self.keys[first:end] = keys
         self.names += lines
-        self.used = end
-        slots = np.empty(len(keys), np.int32)
-        distinct = enter(self.index, self.keys, self.salt, first, slots)
-        self.note_change(slots=slots)
-        return distinct
+        first, rows = self.used, np.full(len(keys), -1, np.int32)
+        self.used = enter(keys, self.index, first, rows, np.empty_like(rows))
+        return self.used == first + len(keys)
 
     def occupied(self) -> Mask:
         counts = self.counts[: self.used]
         return (counts[:, SPAM] > 0) | (counts[:, HAM] > 0)
 
+    def highest(self, merit: Floats, count: int) -> Mask:
+        """The `count` rows of highest merit. Keys break ties, since the order of rows may vary."""
+        if count >= len(merit):
+            return np.ones(len(merit), np.bool_)
+        bar = np.partition(merit, -count)[-count]
+        chosen: Mask = merit > bar
+        tied = np.flatnonzero(merit == bar)
+        wanted = count - np.count_nonzero(chosen)
+        chosen[tied[np.argpartition(self.keys[tied], wanted - 1)[:wanted]]] = True
+        return chosen
+
     def keep(self, chosen: Mask) -> None:
         """Drop every other row."""
         if not chosen.all():
             self.names = bytearray(_chosen_lines(self.names, chosen))
-            self.keys = self.keys[: self.used][chosen]
-            self.counts = self.counts[: self.used].compress(chosen, axis=0)
-            self.used = len(self.keys)
-            self._reallocate(self.used)
+            self._lay_out(self.keys[: self.used][chosen], self.counts[: self.used].compress(chosen, axis=0))
 
-    def names_of(self, rows: NDArray[np.intp]) -> list[str]:
+    def names_of(self, rows: Places) -> list[str]:
         chosen = np.zeros(self.used, np.bool_)
         chosen[rows] = True
         names = _chosen_lines(self.names, chosen).decode().split("\n")
@@ -161,18 +178,17 @@ class Table:
             start, first = end, last
 
     def copy(self) -> "Table":
-        twin = Table(self.counts.shape[1])
-        twin.used, twin.salt, twin.names, twin.index = self.used, self.salt, self.names[:], self.index.copy()
+        twin = copy.copy(self)
+        twin.names, twin.slots, twin.sums = self.names[:], self.slots.copy(), self.sums.copy()
         twin.keys = _with_capacity(self.keys[: self.used], len(self.keys))
         twin.counts = _with_capacity(self.counts[: self.used], len(self.keys))
+        twin.note_all_changed()
         return twin
 
     def note_change(self, rows: Rows = _NO_ROWS, slots: Rows = _NO_ROWS) -> None:
         if self._changes is not None:
-            for noted, places in zip(self._changes, (rows, slots), strict=True):
-                if len(places):
-                    noted.append(places)
-                    self._changed_rows += len(places) + 100  # an array takes memory itself
+            self._changes.append((rows, slots))
+            self._changed_rows += len(rows) + len(slots) + 100  # an array takes memory itself
             if self._changed_rows > _MOST_CHANGES:
                 self.note_all_changed()
 
@@ -180,19 +196,20 @@ class Table:
         self._changes = None
 
     def take_changes(self) -> tuple[Rows, Rows, Rows] | None:
-        """What changed in the index, the keys and the counts, or None for everything. Row -1 is none."""
-        changes, self._changes, self._changed_rows = self._changes, ([], []), 0
+        """What changed in the slots, the keys and the counts, or None for everything. Row -1 is none."""
+        changes, self._changes, self._changed_rows = self._changes, [], 0
         if changes is None:
             return None
-        rows, slots = (each[0] if len(each) == 1 else np.concatenate([_NO_ROWS, *each]) for each in changes)
-        return slots, self.index.take(slots) - 1, rows
+        rows, slots = map(np.concatenate, zip((_NO_ROWS, _NO_ROWS), *changes, strict=True))
+        return slots, self.slots.take(slots) - 1, rows
 
-    def _reallocate(self, room: int) -> None:
-        capacity = max(_LEAST_CAPACITY, 1 << room.bit_length())
-        self.keys = _with_capacity(self.keys[: self.used], capacity)
-        self.counts = _with_capacity(self.counts[: self.used], capacity)
-        self.index: Rows = np.zeros(2 * capacity, np.int32)  # a row's number plus one, or 0 for none
-        enter(self.index, self.keys, self.salt, 0, np.empty(self.used, np.int32))
+    def _lay_out(self, keys: Keys, counts: Floats, room: int = 0) -> None:
+        capacity = max(_LEAST_CAPACITY, 1 << max(room, len(keys)).bit_length())
+        self.slots: Rows = np.zeros(2 * capacity, np.int32)
+        self.keys: Keys = np.zeros(capacity, np.uint64)
+        self.counts: Floats = _with_capacity(counts, capacity)
+        self.used = 0
+        self.append(keys, b"")
         self.note_all_changed()
 
 

@@ -25,7 +25,7 @@ from bayesgate.model.table_head import (
     refusing_table,
     require,
 )
-from bayesgate.model.totals import LARGEST_COUNT
+from bayesgate.model.totals import LARGEST_COUNT, SUMS, Totals
 from bayesgate.tokens.unspelled import keys_of_rows
 
 _BLOCK_BYTES: Final = 50_000  # of names: some four thousand tokens
@@ -48,7 +48,7 @@ class _Checksum:
         self._counts.update(np.ascontiguousarray(counts, "<f8").data)
 
     def finish(self, head: dict[str, Any]) -> str:
-        text = orjson.dumps(head, option=orjson.OPT_SORT_KEYS)
+        text = orjson.dumps(head, default=tuple, option=orjson.OPT_SORT_KEYS)
         for end in (b",", b"]", b"}"):  # some JSON tools write 1.0 as 1
             text = text.replace(b".0" + end, end)
         return "sha256:" + hashlib.sha256(text + self._names.digest() + self._counts.digest()).hexdigest()
@@ -66,18 +66,18 @@ class TableDump:
             "versions": VERSIONS.model_dump(),
             "settings": model.settings.model_dump(mode="json"),
             "size": model.size,
-            "totals": model.totals.model_dump(),
+            "totals": model.totals.model_dump() | dict(zip(SUMS, model.table.sums.tolist(), strict=True)),
             "provenance": provenance,
             "state": state,
         }
 
     def __iter__(self) -> Iterator[bytes]:
-        yield orjson.dumps(self._head)[:-1] + BLOCKS_OPEN
+        yield orjson.dumps(self._head, default=tuple)[:-1] + BLOCKS_OPEN
         separator, checksum = b"", _Checksum()
         for lines, counts in self._model.table.blocks(_BLOCK_BYTES):
             checksum.add(lines, counts)
             block: dict[str, Any] = {"tokens": lines[:-1].decode().split("\n")}
-            block.update(zip(self._model.scheme.columns, counts.T.copy(), strict=True))
+            block.update(zip(self._model.settings.columns, counts.T.copy(), strict=True))
             yield separator + orjson.dumps(block, option=orjson.OPT_SERIALIZE_NUMPY) + b"\n"
             separator = b","
         self.checksum = checksum.finish(self._head)
@@ -104,8 +104,10 @@ def _load(stream: BinaryIO) -> TableFile:
         require(isinstance(blocks, list), "it has no list of blocks")
     checked = checked_head(head)
     model = Model(checked.settings)
-    columns = model.scheme.columns
-    model.table, model.totals, model.size = Table(len(columns), checked.size), checked.totals, checked.size
+    columns, totals = model.settings.columns, checked.totals
+    model.table, model.size = Table(len(columns), checked.size), checked.size
+    model.table.sums[:] = [getattr(totals, name) for name in SUMS]
+    model.totals = Totals(**totals.model_dump(include=set(Totals.model_fields)))
     checksum = _Checksum()
     for block in blocks:
         lines, counts = _read_block(block, columns)

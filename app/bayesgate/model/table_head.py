@@ -4,7 +4,7 @@ Reading it needs no compiled code. A table that is damaged or too new raises Bad
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, Final
 
@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from bayesgate.errors import BadTableError, InvalidInputError, describe_problems
 from bayesgate.mail import READER_VERSION
 from bayesgate.model.settings import MOST_ROWS, SCHEME_VERSION, ModelSettings
-from bayesgate.model.totals import Totals
+from bayesgate.model.totals import StoredTotals
 from bayesgate.tokens import TOKENIZER_VERSION
 
 FORMAT: Final = 3
@@ -43,7 +43,7 @@ class TableHead(BaseModel):
     versions: Versions = Versions(reader=1, tokenizer=1, scheme=1)  # format 1 recorded none
     settings: ModelSettings
     size: int
-    totals: Totals
+    totals: StoredTotals
     provenance: dict[str, Any]
     state: dict[str, Any] | None
 
@@ -54,11 +54,7 @@ def _from_format_1(head: TableHead) -> None:
     tokens = settings.tokens.model_copy(update=defaults.model_dump(include={"origin", "hidden_text"}))
     head.settings = settings.model_copy(update={"tokens": tokens, "length_power": 0.6, "subject_share": 0.0})
     # Errors were not summed. Equal sums change no weight, and these are of about the usual size.
-    totals.errors = [2 * math.sqrt(sum(totals.messages) / totals.scale)] * 2
-
-
-# Each takes a head from its format to the next. Format 3 only added rows that have a key and no spelling.
-_MIGRATIONS: Final[dict[int, Callable[[TableHead], None]]] = {1: _from_format_1, 2: lambda _: None}
+    totals.errors = (2 * math.sqrt(sum(totals.messages) / totals.scale),) * 2
 
 
 def read_head(stream: BinaryIO, name: str) -> TableHead:
@@ -101,8 +97,8 @@ def checked_head(written: dict[str, Any]) -> TableHead:
         require(
             version <= getattr(VERSIONS, part), f"its {part}, version {version}, is newer than this release's"
         )
-    for number in range(head.format, FORMAT):
-        _MIGRATIONS[number](head)
+    if head.format == 1:  # format 2 needs nothing: 3 only added rows that have a key and no spelling
+        _from_format_1(head)
     return head
 
 

@@ -4,7 +4,8 @@ The caller mixes the classes and drops repeats. Memory follows the vocabulary, e
 also keeps each message's row numbers, since no message can be weighed until the IDF is known.
 """
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Final
@@ -12,13 +13,14 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesgate.labels import HAM, SPAM, side_of
-from bayesgate.model.adaptive import learn_batch, running_prior
+from bayesgate.labels import HAM, SPAM
+from bayesgate.model import textbook
+from bayesgate.model.learning import learn_all, running_prior
 from bayesgate.model.model import Model
 from bayesgate.model.settings import MOST_ROWS, ModelSettings
-from bayesgate.model.textbook import Counted, TfIdf
-from bayesgate.model.weights import FIRST_TOTAL
-from bayesgate.tokens import Tokens
+from bayesgate.model.table import Floats, Mask, Rows
+from bayesgate.model.totals import MESSAGES
+from bayesgate.tokens import TokenBatch, Tokens
 from bayesgate.tuning import SCHEME, SchemeTuning
 
 Examples = Iterable[tuple[Tokens, bool]]
@@ -33,90 +35,92 @@ def train(settings: ModelSettings, examples: Examples) -> Model:
     return trainer.finish()
 
 
+def _in_batches(examples: Iterator[tuple[Tokens, bool]]) -> Iterator[tuple[TokenBatch, Mask]]:
+    while batch := list(islice(examples, _BATCH)):
+        yield (
+            TokenBatch.of([tokens for tokens, _ in batch]),
+            np.array([is_spam for _, is_spam in batch], bool),
+        )
+
+
 class Trainer:
     def __init__(self, settings: ModelSettings, tuning: SchemeTuning = SCHEME) -> None:
         """Another `tuning` is for studies: no table records it."""
-        # Each example's log odds from before it was learned, if the scheme learns by scoring.
+        # In the default scheme, each example's log odds from before it was learned.
         self.scores: list[float] = []
-        self._model = Model(settings)
-        self._model.scheme.tuning = tuning
-        self._containing = np.zeros(0)  # for each row, the messages that hold its token
-        self._waiting: list[Counted] = []
+        self._model = Model(settings, tuning)
+        self._counts_presence = settings.scheme in ("adaptive", "bernoulli")
+        self._containing = np.zeros(0)  # else, for each row, the messages that hold its token
+        self._waiting: list[tuple[Rows, NDArray[np.int32], int]] = []  # rows, occurrences and class
 
     def learn(self, examples: Examples) -> None:
-        """The tokens are used after later ones are asked for, so they must not be made in place."""
-        if not self._model.scheme.counts_presence:
-            self._count_occurrences(examples)
-        elif self._model.settings.scheme == "adaptive" and self._model.settings.strongest is None:
-            self._learn_in_batches(examples)
-        else:
-            self._count_presence(examples)
+        self.learn_all(_in_batches(iter(examples)))
+
+    def learn_all(self, batches: Iterable[tuple[TokenBatch, Mask]]) -> None:
+        """Each message depends on the one before, so a thread learns while this one makes the next batch."""
+        rest = iter(batches)
+        batch = next(rest, None)
+        with ThreadPoolExecutor(1) as learner:
+            while batch:
+                learning = learner.submit(self._learn_batch, *batch)
+                batch = next(rest, None)
+                learning.result()
 
     def finish(self, *, goes_on: bool = False) -> Model:
         """The model of all that was learned. Only with `goes_on` can more be learned afterwards."""
         model = self._model.copy() if goes_on else self._model
-        settings, scheme, counts = model.settings, model.scheme, model.table.counts[: model.table.used]
+        settings, counts = model.settings, model.table.counts[: model.table.used]
         spam, ham = model.messages
         containing = (
-            counts[:, SPAM] + counts[:, HAM] if scheme.counts_presence else self._containing[: len(counts)]
+            counts[:, SPAM] + counts[:, HAM] if self._counts_presence else self._containing[: len(counts)]
         )
         kept = (containing >= settings.min_df) & (containing <= settings.max_df * (spam + ham))
-        kept &= model.highest(containing * kept, min(settings.max_features or MOST_ROWS, MOST_ROWS))
-        if isinstance(scheme, TfIdf):
-            scheme.count_corpus(model.table, model.totals, self._waiting, containing, kept)
+        kept &= model.table.highest(containing * kept, min(settings.max_features or MOST_ROWS, MOST_ROWS))
+        if settings.scheme == "tfidf":
+            model.totals.unseen_idf = math.log(1 + len(self._waiting)) + 1
+            counts[:, textbook.IDF] = (model.totals.unseen_idf - np.log(1 + containing)) * kept
+            self._count_waiting(counts)
         model.keep(kept)
         # With one class missing, the share says nothing about the site's mail.
         model.totals.prior = spam / (spam + ham) if spam and ham and not settings.balance_classes else 0.5
         return model
 
-    def _learn_in_batches(self, examples: Examples) -> None:
-        """Each message depends on the one before, so a thread learns while this one makes the next batch."""
-        model, table, rest = self._model, self._model.table, iter(examples)
-        batch = list(islice(rest, _BATCH))
-        with ThreadPoolExecutor(1) as learner:
-            while batch:
-                keys = np.concatenate([tokens.keys for tokens, _ in batch])
-                ends = np.cumsum([len(tokens.keys) for tokens, _ in batch])
-                sides = np.array([side_of(is_spam) for _, is_spam in batch])
-                table.reserve(len(keys))
-                view, scores = model.scorer().view, np.empty(len(batch))
-                places, places_ends = np.empty(len(keys), np.intp), np.empty_like(ends)
-                learning = learner.submit(
-                    learn_batch, keys, ends, sides, view, table.used, scores, places, places_ends
-                )
-                learned, batch = batch, list(islice(rest, _BATCH))
-                learning.result()
-                self._name_rows(learned, places, places_ends.tolist())
-                self.scores += scores.tolist()
-                model.totals.set_counts(view.figures[FIRST_TOTAL:].tolist())
-                if model.size > MOST_ROWS:
-                    model.sweep()
+    def _learn_batch(self, batch: TokenBatch, are_spam: Mask) -> None:
+        model, table, tokens = self._model, self._model.table, batch.tokens
+        if model.settings.scheme != "adaptive":
+            self._count_batch(batch, np.where(are_spam, SPAM, HAM))
+        elif model.settings.strongest is None:
+            table.reserve(len(tokens))
+            taken = np.empty(len(tokens), np.int32)
+            scores = learn_all(
+                tokens.keys, batch.ends, are_spam, model.view(), model.tunings, table.used, taken
+            )
+            self.scores += scores.tolist()
+            table.name_rows(tokens, taken)
+        else:
+            for own, is_spam in zip(batch, are_spam.tolist(), strict=True):
+                model.totals.prior = running_prior(*model.messages)
+                self.scores.append(model.log_odds(own))
+                model.add(own, is_spam)
+        model.size = table.used
+        if self._counts_presence and model.size > MOST_ROWS:
+            model.sweep()
 
-    def _name_rows(self, batch: Examples, places: NDArray[np.intp], ends: list[int]) -> None:
-        table = self._model.table
-        for (tokens, _), start, end in zip(batch, [0, *ends], ends, strict=False):
-            if start < end:
-                table.names += tokens.lines_at(places[start:end])
-        self._model.size = table.used = table.used + ends[-1]
+    def _count_batch(self, batch: TokenBatch, sides: NDArray[np.intp]) -> None:
+        table, tokens = self._model.table, batch.tokens
+        table.admit(tokens, rows := table.rows_of(tokens.keys))
+        table.sums[MESSAGES] += np.bincount(sides, minlength=2)
+        if not self._counts_presence:
+            self._containing.resize(len(table.keys), refcheck=False)
+            np.add.at(self._containing, rows, 1.0)
+        if self._model.settings.scheme == "tfidf":
+            parts = (np.split(each, batch.ends[:-1]) for each in (rows, tokens.occurrences.copy()))
+            self._waiting += zip(*parts, sides.tolist(), strict=True)
+        else:
+            cells = 2 * rows + sides.repeat(np.diff(batch.ends, prepend=0))
+            np.add.at(table.counts.ravel(), cells, 1.0 if self._counts_presence else tokens.occurrences * 1.0)
 
-    def _count_presence(self, examples: Examples) -> None:
-        model = self._model
-        for tokens, is_spam in examples:
-            model.totals.prior = running_prior(*model.messages)
-            model.add(tokens, is_spam, scores=self.scores)
-            if model.size > MOST_ROWS:
-                model.sweep()
-
-    def _count_occurrences(self, examples: Examples) -> None:
-        model, table = self._model, self._model.table
-        for tokens, is_spam in examples:
-            rows, side = table.rows_of(tokens.keys), side_of(is_spam)
-            table.admit(tokens, rows)
-            if len(self._containing) < table.used:
-                self._containing = np.pad(self._containing, (0, len(table.keys) - len(self._containing)))
-            self._containing[rows] += 1
-            model.totals.messages[side] += 1
-            if isinstance(model.scheme, TfIdf):
-                self._waiting.append((rows, tokens.occurrences.copy(), side))
-            else:
-                table.counts[:, side][rows] += tokens.occurrences
+    def _count_waiting(self, counts: Floats) -> None:
+        for rows, occurrences, side in self._waiting:
+            values = textbook.values_of(self._model.settings, counts, rows, occurrences)
+            counts[:, side][rows] += values * (1 / textbook.length_of(self._model.settings, values))

@@ -7,23 +7,24 @@ import math
 from typing import Final, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.mail.primitives import step
-from bayesgate.model.table import Floats, Rows, find
-from bayesgate.model.weights import (
-    LARGEST_RATIO,
-    Trust,
-    ratios_of,
-    share_hidden,
-    share_visible,
-    trust_of,
-    tuning_of,
-    weight_of,
-    weights_of,
+from bayesgate.model.table import Floats, Rows
+from bayesgate.model.weights import LARGEST_RATIO, Trust, Tunings, View, find_ratios, trust_of, weight_of
+from bayesgate.tokens.keys import (
+    DETAIL,
+    HEADLINE,
+    HIDDEN,
+    ORIGIN,
+    PAIR,
+    block_end,
+    is_hidden,
+    kind_of,
+    marks_reply,
 )
-from bayesgate.tokens.keys import DETAIL, HEADLINE, HIDDEN, ORIGIN, PAIR, kind_of, marks_reply
+from bayesgate.tokens.tokens import Keys, Places
+from bayesgate.tuning import SchemeTuning
 
 USUAL_LENGTH: Final = 100
 _WEIGHT, _SIZE, _END = range(3)  # running sums at the end of each block
@@ -40,27 +41,30 @@ class Sums(NamedTuple):
     as_reply: float  # what Re: and its like say for the message, which is left out of the fields
 
 
+class Decision(NamedTuple):
+    evidence: float
+    stretch: float  # the log odds of the worst stretch
+    worst: tuple[int, int]  # and where it starts and ends among the tokens
+    deciding: tuple[int, int]  # the part of the visible body that counted
+    is_whole: bool
+    length: float
+    belief: float  # the share that counts of what Re: says for the message
+    convicting: tuple[int, int]  # the part that counted, were the hidden text visible
+    from_hidden: float
+
+
 @step
-def _add_blocks(
-    keys: NDArray[np.uint64], ratios: Floats, gain: float, size: float, at: int, blocks: Floats, count: int
-) -> tuple[int, int]:
-    """Add the blocks of the body, visible or hidden, that starts at `at`; return its end and the count."""
-    body = kind_of(keys[at]) | PAIR
-    while at < len(keys) and kind_of(keys[np.uint64(at)]) | PAIR == body:
-        # Logarithms cost more than all the rest, so a block's ratios are multiplied first.
-        weight, product, halves = 0.0, 1.0, 0
-        while halves < 2 * size and at < len(keys) and kind_of(keys[np.uint64(at)]) | PAIR == body:
-            is_pair = kind_of(keys[np.uint64(at)]) & PAIR
-            ratio = ratios[np.uint64(at)]
-            product *= ratio * (1.0 if is_pair else ratio)
-            halves += 2 - is_pair
-            at += 1
-            if (product > LARGEST_RATIO**2) | (product < LARGEST_RATIO**-2):
-                weight, product = weight + math.log(product), 1.0
-        count += 1
-        blocks[count, _WEIGHT] = blocks[count - 1, _WEIGHT] + gain * (weight + math.log(product)) / 2
-        blocks[count, _SIZE], blocks[count, _END] = blocks[count - 1, _SIZE] + halves / 2, at
-    return at, count
+def _block_of(keys: Keys, ratios: Floats, start: int, end: int) -> tuple[float, float]:
+    """The sum of the tokens' log ratios, and their number, with a pair as half in both."""
+    # Logarithms cost more than all the rest, so the ratios are multiplied first.
+    weight, product, pairs = 0.0, 1.0, 0
+    for at in range(start, end):
+        is_pair, ratio = kind_of(keys[np.uint64(at)]) & PAIR, ratios[np.uint64(at)]
+        product *= ratio * (1.0 if is_pair else ratio)
+        pairs += is_pair
+        if (product > LARGEST_RATIO**2) | (product < LARGEST_RATIO**-2):
+            weight, product = weight + math.log(product), 1.0
+    return (weight + math.log(product)) / 2, end - start - pairs / 2
 
 
 @step
@@ -101,7 +105,7 @@ def _discounted(log_odds: float, steepness: float) -> float:
 
 
 @step
-def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, block: float, blocks: Floats) -> Sums:
+def _sum_up(keys: Keys, ratios: Floats, tuning: SchemeTuning, trust: Trust, blocks: Floats) -> Sums:
     """Fill `blocks`, and add up the other tokens."""
     blocks[0, _WEIGHT] = blocks[0, _SIZE] = blocks[0, _END] = 0.0
     origin = weight = size = detail_weight = as_reply = 0.0
@@ -109,10 +113,13 @@ def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, block: float
     while at < len(keys):
         kind = kind_of(keys[at])
         if kind < HEADLINE:
-            at, count = _add_blocks(keys, ratios, trust.word_gain, block, at, blocks, count)
-            seen = seen if kind & HIDDEN else count
+            end, count = block_end(keys, at, tuning.block), count + 1
+            own, own_size = _block_of(keys, ratios, at, end)
+            blocks[count, _WEIGHT] = blocks[count - 1, _WEIGHT] + trust.word_gain * own
+            blocks[count, _SIZE], blocks[count, _END] = blocks[count - 1, _SIZE] + own_size, end
+            at, seen = end, seen if kind & HIDDEN else count
             continue
-        own = weight_of(kind, ratios[at], trust)
+        own = weight_of(kind, ratios[at], tuning, trust)
         if kind == HEADLINE and own < 0 and marks_reply(keys[at]):
             as_reply, own = as_reply + own, 0.0
         if kind == ORIGIN:
@@ -120,62 +127,89 @@ def _sum_up(keys: NDArray[np.uint64], ratios: Floats, trust: Trust, block: float
         elif kind == DETAIL:
             detail_weight += own  # and no length, which would let added headers and links thin out a pitch
         else:
-            weight, size = weight + own, size + trust.headline_emphasis * (kind == HEADLINE)
+            weight, size = weight + own, size + tuning.headline_emphasis * (kind == HEADLINE)
         at += 1
-    power = trust.length_power
+    power = tuning.length_power
     return Sums(origin, (weight + detail_weight, size, power), (weight, size, power), seen, count, as_reply)
 
 
 @step
-def _with_hidden(blocks: Floats, sums: Sums, penalty: float) -> tuple[float, int, int]:
-    """The highest log odds, and their blocks, should the hidden text be visible after all."""
-    whole = _read(blocks, 0, sums.blocks, sums.fields)[0]
-    stretch, first, last = _worst_stretch(blocks, sums.seen, sums.blocks, sums.headlines)
-    return (whole, 0, sums.blocks) if whole > stretch - penalty else (stretch - penalty, first, last)
-
-
-@compiled
-def weigh(
-    keys: NDArray[np.uint64],
-    index: Rows,
-    table_keys: NDArray[np.uint64],
-    counts: Floats,
-    salt: int,
-    figures: Floats,
-    rows: Rows,
-    weights: Floats,
-    above: float,
-) -> tuple[float, float, int, int]:
-    """See `Scheme.weigh`."""
-    find(keys, index, table_keys, salt, rows)
-    tuning, trust = tuning_of(figures), trust_of(figures)
-    ratios = ratios_of(keys, rows, index, table_keys, counts, salt, trust)
-    blocks = np.empty((len(keys) + 1, 3))
-    sums = _sum_up(keys, ratios, trust, tuning.block, blocks)
-
+def _decide(blocks: Floats, sums: Sums, tuning: SchemeTuning, penalty: float) -> Decision:
     whole, length = _read(blocks, 0, sums.seen, sums.fields)
     visible, deciding = sums.origin + whole, _places(blocks, 0, sums.seen)
     stretch, first, last = _worst_stretch(blocks, 0, sums.seen, sums.headlines)
-    start, end = _places(blocks, first, last)
-    by_stretch = _discounted(sums.origin + stretch - trust.penalty, tuning.steepness)
+    worst = _places(blocks, first, last)
+    by_stretch = _discounted(sums.origin + stretch - penalty, tuning.steepness)
     is_whole = visible >= by_stretch
     if not is_whole:
-        visible, deciding, length = by_stretch, (start, end), _read(blocks, first, last, sums.headlines)[1]
+        visible, deciding, length = by_stretch, worst, _read(blocks, first, last, sums.headlines)[1]
 
     from_hidden, convicting = 0.0, (0, 0)
     seen_size = blocks[sums.seen, _SIZE]
     if blocks[sums.blocks, _SIZE] - seen_size > min(seen_size, tuning.preview_size):
-        log_odds, first, last = _with_hidden(blocks, sums, trust.penalty)
+        # The highest log odds, should the hidden text be visible after all.
+        log_odds, first, last = _worst_stretch(blocks, sums.seen, sums.blocks, sums.headlines)
+        whole, log_odds = _read(blocks, 0, sums.blocks, sums.fields)[0], log_odds - penalty
+        if whole > log_odds:
+            log_odds, first, last = whole, 0, sums.blocks
         from_hidden = max(_discounted(sums.origin + log_odds, tuning.steepness) - visible, 0.0)
         convicting = _places(blocks, first, last)
         if from_hidden:
-            stretch, (start, end) = log_odds + trust.penalty, convicting
+            stretch, worst = log_odds + penalty, convicting
 
     belief = min(max(-(visible + from_hidden) / tuning.clearly_good, 0.0), 1.0)
-    visible += belief * sums.as_reply / length
+    evidence = visible + belief * sums.as_reply / length + from_hidden
+    return Decision(
+        evidence, sums.origin + stretch, worst, deciding, is_whole, length, belief, convicting, from_hidden
+    )
 
-    if visible + from_hidden > above:
-        weights_of(keys, ratios, trust, belief, weights)
-        share_visible(keys, deciding, is_whole, length, weights)
-        share_hidden(keys, convicting, from_hidden, weights)
-    return visible + from_hidden, sums.origin + stretch, start, end
+
+@step
+def _share_out(keys: Keys, tuning: SchemeTuning, trust: Trust, decision: Decision, weights: Floats) -> None:
+    """Turn the tokens' ratios into their shares of the evidence."""
+    damping, blamed = 1 / decision.length, 0.0
+    for at in range(len(keys)):
+        kind = kind_of(keys[at])
+        weight = weight_of(kind, weights[at], tuning, trust)
+        if kind == HEADLINE and weight < 0 and marks_reply(keys[at]):
+            weight *= decision.belief
+        if kind <= PAIR:
+            weight = weight * damping if decision.deciding[0] <= at < decision.deciding[1] else 0.0
+        elif kind < HEADLINE:
+            weight = max(weight, 0.0) if decision.convicting[0] <= at < decision.convicting[1] else 0.0
+            blamed += weight
+        elif kind != ORIGIN:
+            weight = weight * damping if decision.is_whole or kind != DETAIL else 0.0
+        weights[at] = weight
+    for at in range(len(keys) if blamed else 0):
+        weights[at] *= decision.from_hidden / blamed if is_hidden(keys[at]) else 1.0
+
+
+@compiled
+def weigh_all(
+    keys: Keys,
+    ends: Places,
+    view: View,
+    tunings: Tunings,
+    bars: Floats,
+    rows: Rows,
+    weights: Floats,
+    weighed: Floats,
+) -> None:
+    """Fill the last three, for messages whose keys lie end to end.
+
+    `rows` gets each token's row or -1. `weights` gets its share of the evidence, if that is above the
+    message's bar. `weighed` gets a row for each message: the evidence; and the log odds, start and end of
+    the body's worst stretch.
+    """
+    tuning, start = tunings[0], 0
+    trust, blocks = trust_of(view, tuning), np.empty((len(keys) + 1, 3))
+    for at in range(len(ends)):
+        own, ratios = keys[start : ends[at]], weights[start:]
+        find_ratios(own, view, tuning, trust, rows[start:], ratios)
+        decision = _decide(blocks, _sum_up(own, ratios, tuning, trust, blocks), tuning, trust.penalty)
+        if at < len(bars) and decision.evidence > bars[at]:
+            _share_out(own, tuning, trust, decision, ratios)
+        weighed[at, 0], weighed[at, 1] = decision.evidence, decision.stretch
+        weighed[at, 2], weighed[at, 3] = decision.worst
+        start = ends[at]

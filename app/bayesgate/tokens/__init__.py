@@ -7,8 +7,10 @@ from bayesgate.tokens.settings import TOKENIZER_VERSION, TokenSettings
 
 if TYPE_CHECKING:
     from bayesgate.tokens.tokenizer import Tokenizer
-    from bayesgate.tokens.tokens import Tokens
+    from bayesgate.tokens.tokens import TokenBatch, Tokens
 else:
-    __getattr__ = lazy_exports(__name__, {"Tokenizer": "tokenizer", "Tokens": "tokens"})
+    __getattr__ = lazy_exports(
+        __name__, {"Tokenizer": "tokenizer", "Tokens": "tokens", "TokenBatch": "tokens"}
+    )
 
-__all__ = ["TOKENIZER_VERSION", "TokenSettings", "Tokenizer", "Tokens"]
+__all__ = ["TOKENIZER_VERSION", "TokenBatch", "TokenSettings", "Tokenizer", "Tokens"]

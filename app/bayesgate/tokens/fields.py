@@ -1,92 +1,89 @@
-"""Lay out a reading's fields as the lines of `field:value` that are cut into tokens before the body."""
+"""Take a packed reading apart, and lay out its short fields as lines of `field:value` that give tokens."""
 
 from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesgate.jit import compiled
 from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import exact_key, find, is_letter
 from bayesgate.mail.primitives.span import Span, copy, span_of
+from bayesgate.mail.reading import FORGED_FROM, PARTED_CHINESE, TAG
 
-MOST_HOSTS: Final = 30
+_MOST_HOSTS: Final = 30
 _LONGEST_HOST: Final = 100
-MOST_HOST_BYTES: Final = 2 * MOST_HOSTS * (_LONGEST_HOST + 1)
 _LONGEST_SCHEME: Final = 10
-_ENDS_AUTHORITY: Final = np.isin(np.arange(256), list(b"/\\?#\n\0"))
-_ENDS_HOST: Final = _ENDS_AUTHORITY | np.isin(np.arange(256), list(b": \t\r\f\v"))
-
-
-@step
-def _host_at(links: Span, at: int) -> tuple[int, int]:
-    """The start and end of the host in the link that starts at `at`. They are equal if it has none."""
-    end = at
-    while end - at < _LONGEST_SCHEME and is_letter(links[end]):
-        end += 1
-    if end > at and links[end] == chars.COLON:
-        at = end + 1
-    if links[at] != chars.SLASH or links[at + 1] != chars.SLASH:
-        return at, at
-    start = end = at = at + 2
-    while not _ENDS_AUTHORITY[links[at]]:
-        at += 1
-        if links[at - 1] == chars.AT:
-            start = end = at
-    while end - start < _LONGEST_HOST and not _ENDS_HOST[links[end]]:
-        end += 1
-    return start, end
-
-
-@step
-def _find_hosts(links: Span, found: NDArray[np.int64]) -> int:
-    """Note the start, end and key of each distinct host, and return how many there are."""
-    count = at = 0
-    while at < len(links) and count < MOST_HOSTS:
-        start, at = _host_at(links, at)
-        is_new, hashed = at > start, exact_key(links[start:at])
-        for earlier in range(count):
-            is_new = is_new and found[earlier, 2] != hashed
-        if is_new:
-            found[count, 0], found[count, 1], found[count, 2] = start, at, hashed
-            count += 1
-        at = find(links, at, chars.LF) + 1
-    return count
-
-
-@step
-def write_hosts(links: Span, out: Span, found: NDArray[np.int64]) -> int:
-    """Each host, and then the domain above it, which outlasts a sender's throwaway subdomains.
-
-    They are parted by spaces. Gives their size. `found` is working space for MOST_HOSTS hosts.
-    """
-    count, size = _find_hosts(links, found), 0
-    for each in range(2 * count):
-        host = links[found[each % count, 0] : found[each % count, 1]]
-        if each >= count:
-            host = host[find(host, 0, chars.DOT) + 1 :]
-        if each < count or find(host, 0, chars.DOT) < len(host):
-            size += copy(out[size:], host) + 1
-            out[size - 1] = chars.SPACE
-    return max(size - 1, 0)
-
-
 # Enough for any real header, and few enough that headers cannot outweigh the body.
 _LONGEST_VALUE: Final = 400
 _MOST_HEADER_BYTES: Final = 1000
 _MOST_ATTACHMENTS: Final = 20
 _LONGEST_EXTENSION: Final = 10
+LINES_ROOM: Final = 32_768  # over twice what those allow
+
+_TAG: Final = TAG[0]
+_ENDS_AUTHORITY: Final = np.isin(np.arange(256), list(b"/\\?#\n\0"))
+_ENDS_HOST: Final = _ENDS_AUTHORITY | np.isin(np.arange(256), list(b": \t\r\f\v"))
+_FORGED_FROM, _PARTED_CHINESE = np.frombuffer(FORGED_FROM, np.uint8), np.frombuffer(PARTED_CHINESE, np.uint8)
 _SUBJECT, _FROM, _LINK, _ATTACHMENT, _EXTENSION, _MARK = (
     np.frombuffer(name, np.uint8)
     for name in (b"subject:", b"\nfrom:", b"\nlink:", b"\nattachment:", b"\nextension:", b"\nmark:")
 )
-_ROOM: Final = (_MOST_ATTACHMENTS + 3) * (_LONGEST_VALUE + 40) + _MOST_HEADER_BYTES + MOST_HOST_BYTES
 
 
 @step
-def _next_field(fields: Span) -> tuple[Span, Span]:
-    end = find(fields, 0, 0)
-    return fields[:end], fields[end + 1 :]
+def split_at(data: Span, byte: int) -> tuple[Span, Span]:
+    """What comes before the first such byte, and what comes after."""
+    end = find(data, 0, byte)
+    return data[:end], data[end + 1 :]
+
+
+@step
+def _find_text(data: Span, wanted: Span) -> int:
+    at = matched = 0
+    while matched < len(wanted) and at < len(data):
+        at, matched = (at, matched + 1) if data[at + matched] == wanted[matched] else (at + 1, 0)
+    return at
+
+
+@step
+def _host_of(link: Span) -> Span:
+    at = 0
+    while at < _LONGEST_SCHEME and is_letter(link[at]):
+        at += 1
+    at = at + 1 if at and link[at] == chars.COLON else 0
+    if link[at] != chars.SLASH or link[at + 1] != chars.SLASH:
+        return link[:0]
+    start = end = at = at + 2
+    while not _ENDS_AUTHORITY[link[at]]:
+        at += 1
+        if link[at - 1] == chars.AT:
+            start = end = at
+    while end - start < _LONGEST_HOST and not _ENDS_HOST[link[end]]:
+        end += 1
+    return link[start:end]
+
+
+@step
+def _write_hosts(out: Span, links: Span, seen: NDArray[np.uint64]) -> int:
+    """Each distinct host, and then the domain above each, which outlasts a sender's throwaway subdomains."""
+    size = count = 0
+    while len(links) and count < _MOST_HOSTS:
+        link, links = split_at(links, chars.LF)
+        host, earlier = _host_of(link), 0
+        seen[count] = exact_key(host)
+        while seen[earlier] != seen[count]:
+            earlier += 1
+        if len(host) and earlier == count:
+            size, count = size + copy(out[size:], host) + 1, count + 1
+            out[size - 1] = chars.SPACE
+    hosts = out[:size]
+    while len(hosts):
+        host, hosts = split_at(hosts, chars.SPACE)
+        domain = split_at(host, chars.DOT)[1]
+        if find(domain, 0, chars.DOT) < len(domain):
+            size += copy(out[size:], domain) + 1
+            out[size - 1] = chars.SPACE
+    return size - (size > 0)
 
 
 @step
@@ -108,61 +105,49 @@ def _write_value(out: Span, name: Span, value: Span, separator: int) -> int:
 
 
 @step
-def _write_headers(out: Span, headers: Span) -> int:
-    size = at = 0
-    while at < len(headers):
-        line = headers[at : find(headers, at, chars.LF)]
-        if find(line, 0, chars.COLON) < len(line):
-            out[size] = chars.LF
-            size += 1 + copy(out[size + 1 :], line)
-        at += len(line) + 1
+def _write_attachments(out: Span, attachments: Span) -> int:
+    size = count = 0
+    while len(attachments) and count < _MOST_ATTACHMENTS:
+        line, attachments = split_at(attachments, chars.LF)
+        media_type, line = split_at(line, chars.TAB)
+        size, count = size + _write_value(out[size:], span_of(_ATTACHMENT), media_type, chars.LF), count + 1
+        name = split_at(line, chars.TAB)[0]
+        dot = len(name) - 1
+        while dot >= 0 and name[dot] != chars.DOT:
+            dot -= 1
+        if dot >= 0:
+            extension = _start_of(name[dot + 1 :], _LONGEST_EXTENSION)
+            size += _write_value(out[size:], span_of(_EXTENSION), extension, chars.LF)
     return size
 
 
 @step
-def _write_attachment(out: Span, line: Span) -> int:
-    tab = find(line, 0, chars.TAB)
-    size = _write_value(out, span_of(_ATTACHMENT), line[:tab], chars.LF)
-    name = line[tab + 1 : find(line, tab + 1, chars.TAB)]
-    dot = len(name) - 1
-    while dot >= 0 and name[dot] != chars.DOT:
-        dot -= 1
-    if dot >= 0:
-        size += _write_value(
-            out[size:], span_of(_EXTENSION), _start_of(name[dot + 1 :], _LONGEST_EXTENSION), 0
-        )
-    return size
-
-
-@compiled
-def lay_out(fields: bytes) -> tuple[NDArray[np.uint8], int]:
-    """`fields` start with the subject, sender, headers, links, attachments and marks, each ended by a NUL.
-
-    Gives the lines, then a NUL after which the body is to come; and where the rest of `fields` starts.
-    """
-    subject, rest = _next_field(span_of(fields))
-    sender, rest = _next_field(rest)
-    headers, rest = _next_field(rest)
-    links, rest = _next_field(rest)
-    attachments, rest = _next_field(rest)
-    marks, rest = _next_field(rest)
-    lines = np.empty(_ROOM + len(marks), np.uint8)
-    out = span_of(lines)
+def lay_out(packed: Span, out: Span, spare: NDArray[np.uint64]) -> tuple[Span, Span, Span, bool]:
+    """The lines, ended by a NUL; the text; the fields from `hidden` on; and whether Chinese is parted."""
+    sender, rest = split_at(packed[2:] if packed[0] == _TAG else packed, 0)
+    subject, rest = split_at(rest, 0)
+    text, rest = split_at(rest, 0)
+    links, rest = split_at(rest, 0)
+    attachments, rest = split_at(rest, 0)
+    headers, rest = split_at(rest, 0)
+    marks, rest = split_at(rest, 0)
     size = _write_value(out, span_of(_SUBJECT), subject, chars.LF)
-    if len(sender):
+    is_forged = len(headers) > 0 and _find_text(headers[: len(_FORGED_FROM)], span_of(_FORGED_FROM)) == 0
+    if len(sender) and not is_forged:
         size += _write_value(out[size:], span_of(_FROM), sender, chars.AT)
-    size += _write_headers(out[size:], _start_of(headers, _MOST_HEADER_BYTES))
+    headers = _start_of(headers, _MOST_HEADER_BYTES)
+    while len(headers):
+        line, headers = split_at(headers, chars.LF)
+        if find(line, 0, chars.COLON) < len(line):
+            out[size] = chars.LF
+            size += 1 + copy(out[size + 1 :], line)
     if len(links):
         size += copy(out[size:], span_of(_LINK))
-        size += write_hosts(links, out[size:], np.empty((MOST_HOSTS, 3), np.int64))
-    for _ in range(_MOST_ATTACHMENTS):
-        if not len(attachments):
-            break
-        end = find(attachments, 0, chars.LF)
-        size += _write_attachment(out[size:], attachments[:end])
-        attachments = attachments[end + 1 :]
+        size += _write_hosts(out[size:], links, spare)
+    size += _write_attachments(out[size:], attachments)
     if len(marks):
         size += copy(out[size:], span_of(_MARK))
-        size += copy(out[size:], marks)
+        size += copy(out[size : len(out) - 2], marks)
     out[size], out[size + 1] = chars.LF, 0
-    return lines[: size + 2], len(fields) - len(rest)
+    is_parted = _find_text(marks, span_of(_PARTED_CHINESE)) < len(marks)
+    return out[: size + 2], text, split_at(rest, 0)[1], is_parted

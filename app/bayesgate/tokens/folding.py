@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from bayesgate.mail.fields.characters import IS_SEPARATOR, LONGEST_PARTING
 from bayesgate.mail.primitives import step
+from bayesgate.mail.primitives.span import Span
 
 # A folded character is `kind << KIND_SHIFT | code point`.
 KIND_SHIFT: Final = 24
@@ -135,24 +136,26 @@ def _tables_as_constants() -> Any:
     return lambda: (characters, expansions, compositions)
 
 
+def is_ideograph(character: str) -> bool:
+    table = folding_tables().characters
+    return ord(character) >= len(table) or bool(table[ord(character)] >> KIND_SHIFT == IDEOGRAPH)
+
+
 @step
 def _is_separator(code: int) -> bool:
     return 0x20 < code < 0x80 and bool(IS_SEPARATOR[code])
 
 
 @step
-def fold(text: NDArray[np.uint8], folded: NDArray[np.int32], is_parted: bool) -> int:
-    """Fill `folded` as far as it has room, end it with two gaps, and return the length without them.
+def fold(text: Span, folded: NDArray[np.int32], length: int, is_parted: bool) -> int:
+    """Add to `folded` from `length` on, as far as it has room, and return the new length. Two gaps follow it.
 
     If the text `is_parted`, separators between two ideographs are dropped.
     """
     characters, expansions, compositions = _tables()
-    room = len(folded) - SPARE_ROOM
-    size = len(text)
-    length = 0
-    at = 0
+    room, size, at = len(folded) - SPARE_ROOM, len(text), 0
     while at < size and length < room:
-        code = np.int64(text[np.uint64(at)])
+        code = text[at]
         at += 1
         if code < 0x80:
             folded[np.uint64(length)] = characters[np.uint64(code)]
@@ -163,12 +166,12 @@ def fold(text: NDArray[np.uint8], folded: NDArray[np.int32], is_parted: bool) ->
             break
         code &= 0x3F >> following
         for _ in range(following):
-            code = code << 6 | text[np.uint64(at)] & 0x3F
+            code = code << 6 | text[at] & 0x3F
             at += 1
         if code < _TABLE_END:
             character = np.int64(characters[np.uint64(code)])
         elif code < _HAN_END:
-            character = IDEOGRAPH << KIND_SHIFT | code
+            character = np.int64(IDEOGRAPH << KIND_SHIFT | code)
         else:
             character = np.int64(_INVISIBLE << KIND_SHIFT if code < _PRIVATE_START else 0x20)
         kind = character >> KIND_SHIFT

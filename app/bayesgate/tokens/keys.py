@@ -6,19 +6,17 @@ to any bit needs a new TOKENIZER_VERSION and a migration.
 
 import secrets
 from functools import reduce
-from typing import Final, cast
+from typing import Final
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import read_character
 from bayesgate.mail.primitives.span import span_of
 from bayesgate.mail.reading import FORGED_FROM, KEPT_HEADERS
+from bayesgate.tokens.tokens import Keys
 
-# For an argument of a kernel, which a plain 0 would have compiled a second time.
-ZERO: Final = cast(int, np.int64(0))
 EMPTY_HASH: Final = np.uint64(0xCBF29CE484222325)
 _ODD: Final = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, which spreads bits well
 _HALF: Final = np.uint64(32)
@@ -136,13 +134,23 @@ def marks_reply(key: np.uint64) -> bool:
 
 
 @step
+def block_end(keys: Keys, at: int, size: float) -> int:
+    """The default scheme weighs a body, visible or hidden, in blocks of `size` words. A pair is half one."""
+    body, halves = kind_of(keys[at]) | PAIR, 0
+    while halves < 2 * size and at < len(keys) and kind_of(keys[np.uint64(at)]) | PAIR == body:
+        halves += 2 - (kind_of(keys[np.uint64(at)]) & PAIR)
+        at += 1
+    return at
+
+
+@step
 def first_slot(key: np.uint64, salt: int, slots: int) -> np.uint64:
     """Where probing starts among `slots`, a power of two."""
     return _mixed(key * np.uint64(salt)) >> _HALF & np.uint64(slots - 1)
 
 
 @compiled
-def _hash_lines(lines: bytes, keys: NDArray[np.uint64]) -> None:
+def _hash_lines(lines: bytes, keys: Keys) -> None:
     data = span_of(lines)
     count = at = 0
     kind, before, state = WORD, np.uint64(0), EMPTY_HASH
@@ -165,7 +173,7 @@ def _hash_lines(lines: bytes, keys: NDArray[np.uint64]) -> None:
                 state = EMPTY_HASH
 
 
-def keys_of(lines: bytes) -> NDArray[np.uint64]:
+def keys_of(lines: bytes) -> Keys:
     """The keys of names in UTF-8, each of which ends with a line feed."""
     keys = np.empty(lines.count(b"\n"), np.uint64)
     _hash_lines(lines, keys)

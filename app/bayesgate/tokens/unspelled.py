@@ -6,48 +6,33 @@ Keys are hashes, not encryption: whoever holds them can test for a word, or for 
 import re
 import struct
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import blake2b
 from typing import Final
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayesgate.jit import compiled
 from bayesgate.mail.reading import Reading
-from bayesgate.tokens.keys import HEADLINE, KIND_BITS, PAIR, keys_of
+from bayesgate.tokens.keys import HEADLINE, PAIR, block_end, keys_of, kind_of
 from bayesgate.tokens.tokenizer import Tokenizer
-from bayesgate.tokens.tokens import Tokens
+from bayesgate.tokens.tokens import Keys, Places, Tokens
+from bayesgate.tuning import SCHEME
 
 # A digest of the tokenizer's settings and a count. So many keys follow, and a byte of occurrences for each.
 _PART_HEAD: Final = struct.Struct("<8sI")
 _MOST_OCCURRENCES: Final = 255
-# The default scheme weighs a body in blocks of this size, in which a word counts 2 and a pair 1.
-_WEIGHED_TOGETHER: Final = 24
 # No text gives such a name: only the reader's own fields have a colon.
 _SPELLING: Final = b"key:%016x"
 _NAME: Final = re.compile(rb"key:([0-9a-f]{16})")
 
 
-class Unspelled(Tokens):
+def _lines_of(keys: Keys, places: Places) -> bytes:
     """Each is named `key:` and its key in hex, which is how a table holds it."""
-
-    __slots__ = ("_occurrences",)
-
-    def __init__(self, keys: NDArray[np.uint64], occurrences: NDArray[np.int32]) -> None:
-        self.keys, self._occurrences = keys, occurrences
-
-    @property
-    def occurrences(self) -> NDArray[np.int32]:
-        return self._occurrences
-
-    def at(self, places: NDArray[np.intp]) -> "Unspelled":
-        return Unspelled(self.keys[places], self._occurrences[places])
-
-    def lines_at(self, places: NDArray[np.intp]) -> bytes:
-        return b"".join(_SPELLING % key + b"\n" for key in self.keys[places].tolist())
+    return b"".join(_SPELLING % key + b"\n" for key in keys[places].tolist())
 
 
-def unspelled_rows(lines: bytearray, keys: NDArray[np.uint64], pattern: re.Pattern[str]) -> bytearray:
+def unspelled_rows(lines: bytearray, keys: Keys, pattern: re.Pattern[str]) -> bytearray:
     """A table's names, with its key in place of each name in which the pattern is found."""
     names = enumerate(lines.decode().split("\n"))
     return bytearray(b"\n").join(
@@ -55,7 +40,7 @@ def unspelled_rows(lines: bytearray, keys: NDArray[np.uint64], pattern: re.Patte
     )
 
 
-def keys_of_rows(lines: bytes) -> NDArray[np.uint64]:
+def keys_of_rows(lines: bytes) -> Keys:
     """As `keys_of`, for a table's names, some of which may be unspelled."""
     keys = keys_of(lines)
     if b"key:" in lines:
@@ -69,8 +54,10 @@ def pack_keys(reading: Reading, tokenizers: Iterable[Tokenizer]) -> bytes:
     """A part for each tokenizer, since one's keys cannot be turned into another's."""
     parts = []
     for tokenizer in tokenizers:
-        tokens = tokenizer.tokenize_in_place(reading)
-        order = _sorted_within_blocks(tokens.keys)
+        tokens = tokenizer.tokenize(reading)
+        ranks = np.empty_like(tokens.keys)
+        _rank_within_blocks(tokens.keys, SCHEME.block, ranks)
+        order = ranks.argsort()
         parts += [
             _PART_HEAD.pack(_digest_of(tokenizer), len(tokens)),
             tokens.keys[order].astype("<u8").tobytes(),
@@ -79,21 +66,21 @@ def pack_keys(reading: Reading, tokenizers: Iterable[Tokenizer]) -> bytes:
     return b"".join(parts)
 
 
-def _sorted_within_blocks(keys: NDArray[np.uint64]) -> NDArray[np.intp]:
-    """An order that gives the same score, and says no more of the wording than that needs."""
-    kinds = (keys & KIND_BITS).astype(np.uint8)
-    blocks, block, size, previous = [], 0, 0, 0
-    for part, weight in zip(
-        np.minimum(kinds | PAIR, HEADLINE).tolist(), (2 - kinds % 2).tolist(), strict=True
-    ):
-        if part != previous or (size >= _WEIGHED_TOGETHER and part < HEADLINE):
-            block, size, previous = block + 1, 0, part
-        size += weight
-        blocks.append(block)
-    return np.lexsort((keys, kinds % 2 == 0, np.array(blocks)))  # words last, or a block may end early
+@compiled
+def _rank_within_blocks(keys: Keys, block: float, ranks: Keys) -> None:
+    """Sorted by these, the keys give the same score, and say no more of the wording than that needs."""
+    number = end = 0
+    for at in range(len(keys)):
+        kind = kind_of(keys[at])
+        if at == end and kind < HEADLINE:
+            number, end = number + 1, block_end(keys, at, block)
+        elif at == end:  # fields that follow each other are one block
+            number, end = number + (kind_of(keys[max(at - 1, 0)]) < HEADLINE), at + 1
+        # Words come last, or a block may end early.
+        ranks[at] = np.uint64(2 * number + 1 - (kind & PAIR)) << np.uint64(47) | keys[at] >> np.uint64(17)
 
 
-def unpack_keys(packed: bytes, tokenizer: Tokenizer | None) -> Unspelled | None:
+def unpack_keys(packed: bytes, tokenizer: Tokenizer | None) -> Tokens | None:
     """The part of a tokenizer with these settings, if there is one. With None, the first."""
     at = 0
     while at < len(packed):
@@ -101,7 +88,8 @@ def unpack_keys(packed: bytes, tokenizer: Tokenizer | None) -> Unspelled | None:
         at += _PART_HEAD.size
         if tokenizer is None or digest == _digest_of(tokenizer):
             keys = np.frombuffer(packed, "<u8", count, at).astype(np.uint64)
-            return Unspelled(keys, np.frombuffer(packed, np.uint8, count, at + 8 * count).astype(np.int32))
+            occurrences = np.frombuffer(packed, np.uint8, count, at + 8 * count).astype(np.int32)
+            return Tokens(keys, occurrences, partial(_lines_of, keys))
         at += 9 * count
     return None
 
