@@ -126,11 +126,26 @@ class SenderTrustTuning(NamedTuple):
     reply: float = -6.0  # a Message-ID is not, but list archives and stolen mailboxes give it away
 
 
+class TrialTuning(NamedTuple):
+    """When a candidate fails its trial. Set by `trials` of benchmarks.site."""
+
+    # It fails if it flags 1.5% more of the good mail, or misses 15% more of the spam than it makes up for
+    # with good mail. More spam caught never makes up for good mail.
+    most_harm: float = 0.15
+    good_mail_costs: int = 10
+    # Good mail that it lets through makes up for less, since some of that is spam which it never learned.
+    release_counts: float = 0.3
+    # The harm must also stand out from chance, as in a sign test: five messages to none is the least.
+    standard_deviations: int = 2
+    clear_log_odds: float = 1.0  # within these of even, the models do not say what a message is
+
+
 SCHEME: Final = SchemeTuning()
 SELF_LEARNING: Final = SelfLearningTuning()
 STANDING: Final = StandingTuning()
 THRESHOLD: Final = ThresholdTuning()
 SENDER_TRUST: Final = SenderTrustTuning()
+TRIAL: Final = TrialTuning()
 
 # A token's ratio is that of its errors to one power, times that of its plain counts to the other. Errors rank
 # best, but trust a wrong label most. These are compiled in, since a fixed power is a few multiplications.

@@ -4,7 +4,7 @@ from sqlalchemy import update
 
 from bayesgate.clock import DAY, now
 from bayesgate.store import migrations
-from bayesgate.store.schema import ledger
+from bayesgate.store.schema import head, ledger
 from bayesgate.versions import retention
 
 
@@ -26,7 +26,8 @@ def date(server, days, first=0, last=2**31):
 def _drop_former_statuses(keeper):
     with keeper.store.database.connect() as db:
         db.execute(update(ledger).values(former_status=None))
-        migrations.migrate_rows(db, keeper.store.tables, 2)
+        db.execute(update(head).values(format=2))
+        migrations.migrate_rows(db, keeper.store.tables)
         db.commit()
 
 

@@ -1,5 +1,6 @@
 """Revoking, reinstating, and the retention that bounds both."""
 
+from bayesgate.clock import RateLimit
 from bayesgate.ledger import revoking
 from bayesgate.mail import read_text
 from tests.harness import eventually
@@ -211,7 +212,7 @@ def test_retractions_past_their_share_of_the_time_wait_and_share_one_rebuild(sta
     assert not retract(texts[0], "bo") and retract(texts[0]) and not retract(texts[0])
     after_one = scores(server)
     with monkeypatch.context() as spent:
-        spent.setattr(revoking, "_RETRACTING_BURST_SECONDS", -1)
+        spent.setattr(RateLimit, "is_spent", lambda _: True)
         assert all(map(retract, texts[1:]))
         assert statuses(server)[:4] == ["forgotten"] * 4
         assert scores(server.restart()) == after_one != before

@@ -6,7 +6,7 @@ import pytest
 
 from bayesgate.clock import DAY
 from bayesgate.feedback.standing import Standing
-from bayesgate.ledger.entries import Kept, Lineage, Reported, Reporter
+from bayesgate.ledger.entries import Kept, Lineage, Step, Terms
 from bayesgate.ledger.state import State
 from bayesgate.mail import identity, pack, read_message
 from bayesgate.model import Model, ModelSettings, Trainer
@@ -40,11 +40,10 @@ class Site:
         reading, number = read_message(raw(mail)), len(self.kept) + 1
         self.kept[number] = kept = Kept(pack(reading))
         source = source or ("user" if name else "anonymous")
-        reporter = Reporter(name, source, (name,) if name else (), self.has_neighbours)
+        terms = Terms(source=source, mends=(name,) if name else (), neighbours=self.has_neighbours)
         message, is_spam = identity(reading), label == "spam"
-        self.state.apply(
-            Reported(number, number, message, is_spam, decay, reporter, kept, self.day * DAY), self.kept.get
-        )
+        entry = number, self.day * DAY, "report", name, number, message, is_spam, decay, None
+        self.state.apply(Step(*entry, terms, kept, reading, tokens_of(mail)), self.kept.get)
         return message in self.state.taught and self.state.taught[message].is_spam == is_spam
 
     def doubtful(self, label):

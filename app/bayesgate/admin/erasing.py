@@ -20,7 +20,7 @@ from bayesgate.ledger.change import Change, drafted
 from bayesgate.ledger.entries import Lineage, kept_of
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.previews import Preview
-from bayesgate.ledger.replay import plan_for, rebuilt
+from bayesgate.ledger.replay import rebuilt, starts_for
 from bayesgate.ledger.state import State
 from bayesgate.mail import Reading, pack, unpack
 from bayesgate.names import ERASED, folded_name, names_of
@@ -101,8 +101,7 @@ def erase(keeper: Keeper, asked: op.Erase) -> Answer:
         erasure.rename_reporters(change.db, person.is_called)
 
         unreached = list(_clean_versions(change, person, theirs, dry_run=asked.dry_run))
-        plan = plan_for(change.db, change.head, live.lineage)
-        plan, state = rebuilt(change.db, store.tables, change.head, plan)
+        start, state = rebuilt(change.db, store.tables, live.lineage)
         _clean_state(state, person, theirs)
         warnings = Preview(keeper, change, state).answer()["warnings"]
         backups = [path for path in sorted(store.folder.glob(_BACKUPS)) if _holds(path, person)]
@@ -116,7 +115,7 @@ def erase(keeper: Keeper, asked: op.Erase) -> Answer:
             "rules": len(rules),
         }
         if not asked.dry_run:
-            change.replace_live(state, change.save("checkpoint", state, plan.start.id))
+            change.replace_live(state, change.save("checkpoint", state, start.id))
             revision = change.record(Kind.ERASE, actor=person.naming.sub(ERASED, asked.actor), detail=counts)
             change.site = change.site.changed(revokes_revision=revision)
             # Past entries have changed, so every node must read them again.
@@ -291,19 +290,17 @@ def _clean_versions(
                 yield f"the {version.kind} version {version.id}", "it may hold their words: `models delete`"
             continue
         try:
-            plan = plan_for(db, change.head, Lineage.of(version), prefer=version.id)
             if dry_run:
+                next(starts_for(db, Lineage.of(version)))
                 continue
-            plan, state = rebuilt(db, tables, change.head, plan)
+            start, state = rebuilt(db, tables, Lineage.of(version), prefer=version.id)
         except (BadTableError, ConflictError):
             yield f"the version {version.id}", "it cannot be rebuilt: `models delete`"
             continue
-        if _clean_state(state, person, theirs) or plan.start != version:
-            with drafted(tables.folder, state, version.parent) as draft:
-                fields: dict[str, Any] = {
-                    name: getattr(draft, name) for name in ("checksum", "tokens", "provenance")
-                }
-                tables.replace(db, version._replace(revision=change.next_revision, **fields), draft.path)
+        if _clean_state(state, person, theirs) or start != version:
+            with drafted(tables.folder, state, version.kind, version.parent) as (new, path):
+                new = new._replace(number=version.number, created_at=version.created_at)
+                tables.replace(db, new._replace(revision=change.next_revision), path)
 
 
 def _holds(backup: Path, person: _Person) -> bool:

@@ -13,8 +13,7 @@ from bayesgate.clock import DAY, now
 from bayesgate.feedback.votes import BY_USERS, Source
 from bayesgate.settings import Settings
 from bayesgate.store.queries import reports
-from bayesgate.store.queries.ledger import Head
-from bayesgate.store.queries.reports import Use
+from bayesgate.store.schema import Entry
 
 # A relay that has gone wrong needs two days to halve the counts, which changes few verdicts.
 LEAST_DAILY_DECAY: Final = 0.7
@@ -23,32 +22,24 @@ LEAST_DAILY_DECAY: Final = 0.7
 class Quotas:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._uses: deque[Use] = deque()
+        self._uses: deque[tuple[float, str, str, float]] = deque()  # when, source, reporter, log of the decay
         self._taught: Counter[tuple[str, str | None]] = Counter()  # by source and reporter; None sums them
         self._log_decay = 0.0
-        self._counted_to: int | None = None  # a revision
+        self.counted_to = 0  # a revision
 
-    def catch_up(self, db: Connection, head: Head) -> None:
-        """Until `settle`, all that is counted is taken for uncommitted."""
-        counted_to, self._counted_to = self._counted_to, None
-        if counted_to is None:
-            counted_to = 0
-            self._uses.clear()
-            self._taught.clear()
-            self._log_decay = 0.0
+    def catch_up(self, db: Connection, revision: int) -> None:
+        """Revoked reports count too, or a revoke would hand their sender a new allowance."""
         day_began = now() - DAY
-        if counted_to < head.revision:
-            for use in reports.uses_since(db, after=counted_to, moment=day_began):
-                self.count(use)
-        while self._uses and self._uses[0].at <= day_began:
-            self._add(self._uses.popleft(), -1)
+        if self.counted_to < revision:
+            for entry in reports.learned_since(db, after=self.counted_to, moment=day_began):
+                self.count(entry)
+        while self._uses and self._uses[0][0] <= day_began:
+            self._add(*self._uses.popleft()[1:], -1)
 
-    def count(self, use: Use) -> None:
-        self._uses.append(use)
-        self._add(use, 1)
-
-    def settle(self, head: Head) -> None:
-        self._counted_to = head.revision
+    def count(self, report: Entry) -> None:
+        if source := (report.detail or {}).get("by"):  # the admin's have none
+            self._uses.append((report.at, source, report.actor, log_decay := math.log(report.decay or 1.0)))
+            self._add(source, report.actor, log_decay, 1)
 
     def is_spent(self, source: Source, reporter: str) -> bool:
         settings, taught = self._settings, self._taught
@@ -66,9 +57,9 @@ class Quotas:
     def allows_decay(self, factor: float) -> bool:
         return self._log_decay + math.log(factor) >= math.log(LEAST_DAILY_DECAY)
 
-    def _add(self, use: Use, step: int) -> None:
-        for key in ((use.source, use.reporter), (use.source, None)):
+    def _add(self, source: str, reporter: str, log_decay: float, step: int) -> None:
+        self._log_decay += step * log_decay
+        for key in ((source, reporter), (source, None)):
             self._taught[key] += step
             if not self._taught[key]:
                 del self._taught[key]
-        self._log_decay += step * math.log(use.decay or 1.0)

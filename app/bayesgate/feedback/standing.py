@@ -8,6 +8,7 @@ unless somebody else has said the same. A site's only user is bound by neither.
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import dataclass
 from statistics import median_low
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
@@ -23,16 +24,6 @@ if TYPE_CHECKING:
 _MOST_REMEMBERED: Final = 300
 # A message is known by its lowest keys, and another that holds half of them is of the same run.
 _SKETCH_KEYS: Final = 16
-
-
-class Claim(NamedTuple):
-    """A vote, with all that its standing depends on."""
-
-    vote: Vote
-    day: int
-    is_taste: bool  # it junks a list's mail, on which people disagree
-    has_neighbours: bool | None  # whether others get mail here, if that is known
-    is_needed: bool  # the site has too little mail of this label to enforce
 
 
 class Heard(NamedTuple):
@@ -54,49 +45,65 @@ class Standing(NamedTuple):
     def to_json(self) -> tuple[Any, ...]:
         return self.users, list(map(tuple, self.recent))
 
-    def binds(self, claim: Claim) -> bool:
-        vote = claim.vote
+
+@dataclass
+class Claim:
+    """One vote, set against what the site has heard in the last week."""
+
+    standing: Standing
+    vote: Vote
+    day: int
+    is_taste: bool  # it junks a list's mail, on which people disagree
+    has_neighbours: bool | None  # whether others get mail here, if that is known
+    is_needed: bool  # the site has too little mail of this label to enforce
+
+    def __post_init__(self) -> None:
+        day, days = self.day, STANDING.days
+        self._week = [each for each in self.standing.recent if -days < day - each.day < days]
+        self.is_bound = self._is_bound()
+
+    def _is_bound(self) -> bool:
+        vote = self.vote
         if vote.source == Source.ANONYMOUS:  # one user's, unless such reports have been the site's usual kind
-            week = self._of_week(claim)
-            free = sum(each.voter == vote.voter and not each.cost for each in week)
-            return len({each.voter for each in week} - {vote.voter}) > max(free, 1)
-        is_one_of_several = claim.is_taste if claim.has_neighbours is None else claim.has_neighbours
-        return vote.source == Source.USER and (is_one_of_several or self.users not in ((), (vote.voter,)))
+            others = len({each.voter for each in self._week} - {vote.voter})
+            return others > 1 and others > sum(
+                each.voter == vote.voter and not each.cost for each in self._week
+            )
+        is_one_of_several = self.is_taste if self.has_neighbours is None else self.has_neighbours
+        return vote.source == Source.USER and (
+            is_one_of_several or self.standing.users not in ((), (vote.voter,))
+        )
 
-    def hears(self, claim: Claim) -> bool:
-        if claim.is_needed or not self.binds(claim):
+    def is_heard(self) -> bool:
+        if self.is_needed or not self.is_bound:
             return True
-        spent = defaultdict[int, float](float)
-        for each in self._of_week(claim):
-            if each.is_spam == claim.vote.is_spam:
+        spent, is_spam = defaultdict[int, float](float), self.vote.is_spam
+        for each in self._week:
+            if each.is_spam == is_spam:
                 spent[each.voter] += each.cost
-        return spent.pop(claim.vote.voter, 0) < max(STANDING.allowance, median_low(spent.values() or [0]))
+        return spent.pop(self.vote.voter, 0) < max(STANDING.allowance, median_low(spent.values() or [0]))
 
-    def after(self, claim: Claim, tokens: Tokens, log_odds: float, decay: float) -> Standing:
-        vote, cost = claim.vote, 0.0
-        if self.binds(claim) and not claim.is_needed:
+    def standing_after(self, tokens: Tokens, log_odds: float, decay: float) -> Standing:
+        vote, (users, recent), cost = self.vote, self.standing, 0.0
+        if self.is_bound and not self.is_needed:
             for_label = log_odds if vote.is_spam else -log_odds
             cost = max(sigmoid(STANDING.half_cost_at - for_label), STANDING.least_cost) + 100 * (1 - decay)
-        heard = Heard(claim.day, vote.voter, vote.is_spam, cost, _keys_of(tokens, _SKETCH_KEYS))
-        users = dict.fromkeys([*self.users, vote.voter] if vote.source == Source.USER else self.users)
-        return Standing(tuple(users)[:2], (*self.recent, heard)[-_MOST_REMEMBERED:])
+        heard = Heard(self.day, vote.voter, vote.is_spam, cost, _keys_of(tokens, _SKETCH_KEYS))
+        if vote.source == Source.USER and vote.voter not in users:
+            users = (*users, vote.voter)[:2]
+        return Standing(users, (*recent, heard)[-_MOST_REMEMBERED:])
 
-    def limit(self, claim: Claim, tokens: Tokens, log_odds: float) -> float | None:
+    def limit(self, tokens: Tokens, log_odds: float) -> float | None:
         """The log odds past which the message may not be moved. Where tastes differ, the bar is higher."""
-        vote = claim.vote
-        if (log_odds if vote.is_spam else -log_odds) > (
-            STANDING.unsure if claim.is_taste else -STANDING.unsure
-        ):
+        vote, for_label = self.vote, log_odds if self.vote.is_spam else -log_odds
+        if for_label > (STANDING.unsure if self.is_taste else -STANDING.unsure):
             return None
         keys = set(_keys_of(tokens, len(tokens)))
-        for each in self._of_week(claim):
+        for each in self._week:
             agrees = each.voter != vote.voter and each.is_spam == vote.is_spam
             if agrees and 2 * len(keys.intersection(each.sketch)) >= max(len(each.sketch), 1):
                 return None
-        return -STANDING.unsure if claim.is_taste else 0.0
-
-    def _of_week(self, claim: Claim) -> list[Heard]:
-        return [each for each in self.recent if abs(claim.day - each.day) < STANDING.days]
+        return -STANDING.unsure if self.is_taste else 0.0
 
 
 def weight_of(tokens: Tokens) -> float:

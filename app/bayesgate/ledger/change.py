@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
@@ -16,20 +17,25 @@ from bayesgate.clock import now
 from bayesgate.feedback.self_learning import SamplingDay
 from bayesgate.labels import LABELS
 from bayesgate.ledger import entries
-from bayesgate.ledger.entries import Kept, Lineage, Reported
+from bayesgate.ledger.entries import Kept, Step
 from bayesgate.store import files
-from bayesgate.store.queries import ledger, versions
-from bayesgate.store.queries.ledger import Entry, Head, Kind, Span
-from bayesgate.store.queries.versions import Version
+from bayesgate.store.queries import ledger, tallies, versions
+from bayesgate.store.queries.ledger import STEP_KINDS, Kind, Span
 from bayesgate.store.reserve import FOR_THE_LEDGER
+from bayesgate.store.schema import Entry, Head, ReportedVerdict, Version
 from bayesgate.store.store import Store
 
 if TYPE_CHECKING:
     from bayesgate.ledger.state import State
-    from bayesgate.tokens import Tokens
 
 # Deeper than anyone rolls back, and it keeps the head row small.
 STACK_DEPTH: Final = 100
+# What an operator does in an emergency, or to make room. These may use the reserved disk space.
+_URGENT: Final = (Kind.POLICY, Kind.PRIOR, Kind.RULES, Kind.ROLLBACK, Kind.ACTIVATE, Kind.REVOKE, Kind.DELETE)
+# An evaluation describes the table that was trained, not what reports have made of it.
+_INHERITED: Final = ("starter", "trained", "sources", "date_range", "sent", "learned")
+# These stay in the table, and out of the listings.
+_BULKY: Final = ("good_scores", "learned")
 
 
 class RollbackTarget(NamedTuple):
@@ -68,39 +74,6 @@ class Site(BaseModel):
         return self.changed(stack=(*self.stack, RollbackTarget(version, self.activated))[-STACK_DEPTH:])
 
 
-# What an operator does in an emergency, or to make room. These may use the reserved disk space.
-_URGENT: Final = frozenset(
-    (Kind.POLICY, Kind.PRIOR, Kind.RULES, Kind.ROLLBACK, Kind.ACTIVATE, Kind.REVOKE, Kind.DELETE)
-)
-
-
-# An evaluation describes the table that was trained, not what reports have made of it.
-_INHERITED: Final = ("starter", "trained", "sources", "date_range", "sent", "learned")
-# These stay in the table, and out of the listings.
-_BULKY: Final = ("good_scores", "learned")
-
-
-class Draft(NamedTuple):
-    path: Path
-    checksum: str
-    scheme: str
-    tokens: int
-    provenance: dict[str, Any]
-    parent: str | None
-
-
-@contextmanager
-def drafted(folder: Path, state: State, parent: str | None) -> Iterator[Draft]:
-    provenance = state.provenance
-    if parent:
-        provenance = {name: provenance[name] for name in _INHERITED if name in provenance}
-        provenance |= {"parent": parent, "reported": dict(zip(LABELS, state.reported, strict=True))}
-    dumped = model.dump_table(state.model, provenance, state.to_json())
-    listed = {name: value for name, value in provenance.items() if name not in _BULKY}
-    with files.draft(folder, dumped) as path:
-        yield Draft(path, dumped.checksum, state.model.settings.scheme, state.model.size, listed, parent)
-
-
 class LedgerPosition(NamedTuple):
     head: Head
     site: Site
@@ -108,6 +81,25 @@ class LedgerPosition(NamedTuple):
     @classmethod
     def of(cls, head: Head) -> LedgerPosition:
         return cls(head, Site.model_validate_json(head.site))
+
+
+class Draft(NamedTuple):
+    version: Version  # with no number or revision yet
+    path: Path
+
+
+@contextmanager
+def drafted(folder: Path, state: State, kind: str, parent: str | None) -> Iterator[Draft]:
+    """Write a state's table, which needs no lock."""
+    provenance = state.provenance
+    if parent:
+        provenance = {name: provenance[name] for name in _INHERITED if name in provenance}
+        provenance |= {"parent": parent, "reported": dict(zip(LABELS, state.reported, strict=True))}
+    dumped = model.dump_table(state.model, provenance, state.to_json())
+    listed = {name: value for name, value in provenance.items() if name not in _BULKY}
+    with files.draft(folder, dumped) as path:
+        table = dumped.checksum, state.model.settings.scheme, state.model.size, listed
+        yield Draft(Version(0, now(), kind, parent, *table, state.lineage.to_json(), 0), path)
 
 
 class Change:
@@ -123,7 +115,8 @@ class Change:
         self.actor = actor
         self.live = live  # loads and catches up on demand: some changes need no model
         self.replacement: State | None = None
-        self.lessons: list[tuple[Reported, Tokens]] = []  # spares reading those back from the ledger
+        self.lessons: list[Step] = []  # spares reading those back from the ledger
+        self.reported_verdicts: list[ReportedVerdict] = []
         self.unlogged = False  # housekeeping: to be committed although it has no entry
         self._entries: list[Entry] = []
         self._kept: dict[int, Kept] = {}
@@ -134,33 +127,32 @@ class Change:
         return self.head.revision + 1
 
     def record(self, kind: Kind, **fields: Any) -> int:
-        revision = self.next_revision
-        entry = Entry(revision, fields.pop("at", now()), kind, fields.pop("actor", self.actor), **fields)
-        self._entries.append(entry := entry.chained_to(self.head.chain))
-        self.head = self.head._replace(revision=revision, chain=entry.chain or 0)
-        return revision
+        actor = fields.pop("actor", self.actor)
+        return self._chained(Entry(self.next_revision, now(), kind, actor, **fields)).revision
 
-    def record_message(self, kind: Kind, kept: Kept, **fields: Any) -> int:
-        self._kept[self.next_revision] = kept
-        return self.record(kind, report_id=self.next_revision, **fields)
+    def record_message(self, step: Step, shown: dict[str, Any], **fields: Any) -> Entry:
+        """A report or a sample, made for `next_revision`. `shown` joins its terms in the entry's detail."""
+        self._kept[step.revision] = step.kept
+        if step.kind in STEP_KINDS:
+            self.lessons.append(step)
+        detail = shown | step.terms.model_dump(by_alias=True, exclude_defaults=True)
+        return self._chained(Entry(*step[:9], detail=detail, **fields))  # they share their first fields
 
-    def add_version(
-        self, kind: str, draft: Draft, lineage: Lineage | None, *, as_of: int | None = None
-    ) -> Version:
-        """A version with no lineage is the root of its own."""
-        number = self.head.last_version + 1
-        version = Version(
-            number=number,
-            created_at=now(),
-            kind=kind,
-            parent=draft.parent,
-            checksum=draft.checksum,
-            scheme=draft.scheme,
-            tokens=draft.tokens,
-            provenance=draft.provenance,
-            lineage=(lineage or Lineage(f"v{number}")).to_json(),
-            revision=self.next_revision if as_of is None else as_of,
+    def _chained(self, entry: Entry) -> Entry:
+        """The digest leaves out the statuses and `revoked_in`, since they change later."""
+        fixed = (
+            f"{self.head.chain} {entry.revision} {entry.at} {entry.kind} {entry.identity!r} {entry.is_spam}"
         )
+        chain = int.from_bytes(blake2b(fixed.encode(), digest_size=8).digest(), signed=True)
+        self._entries.append(entry._replace(chain=chain))
+        self.head = self.head._replace(revision=entry.revision, chain=chain)
+        return entry
+
+    def add_version(self, draft: Draft, **fields: Any) -> Version:
+        """A version whose lineage has no root is its own."""
+        number, (root, spans) = self.head.last_version + 1, draft.version.lineage
+        lineage, fields = [root or f"v{number}", spans], {"revision": self.next_revision} | fields
+        version = draft.version._replace(number=number, lineage=lineage, **fields)
         self.store.tables.add(self.db, version, draft.path)
         self.head = self.head._replace(last_version=number)
         return version
@@ -168,8 +160,8 @@ class Change:
     def save(self, kind: str, state: State, parent: str) -> Version:
         """Raises DiskFullError, and adds nothing, if the table does not fit."""
         room = nullcontext() if kind == "saved" else self.store.reserve.lent(keeping=FOR_THE_LEDGER)
-        with room, drafted(self.store.tables.folder, state, parent) as draft:
-            return self.add_version(kind, draft, state.lineage)
+        with room, drafted(self.store.tables.folder, state, kind, parent) as draft:
+            return self.add_version(draft)
 
     def remove_version(self, version: Version) -> None:
         versions.remove(self.db, version)
@@ -184,9 +176,8 @@ class Change:
     def rehearsed(self) -> State:
         """The state that the entries so far would make. They are then dropped, and nothing is committed."""
         state, recorded = self.live().copy(), Span(self.before.head.revision + 1, self.head.revision)
-        if self._entries:
-            ledger.append(self.db, self._entries)
-        for step in entries.steps(self.db, recorded):
+        ledger.append(self.db, self._entries, self._kept)
+        for step in entries.steps(self.db, recorded, state.model.tokenizer):
             state.apply(step, partial(entries.kept_of, self.db))
         self._entries, self.head = [], self.before.head
         return state
@@ -195,12 +186,12 @@ class Change:
         """None if there was nothing to commit."""
         if self.site is not self.before.site:
             self.head = self.head._replace(site=self.site.model_dump_json())
-        if not (self._entries or self.unlogged):
+        if not (self._entries or self.reported_verdicts or self.unlogged):
             return None
         is_urgent = any(entry.kind in _URGENT for entry in self._entries)
         with self.store.reserve.lent() if is_urgent else nullcontext():
-            ledger.append(self.db, self._entries)
-            ledger.keep_messages(self.db, self._kept)
+            ledger.append(self.db, self._entries, self._kept)
+            tallies.add(self.db, self.reported_verdicts)
             if self.head != self.before.head:
                 ledger.write_head(self.db, self.head)
             self.db.commit()

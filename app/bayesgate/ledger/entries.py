@@ -1,22 +1,24 @@
-"""The steps that a model replays: their types, how they are read from the ledger, and which a state holds."""
+"""The steps that a model replays, how they are read from the ledger, and which of them a state holds."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Final, NamedTuple
 
-import orjson
+from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from bayesgate.feedback.votes import Source, Vote, voter_of
 from bayesgate.mail import Reading, unpack
 from bayesgate.store.queries import ledger
-from bayesgate.store.queries.ledger import SAMPLE_KINDS, STEP_KINDS, Kind, Span
-from bayesgate.store.queries.versions import Version
+from bayesgate.store.queries.ledger import STEP_KINDS, Span
+from bayesgate.store.schema import Version
 
 if TYPE_CHECKING:
-    from bayesgate.model import Model
-    from bayesgate.tokens import Tokens
+    from bayesgate.tokens import Tokenizer, Tokens
+
+
+_NOTHING_READ: Final = Reading()
 
 
 class Kept(NamedTuple):
@@ -31,107 +33,71 @@ class Kept(NamedTuple):
 
     @property
     def reading(self) -> Reading:
-        return unpack(self.content)
+        return unpack(self.content) if self.content else _NOTHING_READ
 
-    def tokens(self, model: Model) -> Tokens | None:
-        """None for a sample that has no keys for this model's tokenizer."""
+    def tokens(self, tokenizer: Tokenizer) -> Tokens | None:
+        """None for a sample that has no keys for this tokenizer."""
         if self.keys is None:
-            return model.tokenizer.tokenize(self.reading) if self.content else None
+            return tokenizer.tokenize(self.reading) if self.content else None
         from bayesgate.tokens.unspelled import unpack_keys  # here, since listings need no compiled code
 
-        tokens = unpack_keys(self.keys, model.tokenizer)
+        tokens = unpack_keys(self.keys, tokenizer)
         # Tokenizers share most keys, so a person's report is still worth learning by another's.
         return unpack_keys(self.keys, None) if tokens is None and self.content else tokens
 
 
-class Reporter(NamedTuple):
-    name: str
-    source: str = Source.ADMIN.value
-    mends: tuple[str, ...] = ()  # the people whose own mail the report mends
-    has_neighbours: bool | None = None  # whether others get mail here, if that was known
+class Terms(BaseModel, populate_by_name=True):
+    """The part of an entry's detail that a replay needs. What is at its default is not stored."""
+
+    source: Annotated[str, Field(alias="by")] = Source.ADMIN.value
+    mends: Annotated[tuple[str, ...], Field(alias="for")] = ()  # the people whose own mail the report mends
+    neighbours: bool | None = None  # whether others get mail here, if that was known
+    reporter: str | None = None  # of an accepted report, whose actor is the operator
+    stands_for: int = 1  # deliveries, since only some are picked as samples
     enforce_after: int = 100  # the setting at the time
 
-    @classmethod
-    def of(cls, actor: str, detail: dict[str, Any] | None) -> Reporter:
-        facts = detail or {}
-        source, mends = facts.get("by", Source.ADMIN.value), tuple(facts.get("for", ()))
-        enforce_after = facts.get("enforce_after", Reporter("").enforce_after)
-        return cls(facts.get("reporter", actor), source, mends, facts.get("neighbours"), enforce_after)
 
-    def detail(self) -> dict[str, Any]:
-        """Only what differs from the defaults."""
-        names, defaults = ("by", "for", "neighbours", "enforce_after"), Reporter("")[1:]
-        return {name: own for name, own, usual in zip(names, self[1:], defaults, strict=True) if own != usual}
+class Step(NamedTuple):
+    """An entry that a model replays. It has the fields that its kind needs, and begins as `Entry` does.
 
-
-class Reported(NamedTuple):
-    """A person's report is learned: as it comes, or when the operator accepts it."""
+    A sample has no label: the state that applies it decides whether it is learned, and as what.
+    """
 
     revision: int
+    at: float
+    kind: str
+    actor: str
     report_id: int
     identity: bytes
-    is_spam: bool
-    decay: float
-    reporter: Reporter
+    is_spam: Any
+    decay: Any
+    delivery: int | None
+    terms: Terms
     kept: Kept
-    at: float
+    reading: Reading = _NOTHING_READ
+    tokens: Tokens | None = None  # for the model that is to apply it
 
     @property
     def vote(self) -> Vote:
-        return Vote(self.report_id, self.is_spam, self.reporter.source, voter_of(self.reporter.name))
+        reporter = self.actor if self.terms.reporter is None else self.terms.reporter
+        return Vote(self.report_id, self.is_spam, self.terms.source, voter_of(reporter))
 
 
-class Sampled(NamedTuple):
-    """A delivery with no label. The state that applies it decides whether it is learned, and as what."""
-
-    revision: int
-    identity: bytes
-    at: float
-    delivery: int | None  # its id in the delivery log
-    kept: Kept
-    stands_for: int = 1  # deliveries, since only some are picked
-    enforce_after: int = 0  # the setting at the time
+def step_of(row: Any, tokenizer: Tokenizer | None = None) -> Step:
+    *columns, detail, content, keys, traits = row
+    terms, kept = Terms.model_validate_json(detail or "{}"), Kept(content, keys, traits)
+    return Step._make((*columns, terms, kept, kept.reading, tokenizer and kept.tokens(tokenizer)))
 
 
-class Decayed(NamedTuple):
-    revision: int
-    factor: float
-
-
-class Unlearned(NamedTuple):
-    """A report is subtracted, as releases up to 0.2.0 forgot one. No new entry is of this kind."""
-
-    revision: int
-    report_id: int
-    identity: bytes
-    reporter: Reporter
-    kept: Kept
-    at: float
-
-
-Step = Reported | Sampled | Decayed | Unlearned
-
-
-def steps(db: Connection, span: Span) -> Iterator[Step]:
+def steps(db: Connection, span: Span, tokenizer: Tokenizer) -> Iterator[Step]:
     """In order, less those that are revoked."""
-    return map(_step_of, ledger.steps(db, span))
+    for page in ledger.pages_of_steps(db, span):
+        yield from [step_of(row, tokenizer) for row in page]
 
 
-def recent_samples(db: Connection, *, limit: int) -> list[Sampled]:
+def recent_samples(db: Connection, *, limit: int) -> list[Step]:
     """Newest first. Also those that no model may learn: they test one just as well."""
-    return [step for step in map(_step_of, ledger.newest_samples(db, limit)) if isinstance(step, Sampled)]
-
-
-def _step_of(row: Any) -> Step:
-    revision, kind, report_id, identity, is_spam, decay, actor, at, delivery, facts, *stored = row
-    detail, kept = orjson.loads(facts or "{}"), Kept(*stored)
-    if kind in SAMPLE_KINDS:
-        return Sampled(revision, identity, at, delivery, kept, **detail)
-    if is_spam is not None:
-        return Reported(revision, report_id, identity, is_spam, decay, Reporter.of(actor, detail), kept, at)
-    if kind == Kind.FORGET:
-        return Unlearned(revision, report_id, identity, Reporter.of(actor, detail), kept, at)
-    return Decayed(revision, decay)
+    return list(map(step_of, ledger.newest_samples(db, limit)))
 
 
 def kept_of(db: Connection, report_id: int) -> Kept | None:

@@ -3,33 +3,34 @@
 Reports that arrive together share one transaction, since a commit costs more than learning does.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, Final, NamedTuple
+from functools import cached_property
+from typing import Final, NamedTuple
 
 from bayesgate.clock import now
 from bayesgate.errors import BayesgateError, ConflictError, ForbiddenError, InvalidInputError
-from bayesgate.feedback.caps import LEAST_DAILY_DECAY
+from bayesgate.feedback.caps import LEAST_DAILY_DECAY, Quotas
 from bayesgate.feedback.votes import BY_USERS, Source
 from bayesgate.labels import Label
 from bayesgate.ledger.change import Change
-from bayesgate.ledger.entries import Kept, Reported, Reporter
-from bayesgate.ledger.given_verdicts import GivenVerdict, Mistake, find_verdict, note_report, verdicts_in
+from bayesgate.ledger.entries import Kept, Step, Terms
+from bayesgate.ledger.given_verdicts import GivenVerdict, Mistake, find_verdict, mailboxes_of, note_report
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.sampling import has_neighbours
-from bayesgate.ledger.state import State
 from bayesgate.mail import Reading, identity, pack
-from bayesgate.names import ERASED, SELF, folded_name, names_of
+from bayesgate.names import ERASED, SELF, folded_name
 from bayesgate.operations import Answer
 from bayesgate.scoring import policy
-from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.verdict import Verdict
 from bayesgate.senders import history
 from bayesgate.senders.authors import traits_of
 from bayesgate.senders.envelope import Envelope
 from bayesgate.store.queries import reports
 from bayesgate.store.queries.deliveries import Keys
-from bayesgate.store.queries.ledger import Entry, Kind
-from bayesgate.store.queries.reports import Status, Use
+from bayesgate.store.queries.ledger import Kind, Status
+from bayesgate.store.schema import Entry
+from bayesgate.telemetry.records import Record, key_of, name_of
 from bayesgate.tokens import Tokens
 
 LEAST_RELAY_DECAY: Final = 0.99
@@ -43,7 +44,7 @@ _DECAY_SPENT: Final = (
 class FromLog(NamedTuple):
     """A delivery that is reported by its keys. The report's reading holds only what the log shows."""
 
-    row: Any
+    record: Record
     keys: Keys
 
 
@@ -58,13 +59,12 @@ class Report(NamedTuple):
 
 
 class _Outcome(NamedTuple):
+    """What is known of a report before the commit."""
+
     receipt: Answer
-    sent: Report
-    identity: bytes
     tokens: Tokens
-    before: Verdict
-    is_new: bool
-    mistake: Mistake | None
+    is_new: bool = False
+    mistake: Mistake | None = None  # if it is the first to point that out
 
 
 def take(keeper: Keeper, sent: Sequence[Report]) -> list[Answer | BayesgateError]:
@@ -90,26 +90,31 @@ def _unrelated(sent: Sequence[Report]) -> Iterator[dict[bytes, Report]]:
 def _take_together(keeper: Keeper, group: dict[bytes, Report]) -> list[Answer | BayesgateError]:
     with keeper.turn():
         with keeper.changing("") as change:
-            intake = _Intake(keeper, change)
-            outcomes = [intake.outcome(message, report) for message, report in group.items()]
-        keeper.quotas.settle(change.head)
-        live, position = keeper.current()
-        classifier = keeper.classifier(live, position)
+            intake = _Intake(keeper, change, group)
+            outcomes = list(map(intake.outcome, group, keeper.deliveries.copies(_log_keys(group))))
+        keeper.quotas, intake.quotas.counted_to = intake.quotas, change.head.revision
         return [
-            each if isinstance(each, BayesgateError) else _receipt(keeper, live, classifier, each)
-            for each in outcomes
+            outcome if isinstance(outcome, BayesgateError) else _receipt(keeper, message, sent, outcome)
+            for (message, sent), outcome in zip(group.items(), outcomes, strict=True)
         ]
 
 
-def _verdict(classifier: Classifier, sent: Report, tokens: Tokens) -> Verdict:
+def _log_keys(group: dict[bytes, Report]) -> list[tuple[tuple[int, int], str]]:
+    return [
+        ((key_of(name_of(reading.message_id, reading.address, reading.subject)), key_of(message)), reporter)
+        for message, (reading, _, reporter, *_) in group.items()
+    ]
+
+
+def _verdict(keeper: Keeper, sent: Report, tokens: Tokens) -> Verdict:
     """As the reporter would get it; for an operator at the log, as anybody would."""
     envelope = Envelope((sent.reporter,), trusted=True) if sent.reporter and not sent.logged else None
-    return classifier.classify(sent.reading, tokens, envelope)
+    return keeper.live_classifier.classify(sent.reading, tokens, envelope)
 
 
-def _receipt(keeper: Keeper, live: State, classifier: Classifier, outcome: _Outcome) -> Answer:
-    receipt, sent, message, tokens, before, is_new, mistake = outcome
-    after, counted = _verdict(classifier, sent, tokens), live.taught.get(message)
+def _receipt(keeper: Keeper, message: bytes, sent: Report, outcome: _Outcome) -> Answer:
+    receipt, tokens, is_new, mistake = outcome
+    after, counted = _verdict(keeper, sent, tokens), keeper.current()[0].taught.get(message)
     if receipt["status"] == Status.HELD:
         taught = "nobody"
     elif counted and counted.in_full and counted.by_people and counted.is_spam == (sent.label == "spam"):
@@ -120,7 +125,6 @@ def _receipt(keeper: Keeper, live: State, classifier: Classifier, outcome: _Outc
     return receipt | {
         "label": sent.label,
         "taught": taught,
-        "spam_probability_before": before["spam_probability"],
         "spam_probability_after": after["spam_probability"],
         "enforcing": after["enforcing"],
         "model_version": after["model_version"],
@@ -129,103 +133,119 @@ def _receipt(keeper: Keeper, live: State, classifier: Classifier, outcome: _Outc
 
 
 class _Intake:
-    def __init__(self, keeper: Keeper, change: Change) -> None:
-        self._deliveries, self._enforce_after = keeper.deliveries, keeper.settings.enforce_after
+    def __init__(self, keeper: Keeper, change: Change, group: dict[bytes, Report]) -> None:
+        self._keeper, self._change, self._group, self._live = keeper, change, group, change.live()
+        self._policy = keeper.live_classifier.scoring.policy
         self._traps = {folded_name(name) for name in keeper.settings.spam_traps.split(",")}
-        self._change, self._live = change, change.live()
-        self._policy, self._quotas = keeper.policy(change.site), keeper.quotas
-        self._classifier = keeper.classifier(self._live, change.before)
-        self._quotas.catch_up(change.db, change.before.head)
+        # The keeper gets them back after the commit. If that fails, it counts afresh.
+        self.quotas, keeper.quotas = keeper.quotas, Quotas(keeper.settings)
+        self.quotas.catch_up(change.db, change.head.revision)
 
-    def outcome(self, message: bytes, sent: Report) -> _Outcome | BayesgateError:
+    def outcome(self, message: bytes, copies: list[Record]) -> _Outcome | BayesgateError:
+        sent = self._group[message]
         try:
             _check(sent)
-            kept = _kept_of(sent)
-            tokens = kept.tokens(self._live.model)
-            assert tokens is not None  # only a sample can have none
-            before = _verdict(self._classifier, sent, tokens)
-            receipt, is_new, mistake = self._record(message, sent, kept, tokens, before)
+            return self._record(message, sent, [sent.logged.record] if sent.logged else copies)
         except (ConflictError, ForbiddenError, InvalidInputError) as refusal:
             return refusal
-        return _Outcome(receipt, sent, message, tokens, before, is_new, mistake)
 
-    def _record(
-        self, message: bytes, sent: Report, kept: Kept, tokens: Tokens, before: Verdict
-    ) -> tuple[Answer, bool, Mistake | None]:
-        """Also says whether the report is new, and which mistake it is the first to point out."""
-        change, source, is_spam = self._change, self._source_of(sent), sent.label == "spam"
+    def _record(self, message: bytes, sent: Report, copies: list[Record]) -> _Outcome:
+        change, name, is_spam, kept = self._change, sent.reporter, sent.label == "spam", _kept_of(sent)
+        tokens = kept.tokens(self._live.model.tokenizer)
+        assert tokens is not None  # only a sample can have none
+        before = {"spam_probability_before": _verdict(self._keeper, sent, tokens)["spam_probability"]}
         if sent.request_id and (first := reports.by_request(change.db, sent.request_id)):
-            if (first.identity, first.is_spam, first.actor) != (message, is_spam, sent.reporter):
+            if (first.identity, first.is_spam, first.actor) != (message, is_spam, name):
                 raise ConflictError(f"this request_id was used for another report, number {first.revision}")
-            return _repeat_of(first), False, None
-        notice = self._reason_to_hold(source, sent.reporter)
-        is_held, decay = bool(notice), sent.decay or self._policy.decay
-        if (
-            not sent.trusted
-            and decay < self._policy.decay
-            and (is_held or not self._quotas.allows_decay(decay))
-        ):
-            decay, notice = self._policy.decay, notice or _DECAY_SPENT
-        given: GivenVerdict | None
-        if sent.logged:
-            [given] = verdicts_in(change.db, [sent.logged.row], sent.reporter)
-        else:
-            given = find_verdict(self._deliveries, change.db, sent.reading, message, sent.reporter, is_spam)
-        id, reporter = change.next_revision, self._reporter_of(sent, source, given)
-        step = Reported(id, id, message, is_spam, decay, reporter, kept, now())
-        if first := _repeated(change, step, would_wait=is_held):
-            mistake = note_report(
-                change, first.revision, sent.reporter, is_spam, given, held=False, repeats=True
-            )
-            return _repeat_of(first), False, mistake
-        status = Status.HELD if is_held else self._live.effect_of(step)
-        detail = {"model_version": change.site.version, "spam_probability_before": before["spam_probability"]}
-        if given and given.delivery:
-            detail["delivery"] = given.delivery
-        change.record_message(
-            Kind.HELD if is_held else Kind.REPORT,
-            step.kept,
-            at=step.at,
-            actor=sent.reporter,
-            identity=message,
-            is_spam=is_spam,
-            decay=decay,
-            status=status,
-            request_id=sent.request_id,
-            detail=detail | reporter.detail(),
+            return _Outcome(_repeat_of(first) | before, tokens)
+
+        given = find_verdict(change, copies, sent.reading, name, is_spam)
+        id, terms = change.next_revision, self._terms_of(sent, given, copies)
+        kind, decay, notice = self._admission(sent, Source(terms.source))
+        step = Step(
+            id, now(), kind, name, id, message, is_spam, decay, None, terms, kept, sent.reading, tokens
         )
-        if not is_held:
-            change.lessons.append((step, tokens))
-            if not sent.trusted:
-                self._quotas.count(Use(step.at, source, sent.reporter, decay))
-        mistake = note_report(change, id, sent.reporter, is_spam, given, held=is_held)
-        return {"id": id, "status": status} | ({"notice": notice} if notice else {}), True, mistake
+        first = self._repeated(step)
+        mistake = note_report(change, step, given, first.revision if first else None)
+        if first:
+            return _Outcome(_repeat_of(first) | before, tokens, False, mistake)
 
-    def _reporter_of(self, sent: Report, source: Source, given: GivenVerdict | None) -> Reporter:
-        name, mends = sent.reporter, tuple[str, ...]()
-        if sent.logged and given:
-            mends = given.recipients
-        elif name and source != Source.TRAP:
-            # A reporter is often a login, or gets mail through an alias.
-            own = [each for each in given.recipients if name in names_of(each)] if given else []
-            alias = [given.sole_recipient] if given and given.sole_recipient else []
-            mends = tuple(dict.fromkeys([name, *(own or alias)]))
-        if source not in BY_USERS:
-            return Reporter(name, source.value, mends)
-        neighbours = has_neighbours(self._change.site, name) if name else None
-        return Reporter(name, source.value, mends, neighbours, self._enforce_after)
+        status = Status.HELD if kind == Kind.HELD else self._live.effect_of(step)
+        delivery = {"delivery": given.record.id} if given and given.record.recipients else {}
+        shown = {"model_version": change.site.version, **before, **delivery}
+        entry = change.record_message(step, shown, status=status, request_id=sent.request_id)
+        if kind == Kind.REPORT:
+            self.quotas.count(entry)
+        receipt = {"id": id, "status": status, **before} | ({"notice": notice} if notice else {})
+        return _Outcome(receipt, tokens, True, mistake)
 
-    def _source_of(self, sent: Report) -> Source:
-        if sent.trusted:
-            return Source.ADMIN
-        if not sent.reporter:
-            return Source.ANONYMOUS
-        return Source.TRAP if sent.label == "spam" and sent.reporter in self._traps else Source.USER
+    def _terms_of(self, sent: Report, given: GivenVerdict | None, copies: list[Record]) -> Terms:
+        name, mends = sent.reporter, list[str]()
+        source = Source.ADMIN if sent.trusted else Source.USER if name else Source.ANONYMOUS
+        if source == Source.USER and sent.label == "spam" and name in self._traps:
+            source = Source.TRAP
+        elif sent.logged:
+            mends = sent.logged.record.recipients
+        elif name:
+            mends = [name, *mailboxes_of(name, given, copies)]
+        terms = Terms(source=source.value, mends=tuple(dict.fromkeys(mends)))
+        if source in BY_USERS:
+            terms.neighbours = has_neighbours(self._change.site, name) if name else None
+            terms.enforce_after = self._keeper.settings.enforce_after
+        return terms
 
-    def _reason_to_hold(self, source: Source, reporter: str) -> str | None:
+    def _admission(self, sent: Report, source: Source) -> tuple[Kind, float, str | None]:
+        """Whether it is learned or held, with what decay, and what its sender is to be told of that."""
+        usual = self._policy.decay
+        decay = sent.decay or usual
+        allowed = decay if sent.trusted else max(decay, usual)
         if not self._policy.learning:
-            return f"learning is off; {_KEPT}"
-        return f"the daily cap is reached; {_KEPT}" if self._quotas.is_spent(source, reporter) else None
+            return Kind.HELD, allowed, f"learning is off; {_KEPT}"
+        if self.quotas.is_spent(source, sent.reporter):
+            return Kind.HELD, allowed, f"the daily cap is reached; {_KEPT}"
+        if decay < allowed and not self.quotas.allows_decay(decay):
+            return Kind.REPORT, allowed, _DECAY_SPENT
+        return Kind.REPORT, decay, None
+
+    @cached_property
+    def _earlier(self) -> dict[bytes | None, list[Entry]]:
+        """The reports of the group's messages, newest first."""
+        found = defaultdict(list)
+        for entry in reports.about(self._change.db, self._group):
+            found[entry.identity].append(entry)
+        return found
+
+    def _repeated(self, step: Step) -> Entry | None:
+        """The earlier report to which this one adds nothing."""
+        live, vote, would_wait = self._live, step.vote, step.kind == Kind.HELD
+        votes = {each.report_id: each for each in live.votes_on(step.identity)}
+        # Votes from tables of format 1 have the voter 0.
+        has_voted = any(each.voter in (vote.voter, 0) for each in votes.values())
+        if not (would_wait or has_voted or vote.source in BY_USERS):
+            return None
+        is_contested = False
+        for entry in self._earlier[step.identity]:
+            earlier, is_own = Terms.model_validate(entry.detail or {}), entry.actor == step.actor
+            if not is_own or entry.status in reports.WITHDRAWN:
+                # Another user's dispute leaves a vote standing. A repeat would outlive that user's revoke.
+                can_overrule = is_own or Source.ADMIN in (earlier.source, vote.source)
+                disputes = entry.is_spam != vote.is_spam and entry.status != Status.FORGOTTEN
+                is_contested |= can_overrule and disputes
+            elif entry.is_spam != vote.is_spam:
+                return None
+            elif entry.status == Status.HELD:
+                return entry if would_wait else None
+            else:
+                # A report of format 1 mended nobody's mail, and a repeat of it is still a repeat.
+                people = earlier.mends and step.terms.mends
+                # A user's report is in the state without a vote if their standing was spent.
+                is_in = entry.revision in votes or (
+                    earlier.source in BY_USERS and live.lineage.holds(entry.revision, Kind.REPORT)
+                )
+                is_same = is_in and earlier.source in (vote.source, Source.ADMIN) and not is_contested
+                is_mended = history.agrees(live.personal, people, step.reading, vote.is_spam)
+                return entry if is_same and is_mended else None
+        return None
 
 
 def _repeat_of(first: Entry) -> Answer:
@@ -245,37 +265,3 @@ def _kept_of(sent: Report) -> Kept:
     if sent.logged:
         return Kept(pack(sent.reading), sent.logged.keys.packed, sent.logged.keys.traits)
     return Kept(pack(sent.reading), traits=traits_of(sent.reading).pack() if sent.reporter else None)
-
-
-def _repeated(change: Change, step: Reported, *, would_wait: bool) -> Entry | None:
-    """The earlier report to which this one adds nothing. `would_wait`: as a new one, it would be held."""
-    live, vote = change.live(), step.vote
-    votes = {each.report_id: each for each in live.votes_on(step.identity)}
-    # Votes from tables of format 1 have the voter 0.
-    has_voted = any(each.voter in (vote.voter, 0) for each in votes.values())
-    if not (would_wait or has_voted or vote.source in BY_USERS):
-        return None
-    is_contested = False
-    for entry in reversed(reports.about(change.db, step.identity)):
-        earlier, is_own = Reporter.of(entry.actor, entry.detail), entry.actor == step.reporter.name
-        if not is_own or entry.status in (Status.REVOKED, Status.FORGOTTEN):
-            # Another user's dispute leaves a vote standing. A repeat would outlive the revoke of that user.
-            can_overrule = is_own or Source.ADMIN in (earlier.source, vote.source)
-            is_contested |= (
-                can_overrule and entry.is_spam != vote.is_spam and entry.status != Status.FORGOTTEN
-            )
-        elif entry.is_spam != vote.is_spam:
-            return None
-        elif entry.status == Status.HELD:
-            return entry if would_wait else None
-        else:
-            # A report of format 1 mended nobody's mail, and a repeat of it is still a repeat.
-            people = earlier.mends and step.reporter.mends
-            # A user's report is in the state without a vote if their standing was spent.
-            is_in = entry.revision in votes or (
-                earlier.source in BY_USERS and live.lineage.holds(entry.revision, Kind.REPORT)
-            )
-            is_same = is_in and earlier.source in (vote.source, Source.ADMIN) and not is_contested
-            is_mended = history.agrees(live.personal, people, step.kept.reading, vote.is_spam)
-            return entry if is_same and is_mended else None
-    return None

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Final
 
 from sqlalchemy import Connection
 
+from bayesgate.clock import RateLimit
 from bayesgate.errors import BayesgateError, NotFoundError, UnavailableError
 from bayesgate.feedback.caps import Quotas
 from bayesgate.ledger import entries
@@ -25,17 +26,15 @@ from bayesgate.ledger.state import State
 from bayesgate.log import log
 from bayesgate.mail import Reading
 from bayesgate.names import SELF
-from bayesgate.paths import STARTER_TABLE
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.policy import Policy, policy_from
 from bayesgate.scoring.state import Lookups, ScoringState, shortfall_of, thresholds_for
-from bayesgate.scoring.threshold import Threshold
 from bayesgate.senders.outgoing import Correspondents
 from bayesgate.senders.rules import RuleBook
 from bayesgate.settings import Settings
-from bayesgate.store import schema
 from bayesgate.store.queries import ledger, versions
-from bayesgate.store.queries.ledger import Head, Kind, Span
+from bayesgate.store.queries.ledger import Kind, Span
+from bayesgate.store.schema import STORE_FORMAT, Head
 from bayesgate.store.store import Store
 from bayesgate.telemetry.delivery_log import DeliveryLog
 from bayesgate.telemetry.statistics import Statistics
@@ -43,9 +42,12 @@ from bayesgate.tracked_dict import TrackedDict
 
 if TYPE_CHECKING:
     from bayesgate.model import Model
-    from bayesgate.tokens import Tokens
 
 _TURN_WAIT_SECONDS: Final = 60
+# Any mail user can retract, and reports wait for a rebuild. So retractions may take this share of the
+# keeper's time, and this much of it at once. Beyond that they wait, and share one rebuild.
+_RETRACTING_SHARE: Final = 0.05
+_RETRACTING_BURST_SECONDS: Final = 3.0
 
 
 class Keeper:
@@ -58,14 +60,15 @@ class Keeper:
         self.rules = RuleBook()
         self.correspondents = Correspondents()
         self.quotas = Quotas(settings)
-        self.retracting_paid_at = 0.0  # when retractions will be back within their share of the time
+        self.retracting = RateLimit(_RETRACTING_SHARE, _RETRACTING_BURST_SECONDS)
+        self.live_classifier: Classifier  # as last announced; hold `turn` for as long as it is used
         self._sampler = Sampler(settings)
         self._turn = threading.RLock()
         self._live: State | None = None
-        self._position: LedgerPosition | None = None  # where `_live` stands, as announced
-        self._seen: Head | None = None  # the newest head whose entries the model may hold
-        self._applied = 0  # ahead of `_position` only if catching up failed halfway
-        self._thresholds: tuple[object, tuple[Threshold, float | None]] | None = None
+        self._announced: LedgerPosition | None = None
+        # These two are ahead of `_announced` only if catching up failed halfway.
+        self._seen: LedgerPosition | None = None  # the newest whose entries the model may hold
+        self._applied = 0  # the revision up to which it does
 
     def begin(self, *, create: bool = True) -> None:
         """Check the store and upgrade it. Where there never was one, begin it, or raise NotFoundError."""
@@ -115,12 +118,14 @@ class Keeper:
             before = LedgerPosition.of(ledger.lock_head(db))
             change = Change(self.store, db, before, actor, partial(self._catch_up, db, before))
             yield change
-            if state := change.replacement:
-                position = LedgerPosition(change.head, change.site)
-                if judge_outgoing_anew(db, partial(self.classifier, state, position)):
-                    change.site = change.site.changed(revokes_revision=change.head.revision)
-            if after := change.commit():
-                self._settle(db, change, after)
+            state, position = change.replacement, LedgerPosition(change.head, change.site)
+            if state and judge_outgoing_anew(db, self.classifier(state, position)):
+                change.site = change.site.changed(revokes_revision=change.head.revision)
+            after, state = change.commit(), state or self._live
+            if after and state and (change.replacement or change.lessons):
+                self._advance(db, state, after, change.lessons)
+            elif after and state:
+                self._catch_up(db, after)
 
     def follow(self) -> tuple[State, LedgerPosition]:
         """Take in what others wrote. Hold `turn` for as long as the state is used."""
@@ -130,7 +135,7 @@ class Keeper:
 
     def current(self) -> tuple[State, LedgerPosition]:
         """As `follow`, without asking the database if the model is loaded."""
-        return (self._live, self._position) if self._live and self._position else self.follow()
+        return (self._live, self._announced) if self._live and self._announced else self.follow()
 
     def policy(self, site: Site) -> Policy:
         return policy_from(self.settings, site.policy)
@@ -138,15 +143,9 @@ class Keeper:
     def scoring(self, state: State, position: LedgerPosition) -> ScoringState:
         head, site = position
         policy, shortfall = self.policy(site), shortfall_of(state.own_mail(), self.settings.enforce_after)
-        basis = policy, state.good_scores, state.good_scores.changes, shortfall is None
-        known = self._thresholds
-        if known is None or known[0] != basis:
-            good, prior = state.good_scores, state.model.totals.prior
-            found = thresholds_for(policy, good.scores, good.unscored, prior, enforcing=shortfall is None)
-            known = self._thresholds = basis, found
-        return ScoringState(
-            site.version, head.revision, site.prior, policy, shortfall, *known[1], site.sampling
-        )
+        good, prior = state.good_scores, state.model.totals.prior
+        bars = thresholds_for(policy, good.scores, good.unscored, prior, enforcing=shortfall is None)
+        return ScoringState(site.version, head.revision, site.prior, policy, shortfall, *bars, site.sampling)
 
     def classifier(self, state: State, position: LedgerPosition) -> Classifier:
         lookups = Lookups(*(each.entries for each in self.lookups(state)))
@@ -162,77 +161,54 @@ class Keeper:
         live = self._live
         return pack_keys(reading, [live.model.tokenizer]) if live else None
 
-    def _settle(self, db: Connection, change: Change, after: LedgerPosition) -> None:
-        if change.replacement:
-            self._announce(db, change.replacement, after)
-        elif self._live and change.lessons:
-            for step, tokens in change.lessons:
-                self._apply(db, self._live, step, after.site, tokens)
-            self._announce(db, self._live, after)
-        elif self._live:
-            self._catch_up(db, after)
-
     def _catch_up(self, db: Connection, position: LedgerPosition) -> State:
-        head, site = position
-        if self._live and self._position and self._position.head == head:
+        (head, site), seen = position, self._seen
+        if self._live and self._announced and self._announced.head == head:
             return self._live
-        if self._seen and not ledger.continues(db, self._seen, head):
-            if self._seen.history == head.history:
-                log("ledger_rewound", from_revision=self._seen.revision, to_revision=head.revision)
-            self._live = self._position = None
-            self.rules, self.correspondents = RuleBook(), Correspondents()
-            self.quotas = Quotas(self.settings)
-        self._seen = head
-        if self._live is None or self._is_overtaken(position):
+        if seen and not ledger.continues(db, seen.head, head):
+            if seen.head.history == head.history:
+                log("ledger_rewound", from_revision=seen.head.revision, to_revision=head.revision)
             self._live = None
-            self._live = loaded_or_rebuilt(db, self.store.tables, head, versions.find(db, site.base))
-            self._applied = site.base_revision
-            self._position = position._replace(head=head._replace(revision=site.base_revision - 1))
-        for step in entries.steps(db, Span(self._applied + 1, head.revision)):
-            self._apply(db, self._live, step, site)
-        self._announce(db, self._live, position)
-        return self._live
+            self.rules, self.correspondents, self.quotas = RuleBook(), Correspondents(), Quotas(self.settings)
+        elif seen and (seen.site.switched_in != site.switched_in or self._applied < head.expired_through):
+            self._live = None  # after a switch or a long absence, replaying cannot get there
+        self._seen = position
+        if self._live is None:
+            self._announced, self._applied = None, site.base_revision
+            self._live = loaded_or_rebuilt(db, self.store.tables, versions.find(db, site.base))
+        steps = entries.steps(db, Span(self._applied + 1, head.revision), self._live.model.tokenizer)
+        return self._advance(db, self._live, position, steps)
 
-    def _is_overtaken(self, position: LedgerPosition) -> bool:
-        """Whether replaying cannot get there: after a switch or a long absence."""
-        head, site = position
-        known = self._position
-        if known is None or known.site.switched_in != site.switched_in:
-            return True
-        return not head.expired_through <= self._applied <= head.revision
-
-    def _apply(
-        self, db: Connection, state: State, step: Step, site: Site, tokens: Tokens | None = None
-    ) -> None:
-        state.apply(step, partial(entries.kept_of, db), tokens)
-        state.lineage = state.lineage.with_step(step.revision, site.switched_in)
-        self._applied = step.revision
-
-    def _announce(self, db: Connection, state: State, position: LedgerPosition) -> None:
-        self.rules.catch_up(db, position.head, position.site.rules_revision)
-        self.correspondents.catch_up(
-            db, position.site.correspondents_revision, position.site.revokes_revision
-        )
-        self._live, self._position, self._applied = state, position, position.head.revision
-        self._seen = position.head
-        self.on_change(state.model, self.scoring(state, position), self.lookups(state))
+    def _advance(
+        self, db: Connection, state: State, position: LedgerPosition, steps: Iterable[Step]
+    ) -> State:
+        """Apply the steps that lie before `position`, and announce it."""
+        (head, site), kept_of = position, partial(entries.kept_of, db)
+        self._live, self._seen = state, position
+        for step in steps:
+            state.apply(step, kept_of)
+            state.lineage = state.lineage.with_step(step.revision, site.switched_in)
+            self._applied = step.revision
+        self._applied = head.revision
+        self.rules.catch_up(db, head, site.rules_revision)
+        self.correspondents.catch_up(db, site.correspondents_revision, site.revokes_revision)
+        self.live_classifier, self._announced = self.classifier(state, position), position
+        self.on_change(state.model, self.live_classifier.scoring, self.lookups(state))
+        return state
 
 
 def _begin_store(store: Store, *, no_starter: bool) -> None:
     # Imported only now: opening a store that exists needs no compiled code.
-    from bayesgate.model import Model, ModelSettings, load_table
+    from bayesgate.model import Model, ModelSettings
 
-    if no_starter:
-        first = State(Model(ModelSettings.for_scheme("adaptive")), {}, Lineage("v1"))
-    else:
-        with STARTER_TABLE.open("rb") as file:
-            first = State.from_table(load_table(file, "the starter table"), Lineage("v1"))
+    empty = State(Model(ModelSettings.for_scheme("adaptive")), {}, Lineage("v1"))
+    kind, first = ("empty", empty) if no_starter else ("starter", State.starter("v1"))
     site = Site(version="v1", activated="v1", base="v1")
-    head = Head(schema.STORE_FORMAT, secrets.token_hex(8), 0, 0, 0, site.model_dump_json())
-    with drafted(store.tables.folder, first, None) as draft, store.beginning() as db:
+    head = Head(STORE_FORMAT, secrets.token_hex(8), 0, 0, 0, site.model_dump_json())
+    with drafted(store.tables.folder, first, kind, None) as draft, store.beginning() as db:
         if db is not None:
             ledger.insert_head(db, head)
             change = Change(store, db, LedgerPosition(head, site), "system", lambda: first)
-            change.add_version("empty" if no_starter else "starter", draft, None)
+            change.add_version(draft)
             change.record(Kind.ADD, detail={"version": "v1"})
             change.commit()

@@ -1,21 +1,21 @@
 """What a change would do to the site's mail, found from the very state that it would put in place."""
 
-from collections import Counter
 from contextlib import suppress
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from bayesgate.clock import spelled
 from bayesgate.errors import UnavailableError
 from bayesgate.ledger import entries
 from bayesgate.ledger.change import Change, Site
-from bayesgate.ledger.entries import Sampled
+from bayesgate.ledger.entries import Kept, Step
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.state import State
 from bayesgate.odds import logit
 from bayesgate.operations import Answer
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.state import ScoringState
-from bayesgate.scoring.verdict import Action
+from bayesgate.scoring.verdict import Verdict
+from bayesgate.telemetry.records import Record
 
 # Enough to see one good message in a hundred newly flagged, in under a second.
 MOST_SAMPLES: Final = 2_000
@@ -32,6 +32,11 @@ class Setup(NamedTuple):
     state: State
     classifier: Classifier
 
+    def verdict(self, kept: Kept) -> Verdict | None:
+        """None of a sample that has no keys for this model's tokenizer."""
+        tokens = kept.tokens(self.classifier.tokenizer)
+        return None if tokens is None else self.classifier.verdict(tokens)
+
 
 class Preview:
     """`state` and `site` are what the change would leave, where it touches them."""
@@ -45,10 +50,11 @@ class Preview:
         self.after = Setup(state, keeper.classifier(state, later))
         samples = entries.recent_samples(change.db, limit=MOST_SAMPLES)
         self.is_all_samples = len(samples) < MOST_SAMPLES
-        self._logged = _logged(keeper, [each.delivery for each in samples if each.delivery])
-        self.samples = [
-            each for each in samples if self._logged.get(each.delivery, {}).get("reason") not in _NOT_BY_SCORE
-        ]
+        self._logged: dict[int, Record] = {}
+        with suppress(UnavailableError):  # a broken log stops no rollback
+            self._logged = keeper.deliveries.with_ids([each.delivery for each in samples if each.delivery])
+        by_rule = {id for id, record in self._logged.items() if record.reason in _NOT_BY_SCORE}
+        self.samples = [each for each in samples if each.delivery not in by_rule]
         self.recent_mail = self._recent_mail()
 
     def answer(self) -> Answer:
@@ -74,40 +80,40 @@ class Preview:
         }
 
     def _recent_mail(self) -> dict[str, Any]:
-        sides = self.before, self.after
-        as_if = not any(side.classifier.scoring.acts_on_mail for side in sides)
-        moves, changed = Counter[tuple[Action, Action]](), list[Answer]()
-        for sample in self.samples:
-            old, new = (sample.kept.tokens(side.state.model) for side in sides)
-            if old is None or new is None:
-                continue
-            verdicts = self.before.classifier.verdict(old), self.after.classifier.verdict(new)
-            before, after = (each["would_be"] if as_if else each["action"] for each in verdicts)
-            moves[before, after] += 1
-            if before != after and len(changed) < _MOST_LISTED:
-                changed.append({"before": before, "after": after} | self._described(sample))
-
-        def moved(before: str = "accept flag block", after: str = "accept flag block") -> int:
-            return sum(count for (old, new), count in moves.items() if old in before and new in after)
-
+        as_if = not (
+            self.before.classifier.scoring.acts_on_mail or self.after.classifier.scoring.acts_on_mail
+        )
+        shown: Literal["would_be", "action"] = "would_be" if as_if else "action"
+        moves = [
+            (sample, old[shown], new[shown])
+            for sample in self.samples
+            if (old := self.before.verdict(sample.kept)) and (new := self.after.verdict(sample.kept))
+        ]
+        changed = [(sample, old, new) for sample, old, new in moves if old != new]
         return {
-            "messages": moved(),
+            "messages": len(moves),
             "since": spelled(self.samples[-1].at) if self.samples else None,
             "as_if_acted_on": as_if,
-            "flagged_before": moved(before="flag block"),
-            "flagged_after": moved(after="flag block"),
-            "blocked_before": moved(before="block"),
-            "blocked_after": moved(after="block"),
-            "newly_flagged": moved("accept", "flag block"),
-            "newly_let_through": moved("flag block", "accept"),
-            "newly_blocked": moved("accept flag", "block"),
-            "changed": changed,
+            "flagged_before": sum(old != "accept" for _, old, _ in moves),
+            "flagged_after": sum(new != "accept" for _, _, new in moves),
+            "blocked_before": sum(old == "block" for _, old, _ in moves),
+            "blocked_after": sum(new == "block" for _, _, new in moves),
+            "newly_flagged": sum(old == "accept" for _, old, _ in changed),
+            "newly_let_through": sum(new == "accept" for _, _, new in changed),
+            "newly_blocked": sum(new == "block" for _, _, new in changed),
+            "changed": [self._described(*each) for each in changed[:_MOST_LISTED]],
         }
 
-    def _described(self, sample: Sampled) -> dict[str, Any]:
-        logged = self._logged.get(sample.delivery, {})
-        shown = {name: logged.get(name) for name in ("recipients", "sender", "subject")}
-        return {"delivery": sample.delivery, "at": spelled(sample.at), **shown}
+    def _described(self, sample: Step, before: str, after: str) -> dict[str, Any]:
+        record = self._logged.get(sample.delivery or 0)
+        shown = {name: record and getattr(record, name) for name in ("recipients", "sender", "subject")}
+        return {
+            "before": before,
+            "after": after,
+            "delivery": sample.delivery,
+            "at": spelled(sample.at),
+            **shown,
+        }
 
     def _known_good(self) -> dict[str, int]:
         """The scores that the threshold rests on. They compare only two settings of one model."""
@@ -130,9 +136,3 @@ def thresholds_of(scoring: ScoringState) -> Answer:
         "threshold_rests_on": scoring.threshold.rests_on,
         "block_threshold": scoring.block_threshold,
     }
-
-
-def _logged(keeper: Keeper, ids: list[int]) -> dict[int | None, dict[str, Any]]:
-    with suppress(UnavailableError):  # a broken log stops no rollback
-        return {id: each.listed() for id, each in keeper.deliveries.with_ids(ids).items()}
-    return {}

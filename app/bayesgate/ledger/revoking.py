@@ -5,7 +5,8 @@ Forgetting is the revoke of one report, and retracting is that of a reporter's o
 
 import time
 from collections.abc import Sequence
-from typing import Any, Final
+from contextlib import suppress
+from typing import Any
 
 from bayesgate import operations as op
 from bayesgate.clock import seconds_of
@@ -14,19 +15,15 @@ from bayesgate.ledger.change import Change
 from bayesgate.ledger.entries import Lineage
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.previews import Preview
-from bayesgate.ledger.replay import dropped_spans, plan_for, rebuilt
+from bayesgate.ledger.replay import dropped_spans, rebuilt, starts_for
 from bayesgate.log import log
 from bayesgate.mail import Reading, identity
 from bayesgate.names import folded_name
 from bayesgate.operations import Answer, performs
 from bayesgate.store.queries import reports, versions
-from bayesgate.store.queries.ledger import REPORT_KINDS, Entry, Kind
-from bayesgate.store.queries.reports import Marked, Selection, Status, described
-
-# Any mail user can retract, and reports wait for a rebuild. So retractions may take this share of the
-# keeper's time, and this much of it at once. Beyond that they wait, and share one rebuild.
-_RETRACTING_SHARE: Final = 0.05
-_RETRACTING_BURST_SECONDS: Final = 3.0
+from bayesgate.store.queries.ledger import Kind, Status
+from bayesgate.store.queries.reports import WITHDRAWN, Marked, Selection, described
+from bayesgate.store.schema import Entry
 
 
 def selection_of(asked: op.WhichReports) -> Selection:
@@ -72,10 +69,9 @@ def reinstate(keeper: Keeper, asked: op.Reinstate) -> Answer:
 def forget(keeper: Keeper, asked: op.Forget) -> Answer:
     report_id, which = asked.id, Selection(id=asked.id)
     with keeper.changing(asked.actor) as change:
-        found = reports.entry_at(change.db, report_id)
-        if found is None or found.kind not in (*REPORT_KINDS, Kind.SAMPLE):
+        if not (found := reports.with_id(change.db, report_id)):
             raise NotFoundError(f"there is no report {report_id}")
-        if found.status in (Status.FORGOTTEN, Status.REVOKED):
+        if found.status in WITHDRAWN:
             raise ConflictError(f"report {report_id} is already {found.status}")
         _rebuild(change, Kind.REVOKE, _mark(change, which, Status.FORGOTTEN), described(which))
     return {"id": report_id, "status": Status.FORGOTTEN, "revision": change.head.revision}
@@ -84,7 +80,7 @@ def forget(keeper: Keeper, asked: op.Forget) -> Answer:
 def retract(keeper: Keeper, reading: Reading, reporter: str) -> bool:
     """Forget one reporter's reports of a message. Other reporters' votes stay."""
     with keeper.changing(reporter) as change:
-        about = reports.about(change.db, identity(reading))
+        about = reversed(reports.about(change.db, [identity(reading)]))
         own = [each.revision for each in about if each.actor == reporter and _can_go(change, each)]
         for report_id in own:
             reports.mark(change.db, Selection(id=report_id), Status.FORGOTTEN, revoked_in=None)
@@ -97,10 +93,9 @@ def retract(keeper: Keeper, reading: Reading, reporter: str) -> bool:
 def revoke_retracted(keeper: Keeper) -> None:
     """Take the retracted reports out of the model, unless that has lately had its share of the time."""
     with keeper.turn():
-        began = time.monotonic()
-        owed = max(keeper.retracting_paid_at - began, 0.0)
-        if not keeper.current()[1].site.retracted or owed * _RETRACTING_SHARE > _RETRACTING_BURST_SECONDS:
+        if not keeper.current()[1].site.retracted or keeper.retracting.is_spent():
             return
+        began = time.monotonic()
         try:
             with keeper.changing("system") as change:
                 ids = _take_retracted(change)
@@ -110,7 +105,7 @@ def revoke_retracted(keeper: Keeper) -> None:
             with keeper.changing("system") as change:
                 log("retractions_failed", reports=_take_retracted(change), cause=str(refusal))
         finally:
-            keeper.retracting_paid_at = began + owed + (time.monotonic() - began) / _RETRACTING_SHARE
+            keeper.retracting.spend(time.monotonic() - began)
 
 
 def _take_retracted(change: Change) -> list[int]:
@@ -121,23 +116,20 @@ def _take_retracted(change: Change) -> list[int]:
 
 def _can_go(change: Change, report: Entry) -> bool:
     """Whether it stands, and the live model can be rebuilt without it."""
-    if report.status in (Status.FORGOTTEN, Status.REVOKED) or report.revision <= change.head.expired_through:
+    if report.status in WITHDRAWN or report.revision <= change.head.expired_through:
         return False
-    holding = [v.id for v in versions.listed(change.db) if Lineage.of(v).holds(report.revision, report.kind)]
-    try:
-        plan_for(change.db, change.head, change.live().lineage, avoid=holding)
-    except ConflictError:
-        return False
-    return True
+    with suppress(ConflictError):
+        starts = map(Lineage.of, starts_for(change.db, change.live().lineage))
+        return not all(start.holds(report.revision, report.kind) for start in starts)
+    return False
 
 
 def _mark(change: Change, which: Selection, status: Status) -> list[Marked]:
     """A sample keeps the label that it was learned by, to show what was taken out."""
-    live = change.live()
+    learned = change.live().self_learned()
     if which.status:
         which = which._replace(dropped=dropped_spans(change.db))
     marked = reports.mark(change.db, which, status, revoked_in=change.next_revision)
-    learned = live.self_learned()
     labels = {each.revision: learned.get(each.revision) for each in marked if each.kind == Kind.SAMPLE}
     reports.label_samples(change.db, labels)
     return [each._replace(is_spam=labels.get(each.revision, each.is_spam)) for each in marked]
@@ -152,7 +144,7 @@ def _rebuild(
     dry_run: bool = False,
 ) -> dict[str, Any]:
     """Build the state that the changed marks call for. A dry run records nothing, so nothing is committed."""
-    lineage, plan, state = change.live().lineage, None, None
+    lineage, start, state = change.live().lineage, None, None
     counts = {
         "revoked" if kind == Kind.REVOKE else "reinstated": sum(
             each.kind != Kind.ACCEPT and each.is_spam is not None for each in marked
@@ -161,14 +153,13 @@ def _rebuild(
         "correspondents": sum(each.kind == Kind.CORRESPONDENTS for each in marked),
     }
     if any(lineage.holds(each.revision, each.kind) for each in marked):
-        plan = plan_for(change.db, change.head, lineage)
-        plan, state = rebuilt(change.db, change.store.tables, change.head, plan)
+        start, state = rebuilt(change.db, change.store.tables, lineage)
     effects = Preview(previewing, change, state).answer() if previewing else {}
-    if plan and state and not dry_run:
-        change.replace_live(state, change.save("checkpoint", state, plan.start.id))
+    if start and state and not dry_run:
+        change.replace_live(state, change.save("checkpoint", state, start.id))
     if marked and not dry_run:
         revision = change.record(kind, detail=counts | detail)
         if counts["correspondents"]:  # reading them all again takes seconds on a large site
             change.site = change.site.changed(revokes_revision=revision)
-    effects |= {"rebuilt_from": plan.start.id if plan else None, "dry_run": dry_run}
+    effects |= {"rebuilt_from": start.id if start else None, "dry_run": dry_run}
     return counts | effects | {"model_version": change.site.version, "revision": change.head.revision}

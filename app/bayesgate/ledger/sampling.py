@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Final
 
+from bayesgate.clock import now
 from bayesgate.errors import BayesgateError
 from bayesgate.feedback.votes import voter_of
 from bayesgate.ledger.change import Change, Site
-from bayesgate.ledger.entries import Kept, Lineage
+from bayesgate.ledger.entries import Kept, Lineage, Step, Terms
 from bayesgate.names import SELF, folded_name, names_of
 from bayesgate.scoring.policy import Policy
 from bayesgate.settings import Settings
 from bayesgate.store.queries import ledger, versions
-from bayesgate.store.queries.ledger import Kind
-from bayesgate.store.queries.reports import Status
+from bayesgate.store.queries.ledger import Kind, Status
 from bayesgate.telemetry.delivery_log import Picked
 
 if TYPE_CHECKING:
@@ -65,15 +65,13 @@ class Sampler:
             known.add(message)
             day = day.at(at)
             if policy.self_learning:
-                change.record_message(
-                    Kind.SAMPLE if policy.learning and may_teach else Kind.TEST_SAMPLE,
-                    Kept(b"", pack_keys(reading, self._tokenizers(change))),
-                    actor=SELF,
-                    identity=message,
-                    status=Status.LEARNED,
-                    delivery=delivery,
-                    detail={"stands_for": day.stride, "enforce_after": settings.enforce_after},
-                )
+                tokenizers, id = self._tokenizers(change), change.next_revision
+                kind = Kind.SAMPLE if policy.learning and may_teach else Kind.TEST_SAMPLE
+                terms = Terms(stands_for=day.stride, enforce_after=settings.enforce_after)
+                kept = Kept(b"", pack_keys(reading, tokenizers))
+                step = Step(id, now(), kind, SELF, id, message, None, None, delivery, terms, kept)
+                step = step._replace(tokens=kept.tokens(tokenizers[0]))
+                change.record_message(step, {}, status=Status.LEARNED)
             size = len(reading.text) + len(reading.hidden)
             day = day._replace(taken=day.taken + 1 + size // _USUAL_TEXT_BYTES)
         site = change.site.changed(sampling=day, logins=tuple(logins)[:2], addressed=addressed)

@@ -6,10 +6,8 @@ from contextlib import closing, contextmanager, suppress
 from bayesgate.admin.controls import stored_position
 from bayesgate.errors import UnavailableError
 from bayesgate.ledger.change import LedgerPosition, Site
-from bayesgate.ledger.entries import Lineage
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.state import State
-from bayesgate.paths import STARTER_TABLE
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.settings import Settings
 from bayesgate.store.queries.ledger import Head
@@ -39,9 +37,6 @@ def open_model(settings: Settings, version: str | None = None) -> tuple[Classifi
 
 def starter_classifier(settings: Settings) -> Classifier:
     """What a new store would score with. Nothing is created."""
-    from bayesgate.model import load_table
-
-    with STARTER_TABLE.open("rb") as file:
-        state = State.from_table(load_table(file, "the starter table"), Lineage("starter"))
+    state = State.starter("starter")
     site = Site(version="starter", activated="starter", base="starter")
     return Keeper(settings).classifier(state, LedgerPosition(Head(0, "", 0, 0, 0, ""), site))

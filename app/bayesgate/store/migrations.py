@@ -115,7 +115,8 @@ def convert_excerpts(db: Connection, tables: TableStorage) -> None:
         if content := db.scalar(select(readings.c.content).where(its_own)):
             keys = pack_keys(unpack(content), [tokenizer])
             db.execute(update(readings).where(its_own).values(content=b"", keys=keys))
-        sample = {"kind": Kind.SAMPLE, "detail": {"stands_for": entry.detail.get("stands_for", 1)}}
+        terms = {"stands_for": entry.detail.get("stands_for", 1), "enforce_after": 0}
+        sample = {"kind": Kind.SAMPLE, "detail": terms}
         if entry.status == Status.FORGOTTEN:
             sample["kind"] = Kind.TEST_SAMPLE
         label = entry.is_spam if entry.revoked_in else None

@@ -1,132 +1,121 @@
-"""The tables of a store, the same in SQLite and PostgreSQL.
+"""The rows of a store, and the tables that are made from them, the same in SQLite and PostgreSQL.
 
 A change here needs a new STORE_FORMAT and its step in `migrations.py`.
 """
 
-from typing import Final
+from types import UnionType
+from typing import Any, Final, NamedTuple, get_args
 
-from sqlalchemy import (
-    DDL,
-    JSON,
-    BigInteger,
-    Boolean,
-    Column,
-    Double,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-    event,
-)
+import sqlalchemy as sql
 
 STORE_FORMAT: Final = 3
 
-# Only a plain INTEGER key is SQLite's row id, and there it has 64 bits.
-_Revision: Final = BigInteger().with_variant(Integer, "sqlite")
+metadata: Final = sql.MetaData()
 
-metadata: Final = MetaData()
+_COLUMN_TYPES: Final[dict[type, sql.types.TypeEngine[Any]]] = {
+    # Only a plain INTEGER key is SQLite's row id, and there it has 64 bits.
+    int: sql.BigInteger().with_variant(sql.Integer, "sqlite"),
+    float: sql.Double(),
+    bool: sql.Boolean(),
+    str: sql.Text(),
+    bytes: sql.LargeBinary(),
+}
 
-# One row. Writers lock it, so revisions commit in order and a follower never skips one.
-head: Final = Table(
-    "head",
-    metadata,
-    Column("format", Integer, primary_key=True, autoincrement=False),
-    Column("history", Text, nullable=False),
-    Column("revision", BigInteger, nullable=False),
-    Column("last_version", Integer, nullable=False),
-    Column("expired_through", BigInteger, nullable=False),
-    Column("site", Text, nullable=False),
-    Column("chain", BigInteger),
+
+class Head(NamedTuple):
+    """One row. Writers lock it, so revisions commit in order and a follower never skips one."""
+
+    format: int
+    history: str  # changes when past entries do: at a restore, and at an erasure
+    revision: int
+    last_version: int
+    expired_through: int  # the text and keys of entries up to here may be gone
+    site: str  # the service's own state, as JSON
+    chain: int | None = 0  # the newest entry's
+
+
+class Entry(NamedTuple):
+    revision: int
+    at: float
+    kind: str
+    actor: str
+    report_id: int | None = None  # a report's id is its own revision
+    identity: bytes | None = None
+    is_spam: bool | None = None
+    decay: float | None = None
+    delivery: int | None = None  # a sample's, in the delivery log
+    status: str | None = None
+    former_status: str | None = None  # what a revoked report goes back to if it is reinstated
+    revoked_in: int | None = None
+    request_id: str | None = None
+    detail: dict[str, Any] | None = None
+    chain: int | None = None  # a digest of this entry and all before it
+
+
+class Version(NamedTuple):
+    number: int
+    created_at: float
+    kind: str
+    parent: str | None
+    checksum: str
+    scheme: str
+    tokens: int
+    provenance: dict[str, Any]
+    lineage: list[Any]
+    revision: int  # it holds no report that was revoked at or before this revision
+
+    @property
+    def id(self) -> str:
+        return f"v{self.number}"
+
+
+class ReportedVerdict(NamedTuple):
+    """A report beside the verdict that its message got. The rates of mistakes are counted from these."""
+
+    report_id: int
+    verdict_id: int  # in the delivery log; 0 if none was found
+    reporter: str
+    at: float
+    version: str  # that was live when the report came
+    held: bool
+    given_at: float | None = None
+    given_by: str | None = None  # the version
+    mistake: str | None = None
+
+
+def _table(name: str, fields: dict[str, Any], key_length: int = 1) -> sql.Table:
+    """The first fields are the key. A list or a dict is kept as JSON."""
+    columns = []
+    for place, (field, annotation) in enumerate(fields.items()):
+        plain, *or_none = get_args(annotation) if isinstance(annotation, UnionType) else [annotation]
+        kind, is_key = _COLUMN_TYPES.get(plain, sql.JSON(none_as_null=True)), place < key_length
+        columns.append(
+            sql.Column(field, kind, primary_key=is_key, autoincrement=False, nullable=bool(or_none))
+        )
+    return sql.Table(name, metadata, *columns)
+
+
+head: Final = _table("head", Head.__annotations__)
+ledger: Final = _table("ledger", Entry.__annotations__)
+# Private mail, apart from the ledger so that it can expire and no listing can select it.
+readings: Final = _table(
+    "readings", {"report_id": int, "content": bytes, "keys": bytes | None, "traits": bytes | None}
 )
+versions: Final = _table("versions", Version.__annotations__)
+# The tables themselves, where the database is all that there is: PostgreSQL, and backups.
+version_chunks: Final = _table("version_chunks", {"number": int, "position": int, "content": bytes}, 2)
+tallies: Final = _table("tallies", {"hour": int, "version": str, "name": str, "total": int}, 3)
+reported_verdicts: Final = _table("reported_verdicts", ReportedVerdict.__annotations__, 2)
 
-ledger: Final = Table(
-    "ledger",
-    metadata,
-    Column("revision", _Revision, primary_key=True, autoincrement=False),
-    Column("at", Double, nullable=False),
-    Column("kind", Text, nullable=False),
-    Column("actor", Text, nullable=False),
-    Column("report_id", BigInteger),
-    Column("identity", LargeBinary),
-    Column("is_spam", Boolean),
-    Column("decay", Double),
-    Column("status", Text),
-    Column("revoked_in", BigInteger),
-    Column("request_id", Text),
-    Column("detail", JSON(none_as_null=True)),
-    Column("former_status", Text),
-    Column("chain", BigInteger),
-    Column("delivery", BigInteger),
-    Index("ledger_by_delivery", "delivery"),
-    Index("ledger_by_actor", "actor", "kind", "at"),
-    Index("ledger_by_kind", "kind", "revision"),
-    Index("ledger_by_identity", "identity"),
-)
+IN_EVERY_FORMAT: Final = (head, ledger, readings, versions, version_chunks)
+
+sql.Index("ledger_by_actor", ledger.c.actor, ledger.c.kind, ledger.c.at)
+sql.Index("ledger_by_kind", ledger.c.kind, ledger.c.revision)
+sql.Index("ledger_by_identity", ledger.c.identity)
+sql.Index("ledger_by_delivery", ledger.c.delivery, sqlite_where=ledger.c.delivery.is_not(None))
 # Spelled out, because Index(postgresql_where=...) loads that dialect and slows every command.
 for _name in ("revoked_in", "request_id"):
     _partial_index = f"CREATE INDEX ledger_by_{_name} ON ledger ({_name}) WHERE {_name} IS NOT NULL"
-    event.listen(ledger, "after_create", DDL(_partial_index))  # type: ignore[no-untyped-call]
-
-# Private mail, apart from the ledger so that it can expire and no listing can select it.
-readings: Final = Table(
-    "readings",
-    metadata,
-    Column("report_id", _Revision, primary_key=True, autoincrement=False),
-    Column("content", LargeBinary, nullable=False),  # empty for a sample
-    Column("keys", LargeBinary),
-    Column("traits", LargeBinary),
-)
-
-versions: Final = Table(
-    "versions",
-    metadata,
-    Column("number", Integer, primary_key=True, autoincrement=False),
-    Column("created_at", Double, nullable=False),
-    Column("kind", Text, nullable=False),
-    Column("parent", Text),
-    Column("checksum", Text, nullable=False),
-    Column("scheme", Text, nullable=False),
-    Column("tokens", Integer, nullable=False),
-    Column("provenance", JSON, nullable=False),
-    Column("lineage", JSON, nullable=False),
-    Column("revision", BigInteger, nullable=False),
-)
-
-# The tables themselves, where the database is all that there is: PostgreSQL, and backups.
-version_chunks: Final = Table(
-    "version_chunks",
-    metadata,
-    Column("number", Integer, primary_key=True, autoincrement=False),
-    Column("position", Integer, primary_key=True, autoincrement=False),
-    Column("content", LargeBinary, nullable=False),
-)
-
-tallies: Final = Table(
-    "tallies",
-    metadata,
-    Column("hour", BigInteger, primary_key=True, autoincrement=False),
-    Column("version", Text, primary_key=True),
-    Column("name", Text, primary_key=True),
-    Column("total", BigInteger, nullable=False),
-)
-
-# Each report beside the verdict that its message got. The rates of mistakes are counted from these.
-reported_verdicts: Final = Table(
-    "reported_verdicts",
-    metadata,
-    Column("report_id", BigInteger, primary_key=True, autoincrement=False),
-    Column("verdict_id", BigInteger, primary_key=True, autoincrement=False),  # 0: none was found
-    Column("reporter", Text, nullable=False),
-    Column("at", Double, nullable=False),
-    Column("version", Text, nullable=False),
-    Column("held", Boolean, nullable=False),
-    Column("given_at", Double),
-    Column("given_by", Text),
-    Column("mistake", Text),
-    Index("reported_by_verdict", "verdict_id"),
-    Index("reported_by_time", "at"),
-)
-
-IN_EVERY_FORMAT: Final = (head, ledger, readings, versions, version_chunks)
+    sql.event.listen(ledger, "after_create", sql.DDL(_partial_index))  # type: ignore[no-untyped-call]
+sql.Index("reported_by_verdict", reported_verdicts.c.verdict_id)
+sql.Index("reported_by_time", reported_verdicts.c.at)

@@ -13,17 +13,16 @@ from pydantic import Base64Bytes, BaseModel, Field, FiniteFloat, NonNegativeInt,
 from bayesgate import operations as op
 from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError, ConflictError, TooLargeError, describe_problems
-from bayesgate.ledger.change import Change, Site, drafted
+from bayesgate.ledger.change import Change, LedgerPosition, drafted
 from bayesgate.ledger.entries import Lineage
 from bayesgate.ledger.keeper import Keeper
-from bayesgate.ledger.replay import plan_for, rebuilt
+from bayesgate.ledger.replay import rebuilt
 from bayesgate.ledger.state import State
 from bayesgate.operations import Answer, performs
 from bayesgate.store import files
 from bayesgate.store.queries import ledger, reports, versions
-from bayesgate.store.queries.ledger import Entry, Kind
-from bayesgate.store.queries.versions import Version
-from bayesgate.versions.switching import last_switch, revision_of_last_switch
+from bayesgate.store.queries.ledger import Kind
+from bayesgate.store.schema import Entry, Version
 
 if TYPE_CHECKING:
     from bayesgate.model import Model, TableFile
@@ -42,12 +41,12 @@ class _Uploaded(BaseModel, strict=True):
 @performs(op.ListVersions)
 def list_versions(keeper: Keeper, _: op.ListVersions) -> Answer:
     with keeper.store.database.snapshot() as db:
-        head, stored, switched_in = ledger.read_head(db), versions.listed(db), revision_of_last_switch(db)
-    site = Site.model_validate_json(head.site)
+        head, site = LedgerPosition.of(ledger.read_head(db))
+        stored, last = versions.listed(db), ledger.last_switch(db)
     return {
         "model_version": site.version,
         "revision": head.revision,
-        "last_switch": switched_in,
+        "last_switch": last.revision if last else 0,
         "rollback_stack": [place.version for place in reversed(site.stack)],
         "versions": [_described(version) | {"live": version.id == site.version} for version in stored],
     }
@@ -70,9 +69,8 @@ def show(keeper: Keeper, asked: op.ShowVersion) -> Answer:
 def state_of(keeper: Keeper, version_id: str) -> State:
     """As an activation would make it: without the reports that were revoked since it was saved."""
     with keeper.store.database.snapshot() as db:
-        head, version = ledger.read_head(db), versions.find(db, version_id)
-        plan = plan_for(db, head, Lineage.of(version), prefer=version.id)
-        return rebuilt(db, keeper.store.tables, head, plan)[1]
+        version = versions.find(db, version_id)
+        return rebuilt(db, keeper.store.tables, Lineage.of(version), prefer=version.id)[1]
 
 
 def table_path(keeper: Keeper, version_id: str) -> Path:
@@ -116,14 +114,14 @@ def save(keeper: Keeper, asked: op.SaveVersion) -> Answer:
 def _saved_before(change: Change, request_id: str | None) -> Entry | None:
     if request_id and (first := reports.by_request(change.db, request_id)):
         return first
-    last, site = last_switch(change.db), change.site
+    last, site = ledger.last_switch(change.db), change.site
     if last and last.kind == Kind.SAVE and last.revision == site.base_revision:
         return last if change.live().lineage.last_step < last.revision else None
     return None
 
 
 def add_trained(keeper: Keeper, actor: str, model: Model, provenance: dict[str, Any]) -> dict[str, Any]:
-    return _add(keeper, actor, "trained", State(model, provenance, Lineage("")), None)
+    return _add(keeper, actor, "trained", State(model, provenance, Lineage("")))
 
 
 def import_table(keeper: Keeper, actor: str, path: Path, name: str) -> dict[str, Any]:
@@ -137,10 +135,11 @@ def import_table(keeper: Keeper, actor: str, path: Path, name: str) -> dict[str,
         twin = next((version for version in versions.listed(db) if version.checksum == table.checksum), None)
     if twin and Lineage.of(twin).spans:
         # An export of this very store keeps its lineage, or it could bring revoked reports back.
-        return _add(keeper, actor, "imported", State.from_table(table, Lineage.of(twin)), twin)
+        state = State.from_table(table, Lineage.of(twin))
+        return _add(keeper, actor, "imported", state, parent=twin.id, revision=twin.revision)
     # The reports that a foreign table holds belong to another ledger: only their number carries over.
     state = State(table.model, table.provenance, Lineage(""), reported=_reported(table, name))
-    return _add(keeper, actor, "imported", state, None)
+    return _add(keeper, actor, "imported", state)
 
 
 @performs(op.DeleteVersion)
@@ -155,14 +154,9 @@ def delete(keeper: Keeper, asked: op.DeleteVersion) -> Answer:
     return {"deleted": version.id, "revision": revision}
 
 
-def _add(keeper: Keeper, actor: str, kind: str, state: State, twin: Version | None) -> dict[str, Any]:
-    with drafted(keeper.store.tables.folder, state, None) as draft, keeper.changing(actor) as change:
-        if twin:
-            added = change.add_version(
-                kind, draft._replace(parent=twin.id), state.lineage, as_of=twin.revision
-            )
-        else:
-            added = change.add_version(kind, draft, None)
+def _add(keeper: Keeper, actor: str, kind: str, state: State, **fields: Any) -> dict[str, Any]:
+    with drafted(keeper.store.tables.folder, state, kind, None) as draft, keeper.changing(actor) as change:
+        added = change.add_version(draft, **fields)
         revision = change.record(Kind.ADD, detail={"version": added.id, "kind": kind})
     return _described(added) | {"revision": revision}
 
@@ -178,13 +172,8 @@ def _reported(table: TableFile, name: str) -> list[int]:
 
 
 def _described(version: Version) -> dict[str, Any]:
-    return {
-        "version": version.id,
-        "kind": version.kind,
-        "parent": version.parent,
-        "created_at": spelled(version.created_at),
-        "scheme": version.scheme,
-        "tokens": version.tokens,
-        "checksum": version.checksum,
-        "provenance": version.provenance,
+    shown = {
+        name: getattr(version, name)
+        for name in ("kind", "parent", "scheme", "tokens", "checksum", "provenance")
     }
+    return {"version": version.id, "created_at": spelled(version.created_at), **shown}

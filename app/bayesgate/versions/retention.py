@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Final
 
 from bayesgate.clock import DAY, HOUR, now
@@ -9,12 +10,11 @@ from bayesgate.errors import BadTableError, ConflictError, DiskFullError
 from bayesgate.ledger.change import Change, drafted
 from bayesgate.ledger.entries import Lineage
 from bayesgate.ledger.keeper import Keeper
-from bayesgate.ledger.replay import is_up_to_date, plan_for, rebuilt
+from bayesgate.ledger.replay import is_up_to_date, rebuilt, starts_for
 from bayesgate.settings import Settings
 from bayesgate.store.queries import ledger, tallies, versions
-from bayesgate.store.queries.ledger import REPORT_KINDS, Kind
-from bayesgate.store.queries.reports import LESSON_KINDS
-from bayesgate.store.queries.versions import Version
+from bayesgate.store.queries.ledger import LESSON_KINDS, REPORT_KINDS, Kind
+from bayesgate.store.schema import Version
 
 _ACTOR: Final = "system"
 _NEWEST_CHECKPOINTS: Final = 3
@@ -43,12 +43,12 @@ def checkpoint(keeper: Keeper) -> None:
     with keeper.turn():
         live, (head, site) = keeper.current()
         state = live.copy()  # to write out while reports go on
-    with drafted(keeper.store.tables.folder, state, site.version) as draft, keeper.changing(_ACTOR) as change:
-        if change.site.base_revision != site.base_revision or not ledger.continues(
-            change.db, head, change.head
-        ):
+    drafting = drafted(keeper.store.tables.folder, state, "checkpoint", site.version)
+    with drafting as draft, keeper.changing(_ACTOR) as change:
+        is_same_ledger = ledger.continues(change.db, head, change.head)
+        if change.site.base_revision != site.base_revision or not is_same_ledger:
             return  # a switch, a restore or another node's checkpoint came first
-        saved = change.add_version("checkpoint", draft, state.lineage, as_of=head.revision)
+        saved = change.add_version(draft, revision=head.revision)
         change.site = change.site.changed(base=saved.id, base_revision=head.revision)
         change.record(Kind.CHECKPOINT, detail={"version": saved.id})
 
@@ -97,28 +97,21 @@ def _horizons(change: Change, through: int) -> Iterator[str]:
 
     A revoke can then start there, and so reaches every report whose text is left.
     """
-    db, head, tables = change.db, change.head, change.store.tables
+    db, tables = change.db, change.store.tables
     previous = [versions.find(db, place.version) for place in change.site.stack[-1:]]
-    for lineage in (change.live().lineage, *map(Lineage.of, previous)):
+    for whole in (change.live().lineage, *map(Lineage.of, previous)):
         with suppress(BadTableError, ConflictError, DiskFullError):  # text must expire all the same
-            plan = plan_for(db, head, lineage.through(through))
-            start = plan.start
-            if plan.replay:
-                with drafted(tables.folder, rebuilt(db, tables, head, plan)[1], start.id) as draft:
-                    start = change.add_version("checkpoint", draft, plan.lineage, as_of=head.revision)
+            start = next(starts_for(db, lineage := whole.through(through)))
+            if Lineage.of(start) != lineage:
+                with drafted(tables.folder, rebuilt(db, tables, lineage)[1], "checkpoint", start.id) as draft:
+                    start = change.add_version(draft, revision=change.head.revision)
             yield start.id
 
 
 def _spent(stored: list[Version], change: Change, settings: Settings) -> Iterator[Version]:
     """The automatic versions that nothing needs any more."""
     site = change.site
-    needed = {
-        site.version,
-        site.base,
-        site.activated,
-        *site.horizons,
-        *(name for place in site.stack for name in place),
-    }
+    needed = {site.version, site.base, site.activated, *site.horizons, *chain(*site.stack)}
     checkpoints = [version for version in stored if version.kind == "checkpoint"]
     needed.update(version.id for version in checkpoints[-_NEWEST_CHECKPOINTS:])
     slice_length = max(1, settings.retention_reports // _SLICES_OF_RETENTION)

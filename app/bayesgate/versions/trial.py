@@ -9,45 +9,32 @@ A model that has learned a message knows the answer. So a lesson is subtracted f
 it scores that message, and mail that either was trained on can only show that the labels were wrong.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from operator import or_
 from statistics import median
-from typing import TYPE_CHECKING, Final, Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from sqlalchemy import Connection
 
 from bayesgate.feedback.votes import Source
 from bayesgate.ledger import entries
-from bayesgate.ledger.entries import Kept, Reporter
+from bayesgate.ledger.entries import Kept, Step
 from bayesgate.ledger.previews import Preview, Setup
+from bayesgate.ledger.state import State
 from bayesgate.model.trained_mail import among_trained, digests_of
 from bayesgate.operations import Answer
-from bayesgate.paths import STARTER_TABLE
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.store.queries import reports
-from bayesgate.store.queries.ledger import Kind
-
-if TYPE_CHECKING:
-    from bayesgate.model import Model
+from bayesgate.store.queries.ledger import REPORT_KINDS, Kind
+from bayesgate.tuning import TRIAL
 
 Nature = Literal["good", "spam", "unclear"]
 
 _NATURES: Final[tuple[Nature, ...]] = ("good", "spam", "unclear")
 
-# A candidate fails if it flags 1.5% more of the good mail, or misses 15% more of the spam than it makes up
-# for with good mail. More spam caught never makes up for good mail. `benchmarks/site/trials.py` tests these.
-_GOOD_MAIL_COSTS: Final = 10
-# Good mail that it lets through makes up for less, since some of that is spam which it never learned.
-_RELEASE_COUNTS: Final = 0.3
-_MOST_HARM: Final = 0.15
-_CLEAR_LOG_ODDS: Final = 1.0
-# The harm must also stand out from chance, as in a sign test: five messages to none is the least.
-_STANDARD_DEVIATIONS: Final = 2
 # A share of fewer messages is taken as a share of this many, and the trial says that it knows too little.
 _ENOUGH_OF_A_CLASS: Final = 50
 _LEAST_TO_PASS: Final = 30
@@ -60,13 +47,7 @@ _TOTALS: Final = (
     "{flagged_before:,}: {newly_flagged:,} are newly flagged, and {newly_let_through:,} let through. "
 )
 
-
-class _Message(NamedTuple):
-    identity: bytes
-    kept: Kept
-    stands_for: int = 1
-    reported_as: Nature | None = None
-    user: str = ""  # who reported it, unless that was the admin or nobody by name
+_starter: Final = cache(partial(State.starter, "starter"))
 
 
 class _Opinion(NamedTuple):
@@ -75,7 +56,7 @@ class _Opinion(NamedTuple):
 
 
 class _Tried(NamedTuple):
-    message: _Message
+    message: Step
     nature: Nature
     by_live: bool
     by_candidate: bool
@@ -93,12 +74,15 @@ def try_candidate(db: Connection, preview: Preview | None) -> Answer:
     is_trained = or_(*(among_trained(side.state.provenance, digests) for side in sides))
     # Where only one of them grew from the starter, that would have two votes.
     is_outside = len({bool(side.state.provenance.get("starter")) for side in sides}) == 1
-    scored = [(each, by_live[each.identity], by_candidate[each.identity]) for each in mail]
-    users = Counter(each.user for each, old, new in scored if each.user and old.flags != new.flags)
+    differing = [each for each in mail if by_live[each.identity].flags != by_candidate[each.identity].flags]
+    users = Counter(each.actor for each in differing if each.terms.source == Source.USER)
     busiest, tried, trained = max(users, key=users.__getitem__, default=None), list[_Tried](), list[_Tried]()
-    for (each, live, candidate), is_known in zip(scored, is_trained, strict=True):
-        reported_as = None if each.user == busiest else each.reported_as
-        nature = reported_as or _nature(live, candidate, _by_starter(each.kept) if is_outside else 0.0)
+    for each, is_known in zip(mail, is_trained, strict=True):
+        live, candidate = by_live[each.identity], by_candidate[each.identity]
+        if each.kind in REPORT_KINDS and (each.terms.source, each.actor) != (Source.USER, busiest):
+            nature = _NATURES[each.is_spam]
+        else:
+            nature = _nature(live, candidate, _by_starter(each.kept) if is_outside else 0.0)
         (trained if is_known else tried).append(_Tried(each, nature, live.flags, candidate.flags))
     is_filtering = not preview.before.classifier.scoring.shortfall
     return _judgement(tried, trained, preview.recent_mail, is_filtering=is_filtering)
@@ -114,72 +98,61 @@ def warnings_of(check: Answer) -> Iterator[str]:
         )
 
 
-def _recent_mail(db: Connection, preview: Preview) -> list[_Message]:
+def _recent_mail(db: Connection, preview: Preview) -> list[Step]:
     """Reports are mostly mistakes, so they are taken from the sample's own time, and weigh one each."""
     # A live model that does not enforce knows too little to have a say on samples.
     samples = [] if preview.before.classifier.scoring.shortfall else preview.samples
-    mail = {each.identity: _Message(each.identity, each.kept, each.stands_for) for each in samples}
+    mail = {each.identity: each for each in samples}
     since = preview.samples[-1].at if preview.samples and not preview.is_all_samples else 0
     for is_spam in (False, True):
-        for report in reports.undisputed(db, is_spam, since=since, limit=_MOST_REPORTS):
+        for report in map(entries.step_of, reports.undisputed(db, is_spam, since=since, limit=_MOST_REPORTS)):
             cannot_subtract = any(
                 state.lineage.holds(report.revision, Kind.REPORT) and report.identity not in state.taught
                 for state, _ in (preview.before, preview.after)
             )
             if not cannot_subtract:
-                kept, nature = Kept(report.content, report.keys), _NATURES[is_spam]
-                is_user = Reporter.of(report.actor, report.detail).source == Source.USER
-                mail[report.identity] = _Message(report.identity, kept, 1, nature, report.actor * is_user)
+                mail[report.identity] = report
     return list(mail.values())
 
 
-def _opinions(db: Connection, side: Setup, mail: Sequence[_Message]) -> dict[bytes, _Opinion]:
-    """None of a sample that has no keys for this model's tokenizer."""
-    opinions = {}
-    for classifier, part in _blind_to(db, side, mail):
-        for each in part:
-            if (tokens := each.kept.tokens(side.state.model)) is not None:
-                verdict = classifier.verdict(tokens)
-                log_odds = verdict["log_odds"] - classifier.prior_shift
-                opinions[each.identity] = _Opinion(verdict["label"] == "spam", log_odds)
-    return opinions
+def _opinions(db: Connection, side: Setup, mail: Sequence[Step]) -> dict[bytes, _Opinion]:
+    shift = side.classifier.prior_shift
+    return {
+        each.identity: _Opinion(verdict["label"] == "spam", verdict["log_odds"] - shift)
+        for blind, part in _blind_to(db, side, mail)
+        for each in part
+        if (verdict := blind.verdict(each.kept))
+    }
 
 
-def _blind_to(
-    db: Connection, side: Setup, mail: Sequence[_Message]
-) -> Iterator[tuple[Classifier, list[_Message]]]:
+def _blind_to(db: Connection, side: Setup, mail: Sequence[Step]) -> Iterator[tuple[Setup, list[Step]]]:
     """The mail in parts, each with a classifier that has learned none of that part."""
     state, whole = side
-    yield whole, [each for each in mail if each.identity not in state.taught]
+    yield side, [each for each in mail if each.identity not in state.taught]
     learned = [each for each in mail if each.identity in state.taught]
     for part in filter(None, (learned[fold::_FOLDS] for fold in range(_FOLDS))):
         model = state.model_without((each.identity for each in part), partial(entries.kept_of, db))
-        yield Classifier(whole.tokenizer, model.scorer(), whole.scoring, whole.lookups), part
+        yield Setup(state, Classifier(whole.tokenizer, model.scorer(), whole.scoring, whole.lookups)), part
 
 
 def _nature(live: _Opinion, candidate: _Opinion, outside: float) -> Nature:
     middle = median((live.log_odds, candidate.log_odds, outside))
-    return "spam" if middle > _CLEAR_LOG_ODDS else "good" if middle < -_CLEAR_LOG_ODDS else "unclear"
+    return (
+        "spam" if middle > TRIAL.clear_log_odds else "good" if middle < -TRIAL.clear_log_odds else "unclear"
+    )
 
 
 def _by_starter(kept: Kept) -> float:
-    tokens = kept.tokens(_starter())
-    return 0.0 if tokens is None else _starter().scorer().evidence(tokens)
-
-
-@cache
-def _starter() -> Model:
-    from bayesgate.model import load_table
-
-    with STARTER_TABLE.open("rb") as file:
-        return load_table(file, "the starter table").model
+    model = _starter().model
+    tokens = kept.tokens(model.tokenizer)
+    return 0.0 if tokens is None else model.scorer().evidence(tokens)
 
 
 def _judgement(tried: list[_Tried], trained: list[_Tried], recent: Answer, *, is_filtering: bool) -> Answer:
     flagged = Counter(each.nature for each in tried if each.by_candidate > each.by_live)
     passed = Counter(each.nature for each in tried if each.by_candidate < each.by_live)
-    good_mail, spam = _harms(tried, "good", _GOOD_MAIL_COSTS), _harms(tried, "spam", -1)
-    both = spam + [max(harm, harm * _RELEASE_COUNTS) for harm in good_mail]
+    good_mail, spam = _harms(tried, "good", TRIAL.good_mail_costs), _harms(tried, "spam", -1)
+    both = spam + [max(harm, harm * TRIAL.release_counts) for harm in good_mail]
     # Training rightly corrects some verdicts, so there good mail counts no more than spam does.
     reversals = _harms(trained, "good", 1), _harms(trained, "spam", -1)
     is_mislabelled = is_filtering and len(trained) >= _ENOUGH_OF_A_CLASS and any(map(_is_clear, reversals))
@@ -197,7 +170,8 @@ def _judgement(tried: list[_Tried], trained: list[_Tried], recent: Answer, *, is
         )
         if lacking:
             summary += f" Too few of them are {' or '.join(lacking)} to be sure of it."
-    ham, junk = ([each for each in tried if each.message.reported_as == name] for name in ("good", "spam"))
+    reported = [each for each in tried if each.message.kind in REPORT_KINDS]
+    ham, junk = ([each for each in reported if each.message.is_spam == is_spam] for is_spam in (False, True))
     return {
         "result": "failed" if worse else "passed" if is_known else "nothing_to_check",
         "worse": worse if is_known else None,
@@ -218,13 +192,10 @@ def _judgement(tried: list[_Tried], trained: list[_Tried], recent: Answer, *, is
 
 def _harms(tried: Sequence[_Tried], nature: Nature, cost_of_flagging: int) -> list[float]:
     """What each message adds to the harm of the switch, as a share of all mail of its nature."""
-    alike = [each for each in tried if each.nature == nature]
-    total = max(sum(each.message.stands_for for each in alike), _ENOUGH_OF_A_CLASS)
-    return [
-        (each.by_candidate - each.by_live) * cost_of_flagging * each.message.stands_for / total
-        for each in alike
-    ]
+    alike = [(each, each.message.terms.stands_for) for each in tried if each.nature == nature]
+    total = max(sum(weight for _, weight in alike), _ENOUGH_OF_A_CLASS)
+    return [(each.by_candidate - each.by_live) * cost_of_flagging * weight / total for each, weight in alike]
 
 
 def _is_clear(harms: Sequence[float]) -> bool:
-    return sum(harms) > max(_MOST_HARM, _STANDARD_DEVIATIONS * math.hypot(*harms))
+    return sum(harms) > max(TRIAL.most_harm, TRIAL.standard_deviations * math.hypot(*harms))

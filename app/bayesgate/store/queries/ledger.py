@@ -3,13 +3,17 @@
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
-from hashlib import blake2b
 from typing import Any, Final, NamedTuple
 
-from sqlalchemy import Connection, Text, bindparam, cast, delete, exists, func, insert, select, update
+import sqlalchemy as sql
+from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select, update
 
 from bayesgate.errors import ConflictError, DamagedStoreError
 from bayesgate.store.schema import STORE_FORMAT, head, ledger, readings
+from bayesgate.store.schema import Entry as Entry
+from bayesgate.store.schema import Head as Head
+
+Test = sql.ColumnElement[bool]
 
 
 class Kind(StrEnum):
@@ -52,6 +56,7 @@ STEP_KINDS: Final[frozenset[str]] = frozenset(
     (Kind.REPORT, Kind.ACCEPT, Kind.SAMPLE, Kind.FORGET, Kind.DECAY)
 )
 REPORT_KINDS: Final = (Kind.REPORT, Kind.HELD)
+LESSON_KINDS: Final = (Kind.REPORT, Kind.ACCEPT)  # the steps in which a report is learned
 SAMPLE_KINDS: Final = (Kind.SAMPLE, Kind.TEST_SAMPLE)
 
 
@@ -63,70 +68,36 @@ class Span(NamedTuple):
     kinds: frozenset[str] = STEP_KINDS
 
 
-class Head(NamedTuple):
-    format: int
-    history: str  # changes when past entries do: at a restore, and at an erasure
-    revision: int
-    last_version: int
-    expired_through: int  # the text and keys of entries up to here may be gone
-    site: str  # the service's own state, as JSON
-    chain: int = 0  # the newest entry's
-
-
-class Entry(NamedTuple):
-    revision: int
-    at: float
-    kind: str
-    actor: str
-    report_id: int | None = None  # a report's id is its own revision
-    identity: bytes | None = None
-    is_spam: bool | None = None
-    decay: float | None = None
-    status: str | None = None
-    revoked_in: int | None = None
-    request_id: str | None = None
-    detail: dict[str, Any] | None = None
-    former_status: str | None = None  # what a revoked report goes back to if it is reinstated
-    chain: int | None = None  # a digest of this entry and all before it
-    delivery: int | None = None  # a sample's, in the delivery log
-
-    def chained_to(self, previous: int) -> "Entry":
-        """The statuses and `revoked_in` are left out, since they change later."""
-        fixed = f"{previous} {self.revision} {self.at} {self.kind} {self.identity!r} {self.is_spam}"
-        digest = blake2b(fixed.encode(), digest_size=8).digest()
-        return self._replace(chain=int.from_bytes(digest, signed=True))
-
-
 LOST_HEAD: Final = "the store's database has lost its head row: run `bayesgate restore BACKUP --force`"
-
-_PAGE_ROWS: Final = 500
 
 # A node that freezes while it holds the head row loses it before another writer gives up waiting.
 _FROZEN_AFTER: Final = "50s"
+_PAGE_ROWS: Final = 200
 
+# The kind, in a form that no index holds, so that rows are found by the other tests.
+_UNINDEXED_KIND: Final = ledger.c.kind + ""
+
+# What every report runs is built once.
 _READ_HEAD: Final = select(head)
-_LOCK_HEAD: Final = (
-    select(head)
-    .where(func.set_config("idle_in_transaction_session_timeout", _FROZEN_AFTER, True).is_not(None))
-    .with_for_update()
-)
+_LOCK_HEAD: Final = _READ_HEAD.where(
+    func.set_config("idle_in_transaction_session_timeout", _FROZEN_AFTER, True).is_not(None)
+).with_for_update()
 _WRITE_HEAD: Final = update(head)
 _APPEND: Final = insert(ledger)
-_KEEP_READING: Final = insert(readings)
+_KEEP: Final = insert(readings)
+_CHAIN_AT: Final = select(ledger.c.chain).where(ledger.c.revision == bindparam("revision"))
 _KEPT: Final = select(readings.c.content, readings.c["keys"], readings.c.traits)
 _KEPT_OF: Final = _KEPT.where(readings.c.report_id == bindparam("report_id"))
-_CHAIN_AT: Final = select(ledger.c.chain).where(ledger.c.revision == bindparam("revision"))
-_COLUMNS: Final = "revision", "kind", "report_id", "identity", "is_spam", "decay", "actor", "at", "delivery"
-_WITH_KEPT: Final = (
-    select(*(ledger.c[name] for name in _COLUMNS))
-    .add_columns(cast(ledger.c.detail, Text), *_KEPT.selected_columns)  # as text, for a faster parser
+# The first columns of an entry, its detail as text for a faster parser, and what is kept of its message.
+WITH_KEPT: Final = (
+    select(*ledger.c[: Entry._fields.index("status")], sql.cast(ledger.c.detail, sql.Text))
+    .add_columns(*_KEPT.selected_columns)
     .outerjoin_from(ledger, readings, readings.c.report_id == ledger.c.report_id)
 )
-_STEPS: Final = (
-    _WITH_KEPT.where(ledger.c.revision.between(bindparam("first"), bindparam("last")))
-    .where(ledger.c.kind != Kind.RULES.value)  # their detail can be megabytes
-    .where(ledger.c.revoked_in.is_(None))
-    .order_by(ledger.c.revision)
+_STEPS: Final = WITH_KEPT.order_by(ledger.c.revision).where(
+    ledger.c.revision.between(bindparam("first"), bindparam("last")),
+    _UNINDEXED_KIND.in_(bindparam("kinds", expanding=True)),
+    ledger.c.revoked_in.is_(None),
 )
 
 
@@ -136,27 +107,23 @@ def check_format(found: int) -> None:
         raise ConflictError(f"the store has format {found}, and this release reads {STORE_FORMAT}: {remedy}")
 
 
-def _checked(rows: Sequence[Any]) -> Head:
-    if not rows:
+def read_head(db: Connection, query: sql.Executable = _READ_HEAD) -> Head:
+    if not (row := db.execute(query).first()):
         raise DamagedStoreError(LOST_HEAD)
-    check_format(rows[0][0])
-    return Head(*rows[0])
-
-
-def read_head(db: Connection) -> Head:
-    return _checked(db.execute(_READ_HEAD).all())
+    check_format(row[0])
+    return Head(*row)
 
 
 def lock_head(db: Connection) -> Head:
     """Shut out other writers until the transaction ends. It must be the transaction's first write."""
     if db.dialect.name != "sqlite":
-        return _checked(db.execute(_LOCK_HEAD).all())
+        return read_head(db, _LOCK_HEAD)
     db.exec_driver_sql("BEGIN IMMEDIATE")
     return read_head(db)
 
 
 def insert_head(db: Connection, first: Head) -> None:
-    db.execute(insert(head).values(first._asdict()))
+    db.execute(insert(head), first._asdict())
 
 
 def write_head(db: Connection, new: Head) -> None:
@@ -172,38 +139,53 @@ def continues(db: Connection, known: Head, current: Head) -> bool:
     return bool(db.scalar(_CHAIN_AT, {"revision": known.revision}) == known.chain)
 
 
-def append(db: Connection, entries: Sequence[Entry]) -> None:
-    if entries:
-        db.execute(_APPEND, [entry._asdict() for entry in entries])
-
-
-def keep_messages(db: Connection, kept: Mapping[int, Sequence[bytes | None]]) -> None:
-    """By the id of its entry, each message's packed reading, keys and traits."""
+def append(db: Connection, new: Sequence[Entry], kept: Mapping[int, Sequence[bytes | None]]) -> None:
+    """`kept` has, by the id of its entry, each message's packed reading, keys and traits."""
+    if new:
+        db.execute(_APPEND, [entry._asdict() for entry in new])
     if kept:
-        rows = [dict(zip(readings.c.keys(), (id, *each), strict=True)) for id, each in kept.items()]
-        db.execute(_KEEP_READING, rows)
+        columns = readings.c.keys()
+        db.execute(_KEEP, [dict(zip(columns, (id, *each), strict=True)) for id, each in kept.items()])
 
 
 def kept_of(db: Connection, report_id: int) -> Any:
     return db.execute(_KEPT_OF, {"report_id": report_id}).first()
 
 
-def steps(db: Connection, span: Span) -> Iterator[Any]:
-    """Those that are not revoked, each with what is kept of its message."""
-    for start in range(span.first, span.last + 1, _PAGE_ROWS):
-        page = db.execute(_STEPS, {"first": start, "last": min(span.last, start + _PAGE_ROWS - 1)}).all()
-        yield from (row for row in page if row.kind in span.kinds)
+def newest(db: Connection, *tests: Test, limit: int | None, status: Any = ledger.c.status) -> list[Entry]:
+    """`status` is what to show in place of the stored one."""
+    query = select(*(status if column is ledger.c.status else column for column in ledger.c)).where(*tests)
+    return [Entry(*row) for row in db.execute(query.order_by(ledger.c.revision.desc()).limit(limit))]
+
+
+def older_than(revision: int | None) -> Test:
+    return sql.true() if revision is None else ledger.c.revision < revision
+
+
+def oldest(db: Connection, *tests: Test) -> Iterator[Entry]:
+    return (Entry(*row) for row in db.execute(select(ledger).where(*tests).order_by(ledger.c.revision)))
+
+
+def count(db: Connection, *tests: Test) -> int:
+    return db.scalar(select(func.count()).where(*tests)) or 0
+
+
+def pages_of_steps(db: Connection, span: Span) -> Iterator[Sequence[Any]]:
+    """Rows of WITH_KEPT, less those that are revoked."""
+    for first in range(span.first, span.last + 1, _PAGE_ROWS):
+        last = min(span.last, first + _PAGE_ROWS - 1)
+        yield db.execute(_STEPS, {"first": first, "last": last, "kinds": list(span.kinds)}).all()
 
 
 def count_steps(db: Connection, spans: Iterable[Span], kinds: Collection[str]) -> int:
     """Of those that still stand."""
     stands = ledger.c.revoked_in.is_(None) & ledger.c.status.is_distinct_from(Status.FORGOTTEN)
-    total = 0
-    for first, last, held in spans:
-        # As a filter, so that the rows are found by revision.
-        counted = func.count().filter(stands, ledger.c.kind.in_(held.intersection(kinds)))
-        total += db.scalar(select(counted).where(ledger.c.revision.between(first, last))) or 0
-    return total
+    return sum(
+        count(
+            db, ledger.c.revision.between(first, last), _UNINDEXED_KIND.in_(held.intersection(kinds)), stands
+        )
+        for first, last, held in spans
+    )
 
 
 def time_of_first_step(db: Connection, first: int) -> float:
@@ -213,50 +195,42 @@ def time_of_first_step(db: Connection, first: int) -> float:
 
 
 def newest_samples(db: Connection, limit: int) -> Sequence[Any]:
-    newest = select(ledger.c.revision).where(ledger.c.kind.in_(SAMPLE_KINDS)).correlate(None)
-    chosen = ledger.c.revision.in_(newest.order_by(ledger.c.revision.desc()).limit(limit))
-    query = _WITH_KEPT.where(chosen, readings.c["keys"].is_not(None))
+    samples = select(ledger.c.revision).where(ledger.c.kind.in_(SAMPLE_KINDS)).correlate(None)
+    chosen = ledger.c.revision.in_(samples.order_by(ledger.c.revision.desc()).limit(limit))
+    query = WITH_KEPT.where(chosen, readings.c["keys"].is_not(None))
     return db.execute(query.order_by(ledger.c.revision.desc())).all()
 
 
 def sampled_among(db: Connection, identities: Collection[bytes]) -> set[bytes]:
-    rows = db.execute(select(ledger.c.identity, ledger.c.kind).where(ledger.c.identity.in_(identities)))
-    return {identity for identity, kind in rows if kind in SAMPLE_KINDS}
+    query = select(ledger.c.identity).where(ledger.c.identity.in_(identities))
+    return set(db.scalars(query.where(_UNINDEXED_KIND.in_(SAMPLE_KINDS))))
 
 
-def last_of(db: Connection, kinds: Iterable[Kind]) -> Entry | None:
+def last_switch(db: Connection) -> Entry | None:
     # One look-up in the index for each kind: asked for all at once, a planner may walk the whole ledger.
-    newest = select(ledger).order_by(ledger.c.revision.desc()).limit(1)
-    rows = (db.execute(newest.where(ledger.c.kind == kind)).first() for kind in kinds)
-    return max((Entry(*row) for row in rows if row), default=None)
+    found = (newest(db, ledger.c.kind == kind, limit=1) for kind in (Kind.ACTIVATE, Kind.ROLLBACK, Kind.SAVE))
+    return max((entry for entries in found for entry in entries), default=None)
 
 
 def history(db: Connection, *, before: int | None, limit: int) -> list[Entry]:
-    """The newest entries that are not reports."""
-    listed = [
-        kind for kind in Kind if kind not in (*REPORT_KINDS, *SAMPLE_KINDS, Kind.ACCEPT, Kind.CORRESPONDENTS)
-    ]
-    query = select(ledger).where(ledger.c.kind.in_(listed))
-    if before is not None:
-        query = query.where(ledger.c.revision < before)
-    return [Entry(*row) for row in db.execute(query.order_by(ledger.c.revision.desc()).limit(limit))]
+    """The newest entries that are not about single messages."""
+    listed = set(Kind) - {*REPORT_KINDS, *SAMPLE_KINDS, Kind.ACCEPT, Kind.CORRESPONDENTS}
+    return newest(db, ledger.c.kind.in_(listed), older_than(before), limit=limit)
 
 
 def correspondence(
     db: Connection, *, first: int = 0, last: int = 2**63 - 1, before: float = math.inf
 ) -> Iterator[Entry]:
     """The entries of outgoing mail, oldest first."""
-    query = select(ledger).where(ledger.c.kind == Kind.CORRESPONDENTS, ledger.c.at < before)
-    query = query.where(ledger.c.revision.between(first, last)).order_by(ledger.c.revision)
-    return (Entry(*row) for row in db.execute(query))
+    in_period = ledger.c.revision.between(first, last) & (ledger.c.at < before)
+    return oldest(db, ledger.c.kind == Kind.CORRESPONDENTS, in_period)
 
 
-def doubted_correspondence(db: Connection, most: int) -> Sequence[Any]:
-    """The revision and detail of the newest entries of outgoing mail that hold its token keys."""
+def doubted_correspondence(db: Connection, most: int) -> list[Entry]:
+    """The newest entries of outgoing mail that hold its token keys."""
     # Sifted as text: PostgreSQL cannot look into JSON that holds characters which its encoding lacks.
-    has_tokens = (ledger.c.kind == Kind.CORRESPONDENTS) & cast(ledger.c.detail, Text).contains('"tokens"')
-    query = select(ledger.c.revision, ledger.c.detail).where(has_tokens)
-    return db.execute(query.order_by(ledger.c.revision.desc()).limit(most)).all()
+    has_tokens = sql.cast(ledger.c.detail, sql.Text).contains('"tokens"')
+    return newest(db, ledger.c.kind == Kind.CORRESPONDENTS, has_tokens, limit=most)
 
 
 def set_detail(db: Connection, revision: int, detail: dict[str, Any]) -> None:
@@ -270,34 +244,23 @@ def drop(db: Connection, revisions: Iterable[int]) -> None:
 
 def last_surplus(db: Connection, kinds: Iterable[Kind], keep: int) -> int:
     """The newest entry of these kinds that is not among the newest `keep`, or 0."""
-    newest = select(ledger.c.revision).where(ledger.c.kind.in_(kinds))
-    return db.scalar(newest.order_by(ledger.c.revision.desc()).offset(keep).limit(1)) or 0
+    query = select(ledger.c.revision).where(ledger.c.kind.in_(kinds))
+    return db.scalar(query.order_by(ledger.c.revision.desc()).offset(keep).limit(1)) or 0
 
 
 def last_due(db: Connection, *, after: int, made_before: float, up_to: int, now: float) -> int:
-    """The newest report or sample past `after` that is older than a time, or at most at revision `up_to`."""
-    last = _last_old(db, max(after, up_to), made_before, now)
-    due = select(func.max(ledger.c.revision)).where(ledger.c.kind.in_((*REPORT_KINDS, *SAMPLE_KINDS)))
-    return max(after, db.scalar(due.where(ledger.c.revision <= last)) or 0)
+    """The newest report or sample past `after` that is older than a time, or at most at revision `up_to`.
 
-
-def _last_old(db: Connection, after: int, made_before: float, now: float) -> int:
-    """Where old entries end and young ones begin.
-
-    A wrong clock may have dated some too early or too late, so this is the place that most dates agree
-    with. A date in the future says nothing.
+    A wrong clock may have dated some too early or too late, so old entries are taken to end at the place
+    that most dates agree with: where they lead the young ones most. A date in the future says nothing.
     """
-    newer = ledger.c.revision > after
-    last_old = db.scalar(select(func.max(ledger.c.revision)).where(newer, ledger.c.at < made_before)) or 0
-    dated = select(ledger.c.revision, ledger.c.at).where(
-        newer, ledger.c.revision <= last_old, ledger.c.at <= now
-    )
-    best, best_lead, lead = after, 0, 0
-    for revision, at in db.execute(dated.order_by(ledger.c.revision)):
-        lead += 1 if at < made_before else -1
-        if lead > best_lead:
-            best, best_lead = revision, lead
-    return best
+    revision, up_to, is_old = ledger.c.revision, max(after, up_to), ledger.c.at < made_before
+    last_old = db.scalar(select(func.max(revision)).where(revision > up_to, is_old)) or 0
+    lead = func.sum(sql.case((is_old, 1), else_=-1)).over(order_by=revision).label("lead")
+    leads = select(revision, lead).where(revision.between(up_to + 1, last_old), ledger.c.at <= now).subquery()
+    best = select(leads.c.revision).where(leads.c.lead > 0).order_by(leads.c.lead.desc(), leads.c.revision)
+    due = select(func.max(revision)).where(ledger.c.kind.in_((*REPORT_KINDS, *SAMPLE_KINDS)))
+    return max(after, db.scalar(due.where(revision <= (db.scalar(best.limit(1)) or up_to))) or 0)
 
 
 def drop_text(db: Connection, through: int, *, held_through: int) -> None:

@@ -3,29 +3,22 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Final, NamedTuple
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Row,
-    and_,
-    bindparam,
-    case,
-    exists,
-    func,
-    or_,
-    select,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, exists, func, or_, select, update
 
 from bayesgate.clock import spelled
 from bayesgate.names import ERASED, SELF
-from bayesgate.store.queries.ledger import REPORT_KINDS, Entry, Kind, Span
+from bayesgate.store.queries import ledger as entries
+from bayesgate.store.queries.ledger import LESSON_KINDS, REPORT_KINDS, Kind, Span, Test
 from bayesgate.store.queries.ledger import Status as Status
-from bayesgate.store.schema import ledger, readings
+from bayesgate.store.schema import Entry, ledger, readings
 
-LESSON_KINDS: Final = (Kind.REPORT, Kind.ACCEPT)  # the steps in which a report is learned
+WITHDRAWN: Final = (Status.FORGOTTEN, Status.REVOKED)
 
 _IS_REVOKED: Final = ledger.c.revoked_in.is_not(None)
+_HAS_TEXT: Final = exists().where(readings.c.report_id == ledger.c.revision)
+_STANDING_STATUS: Final = func.coalesce(ledger.c.former_status, ledger.c.status)
+_BY_REQUEST: Final = select(ledger).where(ledger.c.request_id == bindparam("request_id"))
+_ABOUT: Final = select(ledger).where(ledger.c.identity.in_(bindparam("identities", expanding=True)))
 
 
 class Selection(NamedTuple):
@@ -42,21 +35,17 @@ class Selection(NamedTuple):
     revoked_in: int | None = None  # the revision of the revoke that took them
     dropped: Sequence[Span] = ()  # for `shown_status`
 
-    def condition(self, kinds: Sequence[Kind] = REPORT_KINDS) -> ColumnElement[bool]:
-        equal = {"revision": self.id, "revoked_in": self.revoked_in}
-        tests: list[ColumnElement[bool]] = [ledger.c.kind.in_(kinds)]
-        tests += [ledger.c[column] == value for column, value in equal.items() if value is not None]
-        if self.status is not None:
-            tests.append(shown_status(self.dropped) == self.status)
-        if self.reporter is not None:
-            tests.append(
-                ledger.c.actor.in_({self.reporter, self.reporter.partition("@")[0] or self.reporter})
-            )
-        if self.since is not None:
-            tests.append(ledger.c.at >= self.since)
-        if self.until is not None:
-            tests.append(ledger.c.at <= self.until)
-        return and_(*tests)
+    def condition(self, kinds: Sequence[Kind] = REPORT_KINDS) -> Test:
+        reporter, since, until, id, status, revoked_in, dropped = self
+        tests: list[Any] = [
+            reporter is None or ledger.c.actor.in_({reporter, reporter.partition("@")[0] or reporter}),
+            since is None or ledger.c.at >= since,
+            until is None or ledger.c.at <= until,
+            id is None or ledger.c.revision == id,
+            status is None or shown_status(dropped) == status,
+            revoked_in is None or ledger.c.revoked_in == revoked_in,
+        ]
+        return and_(ledger.c.kind.in_(kinds), *tests)
 
 
 def shown_status(dropped: Sequence[Span]) -> ColumnElement[Any]:
@@ -64,73 +53,58 @@ def shown_status(dropped: Sequence[Span]) -> ColumnElement[Any]:
     if not dropped:
         return ledger.c.status
     step = ledger.alias("step")
-    lacking = select(step.c.report_id).where(
-        step.c.kind.in_(LESSON_KINDS),
-        or_(*(step.c.revision.between(first, last) for first, last, _ in dropped)),
-    )
-    stands = ledger.c.status.not_in((Status.FORGOTTEN, Status.REVOKED))
-    return case((stands & ledger.c.revision.in_(lacking), Status.DROPPED.value), else_=ledger.c.status).label(
-        "status"
-    )
+    in_a_gap = or_(*(step.c.revision.between(first, last) for first, last, _ in dropped))
+    lacking = select(step.c.report_id).where(step.c.kind.in_(LESSON_KINDS), in_a_gap)
+    is_dropped = ledger.c.status.not_in(WITHDRAWN) & ledger.c.revision.in_(lacking)
+    return case((is_dropped, Status.DROPPED.value), else_=ledger.c.status).label("status")
 
 
 def described(which: Selection) -> dict[str, Any]:
     """A selection as the history shows it."""
-    times = {
-        name: spelled(at) for name, at in (("since", which.since), ("until", which.until)) if at is not None
+    since, until = (None if at is None else spelled(at) for at in (which.since, which.until))
+    fields = {
+        "reporter": which.reporter,
+        "id": which.id,
+        "status": which.status,
+        "since": since,
+        "until": until,
     }
-    fields = {"reporter": which.reporter, "id": which.id, "status": which.status}
-    return {name: value for name, value in fields.items() if value is not None} | times
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def newest(db: Connection, which: Selection, *, before: int | None = None, limit: int | None) -> list[Entry]:
-    shown = (shown_status(which.dropped) if column is ledger.c.status else column for column in ledger.c)
-    query = select(*shown).where(which.condition()).order_by(ledger.c.revision.desc()).limit(limit)
-    if before is not None:
-        query = query.where(ledger.c.revision < before)
-    return [Entry(*row) for row in db.execute(query)]
+    tests = which.condition(), entries.older_than(before)
+    return entries.newest(db, *tests, limit=limit, status=shown_status(which.dropped))
 
 
-def undisputed(db: Connection, is_spam: bool, *, since: float, limit: int) -> Sequence[Row[Any]]:
+def undisputed(db: Connection, is_spam: bool, *, since: float, limit: int) -> Sequence[Any]:
     """The newest reports with this label that stand and that no later one disputes, with what is kept."""
-    taken_back = (Status.HELD, Status.FORGOTTEN, Status.REVOKED)
-    later = ledger.alias("later")
+    later, unheard = ledger.alias("later"), (Status.HELD, *WITHDRAWN)
     disputed = exists().where(
         later.c.identity == ledger.c.identity,
         later.c.revision > ledger.c.revision,
         later.c.is_spam.is_(not is_spam),
-        later.c.status.not_in(taken_back),
+        later.c.status.not_in(unheard),
     )
-    query = (
-        select(ledger.c.revision, ledger.c.identity, ledger.c.actor, ledger.c.detail)
-        .add_columns(readings.c.content, readings.c["keys"])
-        .join_from(readings, ledger, readings.c.report_id == ledger.c.revision)
-        .where(Selection(since=since).condition(), ledger.c.is_spam.is_(is_spam))
-        .where(ledger.c.status.not_in(taken_back), ~disputed)
-    )
+    query = entries.WITH_KEPT.where(Selection(since=since).condition(), ledger.c.is_spam.is_(is_spam))
+    query = query.where(ledger.c.status.not_in(unheard), readings.c.content.is_not(None), ~disputed)
     return db.execute(query.order_by(ledger.c.revision.desc()).limit(limit)).all()
 
 
 def count(db: Connection, which: Selection) -> int:
-    return int(db.scalar(select(func.count()).where(which.condition())) or 0)
+    return entries.count(db, which.condition())
 
 
 def reporters(db: Connection, which: Selection) -> list[dict[str, Any]]:
     """Who reported how much, the busiest first."""
-
-    def counted(name: str, *tests: ColumnElement[bool]) -> ColumnElement[int]:
-        return func.count(case((and_(*tests), 1))).label(name)
-
     is_spam, is_held = ledger.c.is_spam.is_(True), ledger.c.status == Status.HELD
+    is_revoked = ledger.c.status.in_(WITHDRAWN)
+    tests = {"spam": is_spam, "ham": ~is_spam, "held": is_held, "held_spam": is_held & is_spam}
+    tests |= {"revoked": is_revoked, "revoked_spam": is_revoked & is_spam}
     query = select(
         ledger.c.actor.label("reporter"),
         func.count().label("reports"),
-        counted("spam", is_spam),
-        counted("ham", ~is_spam),
-        counted("held", is_held),
-        counted("held_spam", is_held, is_spam),
-        counted("revoked", ledger.c.status.in_((Status.REVOKED, Status.FORGOTTEN))),
-        counted("revoked_spam", ledger.c.status.in_((Status.REVOKED, Status.FORGOTTEN)), is_spam),
+        *(func.count().filter(test).label(name) for name, test in tests.items()),
         func.min(ledger.c.at).label("first_at"),
         func.max(ledger.c.at).label("last_at"),
     )
@@ -143,20 +117,15 @@ def set_status(db: Connection, which: Selection, status: Status) -> None:
     db.execute(update(ledger).where(which.condition()).values(status=status))
 
 
-_ENTRIES: Final = select(*(ledger.c[name] for name in Entry._fields))
-_ABOUT_MESSAGE: Final = _ENTRIES.where(ledger.c.identity == bindparam("identity"))
-_BY_REQUEST: Final = _ENTRIES.where(ledger.c.request_id == bindparam("request_id"))
+def about(db: Connection, identities: Collection[bytes]) -> list[Entry]:
+    """Every report of these messages, newest first."""
+    found = (Entry(*row) for row in db.execute(_ABOUT, {"identities": list(identities)}))
+    return sorted((entry for entry in found if entry.kind in REPORT_KINDS), reverse=True)
 
 
-def about(db: Connection, identity: bytes) -> list[Entry]:
-    """Every report of one message, oldest first."""
-    entries = (Entry(*row) for row in db.execute(_ABOUT_MESSAGE, {"identity": identity}))
-    return sorted(entry for entry in entries if entry.kind in REPORT_KINDS)
-
-
-def entry_at(db: Connection, revision: int) -> Entry | None:
-    row = db.execute(_ENTRIES.where(ledger.c.revision == revision)).first()
-    return None if row is None else Entry(*row)
+def with_id(db: Connection, id: int) -> Entry | None:
+    """A report or a sample."""
+    return next(entries.oldest(db, _messages(Selection(id=id))), None)
 
 
 def by_request(db: Connection, request_id: str) -> Entry | None:
@@ -164,22 +133,9 @@ def by_request(db: Connection, request_id: str) -> Entry | None:
     return None if row is None else Entry(*row)
 
 
-class Use(NamedTuple):
-    at: float
-    source: str
-    reporter: str
-    decay: float | None
-
-
-def uses_since(db: Connection, *, after: int, moment: float) -> Iterator[Use]:
-    """Oldest first. Revoked reports count too, or a revoke would hand their sender a new allowance."""
-    query = select(ledger.c.at, ledger.c.detail, ledger.c.actor, ledger.c.decay).order_by(ledger.c.revision)
-    query = query.where(ledger.c.kind == Kind.REPORT, ledger.c.revision > after, ledger.c.at > moment)
-    return (
-        Use(at, detail["by"], actor, decay)
-        for at, detail, actor, decay in db.execute(query)
-        if "by" in detail
-    )
+def learned_since(db: Connection, *, after: int, moment: float) -> Iterator[Entry]:
+    """Oldest first, and also those that were revoked since."""
+    return entries.oldest(db, ledger.c.kind == Kind.REPORT, ledger.c.revision > after, ledger.c.at > moment)
 
 
 def samples(db: Connection, which: Selection, *, unless_revoked_from: int) -> Sequence[Any]:
@@ -194,11 +150,9 @@ def samples(db: Connection, which: Selection, *, unless_revoked_from: int) -> Se
     return db.execute(query.order_by(column.revision.desc())).all()
 
 
-def samples_of(db: Connection, deliveries: Collection[int]) -> dict[int, Entry]:
+def samples_of(db: Connection, deliveries: Collection[int]) -> dict[int | None, Entry]:
     """By delivery, for those that were picked."""
-    return {
-        row.delivery: Entry(*row) for row in db.execute(_ENTRIES.where(ledger.c.delivery.in_(deliveries)))
-    }
+    return {each.delivery: each for each in entries.oldest(db, ledger.c.delivery.in_(deliveries))}
 
 
 def label_samples(db: Connection, labels: Mapping[int, bool | None]) -> None:
@@ -218,43 +172,38 @@ class Marked(NamedTuple):
 
 def mark(db: Connection, which: Selection, status: Status, *, revoked_in: int | None) -> list[Marked]:
     """With no `revoked_in` only the status changes, and the entries are still replayed."""
-    former = func.coalesce(ledger.c.former_status, ledger.c.status)
-    marking = update(ledger).values(revoked_in=revoked_in, status=status, former_status=former)
-    marking = marking.returning(ledger.c.revision, ledger.c.kind, ledger.c.is_spam, ledger.c.former_status)
-    return [
-        Marked(*row)
-        for test in _with_all_theirs(which, ~_IS_REVOKED)
-        for row in db.execute(marking.where(test))
-    ]
+    tests = _with_all_theirs(which, ~_IS_REVOKED)
+    return _updated(db, tests, revoked_in=revoked_in, status=status, former_status=_STANDING_STATUS)
 
 
 def reinstate(db: Connection, which: Selection) -> tuple[int, list[Marked]]:
     """Also gives the earliest revoke that had taken any of them."""
     tests = _with_all_theirs(which, _can_return(which))
-    earliest = db.scalar(select(func.min(ledger.c.revoked_in)).where(tests[0] | tests[1])) or 0
-    unmarking = update(ledger).values(revoked_in=None, status=ledger.c.former_status, former_status=None)
-    unmarking = unmarking.returning(ledger.c.revision, ledger.c.kind, ledger.c.is_spam, ledger.c.status)
-    marked = [Marked(*row) for test in tests for row in db.execute(unmarking.where(test))]
-    return earliest, marked
+    earliest = db.scalar(select(func.min(ledger.c.revoked_in)).where(or_(*tests))) or 0
+    return earliest, _updated(db, tests, revoked_in=None, status=ledger.c.former_status, former_status=None)
 
 
-def revoked_after(db: Connection, revision: int) -> Iterator[tuple[int, str]]:
+def _updated(db: Connection, tests: Sequence[Test], **values: Any) -> list[Marked]:
+    told = ledger.c.revision, ledger.c.kind, ledger.c.is_spam, _STANDING_STATUS
+    marking = update(ledger).values(values).returning(*told)
+    return [Marked(*row) for test in tests for row in db.execute(marking.where(test))]
+
+
+def revoked_after(db: Connection, revision: int) -> Sequence[Any]:
     """The revision and kind of each entry that a later revoke took."""
-    query = select(ledger.c.revision, ledger.c.kind).where(ledger.c.revoked_in > revision)
-    return ((revision, kind) for revision, kind in db.execute(query).all())
+    return db.execute(select(ledger.c.revision, ledger.c.kind).where(ledger.c.revoked_in > revision)).all()
 
 
 def unrevoked(db: Connection, which: Selection) -> int:
-    return db.scalar(select(func.count()).where(which.condition(), ~_IS_REVOKED)) or 0
+    return entries.count(db, which.condition(), ~_IS_REVOKED)
 
 
 def textless(db: Connection, which: Selection) -> int:
     """How many of the revoked reports and samples that are to return have lost their text or keys."""
-    is_kept = exists().where(readings.c.report_id == ledger.c.revision)
-    return db.scalar(select(func.count()).where(_messages(which), _can_return(which), ~is_kept)) or 0
+    return entries.count(db, _messages(which), _can_return(which), ~_HAS_TEXT)
 
 
-def _can_return(which: Selection) -> ColumnElement[bool]:
+def _can_return(which: Selection) -> Test:
     """A forgotten report returns only if it is asked for by its id, or by its revoke. An erased one never."""
     can_return = _IS_REVOKED & (ledger.c.actor != ERASED)
     if which.id is None and which.revoked_in is None:
@@ -262,13 +211,13 @@ def _can_return(which: Selection) -> ColumnElement[bool]:
     return can_return
 
 
-def _messages(which: Selection) -> ColumnElement[bool]:
+def _messages(which: Selection) -> Test:
     """A period alone takes no samples: the mail did come, and the rebuilt model judges it afresh."""
     has_samples = which.reporter == SELF or which.id is not None or which.revoked_in is not None
     return which.condition((*REPORT_KINDS, Kind.SAMPLE) if has_samples else REPORT_KINDS)
 
 
-def _with_all_theirs(which: Selection, test: ColumnElement[bool]) -> tuple[ColumnElement[bool], ...]:
+def _with_all_theirs(which: Selection, test: Test) -> tuple[Test, ...]:
     """The entries that accepted the chosen reports; then those, and their reporter's correspondents."""
     chosen = select(ledger.c.revision).where(which.condition(), test).correlate(None)
     accepts = (ledger.c.kind == Kind.ACCEPT) & ledger.c.report_id.in_(chosen)

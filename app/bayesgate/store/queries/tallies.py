@@ -6,7 +6,7 @@ figures, and one that is reinstated comes back.
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, insert, select
 
@@ -14,24 +14,10 @@ from bayesgate.clock import HOUR
 from bayesgate.store.databases.database import upsert_into
 from bayesgate.store.queries.ledger import Span
 from bayesgate.store.queries.reports import Status, shown_status
-from bayesgate.store.schema import head, ledger, tallies
+from bayesgate.store.schema import ReportedVerdict, head, ledger, tallies
 from bayesgate.store.schema import reported_verdicts as reported
 
 TallyKey = tuple[int, str, str]  # the hour's first second, the version, what was counted
-
-NO_VERDICT: Final = 0
-
-
-class ReportedVerdict(NamedTuple):
-    report_id: int
-    verdict_id: int  # in the delivery log
-    reporter: str
-    at: float
-    version: str  # that was live when the report came
-    held: bool
-    given_at: float | None = None
-    given_by: str | None = None  # the version
-    mistake: str | None = None
 
 
 def _stands(rows: Any) -> ColumnElement[bool]:
@@ -62,13 +48,9 @@ _RECENT_MISTAKES: Final = (
 )
 
 
-def add(db: Connection, row: ReportedVerdict) -> None:
-    db.execute(_ADD, row._asdict())
-
-
-def holds(db: Connection, report_id: int, verdict_id: int) -> bool:
-    pair = exists().where(reported.c.report_id == report_id, reported.c.verdict_id == verdict_id)
-    return bool(db.scalar(select(pair)))
+def add(db: Connection, rows: Sequence[ReportedVerdict]) -> None:
+    if rows:
+        db.execute(_ADD, [row._asdict() for row in rows])
 
 
 def standing_about(db: Connection, verdict_ids: Collection[int]) -> list[ReportedVerdict]:
@@ -91,7 +73,7 @@ def _counted(db: Connection, which: ColumnElement[bool]) -> Counter[TallyKey]:
     """A report counts when it was made; a mistake in the hour and version of its verdict, and only once."""
     column = reported.c
     counts: Counter[TallyKey] = Counter()
-    kinds = (_hour(column.at), column.version, column.held, (column.verdict_id == NO_VERDICT).label("lone"))
+    kinds = (_hour(column.at), column.version, column.held, (column.verdict_id == 0).label("lone"))
     reports = select(*kinds, func.count()).where(which, _stands(reported)).group_by(*kinds)
     for hour, version, held, unmatched, total in db.execute(reports):
         for name, applies in (("reports", True), ("held", held), ("unmatched", unmatched)):

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Final, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, Final
 
 from sqlalchemy import Connection, delete, insert, select, update
 
@@ -18,6 +18,7 @@ from bayesgate.errors import BadTableError, DiskFullError, NotFoundError
 from bayesgate.model import read_head
 from bayesgate.store import files
 from bayesgate.store.folder import numbered_tables
+from bayesgate.store.schema import Version as Version
 from bayesgate.store.schema import version_chunks, versions
 
 if TYPE_CHECKING:
@@ -27,23 +28,6 @@ if TYPE_CHECKING:
 _CHUNK_BYTES: Final = 1 << 20
 # As a version's revision: it lacks a report that was reinstated since, so it has to be rebuilt.
 OUTDATED: Final = -1
-
-
-class Version(NamedTuple):
-    number: int
-    created_at: float
-    kind: str
-    parent: str | None
-    checksum: str
-    scheme: str
-    tokens: int
-    provenance: dict[str, Any]
-    lineage: list[Any]
-    revision: int  # it holds no report that was revoked at or before this revision
-
-    @property
-    def id(self) -> str:
-        return f"v{self.number}"
 
 
 def listed(db: Connection) -> list[Version]:
