@@ -3,6 +3,7 @@
 from typing import Final, Literal
 
 Label = Literal["spam", "ham"]
+Effect = Literal["allow", "block"]  # of a rule, which overrules the class
 
 SPAM: Final = 0
 HAM: Final = 1

@@ -9,7 +9,7 @@ from collections.abc import Callable, Container
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Final, Literal, Self, TypeVar
 
-from bayesgate.labels import Label
+from bayesgate.labels import Effect, Label
 from bayesgate.names import MAX_NAME_LENGTH
 from bayesgate.scoring.verdict import Action, Explain
 
@@ -96,7 +96,6 @@ Id = Annotated[int, About(**_COLUMN)]
 Limit = Annotated[int, About("At most this many.", ge=1, le=1_000_000)]
 Time = Annotated[datetime | None, About("ISO 8601 or Unix seconds; UTC unless it says.")]
 VersionId = Annotated[str, About(examples=["v1"])]
-Effect = Literal["allow", "block"]
 ReportStatus = Literal[
     "learned", "duplicate", "relabelled", "held", "accepted", "forgotten", "revoked", "dropped"
 ]

@@ -37,9 +37,7 @@ _LOG_IS_OFF: Final = "the delivery log is turned off: see BAYESGATE_DELIVERY_LOG
 
 @performs(op.ListDeliveries)
 def list_deliveries(keeper: Keeper, asked: op.ListDeliveries) -> Answer:
-    answer: Answer = dict.fromkeys(
-        ("next_before", "total", "total_is_exact", "recipients", "recipient_count")
-    )
+    answer = dict.fromkeys(("next_before", "total", "total_is_exact", "recipients", "recipient_count"))
     if not keeper.settings.delivery_log:
         return answer | {"deliveries": [], "notice": _LOG_IS_OFF}
     if keeper.settings.database_url:
@@ -56,14 +54,9 @@ def list_deliveries(keeper: Keeper, asked: op.ListDeliveries) -> Answer:
         answer["next_before"] = page[-1]["id"]
     if asked.before is None:
         whose = Counter(recipient for _, recipients in found[:most] for recipient in recipients)
-        answer |= {
-            "total": min(len(found), most),
-            "total_is_exact": len(found) <= most,
-            "recipients": [
-                {"recipient": name, "deliveries": n} for name, n in whose.most_common(_MOST_NAMED)
-            ],
-            "recipient_count": len(whose),
-        }
+        named = [{"recipient": name, "deliveries": n} for name, n in whose.most_common(_MOST_NAMED)]
+        answer |= {"total": min(len(found), most), "total_is_exact": len(found) <= most}
+        answer |= {"recipients": named, "recipient_count": len(whose)}
     return {"deliveries": page} | answer
 
 
@@ -73,10 +66,9 @@ def find_delivery(keeper: Keeper, asked: op.ShowDelivery) -> Answer:
 
 
 def record_of(keeper: Keeper, id: int) -> Record:
-    if not keeper.settings.delivery_log:
-        raise NotFoundError(_LOG_IS_OFF)
     if not (record := keeper.deliveries.with_ids([id]).get(id)):
-        raise NotFoundError(f"there is no delivery {id}: it may have expired")
+        expired = f"there is no delivery {id}: it may have expired"
+        raise NotFoundError(expired if keeper.settings.delivery_log else _LOG_IS_OFF)
     return record
 
 

@@ -12,25 +12,12 @@ from bayesgate.clock import spelled
 from bayesgate.errors import InvalidInputError, NotFoundError, UnavailableError
 from bayesgate.ledger.change import Change, Site
 from bayesgate.ledger.keeper import Keeper
-from bayesgate.mail.reading import Reading
 from bayesgate.names import domains_of, folded_name, scopes_of
 from bayesgate.operations import Answer, performs
+from bayesgate.senders import rules as matching
 from bayesgate.senders.envelope import Envelope
 from bayesgate.senders.rule_lists import MOST_RULES, read_rules, recipient_named, rule_named, sender_named
-from bayesgate.senders.rules import (
-    CLIENT,
-    ENVELOPE,
-    LINK,
-    LIST,
-    Rule,
-    RuleBook,
-    StoredRule,
-    parts_of,
-    prefix_of,
-    rules_about,
-    sender_key,
-    winner_of,
-)
+from bayesgate.senders.rules import ENVELOPE, LINK, Rule, RuleBook, StoredRule
 from bayesgate.store.queries import deliveries, ledger
 from bayesgate.store.queries.deliveries import column
 from bayesgate.store.queries.ledger import Kind
@@ -47,88 +34,65 @@ _OWN_DOMAIN_RISKS: Final = {"allow": "which spam often forges in From", "block":
 @performs(op.ListRules)
 def list_rules(keeper: Keeper, asked: op.ListRules) -> Answer:
     sender, recipient = (folded_name(part or "").lstrip("*@") for part in (asked.sender, asked.recipient))
-    before, limit = asked.before, asked.limit
-    with _current(keeper):
+    with _current(keeper) as book:
         chosen = [
             stored
-            for id, stored in sorted(keeper.rules.by_id.items(), reverse=True)
+            for id, stored in sorted(book.by_id.items(), reverse=True)
             if sender in stored.rule.sender and recipient in stored.rule.recipient
             if asked.effect in (None, stored.rule.effect) and asked.id in (None, id)
             if stored.delivery or not asked.from_deliveries
         ]
-    page = list(islice((each for each in chosen if before is None or each.id < before), limit + 1))
+    rest = [each for each in chosen if asked.before is None or each.id < asked.before]
+    next_before = rest[asked.limit - 1].id if len(rest) > asked.limit else None
     return {
-        "rules": list(map(_listed, page[:limit])),
+        "rules": list(map(_listed, rest[: asked.limit])),
         "total": len(chosen),
-        "next_before": page[limit - 1].id if len(page) > limit else None,
+        "next_before": next_before,
     }
 
 
 @performs(op.ShowDecidingRule)
 def deciding_rule(keeper: Keeper, asked: op.ShowDecidingRule) -> Answer:
-    """The rule that wins for mail from `sender` that is not forged, if there is one."""
-    sender = sender_named(asked.sender)
-    prefix = prefix_of(sender)
-    part = {prefix: sender.removeprefix(prefix)}
-    reading = Reading(
-        address=part.get("", "").encode(),
-        list_id=part.get(LIST, "").encode(),
-        links=f"//{part.get(LINK, '')}".encode(),
-    )
-    envelope = Envelope((), part.get(ENVELOPE, ""), part.get(CLIENT, "").partition("/")[0])
-    try:
-        recipient = recipient_named(asked.recipient)
-    except InvalidInputError:  # no rule can name this recipient, but their domain's and the site's still hold
-        recipient = folded_name(asked.recipient or "")
-    with _current(keeper):
-        match = winner_of(rules_about(keeper.rules.index.entries, reading, envelope), scopes_of(recipient))
-        return {"rule": match and _listed(keeper.rules.by_id[match.id])}
+    sender, recipient = sender_named(asked.sender), folded_name(asked.recipient or "")
+    with suppress(InvalidInputError):  # no rule can name this one, but their domain's and the site's hold
+        recipient = recipient_named(recipient)
+    with _current(keeper) as book:
+        return {"rule": (stored := book.deciding(sender, recipient)) and _listed(stored)}
 
 
 @performs(op.AddRule)
 def add_rule(keeper: Keeper, asked: op.AddRule) -> Answer:
-    sender, recipient, delivery = asked.sender, asked.recipient, asked.delivery
-    if delivery is not None:
-        sender, recipient = _from_delivery(record_of(keeper, delivery), sender, recipient)
+    sender, recipient = asked.sender, asked.recipient
+    if asked.delivery is not None:
+        sender, recipient = _from_delivery(record_of(keeper, asked.delivery), sender, recipient)
     if not sender:
         raise InvalidInputError("give a sender, or the id of a delivery")
     rule = rule_named(asked.effect, sender, recipient)
-    answer = _outlook(keeper, [rule], asked.dry_run)
-    with keeper.turn():
-        with _changing(keeper, asked.actor) as change:
-            [status] = _add(change, keeper.rules, [rule], asked, delivery=delivery)
-        answer |= {"status": status, "revision": change.head.revision}
-        if asked.dry_run:
-            return {"id": None} | _described(rule) | answer
-        with _current(keeper):
-            match = keeper.rules.in_place_of(rule)
-            assert match
-            return _listed(keeper.rules.by_id[match.id]) | answer
+    [status], answer = _add(keeper, [rule], asked, delivery=asked.delivery)
+    with _current(keeper) as book:
+        stored = None if asked.dry_run else book.in_place_of(rule)
+    return (_listed(stored) if stored else {"id": None} | _described(rule)) | answer | {"status": status}
 
 
 @performs(op.ImportRules)
 def import_rules(keeper: Keeper, asked: op.ImportRules) -> Answer:
     rules, skipped = read_rules(asked.text, asked.effect, asked.recipient)
-    outlook = _outlook(keeper, rules, asked.dry_run)
-    with _changing(keeper, asked.actor) as change:
-        statuses = _add(change, keeper.rules, rules, asked)
+    statuses, answer = _add(keeper, rules, asked)
     shown = islice(zip(rules, statuses, strict=True), _SHOWN_OF_A_LIST)
     return {
         "rules": [_described(rule) | {"status": status} for rule, status in shown],
-        "added": len(rules) - statuses.count("unchanged"),
+        "added": (added := len(rules) - statuses.count("unchanged")),
         "replaced": statuses.count("replaced"),
         "unchanged": statuses.count("unchanged"),
         "skipped": skipped,
+        "undo": answer["revision"] if added and not asked.dry_run else None,
         "recent": None,
-        "undo": change.head.revision if change.head != change.before.head else None,
-        "revision": change.head.revision,
-    } | outlook
+    } | answer
 
 
 @performs(op.UndoRules)
 def undo_rules(keeper: Keeper, asked: op.UndoRules) -> Answer:
-    with _changing(keeper, asked.actor) as change:
-        book = keeper.rules
+    with keeper.changing(asked.actor) as change, _current(keeper) as book:
         added = {id for id, each in book.by_id.items() if each.revision == asked.revision}
         restored = [
             each
@@ -144,28 +108,21 @@ def undo_rules(keeper: Keeper, asked: op.UndoRules) -> Answer:
 @performs(op.DeleteRules)
 def delete_rules(keeper: Keeper, asked: op.DeleteRules) -> Answer:
     ids = sorted(set(asked.ids))
-    with _changing(keeper, asked.actor) as change:
-        if missing := [id for id in ids if id not in keeper.rules.by_id]:
+    with keeper.changing(asked.actor) as change, _current(keeper) as book:
+        if missing := [id for id in ids if id not in book.by_id]:
             raise NotFoundError(f"there is no rule {missing[0]}")
-        _record(change, keeper.rules, [], ids)
+        _record(change, book, [], ids)
     return {"deleted": len(ids), "revision": change.head.revision}
 
 
 @contextmanager
-def _current(keeper: Keeper) -> Iterator[None]:
+def _current(keeper: Keeper) -> Iterator[RuleBook]:
     """The rules as the ledger has them, with no model loaded."""
     with keeper.turn():
         with keeper.store.database.connect() as db:
             head = ledger.read_head(db)
             keeper.rules.catch_up(db, head, Site.model_validate_json(head.site).rules_revision)
-        yield
-
-
-@contextmanager
-def _changing(keeper: Keeper, actor: str) -> Iterator[Change]:
-    with keeper.changing(actor) as change:
-        keeper.rules.catch_up(change.db, change.head, change.site.rules_revision)
-        yield change
+        yield keeper.rules
 
 
 def _from_delivery(delivery: Record, sender: str | None, recipient: str | None) -> tuple[str, str]:
@@ -182,19 +139,28 @@ def _from_delivery(delivery: Record, sender: str | None, recipient: str | None) 
 
 
 def _add(
-    change: Change, book: RuleBook, rules: Sequence[Rule], asked: op.AddRule | op.ImportRules, **about: Any
-) -> list[str]:
-    """Gives each rule's status."""
+    keeper: Keeper, rules: Sequence[Rule], asked: op.AddRule | op.ImportRules, **about: Any
+) -> tuple[list[str], Answer]:
+    """Gives each rule's status, and what recent mail says of the rules."""
     if asked.note and not (asked.note.isprintable() and len(asked.note) <= _LONGEST_NOTE):
         raise InvalidInputError(f"a note is one line of at most {_LONGEST_NOTE} characters")
-    matches = {rule: book.in_place_of(rule) for rule in rules}
-    new = {rule: match for rule, match in matches.items() if not match or match.effect != rule.effect}
-    opposite = [match.id for match in new.values() if match]
-    if len(book.by_id) + len(new) - len(opposite) > MOST_RULES:
-        raise InvalidInputError(f"a site may have at most {MOST_RULES:,} rules")
-    if new and not asked.dry_run:
-        _record(change, book, list(new), opposite, note=asked.note, **about)
-    return ["unchanged" if rule not in new else "replaced" if new[rule] else "added" for rule in rules]
+    answer: Answer = {"dry_run": asked.dry_run, "warnings": []} | ({"recent": None} if asked.dry_run else {})
+    keeper.deliveries.collect()
+    with suppress(UnavailableError):  # a rule may be needed most when the disk is full
+        if keeper.settings.delivery_log:
+            answer["warnings"] = _warnings_about(keeper, rules)
+        if asked.dry_run:
+            answer["recent"] = _effect_on_recent_mail(keeper, rules)
+    with keeper.changing(asked.actor) as change, _current(keeper) as book:
+        present = {rule: book.in_place_of(rule) for rule in rules}
+        new = {rule: old for rule, old in present.items() if not old or old.rule.effect != rule.effect}
+        opposite = [old.id for old in new.values() if old]
+        if len(book.by_id) + len(new) - len(opposite) > MOST_RULES:
+            raise InvalidInputError(f"a site may have at most {MOST_RULES:,} rules")
+        if new and not asked.dry_run:
+            _record(change, book, list(new), opposite, note=asked.note, **about)
+    statuses = ["unchanged" if rule not in new else "replaced" if new[rule] else "added" for rule in rules]
+    return statuses, answer | {"revision": change.head.revision}
 
 
 def _record(
@@ -234,29 +200,18 @@ def _listed(stored: StoredRule) -> Answer:
     return {"id": stored.id, **_described(stored.rule), "at": spelled(stored.at), **about}
 
 
-def _outlook(keeper: Keeper, rules: Sequence[Rule], dry_run: bool) -> Answer:
-    """What the newest incoming deliveries say of these rules."""
-    answer: Answer = {"warnings": [], "dry_run": dry_run} | ({"recent": None} if dry_run else {})
-    keeper.deliveries.collect()
-    with suppress(UnavailableError):  # a rule may be needed most when the disk is full
-        if keeper.settings.delivery_log:
-            answer["warnings"] = _warnings_about(keeper, rules)
-        if dry_run and any(prefix_of(rule.sender) != LINK for rule in rules):  # the log holds no links
-            recent = [each for each in islice(keeper.deliveries.records(), MOST_COUNTED) if not each.user]
-            answer["recent"] = _effect_on(recent, keeper, rules) if recent else None
-    return answer
-
-
-def _effect_on(recent: Sequence[Record], keeper: Keeper, rules: Sequence[Rule]) -> Answer:
-    with _current(keeper):
-        index = keeper.rules.index_with(rules)
+def _effect_on_recent_mail(keeper: Keeper, rules: Sequence[Rule]) -> Answer | None:
+    recent = [each for each in islice(keeper.deliveries.records(), MOST_COUNTED) if not each.user]
+    if not recent or all(rule.sender.startswith(LINK) for rule in rules):  # the log holds no links
+        return None
+    with _current(keeper) as book:
+        index = book.index_with(rules)
     matched, changed = 0, []
     for record in recent:
-        candidates = rules_about(
-            index, reading_of(record), Envelope((), record.envelope_sender, record.client)
-        )
+        envelope = Envelope((), record.envelope_sender, record.client)
+        candidates = matching.rules_about(index, reading_of(record), envelope)
         got = {name: record.verdict_for(name).would_be for name in record.recipients or [""]}
-        winners = {name: winner_of(candidates, scopes_of(name)) for name in got if candidates}
+        winners = {name: matching.winner_of(candidates, scopes_of(name)) for name in got if candidates}
         decided = {name: match.effect for name, match in winners.items() if match and not match.id}
         matched += bool(decided)
         if turned := [name for name in decided if (got[name] == "accept") != (decided[name] == "allow")]:
@@ -289,12 +244,12 @@ def _warnings_about(keeper: Keeper, rules: Sequence[Rule]) -> list[str]:
         for senders in {senders for _, senders, would_be in recent if would_be == "accept"}:
             _, address, envelope_sender, _ = senders.split(" ")
             for prefix, each in (("", address), (ENVELOPE, envelope_sender)):
-                for domain in parts_of(each)[1]:
-                    accepted[sender_key(prefix + domain)].add(address)
+                for domain in matching.parts_of(each)[1]:
+                    accepted[matching.sender_key(prefix + domain)].add(address)
     for rule in rules:
         if (domain := rule.sender.rpartition("@")[2]) in own:
             warnings.append(f"{domain} is this site's own domain, {_OWN_DOMAIN_RISKS[rule.effect]}")
-        count = len(accepted.get(sender_key(rule.sender), ()))
+        count = len(accepted.get(matching.sender_key(rule.sender), ()))
         if rule.effect == "block" and count >= _SHARED_BY and (not rule.recipient or rule.recipient in own):
             warnings.append(f"{rule.sender} is shared: mail from {count:,} senders there was accepted lately")
     return list(dict.fromkeys(warnings))[:_MOST_LISTED]

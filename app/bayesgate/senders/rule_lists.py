@@ -13,8 +13,9 @@ from itertools import filterfalse, product
 from typing import Final, NamedTuple
 
 from bayesgate.errors import InvalidInputError
+from bayesgate.labels import Effect
 from bayesgate.names import folded_name
-from bayesgate.senders.rules import CLIENT, ENVELOPE, LIST, Effect, Rule, prefix_of, sender_key
+from bayesgate.senders.rules import CLIENT, ENVELOPE, LIST, Rule, prefix_of, sender_key
 
 MOST_RULES: Final = 100_000
 

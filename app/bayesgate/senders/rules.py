@@ -9,18 +9,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from ipaddress import IPv6Address, ip_address, ip_network
-from typing import Any, Final, Literal, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from sqlalchemy import Connection, select
 
+from bayesgate.labels import Effect
 from bayesgate.mail.reading import Reading
-from bayesgate.names import domains_of, folded_name, names_of
+from bayesgate.names import domains_of, folded_name, names_of, scopes_of
 from bayesgate.senders.envelope import Envelope
 from bayesgate.store.queries.ledger import Head, Kind
 from bayesgate.store.schema import ledger
 from bayesgate.tracked_dict import TrackedDict
-
-Effect = Literal["allow", "block"]
 
 # A rule's sender may begin with one of these. With none, it is about From.
 LIST, LINK, ENVELOPE, CLIENT = PREFIXES = "list:", "link:", "envelope:", "client:"
@@ -146,10 +145,20 @@ class RuleBook:
             self.index.put(key, new.get(key))
         self._revision = revision
 
-    def in_place_of(self, rule: Rule) -> Match | None:
+    def in_place_of(self, rule: Rule) -> StoredRule | None:
         """The one rule that there can be for this sender and recipient."""
-        match: Match | None = self.index.entries.get(sender_key(rule.sender), {}).get(rule.recipient)
-        return match
+        match = self.index.entries.get(sender_key(rule.sender), {}).get(rule.recipient)
+        return self.by_id[match.id] if match else None
+
+    def deciding(self, sender: str, recipient: str) -> StoredRule | None:
+        """The rule that wins for mail that is not forged. `sender` is as in a rule."""
+        part = defaultdict(str, {(prefix := prefix_of(sender)): sender.removeprefix(prefix)})
+        reading = Reading(
+            address=part[""].encode(), list_id=part[LIST].encode(), links=f"//{part[LINK]}".encode()
+        )
+        envelope = Envelope((), part[ENVELOPE], part[CLIENT].partition("/")[0])
+        match = winner_of(rules_about(self.index.entries, reading, envelope), scopes_of(recipient))
+        return self.by_id[match.id] if match else None
 
     def index_with(self, more: Iterable[Rule]) -> dict[bytes, Any]:
         """Rules by sender and then by recipient. Those in `more` have the id 0."""

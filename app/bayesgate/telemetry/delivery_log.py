@@ -14,7 +14,7 @@ from typing import Any, Final, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, inspect
 
-from bayesgate.clock import DAY, now
+from bayesgate.clock import DAY, RateLimit, now
 from bayesgate.errors import DamagedStoreError, UnavailableError
 from bayesgate.mail import Reading
 from bayesgate.senders.authors import traits_of
@@ -30,15 +30,11 @@ WRITE_SECONDS: Final = 0.2
 
 _FILE_NAME: Final = "deliveries.sqlite"
 _PAGE_BYTES: Final = 16_384  # larger than usual, so that a search makes fewer reads
-_FIRST_READ_ROWS: Final = 200
-_READ_ROWS: Final = 2_000
+_ROWS_AT_ONCE: Final = 200  # at first, and ten times as many once a search goes on
 _RECORDS_IN_MEMORY: Final = 200_000  # about 25 MB
 # Until a write succeeds or this has passed, so that sparse mail does not make the trouble come and go.
 _TROUBLE_SECONDS: Final = 10.0
-_EXPIRY_SECONDS: Final = 1.0
 _PLACING_SECONDS: Final = 2.0
-# Clearing SQLite's own log of deleted rows waits for the disk, so it is done less often.
-_SCRUB_SECONDS: Final = 10.0
 # They wait only while a long change holds the ledger.
 _MOST_PICKED_WAITING: Final = 10_000
 
@@ -70,7 +66,9 @@ class DeliveryLog:
         self._unplaced: list[Record] = []  # mailboxes' verdicts
         self._is_created = False
         self._failure: UnavailableError | None = None  # of the last write
-        self._failed_at = self._expired_at = self._scrubbed_at = 0.0
+        self._failed_at = 0.0
+        # Clearing SQLite's own log of deleted rows waits for the disk, so it is done less often.
+        self._expiring, self._scrubbing = RateLimit(a_second=1, at_once=0), RateLimit(a_second=0.1, at_once=0)
         self._is_scrubbed = True
         self._stored_log_may_remain = not settings.delivery_log
 
@@ -92,7 +90,7 @@ class DeliveryLog:
                     if is_picked:
                         picked[len(rows)] = Picked(row[0], None, identity, reading, may_teach, recipients)
                 rows.append(row)
-            first_id = self._write(rows, kept)
+            first_id = self._write(rows, kept) if rows or self._unplaced or not self._is_created else None
             for place, each in picked.items():
                 id = first_id + place if first_id and self._settings.delivery_log else None
                 self.picked.append(each._replace(delivery=id))
@@ -100,7 +98,7 @@ class DeliveryLog:
     def keep_up(self) -> None:
         """Call it every WRITE_SECONDS. Raises UnavailableError while records cannot be written."""
         self.collect()
-        if abs(now() - self._expired_at) >= _EXPIRY_SECONDS:
+        if not self._expiring.is_spent():
             self._expire()
         if self._stored_log_may_remain:
             self._erase_stored_log()
@@ -121,7 +119,7 @@ class DeliveryLog:
 
     def records(self, *conditions: ColumnElement[bool], before: int | None = None) -> Iterator[Record]:
         """The deliveries that were collected, newest first. There are none if the log is turned off."""
-        size = _FIRST_READ_ROWS
+        size = _ROWS_AT_ONCE
         while self._settings.delivery_log:
             older = () if before is None else (deliveries.column.id < before,)
             with self.connect() as db:
@@ -129,32 +127,42 @@ class DeliveryLog:
             yield from map(Record.of, rows)
             if len(rows) < size:
                 return
-            before, size = rows[-1].id, _READ_ROWS
+            before, size = rows[-1].id, 10 * _ROWS_AT_ONCE
 
     def with_ids(self, ids: Sequence[int]) -> dict[int, Record]:
         return {each.id: each for each in self.records(deliveries.column.id.in_(ids))} if ids else {}
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
-        self._create()
-        with self._noticing_damage(), self._database.connect() as db:
-            yield db
+        try:
+            if not self._is_created:
+                # Reports keep these ids, so a new log must use none of an older one's, nor of another node's.
+                ids_after = int(now() * 1000) if self._settings.delivery_log else secrets.randbits(62)
+                deliveries.create(self._database, ids_after=ids_after)
+                self._is_created = True
+            with self._database.connect() as db:
+                yield db
+        except DamagedStoreError as damage:
+            self._is_created = False
+            self._database.close()
+            advice = "If this lasts, delete the file: a new log then begins"
+            raise UnavailableError(f"the delivery log {_FILE_NAME} is damaged or gone. {advice}") from damage
 
     def erase(self, records: Mapping[int, Record | None]) -> None:
         """Replace these records, or with None delete them, and wipe what they held."""
+        with self._writing() as (db, _):
+            for id, record in records.items():
+                if record:
+                    deliveries.amend(db, id, record.columns())
+                else:
+                    deliveries.drop(db, id, id)
         with self._lock:
-            with self._writing() as db:
-                for id, record in records.items():
-                    if record:
-                        deliveries.amend(db, id, record.columns())
-                    else:
-                        deliveries.drop(db, id, id)
             self._is_scrubbed = False  # in case a long search keeps it from being wiped now
             self._database.compact()
 
     def downgrade(self) -> None:
         """Leave only what release 0.2.0 can read, and will expire."""
-        with self._writing() as db:
+        with self._writing() as (db, _):
             for record in self.records():
                 deliveries.amend(db, record.id, record.columns(in_format_2=True))
             deliveries.keys_table.drop(db)
@@ -166,72 +174,39 @@ class DeliveryLog:
         if self._database is not self._store.database:
             self._database.close()
 
-    @contextmanager
-    def _writing(self) -> Iterator[Connection]:
-        with self.connect() as db:
-            deliveries.lock(db)
-            yield db
-            db.commit()
-
     def _write(self, rows: list[tuple[Any, ...]], kept: dict[int, deliveries.Keys]) -> int | None:
         """Gives the id of the first row, if they were written."""
-        first_id = None
+        waiting, self._unplaced = self._unplaced, []
         try:
-            self._create()
-            if rows:
-                with self.connect() as db:
-                    first_id = deliveries.append(db, rows, kept)
-                self._failure = None
-            if self._unplaced:
-                self._place_mailboxes()
+            with self._writing(len(rows)) as (db, first_id):
+                deliveries.append(db, first_id, rows, kept)
+                self._unplaced = [each for each in waiting if not _place(db, each)]
         except UnavailableError as failure:
-            self.dropped += 0 if first_id else len(rows)
-            self._failure, self._failed_at, self._unplaced = failure, now(), []
+            self.dropped += len(rows)
+            self._failure, self._failed_at = failure, now()
+            return None
+        self._failure = None
         return first_id
 
-    def _place_mailboxes(self) -> None:
-        """Another node may not have written the delivery yet, so one that is not found is tried again."""
-        waiting, self._unplaced = self._unplaced, []
-        with self._writing() as db:
-            for given in waiting:
-                copies = map(Record.of, deliveries.copies(db, (given.key, given.key), ""))
-                if copy := next((c for c in copies if c.action and c.queue_id == given.queue_id), None):
-                    deliveries.amend(db, copy.id, copy.with_verdicts_of(given).columns())
-                elif now() - given.at < _PLACING_SECONDS:
-                    self._unplaced.append(given)
-
-    def _create(self) -> None:
-        if not self._is_created:
-            # Reports keep these ids, so a new log must use none of an older one's, nor of another node's.
-            ids_after = int(now() * 1000) if self._settings.delivery_log else secrets.randbits(62)
-            with self._lock, self._noticing_damage():
-                deliveries.create(self._database, ids_after=ids_after)
-                self._is_created = True
-
     @contextmanager
-    def _noticing_damage(self) -> Iterator[None]:
-        try:
-            yield
-        except DamagedStoreError as damage:
-            self._is_created = False
-            self._database.close()
-            advice = "If this lasts, delete the file: a new log then begins"
-            raise UnavailableError(f"the delivery log {_FILE_NAME} is damaged or gone. {advice}") from damage
+    def _writing(self, new_ids: int = 0) -> Iterator[tuple[Connection, int]]:
+        """A transaction, and the first of the new ids."""
+        with self._lock, self.connect() as db:
+            yield db, deliveries.lock(db, new_ids)
+            db.commit()
 
     def _expire(self) -> None:
         settings = self._settings
         keep = settings.delivery_log_records if settings.delivery_log else _RECORDS_IN_MEMORY
-        with self._lock, self.connect() as db:
-            dropped = deliveries.drop_oldest(
-                db, made_before=now() - settings.delivery_log_days * DAY, keep=keep
-            )
-        if dropped < deliveries.MOST_DROPPED_AT_ONCE:
-            self._expired_at = now()
-        self._is_scrubbed &= not dropped
-        if not self._is_scrubbed and abs(now() - self._scrubbed_at) >= _SCRUB_SECONDS:
-            with self._lock:
+        made_before = now() - settings.delivery_log_days * DAY
+        with self._lock:
+            with self.connect() as db:
+                dropped = deliveries.drop_oldest(db, made_before=made_before, keep=keep)
+            self._expiring.spend(dropped < deliveries.MOST_DROPPED_AT_ONCE)  # else it goes on at once
+            self._is_scrubbed &= not dropped
+            if not self._is_scrubbed and self._scrubbing.admits():
                 self._database.forget_deleted()
-            self._is_scrubbed, self._scrubbed_at = True, now()
+                self._is_scrubbed = True
 
     def _erase_stored_log(self) -> None:
         """What was logged before the log was turned off would otherwise never expire."""
@@ -246,3 +221,11 @@ class DeliveryLog:
                 for path in self._store.folder.glob(f"{_FILE_NAME}*"):
                     path.unlink(missing_ok=True)
         self._stored_log_may_remain = False
+
+
+def _place(db: Connection, given: Record) -> bool:
+    """Add a mailbox's verdict to its delivery. False while another node may have yet to write that."""
+    copies = map(Record.of, deliveries.copies(db, (given.key, given.key), ""))
+    if copy := next((each for each in copies if each.action and each.queue_id == given.queue_id), None):
+        deliveries.amend(db, copy.id, copy.with_verdicts_of(given).columns())
+    return bool(copy) or now() - given.at >= _PLACING_SECONDS

@@ -1,7 +1,7 @@
 """One node's figures, in Prometheus's text format."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, product
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import Any, Final, NamedTuple, get_args
 
 from prometheus_client import generate_latest
@@ -14,6 +14,7 @@ from bayesgate.scoring.verdict import Action, Door
 from bayesgate.telemetry.counters import LATENCY_BOUNDS, SCORE_BOUNDS, Counts, series
 
 _MISTAKES: Final = ("false_positive", "false_negative")
+_STATUSES: Final = ("learned", "relabelled", "duplicate", "held")
 
 
 class Gauges(NamedTuple):
@@ -26,86 +27,62 @@ class Gauges(NamedTuple):
     spamming_logins: Sequence[Mapping[str, Any]]
 
 
-class _Collected(Collector):
-    def __init__(self, *families: Metric) -> None:
-        self._families = families
-
-    def collect(self) -> Iterator[Metric]:
-        return iter(self._families)
+class _Page(list[Metric], Collector):
+    def collect(self) -> list[Metric]:
+        return self
 
 
 def render(counts: Counts, gauges: Gauges) -> bytes:
-    scoring, doors, actions = gauges.scoring, get_args(Door), get_args(Action)
+    page, scoring, doors, actions = _Page(), gauges.scoring, get_args(Door), get_args(Action)
 
-    def counted(name: str, *labels: Iterable[object]) -> Counts:
-        """A counter that appears at 1 shows no increase, so each that can be foreseen begins at 0."""
-        return dict.fromkeys(product(*labels), 0.0) | series(counts, name)
+    def counter(name: str, meaning: str, values: Counts | None = None, **foreseen: Iterable[str]) -> None:
+        """A counter that appears at 1 shows no increase, so each series that can be foreseen begins at 0."""
+        page.append(family := CounterMetricFamily(f"bayesgate_{name}", meaning, labels=list(foreseen)))
+        zeros = dict.fromkeys(product(*foreseen.values()), 0.0)
+        for labels, value in (zeros | (values or series(counts, name))).items():
+            if name != "verdicts" or labels[2] in (labels[3], "accept"):  # no other can occur
+                family.add_metric(labels, value)
 
-    versions = {scoring.version, *(version for version, *_ in series(counts, "verdicts"))}
-    verdicts = counted("verdicts", sorted(versions), doors, actions, actions)
-    verdicts = {labels: total for labels, total in verdicts.items() if labels[2] in (labels[3], "accept")}
-    reports = counted("reports", LABELS, ("learned", "relabelled", "duplicate", "held"))
-    corrections = counted("corrections", sorted(versions), _MISTAKES)
-    scores = [0.0] * (len(SCORE_BOUNDS) + 1)
-    for (_version, bucket, _margin), total in series(counts, "scores").items():
-        scores[bucket] += total
-    latencies = list(counted("latencies", range(len(LATENCY_BOUNDS) + 1)).values())
-    standing = GaugeMetricFamily(
-        "bayesgate_standing_corrections",
-        "Mistakes reported in the last hour, and not revoked.",
-        labels=["kind"],
-    )
-    for kind in _MISTAKES:
-        standing.add_metric([kind], gauges.standing_corrections.get(kind, 0))
-    unauthorized, unscored = counted("unauthorized", doors), counted("unscored", doors)
+    def gauge(name: str, meaning: str, values: float | Mapping[str, float], *label: str) -> None:
+        page.append(family := GaugeMetricFamily(f"bayesgate_{name}", meaning, labels=label))
+        for its_label, value in values.items() if isinstance(values, Mapping) else [("", values)]:
+            family.add_metric([its_label], value)
+
+    def histogram(name: str, meaning: str, bounds: Sequence[float], by_bucket: Any, summed: str) -> None:
+        buckets = [
+            (str(bound), sum(count for bucket, count in by_bucket if bucket <= place))
+            for place, bound in enumerate((*bounds, "+Inf"))
+        ]
+        page.append(HistogramMetricFamily(f"bayesgate_{name}", meaning, buckets, counts.get((summed,), 0)))
+
+    versions = sorted({scoring.version, *(version for version, *_ in series(counts, "verdicts"))})
     dropped = {("overload",): counts.get(("unlogged",), 0), ("store",): gauges.dropped_records}
-    live = GaugeMetricFamily("bayesgate_model_info", "The live version.", labels=["version"])
-    live.add_metric([scoring.version], 1)
-    sent = GaugeMetricFamily("bayesgate_outgoing_spam", "Spam that a login has lately sent.", labels=["user"])
-    for each in gauges.spamming_logins:
-        sent.add_metric([each["user"]], each["messages"])
-    collected = _Collected(
-        _counter("verdicts", "Messages scored.", ["version", "door", "action", "would_be"], verdicts),
-        _counter("unscored", "Messages let through unread.", ["door"], unscored),
-        _counter("unauthorized", "Messages let through for lack of the score token.", ["door"], unauthorized),
-        _counter("tokenless_deliveries", "Deliveries with no token.", [], counted("tokenless")),
-        _counter("deliveries_dropped", "Records left out of the delivery log.", ["cause"], dropped),
-        _counter("shed", "Requests refused past capacity.", [], counted("shed")),
-        _counter("reports", "Reports recorded.", ["label", "status"], reports),
-        _counter("corrections", "Verdicts that were reported as wrong.", ["version", "kind"], corrections),
-        _histogram("spam_probability", "Scores given.", SCORE_BOUNDS, scores, counts.get(("score_sum",), 0)),
-        _histogram(
-            "score_seconds",
-            "Time from a whole request to its verdict.",
-            LATENCY_BOUNDS,
-            latencies,
-            counts.get(("latency_sum",), 0),
-        ),
-        standing,
-        sent,
-        live,
-        _gauge("threshold", "The threshold in use.", scoring.threshold.probability),
-        _gauge("revision", "The revision that is scored with.", scoring.revision),
-        _gauge("table_tokens", "Tokens in the live table.", gauges.table_size),
-        _gauge("enforcing", "1 once the model has learned enough to act.", scoring.shortfall is None),
-        _gauge("shadow", "1 in shadow mode.", scoring.policy.shadow),
-        _gauge("lag_seconds", "Time since this node last read the ledger.", gauges.lag_seconds),
-        _gauge("store_failing", "1 while the store cannot be read or written.", gauges.is_failing),
+    counter("verdicts", "Messages scored.", version=versions, door=doors, action=actions, would_be=actions)
+    counter("unscored", "Messages let through unread.", door=doors)
+    counter("unauthorized", "Messages let through for lack of the score token.", door=doors)
+    counter("tokenless_deliveries", "Deliveries with no token.", series(counts, "tokenless"))
+    counter("deliveries_dropped", "Records left out of the delivery log.", dropped, cause=())
+    counter("shed", "Requests refused past capacity.")
+    counter("reports", "Reports recorded.", label=LABELS, status=_STATUSES)
+    counter("corrections", "Verdicts that were reported as wrong.", version=versions, kind=_MISTAKES)
+
+    scores = [(bucket, count) for (_version, bucket, _margin), count in series(counts, "scores").items()]
+    times = [(bucket, count) for (bucket,), count in series(counts, "latencies").items()]
+    histogram("spam_probability", "Scores given.", SCORE_BOUNDS, scores, "score_sum")
+    histogram(
+        "score_seconds", "Time from a whole request to its verdict.", LATENCY_BOUNDS, times, "latency_sum"
     )
-    return generate_latest(collected)
 
-
-def _counter(name: str, meaning: str, labels: list[str], values: Mapping[Any, float]) -> Metric:
-    family = CounterMetricFamily(f"bayesgate_{name}", meaning, labels=labels)
-    for label_values, value in values.items():
-        family.add_metric(label_values, value)
-    return family
-
-
-def _gauge(name: str, meaning: str, value: float) -> Metric:
-    return GaugeMetricFamily(f"bayesgate_{name}", meaning, value=float(value))
-
-
-def _histogram(name: str, meaning: str, bounds: Sequence[float], counts: list[float], total: float) -> Metric:
-    buckets = list(zip([*map(str, bounds), "+Inf"], accumulate(counts), strict=True))
-    return HistogramMetricFamily(f"bayesgate_{name}", meaning, buckets=buckets, sum_value=total)
+    standing = {kind: gauges.standing_corrections.get(kind, 0) for kind in _MISTAKES}
+    sent = {each["user"]: each["messages"] for each in gauges.spamming_logins}
+    gauge("standing_corrections", "Mistakes reported in the last hour, and not revoked.", standing, "kind")
+    gauge("outgoing_spam", "Spam that a login has lately sent.", sent, "user")
+    gauge("model_info", "The live version.", {scoring.version: 1}, "version")
+    gauge("threshold", "The threshold in use.", scoring.threshold.probability)
+    gauge("revision", "The revision that is scored with.", scoring.revision)
+    gauge("table_tokens", "Tokens in the live table.", gauges.table_size)
+    gauge("enforcing", "1 once the model has learned enough to act.", scoring.shortfall is None)
+    gauge("shadow", "1 in shadow mode.", scoring.policy.shadow)
+    gauge("lag_seconds", "Time since this node last read the ledger.", gauges.lag_seconds)
+    gauge("store_failing", "1 while the store cannot be read or written.", gauges.is_failing)
+    return generate_latest(page)

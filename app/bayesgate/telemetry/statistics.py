@@ -5,25 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any, Final
 
-from bayesgate.clock import HOUR, now, spelled
+from bayesgate.clock import HOUR, RateLimit, now, spelled
 from bayesgate.store.databases.database import Database
 from bayesgate.store.queries import tallies
 from bayesgate.store.queries.tallies import TallyKey
 from bayesgate.telemetry import counters
 
-_STANDING_SECONDS: Final = 2
-_TOTALS: Final = (
-    "scored",
-    "flagged",
-    "blocked",
-    "not_acted_on",
-    "overruled",
-    "reports",
-    "held",
-    "unmatched",
-    "false_positives",
-    "false_negatives",
-)
+_OF_VERDICTS: Final = ("scored", "flagged", "blocked", "not_acted_on")
+_OF_REPORTS: Final = ("reports", "held", "unmatched", "false_positives", "false_negatives")
 
 
 class Statistics:
@@ -36,7 +25,7 @@ class Statistics:
         self._unflushed: Counter[TallyKey] = Counter()
         self._since_start: Counter[tuple[Any, ...]] = Counter()
         self.standing: dict[str, int] = {}  # mistakes reported to any node in the last hour, by kind
-        self._standing_at = 0.0
+        self._counting_standing = RateLimit(a_second=0.5, at_once=0)
         self._last_tokenless: str | None = None
 
     def count(self, label: str, status: str | None, mistake: tuple[str, str] | None) -> None:
@@ -51,12 +40,8 @@ class Statistics:
         """`counts` is what a worker has handed over."""
         hour, figures = int(now() // HOUR * HOUR), Counter[TallyKey]()
         for (version, _door, action, would_be), total in counters.series(counts, "verdicts").items():
-            for name, applies in (
-                ("scored", True),
-                ("flagged", would_be != "accept"),
-                ("blocked", action == "block"),
-                ("not_acted_on", action != would_be),
-            ):
+            applying = True, would_be != "accept", action == "block", action != would_be
+            for name, applies in zip(_OF_VERDICTS, applying, strict=True):
                 figures[hour, version, name] += int(total) * applies
         for (version, bucket, margin), total in counters.series(counts, "scores").items():
             figures[hour, version, f"bucket_{bucket}"] += int(total)
@@ -89,10 +74,9 @@ class Statistics:
 
     def count_standing(self, database: Database) -> None:
         """A counter cannot go down, so this is how the metrics show that reports were revoked."""
-        if abs(now() - self._standing_at) >= _STANDING_SECONDS:
+        if self._counting_standing.admits():
             with database.connect() as db:
                 self.standing = tallies.mistakes_reported_since(db, now() - HOUR)
-            self._standing_at = now()
 
     def summary(self, database: Database, hours: int) -> dict[str, Any]:
         self.collect()
@@ -122,7 +106,7 @@ def _rates(counts: Counter[str]) -> dict[str, Any]:
         return sum(counts[name] for name in names) / counts["scored"] if counts["scored"] else None
 
     return {
-        **{name: counts[name] for name in _TOTALS},
+        **{name: counts[name] for name in (*_OF_VERDICTS, "overruled", *_OF_REPORTS)},
         "flag_rate": share("flagged"),
         "correction_rate": share("false_positives", "false_negatives"),
         "false_positive_rate": share("false_positives"),

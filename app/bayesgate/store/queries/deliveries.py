@@ -100,15 +100,14 @@ def create(database: Database, *, ids_after: int) -> None:
 
 
 def lock(db: sql.Connection, new_ids: int = 0) -> int:
-    """Begin a write, and give the last id. A power cut may lose it: the commit waits for no disk."""
+    """Begin a write, and give the first new id. A power cut may lose it: the commit waits for no disk."""
     is_sqlite = db.dialect.name == "sqlite"
     db.exec_driver_sql("PRAGMA synchronous=NORMAL" if is_sqlite else "SET LOCAL synchronous_commit=off")
-    return int(db.execute(_TAKE_IDS, {"count": new_ids}).scalar_one())
+    return int(db.execute(_TAKE_IDS, {"count": new_ids}).scalar_one()) - new_ids + 1
 
 
-def append(db: sql.Connection, rows: Sequence[tuple[Any, ...]], kept: Mapping[int, Keys]) -> int:
-    """The rows lack their ids, and `kept` is by the place of a row. Gives the first id."""
-    first = lock(db, len(rows)) - len(rows) + 1
+def append(db: sql.Connection, first: int, rows: Sequence[tuple[Any, ...]], kept: Mapping[int, Keys]) -> None:
+    """The rows get the ids from `first` on, and `kept` is by the place of a row."""
     by_width: dict[int, list[Any]] = {len(row): [] for row in rows}
     for id, row in enumerate(rows, first):
         by_width[len(row)] += (id, *row)
@@ -123,8 +122,6 @@ def append(db: sql.Connection, rows: Sequence[tuple[Any, ...]], kept: Mapping[in
         _insert(db, list(own), values)
         within = sql.select(own.id).where(own.bytes_so_far > so_far - MOST_KEY_BYTES).correlate(None)
         db.execute(keys_table.delete().where(own.id < within.order_by(own.id).limit(1).scalar_subquery()))
-    db.commit()
-    return first
 
 
 def _insert(db: sql.Connection, columns: Sequence[sql.Column[Any]], values: list[Any]) -> None:
