@@ -22,7 +22,7 @@ def names_and_process(messages):
 @pytest.mark.parametrize(("total", "jobs", "processes"), [(2000, 3, 3), (2000, 1, 0), (400, 3, 0)])
 def test_results_and_skipped_files_keep_their_order(total, jobs, processes):
     with Workers(in_batches(items(total)), jobs) as workers:
-        done = list(workers.start(names_and_process))
+        done = list(workers.then(names_and_process))
     assert [int(name) for (names, _), _ in done for name in names] == [n for n in range(total) if n % 7]
     assert [int(each.name) for _, skipped in done for each in skipped] == list(range(0, total, 7))
     others = {process for (_, process), _ in done} - {os.getpid()}
@@ -38,7 +38,7 @@ def test_a_refusal_in_another_process_reaches_the_caller():
         raise InvalidInputError("line 2001")
 
     with Workers(in_batches(faulty()), 2) as workers, pytest.raises(InvalidInputError, match="line 2001"):
-        list(workers.start(len))
+        list(workers.then(len))
 
 
 @pytest.mark.parametrize("while_opening", [True, False])
@@ -55,7 +55,7 @@ def test_a_killed_process_is_not_taken_for_the_end_of_the_mail(while_opening):
             die()
 
     with Workers(in_batches(stream()), 2) as workers, pytest.raises(UnavailableError, match="killed"):
-        list(workers.start(len if while_opening else die))
+        list(workers.then(len if while_opening else die))
 
 
 _KILLED = """
@@ -63,7 +63,7 @@ import itertools, os
 from bayesgate.sources.batches import Workers, in_batches
 from bayesgate.sources.items import Message
 workers = Workers(in_batches(itertools.repeat(Message("a", None, b"hello"))), 3)
-next(workers.start(len))
+next(workers.then(len))
 os.kill(os.getpid(), 9)
 """
 

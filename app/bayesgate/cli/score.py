@@ -5,18 +5,21 @@ What cannot be read is named on standard error, the rest go on, and the exit sta
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import repeat
 from typing import TYPE_CHECKING, Annotated, Final
 
 import typer
 
+from bayesgate import mail
 from bayesgate.cli.inputs import JobsOption, PathsArgument, ThresholdOption, with_option_groups
 from bayesgate.cli.session import Session, StoreOptions
 from bayesgate.errors import InvalidInputError, NotFoundError
 from bayesgate.operations import ScoreMail
-from bayesgate.sources.batches import Workers, holds_more, in_batches
+from bayesgate.sources.batches import Batch, Workers, holds_more, in_batches
 from bayesgate.sources.folders import Walk
-from bayesgate.sources.items import Message
+from bayesgate.sources.items import Message, Skipped
 from bayesgate.training.wording import printable, skip_line
 
 if TYPE_CHECKING:
@@ -26,9 +29,11 @@ if TYPE_CHECKING:
 
 # Past this many files, loading the model here and using every core is quicker, and spares the service.
 _MOST_FOR_THE_SERVICE: Final = 1_000
+_BLANK: Final = mail.Reading()
 
-# From messages to their verdicts, and why the model does not act on mail yet.
-Judge = Callable[[list[bytes]], tuple[list["Verdict"], str | None]]
+# For each batch: its lines, and why the model does not act on mail yet; and what was skipped.
+Results = Iterator[tuple[tuple[str, str | None], list[Skipped]]]
+LineOf = Callable[[str, "Verdict"], str]
 
 
 @with_option_groups
@@ -45,24 +50,19 @@ def score(
     jobs: JobsOption = None,
 ) -> None:
     """Print the label, the probability of spam and the path of each message."""
-    how_many, line_of = _tokens_to_explain(explain), _json_line if on.as_json else _plain_line
-    version = None if version == "live" else version
+    asked = ScoreMail(messages=[], threshold=threshold, explain=_tokens_to_explain(explain))
+    version, line_of = None if version == "live" else version, _json_line if on.as_json else _plain_line
     batches = in_batches(item for path in paths for item in Walk(None).given(path))
     scored = unreadable = 0
     with Session(on) as session:
         is_large, batches = holds_more(batches, _MOST_FOR_THE_SERVICE)
-        by_service = session.service and version is None and not is_large
-        workers = session.enter_context(Workers(batches, 1 if by_service else jobs))
-        if by_service:
-            judge = _by_service(session, threshold, how_many)
+        if session.service and version is None and not is_large:
+            results = _by_service(batches, session, asked, line_of)
         else:
-            judge = _here(on.settings, version, threshold, how_many)
-
-        def lines_of(messages: list[Message]) -> tuple[str, str | None]:
-            verdicts, shortfall = judge([each.raw for each in messages])
-            return "".join(map(line_of, [each.name for each in messages], verdicts)), shortfall
-
-        for (lines, shortfall), skipped in workers.start(lines_of):  # noqa: B007
+            results = _here(
+                session.enter_context(Workers(batches, jobs)), on.settings, version, asked, line_of
+            )
+        for (lines, shortfall), skipped in results:  # noqa: B007
             sys.stderr.writelines(f"{skip_line(each)}\n" for each in skipped)
             sys.stdout.write(lines)
             scored, unreadable = scored + lines.count("\n"), unreadable + len(skipped)
@@ -74,34 +74,48 @@ def score(
         raise InvalidInputError("found no messages to score")
 
 
-def _by_service(session: Session, threshold: float | None, explain: "Explain") -> Judge:
-    def judge(raws: list[bytes]) -> tuple[list["Verdict"], str | None]:
-        answer = session.call(ScoreMail(messages=raws, threshold=threshold, explain=explain))
-        return answer["verdicts"], answer["shortfall"]
+def _by_service(batches: Iterator[Batch], session: Session, asked: ScoreMail, line_of: LineOf) -> Results:
+    for messages, skipped in batches:
+        asked.messages = [each.raw for each in messages]
+        answer = session.call(asked)
+        lines = map(line_of, [each.name for each in messages], answer["verdicts"])
+        yield ("".join(lines), answer["shortfall"]), skipped
 
-    return judge
 
-
-def _here(settings: "Settings", version: str | None, threshold: float | None, explain: "Explain") -> Judge:
+def _here(
+    workers: Workers, settings: "Settings", version: str | None, asked: ScoreMail, line_of: LineOf
+) -> Results:
+    """In two stages, so that mail is being read while the store is opened and the model loaded."""
     from bayesgate.documents import with_documents
-    from bayesgate.mail import read_message
 
-    classifier, authserv_id = _classifier(settings, version), settings.authserv_id
-    tokenize, evidence_of = classifier.tokenizer.tokenize, classifier.scorer.evidence
+    def read(messages: list[Message]) -> tuple[list[str], list[bytes]]:
+        readings = (
+            with_documents(mail.read_message(each.raw, settings.authserv_id), each.raw) for each in messages
+        )
+        return [each.name for each in messages], list(map(mail.pack, readings))
 
-    def judge(raws: list[bytes]) -> tuple[list["Verdict"], str | None]:
-        readings = [with_documents(read_message(raw, authserv_id), raw) for raw in raws]
-        if explain is None:
-            weighed = [(each, evidence_of(tokenize(each))) for each in readings]
-            verdicts = [classifier.judge(each, evidence, None, threshold) for each, evidence in weighed]
-        else:
-            verdicts = [
-                classifier.classify(each, tokenize(each), None, threshold, explain) for each in readings
-            ]
-        return verdicts, classifier.scoring.shortfall
+    def judged(read: tuple[list[str], list[bytes]]) -> tuple[str, str | None]:
+        names, packed = read
+        verdicts = _verdicts(classifier, packed, asked)
+        return "".join(map(line_of, names, verdicts)), classifier.scoring.shortfall
 
-    judge([b""])  # loads or compiles the kernels, once for all workers
-    return judge
+    mail.warm_up()
+    workers.then(read)
+    classifier = _classifier(settings, version)
+    judged(read([Message("", None, b"")]))  # loads or compiles the kernels, once for all workers
+    return workers.then(judged)
+
+
+def _verdicts(classifier: "Classifier", packed: list[bytes], asked: ScoreMail) -> Iterator["Verdict"]:
+    from bayesgate.scoring.classifier import GTUBE
+
+    # With no envelope, nothing else in a reading bears on the verdict.
+    readings = (mail.unpack(each) if GTUBE in each else _BLANK for each in packed)
+    batch, threshold = classifier.tokenizer.tokenize_all(packed), asked.threshold
+    if asked.explain is not None:
+        return map(partial(classifier.classify, threshold=threshold, explain=asked.explain), readings, batch)
+    evidence = classifier.scorer.evidence_of_all(batch).tolist()
+    return map(classifier.judge, readings, evidence, repeat(None), repeat(threshold))
 
 
 def _classifier(settings: "Settings", version: str | None) -> "Classifier":

@@ -41,15 +41,15 @@ def train(
         from bayesgate.versions import catalog
 
         rule, corpus = threshold_rule(on), Corpus(inputs, spool)
-        trained, provenance, threshold, held_out = train_corpus(corpus, model_settings, rule)
+        fitted, threshold, provenance = train_corpus(corpus, model_settings, rule)
     with Session(on, create=True) as session:
-        added = catalog.add_trained(session.keeper, session.actor, trained, provenance)
+        added = catalog.add_trained(session.keeper, session.actor, fitted.model, provenance)
         result = added["provenance"] | added | {"activated": activate, "folders": corpus.folders()}
         result |= {"threshold": threshold.probability, "threshold_rests_on": threshold.rests_on}
         if activate:
             result |= _activated(session, added["version"], keep_feedback, force)
-    if held_out:  # again, since the reports that were kept may have moved the threshold
-        result["evaluation"] |= figures_at(held_out, result["threshold"], result["threshold_rests_on"])
+    if result["evaluation"]:  # again, since the reports that were kept may have moved the threshold
+        result["evaluation"] |= figures_at(fitted.held_out, result["threshold"], result["threshold_rests_on"])
     print(json.dumps(result) if on.as_json else _summary(result, on.store, keep_feedback))
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain, cycle
-from typing import Final, NamedTuple, TypeVar
+from typing import Any, Final, NamedTuple, TypeVar
 
 from bayesgate.sources.files import messages_in
 from bayesgate.sources.forking import forked
@@ -18,6 +18,8 @@ _BATCH_BYTES: Final = 1024 * 1024
 _MOST_BATCHES_HELD: Final = 50
 # Fewer messages are done before workers have started.
 _FEW_MESSAGES: Final = 500
+# About what a stage gets through in the time that the next one takes to start.
+_BYTES_AHEAD: Final = 128 * 1024 * 1024
 # One process opens the files for them all, and cannot keep more busy.
 _MOST_WORKERS: Final = 8
 
@@ -65,11 +67,18 @@ class Workers(ExitStack):
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         jobs = jobs or min(cores, _MOST_WORKERS)
         is_large, batches = holds_more(batches, _FEW_MESSAGES)
-        self._shares = self.enter_context(forked(batches, jobs)) if is_large and jobs > 1 else [batches]
+        self._shares: list[Iterator[Any]] = [batches]
+        if is_large and jobs > 1:
+            self._shares = self.enter_context(forked(batches, _BYTES_AHEAD, jobs))
 
-    def start(self, work: Callable[[list[Message]], Result]) -> Iterator[tuple[Result, list[Skipped]]]:
-        """What `work` makes of each batch's messages, and what was skipped, in the stream's order."""
-        done = [((work(messages), skipped) for messages, skipped in share) for share in self._shares]
-        if len(done) == 1:
-            return done[0]
-        return map(next, cycle([self.enter_context(forked(each))[0] for each in done]))
+    def then(self, work: Callable[[Any], Result]) -> Iterator[tuple[Result, list[Skipped]]]:
+        """Begin a stage, whose `work` gets each batch's messages, or what the stage before made of them.
+
+        Gives its results, each with what was skipped, in the stream's order. Take only the last stage's.
+        """
+        self._shares = [((work(taken), skipped) for taken, skipped in share) for share in self._shares]
+        if (jobs := len(self._shares)) > 1:
+            self._shares = [
+                self.enter_context(forked(each, _BYTES_AHEAD // jobs))[0] for each in self._shares
+            ]
+        return map(next, cycle(self._shares))

@@ -14,18 +14,17 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import cycle
-from typing import Any, Final, TypeVar
+from typing import Any, TypeVar
 
 from bayesgate.errors import UnavailableError
 
 Value = TypeVar("Value")
 
-# About what can be read from the page cache in the time that a command takes to start.
-_MOST_BYTES_AHEAD: Final = 128 * 1024 * 1024
-
 
 @contextmanager
-def forked(values: Iterator[Value], shares: int = 1) -> Iterator[list[Iterator[Value]]]:
+def forked(
+    values: Iterator[Value], most_bytes_ahead: int, shares: int = 1
+) -> Iterator[list[Iterator[Value]]]:
     """The values are dealt out in turn. Each share can be taken here, or in a process forked from here."""
     pairs = [socket.socketpair() for _ in range(shares)]
     child = os.fork()
@@ -33,7 +32,7 @@ def forked(values: Iterator[Value], shares: int = 1) -> Iterator[list[Iterator[V
         (theirs if child else ours).close()
     if not child:
         try:
-            _deal(values, [theirs for _, theirs in pairs])
+            _deal(values, [theirs for _, theirs in pairs], most_bytes_ahead)
         finally:
             os._exit(0)
     with ExitStack() as running:
@@ -42,7 +41,7 @@ def forked(values: Iterator[Value], shares: int = 1) -> Iterator[list[Iterator[V
         yield [_received(running.enter_context(ours)) for ours, _ in pairs]
 
 
-def _deal(values: Iterator[object], takers: Sequence[socket.socket]) -> None:
+def _deal(values: Iterator[object], takers: Sequence[socket.socket], most_bytes_ahead: int) -> None:
     """A thread sends to each taker, so that a slow one holds up neither the others nor the work."""
     senders = {taker: ThreadPoolExecutor(1) for taker in takers}
     unsent, bytes_ahead = deque[tuple[Future[None], int]](), 0
@@ -51,7 +50,7 @@ def _deal(values: Iterator[object], takers: Sequence[socket.socket]) -> None:
             data = pickle.dumps(next(values))
             unsent.append((senders[taker].submit(taker.sendall, data), len(data)))
             bytes_ahead += len(data)
-            while unsent and (bytes_ahead > _MOST_BYTES_AHEAD or unsent[0][0].done()):
+            while unsent and (bytes_ahead > most_bytes_ahead or unsent[0][0].done()):
                 sending, size = unsent.popleft()
                 sending.result()
                 bytes_ahead -= size

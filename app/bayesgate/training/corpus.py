@@ -16,12 +16,13 @@ from bayesgate.errors import InvalidInputError
 from bayesgate.labels import LABELS, Label, label_of
 from bayesgate.sources.inputs import Inputs
 from bayesgate.sources.items import LeftOut
-from bayesgate.tokens import Tokenizer, Tokens
+from bayesgate.tokens import TokenBatch, Tokenizer
 from bayesgate.training import wording
 from bayesgate.training.spool import Entries, Route, Spool
 
 Positions = NDArray[np.intp]
 
+# Some milliseconds of work, whose tokens still fit the processor's cache.
 _MESSAGES_A_TURN: Final = 128
 
 
@@ -64,15 +65,11 @@ class Corpus:
     def reading(self, position: int) -> mail.Reading:
         return mail.unpack(*self._spool.packed(self._entries[[position]]))
 
-    def tokens_at(self, positions: Positions, tokenizer: Tokenizer) -> Iterator[tuple[int, Tokens]]:
+    def batches(self, positions: Positions, tokenizer: Tokenizer) -> Iterator[tuple[Positions, TokenBatch]]:
         """Counts them as progress."""
         for start in range(0, len(positions), _MESSAGES_A_TURN):
-            chosen = positions[start : start + _MESSAGES_A_TURN].tolist()
-            yield from zip(
-                chosen,
-                map(tokenizer.tokenize, map(mail.unpack, self._spool.packed(self._entries[chosen]))),
-                strict=True,
-            )
+            chosen = positions[start : start + _MESSAGES_A_TURN]
+            yield chosen, tokenizer.tokenize_all(self._spool.packed(self._entries[chosen]))
             self.progress.count(len(chosen))
 
     def name(self, position: int) -> str:

@@ -9,6 +9,7 @@ import array
 import heapq
 import math
 from collections import Counter, defaultdict, deque
+from itertools import chain, starmap
 from typing import Any, Final
 
 import numpy as np
@@ -20,10 +21,10 @@ from bayesgate.model import DEFAULT_DECAY, Model, ModelSettings, Scorer
 from bayesgate.model.trained_mail import among_trained, digests_of
 from bayesgate.odds import logit, sigmoid
 from bayesgate.scoring.classifier import Classifier
-from bayesgate.tokens import Tokenizer, Tokens
-from bayesgate.training import order
+from bayesgate.tokens import Tokens
+from bayesgate.training import order, wording
 from bayesgate.training.corpus import Corpus, Positions
-from bayesgate.training.fitting import Fitted, ThresholdRule, described_split, fit
+from bayesgate.training.fitting import ThresholdRule, described_split, figures_at, fit
 from bayesgate.training.metrics import Floats, Scores
 
 _MESSAGES_A_THRESHOLD: Final = 25  # online: setting it takes longer than learning a message
@@ -38,104 +39,95 @@ class Evaluation:
     """Call one method, then take `report` and `scores`."""
 
     def __init__(self, corpus: Corpus, rule: ThresholdRule) -> None:
-        self._corpus = corpus
-        self._rule = rule
-        self._threshold = rule.given([])
-        self._method: dict[str, Any] = {}
-        self._positions = array.array("q")
-        self._log_odds, self._thresholds = array.array("d"), array.array("d")
+        self._corpus, self._rule, self._threshold = corpus, rule, rule.given([])
+        self._scored = array.array("d")  # for each message: whether it is spam, its log odds, its threshold
         self._mistakes = {False: _Mistakes(toward_spam=True), True: _Mistakes(toward_spam=False)}
         self._require_each_class(1, "an evaluation")
 
     def by_time(self, settings: ModelSettings, share: float) -> None:
         self._require_each_class(math.ceil(1 / share - 1e-9), f"holding out {share:.0%}")
         older, newer = order.split_by_time(self._corpus, share)
-        self._method = described_split(self._corpus, settings, older)
-        self._corpus.progress.begin("Evaluating", len(older) + len(newer))
-        self._score_with(fit(self._corpus, older, settings), newer)
+        self._begin(described_split(self._corpus, settings, older))
+        self._try(settings, older, newer)
 
     def in_folds(self, settings: ModelSettings, count: int) -> None:
         self._require_each_class(count, f"{count}-fold evaluation")
-        self._method = {"method": "kfold", "scheme": settings.scheme, "folds": count}
-        self._corpus.progress.begin("Evaluating", count * len(self._corpus.is_spam))
+        self._begin({"method": "kfold", "scheme": settings.scheme, "folds": count}, count)
         for learned, tested in order.folds(self._corpus, count):
-            self._score_with(fit(self._corpus, learned, settings), tested)
+            self._try(settings, learned, tested)
 
     def online(self, settings: ModelSettings) -> None:
         """As a new store does: score each message, then take a report of its label."""
         if settings.drops_tokens:
             raise InvalidInputError("--min-df, --max-df and --max-features act in bulk training, not online")
-        self._method = {"method": "online", "scheme": settings.scheme}
+        self._begin({"method": "online", "scheme": settings.scheme})
         corpus, model, good_scores = self._corpus, Model(settings), deque[float](maxlen=MOST_MESSAGES)
-        positions = order.as_it_arrived(corpus)
-        self._corpus.progress.begin("Evaluating", len(positions))
-        for count, (position, tokens) in enumerate(corpus.tokens_at(positions, model.tokenizer)):
-            is_spam, scorer = corpus.is_spam.item(position), model.scorer()
+        batches = corpus.batches(order.as_it_arrived(corpus), model.tokenizer)
+        for count, (position, tokens) in enumerate(chain.from_iterable(starmap(zip, batches))):
+            is_spam = corpus.is_spam.item(position)
             if count % _MESSAGES_A_THRESHOLD == 0:
-                self._threshold = self._rule.given(good_scores, scorer.trained_prior)
+                self._threshold = self._rule.given(good_scores, model.totals.prior)
             if not corpus.is_sent.item(position):
-                self._score(position, tokens, scorer, scorer.trained_prior)
+                self._note(position, tokens, log_odds := model.log_odds(tokens), model.scorer())
                 if not is_spam:
-                    good_scores.append(self._log_odds[-1])
+                    good_scores.append(log_odds)
             model.learn(tokens, is_spam, DEFAULT_DECAY)
 
     def stored(self, classifier: Classifier, state: State) -> None:
         digests = self._corpus.digests
         known = np.isin(digests, digests_of(state.taught)) | among_trained(state.provenance, digests)
         version = classifier.scoring.version
-        self._method = {"method": "version", "model_version": version, "already_learned": int(known.sum())}
+        self._begin({"method": "version", "model_version": version, "already_learned": int(known.sum())})
         self._threshold = self._rule.fixed or classifier.scoring.threshold
-        self._corpus.progress.begin("Evaluating", len(self._corpus.is_spam))
-        self._score_all(
-            order.interleaved(self._corpus), classifier.tokenizer, classifier.scorer, classifier.prior
-        )
+        self._score(order.interleaved(self._corpus), state.model, classifier.prior)
 
     def scores(self) -> Scores:
-        is_spam = self._corpus.is_spam[np.array(self._positions)]
-        return Scores(is_spam, np.array(self._log_odds), np.array(self._thresholds))
+        is_spam, log_odds, thresholds = np.reshape(self._scored, (-1, 3)).T
+        return Scores(is_spam > 0, log_odds, thresholds)
 
     def report(self) -> dict[str, Any]:
         """Where the threshold moved, between folds or online, the last one is named."""
         return {
             **self._method,
-            **self.scores().figures(self._threshold.probability),
-            "threshold_rests_on": self._threshold.rests_on,
-            "threshold_moved": min(self._thresholds) != max(self._thresholds),
+            **figures_at(self.scores(), *self._threshold),
+            "threshold_moved": len(set(self._scored[2::3])) > 1,
             **self._corpus.described(),
             "false_positives": self._mistakes[False].summary(self._corpus),
             "false_negatives": self._mistakes[True].summary(self._corpus),
         }
 
+    def _begin(self, method: dict[str, Any], passes: int = 1) -> None:
+        self._method = method
+        self._corpus.progress.begin("Evaluating", passes * len(self._corpus.is_spam))
+
     def _require_each_class(self, least: int, purpose: str) -> None:
-        corpus = self._corpus
-        classes = corpus.classes(np.flatnonzero(~corpus.is_sent))
-        if min(classes.values()) < least:
-            sent = int(corpus.is_sent.sum())
-            aside = (
-                f", beside {sent:,} ham that were sent and never received: give an Inbox too" if sent else ""
-            )
+        received, sent = (
+            self._corpus.classes(np.flatnonzero(~self._corpus.is_sent)),
+            self._corpus.summary["sent"],
+        )
+        if min(received.values()) < least:
+            aside = f", beside {sent:,} ham that were sent and never received: give an Inbox too"
             raise InvalidInputError(
                 f"{purpose} needs at least {least} distinct messages of each class "
-                f"(found {classes['spam']:,} spam and {classes['ham']:,} ham{aside})"
+                f"(found {wording.classes(received)}{aside if sent else ''})"
             )
 
-    def _score_with(self, fitted: Fitted, positions: Positions) -> None:
-        scorer = fitted.model.scorer()
-        self._threshold = self._rule.given(fitted.good_scores, scorer.trained_prior)
-        self._score_all(positions, fitted.model.tokenizer, scorer, scorer.trained_prior)
+    def _try(self, settings: ModelSettings, learned: Positions, tested: Positions) -> None:
+        model, good_scores, _ = fit(self._corpus, settings, learned)
+        self._threshold = self._rule.given(good_scores, model.totals.prior)
+        self._score(tested, model, model.totals.prior)
 
-    def _score_all(self, positions: Positions, tokenizer: Tokenizer, scorer: Scorer, prior: float) -> None:
-        received = self._corpus.received(positions)
-        self._corpus.progress.count(len(positions) - len(received))
-        for position, tokens in self._corpus.tokens_at(received, tokenizer):
-            self._score(position, tokens, scorer, prior)
+    def _score(self, tested: Positions, model: Model, prior: float) -> None:
+        received, scorer = self._corpus.received(tested), model.scorer()
+        self._corpus.progress.count(len(tested) - len(received))
+        for positions, batch in self._corpus.batches(received, model.tokenizer):
+            all_log_odds = (scorer.evidence_of_all(batch) + logit(prior)).tolist()
+            for position, tokens, log_odds in zip(positions, batch, all_log_odds, strict=True):
+                self._note(position, tokens, log_odds, scorer)
 
-    def _score(self, position: int, tokens: Tokens, scorer: Scorer, prior: float) -> None:
-        log_odds, threshold = scorer.evidence(tokens) + logit(prior), self._threshold.probability
-        self._positions.append(position)
-        self._log_odds.append(log_odds)
-        self._thresholds.append(threshold)
-        is_spam = self._corpus.is_spam.item(position)
+    def _note(self, position: int, tokens: Tokens, log_odds: float, scorer: Scorer) -> None:
+        is_spam, threshold = self._corpus.is_spam.item(position), self._threshold.probability
+        self._scored.extend((is_spam, log_odds, threshold))
         if (sigmoid(log_odds) >= threshold) != is_spam:
             self._mistakes[is_spam].add(position, log_odds, tokens, scorer)
 

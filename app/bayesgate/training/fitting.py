@@ -9,18 +9,20 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Final, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayesgate.feedback.good_scores import MOST_MESSAGES
 from bayesgate.model import Model, ModelSettings, Scorer, Trainer, trained_mail
 from bayesgate.odds import logit
 from bayesgate.scoring.threshold import Threshold, threshold_from
 from bayesgate.settings import DEFAULT_BUDGET
-from bayesgate.tokens import Tokenizer, Tokens
+from bayesgate.tokens import TokenBatch, Tokenizer
 from bayesgate.training import order
 from bayesgate.training.corpus import Corpus, Positions
-from bayesgate.training.metrics import Floats, Scores
+from bayesgate.training.metrics import Scores
 
 _SCORED_SHARE: Final = 0.25
+_NONE: Final[Positions] = np.zeros(0, np.intp)
 
 
 class ThresholdRule(NamedTuple):
@@ -36,37 +38,31 @@ class ThresholdRule(NamedTuple):
 class Fitted(NamedTuple):
     model: Model
     good_scores: list[float]  # log odds, oldest first
+    held_out: Scores  # of the newer received mail
 
 
-class Trained(NamedTuple):
-    model: Model
-    provenance: dict[str, Any]
-    threshold: Threshold
-    held_out: Scores | None  # None if too little was received to hold any out
-
-
-def train_corpus(corpus: Corpus, settings: ModelSettings, rule: ThresholdRule) -> Trained:
-    """The newest mail is scored by a model of the older, and measured at the whole model's threshold."""
+def train_corpus(
+    corpus: Corpus, settings: ModelSettings, rule: ThresholdRule
+) -> tuple[Fitted, Threshold, dict[str, Any]]:
+    """Also the provenance. The newest mail is scored by a model of the older, if enough was received."""
     corpus.progress.begin("Learning", len(corpus.is_spam))
     older, newer = order.split_by_time(corpus, order.HELD_OUT_SHARE)
-    tested, scores, figures = corpus.received(newer), None, None
-    if all(corpus.classes(tested).values()):
-        fitted, held_out = fit_and_hold_out(corpus, older, newer, settings)
-        scores = Scores(corpus.is_spam[tested], held_out)
-    else:
-        fitted = fit(corpus, order.interleaved(corpus), settings)
-    threshold = rule.given(fitted.good_scores, fitted.model.totals.prior)
-    if scores:
-        figures = described_split(corpus, settings, older) | figures_at(scores, *threshold)
+    if not all(corpus.classes(corpus.received(newer)).values()):
+        older, newer = order.interleaved(corpus), _NONE
+    fitted = fit(corpus, settings, older, newer)
+    threshold, split = (
+        rule.given(fitted.good_scores, fitted.model.totals.prior),
+        described_split(corpus, settings, older),
+    )
     provenance = {
         "trained": corpus.classes(),
         "sent": corpus.summary["sent"],
         **corpus.described(),
-        "evaluation": figures,
+        "evaluation": split | figures_at(fitted.held_out, *threshold) if len(newer) else None,
         "good_scores": fitted.good_scores,
         "learned": trained_mail.recorded(corpus.digests),
     }
-    return Trained(fitted.model, provenance, threshold, scores)
+    return fitted, threshold, provenance
 
 
 def figures_at(scores: Scores, threshold: float, rests_on: str) -> dict[str, Any]:
@@ -83,50 +79,32 @@ def described_split(corpus: Corpus, settings: ModelSettings, learned: Positions)
     }
 
 
-def fit(corpus: Corpus, positions: Positions, settings: ModelSettings) -> Fitted:
-    return fit_and_hold_out(corpus, positions, positions[:0], settings)[0]
+def fit(corpus: Corpus, settings: ModelSettings, older: Positions, newer: Positions = _NONE) -> Fitted:
+    """Learns both. The newer mail gets the scores that a model of the older alone gives it."""
+    tokenizer, trainer, log_odds = (
+        Tokenizer(settings.tokens),
+        Trainer(settings),
+        np.zeros(len(corpus.is_spam)),
+    )
 
+    def examples(stage: Positions, judge: Scorer | None) -> Iterator[tuple[TokenBatch, NDArray[np.bool_]]]:
+        for positions, batch in corpus.batches(stage, tokenizer):
+            if judge:
+                log_odds[positions] = judge.evidence_of_all(batch) + logit(judge.trained_prior)
+            yield batch, corpus.is_spam[positions]
 
-def fit_and_hold_out(
-    corpus: Corpus, older: Positions, newer: Positions, settings: ModelSettings
-) -> tuple[Fitted, Floats]:
-    """Learns both. The newer received mail gets the scores that `fit` on the older alone would give it."""
-    positions = np.concatenate([older, newer])
     # Tokens that are dropped at the end would make the scores from training those of another model.
-    if settings.scheme == "adaptive" and not settings.drops_tokens:
-        model, as_learned, [held_out] = _learn(corpus, settings, older, [newer])
+    scores_as_it_learns = settings.scheme == "adaptive" and not settings.drops_tokens
+    unscored = len(older) - (0 if scores_as_it_learns else int(len(older) * _SCORED_SHARE))
+    trainer.learn_all(examples(older[:unscored], None))
+    for stage in filter(len, (older[unscored:], newer)):
+        trainer.learn_all(examples(stage, trainer.finish(goes_on=True).scorer()))
+    model, learned, tested = trainer.finish(), np.concatenate([older, newer]), corpus.received(newer)
+    held_out = Scores(corpus.is_spam[tested], log_odds[tested])
+    if scores_as_it_learns:
         # Training goes by the share of spam so far, which is not the prior of balanced classes.
-        shift = logit(model.scorer().trained_prior) - logit(float(corpus.is_spam[positions].mean()))
-        scored, log_odds = positions, np.array(as_learned) + (shift if settings.balance_classes else 0)
-    else:
-        first, second = np.split(older, [len(older) - int(len(older) * _SCORED_SHARE)])
-        model, _, [early, held_out] = _learn(corpus, settings, first, [second, newer])
-        scored, log_odds = corpus.received(positions[len(first) :]), np.concatenate([early, held_out])
-    is_good = ~(corpus.is_spam[scored] | corpus.is_sent[scored])
-    return Fitted(model, [round(each, 2) for each in log_odds[is_good][-MOST_MESSAGES:].tolist()]), held_out
-
-
-def _learn(
-    corpus: Corpus, settings: ModelSettings, first: Positions, later: Sequence[Positions]
-) -> tuple[Model, list[float], list[Floats]]:
-    """Also the scores of each later stage's received mail, from a model of all that came before it."""
-    tokenizer, trainer = Tokenizer(settings.tokens), Trainer(settings)
-
-    def examples(
-        stage: Positions, judge: Scorer | None, evidence: list[float]
-    ) -> Iterator[tuple[Tokens, bool]]:
-        for position, tokens in corpus.tokens_at(stage, tokenizer):
-            if judge and not corpus.is_sent.item(position):
-                evidence.append(judge.evidence(tokens))
-            yield tokens, corpus.is_spam.item(position)
-
-    def scored_and_learned(stage: Positions) -> Floats:
-        if not len(stage):
-            return np.zeros(0)
-        judge, evidence = trainer.finish(goes_on=True).scorer(), list[float]()
-        trainer.learn(examples(stage, judge, evidence))
-        return np.array(evidence, np.float64) + logit(judge.trained_prior)
-
-    trainer.learn(examples(first, None, []))
-    log_odds = list(map(scored_and_learned, later))
-    return trainer.finish(), trainer.scores, log_odds
+        shift = logit(model.totals.prior) - logit(float(corpus.is_spam[learned].mean()))
+        log_odds[learned], unscored = np.add(trainer.scores, shift if settings.balance_classes else 0), 0
+    scored = corpus.received(learned[unscored:])
+    good = scored[~corpus.is_spam[scored]][-MOST_MESSAGES:]
+    return Fitted(model, [round(each, 2) for each in log_odds[good].tolist()], held_out)

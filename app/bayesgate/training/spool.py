@@ -64,7 +64,7 @@ class Spool:
         self._file = workers.enter_context(tempfile.TemporaryFile(buffering=0)).fileno()  # noqa: SIM115
         self._authserv_id = authserv_id
         mail.warm_up()
-        self._results = workers.start(self._written)
+        self._results = workers.then(self._written)
         self.progress = workers.enter_context(Progress(shown=shown))
         self.progress.begin("Reading", None)
 
