@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from bayesgate.scoring.classifier import GTUBE
 from tests.harness import BAYESGATE, environment, run_cli
 from tests.training.made_up_mail import message, write_mbox
 
@@ -65,3 +66,16 @@ def test_with_no_store_named_the_starter_scores_and_none_is_created(tmp_path, mo
     done = run_cli("score", "-", input="You have won a prize! Click here to claim your money.")
     assert done.stdout.startswith("spam\t") and "this is the starter table" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("options", [[], ["--explain", 2]])
+def test_the_test_string_is_spam(site, options):
+    good = message(1, False, "agenda budget")
+    command = ("score", "-", "--store", site.store, "--json", *options)
+    assert json.loads(run_cli(*command, input=good).stdout)["label"] == "ham"
+    assert json.loads(run_cli(*command, input=f"{good}\n{GTUBE.decode()}").stdout)["reason"] == "gtube"
+
+
+def test_only_unreadable_files_are_counted(site, tmp_path):
+    done = run_cli("score", tmp_path / "missing", "--store", site.store, check=False)
+    assert (done.stdout, done.stderr.splitlines()[-1]) == ("", "bayesgate: 0 scored, 1 unreadable")
