@@ -1,5 +1,6 @@
 """Every setting, each also a `BAYESGATE_*` variable. A bad value is refused by name."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal
 
@@ -33,6 +34,16 @@ class Policy(BaseModel, frozen=True):
     shadow: bool = Field(False, description="true or false")
     learning: bool = Field(True, description="true or false")
     self_learning: bool = Field(True, description="true or false")
+
+    @classmethod
+    def check(cls, name: str, value: Any, called: str | None = None) -> None:
+        """Refuse a value that is out of range. `called` is the caller's name for it."""
+        try:
+            cls.model_validate({name: value}, strict=True)
+        except ValidationError:
+            raise InvalidInputError(
+                f"{called or name} must be {cls.model_fields[name].description}"
+            ) from None
 
 
 class Settings(BaseSettings, Policy):
@@ -94,6 +105,10 @@ class Settings(BaseSettings, Policy):
         """Kubernetes gives every pod BAYESGATE_PORT=tcp://... for a service called bayesgate."""
         is_injected = isinstance(value, str) and value.startswith("tcp://")
         return cls.model_fields[str(info.field_name)].default if is_injected else value
+
+    def policy(self, changes: Mapping[str, Any]) -> Policy:
+        """Any mix gives one, since a service and a shell may have been started with different settings."""
+        return Policy(**{name: changes.get(name, getattr(self, name)) for name in Policy.model_fields})
 
 
 def settings_from(**given: Any) -> Settings:

@@ -9,8 +9,8 @@ from bayesgate.ledger.change import LedgerPosition
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.previews import Preview, thresholds_of
 from bayesgate.operations import Answer, performs
-from bayesgate.scoring import policy
 from bayesgate.scoring.classifier import Classifier
+from bayesgate.settings import Policy
 from bayesgate.store.queries import ledger
 from bayesgate.store.queries.ledger import Kind
 from bayesgate.store.store import Store
@@ -62,14 +62,21 @@ def show_policy(keeper: Keeper, _: op.ShowPolicy) -> Answer:
 def patch_policy(keeper: Keeper, asked: op.PatchPolicy) -> Answer:
     patch = asked.given()
     dry_run = patch.pop("dry_run", False)
+    for name, value in patch.items():
+        Policy.check(name, value)
     with keeper.changing(asked.actor) as change:
-        old = keeper.policy(change.site)
-        policy.check_change(old, patch)
         site = change.site.changed(policy=change.site.policy | patch)
+        old, new = keeper.policy(change.site), keeper.policy(site)
+        is_inverted = isinstance(new.block_threshold, float) and new.block_threshold < (new.threshold or 0)
+        if is_inverted and patch.keys() & {"threshold", "block_threshold"}:
+            raise InvalidInputError(
+                f"block_threshold {new.block_threshold} is below threshold {new.threshold}: "
+                "only flagged mail can be blocked"
+            )
         if patch and not dry_run:
             change.site = site
             change.record(Kind.POLICY, detail={"from": old.model_dump(include=set(patch)), "to": patch})
-        answer = keeper.policy(site).model_dump() | {"revision": change.head.revision}
+        answer = new.model_dump() | {"revision": change.head.revision}
         if dry_run:
             with suppress(BadTableError):  # the brake must work with a damaged table
                 answer |= Preview(keeper, change, site=site).answer()
@@ -78,7 +85,7 @@ def patch_policy(keeper: Keeper, asked: op.PatchPolicy) -> Answer:
 
 @performs(op.Decay)
 def decay(keeper: Keeper, asked: op.Decay) -> Answer:
-    policy.check("decay", factor := asked.factor, "factor")
+    Policy.check("decay", factor := asked.factor, "factor")
     with keeper.changing(asked.actor) as change:
         change.record(Kind.DECAY, decay=factor, detail={"factor": factor})
         preview = Preview(keeper, change, change.rehearsed()).answer() if asked.dry_run else {}

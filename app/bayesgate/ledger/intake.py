@@ -21,11 +21,11 @@ from bayesgate.ledger.sampling import has_neighbours
 from bayesgate.mail import Reading, identity, pack
 from bayesgate.names import ERASED, SELF, folded_name
 from bayesgate.operations import Answer
-from bayesgate.scoring import policy
 from bayesgate.scoring.verdict import Verdict
 from bayesgate.senders import history
 from bayesgate.senders.authors import traits_of
 from bayesgate.senders.envelope import Envelope
+from bayesgate.settings import Policy
 from bayesgate.store.queries import reports
 from bayesgate.store.queries.deliveries import Keys
 from bayesgate.store.queries.ledger import Kind, Status
@@ -256,7 +256,7 @@ def _check(sent: Report) -> None:
     if sent.reporter in (SELF, ERASED):
         raise InvalidInputError(f"the reporter {sent.reporter} is the service's own")
     if sent.decay is not None:
-        policy.check("decay", sent.decay)
+        Policy.check("decay", sent.decay)
         if sent.decay < LEAST_RELAY_DECAY and not sent.trusted:
             raise ForbiddenError(f"a decay below {LEAST_RELAY_DECAY} needs the admin token")
 

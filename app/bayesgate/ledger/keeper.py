@@ -27,11 +27,10 @@ from bayesgate.log import log
 from bayesgate.mail import Reading
 from bayesgate.names import SELF
 from bayesgate.scoring.classifier import Classifier
-from bayesgate.scoring.policy import Policy, policy_from
 from bayesgate.scoring.state import Lookups, ScoringState, shortfall_of, thresholds_for
 from bayesgate.senders.outgoing import Correspondents
 from bayesgate.senders.rules import RuleBook
-from bayesgate.settings import Settings
+from bayesgate.settings import Policy, Settings
 from bayesgate.store.queries import ledger, versions
 from bayesgate.store.queries.ledger import Kind, Span
 from bayesgate.store.schema import STORE_FORMAT, Head
@@ -138,7 +137,7 @@ class Keeper:
         return (self._live, self._announced) if self._live and self._announced else self.follow()
 
     def policy(self, site: Site) -> Policy:
-        return policy_from(self.settings, site.policy)
+        return self.settings.policy(site.policy)
 
     def scoring(self, state: State, position: LedgerPosition) -> ScoringState:
         head, site = position

@@ -12,8 +12,7 @@ from bayesgate.feedback.votes import voter_of
 from bayesgate.ledger.change import Change, Site
 from bayesgate.ledger.entries import Kept, Lineage, Step, Terms
 from bayesgate.names import SELF, folded_name, names_of
-from bayesgate.scoring.policy import Policy
-from bayesgate.settings import Settings
+from bayesgate.settings import Policy, Settings
 from bayesgate.store.queries import ledger, versions
 from bayesgate.store.queries.ledger import Kind, Status
 from bayesgate.telemetry.delivery_log import Picked

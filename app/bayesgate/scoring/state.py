@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Final, NamedTuple
 
-from bayesgate.scoring.policy import Policy
 from bayesgate.scoring.threshold import Threshold, block_threshold_from, set_by_operator, threshold_from
+from bayesgate.settings import Policy
 
 _BEFORE_ENFORCING: Final = Threshold(0.7, "nothing yet: until the model enforces, it only names the label")
 
