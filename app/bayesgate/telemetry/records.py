@@ -1,7 +1,6 @@
 """One verdict in the delivery log: from what a worker notes to a row, and from a row to a `Record`."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, Final, NamedTuple
 from zlib import adler32
@@ -190,7 +189,6 @@ def _differing(each_own: list[dict[str, Any]], mildest: tuple[Any, ...]) -> dict
     return found
 
 
-@lru_cache(maxsize=16_384)  # a site's recipients and most of its senders come again and again
 def spaceless(given: str) -> str:
     """Folded, and with no space, since spaces part the addresses of a column."""
     return folded_name(given).replace(" ", "\u2423")
