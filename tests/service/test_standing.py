@@ -91,7 +91,7 @@ def test_a_users_allowance_is_for_one_label_and_one_week_and_is_stored():
     assert heard[:2] == [True, True] and heard[10:] == [False] * 10
     assert site.report(site.doubtful("ham"), "ham", USERS[0])
     assert site.report(site.doubtful("spam"), "spam", USERS[1])
-    stored = Standing.from_json(*json.loads(json.dumps(site.state.standing.to_json())))
+    stored = Standing.from_json(*json.loads(json.dumps(site.state.to_json()["standing"])))
     assert stored == site.state.standing
     site.day = 7
     assert site.report(site.doubtful("spam"), "spam", USERS[0])

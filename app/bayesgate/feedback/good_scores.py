@@ -21,7 +21,6 @@ class GoodScores:
         self._messages = sum(messages for _, messages in self._entries.values())
         self.scores = sorted(score for score, _ in self._entries.values() if score is not None)
         self._deliveries = deliveries  # too few for an entry yet
-        self.changes = 0
 
     @classmethod
     def trained(cls, scores: Sequence[float]) -> "GoodScores":
@@ -53,7 +52,6 @@ class GoodScores:
             if log_odds is not None:
                 del self.scores[bisect_left(self.scores, log_odds)]
             self._messages -= messages
-            self.changes += 1
 
     def to_json(self) -> tuple[list[tuple[int, float | None, int]], int]:
         return [(key, *entry) for key, entry in self._entries.items()], self._deliveries
@@ -64,6 +62,5 @@ class GoodScores:
         if log_odds is not None:
             insort(self.scores, log_odds)
         self._messages += messages
-        self.changes += 1
         while self._messages > MOST_MESSAGES:
             self.remove(next(iter(self._entries)))

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from collections.abc import Sequence
 from itertools import starmap
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesgate.feedback.votes import Vote, tally
 from bayesgate.tuning import STANDING
@@ -39,9 +38,6 @@ class Taught(NamedTuple):
         votes = tuple(vote for vote in starmap(Vote, stored) if vote.source != "self")
         return cls(learned_from, tuple(lesson), votes, *(rest or [votes[-1].is_spam]))
 
-    def to_json(self) -> tuple[Any, ...]:
-        return self.learned_from, self.lesson, list(map(tuple, self.votes)), *self[3:]
-
     def answers(self, votes: Sequence[Vote]) -> bool:
         """Whether the lesson in the counts is the one that these votes call for."""
         settled = tally(votes)
@@ -59,7 +55,7 @@ class Taught(NamedTuple):
 
 
 def fingerprint_of(tokens: Tokens) -> int:
-    return int(tokens.keys.sum()) >> 12  # exact even where JSON numbers are doubles
+    return int(np.add.reduce(tokens.keys)) >> 12  # exact even where JSON numbers are doubles
 
 
 def teach(
@@ -78,9 +74,3 @@ def teach(
         weight /= 2
         lesson = model.learn(tokens, is_spam, weight=weight)
     return tuple(lesson)
-
-
-def teach_only(model: Model, tokens: Tokens, is_spam: bool, chosen: NDArray[np.bool_], sample: int) -> Taught:
-    lesson = model.learn(tokens, is_spam, only=chosen)
-    bits = b64encode(np.packbits(chosen).tobytes()).decode()
-    return Taught(sample, lesson, (), is_spam, True, False, fingerprint_of(tokens), bits)

@@ -9,12 +9,13 @@ taught of the other class, and they never teach a token that speaks clearly for 
 
 from __future__ import annotations
 
+from base64 import b64encode
 from typing import TYPE_CHECKING, Final, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesgate.clock import DAY
+from bayesgate.feedback.lessons import Taught, fingerprint_of
 from bayesgate.labels import side_of
 from bayesgate.tuning import SELF_LEARNING
 
@@ -44,17 +45,16 @@ class SamplingDay(NamedTuple):
         return self.taken < cap and int.from_bytes(identity[-8:]) % self.stride == 0
 
 
-def judged(model: Model, tokens: Tokens, room: list[int]) -> tuple[bool, NDArray[np.bool_]] | None:
-    """Whether a sample is spam, and which of its tokens may learn so: never one that the table lacks.
-
-    None if the model is not sure, or `room` has none for that class.
-    """
+def teach_itself(model: Model, tokens: Tokens, room: list[int], sample: int) -> Taught | None:
+    """Learn a sample if the model is sure of it, and take that off `room`. It never adds a token."""
     log_odds = model.log_odds(tokens)
     side = side_of(is_spam := log_odds > 0)
     if SELF_LEARNING.surely_ham <= log_odds <= SELF_LEARNING.surely_spam or not room[side]:
         return None
+    room[side] -= 1
     shares = model.shares(tokens)
     own, other = shares[side], shares[1 - side]
-    return is_spam, (own + other > 0) & (
-        other <= SELF_LEARNING.times_as_common * (own + 1 / (model.messages[side] + 1))
-    )
+    most_common = SELF_LEARNING.times_as_common * (own + 1 / (model.messages[side] + 1))
+    chosen = (own + other > 0) & (other <= most_common)
+    lesson, bits = model.learn(tokens, is_spam, only=chosen), b64encode(np.packbits(chosen).data).decode()
+    return Taught(sample, lesson, (), is_spam, True, False, fingerprint_of(tokens), bits)

@@ -5,21 +5,17 @@ reports mend only their own mail. A report that contradicts the model moves it o
 unless somebody else has said the same. A site's only user is bound by neither.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median_low
-from typing import TYPE_CHECKING, Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, Self
 
 import numpy as np
 
 from bayesgate.feedback.votes import Source, Vote
 from bayesgate.odds import sigmoid
+from bayesgate.tokens import Tokens
 from bayesgate.tuning import STANDING
-
-if TYPE_CHECKING:
-    from bayesgate.tokens import Tokens
 
 _MOST_REMEMBERED: Final = 300
 # A message is known by its lowest keys, and another that holds half of them is of the same run.
@@ -39,11 +35,8 @@ class Standing(NamedTuple):
     recent: tuple[Heard, ...] = ()
 
     @classmethod
-    def from_json(cls, users: Any = (), recent: Any = ()) -> Standing:
+    def from_json(cls, users: Any = (), recent: Any = ()) -> Self:
         return cls(tuple(users), tuple(map(Heard._make, recent)))
-
-    def to_json(self) -> tuple[Any, ...]:
-        return self.users, list(map(tuple, self.recent))
 
 
 @dataclass

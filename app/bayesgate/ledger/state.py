@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Final
 
 from bayesgate.clock import DAY
 from bayesgate.feedback.good_scores import GoodScores
-from bayesgate.feedback.lessons import Taught, fingerprint_of, teach, teach_only
-from bayesgate.feedback.self_learning import judged
+from bayesgate.feedback.lessons import Taught, fingerprint_of, teach
+from bayesgate.feedback.self_learning import teach_itself
 from bayesgate.feedback.standing import Claim, Standing, weight_of
 from bayesgate.feedback.votes import BY_USERS, Source, Tally, Vote, tally
 from bayesgate.labels import LABELS, side_of
@@ -81,9 +81,9 @@ class State:
     def to_json(self) -> dict[str, Any]:
         return {
             "reported": self.reported[::-1],  # the file format has ham first
-            "taught": [(identity.hex(), *message.to_json()) for identity, message in self.taught.items()],
+            "taught": [(identity.hex(), *message) for identity, message in self.taught.items()],
             "personal": history.to_json(self.personal),
-            "standing": self.standing.to_json(),
+            "standing": self.standing,
             "good_scores": self.good_scores.to_json(),
             "room": list(self.room),
         }
@@ -147,12 +147,10 @@ class State:
             return
         if min(map(add, self._trained, self.reported)) < sample.terms.enforce_after:
             return  # a model that does not know the site yet would only harden its mistakes
-        if judgement := judged(self.model, tokens, self.room):
-            is_spam, chosen = judgement
-            self.room[side_of(is_spam)] -= 1
-            if not is_spam:
+        if message := teach_itself(self.model, tokens, self.room, sample.revision):
+            if not message.is_spam:
                 self.good_scores.add_deliveries(sample.revision, sample.terms.stands_for)
-            self._remember(sample.identity, teach_only(self.model, tokens, is_spam, chosen, sample.revision))
+            self._remember(sample.identity, message)
 
     def _count_votes(self, step: Step, tokens: Tokens, kept_of: KeptOf) -> None:
         """Replace the message's lesson, if it has one, by the one that its votes now call for, if any."""

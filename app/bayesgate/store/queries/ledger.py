@@ -174,7 +174,8 @@ def pages_of_steps(db: Connection, span: Span) -> Iterator[Sequence[Any]]:
     """Rows of WITH_KEPT, less those that are revoked."""
     for first in range(span.first, span.last + 1, _PAGE_ROWS):
         last = min(span.last, first + _PAGE_ROWS - 1)
-        yield db.execute(_STEPS, {"first": first, "last": last, "kinds": list(span.kinds)}).all()
+        if page := db.execute(_STEPS, {"first": first, "last": last, "kinds": list(span.kinds)}).all():
+            yield page
 
 
 def count_steps(db: Connection, spans: Iterable[Span], kinds: Collection[str]) -> int:
