@@ -4,8 +4,8 @@ The checksum covers values, not layout, so a re-indented table still loads, thou
 A table that is damaged, inconsistent or of a newer format raises BadTableError.
 """
 
-import array
 import hashlib
+import struct
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, Final, NamedTuple
 
@@ -139,8 +139,8 @@ def _read_block(block: Any, columns: tuple[str, ...]) -> tuple[bytes, Floats]:
     try:
         lines = "\n".join([*names, ""]).encode()
         for place, column in enumerate(columns):
-            counts[:, place] = np.frombuffer(array.array("d", block[column]))
-    except TypeError:
+            counts[:, place] = np.frombuffer(struct.pack(f"{len(names)}d", *block[column]))
+    except (TypeError, struct.error):
         raise InvalidInputError("tokens must be strings, and counts must be numbers") from None
     require(lines.count(b"\n") == len(names), "a token has a line break in it")
     require(bool(((counts >= 0) & (counts <= LARGEST_COUNT)).all()), "a count is negative or too large")

@@ -121,7 +121,15 @@ def _saved_before(change: Change, request_id: str | None) -> Entry | None:
 
 
 def add_trained(keeper: Keeper, actor: str, model: Model, provenance: dict[str, Any]) -> dict[str, Any]:
-    return _add(keeper, actor, "trained", State(model, provenance, Lineage("")))
+    """The model is the store's from here on."""
+    from bayesgate.model import TableFile
+
+    state = State(model, provenance, Lineage(""))
+    added = _add(keeper, actor, "trained", state)
+    keeper.store.tables.at_hand = {
+        added["checksum"]: TableFile(model, provenance, state.to_json(), added["checksum"])
+    }
+    return added
 
 
 def import_table(keeper: Keeper, actor: str, path: Path, name: str) -> dict[str, Any]:

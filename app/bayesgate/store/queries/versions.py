@@ -69,6 +69,8 @@ class TableStorage:
     def __init__(self, folder: Path, *, in_database: bool) -> None:
         self.in_database = in_database
         self._folder = folder
+        # By checksum. The next `load` takes one, since reading a large table back is a fifth of training it.
+        self.at_hand: dict[str, TableFile] = {}
 
     @property
     def folder(self) -> Path:
@@ -135,6 +137,8 @@ class TableStorage:
         return path
 
     def load(self, db: Connection, version: Version) -> "TableFile":
+        if version.checksum in self.at_hand:
+            return self.at_hand.pop(version.checksum)
         try:
             with files.disk_errors(), self.fetch(db, version).open("rb") as file:
                 return checked_table(file, version)
