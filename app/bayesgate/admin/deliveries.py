@@ -23,8 +23,8 @@ from bayesgate.operations import Answer, performs
 from bayesgate.senders.rule_lists import unbracketed
 from bayesgate.store.queries import deliveries, tallies
 from bayesgate.store.queries.deliveries import LOG_ODDS, column
-from bayesgate.store.queries.ledger import Entry
 from bayesgate.store.queries.reports import samples_of
+from bayesgate.store.schema import Entry
 from bayesgate.telemetry.delivery_log import WRITE_SECONDS
 from bayesgate.telemetry.records import Record, spaceless
 

@@ -17,8 +17,9 @@ from bayesgate.ledger.revoking import selection_of
 from bayesgate.names import SELF, folded_name
 from bayesgate.operations import Answer, performs
 from bayesgate.store.queries import reports
-from bayesgate.store.queries.ledger import Entry, Kind
-from bayesgate.store.queries.reports import Selection, Status
+from bayesgate.store.queries.ledger import Kind, Status
+from bayesgate.store.queries.reports import Selection
+from bayesgate.store.schema import Entry
 
 _SHOWN_CHARACTERS: Final = 320
 

@@ -5,6 +5,7 @@ only their number: they were picked for scoring low, and say that good mail has 
 """
 
 from bisect import bisect_left, insort
+from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
@@ -17,7 +18,7 @@ MOST_MESSAGES: Final = 3_000
 class GoodScores:
     def __init__(self, entries: Iterable[Sequence[Any]] = (), deliveries: int = 0) -> None:
         """Each entry: a voter or a report's id (negative if trained), log odds or None, and messages."""
-        self._entries: dict[int, tuple[float | None, int]] = {key: (score, n) for key, score, n in entries}
+        self._entries = OrderedDict((key, (score, messages)) for key, score, messages in entries)
         self._messages = sum(messages for _, messages in self._entries.values())
         self.scores = sorted(score for score, _ in self._entries.values() if score is not None)
         self._deliveries = deliveries  # too few for an entry yet

@@ -126,11 +126,13 @@ def _can_go(change: Change, report: Entry) -> bool:
 
 def _mark(change: Change, which: Selection, status: Status) -> list[Marked]:
     """A sample keeps the label that it was learned by, to show what was taken out."""
-    learned = change.live().self_learned()
+    live = change.live()
     if which.status:
         which = which._replace(dropped=dropped_spans(change.db))
     marked = reports.mark(change.db, which, status, revoked_in=change.next_revision)
-    labels = {each.revision: learned.get(each.revision) for each in marked if each.kind == Kind.SAMPLE}
+    if not (samples := [each.revision for each in marked if each.kind == Kind.SAMPLE]):
+        return marked
+    labels = dict(zip(samples, map(live.self_learned().get, samples), strict=True))
     reports.label_samples(change.db, labels)
     return [each._replace(is_spam=labels.get(each.revision, each.is_spam)) for each in marked]
 
@@ -145,10 +147,9 @@ def _rebuild(
 ) -> dict[str, Any]:
     """Build the state that the changed marks call for. A dry run records nothing, so nothing is committed."""
     lineage, start, state = change.live().lineage, None, None
+    messages = sum(each.kind != Kind.ACCEPT and each.is_spam is not None for each in marked)
     counts = {
-        "revoked" if kind == Kind.REVOKE else "reinstated": sum(
-            each.kind != Kind.ACCEPT and each.is_spam is not None for each in marked
-        ),
+        "revoked" if kind == Kind.REVOKE else "reinstated": messages,
         "held": sum(each.status == Status.HELD for each in marked),
         "correspondents": sum(each.kind == Kind.CORRESPONDENTS for each in marked),
     }

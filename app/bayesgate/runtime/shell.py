@@ -10,7 +10,7 @@ from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.state import State
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.settings import Settings
-from bayesgate.store.queries.ledger import Head
+from bayesgate.store.schema import Head
 from bayesgate.versions import catalog
 
 

@@ -19,7 +19,7 @@ from bayesgate.names import folded_name, names_of
 from bayesgate.senders.envelope import Envelope
 from bayesgate.senders.history import pair_key
 from bayesgate.store.queries import ledger
-from bayesgate.store.queries.ledger import Entry
+from bayesgate.store.schema import Entry
 from bayesgate.tracked_dict import TrackedDict
 
 if TYPE_CHECKING:

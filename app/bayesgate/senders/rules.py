@@ -17,8 +17,8 @@ from bayesgate.labels import Effect
 from bayesgate.mail.reading import Reading
 from bayesgate.names import domains_of, folded_name, names_of, scopes_of
 from bayesgate.senders.envelope import Envelope
-from bayesgate.store.queries.ledger import Head, Kind
-from bayesgate.store.schema import ledger
+from bayesgate.store.queries.ledger import Kind
+from bayesgate.store.schema import Head, ledger
 from bayesgate.tracked_dict import TrackedDict
 
 # A rule's sender may begin with one of these. With none, it is about From.

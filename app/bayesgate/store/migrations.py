@@ -14,8 +14,7 @@ from bayesgate.errors import BayesgateError, DamagedStoreError
 from bayesgate.mail import unpack
 from bayesgate.names import SELF, folded_name
 from bayesgate.store.queries import versions
-from bayesgate.store.queries.ledger import LOST_HEAD, REPORT_KINDS, Kind, check_format
-from bayesgate.store.queries.reports import Status
+from bayesgate.store.queries.ledger import LOST_HEAD, REPORT_KINDS, Kind, Status, check_format
 from bayesgate.store.queries.versions import TableStorage
 from bayesgate.store.schema import STORE_FORMAT, head, ledger, metadata, readings
 

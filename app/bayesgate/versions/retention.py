@@ -84,12 +84,9 @@ def _expire(change: Change, settings: Settings) -> None:
     through = change.head.expired_through
     # Held reports have no cap, so they are counted apart: else one user's flood would expire everybody's.
     ledger.drop_text(db, through, held_through=ledger.last_surplus(db, [Kind.HELD], reports))
+    reports_through = ledger.last_surplus(db, REPORT_KINDS, 2 * reports)
     # The newest entry stays, since other nodes check the chain by it.
-    ledger.drop_records(
-        db,
-        reports_through=ledger.last_surplus(db, REPORT_KINDS, 2 * reports),
-        samples_through=min(through, head.revision - 1),
-    )
+    ledger.drop_records(db, reports_through=reports_through, samples_through=min(through, head.revision - 1))
 
 
 def _horizons(change: Change, through: int) -> Iterator[str]:

@@ -136,10 +136,8 @@ def _blind_to(db: Connection, side: Setup, mail: Sequence[Step]) -> Iterator[tup
 
 
 def _nature(live: _Opinion, candidate: _Opinion, outside: float) -> Nature:
-    middle = median((live.log_odds, candidate.log_odds, outside))
-    return (
-        "spam" if middle > TRIAL.clear_log_odds else "good" if middle < -TRIAL.clear_log_odds else "unclear"
-    )
+    middle, clear = median((live.log_odds, candidate.log_odds, outside)), TRIAL.clear_log_odds
+    return "spam" if middle > clear else "good" if middle < -clear else "unclear"
 
 
 def _by_starter(kept: Kept) -> float:

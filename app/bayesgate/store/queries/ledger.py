@@ -9,9 +9,7 @@ import sqlalchemy as sql
 from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select, update
 
 from bayesgate.errors import ConflictError, DamagedStoreError
-from bayesgate.store.schema import STORE_FORMAT, head, ledger, readings
-from bayesgate.store.schema import Entry as Entry
-from bayesgate.store.schema import Head as Head
+from bayesgate.store.schema import STORE_FORMAT, Entry, Head, head, ledger, readings
 
 Test = sql.ColumnElement[bool]
 

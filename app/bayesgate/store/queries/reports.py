@@ -156,11 +156,8 @@ def samples_of(db: Connection, deliveries: Collection[int]) -> dict[int | None, 
 
 
 def label_samples(db: Connection, labels: Mapping[int, bool | None]) -> None:
-    if labels:
-        labelling = (
-            update(ledger).where(ledger.c.revision == bindparam("id")).values(is_spam=bindparam("label"))
-        )
-        db.execute(labelling, [{"id": id, "label": is_spam} for id, is_spam in labels.items()])
+    labelling = update(ledger).where(ledger.c.revision == bindparam("id")).values(is_spam=bindparam("label"))
+    db.execute(labelling, [{"id": id, "label": is_spam} for id, is_spam in labels.items()])
 
 
 class Marked(NamedTuple):

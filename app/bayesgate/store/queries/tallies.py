@@ -12,8 +12,8 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, fun
 
 from bayesgate.clock import HOUR
 from bayesgate.store.databases.database import upsert_into
-from bayesgate.store.queries.ledger import Span
-from bayesgate.store.queries.reports import Status, shown_status
+from bayesgate.store.queries.ledger import Span, Status
+from bayesgate.store.queries.reports import shown_status
 from bayesgate.store.schema import ReportedVerdict, head, ledger, tallies
 from bayesgate.store.schema import reported_verdicts as reported
 
