@@ -295,10 +295,10 @@ def test_base64_may_be_wrapped_but_not_cut_short(server):
 
 
 def test_a_fault_costs_only_its_own_message_the_verdict(server, monkeypatch):
-    service, weigh = server.service, Classifier.weigh
+    service, judge = server.service, Classifier.judge
 
-    def faulty(classifier, question, tokens):
-        return 1 / 0 if SECRET.encode() in question.reading.text else weigh(classifier, question, tokens)
+    def faulty(classifier, reading, *rest):
+        return 1 / 0 if SECRET.encode() in reading.text else judge(classifier, reading, *rest)
 
     async def score_together():
         readings = [await service.read(text.encode()) for text in (SPAM, SECRET, HAM)]
@@ -307,6 +307,6 @@ def test_a_fault_costs_only_its_own_message_the_verdict(server, monkeypatch):
         )
 
     expected = [server.http.post("/score", content=text).json() for text in (SPAM, HAM)]
-    monkeypatch.setattr(Classifier, "weigh", faulty)
+    monkeypatch.setattr(Classifier, "judge", faulty)
     spam, fault, ham = server.portal.call(score_together)
     assert [spam, ham] == expected and isinstance(fault, BayesgateError)

@@ -108,7 +108,7 @@ async def score_a_batch(request: MailRequest) -> bytes:
         questions.append(Question(reading, "http", envelope, item.threshold, item.explain))
         if len(questions) % _READ_IN_A_TURN == 0:
             await asyncio.sleep(0)
-    verdicts, scoring = service.score_all(questions)
+    verdicts, scoring = await service.score_all(questions)
     in_order = map(_with_notice, verdicts, (question.envelope for question in questions))
     results = [next(in_order) if isinstance(item, ScoreRequest) else error_body(item) for item in items]
     return orjson.dumps({"results": results, "model_version": scoring.version, "revision": scoring.revision})

@@ -12,7 +12,7 @@ from bayesgate.labels import Label
 from bayesgate.ledger import intake, revoking
 from bayesgate.ledger.intake import Report
 from bayesgate.log import as_refusal, log
-from bayesgate.mail import Reading, read_message
+from bayesgate.mail import Reading, pack, read_message
 from bayesgate.mail.reported import originals_of
 from bayesgate.model.scorer import strongest_of
 from bayesgate.names import folded_name
@@ -112,7 +112,7 @@ class Service:
         try:
             readings = [self._read_if_quick(each[0]) for each in asked]
             questions = [Question(own, *each[1:]) for own, each in zip(readings, asked, strict=True) if own]
-            verdicts = iter(self.score_all(questions)[0])
+            verdicts = iter((await self.score_all(questions))[0])
             return [next(verdicts) if reading else None for reading in readings]
         except Exception as error:
             if len(asked) == 1:
@@ -129,26 +129,25 @@ class Service:
             return reading
         return None if has_documents(reading) else with_documents(reading, message)
 
-    def score_all(self, questions: Sequence[Question]) -> tuple[list[Verdict], ScoringState]:
-        """The one way to a verdict. All are from one revision.
-
-        All messages take one step before the next, since the code of one step fits the processor's caches.
-        """
-        tokenizer = self.shared.latest().tokenizer
-        tokens = [tokenizer.tokenize(question.reading) for question in questions]
+    async def score_all(self, questions: Sequence[Question]) -> tuple[list[Verdict], ScoringState]:
+        """The one way to a verdict. All are from one revision."""
+        tokenizer, packed = self.shared.latest().tokenizer, [pack(each.reading) for each in questions]
+        batch = await self.sized(sum(map(len, packed)), tokenizer.tokenize_all, packed)
         with self.shared as classifier:
             if classifier.tokenizer is not tokenizer:
-                tokens = [classifier.tokenizer.tokenize(question.reading) for question in questions]
-            weighed = list(map(classifier.weigh, questions, tokens))
-        verdicts = list(map(classifier.conclude, questions, tokens, weighed))
-        strongest = [
-            None if weights is None else strongest_of(each, weights, LOGGED_TOKENS)
-            for each, (_, weights) in zip(tokens, weighed, strict=True)
-        ]
-        self.recorder.record(classifier.scoring, questions, verdicts, strongest)
-        for (reading, _, envelope, _, _), verdict in zip(questions, verdicts, strict=True):
+                batch = classifier.tokenizer.tokenize_all(packed)
+            bars = list(map(classifier.bar_for, questions))
+            weighed = classifier.scorer.evidence_and_weights_of_all(batch, bars)
+        verdicts, strongest = [], {}
+        for at, (reading, _, envelope, threshold, explain) in enumerate(questions):
+            (evidence, weights), explained = weighed[at], None
+            if weights is not None:
+                strongest[at] = strongest_of(tokens := batch[at], weights, LOGGED_TOKENS)
+                explained = None if explain is None else (tokens, weights, explain)
+            verdicts.append(classifier.judge(reading, evidence, envelope, threshold, explained))
             if envelope and envelope.user and envelope.trusted:
-                self._note_outgoing(verdict, reading, envelope)
+                self._note_outgoing(verdicts[-1], reading, envelope)
+        self.recorder.record(classifier.scoring, questions, verdicts, strongest)
         self._link.hand_over_early(self._handover)
         return verdicts, classifier.scoring
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from itertools import cycle
-from typing import TYPE_CHECKING, Final, Literal, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 import numpy as np
 
@@ -68,44 +68,30 @@ class Classifier:
         threshold: float | None = None,
         explain: Explain = None,
     ) -> Verdict:
-        question = Question(reading, "http", envelope, threshold, explain)
-        return self.conclude(question, tokens, self.weigh(question, tokens))
+        weights = None if explain is None else self.scorer.explain(tokens)[0]
+        explained = None if weights is None else (tokens, weights, explain)
+        return self.judge(reading, self.scorer.evidence(tokens), envelope, threshold, explained)
 
-    def weigh(self, question: Question, tokens: Tokens) -> tuple[float, Floats | None]:
-        """The one step that reads counts. The tokens' weights come too if explained, or if they flag mail."""
+    def verdict(self, tokens: Tokens) -> Verdict:
+        """By the score alone."""
+        return self.classify(Reading(), tokens)
+
+    def bar_for(self, question: Question) -> float:
+        """The evidence above which its tokens' weights are wanted: to explain it, or for the log."""
         _, _, envelope, threshold, explain = question
-        above = math.inf
-        if explain is not None:
-            above = -math.inf
-        elif envelope:
-            above = self._flagging_evidence if threshold is None else logit(threshold) - self._prior_log_odds
-        return self.scorer.evidence_and_weights(tokens, above)
-
-    def conclude(self, question: Question, tokens: Tokens, weighed: tuple[float, Floats | None]) -> Verdict:
-        (reading, _, envelope, threshold, explain), (evidence, weights) = question, weighed
-        verdict, outcome = self._judged(reading, evidence, envelope, threshold)
-        if explain is not None and weights is not None:
-            self._explain(verdict, tokens, weights, explain, outcome.log_odds - self._prior_log_odds)
-            if outcome.added:
-                verdict["evidence"].insert(
-                    0, {"token": f"history:{outcome.history}", "weight": outcome.added}
-                )
-        return verdict
+        if explain is not None or not envelope:
+            return math.inf if explain is None else -math.inf
+        return self._flagging_evidence if threshold is None else logit(threshold) - self._prior_log_odds
 
     def judge(
-        self, reading: Reading, evidence: float, envelope: Envelope | None, threshold: float | None
+        self,
+        reading: Reading,
+        evidence: float,
+        envelope: Envelope | None,
+        threshold: float | None,
+        explained: tuple[Tokens, Floats, Explain] | None = None,
     ) -> Verdict:
-        """It reads no counts."""
-        return self._judged(reading, evidence, envelope, threshold)[0]
-
-    def verdict(self, tokens: Tokens, threshold: float | None = None, explain: Explain = None) -> Verdict:
-        """By the score alone."""
-        return self.classify(Reading(), tokens, None, threshold, explain)
-
-    def _judged(
-        self, reading: Reading, evidence: float, envelope: Envelope | None, threshold: float | None
-    ) -> tuple[Verdict, _Outcome]:
-        """The one way from a message's evidence to its verdict, for every door."""
+        """The one way from a message's evidence to its verdict, for every door. It reads no counts."""
         if threshold is None:
             threshold = self.scoring.threshold.probability
         outcomes = self._outcomes(reading, envelope, self._prior_log_odds + evidence, threshold)
@@ -113,7 +99,9 @@ class Classifier:
         verdict = self._verdict(mildest, threshold)
         if envelope and len(envelope.recipients) > 1 and not envelope.mailbox:
             verdict["recipients"] = list(map(self._for_recipient, envelope.recipients, cycle(outcomes)))
-        return verdict, mildest
+        if explained:
+            self._explain(verdict, mildest, *explained)
+        return verdict
 
     def _outcomes(
         self, reading: Reading, envelope: Envelope | None, log_odds: float, threshold: float
@@ -201,16 +189,13 @@ class Classifier:
                 verdict["action"] = "accept"
 
     def _explain(
-        self,
-        verdict: Verdict,
-        tokens: Tokens,
-        weights: Floats,
-        how_many: int | Literal["all"],
-        evidence: float,
+        self, verdict: Verdict, outcome: _Outcome, tokens: Tokens, weights: Floats, how_many: Explain
     ) -> None:
         order = np.argsort(-np.abs(weights), kind="stable")
-        shown = len(order) if how_many == "all" else min(how_many, int(np.count_nonzero(weights)))
-        listed = zip(tokens.at(order[:shown]).names(), weights[order[:shown]].tolist(), strict=True)
+        if isinstance(how_many, int):
+            order = order[: min(how_many, int(np.count_nonzero(weights)))]
+        listed = [(f"history:{outcome.history}", outcome.added)] if outcome.added else []
+        listed += zip(tokens.at(order).names(), weights[order].tolist(), strict=True)
         verdict["evidence"] = [{"token": name, "weight": weight} for name, weight in listed]
-        verdict["prior_log_odds"] = self._prior_log_odds
-        verdict["other_log_odds"] = self.scorer.unexplained(evidence, weights[order[:shown]])
+        verdict["prior_log_odds"] = prior = self._prior_log_odds
+        verdict["other_log_odds"] = self.scorer.unexplained(outcome.log_odds - prior, weights[order])

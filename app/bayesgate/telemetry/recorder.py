@@ -4,7 +4,7 @@ This is on every message's path, so whatever can wait is left to the keeper: see
 """
 
 import marshal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
 from bayesgate.clock import DAY, RateLimit, now
@@ -46,12 +46,12 @@ class Recorder:
         scoring: ScoringState,
         questions: Sequence[Question],
         verdicts: Sequence[Verdict],
-        strongest: Sequence[Strongest | None],
+        strongest: Mapping[int, Strongest],
     ) -> None:
-        """`strongest` is kept for a flagged delivery."""
+        """`strongest` is by the place of a question, and is kept for a flagged delivery."""
         day = SamplingDay(*scoring.sampling).at(at := now())
         keeps_keys = self._is_logging and scoring.policy.self_learning
-        for question, verdict, tokens in zip(questions, verdicts, strongest, strict=True):
+        for place, (question, verdict) in enumerate(zip(questions, verdicts, strict=True)):
             if not self._count(question, verdict):
                 continue
             reading, _, envelope, _, _ = question
@@ -69,7 +69,7 @@ class Recorder:
                 # Records and samples come first.
                 if is_picked or (is_doubtful and self._bytes_waiting <= _MOST_BYTES_WAITING / 2):
                     enclosure = _enclosure(key, reading, envelope, verdict, is_picked, is_doubtful)
-            self._keep((self._noted(at, key, question, verdict, tokens), enclosure))
+            self._keep((self._noted(at, key, question, verdict, strongest.get(place)), enclosure))
 
     def take_records(self) -> list[bytes]:
         taken, self._records, self._bytes_waiting = self._records, [], 0
