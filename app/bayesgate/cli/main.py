@@ -25,7 +25,6 @@ _COMMANDS: Final = {
     "rules": "commands:rules",
 }
 _ALL_OTHERS: Final = "commands:ungrouped"
-_OBJECTS_A_COLLECTION: Final = 100_000
 
 
 def _print_version(asked: bool) -> None:
@@ -63,16 +62,17 @@ def _with_commands(asked: str) -> typer.Typer:
 
 
 def main() -> None:
+    asked = "".join(sys.argv[1:2])
     # Nothing here multiplies matrices, and idle BLAS threads slow every start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The libraries make a great many objects that live to the end. Searching them for garbage, as they
-    # load and again on leaving, would take a third of a short command's time.
-    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    # load and again on leaving, would take a third of a short command's time. A service needs short pauses.
+    gc.set_threshold(100_000 if asked == "serve" else 500_000)
     atexit.register(gc.freeze)
     # Numba imports SciPy wherever it is installed, which takes a tenth of a second and serves nothing here.
     hidden = sys.modules.setdefault("scipy", None) is None  # type: ignore[arg-type]
     try:
-        _with_commands("".join(sys.argv[1:2]))()
+        _with_commands(asked)()
     except BayesgateError as refusal:
         sys.exit(f"bayesgate: {as_text(refusal)}")
     finally:

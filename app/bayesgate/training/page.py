@@ -1,7 +1,7 @@
 """An evaluation as one HTML file with plots. It runs no script and loads nothing, and all text is escaped."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Final
 
@@ -12,6 +12,7 @@ from bayesgate.training.metrics import Floats, Scores
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 56, 10, 290, 240
 _QUARTERS: Final = {0: "0", 0.25: "0.25", 0.5: "0.5", 0.75: "0.75", 1: "1"}
+_POWERS_OF_TEN: Final = ("1", "10", "100", "1k", "10k", "100k", "1M", "10M", "100M", "1G")
 _SCORE_BINS: Final = 20
 
 # A place is a share of a plot's width or height, from the lower left corner.
@@ -55,7 +56,7 @@ circle, .spam { fill: var(--spam); color: var(--spam) }
 
 
 def page(report: wording.Report, scores: Scores) -> str:
-    sources = wording.printable(", ".join(report["sources"]))
+    sources, threshold = wording.printable(", ".join(report["sources"])), report["threshold"]
     dates = " ({} to {})".format(*report["date_range"]) if report["date_range"] else ""
     parts = [
         _HEAD,
@@ -67,7 +68,7 @@ def page(report: wording.Report, scores: Scores) -> str:
             _table(wording.figure_rows(report)),
             f"<div>{_table(wording.threshold_rows(report))}{_paragraph(wording.suggestion_line(report))}</div>",
         ),
-        _plots(scores, report["threshold"]),
+        _row(_roc_plot(scores, threshold), _calibration_plot(scores), _score_plot(scores, threshold)),
     ]
     for kind, title in wording.MISTAKES.items():
         parts.append(f"<h2>{title}: {report['confusion'][kind]:,}</h2>")
@@ -75,18 +76,6 @@ def page(report: wording.Report, scores: Scores) -> str:
             worst = f'<div class="wide">{_table(wording.worst_rows(report[kind]))}</div>'
             parts.append(_row(worst, _table(wording.token_rows(report[kind]))))
     return "\n".join([*parts, "</html>\n"])
-
-
-def _plots(scores: Scores, threshold: float) -> str:
-    captions = {
-        _roc_plot(scores, threshold): "<b>ROC.</b> Each threshold trades one mistake for the other; "
-        "lower left is better. The dot is the threshold in use.",
-        _calibration_plot(scores): "<b>Calibration.</b> On the dashed line, probabilities mean what "
-        "they say. Larger dots hold more messages.",
-        _score_plot(scores, threshold): '<b>Scores</b> of <b class="ham">ham</b> and '
-        '<b class="spam">spam</b>. The dashed line is the threshold.',
-    }
-    return _row(*(f"<figure>{svg}<figcaption>{text}</figcaption></figure>" for svg, text in captions.items()))
 
 
 def _row(*parts: str) -> str:
@@ -113,20 +102,26 @@ def _table(rows: list[tuple[str, ...]]) -> str:
 
 def _roc_plot(scores: Scores, threshold: float) -> str:
     """Both axes are logarithmic: on linear ones, every usable filter is a line in the corner."""
-    flagged, caught = scores.roc()
-    ham_decades, spam_decades = (_decades(int(each.sum())) for each in (~scores.is_spam, scores.is_spam))
-
-    def place(ham_flagged: Floats, spam_missed: Floats) -> tuple[Floats, Floats]:
-        return _logarithmic(ham_flagged, ham_decades), _logarithmic(spam_missed, spam_decades)
-
-    called = scores.probabilities >= threshold
-    x, y = place(np.array(called[~scores.is_spam].mean()), np.array(1 - called[scores.is_spam].mean()))
-    return _frame(
+    (flagged, caught), called = scores.roc(), scores.probabilities >= threshold
+    ham, spam = called[~scores.is_spam], called[scores.is_spam]
+    # The last of each is the threshold's.
+    xs, across = _in_decades(np.append(flagged, ham.mean()), len(ham))
+    ys, up = _in_decades(1 - np.append(caught, spam.mean()), len(spam))
+    return _figure(
         "ROC curve",
-        ("Ham flagged", _percent_ticks(ham_decades)),
-        ("Spam missed", _percent_ticks(spam_decades)),
-        _line(*place(flagged, 1 - caught), "curve") + _dot(float(x), float(y), 5, f"Threshold {threshold:g}"),
+        "<b>ROC.</b> Each threshold trades one mistake for the other; lower left is better. "
+        "The dot is the threshold in use.",
+        ("Ham flagged", across),
+        ("Spam missed", up),
+        _line(xs[:-1], ys[:-1], "curve") + _dot(xs[-1], ys[-1], 5, f"Threshold {threshold:g}"),
     )
+
+
+def _in_decades(shares: Floats, count: int) -> tuple[Floats, Ticks]:
+    """Their places on a logarithmic axis that has room for one in `count`, and its ticks."""
+    decades = len(str(count))
+    ticks = {0: "0"} | {1 - power / decades: f"{100 / 10**power:g}%" for power in range(decades)}
+    return 1 + np.log10(np.maximum(shares, 10.0**-decades)) / decades, ticks
 
 
 def _calibration_plot(scores: Scores) -> str:
@@ -135,54 +130,36 @@ def _calibration_plot(scores: Scores) -> str:
         _dot(x, y, 2.5 + 1.5 * math.log10(count), f"{count:,} messages, {y:.1%} spam")
         for x, y, count in zip(said, found, counts, strict=True)
     )
-    ends = np.array([0.0, 1.0])
-    return _frame(
+    return _figure(
         "Calibration",
+        "<b>Calibration.</b> On the dashed line, probabilities mean what they say. "
+        "Larger dots hold more messages.",
         ("Probability given", _QUARTERS),
         ("Share that was spam", _QUARTERS),
-        _line(ends, ends, "guide") + _line(said, found, "curve") + "".join(dots),
+        _line([0, 1], [0, 1], "guide") + _line(said, found, "curve") + "".join(dots),
     )
 
 
 def _score_plot(scores: Scores, threshold: float) -> str:
-    decades = _decades(len(scores.is_spam))
-    width = _WIDTH / _SCORE_BINS / 2
-    bars = []
+    """The axis starts a decade below 1, so that a single message shows."""
+    decades, width, bars = len(str(len(scores.is_spam))) + 1, _WIDTH / _SCORE_BINS / 2, ""
     for side, (label, chosen) in enumerate((("ham", ~scores.is_spam), ("spam", scores.is_spam))):
         counts = np.histogram(scores.probabilities[chosen], _SCORE_BINS, (0, 1))[0]
         for at in np.flatnonzero(counts):
-            # The axis starts a decade below 1, so that a single message shows.
-            height = (math.log10(counts[at]) + 1) / (decades + 1)
-            bars.append(
+            height = (math.log10(counts[at]) + 1) / decades
+            bars += (
                 f'<rect class="{label}" x="{_x(at / _SCORE_BINS) + side * width:.1f}" y="{_y(height):.1f}" '
                 f'width="{width - 1:.1f}" height="{height * _HEIGHT:.1f}">'
                 f"<title>{counts[at]:,} {label}</title></rect>"
             )
-    return _frame(
+    return _figure(
         "Scores of ham and spam",
+        '<b>Scores</b> of <b class="ham">ham</b> and <b class="spam">spam</b>. '
+        "The dashed line is the threshold.",
         ("Probability of spam", _QUARTERS),
-        (
-            "Messages",
-            {
-                (power + 1) / (decades + 1): ("1", "10", "100")[power % 3] + ("", "k", "M", "G")[power // 3]
-                for power in range(decades + 1)
-            },
-        ),
-        "".join(bars) + _line(np.array([threshold, threshold]), np.array([0.0, 1.0]), "guide"),
+        ("Messages", {(power + 1) / decades: name for power, name in enumerate(_POWERS_OF_TEN[:decades])}),
+        bars + _line([threshold, threshold], [0, 1], "guide"),
     )
-
-
-def _decades(count: int) -> int:
-    """Enough that one in `count` lies inside the axis."""
-    return len(str(count))
-
-
-def _logarithmic(shares: Floats, decades: int) -> Floats:
-    return np.asarray(1 + np.log10(np.maximum(shares, 10.0**-decades)) / decades)
-
-
-def _percent_ticks(decades: int) -> Ticks:
-    return {0: "0"} | {1 - power / decades: f"{100 / 10**power:g}%" for power in range(decades)}
 
 
 def _x(share: float) -> float:
@@ -193,7 +170,7 @@ def _y(share: float) -> float:
     return _TOP + (1 - share) * _HEIGHT
 
 
-def _line(xs: Floats, ys: Floats, style: str) -> str:
+def _line(xs: Iterable[float], ys: Iterable[float], style: str) -> str:
     points = dict.fromkeys(f"{_x(x):.0f},{_y(y):.0f}" for x, y in zip(xs, ys, strict=True))
     return f'<polyline class="{style}" points="{" ".join(points)}"/>'
 
@@ -202,16 +179,14 @@ def _dot(x: float, y: float, radius: float, title: str) -> str:
     return f'<circle cx="{_x(x):.1f}" cy="{_y(y):.1f}" r="{radius:.1f}"><title>{title}</title></circle>'
 
 
-def _frame(title: str, across: tuple[str, Ticks], up: tuple[str, Ticks], marks: str) -> str:
-    parts = [f'<svg viewBox="0 0 368 296" role="img" aria-label="{title}">']
+def _figure(title: str, caption: str, across: tuple[str, Ticks], up: tuple[str, Ticks], marks: str) -> str:
+    svg = f'<svg viewBox="0 0 368 296" role="img" aria-label="{title}">'
     for share, label in across[1].items():
-        parts.append(f'<path class="grid" d="M{_x(share):.0f} {_TOP}v{_HEIGHT}"/>')
-        parts.append(f'<text x="{_x(share):.0f}" y="{_y(0) + 18:.0f}" text-anchor="middle">{label}</text>')
+        svg += f'<path class="grid" d="M{_x(share):.0f} {_TOP}v{_HEIGHT}"/>'
+        svg += f'<text x="{_x(share):.0f}" y="{_y(0) + 18:.0f}" text-anchor="middle">{label}</text>'
     for share, label in up[1].items():
-        parts.append(f'<path class="grid" d="M{_LEFT} {_y(share):.0f}h{_WIDTH}"/>')
-        parts.append(f'<text x="{_LEFT - 8}" y="{_y(share) + 4:.0f}" text-anchor="end">{label}</text>')
-    parts.append(f'<text x="{_x(0.5):.0f}" y="{_y(0) + 38:.0f}" text-anchor="middle">{across[0]}</text>')
-    parts.append(
-        f'<text transform="translate(11 {_y(0.5):.0f}) rotate(-90)" text-anchor="middle">{up[0]}</text>'
-    )
-    return "".join([*parts, marks, "</svg>"])
+        svg += f'<path class="grid" d="M{_LEFT} {_y(share):.0f}h{_WIDTH}"/>'
+        svg += f'<text x="{_LEFT - 8}" y="{_y(share) + 4:.0f}" text-anchor="end">{label}</text>'
+    svg += f'<text x="{_x(0.5):.0f}" y="{_y(0) + 38:.0f}" text-anchor="middle">{across[0]}</text>'
+    svg += f'<text transform="translate(11 {_y(0.5):.0f}) rotate(-90)" text-anchor="middle">{up[0]}</text>'
+    return f"<figure>{svg}{marks}</svg><figcaption>{caption}</figcaption></figure>"
