@@ -7,6 +7,7 @@ unless somebody else has said the same. A site's only user is bound by neither.
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median_low
 from typing import Any, Final, NamedTuple, Self
 
@@ -50,30 +51,24 @@ class Claim:
     has_neighbours: bool | None  # whether others get mail here, if that is known
     is_needed: bool  # the site has too little mail of this label to enforce
 
-    def __post_init__(self) -> None:
-        day, days = self.day, STANDING.days
-        self._week = [each for each in self.standing.recent if -days < day - each.day < days]
-        self.is_bound = self._is_bound()
-
-    def _is_bound(self) -> bool:
+    @cached_property
+    def is_bound(self) -> bool:
         vote = self.vote
         if vote.source == Source.ANONYMOUS:  # one user's, unless such reports have been the site's usual kind
-            others = len({each.voter for each in self._week} - {vote.voter})
-            return others > 1 and others > sum(
-                each.voter == vote.voter and not each.cost for each in self._week
-            )
+            week = self._week()
+            others = len({each.voter for each in week} - {vote.voter})
+            return others > 1 and others > sum(each.voter == vote.voter and not each.cost for each in week)
         is_one_of_several = self.is_taste if self.has_neighbours is None else self.has_neighbours
-        return vote.source == Source.USER and (
-            is_one_of_several or self.standing.users not in ((), (vote.voter,))
-        )
+        has_peers = self.standing.users not in ((), (vote.voter,))
+        return vote.source == Source.USER and (is_one_of_several or has_peers)
 
     def is_heard(self) -> bool:
         if self.is_needed or not self.is_bound:
             return True
-        spent, is_spam = defaultdict[int, float](float), self.vote.is_spam
-        for each in self._week:
-            if each.is_spam == is_spam:
-                spent[each.voter] += each.cost
+        spent, label = defaultdict[int, float](float), self.vote.is_spam
+        for _, voter, is_spam, cost, _ in self._week():
+            if is_spam == label:
+                spent[voter] += cost
         return spent.pop(self.vote.voter, 0) < max(STANDING.allowance, median_low(spent.values() or [0]))
 
     def standing_after(self, tokens: Tokens, log_odds: float, decay: float) -> Standing:
@@ -92,11 +87,15 @@ class Claim:
         if for_label > (STANDING.unsure if self.is_taste else -STANDING.unsure):
             return None
         keys = set(_keys_of(tokens, len(tokens)))
-        for each in self._week:
+        for each in self._week():
             agrees = each.voter != vote.voter and each.is_spam == vote.is_spam
             if agrees and 2 * len(keys.intersection(each.sketch)) >= max(len(each.sketch), 1):
                 return None
         return -STANDING.unsure if self.is_taste else 0.0
+
+    def _week(self) -> list[Heard]:
+        first, last = self.day - STANDING.days, self.day + STANDING.days
+        return [each for each in self.standing.recent if first < each.day < last]
 
 
 def weight_of(tokens: Tokens) -> float:

@@ -57,7 +57,8 @@ class Sampler:
         logins, addressed = dict.fromkeys(change.site.logins), change.site.addressed
         # Each worker hands over its own, so they come in no order.
         for at, delivery, message, reading, may_teach, recipients in sorted(picked, key=lambda each: each.at):
-            logins |= dict.fromkeys(map(_login_key, recipients))
+            if len(logins) < 2:
+                logins |= dict.fromkeys(map(_login_key, recipients))
             addressed = min(addressed + bool(recipients), _ENOUGH_TO_TELL)
             if message in known or not day.at(at).picks(message, settings.self_learning_daily_cap):
                 continue

@@ -5,6 +5,7 @@ The reported message is gone by the time the next one comes, so each trait is ke
 
 import re
 import struct
+from functools import lru_cache
 from typing import Final, NamedTuple
 from zlib import crc32
 
@@ -54,6 +55,7 @@ class Traits(NamedTuple):
         return self.text == other.text or shared > max(SENDER_TRUST.least_shared * len(lowest), 1)
 
 
+@lru_cache(maxsize=16)  # a report needs them for its entry and for each verdict in its receipt
 def traits_of(reading: Reading) -> Traits:
     text = reading.text
     ends = text if len(text) < 2 * _END_BYTES else text[:_END_BYTES] + b" " + text[-_END_BYTES:]

@@ -122,17 +122,13 @@ def sent_by(reading: Reading, envelope: Envelope, verdict: Mapping[str, Any]) ->
 class Correspondents:
     """They belong to the site, so they survive switches."""
 
-    _read_to: int
-
     def __init__(self) -> None:
         self.pruned_at = 0.0
-        self._revokes_revision = 0
-        self._start_over()
+        self._start_over(0)
 
     def catch_up(self, db: Connection, newest: int, revokes_revision: int) -> None:
         if revokes_revision != self._revokes_revision:
-            self._start_over()
-        self._revokes_revision = revokes_revision
+            self._start_over(revokes_revision)
         if newest != self._read_to:
             for entry in ledger.correspondence(db, first=self._read_to + 1, last=newest):
                 self._take_in(entry)
@@ -194,9 +190,10 @@ class Correspondents:
             if self.index.entries.get(key) is own.pop(key):
                 self.index.put(key, None)
 
-    def _start_over(self) -> None:
+    def _start_over(self, revokes_revision: int) -> None:
         self.index = TrackedDict()
         self.addresses: dict[str, dict[bytes, Written]] = defaultdict(dict)  # by login, the oldest first
         self._messages: dict[str, dict[bytes, Written]] = defaultdict(dict)
         self._runs: dict[str, _Run] = {}
-        self._read_to = 0
+        self._read_to: int = 0
+        self._revokes_revision: int = revokes_revision

@@ -6,7 +6,7 @@ What needs Numba is imported where it is used, so that a listing does not wait f
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 from pydantic import Base64Bytes, BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
 
@@ -26,6 +26,8 @@ from bayesgate.store.schema import Entry, Version
 
 if TYPE_CHECKING:
     from bayesgate.model import Model, TableFile
+
+_SHOWN: Final = "kind", "parent", "scheme", "tokens", "checksum", "provenance"  # of a version
 
 
 class _Uploaded(BaseModel, strict=True):
@@ -180,8 +182,5 @@ def _reported(table: TableFile, name: str) -> list[int]:
 
 
 def _described(version: Version) -> dict[str, Any]:
-    shown = {
-        name: getattr(version, name)
-        for name in ("kind", "parent", "scheme", "tokens", "checksum", "provenance")
-    }
+    shown = {name: getattr(version, name) for name in _SHOWN}
     return {"version": version.id, "created_at": spelled(version.created_at), **shown}

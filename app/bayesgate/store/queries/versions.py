@@ -18,8 +18,7 @@ from bayesgate.errors import BadTableError, DiskFullError, NotFoundError
 from bayesgate.model import read_head
 from bayesgate.store import files
 from bayesgate.store.folder import numbered_tables
-from bayesgate.store.schema import Version as Version
-from bayesgate.store.schema import version_chunks, versions
+from bayesgate.store.schema import Version, version_chunks, versions
 
 if TYPE_CHECKING:
     from bayesgate.model import TableFile
@@ -170,9 +169,7 @@ def checked_table(file: BinaryIO, version: Version) -> "TableFile":
 
 def add_chunks(db: Connection, version: Version, chunks: Iterable[bytes]) -> None:
     for position, content in enumerate(chunks):
-        db.execute(
-            insert(version_chunks), {"number": version.number, "position": position, "content": content}
-        )
+        db.execute(insert(version_chunks).values((version.number, position, content)))
 
 
 def _stored_chunks(db: Connection, version: Version) -> Iterator[bytes]:
