@@ -84,13 +84,9 @@ def report_delivery(keeper: Keeper, asked: op.ReportDelivery) -> Answer:
 def report_deliveries(keeper: Keeper, asked: op.ReportDeliveries) -> Answer:
     if not all(0 <= id < 2**63 for id in asked.ids):
         raise InvalidInputError("ids: one is out of range")
-    receipts = zip(asked.ids, _report(keeper, asked.actor, asked.ids, asked.label), strict=True)
-    return {
-        "receipts": [
-            {"delivery": id} | ({"error": str(each)} if isinstance(each, BayesgateError) else each)
-            for id, each in receipts
-        ]
-    }
+    receipts = _report(keeper, asked.actor, asked.ids, asked.label)
+    shown = ({"error": str(each)} if isinstance(each, BayesgateError) else each for each in receipts)
+    return {"receipts": [{"delivery": id} | each for id, each in zip(asked.ids, shown, strict=True)]}
 
 
 def _report(keeper: Keeper, actor: str, ids: list[int], label: Label) -> list[Answer | BayesgateError]:
@@ -142,10 +138,8 @@ def reading_of(record: Record) -> Reading:
 def _matching(keeper: Keeper, asked: op.ListDeliveries, in_part: bool) -> Iterator[tuple[Record, list[str]]]:
     """Each record, with those of its recipients for whom it matches. Names go as they do in rules."""
     recipient, sender, user = map(_name_in, (asked.recipient, asked.sender, asked.user))
-    conditions = *_conditions(keeper, asked), *_holds(column.recipients, recipient)
-    for record in keeper.deliveries.records(
-        *conditions, *_holds(column.senders, sender), before=asked.before
-    ):
+    named = *_holds(column.recipients, recipient), *_holds(column.senders, sender)
+    for record in keeper.deliveries.records(*_conditions(keeper, asked), *named, before=asked.before):
         if (sender and not _is_from(record, sender)) or (user and not _is_by(record, user)):
             continue
         names = record.recipients or [""]

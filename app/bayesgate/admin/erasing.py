@@ -8,11 +8,11 @@ import json
 import re
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final
 
-import orjson
-from sqlalchemy import Connection
+from sqlalchemy import Connection, bindparam, select
 
 from bayesgate import operations as op
 from bayesgate.errors import BadTableError, ConflictError, InvalidInputError
@@ -30,9 +30,10 @@ from bayesgate.senders.history import name_key, pair_key, sender_of
 from bayesgate.senders.rules import ENVELOPE
 from bayesgate.store.copying import opened_backup
 from bayesgate.store.folder import LOCAL_COPY, VERSIONS
-from bayesgate.store.queries import erasure, reports, versions
-from bayesgate.store.queries.ledger import REPORT_KINDS, Kind
+from bayesgate.store.queries import reports, versions
+from bayesgate.store.queries.ledger import REPORT_KINDS, SAMPLE_KINDS, Kind
 from bayesgate.store.queries.reports import Selection, Status
+from bayesgate.store.schema import ledger, readings, reported_verdicts
 from bayesgate.telemetry.records import Record
 
 _ADDRESS: Final = re.compile(r"[^\s@*<>,;]+@[^\s@*<>,;]+")
@@ -43,6 +44,12 @@ _AUTOMATIC: Final = ("checkpoint", "left")
 _BACKUPS: Final = "before-*.backup"  # those that an upgrade or a restore made
 _RECORD_TEXT: Final = ("sender", "envelope_sender", "sender_name", "message_id", "subject", "from_header")
 _FREE_TEXT: Final = ("reporter", "note", "added", "deleted")  # in an entry's detail
+# Samples name nobody. Every format has these columns, so that a backup can be searched too.
+_ENTRIES: Final = (
+    select(*ledger.c["revision", "kind", "actor", "report_id", "identity", "request_id", "detail"])
+    .where(ledger.c.kind.not_in(SAMPLE_KINDS))
+    .order_by(ledger.c.revision)
+)
 
 
 class _Person:
@@ -76,8 +83,8 @@ class _Person:
     def is_called(self, name: str) -> bool:
         return self.login in name.casefold() and names_of(folded_name(name))[0] in self.names
 
-    def unquoted(self, text: bytes) -> bytes:
-        return self.quote.sub(ERASED, text.decode()).encode()
+    def has_address(self, sender: str) -> bool:
+        return "@" in sender and self.is_called(sender)
 
 
 @performs(op.Erase)
@@ -85,33 +92,35 @@ def erase(keeper: Keeper, asked: op.Erase) -> Answer:
     given, store = folded_name(asked.address), keeper.store
     logged, recipients = _search_log(keeper, names_of(given)[-1])
     with keeper.changing(asked.actor) as change:
-        live, entries = change.live(), erasure.entries(change.db)
+        db, live = change.db, change.live()
+        entries = db.execute(_ENTRIES).all()
         users = recipients.union(*map(_users_in, entries))
         person = _Person(given, users, users.union(*((each.sender, each.envelope_sender) for each in logged)))
         records = {each.id: new for each in logged if (new := _cleaned_record(person, each)) != each}
         gone = {id for id, new in records.items() if new is None}
-        samples = erasure.samples_of(change.db, gone)
-        theirs, quoting, amended, rules = _search_ledger(change.db, person, entries, gone)
+        sampled = db.execute(
+            select(ledger.c.revision, ledger.c.delivery).where(ledger.c.delivery.is_not(None))
+        )
+        samples = {revision for revision, delivery in sampled if delivery in gone}
+        theirs, quoting, amended, rules = _search_ledger(db, person, entries, gone)
         too_old = _revoke(change, theirs | samples, entries) & theirs
         for revision, columns in amended.items():
-            erasure.amend_entry(change.db, revision, columns)
+            db.execute(ledger.update().where(ledger.c.revision == revision).values(columns))
         for report_id in quoting:
             _keep_as_keys(change, person, report_id)
-        erasure.blank(change.db, theirs | samples)
-        erasure.rename_reporters(change.db, person.is_called)
+        _blank(db, person, theirs | samples)
 
         unreached = list(_clean_versions(change, person, theirs, dry_run=asked.dry_run))
-        start, state = rebuilt(change.db, store.tables, live.lineage)
+        start, state = rebuilt(db, store.tables, live.lineage)
         _clean_state(state, person, theirs)
         warnings = Preview(keeper, change, state).answer()["warnings"]
         backups = [path for path in sorted(store.folder.glob(_BACKUPS)) if _holds(path, person)]
-        written = {each.revision for each in entries if each.kind == Kind.CORRESPONDENTS}
         counts = {
             "deliveries": len(records),
             "reports": len(theirs),
             "reports_quoting": len(quoting),
             "samples": len(samples),
-            "correspondents": len(written.intersection(amended)),
+            "correspondents": sum(e.revision in amended for e in entries if e.kind == Kind.CORRESPONDENTS),
             "rules": len(rules),
         }
         if not asked.dry_run:
@@ -129,13 +138,11 @@ def erase(keeper: Keeper, asked: op.Erase) -> Answer:
         store.database.compact()
     if not (any(counts.values()) or amended):
         warnings.append("no delivery, report, correspondent or rule names this address: check its spelling")
+    unreached += _out_of_reach(keeper, person, entries, len(too_old), backups)
     return counts | {
         "login": person.login if person.has_login else None,
         "backups_removed": [path.name for path in backups],
-        "out_of_reach": [
-            {"what": what, "remedy": remedy}
-            for what, remedy in (*unreached, *_out_of_reach(keeper, person, entries, len(too_old), backups))
-        ],
+        "out_of_reach": [{"what": what, "remedy": remedy} for what, remedy in unreached],
         "warnings": warnings,
         "dry_run": asked.dry_run,
         "revision": change.head.revision,
@@ -148,7 +155,8 @@ def _search_log(keeper: Keeper, login: str) -> tuple[list[Record], set[str]]:
     keeper.deliveries.collect()
     for record in keeper.deliveries.records():
         recipients.update(record.recipients)
-        if login in orjson.dumps(tuple(record)).decode().casefold():
+        texts = *record.recipients, record.user, *(getattr(record, name) for name in _RECORD_TEXT)
+        if login in " ".join((*texts, *(token for token, _ in record.evidence))).casefold():
             found.append(record)
     return found, recipients
 
@@ -156,8 +164,8 @@ def _search_log(keeper: Keeper, login: str) -> tuple[list[Record], set[str]]:
 def _cleaned_record(person: _Person, record: Record) -> Record | None:
     """None if the whole record goes."""
     others = [each for each in record.recipients if not person.is_called(each)]
-    addresses = [each for each in (record.sender, record.envelope_sender) if "@" in each]
-    if any(map(person.is_called, [record.user, *addresses])) or (record.recipients and not others):
+    is_from_them = person.has_address(record.sender) or person.has_address(record.envelope_sender)
+    if is_from_them or person.is_called(record.user) or (record.recipients and not others):
         return None
     texts: dict[str, Any] = {name: person.quote.sub(ERASED, getattr(record, name)) for name in _RECORD_TEXT}
     verdicts = {name: own for name, own in record.others.items() if name in others}
@@ -173,33 +181,26 @@ def _users_in(entry: Any) -> list[str]:
     return [entry.actor, *(entry.detail or {}).get("for", ())] if entry.kind in REPORT_KINDS else []
 
 
-def _is_theirs(person: _Person, report: Any, gone: set[int]) -> bool:
-    """They made it, or it is of mail to them alone. `gone` has their deliveries."""
-    detail = report.detail or {}
-    people = detail.get("for")
-    is_for_them = all(map(person.is_called, people)) if people else detail.get("delivery") in gone
-    return is_for_them or person.is_called(report.actor)
-
-
 def _search_ledger(
     db: Connection, person: _Person, entries: Sequence[Any], gone: set[int]
 ) -> tuple[set[int], set[int], dict[int, dict[str, Any]], set[int]]:
     """The reports that go, those that quote the address, each entry's new columns, the rules that go."""
-    theirs = {
-        each.revision for each in entries if each.kind in REPORT_KINDS and _is_theirs(person, each, gone)
-    }
-    quoting, rules = set(), set[int]()
-    for report_id, content in erasure.texts(db):
-        text = content.decode(errors="ignore")
-        if person.login in text.casefold() and person.quote.search(text):
-            quoting.add(report_id)
-            if person.is_called(sender_of(unpack(content)).decode(errors="ignore")):
-                theirs.add(report_id)
-    amended = {}
+    theirs, quoting, rules, amended = set[int](), set[int](), set[int](), {}
     for entry in entries:
+        if entry.kind in REPORT_KINDS:  # they made it, or it is of mail to them alone
+            people, delivery = map((entry.detail or {}).get, ("for", "delivery"))
+            is_for_them = all(map(person.is_called, people)) if people else delivery in gone
+            if is_for_them or person.is_called(entry.actor):
+                theirs.add(entry.revision)
         columns = _cleaned_entry(person, entry, rules)
         if changed := {name: value for name, value in columns.items() if value != getattr(entry, name)}:
             amended[entry.revision] = changed
+    texts = select(readings.c.report_id, readings.c.content).where(readings.c.content != b"")
+    for report_id, content in db.execute(texts.execution_options(yield_per=500)):
+        text = content.decode(errors="ignore")
+        if person.login in text.casefold() and person.quote.search(text):
+            is_author = person.is_called(sender_of(unpack(content)).decode(errors="ignore"))
+            (theirs if is_author else quoting).add(report_id)
     return theirs, quoting - theirs, amended, rules
 
 
@@ -213,9 +214,7 @@ def _cleaned_entry(person: _Person, entry: Any, rules: set[int]) -> dict[str, An
         return {"detail": detail | {"keys": keys} if keys else {"keys": []}}
     if changes := detail.get("changes"):
         for id, _, sender, recipient in changes["added"]:
-            if person.is_called(recipient) or (
-                "@" in sender and person.is_called(sender.removeprefix(ENVELOPE))
-            ):
+            if person.is_called(recipient) or person.has_address(sender.removeprefix(ENVELOPE)):
                 rules.add(id)
         detail["changes"] = changes = {
             name: [each for each in listed if (each[0] if name == "added" else each) not in rules]
@@ -249,12 +248,21 @@ def _keep_as_keys(change: Change, person: _Person, report_id: int) -> None:
     from bayesgate.tokens.unspelled import pack_keys  # here, since few commands need compiled code
 
     if kept := kept_of(change.db, report_id):
-        columns = {
-            "content": pack(Reading(*map(person.unquoted, kept.reading))),
-            "keys": kept.keys or pack_keys(kept.reading, [change.live().model.tokenizer]),
-            "traits": kept.traits or traits_of(kept.reading).pack(),
-        }
-        erasure.amend_kept(change.db, report_id, columns)
+        content = pack(Reading(*(person.quote.sub(ERASED, each.decode()).encode() for each in kept.reading)))
+        keys = kept.keys or pack_keys(kept.reading, [change.live().model.tokenizer])
+        columns = {"content": content, "keys": keys, "traits": kept.traits or traits_of(kept.reading).pack()}
+        change.db.execute(readings.update().where(readings.c.report_id == report_id).values(columns))
+
+
+def _blank(db: Connection, person: _Person, messages: set[int]) -> None:
+    """The entries of these reports and samples stay, so that a version which holds them is known."""
+    if ids := [{"id": id} for id in messages]:
+        blank = ledger.update().values(actor=ERASED, identity=None, request_id=None, delivery=None, detail={})
+        db.execute(blank.where(ledger.c.revision == bindparam("id")), ids)
+        db.execute(readings.delete().where(readings.c.report_id == bindparam("id")), ids)
+    reporter = reported_verdicts.c.reporter
+    names = list(filter(person.is_called, db.scalars(select(reporter).distinct())))
+    db.execute(reported_verdicts.update().where(reporter.in_(names)).values(reporter=ERASED))
 
 
 def _clean_state(state: State, person: _Person, theirs: set[int]) -> bool:
@@ -304,11 +312,9 @@ def _clean_versions(
 
 
 def _holds(backup: Path, person: _Person) -> bool:
-    try:
-        with opened_backup(backup) as (db, _, _):
-            return any(_search_ledger(db, person, erasure.entries(db), set()))
-    except InvalidInputError:  # it cannot be read, so it stays and is named
-        return False
+    with suppress(InvalidInputError), opened_backup(backup) as (db, _, _):
+        return any(_search_ledger(db, person, db.execute(_ENTRIES).all(), set()))
+    return False  # it cannot be read, so it stays and is named
 
 
 def _out_of_reach(

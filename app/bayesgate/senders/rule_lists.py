@@ -6,8 +6,9 @@ What cannot be read is an InvalidInputError that names the lines, and then no ru
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from ipaddress import ip_network
 from itertools import filterfalse, product
 from typing import Final, NamedTuple
@@ -74,12 +75,6 @@ class RuleList(NamedTuple):
     skipped: int  # rows that say that they are switched off
 
 
-class _Table(NamedTuple):
-    delimiter: str
-    headings: list[str]
-    roles: list[str | None]  # each column's key in _HEADINGS
-
-
 def sender_named(given: str) -> str:
     """The address or domain that `given` spells, with its prefix if it has one."""
     prefix = prefix_of(given.strip().lower())
@@ -120,11 +115,11 @@ def read_rules(text: str, effect: Effect | None, recipient: str | None) -> RuleL
     """`effect` and `recipient` hold for the lines that name none."""
     recipient = recipient_named(recipient)
     rules: dict[tuple[bytes, str], Rule] = {}
-    problems: dict[str, list[int]] = {}
+    problems: dict[str, list[str]] = {}
     skipped = 0
-    for number, line, table in _lines_of(text):
+    for number, read in _lines_of(text):
         try:
-            if (said := _in_row(line, table) if table else _in_line(line[0])) is None:
+            if (said := read()) is None:
                 skipped += 1
             for sender, own_effect, own_recipient in said or ():
                 sender = sender_named(sender)  # first, since a line that has none has no effect either
@@ -132,25 +127,20 @@ def read_rules(text: str, effect: Effect | None, recipient: str | None) -> RuleL
                 if rules.setdefault((sender_key(rule.sender), rule.recipient), rule).effect != rule.effect:
                     raise InvalidInputError(f"the list both allows and blocks {rule.sender}")
         except InvalidInputError as problem:
-            problems.setdefault(str(problem), []).append(number)
+            problems.setdefault(str(problem), []).append(f"line {number}")
         if len(rules) > MOST_RULES or len(problems) > MOST_RULES:
             raise InvalidInputError(f"a site may have at most {MOST_RULES:,} rules. Nothing was imported")
     if problems:
-        raise _refusal(problems)
+        listed = _some([f"{', '.join(_some(lines))}: {cause}" for cause, lines in problems.items()])
+        raise InvalidInputError(f"{'; '.join(listed)}. Nothing was imported", {"problems": listed})
     if not rules:
         raise InvalidInputError(f"the list holds no address or domain{' that is enabled' * bool(skipped)}")
     return RuleList(list(rules.values()), skipped)
 
 
-def _refusal(problems: dict[str, list[int]]) -> InvalidInputError:
-    def some(items: list[str]) -> list[str]:
-        more = len(items) - _MOST_PROBLEMS
-        return items[:_MOST_PROBLEMS] + [f"and {more:,} more"] * (more > 0)
-
-    listed = some(
-        [f"{', '.join(some([f'line {n}' for n in lines]))}: {cause}" for cause, lines in problems.items()]
-    )
-    return InvalidInputError(f"{'; '.join(listed)}. Nothing was imported", {"problems": listed})
+def _some(items: list[str]) -> list[str]:
+    more = len(items) - _MOST_PROBLEMS
+    return items[:_MOST_PROBLEMS] + [f"and {more:,} more"] * (more > 0)
 
 
 def _effect_in(word: str) -> Effect | None:
@@ -182,48 +172,43 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
 
-def _lines_of(text: str) -> Iterator[tuple[int, list[str], _Table | None]]:
-    """Each line that is not blank, with its number: whole, or in cells if it is a row of a table."""
-    lines = io.StringIO(text.replace("\ufeff", ""), newline=None)
-    is_first = True
+def _lines_of(text: str) -> Iterator[tuple[int, Callable[[], list[_Said] | None]]]:
+    """The number of each line that is not blank, and what reads it. The first may be a table's headings."""
+    lines, is_first = io.StringIO(text.replace("\ufeff", ""), newline=None), True
     for number, line in enumerate(lines, 1):
         if len(line) > _LONGEST_LINE:
             raise InvalidInputError(f"line {number} is longer than {_LONGEST_LINE:,} characters")
         if _BLANK.fullmatch(line := line.rstrip("\n")):
             continue
-        if is_first and (table := _table_headed(line)):
-            rows = csv.reader(lines, delimiter=table.delimiter, skipinitialspace=True, strict=True)
-            try:
-                for row in rows:
-                    if not _BLANK.fullmatch(",".join(row)) and row != table.headings:
-                        yield number + rows.line_num, [cell.strip() for cell in row], table
-            except csv.Error as error:
-                raise InvalidInputError(
-                    f"line {number + rows.line_num}: its quotes are wrong ({error})"
-                ) from None
-            return
+        if is_first:
+            headings = _cells(line, delimiter := max(",;\t，", key=line.count))[:_MOST_COLUMNS]
+            roles = list(map(_role_of, headings))
+            if not {"sender", *_EFFECTS}.isdisjoint(roles) and not any(map(_sender, headings)):
+                break
         is_first = False
-        yield number, [line], None
+        yield number, partial(_in_line, line)
+    else:
+        return
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        for row in rows:
+            if not _BLANK.fullmatch(",".join(row)) and row != headings:
+                yield number + rows.line_num, partial(_in_row, list(map(str.strip, row)), headings, roles)
+    except csv.Error as error:
+        raise InvalidInputError(f"line {number + rows.line_num}: its quotes are wrong ({error})") from None
 
 
-def _table_headed(line: str) -> _Table | None:
-    delimiter = max(",;\t，", key=line.count)
-    headings = _cells(line, delimiter)[:_MOST_COLUMNS]
-    folded = (" ".join(folded_name(heading).replace("_", " ").split()) for heading in headings)
-    roles = [
-        next((role for role, words in _HEADINGS.items() if re.fullmatch(words, each)), None)
-        for each in folded
-    ]
-    is_table = not {"sender", *_EFFECTS}.isdisjoint(roles) and not any(map(_sender, headings))
-    return _Table(delimiter, headings, roles) if is_table else None
+def _role_of(heading: str) -> str | None:
+    folded = " ".join(folded_name(heading).replace("_", " ").split())
+    return next((role for role, words in _HEADINGS.items() if re.fullmatch(words, folded)), None)
 
 
-def _in_row(cells: list[str], table: _Table) -> list[_Said] | None:
+def _in_row(cells: list[str], headings: list[str], roles: list[str | None]) -> list[_Said] | None:
     """None if the row is switched off."""
-    if any(cells[len(table.roles) :]):
+    if any(cells[len(roles) :]):
         raise InvalidInputError("it has more cells than the table has headings")
     found: dict[str, list[str]] = {role: [] for role in _HEADINGS}
-    for heading, role, cell in zip(table.headings, table.roles, cells, strict=False):
+    for heading, role, cell in zip(headings, roles, cells, strict=False):
         if not cell or (role == "effect" and _SENDER_KINDS.fullmatch(cell.lower())):
             continue
         if role is None:

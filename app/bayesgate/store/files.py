@@ -1,12 +1,11 @@
 """Private files that appear whole or not at all."""
 
 import errno
-import fcntl
 import os
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
@@ -40,15 +39,10 @@ def private_folder(path: Path) -> Path:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """For one process at a time."""
-    with disk_errors():
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)
+def opened_folder(folder: Path) -> Iterator[int]:
+    with disk_errors(), ExitStack() as stack:
+        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+        yield descriptor
 
 
 def set_aside(folder: Path, why: str, paths: Iterable[Path]) -> Path:
@@ -78,13 +72,9 @@ def draft(folder: Path, chunks: Iterable[bytes] = ()) -> Iterator[Path]:
 
 
 def publish(drafted: Path, target: Path) -> None:
-    with disk_errors():
+    with opened_folder(target.parent) as folder:
         drafted.replace(target)
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        os.fsync(folder)
 
 
 def write_whole(target: Path, chunks: Iterable[bytes]) -> None:

@@ -18,7 +18,7 @@ from bayesgate.scoring.verdict import Question, Verdict, is_flagged
 from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import Counters
-from bayesgate.telemetry.records import Enclosure, checksum_of
+from bayesgate.telemetry.records import checksum_of
 
 LOGGED_TOKENS: Final = 8
 
@@ -130,6 +130,7 @@ class Recorder:
 def _enclosure(
     key: bytes, reading: Reading, envelope: Envelope, verdict: Verdict, is_picked: bool, is_doubtful: bool
 ) -> tuple[Any, ...]:
+    """For the keeper, which keeps only the keys. If a rule decided it, its score is no guide to learn by."""
     reasons = {verdict.get("reason"), *(each["reason"] for each in verdict.get("recipients", ()))}
     may_teach = reasons.isdisjoint(("allow_rule", "block_rule", "gtube"))
-    return tuple(Enclosure(key, tuple(reading), is_picked, may_teach, is_doubtful, envelope.recipients[:2]))
+    return key, tuple(reading), is_picked, may_teach, is_doubtful, envelope.recipients[:2]

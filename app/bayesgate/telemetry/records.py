@@ -114,17 +114,6 @@ class Record(NamedTuple):
         }
 
 
-class Enclosure(NamedTuple):
-    """A delivery's reading, on its way to the keeper, which keeps only its keys."""
-
-    identity: bytes
-    reading: tuple[bytes, ...]
-    is_picked: bool  # as a sample
-    may_teach: bool  # not if a rule decided it: the operator has then said that its score is no guide
-    is_doubtful: bool  # not clearly good, so that an operator may want to report it from the log
-    recipients: tuple[str, ...]  # the first two
-
-
 def name_of(message_id: bytes, address: bytes, subject: bytes) -> bytes:
     """What a message is known by even after a later hop has changed its body, or tagged its subject."""
     return b"\0".join((message_id, address, untagged(subject)))

@@ -1,10 +1,11 @@
 """The embedded database: one SQLite file, which is never created by merely opening it."""
 
+import fcntl
 import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
@@ -17,6 +18,7 @@ from bayesgate.store.folder import HOW_TO_RECOVER
 
 _HURRIED_WAIT_SECONDS: Final = 1
 _LOG_BYTES: Final = 16 << 20
+_SETTINGS: Final = f"PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA journal_size_limit={_LOG_BYTES}"
 _PRIMARY_CODE: Final = 0xFF
 _CLEARING_TRIES: Final = 15
 _CLEARING_PAUSE_SECONDS: Final = 0.03
@@ -27,7 +29,7 @@ class SqliteDatabase(Database):
         self, path: Path, *, journal: str = "WAL", page_bytes: int = 4096, read_only: bool = False
     ) -> None:
         self.path = path.absolute()
-        self._layout = f"PRAGMA page_size={page_bytes}; PRAGMA journal_mode={journal}"
+        self._layout = f"PRAGMA page_size={page_bytes}", f"PRAGMA journal_mode={journal}"
         self._uri = f"{self.path.as_uri()}?mode={'ro' if read_only else 'rw'}"
         self._log = self.path.with_name(f"{self.path.name}-wal")
         self._cleared_log_bytes = 2 * page_bytes  # one page, with its headers
@@ -80,27 +82,23 @@ class SqliteDatabase(Database):
 
     def create(self) -> None:
         # Two processes that set the journal mode at once do not wait for each other: one fails.
-        with files.locked(self.path.parent):
+        with files.opened_folder(self.path.parent) as folder:
+            fcntl.flock(folder, fcntl.LOCK_EX)
             if files.size_of(self.path):
                 return
             # SQLite gives its side files the mode of this one.
             os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
-            try:
-                with closing(sqlite3.connect(self._uri, uri=True)) as connection:
-                    connection.executescript(f"{self._layout}; PRAGMA user_version=0")
-            except sqlite3.Error as error:
-                raise self._failure(error) from error
+            with super().connect() as connection:
+                for statement in (*self._layout, "PRAGMA user_version=0"):
+                    connection.exec_driver_sql(statement).close()
 
     def _open(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._uri, uri=True, timeout=self._wait_seconds, check_same_thread=False)
         try:
-            connection.executescript(
-                f"PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA journal_size_limit={_LOG_BYTES}"
-            )
+            return connection.executescript(_SETTINGS).connection
         except sqlite3.Error:
             connection.close()
             raise
-        return connection
 
     def _check_file(self) -> None:
         """An open connection would go on writing to a file that was removed or replaced."""
