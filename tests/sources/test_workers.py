@@ -7,7 +7,9 @@ import pytest
 
 from bayesgate.errors import InvalidInputError, UnavailableError
 from bayesgate.sources.batches import Workers, in_batches
+from bayesgate.sources.folders import Walk
 from bayesgate.sources.items import Message, Unreadable
+from tests.sources.mail_on_disk import message, put
 
 
 def items(total):
@@ -72,3 +74,14 @@ def test_no_process_outlives_a_killed_command():
     """Its output ends only when the last of them has."""
     done = subprocess.run([sys.executable, "-c", _KILLED], capture_output=True, timeout=60)
     assert (done.returncode, done.stderr) == (-signal.SIGKILL, b"")
+
+
+def test_files_of_every_size_keep_their_order_whoever_opens_them(tmp_path):
+    sizes = [10, 16_000, 16_384, 50_000, 122_880, 500_000, 2_000_000] * 2 + [10] * 600
+    saved = {f"{number:03}": message(number).ljust(size, b"a") for number, size in enumerate(sizes)}
+    put(tmp_path, saved | {"005": b"\0" * 50_000})
+    with Workers(in_batches(Walk(None).given(str(tmp_path))), 2) as workers:
+        done = list(workers.then(list))
+    del saved["005"]
+    assert [each.raw for messages, _ in done for each in messages] == list(saved.values())
+    assert [each.name for _, skipped in done for each in skipped] == [str(tmp_path / "005")]

@@ -16,7 +16,7 @@ from bayesgate.cli.session import Session, StoreOptions
 from bayesgate.errors import InvalidInputError
 from bayesgate.labels import LABELS, label_of
 from bayesgate.operations import ReportMail
-from bayesgate.sources.batches import BATCH_MESSAGES, holds_more, in_batches
+from bayesgate.sources.batches import BATCH_MESSAGES, holds_more, in_batches, opened
 from bayesgate.sources.folders import Walk
 from bayesgate.sources.items import Unreadable
 from bayesgate.training.progress import Progress
@@ -39,7 +39,7 @@ def add(
     statuses, last = Counter[str](), {}
     with Session(on) as session, Progress(shown=takes_long) as progress:
         progress.begin("Reporting", None)
-        for messages, skipped in batches:
+        for messages, skipped in map(opened, batches):
             progress.skip(*skipped)
             raws = [each.raw for each in messages]
             asked = ReportMail(messages=raws, label=label_of(label == "spam"), reporter=reporter)

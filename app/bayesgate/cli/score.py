@@ -17,7 +17,7 @@ from bayesgate.cli.inputs import JobsOption, PathsArgument, ThresholdOption, wit
 from bayesgate.cli.session import Session, StoreOptions
 from bayesgate.errors import InvalidInputError, NotFoundError
 from bayesgate.operations import ScoreMail
-from bayesgate.sources.batches import Batch, Workers, holds_more, in_batches
+from bayesgate.sources.batches import Batch, Workers, holds_more, in_batches, opened
 from bayesgate.sources.folders import Walk
 from bayesgate.sources.items import Message, Skipped
 from bayesgate.training.wording import printable, skip_line
@@ -75,7 +75,7 @@ def score(
 
 
 def _by_service(batches: Iterator[Batch], session: Session, asked: ScoreMail, line_of: LineOf) -> Results:
-    for messages, skipped in batches:
+    for messages, skipped in map(opened, batches):
         asked.messages = [each.raw for each in messages]
         answer = session.call(asked)
         lines = map(line_of, [each.name for each in messages], answer["verdicts"])

@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain, cycle
-from typing import Any, Final, NamedTuple, TypeVar
+from typing import Any, Final, TypeVar
 
-from bayesgate.sources.files import messages_in
+from bayesgate.sources.files import SHORT_BYTES, messages_in
 from bayesgate.sources.forking import forked
 from bayesgate.sources.items import Item, MailFile, Message, Skipped
 
+Batch = list[Item]
 Result = TypeVar("Result")
 
 # Some milliseconds of work: handing it over costs little, and the service soon gets to other changes.
@@ -24,25 +25,28 @@ _BYTES_AHEAD: Final = 128 * 1024 * 1024
 _MOST_WORKERS: Final = 8
 
 
-class Batch(NamedTuple):
-    messages: list[Message]
-    skipped: list[Skipped]
-
-
 def in_batches(items: Iterable[Item]) -> Iterator[Batch]:
-    batch, size = Batch([], []), 0
+    """Some files are left for `opened`, which a worker can call."""
+    batch, size = Batch(), 0
     for item in items:
-        for each in messages_in(item) if isinstance(item, MailFile) else (item,):
-            if isinstance(each, Message):
-                batch.messages.append(each)
-                size += len(each.raw)
-            else:
-                batch.skipped.append(each)
-            if size > _BATCH_BYTES or len(batch.messages) + len(batch.skipped) == BATCH_MESSAGES:
+        for each in messages_in(item, may_wait=True) if isinstance(item, MailFile) else (item,):
+            batch.append(each)
+            size += len(each.raw) if isinstance(each, Message) else SHORT_BYTES
+            if size > _BATCH_BYTES or len(batch) == BATCH_MESSAGES:
                 yield batch
-                batch, size = Batch([], []), 0
-    if any(batch):
+                batch, size = [], 0
+    if batch:
         yield batch
+
+
+def opened(batch: Batch) -> tuple[list[Message], list[Skipped]]:
+    items = [
+        each for item in batch for each in (messages_in(item) if isinstance(item, MailFile) else (item,))
+    ]
+    messages = [each for each in items if isinstance(each, Message)]
+    return messages, [each for each in items if isinstance(each, Skipped)] if len(messages) < len(
+        items
+    ) else []
 
 
 def holds_more(batches: Iterator[Batch], messages: int) -> tuple[bool, Iterator[Batch]]:
@@ -50,7 +54,7 @@ def holds_more(batches: Iterator[Batch], messages: int) -> tuple[bool, Iterator[
     first = []
     for batch in batches:
         first.append(batch)
-        messages -= len(batch.messages)
+        messages -= len(batch)
         if messages < 0 or len(first) > _MOST_BATCHES_HELD:
             return True, chain(first, batches)
     return False, iter(first)
@@ -67,9 +71,10 @@ class Workers(ExitStack):
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         jobs = jobs or min(cores, _MOST_WORKERS)
         is_large, batches = holds_more(batches, _FEW_MESSAGES)
-        self._shares: list[Iterator[Any]] = [batches]
-        if is_large and jobs > 1:
-            self._shares = self.enter_context(forked(batches, _BYTES_AHEAD, jobs))
+        shares = (
+            self.enter_context(forked(batches, _BYTES_AHEAD, jobs)) if is_large and jobs > 1 else [batches]
+        )
+        self._shares: list[Iterator[Any]] = [map(opened, share) for share in shares]
 
     def then(self, work: Callable[[Any], Result]) -> Iterator[tuple[Result, list[Skipped]]]:
         """Begin a stage, whose `work` gets each batch's messages, or what the stage before made of them.

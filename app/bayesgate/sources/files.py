@@ -16,7 +16,7 @@ from typing import BinaryIO, Final
 from bayesgate.sources import flags, mbox
 from bayesgate.sources.compression import MAGIC, READ_ERRORS, decompressed, without_suffix
 from bayesgate.sources.folder_names import MISFITS, Role
-from bayesgate.sources.items import LeftOut, MailFile, Message, Skipped, Unreadable
+from bayesgate.sources.items import Item, LeftOut, MailFile, Message, Skipped, Unreadable
 
 STANDARD_INPUT: Final = "-"
 # Measured after decompression. Mail servers refuse messages well below it.
@@ -26,6 +26,10 @@ _TOO_LARGE: Final = f"larger than {MAX_MESSAGE_BYTES >> 20} MB"
 MAX_EXPANSION: Final = 1100
 # Holds most messages whole, and is below the size at which malloc asks the kernel for each block.
 _BLOCK_BYTES: Final = 120 * 1024
+# To hand a longer message to another process costs more than opening its file again there.
+SHORT_BYTES: Final = 16 * 1024
+# A longer file may be an mbox of thousands, whose messages have to be shared out.
+ONE_JOB_BYTES: Final = 1024 * 1024
 _HEADER_OR_UTF16: Final = re.compile(rb"From |[A-Za-z][\w-]{1,76}:|\xff\xfe|\xfe\xff")
 _CONTROL_BYTE: Final = re.compile(rb"[\x00-\x08\x10-\x19]")
 _APPLE_LENGTH: Final = re.compile(rb"(\d{1,10}) *\n")
@@ -34,13 +38,20 @@ _ENCRYPTED: Final = b"CRYPTED\x03\x07"
 _BACKUP: Final = "backup -u USER maildir:FOLDER"
 
 
+class _WaitsError(Exception):
+    """The file is better opened by a worker."""
+
+
 def cause_of(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
-def messages_in(file: MailFile) -> Iterator[Message | Skipped]:
+def messages_in(file: MailFile, may_wait: bool = False) -> Iterator[Item]:
+    """With `may_wait`, a plain file of middling size is given back unopened."""
     try:
-        blocks = _decompressed(sys.stdin.buffer) if file.name == STANDARD_INPUT else _blocks(file.name)
+        blocks = (
+            _decompressed(sys.stdin.buffer) if file.name == STANDARD_INPUT else _blocks(file.name, may_wait)
+        )
         head = next(blocks, b"")
         start = head.removeprefix(BOM_UTF8).lstrip()
         if cause := _why_not_mail(start):
@@ -51,25 +62,30 @@ def messages_in(file: MailFile) -> Iterator[Message | Skipped]:
             yield _from_mbox(file, file.name, start)
         else:
             yield from _numbered(file, mbox.split(start, blocks, MAX_MESSAGE_BYTES))
+    except _WaitsError:
+        yield file
     except (*READ_ERRORS, ValueError) as error:
         yield Unreadable(file.name, cause_of(error))
 
 
-def _blocks(path: str) -> Iterator[bytes]:
+def _blocks(path: str, may_wait: bool) -> Iterator[bytes]:
     """Most files are one small, plain message, for which a file object would cost more than the reading."""
-    descriptor = os.open(path, os.O_RDONLY)
+    descriptor, most = os.open(path, os.O_RDONLY), SHORT_BYTES if may_wait else _BLOCK_BYTES
     try:
         try:
-            start = os.pread(descriptor, _BLOCK_BYTES, 0)
+            start = os.pread(descriptor, most, 0)
         except OSError:  # a pipe; any other cause is met again below
             start = b""
-        is_all = 0 < len(start) < _BLOCK_BYTES and not os.pread(descriptor, 1, len(start))
-        if is_all and not start.startswith(MAGIC):
+        is_plain = start and not start.startswith(MAGIC)
+        if is_plain and len(start) < most and not os.pread(descriptor, 1, len(start)):
             yield start
-        else:
-            status = os.fstat(descriptor)
-            with open(descriptor, "rb", closefd=False) as stream:
-                yield from _decompressed(stream, status.st_size if S_ISREG(status.st_mode) else math.inf)
+            return
+        status = os.fstat(descriptor)
+        size = status.st_size if S_ISREG(status.st_mode) else math.inf
+        if may_wait and is_plain and size <= ONE_JOB_BYTES:
+            raise _WaitsError
+        with open(descriptor, "rb", closefd=False) as stream:
+            yield from _decompressed(stream, size)
     finally:
         os.close(descriptor)
 

@@ -13,15 +13,13 @@ from typing import Final
 
 from bayesgate.sources import flags
 from bayesgate.sources.compression import without_suffix
-from bayesgate.sources.files import STANDARD_INPUT, cause_of
+from bayesgate.sources.files import ONE_JOB_BYTES, STANDARD_INPUT, cause_of
 from bayesgate.sources.folder_names import MISFITS, Role, decoded, roles_in
 from bayesgate.sources.items import Item, LeftOut, MailFile, Unreadable
 
 # A path that was given by itself, or all those that one pattern matched.
 Paths = str | Sequence[str]
 
-# A larger file may be an mbox, though it is named as one message.
-_MOST_EML_BYTES: Final = 1024 * 1024
 _HOUSEKEEPING: Final = re.compile(
     r"\.|dovecot[.-]|courier(?:imap|pop)|cyrus\.|(?:subscriptions|maildirfolder|maildirsize|thumbs\.db"
     r"|desktop\.ini|table_of_contents|__macosx|maildata|.*\.(?:msf|plist|lock|emlxpart)|msgfilterrules\.dat"
@@ -182,8 +180,9 @@ def _is_file(entry: os.DirEntry[str]) -> bool:
 
 
 def _is_large(path: str) -> bool:
+    """Such a file may be an mbox, though it is named as one message."""
     try:
-        return os.stat(path).st_size > _MOST_EML_BYTES
+        return os.stat(path).st_size > ONE_JOB_BYTES
     except OSError:  # opening it will name the cause
         return False
 
