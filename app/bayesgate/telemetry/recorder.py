@@ -69,7 +69,8 @@ class Recorder:
                 # Records and samples come first.
                 if is_picked or (is_doubtful and self._bytes_waiting <= _MOST_BYTES_WAITING / 2):
                     enclosure = _enclosure(key, reading, envelope, verdict, is_picked, is_doubtful)
-            self._keep((self._noted(at, key, question, verdict, strongest.get(place)), enclosure))
+            name = reading.subject if reading.message_id else key
+            self._keep((self._noted(at, name, question, verdict, strongest.get(place)), enclosure))
 
     def take_records(self) -> list[bytes]:
         taken, self._records, self._bytes_waiting = self._records, [], 0
@@ -100,21 +101,21 @@ class Recorder:
         return True
 
     def _noted(
-        self, at: float, key: bytes, question: Question, verdict: Verdict, strongest: Strongest | None
+        self, at: float, name: bytes, question: Question, verdict: Verdict, strongest: Strongest | None
     ) -> tuple[Any, ...]:
-        """What `records.row_of` takes. `key` names a message that has no Message-ID."""
+        """What `records.row_of` takes. `name` is the subject, or without a Message-ID the identity."""
         reading, door, envelope, _, _ = question
         would_be = verdict.get("would_be", action := verdict["action"])
         flagged = would_be != "accept"
         facts = checksum_of(reading.text), verdict["model_version"], verdict["log_odds"], flagged
-        names = None if reading.message_id else key, reading.message_id, reading.address, reading.subject
         if envelope is None or not self._is_logging:
-            return at, *names, facts
+            return at, reading.message_id, reading.address, name, facts
         if strongest and not (flagged or any(map(is_flagged, verdict.get("recipients", ())))):
             strongest = None
         decision = verdict["threshold"], verdict.get("reason"), verdict.get("rule"), verdict["revision"], door
         why = strongest, verdict.get("history_log_odds", 0.0), verdict.get("recipients")
-        headers = reading.sender, reading.authentication, reading.list_id
+        headers = reading.subject, reading.sender, reading.authentication, reading.list_id
+        names = reading.message_id, reading.address, name
         return at, *names, facts, decision, *why, action, would_be, *headers, *envelope
 
     def _keep(self, noted: tuple[Any, ...]) -> None:

@@ -136,17 +136,19 @@ def row_of(noted: tuple[Any, ...]) -> tuple[Any, ...]:
     A mailbox's verdict is a Record instead: it belongs to a delivery that is in the log already.
     Binary columns are bytearrays, which `sqlite3` binds far faster than bytes.
     """
-    at, identity, message_id, address, subject, facts = noted[:6]
-    key = key_of(identity or name_of(message_id, address, subject))
-    if len(noted) == 6:
+    at, message_id, address, name, facts = noted[:5]
+    if len(noted) == 5:
+        key = key_of(name_of(message_id, address, name) if message_id else name)
         return at, key, bytearray(orjson.dumps(facts))
-    decision, strongest, added, each_own, action, would_be, from_header, authentication, list_id = noted[6:15]
+    # The worker has taken the tags off a delivery's `name` already.
+    key = key_of(b"\0".join((message_id, address, name)) if message_id else name)
+    decision, strongest, added, each_own, action, would_be, subject, from_header, proof, list_id = noted[5:15]
     recipients, sender, client, queue_id, user, trusted, mailbox = noted[15:]
     if len(told := client + queue_id + user) > _LONGEST_FIELD or not told.isprintable():
         client, queue_id, user = map(_printable, (client, queue_id, user))
     if mailbox or user:  # whom a user writes to is kept only hashed
         recipients = [mailbox] if mailbox else []
-    headers = list_id, message_id, address, subject, from_header, authentication
+    headers = list_id, message_id, address, subject, from_header, proof
     if len(joined := b"\0".join(headers)) > _HEADER_BYTES:
         joined = b"\0".join([each[:_HEADER_BYTES] for each in headers])
     list_id, message_id, address, subject, from_header, proof = joined.decode(errors="ignore").split("\0")
