@@ -35,6 +35,8 @@ IMPORT: Final = re.compile(r"(?:from|import) (bayesgate\b[\w.]*)(?: import (\([^
 MIN_FREE_BYTES: Final = 16 * 1024 * 1024
 # Code for other sources is kept this long, since another installation may share the folder.
 KEEP_SECONDS: Final = 7 * 24 * 3600
+# Compiled code allocates nothing, so it needs no reference counts, which slow both calls and compiling.
+OPTIONS: Final = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _digest(*values: object) -> str:
@@ -166,7 +168,7 @@ def compiled(function: Function) -> Function:
     locators = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{Locator.__name__}"
     try:
-        compile_it = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, cache=can_keep)
+        compile_it = numba.njit(nogil=True, cache=can_keep, **OPTIONS)
         return cast(Function, compile_it(function))
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = locators

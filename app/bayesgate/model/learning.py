@@ -14,7 +14,7 @@ from bayesgate.mail.primitives import step
 from bayesgate.model.settings import SCHEME_VERSION
 from bayesgate.model.table import Floats, Mask, Rows, enter
 from bayesgate.model.totals import ERRORS, MESSAGES, ORIGIN_ERRORS, ORIGIN_MESSAGES, TOKENS
-from bayesgate.model.weighing import USUAL_LENGTH, weigh_all
+from bayesgate.model.weighing import USUAL_LENGTH, Space, weigh_all
 from bayesgate.model.weights import OF_ERRORS, Tunings, View
 from bayesgate.odds import logit, sigmoid
 from bayesgate.tokens.keys import HEADLINE, ORIGIN, is_hidden, kind_of
@@ -121,26 +121,30 @@ def count(
 
 @compiled
 def learn_all(
-    keys: Keys, ends: Places, are_spam: Mask, view: View, tunings: Tunings, used: int, taken: Rows
-) -> Floats:
+    keys: Keys,
+    lengths: Places,
+    are_spam: Mask,
+    view: View,
+    tunings: Tunings,
+    used: int,
+    space: Space,
+    taken: Rows,
+    scores: Floats,
+) -> None:
     """Train the default scheme, in a table with room for all and no decay. `taken` is as in `enter`.
 
-    Gives each message's log odds from before it was learned.
+    `scores` gets each message's log odds from before it was learned.
     """
-    sums, start = view[2], 0
-    rows, weights = np.empty(len(keys), np.int32), np.empty(len(keys))
-    scores, weighed, own_end = np.empty(len(ends)), np.empty((1, 4)), np.empty(1, np.intp)
-    for at in range(len(ends)):
-        own, side = keys[start : ends[at]], SPAM if are_spam[at] else HAM
-        own_end[0], own_rows = len(own), rows[: len(own)]
+    sums, weighed, start, none = view[2], space[0], 0, scores[:0]
+    for at in range(len(lengths)):
+        own, rows, side = keys[start:][: lengths[at]], space[1][: lengths[at]], SPAM if are_spam[at] else HAM
         prior = logit(running_prior(sums[MESSAGES, SPAM], sums[MESSAGES, HAM]))
-        weigh_all(own, own_end, view, tunings, scores[:0], own_rows, weights, weighed)
+        weigh_all(own, lengths[at : at + 1], view, tunings, none, space)
         error, more = errors_of(own, tunings, side, prior, weighed)
         amounts = 1.0, 1.0, error, 0.0, 0.0, float(SCHEME_VERSION), more, weighed[0, 2], weighed[0, 3]
-        used = enter(own, view[0], used, own_rows, taken[start:])
-        count(own, own_rows, scores[:0], view, side, amounts, 1.0)
-        start, scores[at] = ends[at], prior + weighed[0, 0]
-    return scores
+        used = enter(own, view[0], used, rows, taken[start:])
+        count(own, rows, none, view, side, amounts, 1.0)
+        start, scores[at] = start + len(own), prior + weighed[0, 0]
 
 
 @step

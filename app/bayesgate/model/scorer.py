@@ -14,7 +14,7 @@ from bayesgate.jit import compiled
 from bayesgate.model import textbook
 from bayesgate.model.settings import ModelSettings
 from bayesgate.model.table import Floats, Rows, rows_of
-from bayesgate.model.weighing import weigh_all
+from bayesgate.model.weighing import space_for, weigh_all
 from bayesgate.model.weights import Tunings, View, tunings_for, weigh_each
 from bayesgate.tokens.tokens import Keys, Places, TokenBatch, Tokens
 
@@ -112,9 +112,8 @@ class Scorer:
         return tuple(map(np.concatenate, zip(*each, strict=True)))
 
     def _adaptive(self, keys: Keys, ends: Places, bars: Floats) -> tuple[Floats, Any, Floats]:
-        weighed, rows, weights = np.empty((len(ends), 4)), np.empty(len(keys), np.int32), np.empty(len(keys))
-        weigh_all(keys, ends, self._view, self._tunings, bars, rows, weights, weighed)
-        return weighed, rows, weights
+        weigh_all(keys, ends, self._view, self._tunings, bars, space := space_for(len(keys), len(ends)))
+        return space[:3]
 
 
 def strongest_of(tokens: Tokens, weights: Floats, count: int) -> Strongest:

@@ -20,6 +20,7 @@ from bayesgate.model.model import Model
 from bayesgate.model.settings import MOST_ROWS, ModelSettings
 from bayesgate.model.table import Floats, Mask, Rows
 from bayesgate.model.totals import MESSAGES
+from bayesgate.model.weighing import space_for
 from bayesgate.tokens import TokenBatch, Tokens
 from bayesgate.tuning import SCHEME, SchemeTuning
 
@@ -91,9 +92,14 @@ class Trainer:
             self._count_batch(batch, np.where(are_spam, SPAM, HAM))
         elif model.settings.strongest is None:
             table.reserve(len(tokens))
-            taken = np.empty(len(tokens), np.int32)
-            scores = learn_all(
-                tokens.keys, batch.ends, are_spam, model.view(), model.tunings, table.used, taken
+            lengths, taken, scores = (
+                np.diff(batch.ends, prepend=0),
+                np.empty(len(tokens), np.int32),
+                np.empty(len(batch)),
+            )
+            space = space_for(len(tokens), 1)
+            learn_all(
+                tokens.keys, lengths, are_spam, model.view(), model.tunings, table.used, space, taken, scores
             )
             self.scores += scores.tolist()
             table.name_rows(tokens, taken)

@@ -30,6 +30,9 @@ USUAL_LENGTH: Final = 100
 _WEIGHT, _SIZE, _END = range(3)  # running sums at the end of each block
 
 Fields = tuple[float, float, float]  # their weight, their emphasis, and the power of length
+# For each message, its evidence, and the log odds, start and end of its worst stretch; each token's row or -1;
+# each token's share of the evidence; and room for the sums of blocks.
+Space = tuple[Floats, Rows, Floats, Floats]
 
 
 class Sums(NamedTuple):
@@ -185,25 +188,15 @@ def _share_out(keys: Keys, tuning: SchemeTuning, trust: Trust, decision: Decisio
         weights[at] *= decision.from_hidden / blamed if is_hidden(keys[at]) else 1.0
 
 
-@compiled
-def weigh_all(
-    keys: Keys,
-    ends: Places,
-    view: View,
-    tunings: Tunings,
-    bars: Floats,
-    rows: Rows,
-    weights: Floats,
-    weighed: Floats,
-) -> None:
-    """Fill the last three, for messages whose keys lie end to end.
+def space_for(tokens: int, messages: int) -> Space:
+    return np.empty((messages, 4)), np.empty(tokens, np.int32), np.empty(tokens), np.empty((tokens + 1, 3))
 
-    `rows` gets each token's row or -1. `weights` gets its share of the evidence, if that is above the
-    message's bar. `weighed` gets a row for each message: the evidence; and the log odds, start and end of
-    the body's worst stretch.
-    """
-    tuning, start = tunings[0], 0
-    trust, blocks = trust_of(view, tuning), np.empty((len(keys) + 1, 3))
+
+@compiled
+def weigh_all(keys: Keys, ends: Places, view: View, tunings: Tunings, bars: Floats, space: Space) -> None:
+    """Fill `space` for messages whose keys lie end to end. Weights need evidence above the message's bar."""
+    (weighed, rows, weights, blocks), tuning, start = space, tunings[0], 0
+    trust = trust_of(view, tuning)
     for at in range(len(ends)):
         own, ratios = keys[start : ends[at]], weights[start:]
         find_ratios(own, view, tuning, trust, rows[start:], ratios)

@@ -3,20 +3,40 @@
 `step` marks a function that kernels call. It stays an ordinary function for Python.
 """
 
-from typing import Any, Final, cast
+from collections.abc import Callable
+from functools import cache
+from inspect import signature
+from typing import Any, cast
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
+from numba.extending import lower_builtin, type_callable
 
-from bayesgate.jit import Function
-
-# A step allocates nothing, so it is compiled without reference counting.
-_OPTIONS: Final = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+from bayesgate.jit import OPTIONS, Function
 
 
-def step(function: Function) -> Function:
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+def step(function: Function, inlined: bool = False) -> Function:
+    """As Numba's `register_jitable`, except that it is not compiled again for each kind of caller."""
+
+    @cache
+    def dispatcher() -> Any:
+        return numba.njit(no_cpython_wrapper=True, forceinline=inlined, **OPTIONS)(function)
+
+    def typer_for(context: Any) -> Callable[..., Any]:
+        def typer(*kinds: Any) -> Any:
+            return context.resolve_function_type(
+                numba.typeof(dispatcher()), tuple(map(numba.types.unliteral, kinds)), {}
+            )
+
+        typer.__signature__ = signature(function)  # type: ignore[attr-defined]
+        return typer
+
+    def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        return context.get_function(numba.typeof(dispatcher()), call)(builder, values)
+
+    type_callable(function)(typer_for)
+    lower_builtin(function, numba.types.VarArg(numba.types.Any))(lower)
+    return function
 
 
 def merged_step(function: Function) -> Function:
@@ -26,7 +46,7 @@ def merged_step(function: Function) -> Function:
 
 def inlined_step(function: Function) -> Function:
     """For one in a hot loop, where the call would cost about as much as the step."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return step(function, inlined=True)
 
 
 def for_kernels(spaces: Any) -> Any:
