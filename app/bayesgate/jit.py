@@ -190,7 +190,8 @@ def compiling_aside(kernel: Any, first_call: Callable[[], None]) -> Iterator[Non
         with suppress(OSError):  # NFS cannot lock a folder, and then each worker compiles
             fcntl.flock(lock, fcntl.LOCK_EX)
         if not any(Path(folder).glob("*.nbc")):
-            code = f"from {first_call.__module__} import {first_call.__name__} as call; call()"
+            # Searching the compiler's objects for garbage would take a tenth of the time.
+            code = f"import gc, {first_call.__module__} as own; gc.disable(); own.{first_call.__name__}()"
             variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
             with subprocess.Popen(
                 [sys.executable, "-P", "-c", code], env=variables, stdin=subprocess.DEVNULL

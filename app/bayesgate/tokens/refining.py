@@ -1,7 +1,10 @@
-"""The options that work on the names of tokens: jieba's words, stop words and stems."""
+"""The options that change tokens once they are cut: jieba's words, stop words and stems.
 
+The last two go by a word's name. What came of it is remembered by its key, so few words need spelling.
+"""
+
+import threading
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from typing import Final
 
 import numpy as np
@@ -10,58 +13,113 @@ from Stemmer import Stemmer
 
 from bayesgate.errors import InvalidInputError
 from bayesgate.jit import compiled
-from bayesgate.tokens.folding import is_ideograph
-from bayesgate.tokens.keys import HIDDEN_PREFIX, SALT, keys_of
+from bayesgate.mail.primitives import step
+from bayesgate.tokens.folding import CODE_MASK, is_ideograph
+from bayesgate.tokens.keys import (
+    EMPTY_HASH,
+    HEADLINE,
+    KIND_BITS,
+    PAIR,
+    SALT,
+    extend,
+    key_of,
+    keys_of,
+    kind_of,
+    pair_of,
+)
 from bayesgate.tokens.settings import NO_JIEBA, TokenSettings
-from bayesgate.tokens.splitting import MOST_SLOTS, OCCURRENCES, merge_repeats
-from bayesgate.tokens.tokens import Keys, Places, Tokens
+from bayesgate.tokens.splitting import MOST_SLOTS, OCCURRENCES, Spans, Text, merge_repeats
+from bayesgate.tokens.tokens import Keys, Tokens
 
 # A host or a file type has no stem, and is no stop word.
-_PROSE_FIELDS: Final = (b"", b"subject:", HIDDEN_PREFIX)
-_STOPPED: Final = b"\0"
-_REMEMBERED_WORDS: Final = 2**16  # about 12 MB
+_PROSE_FIELDS: Final = ("", "subject:", "hidden:")
+_SLOTS: Final = 2**19  # 8 MB; a word takes the place of any other
+_TO_SLOT: Final = np.uint64(64 - 19)
+_UNKNOWN: Final = np.uint64(0)
+_STOPPED: Final = EMPTY_HASH | KIND_BITS  # the key of no name
 
 
-class Refiner:
-    def __init__(self, settings: TokenSettings, stop_words: Iterable[bytes]) -> None:
+class Refiner(threading.local):
+    def __init__(self, settings: TokenSettings, stop_words: frozenset[str]) -> None:
         self._cut = _jieba_cutter() if settings.jieba else None
-        self._stemming, self._stop_words = settings.stemming, frozenset(stop_words)
-        self._remembered = lru_cache(_REMEMBERED_WORDS)(self._reduced)
+        self._stem = Stemmer("english", 0).stemWord if settings.stemming else str
+        self._stop_words = stop_words
+        self._shortest = 1 if stop_words else 3  # the stemmer leaves shorter words alone
+        self._memory = np.zeros((_SLOTS, 2), np.uint64)  # the keys of a word, and of what came of it
 
-    def refine(self, tokens: Tokens) -> Tokens:
-        lines, occurrences = tokens.lines(), tokens.occurrences
+    def refine(self, tokens: Tokens, text: Text, spans: Spans) -> Tokens:
         if self._cut:
-            cut = [_words_of(name, self._cut) for name in tokens.names()]
-            lines = "".join(word + "\n" for words in cut for word in words).encode()
-            occurrences = occurrences.repeat(list(map(len, cut)))
-        if self._stemming or self._stop_words:
-            words = lines.replace(b"\n", b" \n ").split(b" ")
-            lines = b" ".join(map(self._remembered, words)).replace(b" \n ", b"\n")
-        keys, spans = keys_of(lines), np.empty((len(occurrences), OCCURRENCES + 1), np.int32)
-        spans[:, 0], spans[:, OCCURRENCES] = np.arange(len(spans)), occurrences  # a span is a line's number
-        if _STOPPED in lines:
-            kept = np.array([_STOPPED not in name for name in lines.splitlines()])
-            keys, spans = keys[kept], spans[kept]
-        spans = spans[: _merge(keys, spans, np.empty(MOST_SLOTS, np.uint16), SALT)]
+            tokens = _cut_into_words(tokens, self._cut)
+        keys = np.zeros(len(tokens), np.uint64)
+        if not self._cut:
+            _recall(tokens.keys, text, spans, self._memory, self._shortest, keys)
+        if len(unknown := (keys == _UNKNOWN).nonzero()[0]):
+            keys[unknown] = keys_of(self._reduced(tokens.lines_at(unknown)))
+            words = unknown[tokens.keys[unknown] % 2 != PAIR]
+            self._memory[tokens.keys[words] >> _TO_SLOT] = (
+                np.array([tokens.keys[words], keys[words]]).T | KIND_BITS
+            )
+        kept = np.empty((len(keys), OCCURRENCES + 1), np.int32)  # each span starts with its token's place
+        kept = kept[: _merge(keys, tokens.occurrences.copy(), kept, np.empty(MOST_SLOTS, np.uint16), SALT)]
+        return Tokens(
+            keys[: len(kept)],
+            kept[:, OCCURRENCES],
+            lambda own: self._reduced(tokens.lines_at(kept[own, 0].astype(np.intp))),
+        )
 
-        def lines_at(places: Places) -> bytes:
-            return b"".join(map(lines.splitlines(keepends=True).__getitem__, spans[places, 0].tolist()))
+    def _reduced(self, lines: bytes) -> bytes:
+        if self._stem is str and not self._stop_words:
+            return lines
+        return "\n".join(map(self._reduced_name, lines.decode().split("\n"))).encode()
 
-        return Tokens(keys[: len(spans)], spans[:, OCCURRENCES], lines_at)
-
-    def _reduced(self, name: bytes) -> bytes:
-        field, colon, word = name.rpartition(b":")
-        if field + colon not in _PROSE_FIELDS:
+    def _reduced_name(self, name: str) -> str:
+        """Empty if it has a stop word."""
+        parts = [word.rpartition(":") for word in name.split(" ")]
+        if parts[0][0] + parts[0][1] not in _PROSE_FIELDS:
             return name
-        if word in self._stop_words:
-            return _STOPPED
-        # A stemmer must not be shared between threads, and is cheap to make.
-        return field + colon + Stemmer("english", 0).stemWord(word) if self._stemming else name
+        if not self._stop_words.isdisjoint([word for _, _, word in parts]):
+            return ""
+        return " ".join([field + colon + self._stem(word) for field, colon, word in parts])
+
+
+@step
+def _recalled(word: np.uint64, length: int, memory: Keys, shortest: int) -> np.uint64:
+    if length < shortest:
+        return word
+    return np.uint64(
+        memory[word >> _TO_SLOT, 1] if memory[word >> _TO_SLOT, 0] == word | KIND_BITS else _UNKNOWN
+    )
 
 
 @compiled
-def _merge(keys: Keys, spans: NDArray[np.int32], slots: NDArray[np.uint16], salt: int) -> int:
-    return merge_repeats(keys, spans, ((len(keys), MOST_SLOTS // 2),), slots, salt, 0)
+def _recall(keys: Keys, text: Text, spans: Spans, memory: Keys, shortest: int, reduced: Keys) -> None:
+    for at in range(len(keys)):
+        kind, first, second = kind_of(keys[at]), EMPTY_HASH, keys[at]
+        if kind < HEADLINE and kind & PAIR:
+            for column in (0, 2):
+                first, second = second, EMPTY_HASH
+                for place in range(spans[at, column], spans[at, column + 1]):
+                    second = extend(second, text[np.uint64(place)] & CODE_MASK)
+                second = _recalled(second, spans[at, column + 1] - spans[at, column], memory, shortest)
+            if first and second:
+                reduced[at] = (
+                    _STOPPED if _STOPPED in (first, second) else key_of(pair_of(first, second), kind)
+                )
+        elif kind > HEADLINE:
+            reduced[at] = keys[at]
+        elif own := _recalled(keys[at], spans[at, 3] - spans[at, 2], memory, shortest):
+            reduced[at] = key_of(own, kind)
+
+
+@compiled
+def _merge(
+    keys: Keys, occurrences: NDArray[np.int32], kept: Spans, slots: NDArray[np.uint16], salt: int
+) -> int:
+    count = 0
+    for at in range(len(keys)):
+        keys[count], kept[count, 0], kept[count, OCCURRENCES] = keys[at], at, occurrences[at]
+        count += keys[at] | KIND_BITS != _STOPPED
+    return merge_repeats(keys, kept, ((count, MOST_SLOTS // 2),), slots, salt, 0)
 
 
 def _jieba_cutter() -> Callable[[str], Iterable[str]]:
@@ -72,10 +130,12 @@ def _jieba_cutter() -> Callable[[str], Iterable[str]]:
     return lambda run: rjieba.cut(run)
 
 
-def _words_of(name: str, cut: Callable[[str], Iterable[str]]) -> list[str]:
-    field, colon, text = name.rpartition(":")
-    return (
-        [name]
-        if name.isascii() or not is_ideograph(text[0])
-        else [field + colon + each for each in cut(text)]
-    )
+def _cut_into_words(tokens: Tokens, cut: Callable[[str], Iterable[str]]) -> Tokens:
+    lines, sources = [], []
+    for place, name in enumerate(tokens.names()):
+        field, colon, text = name.rpartition(":")
+        for word in [text] if name.isascii() or not is_ideograph(text[0]) else cut(text):
+            lines.append(f"{field}{colon}{word}\n".encode())
+            sources.append(place)
+    keys, occurrences = keys_of(b"".join(lines)), tokens.occurrences.take(sources)
+    return Tokens(keys, occurrences, lambda places: b"".join(map(lines.__getitem__, places.tolist())))

@@ -18,7 +18,16 @@ from bayesgate.tokens.folding import SPARE_ROOM, fold
 from bayesgate.tokens.keys import PAIR, SALT, kind_of
 from bayesgate.tokens.refining import Refiner
 from bayesgate.tokens.settings import TokenSettings
-from bayesgate.tokens.splitting import MOST_SLOTS, OCCURRENCES, merge_repeats, spelled, split, split_verbatim
+from bayesgate.tokens.splitting import (
+    MOST_SLOTS,
+    OCCURRENCES,
+    Spans,
+    Text,
+    merge_repeats,
+    spelled,
+    split,
+    split_verbatim,
+)
 from bayesgate.tokens.tokens import Places, TokenBatch, Tokens
 
 # Some twenty pages of text. What follows adds little, and one report must not flood the table.
@@ -44,17 +53,21 @@ class Tokenizer:
         if settings.stop_words or settings.stemming or settings.jieba:
             # Cut like any text, so that a stop word matches however it was typed.
             entries = [pack(Reading(text=each.encode(errors="ignore"))) for each in settings.stop_words]
-            words = _cut(entries, (True, False, own.jieba, False, False)).tokens
-            self._refiner = Refiner(settings, words.lines().split())
+            words = _cut(entries, (True, False, own.jieba, False, False))[0].names()
+            self._refiner = Refiner(settings, frozenset(words))
 
     def tokenize(self, reading: Reading) -> Tokens:
-        tokens = _cut([pack(reading)], self._options).tokens
-        return self._refiner.refine(tokens) if self._refiner else tokens
+        return self._tokenize(pack(reading))
 
     def tokenize_all(self, packed: Sequence[bytes]) -> TokenBatch:
         """Of readings as `mail.pack` gives them. Other threads run meanwhile."""
-        batch = _cut(packed, self._options)
-        return TokenBatch.of(list(map(self._refiner.refine, batch))) if self._refiner else batch
+        if self._refiner:
+            return TokenBatch.of(list(map(self._tokenize, packed)))
+        return TokenBatch(*_cut(packed, self._options)[:2])
+
+    def _tokenize(self, packed: bytes) -> Tokens:
+        tokens, _, text, spans = _cut([packed], self._options)
+        return self._refiner.refine(tokens, text, spans) if self._refiner else tokens
 
 
 def _space(room: int) -> tuple[NDArray[Any], ...]:
@@ -76,17 +89,17 @@ class _Kept(threading.local):
 _kept: Final = _Kept()
 
 
-def _cut(packed: Sequence[bytes], options: tuple[bool, ...], room: int = 0) -> TokenBatch:
+def _cut(
+    packed: Sequence[bytes], options: tuple[bool, ...], room: int = 0
+) -> tuple[Tokens, Places, Text, Spans]:
     data, ends = _JOIN(packed), np.empty(len(packed), np.intp)
     room = room or min(len(data), len(packed) * _ROOM) + _ROOM
     lines, slots, text, keys, spans = _space(room) if room > _KEPT_ROOM else _kept.space
     length, count = _cut_all(data, options, SALT, lines, slots, text, keys, spans, ends)
     if length < 0:  # some characters fold into several
         return _cut(packed, options, 2 * len(text))
-    keys, spans = keys[:count].copy(), spans[:count].copy()
-    return TokenBatch(
-        Tokens(keys, spans[:, OCCURRENCES], partial(spelled, text[:length].copy(), keys, spans)), ends
-    )
+    text, keys, spans = text[:length].copy(), keys[:count].copy(), spans[:count].copy()
+    return Tokens(keys, spans[:, OCCURRENCES], partial(spelled, text, keys, spans)), ends, text, spans
 
 
 @step
