@@ -52,9 +52,6 @@ def teach_itself(model: Model, tokens: Tokens, room: list[int], sample: int) -> 
     if SELF_LEARNING.surely_ham <= log_odds <= SELF_LEARNING.surely_spam or not room[side]:
         return None
     room[side] -= 1
-    shares = model.shares(tokens)
-    own, other = shares[side], shares[1 - side]
-    most_common = SELF_LEARNING.times_as_common * (own + 1 / (model.messages[side] + 1))
-    chosen = (own + other > 0) & (other <= most_common)
+    chosen = model.unopposed(tokens, is_spam, SELF_LEARNING.times_as_common)
     lesson, bits = model.learn(tokens, is_spam, only=chosen), b64encode(np.packbits(chosen).data).decode()
     return Taught(sample, lesson, (), is_spam, True, False, fingerprint_of(tokens), bits)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from bayesgate.lazy import lazy_exports
 from bayesgate.model.settings import DEFAULT_DECAY, ModelSettings
-from bayesgate.model.table_head import TableHead, read_head
+from bayesgate.model.table_head import read_head
 
 if TYPE_CHECKING:
     from bayesgate.model.model import Model, warm_up
@@ -25,7 +25,6 @@ __all__ = [
     "ModelSettings",
     "Scorer",
     "TableFile",
-    "TableHead",
     "Trainer",
     "dump_table",
     "load_table",

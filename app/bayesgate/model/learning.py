@@ -120,6 +120,18 @@ def count(
 
 
 @compiled
+def find_unopposed(rows: Rows, view: View, side: int, times: float, chosen: Mask) -> None:
+    _, counts, sums, scale = view
+    messages, others = sums[MESSAGES, side], sums[MESSAGES, 1 - side]
+    for at in range(len(rows)):
+        own = min(counts[rows[at], side] / (messages if messages else 1.0), 1.0)
+        other = min(counts[rows[at], 1 - side] / (others if others else 1.0), 1.0)
+        chosen[at] = (
+            (rows[at] >= 0) & (own + other > 0) & (other <= times * (own + 1 / (messages * scale + 1)))
+        )
+
+
+@compiled
 def learn_all(
     keys: Keys,
     lengths: Places,

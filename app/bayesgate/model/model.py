@@ -13,11 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.errors import ConflictError, InvalidInputError
-from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM, side_of
 from bayesgate.mail.reading import Reading
 from bayesgate.model import textbook
-from bayesgate.model.learning import Amounts, Lesson, count, errors_of
+from bayesgate.model.learning import Amounts, Lesson, count, errors_of, find_unopposed
 from bayesgate.model.scorer import Scorer, Summary, strongest_of
 from bayesgate.model.settings import MOST_ROWS, SCHEME_VERSION, ModelSettings
 from bayesgate.model.table import Floats, Mask, Rows, Table
@@ -120,10 +119,11 @@ class Model:
             rows[~only] = -1
         self._count(tokens, rows, side_of(is_spam), lesson, -left)
 
-    def shares(self, tokens: Tokens) -> tuple[Floats, Floats]:
-        """For each token, the share of the learned spam that held it; and the same for ham."""
-        _find_shares(self._weigh(tokens)[1], self.view(), shares := np.empty((2, len(tokens))))
-        return shares[SPAM], shares[HAM]
+    def unopposed(self, tokens: Tokens, is_spam: bool, times: float) -> Mask:
+        """The tokens that the table has, unless they are over `times` as common in the other class."""
+        chosen = np.empty(len(tokens), np.bool_)
+        find_unopposed(self._weigh(tokens)[1], self.view(), side_of(is_spam), float(times), chosen)
+        return chosen
 
     def decay(self, factor: float) -> None:
         """Multiply every count by `factor`."""
@@ -201,15 +201,6 @@ class Model:
         self.table.note_change(rows)
 
 
-@compiled
-def _find_shares(rows: Rows, view: View, shares: Floats) -> None:
-    _, counts, sums, _ = view
-    for side in range(2):
-        messages = sums[MESSAGES, side] if sums[MESSAGES, side] else 1.0
-        for at in range(len(rows)):
-            shares[side, at] = min(counts[max(rows[at], 0), side] * (rows[at] >= 0) / messages, 1.0)
-
-
 def warm_up() -> None:
     """Compile or load the kernels of the tokenizer and the model, so that no request waits for one."""
     reading = Reading(text=b"warm up")
@@ -217,7 +208,7 @@ def warm_up() -> None:
         model = Model(settings)
         tokens = model.tokenizer.tokenize(reading)
         model.learn(tokens, True)
-        model.shares(tokens)
+        model.unopposed(tokens, True, 1)
         strongest_of(tokens, model.scorer().explain(tokens)[0], 1)
     pack_keys(reading, [model.tokenizer])
     keys_of(b"")

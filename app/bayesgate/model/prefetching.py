@@ -1,33 +1,24 @@
-"""Ask the processor for a row of an array before it is needed, so that it waits for many rows at once."""
+"""Ask the processor for a place in an array before it is needed, so that it waits for many at once."""
 
-from typing import Any, Final
+from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import lower_builtin, type_callable
-from numpy.typing import NDArray
 
-_NUMBER: Final = ir.IntType(32)
-_ADDRESS: Final = ir.IntType(8).as_pointer()
-# The arguments of LLVM's intrinsic: to read, into the second-level cache, and as data.
-_MANNER: Final = (_NUMBER(0), _NUMBER(2), _NUMBER(1))
+from bayesgate.mail.primitives.span_code import compiled_as
 
 
-def prefetch(array: NDArray[Any], row: int) -> None:
-    """Only a hint, so the row need not exist."""
+def _generate(builder: Any, data: Any, _size: Any, _reach: Any, place: Any) -> None:
+    number = ir.IntType(32)
+    # To read, into the second-level cache, and as data.
+    arguments = (
+        builder.bitcast(builder.gep(data, [place]), ir.IntType(8).as_pointer()),
+        *map(number, (0, 2, 1)),
+    )
+    signature = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
+    builder.call(builder.module.declare_intrinsic("llvm.prefetch", [arguments[0].type], signature), arguments)
 
 
-@type_callable(prefetch)  # type: ignore[untyped-decorator]
-def _type(_context: Any) -> Any:
-    return lambda array, row: types.none
-
-
-@lower_builtin(prefetch, types.Array, types.Integer)  # type: ignore[untyped-decorator]
-def _lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
-    array = context.make_array(call.args[0])(context, builder, values[0])
-    row = context.cast(builder, values[1], call.args[1], types.intp)
-    offset = builder.mul(row, builder.extract_value(array.strides, 0))
-    signature = ir.FunctionType(ir.VoidType(), [_ADDRESS, _NUMBER, _NUMBER, _NUMBER])
-    intrinsic = builder.module.declare_intrinsic("llvm.prefetch", [_ADDRESS], signature)
-    builder.call(intrinsic, [builder.gep(builder.bitcast(array.data, _ADDRESS), [offset]), *_MANNER])
-    return context.get_dummy_value()
+@compiled_as(types.none, _generate)
+def prefetch(array: Any, place: int) -> None:
+    """The place is in the flattened array. This is only a hint, so it need not exist."""

@@ -43,7 +43,7 @@ def slot_of(key: np.uint64, index: Index) -> np.uint64:
     return slot
 
 
-@step
+@compiled
 def find(wanted: Keys, index: Index, counts: Floats, rows: Rows) -> None:
     """Set `rows` to the row of each wanted key, or to -1. Each pass asks for what the next will read."""
     slots, keys, salt = index
@@ -53,10 +53,10 @@ def find(wanted: Keys, index: Index, counts: Floats, rows: Rows) -> None:
     for at in range(len(wanted)):
         rows[at] = slots[np.uint64(rows[at])] - 1
         prefetch(keys, rows[at])
-        prefetch(counts, rows[at])
     for at in range(len(wanted)):
         if (rows[at] >= 0) & (keys[np.uint64(max(rows[at], 0))] != wanted[at]):
             rows[at] = slots[slot_of(wanted[at], index)] - 1
+        prefetch(counts, rows[at] * counts.shape[1])
 
 
 @compiled
@@ -77,13 +77,8 @@ def enter(wanted: Keys, index: Index, used: int, rows: Rows, taken: Rows) -> int
     return used
 
 
-@compiled
-def _find(wanted: Keys, index: Index, counts: Floats, rows: Rows) -> None:
-    find(wanted, index, counts, rows)
-
-
 def rows_of(keys: Keys, index: Index, counts: Floats) -> Rows:
-    _find(keys, index, counts, rows := np.empty(len(keys), np.int32))
+    find(keys, index, counts, rows := np.empty(len(keys), np.int32))
     return rows
 
 

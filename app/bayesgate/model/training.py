@@ -5,8 +5,9 @@ also keeps each message's row numbers, since no message can be weighed until the
 """
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import Final
 
@@ -18,7 +19,7 @@ from bayesgate.model import textbook
 from bayesgate.model.learning import learn_all, running_prior
 from bayesgate.model.model import Model
 from bayesgate.model.settings import MOST_ROWS, ModelSettings
-from bayesgate.model.table import Floats, Mask, Rows
+from bayesgate.model.table import Mask, Rows
 from bayesgate.model.totals import MESSAGES
 from bayesgate.model.weighing import space_for
 from bayesgate.tokens import TokenBatch, Tokens
@@ -28,6 +29,7 @@ Examples = Iterable[tuple[Tokens, bool]]
 
 # Some milliseconds of work, whose tokens still fit the processor's cache.
 _BATCH: Final = 128
+_BATCHES_AHEAD: Final = 8  # threads that wait for each other at every batch get put on one core
 
 
 def train(settings: ModelSettings, examples: Examples) -> Model:
@@ -59,13 +61,14 @@ class Trainer:
 
     def learn_all(self, batches: Iterable[tuple[TokenBatch, Mask]]) -> None:
         """Each message depends on the one before, so a thread learns while this one makes the next batch."""
-        rest = iter(batches)
-        batch = next(rest, None)
         with ThreadPoolExecutor(1) as learner:
-            while batch:
-                learning = learner.submit(self._learn_batch, *batch)
-                batch = next(rest, None)
-                learning.result()
+            pending = deque[Future[None]]()
+            for batch in batches:
+                pending.append(learner.submit(self._learn_batch, *batch))
+                if len(pending) > _BATCHES_AHEAD:
+                    pending.popleft().result()
+            for each in pending:
+                each.result()
 
     def finish(self, *, goes_on: bool = False) -> Model:
         """The model of all that was learned. Only with `goes_on` can more be learned afterwards."""
@@ -80,7 +83,9 @@ class Trainer:
         if settings.scheme == "tfidf":
             model.totals.unseen_idf = math.log(1 + len(self._waiting)) + 1
             counts[:, textbook.IDF] = (model.totals.unseen_idf - np.log(1 + containing)) * kept
-            self._count_waiting(counts)
+            for rows, occurrences, side in self._waiting:
+                values = textbook.values_of(settings, counts, rows, occurrences)
+                counts[:, side][rows] += values * (1 / textbook.length_of(settings, values))
         model.keep(kept)
         # With one class missing, the share says nothing about the site's mail.
         model.totals.prior = spam / (spam + ham) if spam and ham and not settings.balance_classes else 0.5
@@ -125,8 +130,3 @@ class Trainer:
         else:
             cells = 2 * rows + sides.repeat(np.diff(batch.ends, prepend=0))
             np.add.at(table.counts.ravel(), cells, 1.0 if self._counts_presence else tokens.occurrences * 1.0)
-
-    def _count_waiting(self, counts: Floats) -> None:
-        for rows, occurrences, side in self._waiting:
-            values = textbook.values_of(self._model.settings, counts, rows, occurrences)
-            counts[:, side][rows] += values * (1 / textbook.length_of(self._model.settings, values))

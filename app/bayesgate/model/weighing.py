@@ -30,8 +30,8 @@ USUAL_LENGTH: Final = 100
 _WEIGHT, _SIZE, _END = range(3)  # running sums at the end of each block
 
 Fields = tuple[float, float, float]  # their weight, their emphasis, and the power of length
-# For each message, its evidence, and the log odds, start and end of its worst stretch; each token's row or -1;
-# each token's share of the evidence; and room for the sums of blocks.
+# For each message, its evidence, and the log odds, start and end of its worst stretch; each token's row or
+# -1; each token's share of the evidence; and room for the sums of blocks.
 Space = tuple[Floats, Rows, Floats, Floats]
 
 
@@ -123,7 +123,7 @@ def _sum_up(keys: Keys, ratios: Floats, tuning: SchemeTuning, trust: Trust, bloc
             at, seen = end, seen if kind & HIDDEN else count
             continue
         own = weight_of(kind, ratios[at], tuning, trust)
-        if kind == HEADLINE and own < 0 and marks_reply(keys[at]):
+        if marks_reply(keys[at]) and own < 0:
             as_reply, own = as_reply + own, 0.0
         if kind == ORIGIN:
             origin += own
@@ -174,7 +174,7 @@ def _share_out(keys: Keys, tuning: SchemeTuning, trust: Trust, decision: Decisio
     for at in range(len(keys)):
         kind = kind_of(keys[at])
         weight = weight_of(kind, weights[at], tuning, trust)
-        if kind == HEADLINE and weight < 0 and marks_reply(keys[at]):
+        if marks_reply(keys[at]) and weight < 0:
             weight *= decision.belief
         if kind <= PAIR:
             weight = weight * damping if decision.deciding[0] <= at < decision.deciding[1] else 0.0

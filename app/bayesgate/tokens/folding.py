@@ -6,7 +6,8 @@ vanish, and a letter followed by its accent becomes the accented letter.
 
 import functools
 import unicodedata
-from typing import Any, Final, NamedTuple
+from itertools import chain
+from typing import Any, Final
 
 import numpy as np
 from numba.extending import overload
@@ -54,91 +55,59 @@ _TABLE_END: Final = 0x20000
 _HAN_END: Final = 0x40000
 _PRIVATE_START: Final = 0xF0000
 
-
-class FoldingTables(NamedTuple):
-    characters: NDArray[np.int32]  # by code point
-    expansions: NDArray[np.int32]  # runs of folded characters, each ended by 0
-    compositions: NDArray[np.int64]  # sorted: letter << 42 | accent << 21 | accented letter
+Text = NDArray[np.int32]
 
 
-@functools.cache
-def folding_tables() -> FoldingTables:
-    characters = np.full(_TABLE_END, ord(" "), np.int32)
-    for block in _HAN_AND_HANGUL:
-        characters[block.start : block.stop] = np.arange(block.start, block.stop) | IDEOGRAPH << KIND_SHIFT
-    _tag_each_character(characters)
-    expansions: list[int] = []
-    compositions: list[int] = []
-    codes = np.flatnonzero(characters != ord(" ")).astype("<u4")
-    for character in codes.tobytes().decode("utf-32-le"):
-        if unicodedata.decomposition(character) or character.lower() != character:
-            compositions += _composition(character)
-            _redirect(characters, expansions, character, _plain(character))
-    for character, plain in _LOOKALIKES.items():
-        characters[ord(character)] = characters[ord(plain)]
-    return FoldingTables(characters, np.array(expansions, np.int32), np.array(sorted(compositions), np.int64))
-
-
-def _tag_each_character(characters: NDArray[np.int32]) -> None:
+def _tagged() -> list[int]:
+    """For each code point, itself with its kind, or a space if it is not assigned."""
     kind_of = dict.fromkeys(("Lu", "Ll", "Lt", "Lm", "Lo", "Mn", "Mc", "Nd", "Nl", "No"), LETTER)
-    kind_of |= {"Sc": SYMBOL, "So": SYMBOL, "Cf": _INVISIBLE, "Me": _INVISIBLE}
-    kind_of |= dict.fromkeys(("Cn", "Co", "Cs"), -1)
-    codes = np.flatnonzero(characters == ord(" "))
-    kinds = np.array([kind_of.get(name, GAP) for name in map(unicodedata.category, map(chr, codes.tolist()))])
-    characters[codes] = np.where(kinds < 0, ord(" "), kinds << KIND_SHIFT | codes)
+    kind_of |= {"Sc": SYMBOL, "So": SYMBOL, "Cf": _INVISIBLE, "Me": _INVISIBLE, "Cn": -1, "Co": -1, "Cs": -1}
+    kinds = [kind_of.get(name, GAP) for name in map(unicodedata.category, map(chr, range(_TABLE_END)))]
     for kind, members in (
         (
             IDEOGRAPH,
-            [c for block in _THAI_LAO_AND_KANA for c in block if characters[c] >> KIND_SHIFT == LETTER],
+            chain(*_HAN_AND_HANGUL, (code for code in chain(*_THAI_LAO_AND_KANA) if kinds[code] == LETTER)),
         ),
-        (_ACCENT, [code for block in _ACCENTS for code in block]),
-        (_INVISIBLE, list(map(ord, _BLANKS))),
-        (JOINER, list(map(ord, _JOINERS))),
-        (SYMBOL, list(map(ord, _SYMBOLS))),
-        (GAP, [0x2800, 0xFFFC, 0xFFFD]),
+        (_ACCENT, chain(*_ACCENTS)),
+        (_INVISIBLE, map(ord, _BLANKS)),
+        (JOINER, map(ord, _JOINERS)),
+        (SYMBOL, map(ord, _SYMBOLS)),
+        (GAP, (0x2800, 0xFFFC, 0xFFFD)),
     ):
-        characters[members] = np.array(members) | kind << KIND_SHIFT
+        for code in members:
+            kinds[code] = kind
+    return [ord(" ") if kind < 0 else kind << KIND_SHIFT | code for code, kind in enumerate(kinds)]
 
 
-def _plain(character: str) -> str:
-    plain = unicodedata.normalize("NFKC", character).lower()
-    # Spelling out a sign such as ™ would glue its letters to the word before it.
-    return character if len(plain) > 1 and unicodedata.category(character)[0] != "L" else plain
-
-
-def _redirect(characters: NDArray[np.int32], expansions: list[int], character: str, plain: str) -> None:
-    folded = [
-        int(characters[code]) if code < _TABLE_END else IDEOGRAPH << KIND_SHIFT | code
-        for code in map(ord, plain)
-    ]
-    if len(folded) == 1:
-        characters[ord(character)] = folded[0]
-    else:
-        characters[ord(character)] = _SEVERAL << KIND_SHIFT | len(expansions)
-        expansions += [*(each for each in folded if each >> KIND_SHIFT <= LETTER), 0]
-
-
-def _composition(character: str) -> list[int]:
-    parts = unicodedata.decomposition(character).split()
-    if len(parts) != 2 or parts[0].startswith("<"):
-        return []
-    return [int(parts[0], 16) << 42 | int(parts[1], 16) << 21 | ord(character)]
-
-
-def _tables() -> FoldingTables:
-    return folding_tables()
+@functools.cache
+def _tables() -> tuple[Text, Text, NDArray[np.int64]]:
+    """Folded characters by code point; runs of them, ended by 0; and letter << 42 | accent << 21 | both."""
+    characters, expansions, compositions = _tagged(), list[int](), []
+    for code, character in enumerate(map(chr, range(_TABLE_END))):
+        if not (parts := unicodedata.decomposition(character).split()) and character.lower() == character:
+            continue
+        if len(parts) == 2 and not parts[0].startswith("<"):
+            compositions.append(int(parts[0], 16) << 42 | int(parts[1], 16) << 21 | code)
+        plain = unicodedata.normalize("NFKC", character).lower()
+        folded = [
+            characters[at] if at < _TABLE_END else IDEOGRAPH << KIND_SHIFT | at for at in map(ord, plain)
+        ]
+        if len(folded) == 1:
+            characters[code] = folded[0]
+        # Spelling out a sign such as ™ would glue its letters to the word before it.
+        elif unicodedata.category(character).startswith("L"):
+            characters[code] = _SEVERAL << KIND_SHIFT | len(expansions)
+            expansions += [*(each for each in folded if each >> KIND_SHIFT <= LETTER), 0]
+    for character, plain in _LOOKALIKES.items():
+        characters[ord(character)] = characters[ord(plain)]
+    return np.array(characters, np.int32), np.array(expansions, np.int32), np.array(sorted(compositions))
 
 
 @overload(_tables)  # type: ignore[untyped-decorator]
 def _tables_as_constants() -> Any:
     """They are kept with the machine code, which spares every start the making of them."""
-    characters, expansions, compositions = folding_tables()
+    characters, expansions, compositions = _tables()
     return lambda: (characters, expansions, compositions)
-
-
-def is_ideograph(character: str) -> bool:
-    table = folding_tables().characters
-    return ord(character) >= len(table) or bool(table[ord(character)] >> KIND_SHIFT == IDEOGRAPH)
 
 
 @step
@@ -147,7 +116,7 @@ def _is_separator(code: int) -> bool:
 
 
 @step
-def fold(text: Span, folded: NDArray[np.int32], length: int, is_parted: bool) -> int:
+def fold(text: Span, folded: Text, length: int, is_parted: bool) -> int:
     """Add to `folded` from `length` on, as far as it has room, and return the new length. Two gaps follow it.
 
     If the text `is_parted`, separators between two ideographs are dropped.

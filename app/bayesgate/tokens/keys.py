@@ -57,7 +57,7 @@ _SUBJECT_HASH: Final = _hash_of("subject:")
 _HIDDEN_HASH: Final = _hash_of(HIDDEN_PREFIX.decode())
 # What mail programs put before the subject of a reply or a forward.
 _REPLY_WORDS: Final = "re fw fwd aw wg sv tr 回复 答复 转发 回覆 答覆 轉寄 轉發"
-_REPLY_HASHES: Final = np.array([_hash_of(word) | KIND_BITS for word in _REPLY_WORDS.split()])
+_REPLY_HASHES: Final = tuple(_hash_of(word) | KIND_BITS for word in _REPLY_WORDS.split())
 
 
 def new_salt() -> int:
@@ -127,10 +127,7 @@ def may_acquit(key: np.uint64) -> bool:
 @step
 def marks_reply(key: np.uint64) -> bool:
     """Whether it is a word such as the Re: of a subject, which costs a spammer nothing either."""
-    is_found = False
-    for at in range(len(_REPLY_HASHES)):
-        is_found |= key == key_of(pair_of(_SUBJECT_HASH, _REPLY_HASHES[at]), HEADLINE)
-    return is_found
+    return kind_of(key) == HEADLINE and twin_of(key) | KIND_BITS in _REPLY_HASHES
 
 
 @step

@@ -2,8 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from functools import partial
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,20 +13,12 @@ from bayesgate.mail.primitives.scan import find
 from bayesgate.mail.primitives.span import Span, span_of
 from bayesgate.mail.reading import Reading, pack
 from bayesgate.tokens.fields import LINES_ROOM, lay_out, split_at
-from bayesgate.tokens.folding import SPARE_ROOM, fold
-from bayesgate.tokens.keys import PAIR, SALT, kind_of
+from bayesgate.tokens.folding import SPARE_ROOM, Text, fold
+from bayesgate.tokens.keys import HIDDEN, PAIR, SALT, WORD, kind_of
+from bayesgate.tokens.listing import MOST_SLOTS, OCCURRENCES, Listing, merge_repeats, tokens_of
 from bayesgate.tokens.refining import Refiner
 from bayesgate.tokens.settings import TokenSettings
-from bayesgate.tokens.splitting import (
-    MOST_SLOTS,
-    OCCURRENCES,
-    Spans,
-    Text,
-    merge_repeats,
-    spelled,
-    split,
-    split_verbatim,
-)
+from bayesgate.tokens.splitting import split, split_verbatim
 from bayesgate.tokens.tokens import Places, TokenBatch, Tokens
 
 # Some twenty pages of text. What follows adds little, and one report must not flood the table.
@@ -44,41 +35,36 @@ _BETWEEN: Final = 0xFE  # no packed reading has this byte
 _JOIN: Final = bytes([_BETWEEN]).join
 _LINE_END: Final = np.array([chars.LF], np.uint8)
 
+# What `_cut_all` works in: the listing, the lines of fields, and the slots for merging.
+Space = tuple[Listing, NDArray[np.uint8], NDArray[np.uint16]]
+
 
 class Tokenizer:
     def __init__(self, settings: TokenSettings) -> None:
         self.settings = own = settings
         self._options = own.body_only, own.word_pairs, own.jieba, own.origin, own.hidden_text
-        self._refiner = None
+        self._finish = tokens_of
         if settings.stop_words or settings.stemming or settings.jieba:
             # Cut like any text, so that a stop word matches however it was typed.
             entries = [pack(Reading(text=each.encode(errors="ignore"))) for each in settings.stop_words]
-            words = _cut(entries, (True, False, own.jieba, False, False))[0].names()
-            self._refiner = Refiner(settings, frozenset(words))
+            words = tokens_of(_cut(entries, (True, False, own.jieba, False, False))[0]).names()
+            self._finish = Refiner(settings, frozenset(words)).refine
 
     def tokenize(self, reading: Reading) -> Tokens:
-        return self._tokenize(pack(reading))
+        return self._finish(_cut([pack(reading)], self._options)[0])
 
     def tokenize_all(self, packed: Sequence[bytes]) -> TokenBatch:
         """Of readings as `mail.pack` gives them. Other threads run meanwhile."""
-        if self._refiner:
-            return TokenBatch.of(list(map(self._tokenize, packed)))
-        return TokenBatch(*_cut(packed, self._options)[:2])
-
-    def _tokenize(self, packed: bytes) -> Tokens:
-        tokens, _, text, spans = _cut([packed], self._options)
-        return self._refiner.refine(tokens, text, spans) if self._refiner else tokens
+        if self._finish is not tokens_of:
+            return TokenBatch.of([self._finish(_cut([each], self._options)[0]) for each in packed])
+        listing, ends = _cut(packed, self._options)
+        return TokenBatch(tokens_of(listing), ends)
 
 
-def _space(room: int) -> tuple[NDArray[Any], ...]:
-    """The arrays that `_cut_all` works in. Pages that it does not touch take no memory."""
-    spare = np.empty(LINES_ROOM, np.uint8), np.empty(MOST_SLOTS, np.uint16)
-    return (
-        *spare,
-        np.empty(room, np.int32),
-        np.empty(room, np.uint64),
-        np.empty((room, OCCURRENCES + 1), np.int32),
-    )
+def _space(room: int) -> Space:
+    """Pages that are not touched take no memory."""
+    listing = np.empty(room, np.int32), np.empty(room, np.uint64), np.empty((room, OCCURRENCES + 1), np.int32)
+    return listing, np.empty(LINES_ROOM, np.uint8), np.empty(MOST_SLOTS, np.uint16)
 
 
 class _Kept(threading.local):
@@ -89,21 +75,18 @@ class _Kept(threading.local):
 _kept: Final = _Kept()
 
 
-def _cut(
-    packed: Sequence[bytes], options: tuple[bool, ...], room: int = 0
-) -> tuple[Tokens, Places, Text, Spans]:
+def _cut(packed: Sequence[bytes], options: tuple[bool, ...], room: int = 0) -> tuple[Listing, Places]:
     data, ends = _JOIN(packed), np.empty(len(packed), np.intp)
     room = room or min(len(data), len(packed) * _ROOM) + _ROOM
-    lines, slots, text, keys, spans = _space(room) if room > _KEPT_ROOM else _kept.space
-    length, count = _cut_all(data, options, SALT, lines, slots, text, keys, spans, ends)
+    (text, keys, spans), _, _ = space = _space(room) if room > _KEPT_ROOM else _kept.space
+    length, count = _cut_all(data, options, SALT, space, ends)
     if length < 0:  # some characters fold into several
         return _cut(packed, options, 2 * len(text))
-    text, keys, spans = text[:length].copy(), keys[:count].copy(), spans[:count].copy()
-    return Tokens(keys, spans[:, OCCURRENCES], partial(spelled, text, keys, spans)), ends, text, spans
+    return (text[:length].copy(), keys[:count].copy(), spans[:count].copy()), ends
 
 
 @step
-def _fold_ends(text: Span, size: int, folded: NDArray[np.int32], length: int, is_parted: bool) -> int:
+def _fold_ends(text: Span, size: int, folded: Text, length: int, is_parted: bool) -> int:
     """As `fold`, but only `size` bytes from each end."""
     if len(text) > 2 * size:
         length = fold(text[:size], folded, length, is_parted)
@@ -116,47 +99,38 @@ def _fold_ends(text: Span, size: int, folded: NDArray[np.int32], length: int, is
 
 @compiled
 def _cut_all(
-    packed: bytes,
-    options: tuple[bool, ...],
-    salt: int,
-    lines: NDArray[np.uint8],
-    slots: NDArray[np.uint16],
-    all_text: NDArray[np.int32],
-    all_keys: NDArray[np.uint64],
-    all_spans: NDArray[np.int32],
-    ends: Places,
+    packed: bytes, options: tuple[bool, ...], salt: int, space: Space, ends: Places
 ) -> tuple[int, int]:
-    """Fill the last four. Returns how many characters and tokens there are, or -1 for too little room."""
+    """Returns how many characters and tokens are listed, or -1 for too little room."""
     body_only, word_pairs, whole_runs, with_origin, with_hidden = options
-    rest, characters, tokens = span_of(packed), 0, 0
+    (folded, all_keys, all_spans), lines, slots = space
+    rest, length, tokens = span_of(packed), 0, 0
     for message in range(len(ends)):
-        if max(characters, tokens) + _ROOM > len(all_text):
+        if max(length, tokens) + _ROOM > len(folded):
             return -1, -1
-        folded, keys, spans = all_text[characters:][:_ROOM], all_keys[tokens:][:_ROOM], all_spans[tokens:]
+        first, keys, spans, count = length, all_keys[tokens:][:_ROOM], all_spans[tokens:], 0
+        visible, whole = folded[: first + MOST_CHARACTERS], (folded[: first + _ROOM], keys, spans)
         reading, rest = split_at(rest, _BETWEEN)
         fields, text, later, is_parted = lay_out(reading, span_of(lines), keys)
         hidden, later = split_at(later, 0)
         origin, later = split_at(later, 0)
         has_route = split_at(split_at(later, 0)[1], 0)[1][0] != 0
         origin = origin[: _MOST_ORIGIN_BYTES if with_origin and not body_only else 0]
-        hidden = hidden if with_hidden else hidden[:0]
-        visible = folded[:MOST_CHARACTERS]
-        body = fold(fields[len(fields) - 1 :] if body_only else fields, visible, 0, is_parted)
-        length = count = 0
+        body = fold(fields[len(fields) - 1 :] if body_only else fields, visible, first, is_parted)
         for size in (len(text), _END_BYTES):
             length = _fold_ends(text, size, visible, body, is_parted)
-            is_whole = length < MOST_CHARACTERS - SPARE_ROOM
-            seen = split(folded, 0, length, word_pairs, whole_runs, keys[:MOST_CHARACTERS], spans)
-            sent = seen + split_verbatim(origin, folded, length, keys[seen:], spans[seen:])
-            start = length + len(origin) + 1
-            length = _fold_ends(hidden, _END_BYTES, folded, start, is_parted)
-            listed = sent + split(folded, start, length, word_pairs, whole_runs, keys[sent:], spans[sent:])
+            is_whole = length < len(visible) - SPARE_ROOM
+            seen = split(
+                (visible, keys[:MOST_CHARACTERS], spans), 0, first, length, WORD, word_pairs, whole_runs
+            )
+            sent, start = split_verbatim(whole, seen, length, origin), length + len(origin) + 1
+            length = _fold_ends(hidden if with_hidden else hidden[:0], _END_BYTES, whole[0], start, is_parted)
+            listed = split(whole, sent, start, length, HIDDEN, word_pairs, whole_runs)
             caps = (seen, MOST_TOKENS), (sent, MOST_ORIGIN_TOKENS), (listed, MOST_HIDDEN_TOKENS)
-            count = merge_repeats(keys, spans, caps, slots, salt, characters)
+            count = merge_repeats(whole, caps, slots, salt)
             is_whole = is_whole and (count < MOST_TOKENS or kind_of(keys[MOST_TOKENS - 1]) > PAIR)
             # A reading of format 1 has no route and no supplement, and must keep the tokens that it taught.
             if is_whole or not (has_route or find(text, 0, chars.FORM_FEED) < len(text)):
                 break
-        characters, tokens = characters + length, tokens + count
-        ends[message] = tokens
-    return characters, tokens
+        ends[message] = tokens = tokens + count
+    return length, tokens
