@@ -122,6 +122,7 @@ def _cut_into_words(listing: Listing, cut: Callable[[str], Iterable[str]]) -> Li
         else [(start, end)]
         for is_run, (start, end) in zip(are_runs, spans[:, 2:OCCURRENCES].tolist(), strict=True)
     ]
-    keys, spans = (each.repeat(list(map(len, words)), axis=0) for each in (keys, spans))
+    sources = np.arange(len(keys)).repeat(list(map(len, words)))
+    keys, spans = keys[sources], spans[sources]
     spans[:, 2:OCCURRENCES] = np.reshape([word for run in words for word in run], (-1, 2))
     return text, keys_of(spelled((text, keys, spans), np.arange(len(keys)))), spans
