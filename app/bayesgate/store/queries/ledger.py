@@ -70,7 +70,7 @@ LOST_HEAD: Final = "the store's database has lost its head row: run `bayesgate r
 
 # A node that freezes while it holds the head row loses it before another writer gives up waiting.
 _FROZEN_AFTER: Final = "50s"
-_PAGE_ROWS: Final = 200
+_PAGE_ROWS: Final = 128  # the tokens of two pages are in memory at once
 
 # The kind, in a form that no index holds, so that rows are found by the other tests.
 _UNINDEXED_KIND: Final = ledger.c.kind + ""
