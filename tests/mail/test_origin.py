@@ -4,8 +4,9 @@ import pytest
 from publicsuffixlist import PublicSuffixList
 
 from bayesgate.mail import read_message, read_text
+from bayesgate.mail.mime.header_names import KINDS
 from bayesgate.mail.origin.addresses import suffix_rules
-from bayesgate.mail.origin.workspace import SUFFIX_SLOTS
+from bayesgate.mail.workspace import HEADER_KINDS, SUFFIX_SLOTS
 
 HEADERS = """\
 DKIM-Signature: v=1; a=rsa-sha256; c=relaxed/simple; d=mailer.example;
@@ -46,6 +47,13 @@ def test_the_evidence_says_who_sent_it_and_how():
         url:https url:same-as-from url:/sale url:ip-address url:user-name
     """
     assert set(expected.split()) <= evidence(read(MESSAGE))
+
+
+def test_a_flood_of_every_known_header_crowds_out_none():
+    flood = "".join(f"{name}: a\n" * 20 for name in KINDS if name not in ("from", "dkim-signature"))
+    found = evidence(read(flood + MESSAGE))
+    assert {"from-domain:shop.co.uk", "signer:mailer.example", "header:x-sib-id"} <= found
+    assert max(KINDS.values()) < HEADER_KINDS
 
 
 def test_a_borrowed_name_is_noticed():

@@ -7,13 +7,12 @@ acquit. The identity stays the same. A file that cannot be read only adds `mark:
 import binascii
 import os
 import re
-import socket
 import string
 import subprocess
 import sys
 import threading
 import weakref
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Pipe
 from pathlib import Path
 from typing import Final
 
@@ -48,13 +47,11 @@ class _Converter:
 
     def __init__(self) -> None:
         self.owner = os.getpid()
-        ours, theirs = socket.socketpair()
+        self.connection, theirs = Pipe()
         command = [sys.executable, "-P", str(Path(__file__).with_name("converter.py"))]
-        with ours, theirs:
-            # It gets none of the service's secrets.
-            variables = {"PYTHONPATH": os.pathsep.join(sys.path)}
+        variables = {"PYTHONPATH": os.pathsep.join(sys.path)}  # none of the service's secrets
+        with theirs:
             process = subprocess.Popen(command, stdin=theirs.fileno(), env=variables, process_group=0)
-            self.connection = Connection(ours.detach())
         weakref.finalize(self, _end, process)
 
 

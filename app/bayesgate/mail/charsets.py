@@ -1,7 +1,6 @@
-"""Convert invitations, and pieces that are not UTF-8, to text. Libraries decode; this chooses the charset."""
+"""Convert pieces that are folded or not UTF-8 to text. Libraries decode; this chooses the charset."""
 
 import re
-import struct
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
@@ -9,11 +8,8 @@ from typing import Final
 
 from w3lib.encoding import html_encoding, read_bom, resolve_encoding, to_unicode
 
-from bayesgate.mail.common_charsets import DENSE, HZ, ISO_2022, MAYBE_UTF8, MIXED, READY, UTF7
-from bayesgate.mail.workspace import CALENDAR, DECODED_BYTES, MAX_LABEL, PIECE
-
-PIECE_LAYOUT: Final = struct.Struct(f"4q8xq{MAX_LABEL}s")  # start, end, shape, field, label size, label
-PIECE_RANGE: Final = struct.Struct("2q")
+from bayesgate.mail import workspace as ws
+from bayesgate.mail.workspace import CALENDAR, DENSE, HZ, ISO_2022, MAYBE_UTF8, MIXED, READY, UTF7, Workspace
 
 WESTERN: Final = "windows-1252"
 # A piece gets here only if it is not UTF-8, and the other two would turn its text into nothing.
@@ -37,7 +33,12 @@ INVALID_BYTE: Final = re.compile("[\udc80-\udcff]")
 TELLING_CHARACTER: Final = re.compile("[\xc0-\xff\u0400-\u045f\u0800-\ud7ff\ue000-\U0010ffff]")
 DENSE_RUN: Final = re.compile(rb"([\x80-\xff])(?!\1)[\x80-\xff]{3}")
 
-FOLD: Final = re.compile(rb"\r?\n[ \t]")
+# What parts a long line. In flowed text that is a space at its end, unless it starts a signature, and the
+# quote marks of the next line.
+FOLDS: Final = {
+    CALENDAR: re.compile(rb"\r?\n[ \t]"),
+    ws.FLOWED: re.compile(rb" (?<!^-- )(?:\r{0,2}\n|\r)>* ?", re.MULTILINE),
+}
 # The lines of an invitation that are shown, and those that enclose a reminder, whose own text is not.
 WANTED: Final = re.compile(
     r"^(?:(?:SUMMARY|DESCRIPTION|LOCATION|URL)[;:][^\r\n]*|(?:BEGIN|END):VALARM)",
@@ -85,10 +86,6 @@ def _decode_mixed(data: bytes, charset: str | None) -> str:
     return BROKEN_STRETCH.sub(lambda found: decoded.get(found[0], found[0]), text, MAX_STRETCHES)
 
 
-def _decode_seven_bit(data: bytes, shape: int) -> str:
-    return data.decode("iso2022_kr" if KOREAN_ESCAPE in data else SEVEN_BIT_CODECS[shape], "replace")
-
-
 def _invitation_text(calendar: str) -> str:
     """What a mail client shows of it. A line that cannot be parsed is left out, and spoils no other."""
     from icalendar.parser import Contentline  # slow to import, and few messages need it
@@ -105,40 +102,40 @@ def _invitation_text(calendar: str) -> str:
     return "\n\n".join(shown)
 
 
-def convert_pieces(pieces: memoryview, count: int, pool: memoryview) -> None:
-    """Put the UTF-8 of each such piece in the upper part of the pool, and point the piece at it.
+def convert_pieces(space: Workspace, pool: memoryview) -> None:
+    """Put the UTF-8 of each such piece in the second region of the pool, and point the piece at it.
 
     An invitation is also turned into its text.
     """
-    used = DECODED_BYTES
+    used = ws.CONVERTED_START
     prevailing = None
     # Backwards, so that a raw 8-bit header can take the charset of the body.
-    for offset in range((count - 1) * PIECE.itemsize, -1, -PIECE.itemsize):
-        start, end, shape, field, label_size, label = PIECE_LAYOUT.unpack_from(pieces, offset)
-        charset = _usable(label[:label_size]) if label_size else None
+    for piece in reversed(space.pieces[: space.piece_count]):
+        shape, field = piece.shape, piece.field
+        charset = _usable(bytes(piece.label)[: piece.label_size]) if piece.label_size else None
         is_telling = charset is not None and charset != WESTERN
         if is_telling and (shape != READY or not prevailing):
             prevailing = charset
         # Mailers put a Western label on anything, so the bytes count for more.
         is_utf8 = shape == READY or (shape == MAYBE_UTF8 and not is_telling)
-        if is_utf8 and field != CALENDAR:
+        if is_utf8 and field not in FOLDS:
             continue
-        data = pool[start:end].tobytes()
-        if field == CALENDAR:
-            data = FOLD.sub(b"", data)  # before decoding, since a fold may cut a character
+        data = pool[piece.start : piece.end].tobytes()
+        if field in FOLDS:
+            data = FOLDS[field].sub(b"", data)  # before decoding, since a fold may cut a character
         if is_utf8:
             text = data.decode(errors="ignore")
         elif shape == MIXED:
             text = _decode_mixed(data, charset)
         elif shape in SEVEN_BIT_CODECS:
-            text = _decode_seven_bit(data, shape)
+            text = data.decode("iso2022_kr" if KOREAN_ESCAPE in data else SEVEN_BIT_CODECS[shape], "replace")
         else:
             if shape == DENSE and not is_telling:
                 charset = prevailing = prevailing or _guess(data)
             text = decode(data, charset or prevailing or WESTERN)
         if field == CALENDAR:
             text = _invitation_text(text)
-        data = text.encode(errors="ignore")[: len(pool) - used]
-        pool[used : used + len(data)] = data
-        PIECE_RANGE.pack_into(pieces, offset, used, used + len(data))
-        used += len(data)
+        data = text.encode(errors="ignore")[: ws.RENDERED_START - used]
+        piece.start, piece.end = used, used + len(data)
+        pool[used : piece.end] = data
+        used = piece.end

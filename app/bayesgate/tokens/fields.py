@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesgate.mail.primitives import chars, step
-from bayesgate.mail.primitives.scan import exact_key, find, is_letter
-from bayesgate.mail.primitives.span import Span, copy, span_of
+from bayesgate.mail.primitives.scan import exact_key
+from bayesgate.mail.primitives.span import Span, copy, find, skip, span_of
 from bayesgate.mail.reading import FORGED_FROM, PARTED_CHINESE, TAG
 
 _MOST_HOSTS: Final = 30
@@ -47,9 +47,7 @@ def _find_text(data: Span, wanted: Span) -> int:
 
 @step
 def _host_of(link: Span) -> Span:
-    at = 0
-    while at < _LONGEST_SCHEME and is_letter(link[at]):
-        at += 1
+    at = skip(link[:_LONGEST_SCHEME], 0, "[a-z]")
     at = at + 1 if at and link[at] == chars.COLON else 0
     if link[at] != chars.SLASH or link[at + 1] != chars.SLASH:
         return link[:0]

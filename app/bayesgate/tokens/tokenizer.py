@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.mail.primitives import chars, step
-from bayesgate.mail.primitives.scan import find
-from bayesgate.mail.primitives.span import Span, span_of
+from bayesgate.mail.primitives.span import Span, find, span_of
 from bayesgate.mail.reading import Reading, pack
 from bayesgate.tokens.fields import LINES_ROOM, lay_out, split_at
 from bayesgate.tokens.folding import SPARE_ROOM, Text, fold

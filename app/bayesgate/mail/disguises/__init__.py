@@ -1,26 +1,15 @@
-"""Give back the plain form of words and hosts that the second kernel suspects. Few messages get here."""
+"""Give back the plain form of words and hosts that were suspected while the reading was assembled."""
 
 import re
 from collections.abc import Callable
 from hashlib import blake2b
 from typing import Final
 
+from bayesgate.mail import workspace as ws
 from bayesgate.mail.disguises.look_alikes import fold_look_alikes
 from bayesgate.mail.disguises.spaced_letters import join_spaced_letters
-from bayesgate.mail.reading import IGNORED, PARTED_CHINESE
-from bayesgate.mail.workspace import (
-    ARMOUR,
-    ATTACHMENTS,
-    LINKS,
-    LOOK_ALIKES,
-    MARKS,
-    PARTED,
-    PROSE,
-    PUNYCODE,
-    SENDER,
-    SPACED_LETTERS,
-    TEXT,
-)
+from bayesgate.mail.reading import IGNORED
+from bayesgate.mail.workspace import ATTACHMENTS, LINKS, MARKS, PROSE, SENDER, TEXT
 
 HOST: Final = re.compile(rb"^(?:[A-Za-z]{1,10}:)?(?://)?[^/?#\n]*", re.MULTILINE)
 LABEL: Final = re.compile(rb"(?<![\w-])xn--([\w-]{1,59})(?![\w-])", re.IGNORECASE)
@@ -52,7 +41,7 @@ ADDRESS: Final = re.compile(r"<[^<>]*>\s*$|(?<!\S)\S*@\S*(?: \(.*)?$")
 
 
 def _plain(text: str, suspicions: int, marks: dict[bytes, None]) -> str:
-    folded = fold_look_alikes(text) if suspicions & LOOK_ALIKES else text
+    folded = fold_look_alikes(text) if suspicions & ws.LOOK_ALIKES else text
     joined = join_spaced_letters(folded)
     if folded != text:
         marks[b"look-alike-letters"] = None
@@ -73,10 +62,10 @@ def _set_armour_apart(fields: list[bytes]) -> None:
 
 def undo_disguises(fields: list[bytes], wide_fields: Callable[[], list[bytes]], suspicions: int) -> None:
     """Change `fields` in place. `wide_fields` gives the same with their runs of spaces kept."""
-    if suspicions & PUNYCODE:
+    if suspicions & ws.PUNYCODE:
         fields[LINKS] = decode_hosts(fields[LINKS])
-    marks = dict.fromkeys(fields[MARKS].split() + [PARTED_CHINESE] * bool(suspicions & PARTED))
-    wide = wide_fields() if suspicions & (LOOK_ALIKES | SPACED_LETTERS) else []
+    marks = dict.fromkeys(fields[MARKS].split())
+    wide = wide_fields() if suspicions & (ws.LOOK_ALIKES | ws.SPACED_LETTERS) else []
     for which in PROSE if wide else ():
         text = wide[which].decode()
         address = ADDRESS.search(text) if which == SENDER else None
@@ -87,5 +76,5 @@ def undo_disguises(fields: list[bytes], wide_fields: Callable[[], list[bytes]], 
                 SPACES.sub(" ", plain).replace("\n ", "\n").replace(" \n", "\n").strip(" ").encode()
             )
     fields[MARKS] = b" ".join(marks)
-    if suspicions & ARMOUR:
+    if suspicions & ws.ARMOUR:
         _set_armour_apart(fields)

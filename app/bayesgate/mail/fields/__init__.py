@@ -1,1 +1,1 @@
-"""Write the fields of a reading: the steps of the second kernel that are not about HTML."""
+"""Write the fields of a reading: the steps of the kernel that assembles it."""

@@ -4,13 +4,13 @@ from typing import Final
 
 import numpy as np
 
-from bayesgate.mail.primitives import chars, step
-from bayesgate.mail.primitives.scan import MISSING
-from bayesgate.mail.primitives.span import BLOCK, Span, first, matches
+from bayesgate.mail.primitives import inlined_step, step
+from bayesgate.mail.primitives.scan import MISSING, read_character
+from bayesgate.mail.primitives.span import BLOCK, Span, first, has, matches
 
 # FOREIGN letters may pass for Latin ones. ORNATE ones are Latin, in a form that the tokenizer does not fold.
 # STYLED ones it does fold. All from VISIBLE on leave ink.
-BLANK, INVISIBLE, VISIBLE, FOREIGN, ORNATE, STYLED = range(6)
+SPACING, INVISIBLE, VISIBLE, FOREIGN, ORNATE, STYLED = range(6)
 FOREIGN_BLOCKS: Final = (
     range(0x250, 0x2B0),  # phonetic
     range(0x370, 0x590),  # Greek, Cyrillic, Armenian
@@ -33,45 +33,30 @@ _INVISIBLES: Final = [0xAD, 0x34F, 0x61C, 0x180E, *range(0x200B, 0x2010), *range
 LEADS: Final = int("001" * 10, 2)
 FOLLOWERS: Final = int("110" * 10, 2)
 
-
-def _edges_and_kinds() -> tuple[list[int], list[int]]:
-    kinds = np.full(0x20000, VISIBLE, np.uint8)
-    kinds[_BLANKS], kinds[_INVISIBLES] = BLANK, INVISIBLE
-    for kind, blocks in ((FOREIGN, FOREIGN_BLOCKS), (ORNATE, ORNATE_BLOCKS), (STYLED, _STYLED_BLOCKS)):
-        for block in blocks:
-            kinds[block.start : block.stop] = kind
-    edges = [0, *(np.flatnonzero(np.diff(kinds)) + 1).tolist()]
-    return edges, kinds[edges].tolist()
+# The kind of each code point outside ASCII. The last place is for MISSING, and the one before for all higher.
+KINDS: Final = np.full(0x20000, VISIBLE, np.uint8)
+KINDS[_BLANKS], KINDS[[*_INVISIBLES, MISSING]] = SPACING, INVISIBLE
+for _kind, _blocks in ((FOREIGN, FOREIGN_BLOCKS), (ORNATE, ORNATE_BLOCKS), (STYLED, _STYLED_BLOCKS)):
+    KINDS[[point for block in _blocks for point in block]] = _kind
 
 
-# Where each run of code points of one kind starts, and that kind.
-EDGES, KINDS = map(np.array, _edges_and_kinds())
-
-
-@step
-def kind_of(point: int) -> int:
-    """For a code point outside ASCII, or MISSING."""
-    low, count = 0, len(EDGES)
-    while count > 1:
-        half = count >> 1
-        low += half * (EDGES[low + half] <= point)
-        count -= half
-    return INVISIBLE if point == MISSING else int(KINDS[low])
+@inlined_step
+def read_kind(data: Span, at: int) -> tuple[int, int]:
+    """The kind and the size of the character that starts with a high byte at `at`."""
+    point, size = read_character(data, at)
+    return int(KINDS[min(point, len(KINDS) - 2)]), size
 
 
 @step
 def is_ideograph(data: Span, at: int) -> bool:
     """Whether a Chinese character or a kana starts at `at`. These scripts put no space between words."""
-    lead = data[at]
-    return ((lead >= 0xE4) & (lead <= 0xE9)) | (
-        (lead == 0xE3) & (data[at + 1] >= 0x81) & (data[at + 1] <= 0x83)
-    )
+    return has(data, at, "[\xe4-\xe9]") | has(data, at, "\xe3[\x81-\x83]")
 
 
-@step
+@inlined_step
 def ideograph_run(data: Span, at: int) -> int:
     """The size of the run of valid Chinese characters at `at`, up to ten of them."""
-    fitting = matches(data, at, 0xE4, 0xE9) & LEADS | matches(data, at, chars.HIGH, 0xBF) & FOLLOWERS
+    fitting = matches(data, at, "[\xe4-\xe9]") & LEADS | matches(data, at, "[\x80-\xbf]") & FOLLOWERS
     return first(~fitting) // 3 * 3
 
 
@@ -86,24 +71,16 @@ IS_SEPARATOR: Final = np.array([chr(byte) in f" {SEPARATORS}" for byte in range(
 
 
 @step
-def _may_be_word(text: Span, at: int) -> bool:
-    """Whether the four lone letters from `at` on have the same separator, and neither repeat nor count up."""
-    separator = text[at + 1]
-    is_even = IS_SEPARATOR[separator] & (text[at + 3] == separator) & (text[at + 5] == separator)
-    step_one, step_two = text[at + 2] - text[at], text[at + 4] - text[at + 2]
-    return bool(is_even) and not (step_one == step_two and 0 <= step_one <= 1)
-
-
-@step
 def has_spaced_letters(text: Span) -> bool:
+    """Whether four lone letters have the same separator, and neither repeat nor count up."""
     for at in range(0, len(text), STRIDE):
-        letters = matches(text, at, chars.A, chars.Z) | matches(
-            text, at, chars.A - chars.LOWER, chars.Z - chars.LOWER
-        )
+        letters = matches(text, at, "[a-z]")
         lone = letters & ~(letters << 1) & ~(letters >> 1)
         starts = lone & lone >> 2 & lone >> 4 & lone >> 6 & (STARTS | (at == 0))
         while starts:
-            if _may_be_word(text, at + first(starts)):
+            row = text[at + first(starts) :]
+            is_series = 0 <= row[2] - row[0] == row[4] - row[2] <= 1
+            if IS_SEPARATOR[row[1]] and row[1] == row[3] == row[5] and not is_series:
                 return True
             starts &= starts - 1
     return False

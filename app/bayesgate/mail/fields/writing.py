@@ -2,36 +2,25 @@
 
 from typing import Final
 
-from bayesgate.mail.fields.characters import (
-    BLANK,
-    FOREIGN,
-    IS_SEPARATOR,
-    LONGEST_PARTING,
-    ORNATE,
-    STYLED,
-    VISIBLE,
-    ideograph_run,
-    is_ideograph,
-    kind_of,
-)
+from bayesgate.mail.fields import characters
+from bayesgate.mail.fields.characters import IS_SEPARATOR, SPACING, VISIBLE, is_ideograph, read_kind
 from bayesgate.mail.primitives import chars, inlined_step, step
-from bayesgate.mail.primitives.scan import is_letter, read_character
-from bayesgate.mail.primitives.span import BLOCK, Span, copy, first, matches, span_of
+from bayesgate.mail.primitives.span import BLANK, BLOCK, Span, copy, first, has, matches, span_of
 from bayesgate.mail.workspace import LOOK_ALIKES, PARTED, SPACED_LETTERS, Field
 
 # A vertical tab stands for a break that is no mere end of a line, such as that between two table cells.
 HARD_BREAK: Final = 0x0B
 # A tab, or a gap of this width or more, is one between columns.
 WIDEST_GAP: Final = 6
+WIDEST: Final = " " * WIDEST_GAP
 
 
 @step
 def _plain_run_end(data: Span, at: int) -> int:
     """The end of the printable ASCII from `at` on that has no two spaces in a row."""
     while at < len(data):
-        plain = matches(data, at, chars.SPACE, chars.TILDE)
-        spaces = matches(data, at, chars.SPACE, chars.SPACE)
-        length = first(~plain | (spaces & spaces << 1))
+        spaces = matches(data, at, " ")
+        length = first(~matches(data, at, "[ -~]") | (spaces & spaces << 1))
         at += length
         if length < BLOCK or data[at - 1] == chars.SPACE:
             break
@@ -45,21 +34,19 @@ def _read_gap(data: Span, at: int) -> tuple[int, int, int]:
     while at < len(data):
         byte, size = data[at], 1
         if byte >= chars.HIGH:
-            point, size = read_character(data, at)
-            kind = kind_of(point)
+            kind, size = read_kind(data, at)
             if kind >= VISIBLE:
                 break
-            width += kind == BLANK
-            breaks += (kind == BLANK) & (breaks > 0)  # an indent, which starts a Chinese paragraph
+            width += kind == SPACING
+            breaks += (kind == SPACING) & (breaks > 0)  # an indent, which starts a Chinese paragraph
         elif byte == chars.SPACE:
-            size = first(~matches(data, at, chars.SPACE, chars.SPACE))
+            size = first(~matches(data, at, " "))
             width += size
         elif chars.SPACE < byte <= chars.TILDE:
             break
         else:
-            width += WIDEST_GAP if byte == chars.TAB else (byte >= chars.LF) & (byte <= chars.CR)
-            is_line_end = (byte == chars.LF) | (byte == chars.CR)
-            breaks += (is_line_end & (data[at - 1] != chars.CR)) + 2 * (byte == HARD_BREAK)
+            width += WIDEST_GAP if byte == chars.TAB else has(data, at, "[\n-\r]")
+            breaks += has(data, at - 1, "[^\r][\r\n]") + 2 * (byte == HARD_BREAK)
         at += size
     return at, breaks, width
 
@@ -82,12 +69,12 @@ def add_gap(field: Field, gap: int) -> None:
 
 
 @step
-def _suspicion(kind: int, before: int, after: int) -> int:
-    """What a character of this kind, between these bytes, says that Python should look for."""
-    is_alone = (before <= chars.SPACE) & (after == chars.SPACE)
-    if kind == ORNATE or (kind == FOREIGN and is_letter(before) | is_letter(after)):
-        return LOOK_ALIKES
-    return SPACED_LETTERS * (is_alone & (kind == STYLED))
+def _suspicion(kind: int, before: Span, after: Span) -> int:
+    """What a character of this kind, between these, says that Python should look for."""
+    last = len(before) - 1
+    if kind == characters.STYLED:
+        return SPACED_LETTERS * (has(before, last, BLANK) & has(after, 0, " "))
+    return LOOK_ALIKES * ((kind == characters.ORNATE) | has(before, last, "[a-z]") | has(after, 0, "[a-z]"))
 
 
 @step
@@ -106,14 +93,14 @@ def append(field: Field, data: Span, line_break: int) -> int:
         size = 0
         if (byte > chars.SPACE) & (byte <= chars.TILDE):
             size = _plain_run_end(data, at) - at
-            if size <= LONGEST_PARTING and IS_SEPARATOR[byte] and is_ideograph(data, at + size):
+            if size <= characters.LONGEST_PARTING and IS_SEPARATOR[byte] and is_ideograph(data, at + size):
                 field.suspicions |= PARTED * is_ideograph(out, used - 3)
         elif byte >= chars.HIGH:
-            size = ideograph_run(data[: at + len(out) - used], at)
+            size = characters.ideograph_run(data[: at + len(out) - used], at)
             if size == 0:
-                point, size = read_character(data, at)
-                kind = kind_of(point)
-                field.suspicions |= _suspicion(kind, out[used - 1], data[at + size])
+                kind, size = read_kind(data, at)
+                if kind > VISIBLE:
+                    field.suspicions |= _suspicion(kind, out[:used], data[at + size :])
                 size *= kind >= VISIBLE
                 if used + size > len(out):
                     field.limit = used
@@ -132,9 +119,7 @@ def append(field: Field, data: Span, line_break: int) -> int:
                 closed_at = used
                 continue
         if field.keeps_widths and not breaks:
-            for _ in range(min(width, WIDEST_GAP, len(out) - used)):
-                out[used] = chars.SPACE
-                used += 1
+            used += copy(out[used:], span_of(WIDEST)[:width])
         else:
             used = _write_gap(out, used, line_break if breaks else chars.SPACE)
     field.used = used

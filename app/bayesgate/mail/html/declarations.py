@@ -3,43 +3,15 @@
 from typing import Final
 
 from bayesgate.mail.html import styles
-from bayesgate.mail.html.styles import (
-    BLOCK,
-    BOX,
-    FAINT,
-    GONE,
-    INHERITED,
-    INK,
-    ONE,
-    PAPER,
-    PICTURED,
-    RGB,
-    TINY,
-    TRANSPARENT,
-    Style,
-    overlay,
-    read_colour,
-    read_number,
-)
-from bayesgate.mail.primitives import chars, inlined_step, step
-from bayesgate.mail.primitives.scan import (
-    MISSING,
-    find,
-    find_between,
-    find_either,
-    find_pair,
-    key,
-    look_up,
-    read_name,
-    skip_space,
-    table_of,
-)
-from bayesgate.mail.primitives.span import Span
+from bayesgate.mail.html.styles import FAINT, INK, ONE, PAPER, PICTURED, TINY, Style, overlay, read_number
+from bayesgate.mail.primitives import chars, merged_step, step
+from bayesgate.mail.primitives.scan import MISSING, key, look_up, read_name, table_of
+from bayesgate.mail.primitives.span import BLANK, Span, find, has, skip
 
 # A property leads to the bits that it governs. These three bits, which no flag uses, say how it is read.
 KEYWORD, FUNCTION, SHORTHAND = 1, 2, 4
 MANNER: Final = KEYWORD | FUNCTION | SHORTHAND
-DISPLAY: Final = GONE | BLOCK | BOX
+DISPLAY: Final = styles.GONE | styles.BLOCK | styles.BOX
 PROPERTIES: Final = table_of(
     {
         name: bits
@@ -68,12 +40,12 @@ PROPERTIES: Final = table_of(
 SHARED: Final = styles.FLAT | styles.NARROW | styles.OFFSET | styles.DISPLACED | styles.CLIPPED
 # A keyword leads to the bits that it sets, of which each property takes its own.
 KEYWORDS: Final = table_of(
-    {"none": GONE, "hidden": styles.UNSEEN | styles.CLIPPED, "collapse": styles.UNSEEN}
+    {"none": styles.GONE, "hidden": styles.UNSEEN | styles.CLIPPED, "collapse": styles.UNSEEN}
     | dict.fromkeys(["clip", "auto", "scroll"], styles.CLIPPED)
     | dict.fromkeys(["absolute", "relative", "fixed"], styles.POSITIONED)
-    | dict.fromkeys(["block", "flex", "grid", "list-item", "flow-root"], BLOCK | BOX)
-    | dict.fromkeys(["table", "table-row", "table-cell"], BLOCK)
-    | dict.fromkeys(["inline-block", "inline-flex"], BOX)
+    | dict.fromkeys(["block", "flex", "grid", "list-item", "flow-root"], styles.BLOCK | styles.BOX)
+    | dict.fromkeys(["table", "table-row", "table-cell"], styles.BLOCK)
+    | dict.fromkeys(["inline-block", "inline-flex"], styles.BOX)
 )
 PIXELS: Final = table_of(
     {"em": 16, "rem": 16, "ex": 8, "ch": 8, "pc": 16, "mm": 4, "cm": 38, "in": 96}
@@ -93,26 +65,16 @@ LIGHTEST_WEIGHT: Final = 100 * ONE
 
 
 @step
-def colour_look(which: int, value: Span) -> int:
-    """The look that this colour gives as INK or PAPER, or MISSING if it leaves the parent's."""
-    colour = read_colour(value)
-    if colour == INHERITED or (which == PAPER and colour == TRANSPARENT):
-        return MISSING
-    return (colour | colour << styles.COLOUR_BITS) & which
-
-
-@step
-def _function_hides(value: Span) -> bool:
-    name, at = read_name(value, 0)
-    function = look_up(FUNCTIONS, name)
-    start = skip_space(value, at + 1)
+def _function_hides(function: int, value: Span) -> bool:
+    """`value` starts at the arguments."""
+    start = skip(value, 0, BLANK)
     number, at = read_number(value, start)
     if at == start:
         return False
     if function == CROPS:  # top, then right
-        return read_number(value, find_between(value, at + 1, chars.ZERO, chars.NINE))[0] < SPECK
+        return read_number(value, skip(value, at + 1, "[^0-9]"))[0] < SPECK
     if function == INSETS:
-        return number >= 50 * ONE and value[at] == chars.PERCENT
+        return number >= 50 * ONE and has(value, at, "%")
     return abs(number) <= FAINT if function == SHRINKS else function == SHIFTS and number <= -FAR
 
 
@@ -124,7 +86,7 @@ def _font_size(value: Span) -> Span:
         number, end = read_number(value, at)
         if end > at and (number < LIGHTEST_WEIGHT or value[end] > chars.SPACE):
             break
-        at = skip_space(value, find(value, at, chars.SPACE))
+        at = skip(value, find(value, at, " "), BLANK)
     return value[at:] if at < len(value) else value
 
 
@@ -132,7 +94,7 @@ def _font_size(value: Span) -> Span:
 def _length_look(bits: int, value: Span) -> int:
     length, end = read_number(value, 0)
     unit = read_name(value, end)[0]
-    is_percent = value[end] == chars.PERCENT
+    is_percent = has(value, end, "%")
     if bits == styles.FADED:
         return bits * (end > 0 and length <= FAINT * (100 if is_percent else 1))
     length = length * 16 // 100 if is_percent and bits == TINY else length * max(look_up(PIXELS, unit), 1)
@@ -143,21 +105,22 @@ def _length_look(bits: int, value: Span) -> int:
     return MISSING if bits == TINY and is_percent | (unit == EM) | (unit == INHERIT) else 0
 
 
-@step
+@merged_step
 def _meaning(bits: int, value: Span) -> tuple[int, int]:
     """The bits that a declaration governs, and their look, which is MISSING if they are inherited."""
     if (bits == INK) | (bits == PAPER):
         # Besides rgb(), a bracket means an image or a gradient.
-        if bits == PAPER and find(value, 0, chars.OPEN_PAREN) < len(value) and key(value[:3]) != RGB:
+        if bits == PAPER and find(value, 0, "(") < len(value) and not has(value, 0, "rgb"):
             return PICTURED, PICTURED
-        return bits, colour_look(bits, value)
+        return bits, styles.colour_look(bits, value)
+    word, end = read_name(value, 0)
     if bits == PICTURED:
-        return bits, bits * (read_name(value, 0)[0] != NONE)
+        return bits, bits * (word != NONE)
     manner, bits = bits & MANNER, bits & ~MANNER
     if manner == KEYWORD:
-        return bits, bits & max(look_up(KEYWORDS, read_name(value, 0)[0]), 0)
+        return bits, bits & max(look_up(KEYWORDS, word), 0)
     if manner == FUNCTION:
-        return bits, bits * _function_hides(value)
+        return bits, bits * _function_hides(look_up(FUNCTIONS, word), value[end + 1 :])
     return bits, _length_look(bits, _font_size(value) if manner == SHORTHAND else value)
 
 
@@ -169,11 +132,11 @@ def declare(style: Style, bits: int, look: int, important: int) -> Style:
     return overlay(style, (bits, look, important))
 
 
-@inlined_step
+@step
 def skip_comments(css: Span, at: int) -> int:
-    at = skip_space(css, at)
-    while (css[at] == chars.SLASH) & (css[at + 1] == chars.STAR):
-        at = skip_space(css, find_pair(css, at + 2, chars.STAR, chars.SLASH) + 2)
+    at = skip(css, at, BLANK)
+    while has(css, at, "/*"):
+        at = skip(css, find(css, at + 2, "*/") + 2, BLANK)
     return at
 
 
@@ -185,11 +148,11 @@ def with_declarations(style: Style, css: Span) -> Style:
         bits = look_up(PROPERTIES, name)
         if bits != MISSING:
             at = skip_comments(css, at)
-            if css[at] == chars.COLON:
-                end = find_either(css, at, chars.SEMICOLON, chars.BANG)
+            if has(css, at, ":"):
+                end = find(css, at, "[;!]")
                 bits, look = _meaning(bits, css[skip_comments(css[:end], at + 1) : end])
                 shared |= max(look, 0) & SHARED
-                style = declare(style, bits, look | shared, bits * (css[end] == chars.BANG))
+                style = declare(style, bits, look | shared, bits * has(css, end, "!"))
                 at = end
-        at = at + 1 if css[at] == chars.SEMICOLON else find(css, at, chars.SEMICOLON) + 1
+        at = at + 1 if has(css, at, ";") else find(css, at, ";") + 1
     return style

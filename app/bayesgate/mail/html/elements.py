@@ -2,21 +2,11 @@
 
 from typing import Final
 
-from bayesgate.mail.fields.characters import VISIBLE, kind_of
+from bayesgate.mail.fields.characters import VISIBLE, read_kind
 from bayesgate.mail.html.styles import BLACK_ON_WHITE
-from bayesgate.mail.primitives import chars, inlined_step, step
-from bayesgate.mail.primitives.scan import (
-    MISSING,
-    SLOT_SHIFT,
-    find,
-    key,
-    look_up,
-    read_character,
-    read_name,
-    skip_space,
-    table_of,
-)
-from bayesgate.mail.primitives.span import Span
+from bayesgate.mail.primitives import inlined_step, step
+from bayesgate.mail.primitives.scan import MISSING, SLOT_SHIFT, look_up, read_name, table_of
+from bayesgate.mail.primitives.span import BLANK, HIGH_BYTE, NOT_BLANK, Span, find, has, skip
 from bayesgate.mail.workspace import MAX_HTML_DEPTH, TAG_IDS, Workspace
 
 # A tag is its id, with these flags above it.
@@ -113,40 +103,28 @@ def open_element(space: Workspace, tag: int, look: int) -> None:
     space.innermost[tag & ID] = space.open_count
 
 
-DOCTYPE: Final = key(b"<!doctype")
 # How far into text of no declared type to look for signs of HTML.
 SNIFFED_BYTES: Final = 2048
 
 
 @step
-def _has_ink(text: Span) -> bool:
-    at = skip_space(text, 0)
-    while text[at] >= chars.HIGH:
-        point, size = read_character(text, at)
-        if kind_of(point) >= VISIBLE:
-            break
-        at = skip_space(text, at + size)
-    return at < len(text)
-
-
-@step
 def looks_like_html(text: Span) -> bool:
     """It starts with a tag, or soon has an end tag or a <br>. An address in angle brackets is neither."""
-    start = skip_space(text, 0)
-    text = text[start : start + SNIFFED_BYTES]
-    at = find(text, 0, chars.LESS)
-    is_first = at < len(text) and not _has_ink(text[:at])
-    if is_first and (
-        key(text[at : at + 9]) == DOCTYPE or (text[at + 1] == chars.BANG) & (text[at + 2] == chars.DASH)
-    ):
+    text = text[find(text, 0, NOT_BLANK) :][:SNIFFED_BYTES]
+    start = 0
+    while has(text, start, HIGH_BYTE):
+        kind, size = read_kind(text, start)
+        if kind >= VISIBLE:
+            break
+        start = skip(text, start + size, BLANK)
+    if has(text, start, "<!doctype") | has(text, start, "<!-"):
         return True
+    at = find(text, start, "<")
     while at < len(text):
-        is_end = text[at + 1] == chars.SLASH
+        is_end = has(text, at + 1, "/")
         name, end = read_name(text, at + 1 + is_end)
         tag = tag_of(name)
-        is_whole = (text[end] == chars.GREATER) | (text[end] == chars.SLASH) | (text[end] <= chars.SPACE)
-        if tag & KNOWN and is_whole and (is_first or is_end or tag == BR):
+        if tag & KNOWN and has(text, end, "[\0- />]") & ((at == start) | is_end | (tag == BR)):
             return True
-        is_first = False
-        at = find(text, end, chars.LESS)
+        at = find(text, end, "<")
     return False

@@ -7,18 +7,8 @@ from typing import Final
 import numpy as np
 
 from bayesgate.mail.primitives import chars, step
-from bayesgate.mail.primitives.scan import (
-    MISSING,
-    exact_key,
-    find,
-    hex_value,
-    is_digit,
-    is_letter,
-    look_up,
-    table_of,
-    write_character,
-)
-from bayesgate.mail.primitives.span import Span, copy
+from bayesgate.mail.primitives.scan import HEX_VALUES, MISSING, exact_key, look_up, table_of, write_character
+from bayesgate.mail.primitives.span import Span, copy, find, has, skip
 
 # Names keep their semicolon, and the old ones that may go without it are also listed without.
 NAMED: Final = table_of({name: ord(text[0]) for name, text in html5.items()}, exact_key)
@@ -31,28 +21,17 @@ PAST_UNICODE: Final = 0x110000
 
 @step
 def _numbered(data: Span, at: int) -> tuple[int, int]:
-    base = 16 if data[at] | chars.LOWER == chars.X else 10
+    base = 16 if has(data, at, "x") else 10
     start = at = at + (base == 16)
     point = 0
-    while 0 <= hex_value(data[at]) < base:
-        point = min(point * base + hex_value(data[at]), PAST_UNICODE)
+    while 0 <= HEX_VALUES[data[at]] < base:
+        point = min(point * base + HEX_VALUES[data[at]], PAST_UNICODE)
         at += 1
     if at == start:
         return MISSING, at
     if point >> 5 == 4:
         point = WINDOWS_RANGE[point - 0x80]
-    return REPLACEMENT if point == PAST_UNICODE else point, at + (data[at] == chars.SEMICOLON)
-
-
-@step
-def _named(data: Span, start: int, in_link: bool) -> tuple[int, int]:
-    at = start
-    while (is_letter(data[at]) | is_digit(data[at])) and at - start < MAX_NAME:
-        at += 1
-    if in_link and data[at] == chars.EQUALS:  # "&copy=1" is a query parameter
-        return MISSING, at
-    at += data[at] == chars.SEMICOLON
-    return look_up(NAMED, exact_key(data[start:at])), at
+    return REPLACEMENT if point == PAST_UNICODE else point, at + has(data, at, ";")
 
 
 @step
@@ -60,14 +39,17 @@ def write_unescaped(data: Span, out: Span, in_link: bool) -> int:
     """Copy with references replaced, and give the number of bytes written."""
     at = used = 0
     while used < len(out):
-        found = find(data, at, chars.AMPERSAND)
+        found = find(data, at, "&")
         used += copy(out[used:], data[at:found])
         if found == len(data):
             break
-        if data[found + 1] == chars.HASH:
+        if has(data, found + 1, "#"):
             point, at = _numbered(data, found + 2)
         else:
-            point, at = _named(data, found + 1, in_link)
+            at = skip(data[: found + 1 + MAX_NAME], found + 1, "[a-z0-9]")
+            is_parameter = in_link & has(data, at, "=")  # as in "&copy=1"
+            at += has(data, at, ";")
+            point = MISSING if is_parameter else look_up(NAMED, exact_key(data[found + 1 : at]))
         if point == MISSING:
             point, at = chars.AMPERSAND, found + 1
         used = write_character(out, used, point)

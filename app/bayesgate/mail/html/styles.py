@@ -7,18 +7,9 @@ understood is UNKNOWN, and never hides text.
 
 from typing import Final, TypeAlias
 
-from bayesgate.mail.primitives import chars, step
-from bayesgate.mail.primitives.scan import (
-    MISSING,
-    hex_value,
-    is_digit,
-    key,
-    look_up,
-    read_name,
-    skip_space,
-    table_of,
-)
-from bayesgate.mail.primitives.span import Span
+from bayesgate.mail.primitives import chars, inlined_step, step
+from bayesgate.mail.primitives.scan import HEX_VALUES, MISSING, key, look_up, read_name, table_of
+from bayesgate.mail.primitives.span import BLANK, Span, has, skip
 
 # A colour is 0xRRGGBB or one of these.
 UNKNOWN: Final = 1 << 24
@@ -48,27 +39,23 @@ NEAR: Final = 20
 @step
 def read_number(data: Span, at: int) -> tuple[int, int]:
     """A decimal number in hundredths, and where it ends; that is `at` if there is none."""
-    sign = -1 if data[at] == chars.DASH else 1
-    end = start = at + (sign < 0)
+    end = start = at + has(data, at, "-")
     number = 0
-    while is_digit(data[end]):
+    while has(data, end, "[0-9]"):
         number = min(number * 10 + (data[end] - chars.ZERO) * ONE, 1 << 40)
         end += 1
-    if data[end] == chars.DOT:
-        scale = ONE
-        end += 1
-        while is_digit(data[end]):
-            scale //= 10
-            number += (data[end] - chars.ZERO) * scale
-            end += 1
-    return sign * number, end if end > start else at
+    if has(data, end, "."):
+        digits = data[end + 1 : skip(data, end + 1, "[0-9]")]
+        number += (digits[0] & 0xF) * 10 + (digits[1] & 0xF)
+        end += 1 + len(digits)
+    return -number if start > at else number, end if end > start else at
 
 
 @step
 def _from_hex(digits: Span) -> int:
     colour = count = 0
-    while count <= 8 and hex_value(digits[count]) != MISSING:
-        colour = colour << 4 | hex_value(digits[count])
+    while count <= 8 and HEX_VALUES[digits[count]] != MISSING:
+        colour = colour << 4 | HEX_VALUES[digits[count]]
         count += 1
     if count == 3:
         return ((colour & 0xF00) << 8 | (colour & 0xF0) << 4 | colour & 0xF) * 0x11
@@ -81,39 +68,18 @@ def _from_hex(digits: Span) -> int:
 def _from_channels(data: Span, at: int) -> int:
     colour = 0
     for channel in range(4):
-        at = skip_space(data, at)
-        start = skip_space(data, at + ((data[at] == chars.COMMA) | (data[at] == chars.SLASH)))
+        at = skip(data, at, BLANK)
+        start = skip(data, at + has(data, at, "[,/]"), BLANK)
         number, at = read_number(data, start)
         if at == start:
             return colour if channel == 3 else UNKNOWN
-        if data[at] == chars.PERCENT:
+        if has(data, at, "%"):
             number = number * (1 if channel == 3 else 255) // 100
             at += 1
         if channel == 3:
             return TRANSPARENT if number <= FAINT else colour if number >= ONE else UNKNOWN
         colour = colour << 8 | max(0, min(number // ONE, 255))
     return UNKNOWN
-
-
-@step
-def read_colour(value: Span) -> int:
-    at = skip_space(value, 0)
-    if value[at] != chars.HASH:
-        name, end = read_name(value, at)
-        if (name == RGB) | (name == RGBA):
-            return _from_channels(value, end + 1)
-        named = look_up(NAMED, name)
-        if named != MISSING:
-            return named
-    return _from_hex(value[at + (value[at] == chars.HASH) :])
-
-
-@step
-def is_unreadable(ink: int, paper: int) -> bool:
-    if ink == UNKNOWN or paper & UNKNOWN:
-        return False
-    red, green = abs((ink >> 16) - (paper >> 16)), abs((ink >> 8 & 255) - (paper >> 8 & 255))
-    return ink == TRANSPARENT or (red <= NEAR) & (green <= NEAR) & (abs((ink & 255) - (paper & 255)) <= NEAR)
 
 
 Style: TypeAlias = tuple[int, int, int]
@@ -166,6 +132,23 @@ def look_of_child(parent: int, style: Style) -> int:
     return look & ~PAPER | UNKNOWN << COLOUR_BITS if look & PICTURED else look
 
 
-@step
+@inlined_step
 def is_hidden(look: int) -> bool:
-    return look & (GONE | TINY | UNSEEN) != 0 or is_unreadable(look & INK, look >> COLOUR_BITS & INK)
+    ink, paper = look & INK, look >> COLOUR_BITS & INK
+    red, green = abs((ink >> 16) - (paper >> 16)), abs((ink >> 8 & 255) - (paper >> 8 & 255))
+    is_near = (red <= NEAR) & (green <= NEAR) & (abs((ink & 255) - (paper & 255)) <= NEAR)
+    is_unreadable = (ink != UNKNOWN) & (paper < UNKNOWN) & (is_near | (ink == TRANSPARENT))
+    return is_unreadable | (look & (GONE | TINY | UNSEEN) != 0)
+
+
+@step
+def colour_look(which: int, value: Span) -> int:
+    """The look that this colour gives as INK or PAPER, or MISSING if it leaves the parent's."""
+    at = skip(value, 0, BLANK)
+    name, end = read_name(value, at)
+    colour = _from_channels(value, end + 1) if (name == RGB) | (name == RGBA) else look_up(NAMED, name)
+    if colour == MISSING:
+        colour = _from_hex(value[at + has(value, at, "#") :])
+    if colour == INHERITED or (which == PAPER and colour == TRANSPARENT):
+        return MISSING
+    return (colour | colour << COLOUR_BITS) & which

@@ -8,20 +8,9 @@ from typing import Final
 
 from bayesgate.mail.html.declarations import skip_comments, with_declarations
 from bayesgate.mail.html.styles import NO_STYLE, ONE, Style, overlay, read_number, revealing
-from bayesgate.mail.primitives import chars, inlined_step, step
-from bayesgate.mail.primitives.scan import (
-    MISSING,
-    SLOT_SHIFT,
-    find,
-    find_either,
-    key,
-    look_up,
-    mix,
-    read_name,
-    skip_space,
-    table_of,
-)
-from bayesgate.mail.primitives.span import Span
+from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives.scan import MISSING, SLOT_SHIFT, key, look_up, read_name, table_of
+from bayesgate.mail.primitives.span import BLANK, Span, find, has, mix, skip
 from bayesgate.mail.workspace import RULE_SLOTS, Workspace
 
 NEVER, PERHAPS, ALWAYS, AT_MOST, AT_LEAST, NOT = range(6)
@@ -36,30 +25,21 @@ SCREEN_WIDTH: Final = 1000 * ONE
 
 
 @step
-def _one_query(query: Span) -> int:
-    holds, is_negated = ALWAYS, False
-    at = 0
-    while at < len(query):
-        name, end = read_name(query, at)
-        word = look_up(WORDS, name) if end > at else ALWAYS
-        if (word == AT_MOST) | (word == AT_LEAST):
-            width = read_number(query, skip_space(query, skip_space(query, end) + 1))[0]
-            word = PERHAPS if (width >= SCREEN_WIDTH) == (word == AT_MOST) else NEVER
-        is_negated |= word == NOT
-        holds = min(holds, PERHAPS if word == MISSING else word)
-        at = end + 1
-    return ALWAYS - holds if is_negated else holds
-
-
-@step
-def holds_on_screen(queries: Span) -> int:
-    """NEVER, PERHAPS or ALWAYS. An empty list always holds."""
-    holds = at = 0
+def _holds_on_screen(queries: Span) -> int:
+    """NEVER, PERHAPS or ALWAYS, for the likeliest query of a list. An empty list always holds."""
+    best = at = 0
     while at <= len(queries):
-        end = find(queries, at, chars.COMMA)
-        holds = max(holds, _one_query(queries[at:end]))
-        at = end + 1
-    return holds
+        holds, is_negated, query = ALWAYS, False, queries[: find(queries, at, ",")]
+        while at < len(query):
+            name, end = read_name(query, at)
+            word = look_up(WORDS, name) if end > at else ALWAYS
+            if (word == AT_MOST) | (word == AT_LEAST):
+                width = read_number(query, skip(query, skip(query, end, BLANK) + 1, BLANK))[0]
+                word = PERHAPS if (width >= SCREEN_WIDTH) == (word == AT_MOST) else NEVER
+            is_negated |= word == NOT
+            holds, at = min(holds, PERHAPS if word == MISSING else word), end + 1
+        best, at = max(best, ALWAYS - holds if is_negated else holds), len(query) + 1
+    return best
 
 
 MAX_RULES: Final = RULE_SLOTS // 2
@@ -76,7 +56,7 @@ def selector_key(tag: int, sign: int, name: int) -> int:
     return mix(mix(mix(tag, sign), name), 0)
 
 
-@inlined_step
+@step
 def _slot(space: Workspace, selector: int) -> int:
     """A slot is free unless it bears the number of the present document, so none need clearing."""
     slot = selector >> SLOT_SHIFT & RULE_SLOTS - 1
@@ -87,7 +67,7 @@ def _slot(space: Workspace, selector: int) -> int:
     return slot
 
 
-@inlined_step
+@step
 def with_rule(space: Workspace, style: Style, rank: int, selector: int) -> tuple[Style, int]:
     """Combine a style of this rank with the selector's rule, if it has one. Also gives the higher rank."""
     rule = space.rules[_slot(space, selector)]
@@ -106,10 +86,10 @@ def _add_rule(space: Workspace, selector: Span, style: Style) -> None:
     at = skip_comments(selector, 0)
     while at < len(selector):
         byte = selector[at]
-        is_sign = (byte == chars.DOT) | (byte == chars.HASH)
+        is_sign = has(selector, at, "[.#]")
         word, end = read_name(selector, at + is_sign)
         if is_sign:
-            names += sign != 0 or names == 0 or tag == 0 or selector[at - 1] <= chars.SPACE
+            names += sign != 0 or names == 0 or tag == 0 or has(selector, at - 1, BLANK)
             tag *= names == 1
             sign, name = byte, word
             rank += CLASS_RANK if byte == chars.DOT else ID_RANK
@@ -125,7 +105,7 @@ def _add_rule(space: Workspace, selector: Span, style: Style) -> None:
                 end = read_name(selector, at + 1)[1]
             else:
                 tag = sign = name = 0
-        at = skip_space(selector, max(end, at + 1))
+        at = skip(selector, max(end, at + 1), BLANK)
     selector_id = selector_key(tag, sign, name)
     style, rank = with_rule(space, revealing(style) if names > 1 else style, rank, selector_id)
     rule = space.rules[_slot(space, selector_id)]
@@ -142,43 +122,37 @@ def _block_end(css: Span, at: int) -> int:
     """The brace that closes the one at `at`."""
     depth = 1
     while depth and at < len(css):
-        at = find_either(css, at + 1, chars.OPEN_BRACE, chars.CLOSE_BRACE)
-        depth += 1 if css[at] == chars.OPEN_BRACE else -1
+        at = find(css, at + 1, "[{}]")
+        depth += 1 if has(css, at, "{") else -1
     return at
 
 
 @step
-def _at_rule_holds(prelude: Span) -> int:
-    name, end = read_name(prelude, 1)
-    if name == MEDIA:
-        return holds_on_screen(prelude[end:])
-    return PERHAPS if (name == SUPPORTS) | (name == LAYER) else NEVER
-
-
-@step
 def read_stylesheet(space: Workspace, css: Span, media: Span) -> None:
-    holds = holds_on_screen(media)
+    holds = _holds_on_screen(media)
     # Open at-rules, counted from the outermost that may not hold.
     doubts = 0
     at = skip_comments(css, 0)
     while at < len(css) and holds != NEVER:
         end = brace = at
-        if (css[at] == chars.LESS) | (css[at] == chars.DASH):  # old mail wraps its sheet in <!-- and -->
-            end = at + (3 if css[at] == chars.LESS else 2)
-        elif css[at] == chars.CLOSE_BRACE:
+        if has(css, at, "[<-]"):  # old mail wraps its sheet in <!-- and -->
+            end = at + 2 + has(css, at, "<")
+        elif has(css, at, "}"):
             doubts = max(doubts - 1, 0)
         else:
-            end = brace = find_either(css, at, chars.OPEN_BRACE, chars.SEMICOLON)
-        if css[brace] == chars.OPEN_BRACE and css[at] == chars.AT:
-            inner = _at_rule_holds(css[at:brace])
+            end = brace = find(css, at, "[{;]")
+        if has(css, brace, "{") and has(css, at, "@"):
+            name, end = read_name(css, at + 1)
+            inner = PERHAPS if (name == SUPPORTS) | (name == LAYER) else NEVER
+            inner = _holds_on_screen(css[end:brace]) if name == MEDIA else inner
             end = _block_end(css, brace) if inner == NEVER else brace
             doubts += inner == PERHAPS or (inner == ALWAYS and doubts > 0)
-        elif css[brace] == chars.OPEN_BRACE:
+        elif has(css, brace, "{"):
             end = _block_end(css, brace)
             style = with_declarations(NO_STYLE, css[brace + 1 : end])
             style = revealing(style) if doubts or holds == PERHAPS else style
             while style[0] and at < brace:
-                comma = find(css[:brace], at, chars.COMMA)
+                comma = find(css[:brace], at, ",")
                 _add_rule(space, css[at:comma], style)
                 at = comma + 1
         at = skip_comments(css, end + 1)

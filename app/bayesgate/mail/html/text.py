@@ -1,37 +1,24 @@
-"""Turn HTML into the text that a reader sees, in one pass and with no tree."""
+"""The kernel that turns HTML into the text that a reader sees, in one pass and with no tree."""
 
 from typing import Final
 
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesgate.jit import compiled
+from bayesgate.mail import workspace as ws
 from bayesgate.mail.fields.writing import HARD_BREAK
-from bayesgate.mail.html.elements import (
-    BODY,
-    BR,
-    BREAKS,
-    IMG,
-    RAW,
-    ROOT,
-    STYLE,
-    TABLE,
-    UNSHOWN,
-    VOID,
-    close_element,
-    close_implied,
-    open_element,
-    present_look,
-    start_document,
-    tag_of,
-)
+from bayesgate.mail.html import elements
+from bayesgate.mail.html.elements import BODY, BR, BREAKS, IMG, RAW, ROOT, STYLE, TABLE, UNSHOWN, VOID
 from bayesgate.mail.html.entities import write_unescaped
 from bayesgate.mail.html.start_tag import read_start_tag
 from bayesgate.mail.html.styles import BLOCK, FLAT, GONE, NARROW, TINY, UNSEEN, is_hidden
 from bayesgate.mail.html.stylesheet import read_stylesheet
-from bayesgate.mail.primitives import chars, merged_step, step
-from bayesgate.mail.primitives.scan import find, find_pair, is_letter, read_name, skip_space
-from bayesgate.mail.primitives.span import Span, span_of
-from bayesgate.mail.workspace import LINKS, MORE_LINKS, Workspace
+from bayesgate.mail.primitives import chars, inlined_step, merged_step, step
+from bayesgate.mail.primitives.scan import read_name
+from bayesgate.mail.primitives.span import BLANK, NOT_BLANK, Span, copy, find, has, skip, span_of
+from bayesgate.mail.workspace import MARK, Workspace
 
-# Stands before and after the description of an image. UTF-8 never has this byte.
-ALT_MARK: Final = 0xFF
 MAX_ALT: Final = 1024
 NO_PICTURE: Final = GONE | UNSEEN | FLAT | NARROW
 
@@ -39,40 +26,11 @@ NO_PICTURE: Final = GONE | UNSEEN | FLAT | NARROW
 @step
 def _comment_end(html: Span, at: int) -> int:
     """The end of the comment or declaration at `at`. A comment that is never closed hides all the rest."""
-    end = find(html, at, chars.GREATER)
-    if (html[at + 1] == chars.BANG) & (html[at + 2] == chars.DASH) & (html[at + 3] == chars.DASH):
-        while end < len(html):
-            last = end - 1 - (html[end - 1] == chars.BANG)
-            if (html[last] == chars.DASH) & (html[last - 1] == chars.DASH):
-                break
-            end = find(html, end + 1, chars.GREATER)
+    end = find(html, at, ">")
+    if has(html, at, "<!--"):
+        while end < len(html) and not has(html, end - 2 - has(html, end - 1, "!"), "--"):
+            end = find(html, end + 1, ">")
     return end + 1
-
-
-@step
-def _raw_end(html: Span, at: int, tag_name: int) -> int:
-    while True:
-        at = find_pair(html, at, chars.LESS, chars.SLASH)
-        if at == len(html) or read_name(html, at + 2)[0] == tag_name:
-            return at
-        at += 2
-
-
-@step
-def _next_markup(html: Span, at: int) -> int:
-    """A `<` before anything else, as in "a < b", is text."""
-    while True:
-        at = find(html, at, chars.LESS)
-        byte = html[at + 1]
-        if (
-            (at == len(html))
-            | is_letter(byte)
-            | (byte == chars.SLASH)
-            | (byte == chars.BANG)
-            | (byte == chars.QUESTION)
-        ):
-            return at
-        at += 1
 
 
 @step
@@ -88,11 +46,11 @@ def _write_unseen(space: Workspace, text: Span) -> None:
     space.unseen_size += write_unescaped(text, span_of(space.unseen)[space.unseen_size :], False)
 
 
-@step
+@inlined_step
 def _write_run(space: Workspace, run: Span, out: Span) -> int:
     """Write the text between two tags where it belongs, and give the number of bytes written to `out`."""
-    look = present_look(space)
-    is_blank = skip_space(run, 0) == len(run)
+    look = elements.present_look(space)
+    is_blank = find(run, 0, NOT_BLANK) == len(run)
     if is_blank or not is_hidden(look):
         _part_unseen(space, chars.SPACE)
         if not is_blank:
@@ -113,27 +71,29 @@ def _write_alt(space: Workspace, alt: Span, look: int, out: Span) -> int:
         _part_unseen(space, HARD_BREAK)
         return 0
     size = write_unescaped(alt, out[1 : len(out) - 1], False)
-    out[0] = out[size + 1] = ALT_MARK
+    out[0] = out[size + 1] = MARK
     return min(size + 2, len(out))
 
 
 @merged_step
 def _read_tag(space: Workspace, html: Span, at: int) -> tuple[int, int, int, Span]:
     """Take in the tag at `at`. Gives its end, the tag, its look, and an image's description."""
-    is_end = html[at + 1] == chars.SLASH
+    is_end = has(html, at + 1, "/")
     name, at = read_name(html, at + 1 + is_end)
-    if (html[at] > chars.SPACE) & (html[at] != chars.GREATER) & (html[at] != chars.SLASH):
+    if has(html, at, "[^\0- />]"):
         name = name ^ read_name(html, at + 1)[0] ^ html[at]  # such as <o:p>, which is no <o>
-    tag = tag_of(name)
+    tag = elements.tag_of(name)
     if is_end:
-        look = present_look(space) & GONE
+        look = elements.present_look(space) & GONE
         if (tag != BODY) & (tag != ROOT):
-            look |= close_element(space, tag, TABLE) & BLOCK
-        return find(html, at, chars.GREATER) + 1, tag, look, html[:0]
-    close_implied(space, tag)
+            look |= elements.close_element(space, tag, TABLE) & BLOCK
+        return find(html, at, ">") + 1, tag, look, html[:0]
+    elements.close_implied(space, tag)
     look, at, note = read_start_tag(space, html, at, tag, name)
     if tag & RAW:
-        end = _raw_end(html, at, name)
+        end = find(html, at, "</")
+        while end < len(html) and read_name(html, end + 2)[0] != name:
+            end = find(html, end + 2, "</")
         if tag == STYLE:
             read_stylesheet(space, html[at:end], note)
         if end == len(html) or look & BLOCK:  # some mail clients show it then
@@ -141,29 +101,30 @@ def _read_tag(space: Workspace, html: Span, at: int) -> tuple[int, int, int, Spa
         return end, tag, GONE, html[:0]
     look |= GONE * (tag & UNSHOWN != 0)
     if not tag & VOID:
-        open_element(space, tag, look)
-    return at, tag, look, note[skip_space(note, 0) : MAX_ALT if tag == IMG else 0]
+        elements.open_element(space, tag, look)
+    return at, tag, look, note[skip(note, 0, BLANK) : MAX_ALT if tag == IMG else 0]
 
 
 @merged_step
-def _render(space: Workspace, html: Span, out: Span) -> tuple[int, bool]:
-    """Gives the size of the text, and whether a style rule came after some of it."""
-    start_document(space)
-    at = used = last_break = space.unseen_size = space.selector_count = 0
+def _render(space: Workspace, html: Span, out: Span) -> tuple[int, int, bool]:
+    """Gives the size of the text, the number of images, and whether a style rule came after some of it."""
+    elements.start_document(space)
+    at = used = images = last_break = space.targets_size = space.unseen_size = space.selector_count = 0
     rules_before_text = -1
     while at < len(html):
-        markup = at if html[at] == chars.LESS and is_letter(html[at + 1]) else _next_markup(html, at)
+        # A `<` before anything else, as in "a < b", is text.
+        markup = at if has(html, at, "<[a-z/]") else find(html, at, "<[a-z/!?]")
         if markup > at:
             size = _write_run(space, html[at:markup], out[used:])
             # Lone spaces between tags are most of the runs; one is enough.
             used += size if size != 1 or (out[used] > chars.SPACE) | (out[used - 1] > chars.SPACE) else 0
             if (size > 1 or space.unseen_size > 0) and rules_before_text < 0:
                 rules_before_text = space.selector_count
-        if not (is_letter(html[markup + 1]) | (html[markup + 1] == chars.SLASH)):
+        if not has(html, markup + 1, "[a-z/]"):
             at = _comment_end(html, markup)
             continue
         at, tag, look, alt = _read_tag(space, html, markup)
-        space.images += (tag == IMG) & (look & NO_PICTURE == 0)
+        images += (tag == IMG) & (look & NO_PICTURE == 0)
         if len(alt):
             used += _write_alt(space, alt, look, out[used:])
         if tag & BREAKS or look & BLOCK:
@@ -172,24 +133,35 @@ def _render(space: Workspace, html: Span, out: Span) -> tuple[int, bool]:
                 used += out[used - 1] > chars.SPACE
                 out[used - 1] = chars.LF if tag == BR and used != last_break else HARD_BREAK
                 last_break = used
-                at = skip_space(html, at)
-    return used, 0 <= rules_before_text < space.selector_count
+                at = find(html, at, NOT_BLANK)
+    return used, images, 0 <= rules_before_text < space.selector_count
 
 
-@step
-def split_text(space: Workspace, html: Span) -> tuple[Span, Span]:
-    """The text that a reader sees, and the text that is thought hidden. Also adds the links."""
-    space.sheet += 1
-    space.rule_count = size = 0
-    out = span_of(space.visible)
-    links, more = space.fields[LINKS], space.fields[MORE_LINKS]
-    before = links.used, links.value_start, links.is_full, more.used, more.value_start, more.is_full
-    images = space.images
-    # A stylesheet also governs the text above it, which then takes a second pass.
-    for _ in range(2):
-        space.images = images
-        links.used, links.value_start, links.is_full, more.used, more.value_start, more.is_full = before
-        size, has_late_rules = _render(space, html, out)
-        if not has_late_rules:
-            break
-    return out[:size], span_of(space.unseen)[: space.unseen_size]
+@compiled
+def render_html(spaces: NDArray[np.void]) -> int:
+    """Put the text of each piece of HTML in its place, and its links and hidden text in the two before it.
+
+    Gives the number of images shown.
+    """
+    space = spaces[0]
+    pool, used, total = span_of(space.pool), ws.RENDERED_START, 0
+    for index in range(space.piece_count):
+        piece = space.pieces[index]
+        html = pool[piece.start : piece.end]
+        if piece.field < ws.CALENDAR or not (piece.field == ws.HTML or elements.looks_like_html(html)):
+            continue
+        space.sheet += 1
+        space.rule_count = size = images = 0
+        # A stylesheet also governs the text above it, which then takes a second pass.
+        for _ in range(2):
+            size, images, has_late_rules = _render(space, html, pool[used:][: ws.MAX_BODY])
+            if not has_late_rules:
+                break
+        total += images
+        links, hidden = space.pieces[index - 2], space.pieces[index - 1]
+        piece.shape, piece.start = ws.RENDERED, used
+        piece.end = hidden.start = used + size
+        used = piece.end + copy(pool[piece.end :], span_of(space.unseen)[: space.unseen_size])
+        hidden.end = links.start = used
+        links.end = used = used + copy(pool[used:], span_of(space.targets)[: space.targets_size])
+    return int(total)

@@ -5,161 +5,112 @@ Text that only looks like a header, such as a first line "Note: lunch", is left 
 
 from typing import Final
 
-from bayesgate.mail.origin.headers import forget_headers, note_header
-from bayesgate.mail.primitives import chars, step
-from bayesgate.mail.primitives.scan import (
-    MISSING,
-    find,
-    find_between,
-    key,
-    line_end,
-    look_up,
-    read_name,
-    skip_line_end,
-    skip_space,
-    table_of,
-)
-from bayesgate.mail.primitives.span import Span
-from bayesgate.mail.workspace import LINE_EFFORT, MAX_KEPT_HEADERS, NAMED_HEADERS, Workspace
+from bayesgate.mail.mime import header_names as names
+from bayesgate.mail.primitives import inlined_step, step
+from bayesgate.mail.primitives.scan import key, look_up, read_name, skip_line_end
+from bayesgate.mail.primitives.span import BLANK, NOT_BLANK, Span, find, has, skip
+from bayesgate.mail.workspace import HEADER_KINDS, LINE_EFFORT, MAX_REPEATS, Block, Workspace
 
-FROM, SUBJECT, MESSAGE_ID, TYPE, ENCODING, DISPOSITION, RECEIVED, TRANSPORT, DATE, TO, CC = range(11)
-# People also write these in notes, so one of them alone does not make a message.
-FIRST_EVERYDAY: Final = DATE
-NAMES: Final = table_of(
-    {
-        "from": FROM,
-        "subject": SUBJECT,
-        "message-id": MESSAGE_ID,
-        "content-type": TYPE,
-        "content-transfer-encoding": ENCODING,
-        "content-disposition": DISPOSITION,
-        "received": RECEIVED,
-        "date": DATE,
-        "to": TO,
-        "cc": CC,
-    }
-    | dict.fromkeys(
-        [
-            *("mime-version", "return-path", "delivered-to", "reply-to", "in-reply-to", "dkim-signature"),
-            *("content-id", "content-description", "content-language", "list-id", "list-unsubscribe"),
-            *("x-spam-status", "x-spam-flag", "x-mailer"),
-        ],
-        TRANSPORT,
-    )
-)
-MBOX_LINE: Final = key(b"from")
-BYTE_ORDER_MARK: Final = key(b"\xef\xbb\xbf")
 # A header that a careless sender wrapped without indenting leaves this many stray lines at most.
 MAX_STRAY_LINES: Final = 8
 MAX_NAME: Final = 128
+# Text starts after white space, or at the escape with which ISO-2022 begins.
+TEXT_START: Final = "[\x1b!-\xff]"
 
 
 @step
-def header(space: Workspace, data: Span, which: int) -> Span:
-    """The value of the first such header in the block last scanned; empty if there is none."""
-    found = space.headers[which]
-    return data[found.start : found.end]
+def header(block: Block, data: Span, kind: int) -> Span:
+    """The value of the first such header; empty if there is none."""
+    found = block.headers[block.firsts[kind]]
+    return data[found.start : found.end * (block.counts[kind] > 0)]
 
 
 @step
-def _name_and_value(line: Span) -> tuple[int, int]:
-    """The key of a header's name and the start of its value; the start is 0 if the line is no header."""
+def _forget(block: Block) -> None:
+    block.count = 0
+    for kind in range(HEADER_KINDS):
+        block.counts[kind] = 0
+
+
+@inlined_step
+def _first_line(data: Span, at: int) -> int:
+    """Past a byte order mark, blank lines and an mbox From line."""
+    at = find(data, at + 3 * has(data, at, "\xef\xbb\xbf"), NOT_BLANK)
+    word = at + has(data, at, ">")
+    if has(data, word, "from ") and not has(data, skip(data, word + 4, BLANK), ":"):
+        return skip_line_end(data, find(data, word, "[\r\n]"))
+    return at
+
+
+@inlined_step
+def _read_entry(line: Span) -> tuple[int, int]:
+    """The entry for a header's name, and where its colon is; that is 0 if the line is no header."""
     name, end = read_name(line, 0)
-    if line[end] != chars.COLON:
-        end = min(find(line, end, chars.COLON), find_between(line, end, 0, chars.SPACE))
-        # Only a known name may have spaces before its colon: "dear friend : hello" is text.
+    if not has(line, end, ":"):
+        end = skip(line, end, "[^\0- :]")
         name = key(line[:end])
-        if look_up(NAMES, name) != MISSING:
-            end = skip_space(line, end)
-    return name, (end + 1 if (end > 0) & (line[end] == chars.COLON) else 0)
+    entry = max(look_up(names.ENTRIES, name), names.OTHER)
+    # Only a common name may have spaces before its colon: "dear friend : hello" is text.
+    if entry >= names.EVERYDAY:
+        end = skip(line, end, BLANK)
+    return entry, end * has(line, end, ":")
 
 
-@step
-def _note(space: Workspace, slot: int, line: int, start: int, end: int) -> None:
-    found = space.headers[slot]
-    found.line = line
-    found.start = start
-    found.end = end
-
-
-@step
-def _is_kept(space: Workspace, name: int) -> bool:
-    at = 0
-    while space.kept_keys[at] != 0 and space.kept_keys[at] != name:
-        at += 1
-    return bool(space.kept_keys[at] != 0) and space.kept_count < MAX_KEPT_HEADERS
-
-
-@step
-def _forget(space: Workspace) -> None:
-    space.kept_count = 0
-    if space.is_outermost:
-        forget_headers(space.origin[0])
-    for slot in range(NAMED_HEADERS):
-        _note(space, slot, 0, 0, 0)
-
-
-@step
+@inlined_step
 def _folded_end(space: Workspace, data: Span, end: int) -> int:
     """The end of a header whose first line ends at `end`."""
-    after = skip_line_end(data, end)
-    while ((data[after] == chars.SPACE) | (data[after] == chars.TAB)) and space.effort > 0:
+    while space.effort > 0:
+        after = skip_line_end(data, end)
+        if not has(data, after, "[ \t]"):
+            break
         space.effort -= LINE_EFFORT
-        following_end = line_end(data, after)
-        if skip_space(data[:following_end], after) == following_end:
+        following_end = find(data, after, "[\r\n]")
+        if find(data[:following_end], after, NOT_BLANK) == following_end:
             break
         end = following_end
-        after = skip_line_end(data, end)
     return end
 
 
 @step
-def scan_headers(space: Workspace, data: Span, start: int, is_part: bool) -> int:
+def scan_headers(space: Workspace, block: Block, data: Span, start: int, is_part: bool) -> int:
     """Note the headers from `start` on, and give the start of the body."""
-    _forget(space)
-    at = body = start
+    _forget(block)
+    at = top = body = start if is_part else _first_line(data, start)
     strays = evidence = 0
+    is_senders = False
     while at < len(data) and strays <= MAX_STRAY_LINES and space.effort > 0:
-        end = line_end(data, at)
-        if end == at or (is_part and (data[at] == chars.DASH) & (data[at + 1] == chars.DASH)):
+        end = find(data, at, "[\r\n]")
+        if end == at or is_part & has(data, at, "--"):
             break
-        name, value = _name_and_value(data[at : min(end, at + MAX_NAME)])
-        space.effort -= LINE_EFFORT + (value or min(end - at, MAX_NAME))
-        which = look_up(NAMES, name)
-        is_new = which != MISSING and space.headers[which].end == 0
+        entry, colon = _read_entry(data[at:end][:MAX_NAME])
+        space.effort -= LINE_EFFORT + (colon or min(end - at, MAX_NAME))
+        kind = entry & names.KIND
+        weight = (block.counts[kind] == 0) * (2 if entry & names.TELLING else entry & names.EVERYDAY != 0)
         # After a stray line, only what is unmistakably a header shows that the body has not begun.
-        is_technical = (which == RECEIVED) | (which == TRANSPORT)
-        is_technical |= (data[at] | chars.LOWER == chars.X) & (data[at + 1] == chars.DASH)
-        if value and (strays == 0 or is_technical or (is_new and (which < FIRST_EVERYDAY or evidence > 2))):
+        is_technical = (entry & names.TECHNICAL != 0) | has(data, at, "x-")
+        if colon and (strays == 0) | is_technical | (weight + (evidence > 2) > 1):
             end = _folded_end(space, data, end)
-            if is_new:
-                _note(space, which, at, at + value, end)
-                evidence += 2 if which < FIRST_EVERYDAY else 1
-            if space.is_outermost:
-                note_header(space.origin[0], name, at, at + value - 1, end)
-            if not is_part and _is_kept(space, name):
-                _note(space, NAMED_HEADERS + space.kept_count, at, at + value, end)
-                space.kept_count += 1
-            evidence += 2 * (is_part & is_technical)
+            # A server writes its Received line at the very top. So one below a header of the sender's was
+            # there before the message reached the site. Of a line higher up, one copy cannot tell.
+            is_senders |= kind >= names.FROM
+            kind = names.ARRIVAL if kind == names.RECEIVED and not is_senders else kind
+            if kind != names.OTHER and block.counts[kind] < MAX_REPEATS:
+                if block.counts[kind] == 0:
+                    block.firsts[kind] = block.count
+                found = block.headers[block.count]
+                found.kind, found.is_kept, found.line, found.colon = kind, entry & names.KEPT, at, at + colon
+                found.start, found.end = find(data[:end], at + colon + 1, TEXT_START), end
+                block.counts[kind] += 1
+                block.count += 1
+            evidence += weight + 2 * (is_part & is_technical)
             strays = 0
             body = skip_line_end(data, end)
-        elif at == start:
+        elif at == top:
             break
         else:
             strays += 1
         at = skip_line_end(data, end)
     if evidence < 2:
-        _forget(space)
+        _forget(block)
         return start
     return body
-
-
-@step
-def scan_message_headers(space: Workspace, data: Span, start: int) -> int:
-    """Like `scan_headers`, past a byte order mark, blank lines and an mbox From line."""
-    at = skip_space(data, start + 3 if key(data[start : start + 3]) == BYTE_ORDER_MARK else start)
-    name, end = read_name(data[: at + MAX_NAME], at + (data[at] == chars.GREATER))
-    if name == MBOX_LINE and data[end] == chars.SPACE and data[skip_space(data, end)] != chars.COLON:
-        at = skip_line_end(data, line_end(data, end))
-    body = scan_headers(space, data, at, False)
-    return start if body == at else body

@@ -1,4 +1,4 @@
-"""Undo base64, quoted-printable and flowed lines, keeping all that can be read of damaged data.
+"""Undo base64 and quoted-printable, keeping all that can be read of damaged data.
 
 Each decoder fills as much of `out` as it can and gives the number of bytes written.
 """
@@ -9,8 +9,8 @@ from typing import Final
 import numpy as np
 
 from bayesgate.mail.primitives import chars, step
-from bayesgate.mail.primitives.scan import find, find_between, hex_value, line_end, skip_line_end, skip_space
-from bayesgate.mail.primitives.span import Span, copy
+from bayesgate.mail.primitives.scan import HEX_VALUES, skip_line_end
+from bayesgate.mail.primitives.span import BLANK, HIGH_BYTE, Span, copy, find, has, skip, skip_back
 
 VERBATIM, BASE64, QUOTED_PRINTABLE = range(3)
 
@@ -26,56 +26,29 @@ def unescape(data: Span, out: Span, escape: int) -> int:
     """Quoted-printable when `escape` is `=`, percent-encoding when it is `%`. A stray escape stays."""
     at = used = 0
     while at < len(data) and used < len(out):
-        found = find(data, at, escape)
-        used += copy(out[used:], data[at:found])
-        high, low = hex_value(data[found + 1]), hex_value(data[found + 2])
-        at = found + 1
-        if (high | low) >= 0:
-            out[used] = high << 4 | low
-            used += 1
-            at += 2
-            continue
-        end = at
-        while (data[end] == chars.SPACE) | (data[end] == chars.TAB):
-            end += 1
-        after = skip_line_end(data, end)
-        if after > end or end >= len(data):
-            at = after
+        if data[at] != escape:
+            found = find(data, at, escape)
+            used += copy(out[used:], data[at:found])
+            at = found
+        byte = HEX_VALUES[data[at + 1]] << 4 | HEX_VALUES[data[at + 2]]
+        if byte >= 0:
+            at += 3
         else:
-            out[used] = escape
-            used += 1
+            end = skip(data, at + 1, "[ \t]")
+            if end == len(data) or has(data, end, "[\r\n]"):
+                at = skip_line_end(data, end)
+                continue
+            byte, at = escape, at + 1
+        out[used] = byte
+        used += 1
     return min(used, len(out))
-
-
-@step
-def _is_scrambled(data: Span) -> bool:
-    """In base64 one character in six is a capital after a small letter. In words hardly any is."""
-    capitals = 0
-    for at in range(1, len(data)):
-        capitals += (SEXTETS[data[at - 1]] // _LETTERS == 1) & (SEXTETS[data[at]] // _LETTERS == 0)
-    return capitals * 16 > len(data)
 
 
 @step
 def _is_prose(line: Span) -> bool:
     """Whether a line has two characters that base64 never has, with more of the line after each."""
-    strangers = pending = at = 0
-    while at < len(line) and strangers < 2:
-        if SEXTETS[line[at]] >= 0:
-            strangers += pending
-            pending = 0
-        elif line[at] != chars.EQUALS:
-            pending = 1
-        at += 1
-    return strangers >= 2
-
-
-@step
-def _is_footer(line: Span, after_end: bool) -> bool:
-    """Whether a line was added below the data, as mailing lists and virus scanners do."""
-    if (line[0] == line[1]) & ((line[0] == chars.DASH) | (line[0] == chars.UNDERSCORE)):
-        return True
-    return after_end and (_is_prose(line) or skip_space(line, find(line, 0, chars.SPACE)) < len(line))
+    at = skip(line, skip(line, 0, "[a-z0-9+/=]"), "[^a-z0-9+/]")
+    return skip(line, at, "[a-z0-9+/=]") < skip_back(line, len(line), "[^a-z0-9+/]")
 
 
 @step
@@ -83,33 +56,40 @@ def decode_base64(data: Span, out: Span) -> int:
     """Skips stray characters, needs no padding, goes on after padding, and stops at a footer."""
     used = bits = bit_count = width = 0
     ended = False
-    at = skip_space(data, 0)
+    at = skip(data, 0, BLANK)
     while at < len(data) and used < len(out):
-        end = line_end(data, at)
-        if _is_footer(data[at:end], ended):
+        end = find(data, at, "[\r\n]")
+        line = data[at:end]
+        # Mailing lists and virus scanners add lines below the data.
+        is_footer = ended and (_is_prose(line) or skip(line, find(line, 0, " "), BLANK) < len(line))
+        if is_footer | has(line, 0, "--") | has(line, 0, "__"):
             break
-        ended = end - at < width
-        width = end - at
+        ended, width = len(line) < width, len(line)
         while at < end:
-            group = SEXTETS[data[at]] << 18 | SEXTETS[data[at + 1]] << 12
-            group |= SEXTETS[data[at + 2]] << 6 | SEXTETS[data[at + 3]]
+            sextet = SEXTETS[data[at]]
+            group = (
+                sextet << 18
+                | SEXTETS[data[at + 1]] << 12
+                | SEXTETS[data[at + 2]] << 6
+                | SEXTETS[data[at + 3]]
+            )
             if (group >= 0) & (bit_count == 0):
                 out[used], out[used + 1], out[used + 2] = group >> 16, group >> 8, group
                 used += 3
                 at += 4
                 continue
-            if SEXTETS[data[at]] >= 0:
-                bits = (bits << 6 | SEXTETS[data[at]]) & 0xFFFF
+            if sextet >= 0:
+                bits = (bits << 6 | sextet) & 0xFFFF
                 bit_count += 6
                 if bit_count >= 8:
                     bit_count -= 8
                     out[used] = bits >> bit_count
                     used += 1
-            elif data[at] == chars.EQUALS:
+            elif has(data, at, "="):
                 bit_count = 0
                 ended = True
             at += 1
-        at = skip_space(data, end)
+        at = skip(data, end, BLANK)
         ended |= at > skip_line_end(data, end)
     return min(used, len(out))
 
@@ -117,15 +97,16 @@ def decode_base64(data: Span, out: Span) -> int:
 @step
 def _is_decoded(data: Span) -> bool:
     """Whether a body labelled base64 is text after all: a relay decoded it and left the label."""
-    start = skip_space(data, 0)
-    sample = data[start : start + 200]
-    has_space = find(sample, 0, chars.SPACE) < min(16, line_end(sample, 0))
-    has_words = has_space and _is_prose(sample) and not _is_scrambled(sample)
-    return (
-        has_words
-        or sample[0] == chars.LESS
-        or find_between(sample, 0, chars.HIGH, 0xFF) < min(4, len(sample))
-    )
+    sample = data[skip(data, 0, BLANK) :][:200]
+    if has(sample, 0, "<") or find(sample[:4], 0, HIGH_BYTE) < len(sample[:4]):
+        return True
+    if not (has(sample[:16], skip(sample, 0, "[^ \r\n]"), " ") and _is_prose(sample)):
+        return False
+    # In base64 one character in six is a capital after a small letter. In words hardly any is.
+    capitals = 0
+    for at in range(1, len(sample)):
+        capitals += (SEXTETS[sample[at - 1]] // _LETTERS == 1) & (SEXTETS[sample[at]] // _LETTERS == 0)
+    return capitals * 16 <= len(sample)
 
 
 @step
@@ -136,23 +117,3 @@ def decode_body(data: Span, out: Span, encoding: int) -> int:
     if encoding == BASE64 and not _is_decoded(data):
         return decode_base64(data, out)
     return copy(out, data)
-
-
-@step
-def join_flowed_lines(text: Span) -> int:
-    """Works in place, and gives the new size. A line that ends in a space goes on in the next."""
-    at = used = 0
-    while at < len(text):
-        end = line_end(text, at)
-        after = skip_line_end(text, end)
-        starts_signature = (end - at == 3) & (text[at] == chars.DASH) & (text[at + 1] == chars.DASH)
-        if end > at and text[end - 1] == chars.SPACE and not starts_signature:
-            end -= 1
-            while text[after] == chars.GREATER:  # the quote marks of the next line
-                after += 1
-            after += text[after] == chars.SPACE
-        else:
-            end = after
-        used += copy(text[used:], text[at:end])
-        at = after
-    return used

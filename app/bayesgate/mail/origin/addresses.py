@@ -8,76 +8,70 @@ from functools import cache
 from pathlib import Path
 from typing import Final
 
-import numpy as np
 from publicsuffixlist import PSLFILE
 
-from bayesgate.mail.origin.workspace import MAX_ADDRESS, SUFFIX_SLOTS, Workspace
 from bayesgate.mail.primitives import chars, step
-from bayesgate.mail.primitives.scan import SLOT_SHIFT, find, find_pair, is_digit, mix
-from bayesgate.mail.primitives.span import Span
+from bayesgate.mail.primitives.scan import slot_of
+from bayesgate.mail.primitives.span import Span, find, has, mix, skip, skip_back
+from bayesgate.mail.workspace import SUFFIX_SLOTS, Workspace
 
-# A slot holds the key of a name, with what the list says of that name in its low bits.
+# What the list says of a name. Its key is made backwards, so that one pass over a host gives every suffix.
 SUFFIX, WILDCARD, EXCEPTION = 1, 2, 4
-FLAGS: Final = SUFFIX | WILDCARD | EXCEPTION
 MAX_HOST: Final = 253
-IN_HOST: Final = np.array(
-    [chr(byte).isalnum() or byte in b"-._" or byte >= chars.HIGH for byte in range(256)]
-)
+MAX_ADDRESS: Final = 254
 # Every top-level domain is a suffix, so only the rules with a dot matter.
 _RULE: Final = re.compile(rb"\n([^/\s.]+\.\S+)")
+_FOREIGN_LABEL: Final = re.compile(rb"[^.]*[\x80-\xff][^.]*")
+
+
+def _in_punycode(label: re.Match[bytes]) -> bytes:
+    return b"xn--" + label[0].decode().encode("punycode")
 
 
 @cache
 def suffix_rules() -> bytes:
     """One rule a line. Those that are not ASCII are there in punycode too."""
     rules = _RULE.findall(Path(PSLFILE).read_bytes())
-    return b"\n".join(rules + [rule.decode().encode("idna") for rule in rules if not rule.isascii()])
-
-
-@step
-def _slot(space: Workspace, hashed: int) -> int:
-    slot = (hashed >> SLOT_SHIFT) % SUFFIX_SLOTS
-    while space.suffixes[slot] != 0 and (space.suffixes[slot] ^ hashed) > FLAGS:
-        slot = (slot + 1) % SUFFIX_SLOTS
-    return slot
+    foreign = [rule for rule in rules if not rule.isascii()]
+    return b"\n".join(rules + [_FOREIGN_LABEL.sub(_in_punycode, rule) for rule in foreign])
 
 
 @step
 def load_suffixes(space: Workspace, rules: Span) -> None:
-    start = 0
+    space.has_suffixes, start = True, 0
     for _ in range(SUFFIX_SLOTS - 1):  # a search ends at an empty slot
         if start >= len(rules):
             break
-        end = find(rules, start, chars.LF)
-        flag = WILDCARD if rules[start] == chars.STAR else EXCEPTION if rules[start] == chars.BANG else SUFFIX
+        end = find(rules, start, "\n")
+        flag = WILDCARD if has(rules, start, "*") else EXCEPTION if has(rules, start, "!") else SUFFIX
         start += 2 * (flag == WILDCARD) + (flag == EXCEPTION)
         hashed = 0
         for at in range(end - 1, start - 1, -1):
             hashed = mix(hashed, rules[at] | chars.LOWER)
-        space.suffixes[_slot(space, hashed)] |= hashed & ~FLAGS | flag
+        slot = slot_of(space.suffixes, hashed)
+        space.suffixes[slot] = hashed
+        space.suffixes[slot + 1] |= flag
         start = end + 1
 
 
 @step
 def host_at(data: Span, start: int) -> Span:
     """The host name that starts here, less any final dot. Empty if it is too long for one."""
-    end = start
-    while IN_HOST[data[end]] and end - start <= MAX_HOST:
-        end += 1
-    return data[:0] if end - start > MAX_HOST else data[start : end - (data[end - 1] == chars.DOT)]
+    end = skip(data[: start + MAX_HOST + 1], start, "[a-z0-9._\x80-\xff-]")
+    return data[:0] if end - start > MAX_HOST else data[start : end - has(data, end - 1, ".")]
 
 
 @step
 def domain_of(space: Workspace, host: Span) -> Span:
     """`shop.co.uk` for `mail.shop.co.uk`. Empty for an IP address or a name with no dot."""
-    if is_digit(host[len(host) - 1]):
+    if has(host, len(host) - 1, "[0-9]"):
         return host[:0]
     hashed = labels = start = 0
     wanted = 2
     for at in range(len(host) - 1, -2, -1):
-        if at < 0 or host[at] == chars.DOT:
+        if at < 0 or has(host, at, "."):
             labels += 1
-            flags = space.suffixes[_slot(space, hashed)] & FLAGS
+            flags = space.suffixes[slot_of(space.suffixes, hashed) + 1]
             if flags & EXCEPTION:
                 wanted = labels
             elif flags:
@@ -89,39 +83,23 @@ def domain_of(space: Workspace, host: Span) -> Span:
 
 
 @step
-def suffix_of(domain: Span) -> Span:
-    """`.co.uk` for `shop.co.uk`."""
-    return domain[find(domain, 0, chars.DOT) :]
-
-
-@step
-def subdomain_of(host: Span, domain: Span) -> Span:
-    """`click.` for `click.mail.shop.co.uk`, and nothing for `shop.co.uk`."""
-    return host[: find(host, 0, chars.DOT) + 1] if len(host) > len(domain) > 0 else host[:0]
-
-
-@step
 def is_same(one: Span, other: Span) -> bool:
     """Whether two names are equal in all but letter case, and not empty."""
-    if len(one) != len(other):
-        return False
     at = 0
     while at < len(one) and one[at] | chars.LOWER == other[at] | chars.LOWER:
         at += 1
-    return at == len(one) > 0
+    return at == len(one) == len(other) > 0
 
 
-BACKSLASH: Final = ord("\\")
 MAX_VALUE: Final = 2048
 # Each that is never closed costs a search to the end.
 MAX_OPENINGS: Final = 32
-ENDS_ADDRESS: Final = np.array([byte <= chars.SPACE or byte in b">,;(" for byte in range(256)])
 
 
 @step
 def skip_quoted(data: Span, start: int, quotes_in_comments: bool) -> int:
     """Past the quoted string or the nested comment that opens at `start`; beyond the data if it is open."""
-    is_quoted = data[start] == chars.QUOTE
+    is_quoted = has(data, start, '"')
     depth = 0 if is_quoted else 1
     at = start + 1
     while (is_quoted or depth > 0) and at < len(data):
@@ -129,20 +107,20 @@ def skip_quoted(data: Span, start: int, quotes_in_comments: bool) -> int:
         is_quoted ^= (byte == chars.QUOTE) & (quotes_in_comments | (depth == 0))
         if not is_quoted:
             depth += (byte == chars.OPEN_PAREN) - (byte == chars.CLOSE_PAREN)
-        at += 1 + (byte == BACKSLASH)
+        at += 1 + has(data, at, "\\")
     return at + depth + is_quoted
 
 
 @step
 def _skip_opaque(value: Span, start: int) -> int:
     """Past the quoted string, comment or encoded word at `start`; beyond the value if it is open."""
-    if value[start] == chars.EQUALS:
-        text = find(value, start + 2, chars.QUESTION) + 3
-        return find_pair(value, text, chars.QUESTION, chars.EQUALS) + 2
+    if has(value, start, "="):
+        text = find(value, start + 2, "?") + 3
+        return find(value, text, "?=") + 2
     end = skip_quoted(value, start, False)
-    if end > len(value) and value[start] == chars.QUOTE:
+    if end > len(value) and has(value, start, '"'):
         # In GBK or Big5 a name may end in a backslash byte, which seems to leave its quotes open.
-        return find(value, start + 1, chars.QUOTE) + 1
+        return find(value, start + 1, '"') + 1
     return end
 
 
@@ -160,8 +138,7 @@ def address_in(value: Span) -> Span:
     while at < len(value):
         byte = value[at]
         after = at + 1
-        is_encoded = (byte == chars.EQUALS) & (value[after] == chars.QUESTION) and not is_inside
-        if (byte == chars.QUOTE) | (byte == chars.OPEN_PAREN) | is_encoded:
+        if has(value, at, '["(]') | (has(value, at, "=?") & (not is_inside)):
             openings += 1
             if openings > MAX_OPENINGS:
                 return value[:0]
@@ -173,13 +150,11 @@ def address_in(value: Span) -> Span:
             host = host_at(value, after)
             after += len(host)
             if start < at and (is_inside or not has_brackets):
-                follower = value[after + (value[after] == chars.DOT)]
-                best = value[start:after] if len(host) and ENDS_ADDRESS[follower] else value[:0]
+                is_whole = has(value, after + has(value, after, "."), "[\0- >,;(]")
+                best = value[start : after * (is_whole & (len(host) > 0))]
                 bracketed += is_inside
                 bare += not is_inside
-        elif (
-            (byte <= chars.SPACE) | (byte == chars.COMMA) | ((byte >= chars.COLON) & (byte <= chars.GREATER))
-        ):
+        elif has(value, at, "[\0- ,:->]"):
             is_inside = (is_inside | (byte == chars.LESS)) & (byte != chars.GREATER)
             has_brackets |= is_inside
             start = start if byte == chars.EQUALS else after
@@ -190,7 +165,4 @@ def address_in(value: Span) -> Span:
 @step
 def host_of(address: Span) -> Span:
     """What follows the last `@`, or with none, the whole."""
-    at = len(address)
-    while at > 0 and address[at - 1] != chars.AT:
-        at -= 1
-    return host_at(address, at)
+    return host_at(address, skip_back(address, len(address), "[^@]"))

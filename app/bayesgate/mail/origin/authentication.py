@@ -8,15 +8,14 @@ it, and each method is taken from the highest header that has it.
 
 from typing import Final
 
+from bayesgate.mail.mime.header_names import LIST, RESULTS
 from bayesgate.mail.origin.addresses import domain_of, host_of, is_same, skip_quoted
-from bayesgate.mail.origin.headers import LIST, RESULTS, value_at
-from bayesgate.mail.origin.workspace import Workspace, emit, emit_lower, put_byte, put_lower, text
+from bayesgate.mail.origin.evidence import emit, put, put_byte
 from bayesgate.mail.primitives import chars, merged_step, step
-from bayesgate.mail.primitives.scan import MISSING, find, find_between, key, look_up, table_of
-from bayesgate.mail.primitives.span import Span, span_of
+from bayesgate.mail.primitives.scan import MISSING, key, look_up, table_of
+from bayesgate.mail.primitives.span import HIGH_BYTE, Span, find, has, span_of
+from bayesgate.mail.workspace import Workspace
 
-FIELD, FROM_PASSES, FROM_FAILS, FROM_SEALED = map(text, ("auth", "from=pass", "from=fail", "from=sealed"))
-UNKNOWN, PASSED, FAILED = range(3)
 SPF, DKIM, DMARC, ARC = 1, 2, 4, 8
 METHODS: Final = table_of({"spf": SPF, "dkim": DKIM, "dmarc": DMARC, "arc": ARC})
 # The method for which each property names the domain that was checked.
@@ -47,15 +46,16 @@ def _next_word(value: Span, at: int, stop: int) -> tuple[Span, int]:
         else:
             start = at if start == MISSING else start
             end = at = skip_quoted(value, at, True) if byte == chars.QUOTE else at + 1
-    is_quoted = (value[start] == chars.QUOTE) & (value[end - 1] == chars.QUOTE)
+    is_quoted = has(value, start, '"') & has(value, end - 1, '"')
     return value[start + is_quoted : end - is_quoted], at
 
 
 @step
 def _is_listed(name: Span, names: Span) -> bool:
+    """`names` has commas between them."""
     at = 0
     while at < len(names):
-        end = find(names, at, chars.COMMA)
+        end = find(names, at, ",")
         if is_same(name, names[at:end]):
             return True
         at = end + 1
@@ -66,17 +66,17 @@ def _is_listed(name: Span, names: Span) -> bool:
 def _read_result(space: Workspace, value: Span, from_domain: Span) -> tuple[int, int, bool, int]:
     """The method and outcome at the start of `value`, whether they are about From, and their end."""
     name, at = _next_word(value, 0, chars.EQUALS)
-    word, at = _next_word(value, at + (value[at] == chars.EQUALS), chars.SEMICOLON)
+    word, at = _next_word(value, at + has(value, at, "="), chars.SEMICOLON)
     method, outcome = look_up(METHODS, key(name)), look_up(OUTCOMES, key(word))
-    put_lower(space, name)
+    put(space, name)
     put_byte(space, chars.EQUALS)
-    put_lower(space, word)
+    put(space, word)
     is_about_from = method >= DMARC
     # A checker may spell such a domain in punycode, or have chosen one of several senders.
-    is_doubtful = len(from_domain) == 0 or find_between(from_domain, 0, chars.HIGH, 0xFF) < len(from_domain)
-    while at < len(value) and value[at] != chars.SEMICOLON:
+    is_doubtful = len(from_domain) == 0 or find(from_domain, 0, HIGH_BYTE) < len(from_domain)
+    while at < len(value) and not has(value, at, ";"):
         name, at = _next_word(value, at, chars.EQUALS)
-        if value[at] == chars.EQUALS:
+        if has(value, at, "="):
             word, at = _next_word(value, at + 1, chars.SEMICOLON)
             if look_up(PROPERTIES, key(name)) == method:
                 domain = domain_of(space, host_of(word))
@@ -94,11 +94,10 @@ def _read_header(space: Workspace, value: Span, at: int, vouching: int, domain: 
     present = passed = failed = 0
     next_result = at
     while at < len(value):
-        end = find(value, at, chars.SEMICOLON)
+        end = find(value, at, ";")
         is_plain = at == next_result
-        method, outcome, is_about_from, size = _read_result(
-            space, value[at : len(value) if is_plain else end], domain
-        )
+        result = value[at : len(value) if is_plain else end]
+        method, outcome, is_about_from, size = _read_result(space, result, domain)
         if is_plain:
             next_result = at + size + 1
         is_failure = (outcome == FAIL) | (outcome == SOFT_FAIL)
@@ -107,28 +106,29 @@ def _read_header(space: Workspace, value: Span, at: int, vouching: int, domain: 
             passed |= method * (is_about_from & (outcome == PASS))
             failed |= method * (is_about_from & (outcome == FAIL))
             if method != ARC and (is_failure or method & vouching):
-                emit(space, span_of(FIELD))
+                emit(space, span_of("auth"), value[:0])
         space.value_size = 0
         at = end + 1
     return present, passed, failed
 
 
 @step
-def add_authentication(space: Workspace, data: Span, own_ids: Span, from_domain: Span) -> int:
-    """Gives what the results say of From. `own_ids` has commas between its names."""
+def add_authentication(space: Workspace, data: Span, own_ids: Span, from_domain: Span) -> Span:
+    """Gives what the results say of From: `pass`, `fail` or nothing."""
     above = passed = 0
     is_proven = is_forged = is_disputed = False
-    for index in range(space.header_count):
-        if space.headers[index].kind != RESULTS:
+    for index in range(space.outer.count):
+        found = space.outer.headers[index]
+        if found.kind != RESULTS:
             continue
-        value = value_at(space, data, index)[:MAX_VALUE]
+        value = data[found.start : found.end][:MAX_VALUE]
         name, at = _next_word(value, 0, chars.EQUALS)
-        has_id = value[at] != chars.EQUALS
+        has_id = not has(value, at, "=")
         # OpenDMARC may write host/QUEUEID.
-        is_own = has_id and _is_listed(name[: find(name, 0, chars.SLASH)], own_ids)
+        is_own = has_id and _is_listed(name[: find(name, 0, "/")], own_ids)
         if has_id and len(own_ids) and not is_own:
             continue
-        at = (find(value, at, chars.SEMICOLON) + 1) * has_id
+        at = (find(value, at, ";") + 1) * has_id
         present, passes, failures = _read_header(space, value, at, ~above * is_own, from_domain)
         passed |= passes & ~above * (is_own or len(own_ids) == 0)
         above |= present * (is_own or len(own_ids) == 0)
@@ -136,10 +136,10 @@ def add_authentication(space: Workspace, data: Span, own_ids: Span, from_domain:
         if (failures & DMARC or (failures & SPF and not passed & ~ARC)) and (is_own or not is_proven):
             is_disputed = True
             # A list that changes a post breaks DMARC, and seals it. Anyone can seal, so that is no proof.
-            is_forged |= not (passed & ARC and space.counts[LIST])
+            is_forged |= not (passed & ARC and space.outer.counts[LIST])
         is_proven = not is_disputed and len(own_ids) > 0 and passed & ~ARC != 0
-    if is_forged or is_proven:
-        emit_lower(space, span_of(FIELD), span_of(FROM_FAILS) if is_forged else span_of(FROM_PASSES))
-    elif is_disputed:
-        emit_lower(space, span_of(FIELD), span_of(FROM_SEALED))
-    return FAILED if is_forged else PASSED if is_proven else UNKNOWN
+    result = span_of("fail") if is_forged else span_of("pass") if is_proven else data[:0]
+    if is_disputed | is_proven:
+        put(space, span_of("from="))
+        emit(space, span_of("auth"), result if len(result) else span_of("sealed"))
+    return result

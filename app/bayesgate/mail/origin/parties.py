@@ -2,159 +2,18 @@
 
 from typing import Final
 
-from bayesgate.mail.origin import headers
-from bayesgate.mail.origin.addresses import (
-    address_in,
-    domain_of,
-    host_at,
-    host_of,
-    is_same,
-    subdomain_of,
-    suffix_of,
-)
-from bayesgate.mail.origin.headers import first_value, value_at
-from bayesgate.mail.origin.workspace import (
-    Workspace,
-    emit,
-    emit_lower,
-    is_new,
-    put,
-    put_byte,
-    put_lower,
-    put_number,
-    text,
-)
-from bayesgate.mail.primitives import chars, merged_step, step
-from bayesgate.mail.primitives.scan import (
-    find,
-    find_between,
-    find_either,
-    find_pair,
-    is_digit,
-    is_letter,
-    key,
-    read_name,
-    skip_space,
-)
-from bayesgate.mail.primitives.span import Span, span_of
+from bayesgate.mail.mime import header_names as names
+from bayesgate.mail.mime.header_block import header
+from bayesgate.mail.origin.addresses import address_in, domain_of, host_at, host_of, is_same
+from bayesgate.mail.origin.evidence import emit, is_new, put, put_number
+from bayesgate.mail.primitives import merged_step, step
+from bayesgate.mail.primitives.scan import key
+from bayesgate.mail.primitives.span import BLANK, NOT_BLANK, Span, find, has, skip, span_of
+from bayesgate.mail.workspace import Workspace
 
-FROM, MESSAGE_ID, REPLY_TO = map(text, ("from-domain", "message-id-domain", "reply-to-domain"))
-SENDER, UNSUBSCRIBE, RELAY = map(text, ("sender-domain", "unsubscribe-domain", "relay-domain"))
-SIGNER, SIGNATURE = map(text, ("signer", "signature"))
-AGREES, DIFFERS = map(text, ("same-as-from", "not-from"))
-NAME, IN_DOMAIN, NOT_IN_DOMAIN = map(text, ("from-name", "in-domain", "not-in-domain"))
-NO_DOMAIN, OTHER_ADDRESS = map(text, ("no-domain", "other-address"))
-BY, FROM_CLAUSE = key(b"by"), key(b"from")
-DOMAIN_TAG, ALGORITHM_TAG, FORM_TAG, SELECTOR_TAG = map(key, (b"d", b"a", b"c", b"s"))
 MAX_VALUE: Final = 4096
 MAX_NAME: Final = 256
 SHORTEST_WORD: Final = 3
-
-
-@step
-def add_party(space: Workspace, field: Span, host: Span, from_domain: Span) -> None:
-    """The sender's own domain is named once, as `from-domain`, so that it is one piece of evidence."""
-    domain = domain_of(space, host)
-    if len(domain) == 0:
-        emit_lower(space, field, span_of(NO_DOMAIN))
-    elif is_same(domain, from_domain):
-        emit_lower(space, field, span_of(AGREES))
-    else:
-        emit_lower(space, field, span_of(DIFFERS))
-        emit_lower(space, field, domain)
-
-
-@merged_step
-def _add_signature(space: Workspace, value: Span, from_domain: Span) -> None:
-    """Its list of signed headers is left out: that names recipients' and other servers' headers."""
-    signer = value[:0]
-    at = 0
-    while at < len(value):
-        start = skip_space(value, at)
-        tag, end = read_name(value, start)
-        at = find(value, end, chars.SEMICOLON) + 1
-        content = value[skip_space(value, skip_space(value, end) + 1) : at - 1]
-        if tag == DOMAIN_TAG:
-            signer = host_at(content, 0)
-        elif (tag == ALGORITHM_TAG) | (tag == FORM_TAG) | (tag == SELECTOR_TAG):
-            put_lower(space, value[start : end + 1])
-            emit_lower(space, span_of(SIGNATURE), content[: find_between(content, 0, 0, chars.SPACE)])
-    add_party(space, span_of(SIGNER), signer, from_domain)
-
-
-@merged_step
-def _add_relays(space: Workspace, value: Span, from_domain: Span) -> None:
-    """The hosts after `from` and `by`. The rest of the line has the recipient and the date."""
-    at = 0
-    while at < len(value):
-        word, end = read_name(value, at)
-        at = skip_space(value, find_between(value, end, 0, chars.SPACE))
-        if (word == BY) | (word == FROM_CLAUSE):
-            add_party(space, span_of(RELAY), host_at(value, at), from_domain)
-        if word == BY:
-            break
-
-
-@merged_step
-def _add_display_name(space: Workspace, sender: Span, from_domain: Span) -> None:
-    """A firm's name is in its domain, and a borrowed name is not. An encoded name is not judged."""
-    end = find(sender, 0, chars.LESS)
-    if end == len(sender) or find_pair(sender, 0, chars.EQUALS, chars.QUESTION) < end:
-        return
-    label = from_domain[: find(from_domain, 0, chars.DOT)]
-    has_words = is_found = False
-    start = 0
-    for at in range(end + 1):
-        if not is_letter(sender[at]):
-            word = sender[start:at]
-            start = at + 1
-            if len(word) >= SHORTEST_WORD:
-                has_words = True
-                for place in range(len(label) - len(word) + 1):
-                    is_found |= is_same(word, label[place : place + len(word)])
-    if has_words:
-        emit_lower(space, span_of(NAME), span_of(IN_DOMAIN) if is_found else span_of(NOT_IN_DOMAIN))
-
-
-@step
-def _unsubscribe_host(value: Span) -> Span:
-    at = find_pair(value, 0, chars.SLASH, chars.SLASH)
-    return host_at(value, at + 2 if at < len(value) else find(value, 0, chars.AT) + 1)
-
-
-@step
-def add_sender(space: Workspace, sender: Span, address: Span, from_domain: Span) -> None:
-    emit_lower(space, span_of(FROM), from_domain if len(from_domain) else span_of(NO_DOMAIN))
-    emit_lower(space, span_of(FROM), suffix_of(from_domain))
-    emit_lower(space, span_of(FROM), subdomain_of(host_of(address), from_domain))
-    _add_display_name(space, sender[:MAX_NAME], from_domain)
-
-
-@step
-def add_parties(space: Workspace, data: Span, address: Span, from_domain: Span) -> None:
-    if space.counts[headers.MESSAGE_ID]:
-        value = first_value(space, data, headers.MESSAGE_ID)[:MAX_VALUE]
-        add_party(space, span_of(MESSAGE_ID), host_at(value, find(value, 0, chars.AT) + 1), from_domain)
-    other = address_in(first_value(space, data, headers.REPLY_TO))
-    if len(other):
-        add_party(space, span_of(REPLY_TO), host_of(other), from_domain)
-        if not is_same(other, address):
-            emit_lower(space, span_of(REPLY_TO), span_of(OTHER_ADDRESS))
-    other = address_in(first_value(space, data, headers.SENDER))
-    if len(other):
-        add_party(space, span_of(SENDER), host_of(other), from_domain)
-    host = _unsubscribe_host(first_value(space, data, headers.UNSUBSCRIBE)[:MAX_VALUE])
-    if len(host):
-        add_party(space, span_of(UNSUBSCRIBE), host, from_domain)
-    for index in range(space.header_count):
-        if space.headers[index].kind == headers.SIGNATURE:
-            _add_signature(space, value_at(space, data, index)[:MAX_VALUE], from_domain)
-        elif space.headers[index].kind == headers.RECEIVED:
-            _add_relays(space, value_at(space, data, index)[:MAX_VALUE], from_domain)
-
-
-FIELD, IP_ADDRESS, USER_NAME, PORT = map(text, ("url", "ip-address", "user-name", "port"))
-AT_LEAST: Final = text("count>=")
 # A newsletter's later links repeat what its first ones said.
 MAX_LINKS: Final = 32
 MAX_SITES: Final = 8
@@ -163,63 +22,144 @@ MAX_WORD: Final = 12
 MAX_COUNT: Final = 64
 
 
+@step
+def _add_party(space: Workspace, field: Span, host: Span, from_domain: Span) -> None:
+    """The sender's own domain is named once, as `from-domain`, so that it is one piece of evidence."""
+    domain = domain_of(space, host)
+    if is_same(domain, from_domain):
+        domain = span_of("same-as-from")
+    elif len(domain):
+        emit(space, field, span_of("not-from"))
+    emit(space, field, domain if len(domain) else span_of("no-domain"))
+
+
+@step
+def _add_ends(space: Workspace, field: Span, host: Span, domain: Span) -> None:
+    """`.co.uk` and `click.` for the host `click.mail.shop.co.uk`."""
+    emit(space, field, domain[find(domain, 0, ".") :])
+    if len(host) > len(domain) > 0:
+        emit(space, field, host[: find(host, 0, ".") + 1])
+
+
+@step
+def _add_signature(space: Workspace, value: Span, from_domain: Span) -> None:
+    """Its list of signed headers is left out: that names recipients' and other servers' headers."""
+    signer, at = value[:0], 0
+    while at < len(value):
+        end = find(value, at, ";")
+        tag = value[skip(value, at, BLANK) : end]
+        content = tag[skip(tag, skip(tag, 1, BLANK) + 1, BLANK) :]
+        if has(tag, 0, r"d[^\w-]"):
+            signer = host_at(content, 0)
+        elif has(tag, 0, r"[acs][^\w-]"):  # the algorithm, the canonical form and the selector
+            put(space, tag[:2])
+            emit(space, span_of("signature"), content[: skip(content, 0, NOT_BLANK)])
+        at = end + 1
+    _add_party(space, span_of("signer"), signer, from_domain)
+
+
+@step
+def _add_relays(space: Workspace, value: Span, from_domain: Span) -> None:
+    """The hosts after `from` and `by`. The rest of the line has the recipient and the date."""
+    at, is_by = 0, False
+    while at < len(value) and not is_by:
+        is_by, is_from = has(value, at, r"by[^\w-]"), has(value, at, r"from[^\w-]")
+        at = skip(value, skip(value, at, NOT_BLANK), BLANK)
+        if is_by | is_from:
+            _add_party(space, span_of("relay-domain"), host_at(value, at), from_domain)
+
+
+@step
+def _add_display_name(space: Workspace, sender: Span, from_domain: Span) -> None:
+    """A firm's name is in its domain, and a borrowed name is not. An encoded name is not judged."""
+    name, label = sender[: find(sender, 0, "<")], from_domain[: find(from_domain, 0, ".")]
+    if len(name) == len(sender) or find(name, 0, "=?") < len(name):
+        return
+    at, verdict = 0, name[:0]
+    while at < len(name):
+        word = name[at : skip(name, at, "[a-z]")]
+        at += len(word) + 1
+        if len(word) >= SHORTEST_WORD:
+            verdict = span_of("not-in-domain")
+            for place in range(len(label) - len(word) + 1):
+                if is_same(word, label[place:][: len(word)]):
+                    at, verdict = len(name), span_of("in-domain")
+    emit(space, span_of("from-name"), verdict)
+
+
 @merged_step
-def _add_site(space: Workspace, scheme: Span, authority: Span, from_domain: Span) -> None:
-    field = span_of(FIELD)
+def add_sender(space: Workspace, sender: Span, host: Span, from_domain: Span) -> None:
+    emit(space, span_of("from-domain"), from_domain if len(from_domain) else span_of("no-domain"))
+    _add_ends(space, span_of("from-domain"), host, from_domain)
+    _add_display_name(space, sender[:MAX_NAME], from_domain)
+
+
+@step
+def add_parties(space: Workspace, data: Span, address: Span, from_domain: Span) -> None:
+    block = space.outer
+    if block.counts[names.MESSAGE_ID]:
+        value = header(block, data, names.MESSAGE_ID)[:MAX_VALUE]
+        _add_party(space, span_of("message-id-domain"), host_at(value, find(value, 0, "@") + 1), from_domain)
+    for kind, field in (
+        (names.REPLY_TO, span_of("reply-to-domain")),
+        (names.SENDER, span_of("sender-domain")),
+    ):
+        other = address_in(header(block, data, kind))
+        if len(other):
+            _add_party(space, field, host_of(other), from_domain)
+            if kind == names.REPLY_TO and not is_same(other, address):
+                emit(space, field, span_of("other-address"))
+    value = header(block, data, names.UNSUBSCRIBE)[:MAX_VALUE]
+    at = find(value, 0, "//")
+    host = host_at(value, at + 2 if at < len(value) else find(value, 0, "@") + 1)
+    if len(host):
+        _add_party(space, span_of("unsubscribe-domain"), host, from_domain)
+    for index in range(block.count):
+        found = block.headers[index]
+        value = data[found.start : found.end][:MAX_VALUE]
+        if found.kind == names.SIGNATURE:
+            _add_signature(space, value, from_domain)
+        elif found.kind == names.RECEIVED:
+            _add_relays(space, value, from_domain)
+
+
+@step
+def _add_site(space: Workspace, field: Span, authority: Span, from_domain: Span) -> None:
     host = host_of(authority)
     domain = domain_of(space, host)
-    emit_lower(space, field, scheme)
     if len(domain):
-        emit_lower(space, field, suffix_of(domain))
-        emit_lower(space, field, subdomain_of(host, domain))
-        emit_lower(space, field, span_of(AGREES) if is_same(domain, from_domain) else span_of(DIFFERS))
-    elif is_digit(host[len(host) - 1]):
-        emit_lower(space, field, span_of(IP_ADDRESS))
-    if find(authority, 0, chars.AT) < len(authority):
-        emit_lower(space, field, span_of(USER_NAME))
-    elif authority[len(host)] == chars.COLON:
-        emit_lower(space, field, span_of(PORT))
-
-
-@step
-def _add_path(space: Workspace, path: Span) -> None:
-    """Its first folder or file name, if that is a word. What follows often names the recipient."""
-    end = 1
-    while is_letter(path[end]):
-        end += 1
-    follower = path[end]
-    is_whole = (end == len(path)) | (follower == chars.SLASH) | (follower == chars.QUESTION)
-    if path[0] == chars.SLASH and 1 < end <= MAX_WORD + 1 and is_whole:
-        put_byte(space, chars.SLASH)
-        emit_lower(space, span_of(FIELD), path[1:end])
-
-
-@step
-def _add_count(space: Workspace, count: int) -> None:
-    """Rounded down to a power of two."""
-    while count & (count - 1):
-        count &= count - 1
-    put(space, span_of(AT_LEAST))
-    put_number(space, count)
-    emit(space, span_of(FIELD))
+        _add_ends(space, field, host, domain)
+        emit(space, field, span_of("same-as-from") if is_same(domain, from_domain) else span_of("not-from"))
+    elif has(host, len(host) - 1, "[0-9]"):
+        emit(space, field, span_of("ip-address"))
+    if find(authority, 0, "@") < len(authority):
+        emit(space, field, span_of("user-name"))
+    elif has(authority, len(host), ":"):
+        emit(space, field, span_of("port"))
 
 
 @step
 def add_links(space: Workspace, links: Span, from_domain: Span) -> None:
+    field = span_of("url")
     at = count = sites = 0
     while at < len(links) and count < MAX_COUNT:
-        link = links[at : find(links, at, chars.LF)]
+        link = links[at : find(links, at, "\n")]
         at += len(link) + 1
-        colon = find(link[:MAX_SCHEME], 0, chars.COLON)
-        if (link[colon] != chars.COLON) | (link[colon + 1] != chars.SLASH) | (link[colon + 2] != chars.SLASH):
-            continue
-        count += 1
-        if count > MAX_LINKS or sites == MAX_SITES:
-            continue
-        end = find_either(link, colon + 3, chars.SLASH, chars.QUESTION)
-        if is_new(space, key(link[:end])):
-            sites += 1
-            _add_site(space, link[:colon], link[colon + 3 : end], from_domain)
-        _add_path(space, link[end:])
+        colon = skip(link[:MAX_SCHEME], 0, "[^:]")
+        count += has(link, colon, "://")
+        if has(link, colon, "://") and count <= MAX_LINKS and sites < MAX_SITES:
+            end = find(link, colon + 3, "[/?]")
+            if is_new(space, key(link[:end])):
+                sites += 1
+                emit(space, field, link[:colon])
+                _add_site(space, field, link[colon + 3 : end], from_domain)
+            # Its first folder or file name, if that is a word. What follows often names the recipient.
+            path = link[end : skip(link, end + 1, "[a-z]")]
+            if has(path, 0, "/[a-z]") & (len(path) <= MAX_WORD + 1) & has(link, end + len(path), "[/?\0]"):
+                emit(space, field, path)
+    while count & (count - 1):  # down to a power of two
+        count &= count - 1
     if count:
-        _add_count(space, count)
+        put(space, span_of("count>="))
+        put_number(space, count)
+        emit(space, field, field[:0])

@@ -9,7 +9,6 @@ from inspect import signature
 from typing import Any, cast
 
 import numba
-import numpy as np
 from numba.extending import lower_builtin, type_callable
 
 from bayesgate.jit import OPTIONS, Function
@@ -47,10 +46,3 @@ def merged_step(function: Function) -> Function:
 def inlined_step(function: Function) -> Function:
     """For one in a hot loop, where the call would cost about as much as the step."""
     return step(function, inlined=True)
-
-
-def for_kernels(spaces: Any) -> Any:
-    """With the JIT off, the same memory as a ctypes structure, whose members are attributes as in Numba."""
-    if numba.config.DISABLE_JIT:
-        return [np.ctypeslib.as_ctypes_type(spaces.dtype).from_buffer(spaces)]
-    return spaces

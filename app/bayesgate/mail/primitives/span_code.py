@@ -5,7 +5,9 @@ end of the whole buffer. A block may be loaded up to there.
 """
 
 import operator
+import re
 from collections.abc import Callable
+from functools import cache, partial, reduce
 from inspect import signature
 from typing import Any, Final
 
@@ -17,11 +19,16 @@ from bayesgate.jit import Function
 
 # Bytes compared at once by `matches`: one AVX2 register, or two of SSE or NEON.
 BLOCK: Final = 32
+# FNV's 64-bit prime. Keys keep 63 bits, so that Python and compiled code compute the same ones.
+PRIME: Final = 0x100000001B3
+KEY_MASK: Final = (1 << 63) - 1
 
 BIT: Final = ir.IntType(1)
 BYTE: Final = ir.IntType(8)
+INT: Final = ir.IntType(32)
 WORD: Final = ir.IntType(64)
 VECTOR: Final = ir.VectorType(BYTE, BLOCK)
+MEMCHR: Final = ir.FunctionType(BYTE.as_pointer(), [BYTE.as_pointer(), INT, WORD])
 
 
 class SpanType(types.Type):  # type: ignore[misc]
@@ -30,6 +37,7 @@ class SpanType(types.Type):  # type: ignore[misc]
 
 SPAN: Final = SpanType("Span")
 INTEGER: Final = types.int64
+BOOLEAN: Final = types.boolean
 
 
 @register_model(SpanType)
@@ -40,7 +48,7 @@ class SpanModel(models.StructModel):  # type: ignore[misc]
 
 
 def _lowering(generate: Callable[..., Any]) -> Callable[..., Any]:
-    """`generate` gets a builder, then the arguments: three values for a span or buffer, one for a number."""
+    """`generate` gets a builder, then the arguments: three values for a span or buffer, and else one."""
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
         arguments = []
@@ -50,6 +58,8 @@ def _lowering(generate: Callable[..., Any]) -> Callable[..., Any]:
             elif isinstance(kind, types.Buffer):
                 array = context.make_array(kind)(context, builder, value)
                 arguments += [array.data, array.nitems, array.nitems]
+            elif isinstance(kind, types.StringLiteral):
+                arguments.append(kind.literal_value)
             else:
                 arguments.append(context.cast(builder, value, kind, INTEGER))
         result = generate(builder, *arguments)
@@ -62,8 +72,9 @@ def compiled_as(result: Any, generate: Callable[..., Any]) -> Callable[[Function
     """In a kernel, a call of the decorated function becomes the code from `generate`."""
 
     def declare(function: Function) -> Function:
-        def typer(*_arguments: Any) -> Any:
-            return result
+        def typer(*arguments: Any) -> Any:
+            # Refused a string, Numba asks again with the constant itself.
+            return None if types.unicode_type in arguments else result
 
         typer.__signature__ = signature(function)  # type: ignore[attr-defined]
         type_callable(function)(lambda _context: typer)
@@ -73,7 +84,17 @@ def compiled_as(result: Any, generate: Callable[..., Any]) -> Callable[[Function
     return declare
 
 
-def _span(builder: Any, *members: Any) -> Any:
+def _constant(builder: Any, data: bytes) -> Any:
+    """The address of these bytes."""
+    value = ir.ArrayType(BYTE, len(data))(bytearray(data))
+    variable = ir.GlobalVariable(builder.module, value.type, builder.module.get_unique_name("bytes"))
+    variable.initializer, variable.global_constant, variable.linkage = value, True, "private"
+    return builder.bitcast(variable, BYTE.as_pointer())
+
+
+def span_of(builder: Any, *members: Any) -> Any:
+    if isinstance(text := members[0], str):
+        members = _constant(builder, text.encode()), WORD(len(text)), WORD(len(text))
     span = ir.LiteralStructType([member.type for member in members])(ir.Undefined)
     for place, member in enumerate(members):
         span = builder.insert_value(span, member, place)
@@ -112,30 +133,20 @@ def _write(builder: Any, data: Any, size: Any, reach: Any, at: Any, byte: Any) -
 def _slice(builder: Any, data: Any, size: Any, reach: Any, start: Any, end: Any, _step: Any) -> Any:
     start = _clamp(builder, start, WORD(0), size)
     end = _clamp(builder, end, start, size)
-    return _span(builder, builder.gep(data, [start]), builder.sub(end, start), builder.sub(reach, start))
+    return span_of(builder, builder.gep(data, [start]), builder.sub(end, start), builder.sub(reach, start))
 
 
-@type_callable(len)  # type: ignore[untyped-decorator]
-def _type_length(_context: Any) -> Any:
-    return lambda span: INTEGER if span == SPAN else None
+def _item_type(span: Any, at: Any) -> Any:
+    return None if span != SPAN else SPAN if isinstance(at, types.SliceType) else INTEGER
 
 
-@type_callable(operator.getitem)  # type: ignore[untyped-decorator]
-def _type_read(_context: Any) -> Any:
-    return lambda span, at: None if span != SPAN else SPAN if isinstance(at, types.SliceType) else INTEGER
-
-
-@type_callable(operator.setitem)  # type: ignore[untyped-decorator]
-def _type_write(_context: Any) -> Any:
-    return lambda span, at, byte: types.none if span == SPAN else None
-
-
+type_callable(len)(lambda _context: lambda span: INTEGER if span == SPAN else None)
+type_callable(operator.getitem)(lambda _context: _item_type)
+type_callable(operator.setitem)(lambda _context: lambda span, at, byte: types.none if span == SPAN else None)
 lower_builtin(len, SPAN)(_lowering(lambda builder, data, size, reach: size))
 lower_builtin(operator.getitem, SPAN, types.Integer)(_lowering(_read))
 lower_builtin(operator.getitem, SPAN, types.SliceType)(_lowering(_slice))
 lower_builtin(operator.setitem, SPAN, types.Integer, types.Any)(_lowering(_write))
-
-span_of: Final = _span
 
 
 def copy(builder: Any, target: Any, room: Any, _reach: Any, source: Any, size: Any, _other_reach: Any) -> Any:
@@ -144,31 +155,92 @@ def copy(builder: Any, target: Any, room: Any, _reach: Any, source: Any, size: A
     return count
 
 
-def _load_block(builder: Any, data: Any, reach: Any, at: Any, count: Any) -> Any:
-    """The block at `at`; near the end of the buffer, by way of a copy of its `count` bytes."""
-    with builder.goto_entry_block():
-        spare = builder.bitcast(builder.alloca(VECTOR), data.type)
-    address = builder.gep(data, [at])
-    near_end = builder.icmp_signed(">", builder.add(at, WORD(BLOCK)), reach)
-    with builder.if_then(near_end, likely=False):
-        _move(builder, spare, address, count)
-    address = builder.select(near_end, spare, address)
-    return builder.load(builder.bitcast(address, VECTOR.as_pointer()), align=1)
+@cache
+def places(pattern: str) -> list[bytes]:
+    """For each place in a pattern, 256 flags that say which bytes may stand there."""
+    classes = (each if len(each) > 1 else re.escape(each) for each in re.findall(r"(?s)\[.+?]|.", pattern))
+    compiled = (re.compile(each.encode("latin-1"), re.IGNORECASE) for each in classes)
+    return [bytes(bool(each.match(b"%c" % byte)) for byte in range(256)) for each in compiled]
 
 
-def _repeated(builder: Any, byte: Any) -> Any:
-    single = builder.insert_element(VECTOR(None), builder.trunc(byte, BYTE), WORD(0))
-    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), BLOCK)(None))
+def _accepts(builder: Any, place: bytes, value: Any) -> Any:
+    """Whether a byte, or each of a vector of them, may stand in this place."""
+    runs = [run.span() for run in re.finditer(b"\1+", place)]
+    if len(runs) > 1 and value.type == WORD:
+        return builder.trunc(builder.load(builder.gep(_constant(builder, place), [value])), BIT)
+    hits = (
+        builder.icmp_unsigned("<=", builder.sub(value, value.type(start)), value.type(end - 1 - start))
+        for start, end in runs
+    )
+    return reduce(builder.or_, hits)
 
 
-def matches(builder: Any, data: Any, size: Any, reach: Any, at: Any, low: Any, high: Any) -> Any:
+def has(builder: Any, data: Any, size: Any, reach: Any, at: Any, pattern: str) -> Any:
+    hits = (
+        _accepts(builder, place, _read(builder, data, size, reach, builder.add(at, WORD(offset))))
+        for offset, place in enumerate(places(pattern))
+    )
+    return reduce(builder.and_, hits)
+
+
+def matches(builder: Any, data: Any, size: Any, reach: Any, at: Any, pattern: str) -> Any:
+    """Near the end of the buffer, the blocks are loaded from a copy."""
     start = builder.select(builder.icmp_unsigned("<", at, size), at, size)
-    count = _smaller(builder, builder.sub(size, start), WORD(BLOCK))
-    above = builder.sub(_load_block(builder, data, reach, start, count), _repeated(builder, low))
-    hits = builder.icmp_unsigned("<=", above, _repeated(builder, builder.sub(high, low)))
-    inside = builder.sub(builder.shl(WORD(1), count), WORD(1))
-    return builder.and_(builder.zext(builder.bitcast(hits, ir.IntType(BLOCK)), WORD), inside)
+    left, address = builder.sub(size, start), builder.gep(data, [start])
+    overhang = len(places(pattern)) - 1
+    with builder.goto_entry_block():
+        spare = builder.alloca(BYTE, BLOCK + overhang)
+    near_end = builder.icmp_signed(">", builder.add(start, WORD(BLOCK + overhang)), reach)
+    with builder.if_then(near_end, likely=False):
+        _move(builder, spare, address, left)
+    address = builder.select(near_end, spare, address)
+    count = _clamp(builder, builder.sub(left, WORD(overhang)), WORD(0), WORD(BLOCK))
+    mask = builder.sub(builder.shl(WORD(1), count), WORD(1))
+    for offset, place in enumerate(places(pattern)):
+        vector = builder.bitcast(builder.gep(address, [WORD(offset)]), VECTOR.as_pointer())
+        hits = builder.bitcast(_accepts(builder, place, builder.load(vector, align=1)), ir.IntType(BLOCK))
+        mask = builder.and_(mask, builder.zext(hits, WORD))
+    return mask
 
 
 def first(builder: Any, mask: Any) -> Any:
     return builder.cttz(mask, BIT(0))
+
+
+def _search(builder: Any, size: Any, start: Any, stride: int, stops: Callable[[Any], Any]) -> tuple[Any, Any]:
+    """Stride to the first position that is outside or where `stops` is not 0. Gives it, and that value."""
+    before, loop, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(loop)
+    builder.position_at_end(loop)
+    at = builder.phi(WORD)
+    stop = stops(at)
+    at.add_incoming(start, before)
+    at.add_incoming(builder.add(at, WORD(stride)), builder.block)
+    goes_on = builder.icmp_unsigned("==", stop, stop.type(0))
+    builder.cbranch(builder.and_(goes_on, builder.icmp_unsigned("<", at, size)), loop, after)
+    builder.position_at_end(after)
+    return at, stop
+
+
+def find(builder: Any, data: Any, size: Any, reach: Any, at: Any, pattern: Any) -> Any:
+    start = _clamp(builder, at, WORD(0), size)
+    if isinstance(pattern, str) and (len(pattern) > 1 or pattern.isalpha()):
+        in_block = partial(matches, builder, data, size, reach, pattern=pattern)
+        at, mask = _search(builder, size, start, BLOCK, in_block)
+        return _smaller(builder, builder.add(at, first(builder, mask)), size)
+    byte = INT(ord(pattern)) if isinstance(pattern, str) else builder.trunc(pattern, INT)
+    memchr = builder.module.declare_intrinsic("memchr", (), MEMCHR)
+    found = builder.call(memchr, [builder.gep(data, [start]), byte, builder.sub(size, start)])
+    at = builder.sub(builder.ptrtoint(found, WORD), builder.ptrtoint(data, WORD))
+    return builder.select(builder.icmp_unsigned("==", found, data.type(None)), size, at)
+
+
+def skip(builder: Any, data: Any, size: Any, reach: Any, at: Any, pattern: str, back: int = 0) -> Any:
+    fits = partial(has, builder, data, size, reach, pattern=pattern)
+    start = builder.sub(_clamp(builder, at, WORD(0), size), WORD(back))
+    at, _ = _search(builder, size, start, -1 if back else 1, lambda at: builder.not_(fits(at)))
+    return builder.add(at, WORD(back))
+
+
+def mix(builder: Any, hashed: Any, value: Any) -> Any:
+    return builder.and_(builder.mul(builder.xor(hashed, value), WORD(PRIME)), WORD(KEY_MASK))

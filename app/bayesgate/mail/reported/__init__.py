@@ -24,7 +24,7 @@ _WRAPPING_TYPE: Final = re.compile(rb"/(?i:mixed(?<=multipart/mixed)|rfc822(?<=m
 
 def _may_be_wrapper(raw: bytes, reading: Reading) -> bool:
     """The origin names the media type, which spares other mail a second look. With none, headers are few."""
-    return _WRAPPING_TYPE.search(reading.origin or raw[:_FEW_HEADER_BYTES]) is not None
+    return bool(_WRAPPING_TYPE.search(reading.origin or raw[:_FEW_HEADER_BYTES].partition(b"\n\n")[0]))
 
 
 def originals_of(

@@ -15,18 +15,7 @@ from bayesgate.mail.reading import Reading
 from bayesgate.mail.reported.parts import Parts, split_headers
 from bayesgate.mail.reported.tags import without_tags
 
-_LOCAL_NETWORKS: Final = [
-    ip_network(network)
-    for network in (
-        "127.0.0.0/8",
-        "10.0.0.0/8",
-        "172.16.0.0/12",
-        "192.168.0.0/16",
-        "::1",
-        "fc00::/7",
-        "fe80::/10",
-    )
-]
+_LOCAL: Final = [*map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7", "fe80::/10"))]
 _MAX_LINE: Final = 2048
 _ADDRESS: Final = re.compile(r"[\[(](?:ipv6:)?([\da-f]*[.:][\da-f.:]+)(?:%\w+)?[\])]")
 # Comments and addresses hold text that the sender chose.
@@ -46,7 +35,7 @@ def _is_local(address: str) -> bool:
         parsed = ip_address(address.removeprefix("::ffff:"))
     except ValueError:
         return False
-    return any(parsed in network for network in _LOCAL_NETWORKS)
+    return parsed.is_loopback or any(parsed in network for network in _LOCAL)
 
 
 def _is_own_hop(received: str) -> bool:

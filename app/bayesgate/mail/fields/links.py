@@ -1,0 +1,70 @@
+"""Add a link to a reading. One that only leads through another site also gives, or becomes, its target."""
+
+from typing import Final
+
+from bayesgate.mail.fields.writing import append, start_value
+from bayesgate.mail.mime.transfer import unescape
+from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives.scan import MISSING, look_up, read_name, table_of
+from bayesgate.mail.primitives.span import Span, copy, find, has, span_of
+from bayesgate.mail.workspace import MAX_LIST, MAX_WRAPPER, MORE_LINKS, PUNYCODE, Workspace
+
+# A link's host and the start of its path say what it is. Once the field is half full, the host must do.
+MAX_LINK: Final = 256
+MAX_LATE_LINK: Final = 64
+MAX_WRAPPERS: Final = 3
+# The first or second name in the hosts of services that rewrite every link in a site's mail. They say
+# nothing about the sender. Any other wrapper is kept, or `?url=` would hide a spammer's own host.
+REWRITERS: Final = table_of(dict.fromkeys(["safelinks", "urldefense", "linkprotect", "secure-web"], 1))
+
+
+@step
+def _is_rewriter(host: Span) -> bool:
+    name, end = read_name(host, 0)
+    second = read_name(host, end + 1)[0] if has(host, end, ".") else name
+    return max(look_up(REWRITERS, name), look_up(REWRITERS, second)) != MISSING
+
+
+@step
+def _find_target(link: Span) -> tuple[Span, int]:
+    """From the first link inside this one on, and the escape in which its `://` is written, if any."""
+    at = find(link, 6, "http")
+    while at < len(link):
+        end = at + 4 + has(link, at + 4, "s")
+        if (
+            has(link, end, "://")
+            | has(link, end, "%3a//")
+            | has(link, end, "%3a%2f")
+            | has(link, end, "-3a__")
+        ):
+            return link[at:], link[end]
+        at = find(link, end, "http")
+    return link[:0], 0
+
+
+@step
+def _decode_target(rest: Span, escape: int, out: Span) -> int:
+    """`out` may be where `rest` is."""
+    end = find(rest, 0, "_;") if escape == chars.COLON else len(rest)
+    size = copy(out, rest[: end - 1 if end < len(rest) else find(rest, 0, "&")])
+    if escape == chars.DASH:  # Proofpoint's code, in which an underscore is a slash
+        for at in range(size):
+            out[at] = chars.SLASH if has(out, at, "_") else out[at]
+    return size if escape == chars.COLON else unescape(out[:size], out, escape)
+
+
+@step
+def add_link(space: Workspace, which: int, link: Span) -> None:
+    link, out = link[:MAX_WRAPPER], span_of(space.spare)
+    for depth in range(MAX_WRAPPERS + 1):
+        start = find(link[:8], 0, "/") + 2
+        host = link[start : find(link, start, "/")]
+        rest, escape = _find_target(link[: len(link) * (depth < MAX_WRAPPERS)])
+        if not (len(rest) and _is_rewriter(host)):
+            field, which = space.fields[which], MORE_LINKS
+            start_value(field, chars.LF, MAX_LINK if field.used < MAX_LIST // 2 else MAX_LATE_LINK, MAX_LIST)
+            append(field, link, chars.SPACE)
+            field.suspicions |= PUNYCODE * has(link, find(link[: start + len(host)], 0, "--") - 2, "xn--")
+        if len(rest) == 0:
+            return
+        link = out[: _decode_target(rest, escape, out)]
