@@ -19,9 +19,9 @@ BLANK_LINE: Final = re.compile(rb"\n\r?\n")
 _SPAMC_BODY_START: Final = re.compile(rb"\n(?:\n|(?<=\r\n)\r\n)")
 _FIELD: Final = re.compile(rb"^[!-9;-~]+[ \t]*:", re.MULTILINE)
 # Beginning with a plain line end lets the search skip from line to line.
-_VERDICT_FIELD: Final = re.compile(
-    rb"\n((?i:x-(?:spam(?:-[!-9;-~]*)?|bayesgate))[ \t]*):.*?(?=\n(?![ \t])|\Z)", re.DOTALL
-)
+_VERDICT_NAME: Final = rb"((?i:x-(?:spam(?:-[!-9;-~]*)?|bayesgate))[ \t]*):"
+_VERDICT_FIELD: Final = re.compile(rb"\n%s.*?(?=\n(?![ \t])|\Z)" % _VERDICT_NAME, re.DOTALL)
+_VERDICT_NAME_OR_BODY: Final = re.compile(rb"\n(?:%s|\r?\n.*)" % _VERDICT_NAME, re.DOTALL)
 
 
 def added_fields(rating: Rating) -> list[tuple[str, str]]:
@@ -40,7 +40,7 @@ def added_fields(rating: Rating) -> list[tuple[str, str]]:
 
 def verdict_names(raw: bytes) -> list[str]:
     """The name of each X-Spam and X-Bayesgate field that a message came with, as it spells them."""
-    return [name.decode() for name in _VERDICT_FIELD.findall(_head(raw, 0))]
+    return [name.decode() for name in _VERDICT_NAME_OR_BODY.findall(b"\n" + raw[:_MOST_HEADER_BYTES]) if name]
 
 
 def is_forged(name: str, rating: Rating) -> bool:
