@@ -55,6 +55,7 @@ async def _serve(config: WorkerConfig, channels: Channels, shared: SharedModelRe
     await link.connect()
     async with open_doors(service, Sockets.inherited(config.sockets), GRACE_SECONDS):
         gc.freeze()  # else every full collection walks all that was imported
+        gc.set_threshold(5_000)  # more objects than a usual batch of requests holds
         await link.answer_polls(service.answer_poll)
         await stopping.wait()
     await last_flush(service)
@@ -62,6 +63,7 @@ async def _serve(config: WorkerConfig, channels: Channels, shared: SharedModelRe
 
 def main() -> None:
     channels = Channels(*(socket.socket(fileno=int(descriptor)) for descriptor in sys.argv[1:]))
+    gc.set_threshold(100_000)  # searching the compiler's objects would take a tenth of a first start
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         mail.warm_up()
         model.warm_up()
