@@ -11,7 +11,7 @@ from typing import Final
 
 from bayesgate.errors import DiskFullError, UnavailableError
 
-DRAFT_PREFIX: Final = ".draft-"
+_DRAFT_PREFIX: Final = ".draft-"
 _ABANDONED_AFTER_SECONDS: Final = 3600
 
 
@@ -59,7 +59,7 @@ def set_aside(folder: Path, why: str, paths: Iterable[Path]) -> Path:
 def draft(folder: Path, chunks: Iterable[bytes] = ()) -> Iterator[Path]:
     """A synced file of mode 0600 under a temporary name, removed unless `publish` renames it."""
     with disk_errors():
-        descriptor, name = tempfile.mkstemp(prefix=DRAFT_PREFIX, dir=folder)
+        descriptor, name = tempfile.mkstemp(prefix=_DRAFT_PREFIX, dir=folder)
     path = Path(name)
     try:
         with disk_errors(), open(descriptor, "wb") as file:
@@ -82,9 +82,9 @@ def write_whole(target: Path, chunks: Iterable[bytes]) -> None:
         publish(drafted, target)
 
 
-def remove_abandoned(folder: Path, wanted: Iterable[Path], pattern: str = "*") -> None:
-    """Remove what killed writers left behind. A young file may still be on its way."""
-    for path in set(folder.glob(pattern)) - set(wanted):
+def remove_abandoned_drafts(*folders: Path) -> None:
+    """Those that killed writers left behind. A young one may still be on its way."""
+    for path in [path for folder in folders for path in folder.glob(f"{_DRAFT_PREFIX}*")]:
         with suppress(FileNotFoundError):
             if time.time() - path.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
                 path.unlink()

@@ -77,8 +77,7 @@ class Store:
         with self.database.connect() as db, files.disk_errors():
             self._set_aside_unlisted_tables(db)
             self.tables.settle(db)
-            files.remove_abandoned(self.tables.folder, map(self.tables.path, versions.listed(db)))
-            files.remove_abandoned(self.folder, (), f"{files.DRAFT_PREFIX}*")
+            files.remove_abandoned_drafts(self.folder, self.tables.folder)
             # The backup from before an upgrade holds private text, so it expires as that text would have.
             for path in self.folder.glob("before-format-*.backup"):
                 if now() - path.stat().st_mtime > max(retention_days, _WAY_BACK_DAYS) * DAY:

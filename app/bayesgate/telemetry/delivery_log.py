@@ -21,7 +21,7 @@ from bayesgate.senders.authors import traits_of
 from bayesgate.settings import Settings
 from bayesgate.store import files
 from bayesgate.store.databases.database import Database
-from bayesgate.store.databases.sqlite import MemoryDatabase, SqliteDatabase
+from bayesgate.store.databases.sqlite import SqliteDatabase
 from bayesgate.store.queries import deliveries
 from bayesgate.store.store import Store
 from bayesgate.telemetry.records import Record, row_of
@@ -59,7 +59,7 @@ class DeliveryLog:
         self._settings, self._store = settings, store
         self._database: Database = store.database
         if not settings.delivery_log:
-            self._database = MemoryDatabase()
+            self._database = Database()
         elif not settings.database_url:
             self._database = SqliteDatabase(store.folder / _FILE_NAME, page_bytes=_PAGE_BYTES)
         self._lock = threading.RLock()

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar, Final
 
-from sqlalchemy import Connection, Engine, Table, exc
+from sqlalchemy import Connection, Engine, StaticPool, Table, create_engine, exc
 
 from bayesgate.errors import UnavailableError
 
@@ -21,13 +21,14 @@ LOCK_WAIT_SECONDS: Final = 60
 
 
 class Database:
-    """As it stands, it suits SQLite in memory. A file and a server each need more."""
+    """With no engine, SQLite in memory, for one thread at a time. A file and a server each need more."""
 
     _DRIVER_ERROR: ClassVar[type[Exception]] = sqlite3.Error
     _BEGIN_SNAPSHOT: ClassVar[str] = "BEGIN"
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine | None = None) -> None:
+        in_memory = "sqlite://?check_same_thread=false"
+        self._engine = engine or create_engine(in_memory, poolclass=StaticPool, hide_parameters=True)
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
@@ -65,7 +66,6 @@ class Database:
 
     def compact(self) -> None:
         """As `forget_deleted`, but slow and thorough."""
-        self.forget_deleted()
 
     def hurry(self) -> None:
         """The process is stopping: from now on, wait for nothing longer than a few seconds."""

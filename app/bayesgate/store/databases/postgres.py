@@ -78,10 +78,8 @@ class PostgresDatabase(Database):
 
     def _open(self, _dialect: Any, _record: Any, _arguments: Any, given: dict[str, Any]) -> WatchedConnection:
         start = self._parameters["application_name"].encode("ascii", "replace")[:_NAME_BYTES].decode()
-        name, connect = (
-            f"{start} {secrets.token_hex(6)}",
-            partial(WatchedConnection.connect, **self._parameters),
-        )
+        name = f"{start} {secrets.token_hex(6)}"
+        connect = partial(WatchedConnection.connect, **self._parameters)
         connection = connect(**given, application_name=name)
         encoding = connection.info.parameter_status("server_encoding")
         if encoding not in ("UTF8", "SQL_ASCII"):  # which keeps the bytes of UTF-8 as they come
@@ -134,11 +132,7 @@ def _parameters_of(url: str) -> dict[str, Any]:
     except psycopg.Error:
         raise InvalidInputError(_BAD_URL) from None
     # An unescaped / or @ moves part of a password into these, and a failed connection would quote them.
-    host, port, path = (
-        given.get("host", ""),
-        given.get("port", ""),
-        address.partition("/")[2].partition("?")[0],
-    )
-    if "@" in f"{str(host).removeprefix('@')}{path}" or not re.fullmatch(r"[0-9,]*", str(port)):
+    host, path = str(given.get("host", "")).removeprefix("@"), address.partition("/")[2].partition("?")[0]
+    if "@" in host + path or not re.fullmatch(r"[0-9,]*", str(given.get("port", ""))):
         raise InvalidInputError(_BAD_URL)
     return _DEFAULTS | given

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
-from sqlalchemy import Connection, QueuePool, StaticPool, create_engine
+from sqlalchemy import Connection, QueuePool, create_engine
 
 from bayesgate.errors import DamagedStoreError, DiskFullError, UnavailableError
 from bayesgate.store import files
@@ -115,21 +115,11 @@ class SqliteDatabase(Database):
         code = getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             return DamagedStoreError(f"{self.path} is damaged ({error}). {HOW_TO_RECOVER}")
-        if code == sqlite3.SQLITE_FULL:
-            return DiskFullError(f"the store's database failed: {error}")
-        # SQLite says no more than this when it has no room for its side files.
-        if code == sqlite3.SQLITE_IOERR:
+        # SQLite says no more than IOERR when it has no room for its side files.
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             return DiskFullError(f"the store's database failed: {error} (is the disk full?)")
         return super()._failure(error)
 
 
 def is_intact(db: Connection) -> bool:
     return bool(db.exec_driver_sql("PRAGMA integrity_check(1)").scalar() == "ok")
-
-
-class MemoryDatabase(Database):
-    """For one thread at a time."""
-
-    def __init__(self) -> None:
-        options = {"poolclass": StaticPool, "hide_parameters": True}
-        super().__init__(create_engine("sqlite://", connect_args={"check_same_thread": False}, **options))
