@@ -144,8 +144,8 @@ def test_the_strongest_tokens_are_the_heaviest_of_the_explanation(options):
 def test_the_weights_come_with_the_evidence_only_above_the_bar(settings):
     scorer, tokens = trained(20, ORIGINS.get, settings).scorer(), tokenize(mail(True, "probe"))
     evidence = scorer.evidence(tokens)
-    assert scorer.evidence_and_weights(tokens, evidence) == (evidence, None)
-    again, weights = scorer.evidence_and_weights(tokens, evidence - 0.01)
+    assert scorer.evidence_and_weights_of_all(tokens.alone(), [evidence]) == [(evidence, None)]
+    [(again, weights)] = scorer.evidence_and_weights_of_all(tokens.alone(), [evidence - 0.01])
     assert (again, sum(weights)) == (evidence, pytest.approx(evidence))
 
 
@@ -161,7 +161,8 @@ def test_a_batch_is_weighed_as_each_of_its_messages_is(settings):
         mail(False, 1, text=PADDING),
     ]
     scorer, batch = model.scorer(), model.tokenizer.tokenize_all(list(map(pack, readings)))
-    singly = list(map(scorer.evidence_and_weights, map(model.tokenizer.tokenize, readings), bars))
+    alone = [model.tokenizer.tokenize(reading).alone() for reading in readings]
+    singly = [scorer.evidence_and_weights_of_all(one, [bar])[0] for one, bar in zip(alone, bars, strict=True)]
     assert [weights is None for _, weights in singly] == [False, False, True, False]
     np.testing.assert_equal(scorer.evidence_and_weights_of_all(batch, bars), singly)
     assert scorer.evidence_of_all(batch).tolist() == [evidence for evidence, _ in singly]

@@ -105,11 +105,9 @@ def count(
         total += after - before
         occupied += ((after > 0) - (before > 0)) * (counts[row, other] == 0)
         if has_errors:
-            in_stretch = start <= at < end if kind < HEADLINE else kind != ORIGIN
+            added = error + stretch_error * (start <= at < end if kind < HEADLINE else kind != ORIGIN)
             # A token with no count left has no errors either.
-            counts[row, errors] = _changed(counts[row, errors], error + stretch_error * in_stretch) * (
-                after > 0
-            )
+            counts[row, errors] = _changed(counts[row, errors], added) * (after > 0)
     sums[TOKENS, side] = max(sums[TOKENS, side] + total, 0.0)
     sums[MESSAGES, side] = _changed(sums[MESSAGES, side], messages)
     if has_errors and scheme > 1:  # the first version kept no other sums
@@ -126,40 +124,32 @@ def find_unopposed(rows: Rows, view: View, side: int, times: float, chosen: Mask
     for at in range(len(rows)):
         own = min(counts[rows[at], side] / (messages if messages else 1.0), 1.0)
         other = min(counts[rows[at], 1 - side] / (others if others else 1.0), 1.0)
-        chosen[at] = (
-            (rows[at] >= 0) & (own + other > 0) & (other <= times * (own + 1 / (messages * scale + 1)))
-        )
+        most_common = times * (own + 1 / (messages * scale + 1))
+        chosen[at] = (rows[at] >= 0) & (own + other > 0) & (other <= most_common)
 
 
 @compiled
 def learn_all(
-    keys: Keys,
-    lengths: Places,
-    are_spam: Mask,
-    view: View,
-    tunings: Tunings,
-    used: int,
-    space: Space,
-    taken: Rows,
-    scores: Floats,
+    keys: Keys, sizes: Places, spam: Mask, view: View, tunings: Tunings, used: int, space: Space, taken: Rows
 ) -> None:
     """Train the default scheme, in a table with room for all and no decay. `taken` is as in `enter`.
 
-    `scores` gets each message's log odds from before it was learned.
+    `space` gets each message's log odds from before it was learned, in place of its evidence.
     """
-    sums, weighed, start, none = view[2], space[0], 0, scores[:0]
-    for at in range(len(lengths)):
-        own, rows, side = keys[start:][: lengths[at]], space[1][: lengths[at]], SPAM if are_spam[at] else HAM
-        prior = logit(running_prior(sums[MESSAGES, SPAM], sums[MESSAGES, HAM]))
-        weigh_all(own, lengths[at : at + 1], view, tunings, none, space)
+    sums, (scores, all_rows, weights, blocks), start = view[2], space, 0
+    for at in range(len(sizes)):
+        own, rows, weighed = keys[start:][: sizes[at]], all_rows[: sizes[at]], scores[at:]
+        side, prior = SPAM if spam[at] else HAM, logit(running_prior(sums))
+        weigh_all(own, sizes[at : at + 1], view, tunings, weights[:0], (weighed, rows, weights, blocks))
         error, more = errors_of(own, tunings, side, prior, weighed)
         amounts = 1.0, 1.0, error, 0.0, 0.0, float(SCHEME_VERSION), more, weighed[0, 2], weighed[0, 3]
         used = enter(own, view[0], used, rows, taken[start:])
-        count(own, rows, none, view, side, amounts, 1.0)
-        start, scores[at] = start + len(own), prior + weighed[0, 0]
+        count(own, rows, weights[:0], view, side, amounts, 1.0)
+        start, weighed[0, 0] = start + len(own), prior + weighed[0, 0]
 
 
 @step
-def running_prior(spam: float, ham: float) -> float:
+def running_prior(sums: Floats) -> float:
     """The prior while training is under way, from the messages so far."""
+    spam, ham = float(sums[MESSAGES, SPAM]), float(sums[MESSAGES, HAM])
     return (spam + 1) / (spam + ham + 2)

@@ -7,10 +7,9 @@ A model is not thread-safe: one thread changes it, and others score from a mirro
 import copy
 import math
 from collections.abc import Sequence
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesgate.errors import ConflictError, InvalidInputError
 from bayesgate.labels import HAM, SPAM, side_of
@@ -19,18 +18,20 @@ from bayesgate.model import textbook
 from bayesgate.model.learning import Amounts, Lesson, count, errors_of, find_unopposed
 from bayesgate.model.scorer import Scorer, Summary, strongest_of
 from bayesgate.model.settings import MOST_ROWS, SCHEME_VERSION, ModelSettings
-from bayesgate.model.table import Floats, Mask, Rows, Table
+from bayesgate.model.table import Arrays, Floats, Mask, Rows, Table
 from bayesgate.model.totals import LEAST_SCALE, MESSAGES, TOKENS, Totals
 from bayesgate.model.weights import View, tunings_for
 from bayesgate.odds import logit
 from bayesgate.tokens import TOKENIZER_VERSION, Tokenizer, Tokens
 from bayesgate.tokens.keys import keys_of
+from bayesgate.tokens.sketch import sketch_of
 from bayesgate.tokens.unspelled import pack_keys
 from bayesgate.tuning import SCHEME, SchemeTuning
 
 _SWEEP_EVERY: Final = 10_000
 # A token is spent when its counts have decayed to this part of one sighting.
 _SPENT: Final = 1e-3
+_VERSIONS: Final = TOKENIZER_VERSION, SCHEME_VERSION
 _NO_VALUES: Final = np.empty(0)
 
 
@@ -91,15 +92,7 @@ class Model:
             counts, own = table.counts, rows[rows >= 0]
             counts[own[counts[own, SPAM] + counts[own, HAM] == 0], textbook.IDF] = totals.unseen_idf
             length = textbook.length_of(self.settings, self._values(tokens, rows)[rows >= 0])
-        lesson = (
-            unit,
-            unit / length,
-            unit * error,
-            totals.halvings,
-            TOKENIZER_VERSION,
-            SCHEME_VERSION,
-            *stretch,
-        )
+        lesson = unit, unit / length, unit * error, totals.halvings, *_VERSIONS, *stretch
         self._count(tokens, rows, side, lesson, 1.0)
         return lesson
 
@@ -178,16 +171,16 @@ class Model:
             offsets = textbook.offsets_of(self.settings, table, totals.scale, self.size)
         return table.salt, table.sums, totals.scale, totals.prior, offsets
 
-    def arrays(self) -> tuple[NDArray[Any], ...]:
+    def arrays(self) -> Arrays:
         return self.table.slots, self.table.keys, self.table.counts
 
-    def take_changes(self) -> tuple[NDArray[Any], ...] | None:
+    def take_changes(self) -> Arrays | None:
         """For each array, the indexes changed since the last call, or None if all may have."""
         return self.table.take_changes()
 
     def _weigh(self, tokens: Tokens) -> tuple[Floats, Rows]:
         if self._last_weighed is None or self._last_weighed[0] is not tokens:
-            self._last_weighed = tokens, *self.scorer().weigh(tokens)[:2]
+            self._last_weighed = tokens, *self.scorer().weigh(tokens.alone())[:2]
         return self._last_weighed[1:]
 
     def _values(self, tokens: Tokens, rows: Rows) -> Floats:
@@ -212,3 +205,4 @@ def warm_up() -> None:
         strongest_of(tokens, model.scorer().explain(tokens)[0], 1)
     pack_keys(reading, [model.tokenizer])
     keys_of(b"")
+    sketch_of(b"", 1)

@@ -27,6 +27,7 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 # The slots, each of which has a row's number plus one, or 0; the rows' keys; and the salt.
 Index = tuple[Rows, Keys, int]
+Arrays = tuple[NDArray[Any], ...]  # the slots, keys and counts
 _NO_ROWS: Final = np.empty(0, np.int32)
 
 
@@ -77,11 +78,6 @@ def enter(wanted: Keys, index: Index, used: int, rows: Rows, taken: Rows) -> int
     return used
 
 
-def rows_of(keys: Keys, index: Index, counts: Floats) -> Rows:
-    find(keys, index, counts, rows := np.empty(len(keys), np.int32))
-    return rows
-
-
 def _chosen_lines(lines: bytes | bytearray, chosen: Mask) -> bytes:
     text = np.frombuffer(lines, np.uint8)
     lengths = np.diff(np.flatnonzero(text == ord("\n")), prepend=-1)
@@ -102,7 +98,8 @@ class Table:
         return self.slots, self.keys, self.salt
 
     def rows_of(self, keys: Keys) -> Rows:
-        return rows_of(keys, self.index, self.counts)
+        find(keys, self.index, self.counts, rows := np.empty(len(keys), np.int32))
+        return rows
 
     def reserve(self, rows: int) -> None:
         """Make room for so many more."""
@@ -165,8 +162,7 @@ class Table:
             end = self.names.find(b"\n", start + size) + 1 or len(self.names)
             lines = bytes(self.names[start:end])
             last = first + lines.count(b"\n")
-            chosen = occupied[first:last]
-            if chosen.all():
+            if (chosen := occupied[first:last]).all():
                 yield lines, self.counts[first:last]
             elif chosen.any():
                 yield _chosen_lines(lines, chosen), self.counts[first:last][chosen]

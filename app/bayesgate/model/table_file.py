@@ -6,7 +6,7 @@ A table that is damaged, inconsistent or of a newer format raises BadTableError.
 
 import hashlib
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, BinaryIO, Final, NamedTuple
 
 import numpy as np
@@ -17,11 +17,11 @@ from bayesgate.labels import HAM, SPAM
 from bayesgate.model.model import Model
 from bayesgate.model.table import Floats, Table
 from bayesgate.model.table_head import (
+    BLOCKS_CLOSE,
     BLOCKS_OPEN,
     FORMAT,
     VERSIONS,
-    checked_head,
-    parse_head,
+    parse,
     refusing_table,
     require,
 )
@@ -29,7 +29,6 @@ from bayesgate.model.totals import LARGEST_COUNT, SUMS, Totals
 from bayesgate.tokens.unspelled import keys_of_rows
 
 _BLOCK_BYTES: Final = 50_000  # of names: some four thousand tokens
-_BLOCKS_CLOSE: Final = b"],"
 
 
 class TableFile(NamedTuple):
@@ -81,7 +80,7 @@ class TableDump:
             yield separator + orjson.dumps(block, option=orjson.OPT_SERIALIZE_NUMPY) + b"\n"
             separator = b","
         self.checksum = checksum.finish(self._head)
-        yield _BLOCKS_CLOSE + b'"checksum":"%s"}\n' % self.checksum.encode()
+        yield BLOCKS_CLOSE + b'"checksum":"%s"}\n' % self.checksum.encode()
 
 
 def dump_table(model: Model, provenance: dict[str, Any], state: dict[str, Any] | None = None) -> TableDump:
@@ -95,14 +94,7 @@ def load_table(stream: BinaryIO, name: str) -> TableFile:
 
 
 def _load(stream: BinaryIO) -> TableFile:
-    head, ending = parse_head(stream)
-    if ending is None:
-        ending = {}
-        blocks: Iterable[Any] = _blocks_by_line(stream, ending)
-    else:
-        blocks = ending.pop("blocks")
-        require(isinstance(blocks, list), "it has no list of blocks")
-    checked = checked_head(head)
+    checked, head, blocks, ending = parse(stream)
     model = Model(checked.settings)
     columns, totals = model.settings.columns, checked.totals
     model.table, model.size = Table(len(columns), checked.size), checked.size
@@ -120,12 +112,6 @@ def _load(stream: BinaryIO) -> TableFile:
     digest = checksum.finish(head)
     require(ending == {"checksum": digest}, "its checksum does not match, so it was altered or damaged")
     return TableFile(model, checked.provenance, checked.state, digest)
-
-
-def _blocks_by_line(stream: BinaryIO, ending: dict[str, Any]) -> Iterator[Any]:
-    while not (line := stream.readline()).startswith(_BLOCKS_CLOSE):
-        yield orjson.loads(line.removeprefix(b","))
-    ending.update(orjson.loads(b"{" + line.removeprefix(_BLOCKS_CLOSE) + stream.read()))
 
 
 def _read_block(block: Any, columns: tuple[str, ...]) -> tuple[bytes, Floats]:

@@ -4,7 +4,7 @@ Reading it needs no compiled code. A table that is damaged or too new raises Bad
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, Final
 
@@ -19,6 +19,7 @@ from bayesgate.tokens import TOKENIZER_VERSION
 
 FORMAT: Final = 3
 BLOCKS_OPEN: Final = b',"blocks":[\n'
+BLOCKS_CLOSE: Final = b"],"
 
 
 class Versions(BaseModel):
@@ -60,7 +61,7 @@ def _from_format_1(head: TableHead) -> None:
 def read_head(stream: BinaryIO, name: str) -> TableHead:
     """The counts are not read, so the checksum is not checked. `name` is how errors refer to the table."""
     with refusing_table(name):
-        return checked_head(parse_head(stream)[0])
+        return parse(stream)[0]
 
 
 @contextmanager
@@ -78,18 +79,27 @@ def refusing_table(name: str) -> Iterator[None]:
     raise BadTableError(f"the table {name} cannot be used: {cause}")
 
 
-def parse_head(stream: BinaryIO) -> tuple[dict[str, Any], dict[str, Any] | None]:
-    """The head as it was written; then its blocks and checksum, unless they are still in the stream."""
+def parse(stream: BinaryIO) -> tuple[TableHead, dict[str, Any], Iterable[Any], dict[str, Any]]:
+    """The head, checked and as written; the blocks; and the checksum, which is there once those are read."""
     first = stream.readline().removeprefix(b"\xef\xbb\xbf")
     by_line = first.startswith(b'{"format":') and first.endswith(BLOCKS_OPEN)
     head = orjson.loads(first.removesuffix(BLOCKS_OPEN) + b"}" if by_line else first + stream.read())
     require(isinstance(head, dict) and type(head.get("format")) is int, "it has no format number")
     require(head["format"] <= FORMAT, f"its format, {head['format']}, is newer than this release reads")
     require(head["format"] >= 1, "its format number is not valid")
-    return head, None if by_line else {name: head.pop(name, None) for name in ("blocks", "checksum")}
+    ending = {} if by_line else {"checksum": head.pop("checksum", None)}
+    blocks = _blocks_by_line(stream, ending) if by_line else head.pop("blocks", None)
+    require(by_line or isinstance(blocks, list), "it has no list of blocks")
+    return _checked(head), head, blocks, ending
 
 
-def checked_head(written: dict[str, Any]) -> TableHead:
+def _blocks_by_line(stream: BinaryIO, ending: dict[str, Any]) -> Iterator[Any]:
+    while not (line := stream.readline()).startswith(BLOCKS_CLOSE):
+        yield orjson.loads(line.removeprefix(b","))
+    ending.update(orjson.loads(b"{" + line.removeprefix(BLOCKS_CLOSE) + stream.read()))
+
+
+def _checked(written: dict[str, Any]) -> TableHead:
     require(written["format"] == 1 or "versions" in written, "it does not say which versions made it")
     head = TableHead.model_validate(written)
     require(0 <= head.size <= MOST_ROWS, f"its size must be from 0 to {MOST_ROWS:,} tokens")

@@ -12,9 +12,13 @@ from bayesgate.mail.primitives import step
 from bayesgate.model.settings import ModelSettings
 from bayesgate.model.table import Floats, Rows, Table
 from bayesgate.model.totals import MESSAGES, TOKENS
+from bayesgate.model.weighing import Space
 from bayesgate.model.weights import View
+from bayesgate.tokens.tokens import Places
 
 IDF: Final = 2  # a column
+# What the table as a whole says: the log odds of a message with no token, and a factor for each token.
+Offsets = tuple[float, float]
 
 
 def values_of(settings: ModelSettings, counts: Floats, rows: Rows, occurrences: NDArray[np.int32]) -> Floats:
@@ -29,8 +33,7 @@ def length_of(settings: ModelSettings, values: Floats) -> float:
     return (math.sqrt(math.fsum((values * values).tolist())) or 1.0) if settings.normalize_length else 1.0
 
 
-def offsets_of(settings: ModelSettings, table: Table, scale: float, size: int) -> tuple[float, float]:
-    """What the whole table says: the log odds of a message with no token, and a factor for each token."""
+def offsets_of(settings: ModelSettings, table: Table, scale: float, size: int) -> Offsets:
     alpha = settings.alpha
     if settings.scheme != "bernoulli":
         spam, ham = (each * scale + alpha * (size or 1) for each in table.sums[TOKENS].tolist())
@@ -47,21 +50,25 @@ def _odds(spam: float, ham: float, alpha: float) -> float:
 
 
 @compiled
-def weigh(rows: Rows, view: View, alpha: float, factor: float, values: Floats) -> tuple[float, float]:
-    """Turn values into weights. Returns their sum, and that of the known tokens' values squared.
+def weigh_all(
+    ends: Places, view: View, alpha: float, offsets: Offsets, normalizes: bool, space: Space
+) -> None:
+    """Given the tokens' rows, and their values in place of weights, fill the rest as the default scheme does.
 
-    With no `factor`, as in Bernoulli's scheme, a token also takes back what its absence would have said.
+    With no factor, as in Bernoulli's scheme, a token also takes back what its absence would have said.
     """
-    _, counts, sums, scale = view
-    all_spam, all_ham = sums[MESSAGES, SPAM] * scale, sums[MESSAGES, HAM] * scale
-    total = squares = 0.0
-    for at in range(len(rows)):
-        spam, ham = counts[rows[at], SPAM] * scale, counts[rows[at], HAM] * scale
-        if rows[at] < 0 or spam + ham == 0:
-            values[at] = 0.0
-            continue
-        squares += values[at] * values[at]
-        own = factor if factor else _odds(all_ham - ham, all_spam - spam, alpha)
-        values[at] *= math.log(_odds(spam, ham, alpha) * own)
-        total += values[at]
-    return total, squares
+    (_, counts, sums, scale), (weighed, rows, weights, _), (absence, factor) = view, space, offsets
+    all_spam, all_ham, start = sums[MESSAGES, SPAM] * scale, sums[MESSAGES, HAM] * scale, 0
+    for message in range(len(ends)):
+        total = squares = 0.0
+        for at in range(start, ends[message]):
+            spam, ham = counts[rows[at], SPAM] * scale, counts[rows[at], HAM] * scale
+            value, weights[at] = weights[at], 0.0
+            if rows[at] >= 0 and spam + ham > 0:
+                own = factor if factor else _odds(all_ham - ham, all_spam - spam, alpha)
+                weights[at] = value * math.log(_odds(spam, ham, alpha) * own)
+                total, squares = total + weights[at], squares + value * value
+        length = math.sqrt(squares) if normalizes and squares else 1.0
+        for at in range(start, ends[message] if normalizes else 0):
+            weights[at] /= length
+        start, weighed[message, 0] = ends[message], (total + absence) / length

@@ -6,7 +6,7 @@ also keeps each message's row numbers, since no message can be weighed until the
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import Final
@@ -38,14 +38,6 @@ def train(settings: ModelSettings, examples: Examples) -> Model:
     return trainer.finish()
 
 
-def _in_batches(examples: Iterator[tuple[Tokens, bool]]) -> Iterator[tuple[TokenBatch, Mask]]:
-    while batch := list(islice(examples, _BATCH)):
-        yield (
-            TokenBatch.of([tokens for tokens, _ in batch]),
-            np.array([is_spam for _, is_spam in batch], bool),
-        )
-
-
 class Trainer:
     def __init__(self, settings: ModelSettings, tuning: SchemeTuning = SCHEME) -> None:
         """Another `tuning` is for studies: no table records it."""
@@ -57,7 +49,11 @@ class Trainer:
         self._waiting: list[tuple[Rows, NDArray[np.int32], int]] = []  # rows, occurrences and class
 
     def learn(self, examples: Examples) -> None:
-        self.learn_all(_in_batches(iter(examples)))
+        rest = iter(examples)
+        batches = (zip(*batch, strict=True) for batch in iter(lambda: list(islice(rest, _BATCH)), []))
+        self.learn_all(
+            (TokenBatch.of(messages), np.array(are_spam, np.bool_)) for messages, are_spam in batches
+        )
 
     def learn_all(self, batches: Iterable[tuple[TokenBatch, Mask]]) -> None:
         """Each message depends on the one before, so a thread learns while this one makes the next batch."""
@@ -97,20 +93,15 @@ class Trainer:
             self._count_batch(batch, np.where(are_spam, SPAM, HAM))
         elif model.settings.strongest is None:
             table.reserve(len(tokens))
-            lengths, taken, scores = (
-                np.diff(batch.ends, prepend=0),
-                np.empty(len(tokens), np.int32),
-                np.empty(len(batch)),
-            )
-            space = space_for(len(tokens), 1)
+            space, taken = space_for(len(tokens), len(batch)), np.empty(len(tokens), np.int32)
             learn_all(
-                tokens.keys, lengths, are_spam, model.view(), model.tunings, table.used, space, taken, scores
+                tokens.keys, batch.lengths(), are_spam, model.view(), model.tunings, table.used, space, taken
             )
-            self.scores += scores.tolist()
+            self.scores += space[0][:, 0].tolist()
             table.name_rows(tokens, taken)
         else:
             for own, is_spam in zip(batch, are_spam.tolist(), strict=True):
-                model.totals.prior = running_prior(*model.messages)
+                model.totals.prior = running_prior(table.sums)
                 self.scores.append(model.log_odds(own))
                 model.add(own, is_spam)
         model.size = table.used
@@ -128,5 +119,5 @@ class Trainer:
             parts = (np.split(each, batch.ends[:-1]) for each in (rows, tokens.occurrences.copy()))
             self._waiting += zip(*parts, sides.tolist(), strict=True)
         else:
-            cells = 2 * rows + sides.repeat(np.diff(batch.ends, prepend=0))
+            cells = 2 * rows + sides.repeat(batch.lengths())
             np.add.at(table.counts.ravel(), cells, 1.0 if self._counts_presence else tokens.occurrences * 1.0)

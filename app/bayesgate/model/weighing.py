@@ -30,8 +30,9 @@ USUAL_LENGTH: Final = 100
 _WEIGHT, _SIZE, _END = range(3)  # running sums at the end of each block
 
 Fields = tuple[float, float, float]  # their weight, their emphasis, and the power of length
-# For each message, its evidence, and the log odds, start and end of its worst stretch; each token's row or
-# -1; each token's share of the evidence; and room for the sums of blocks.
+Part = tuple[int, int]  # where it starts and ends among the tokens
+Weighed = tuple[float, float, int, int]  # the evidence; and the log odds, start and end of the worst stretch
+# Those four for each message, each token's row or -1, its share of the evidence, and room for the blocks.
 Space = tuple[Floats, Rows, Floats, Floats]
 
 
@@ -42,18 +43,6 @@ class Sums(NamedTuple):
     seen: int  # blocks of the visible body
     blocks: int  # and with those of the hidden
     as_reply: float  # what Re: and its like say for the message, which is left out of the fields
-
-
-class Decision(NamedTuple):
-    evidence: float
-    stretch: float  # the log odds of the worst stretch
-    worst: tuple[int, int]  # and where it starts and ends among the tokens
-    deciding: tuple[int, int]  # the part of the visible body that counted
-    is_whole: bool
-    length: float
-    belief: float  # the share that counts of what Re: says for the message
-    convicting: tuple[int, int]  # the part that counted, were the hidden text visible
-    from_hidden: float
 
 
 @step
@@ -97,8 +86,7 @@ def _worst_stretch(blocks: Floats, after: int, count: int, fields: Fields) -> tu
 
 
 @step
-def _places(blocks: Floats, first: int, last: int) -> tuple[int, int]:
-    """Where the blocks after `first` up to `last` start and end among the tokens."""
+def _places(blocks: Floats, first: int, last: int) -> Part:
     return int(blocks[first, _END]), int(blocks[last, _END])
 
 
@@ -137,7 +125,11 @@ def _sum_up(keys: Keys, ratios: Floats, tuning: SchemeTuning, trust: Trust, bloc
 
 
 @step
-def _decide(blocks: Floats, sums: Sums, tuning: SchemeTuning, penalty: float) -> Decision:
+def _weigh(
+    keys: Keys, weights: Floats, blocks: Floats, tuning: SchemeTuning, trust: Trust, bar: float
+) -> Weighed:
+    """`weights` come with the ratios. For evidence above `bar`, they become the tokens' shares of it."""
+    sums, penalty = _sum_up(keys, weights, tuning, trust, blocks), trust.penalty
     whole, length = _read(blocks, 0, sums.seen, sums.fields)
     visible, deciding = sums.origin + whole, _places(blocks, 0, sums.seen)
     stretch, first, last = _worst_stretch(blocks, 0, sums.seen, sums.headlines)
@@ -162,30 +154,37 @@ def _decide(blocks: Floats, sums: Sums, tuning: SchemeTuning, penalty: float) ->
 
     belief = min(max(-(visible + from_hidden) / tuning.clearly_good, 0.0), 1.0)
     evidence = visible + belief * sums.as_reply / length + from_hidden
-    return Decision(
-        evidence, sums.origin + stretch, worst, deciding, is_whole, length, belief, convicting, from_hidden
-    )
+    if evidence > bar:
+        for at in range(len(keys)):
+            weights[at] = weight_of(kind_of(keys[at]), weights[at], tuning, trust)
+            weights[at] *= belief if marks_reply(keys[at]) and weights[at] < 0 else 1.0
+        _share_out(keys, weights, deciding, is_whole, 1 / length, convicting, from_hidden)
+    return evidence, sums.origin + stretch, worst[0], worst[1]
 
 
 @step
-def _share_out(keys: Keys, tuning: SchemeTuning, trust: Trust, decision: Decision, weights: Floats) -> None:
-    """Turn the tokens' ratios into their shares of the evidence."""
-    damping, blamed = 1 / decision.length, 0.0
+def _share_out(
+    keys: Keys,
+    weights: Floats,
+    deciding: Part,
+    is_whole: bool,
+    damping: float,
+    convicting: Part,
+    added: float,
+) -> None:
+    """Only the visible part that decided counts, and the hidden one that convicted shares what it added."""
+    blamed = 0.0
     for at in range(len(keys)):
         kind = kind_of(keys[at])
-        weight = weight_of(kind, weights[at], tuning, trust)
-        if marks_reply(keys[at]) and weight < 0:
-            weight *= decision.belief
         if kind <= PAIR:
-            weight = weight * damping if decision.deciding[0] <= at < decision.deciding[1] else 0.0
+            weights[at] = weights[at] * damping if deciding[0] <= at < deciding[1] else 0.0
         elif kind < HEADLINE:
-            weight = max(weight, 0.0) if decision.convicting[0] <= at < decision.convicting[1] else 0.0
-            blamed += weight
+            weights[at] = max(weights[at], 0.0) if convicting[0] <= at < convicting[1] else 0.0
+            blamed += weights[at]
         elif kind != ORIGIN:
-            weight = weight * damping if decision.is_whole or kind != DETAIL else 0.0
-        weights[at] = weight
+            weights[at] = weights[at] * damping if is_whole or kind != DETAIL else 0.0
     for at in range(len(keys) if blamed else 0):
-        weights[at] *= decision.from_hidden / blamed if is_hidden(keys[at]) else 1.0
+        weights[at] *= added / blamed if is_hidden(keys[at]) else 1.0
 
 
 def space_for(tokens: int, messages: int) -> Space:
@@ -200,9 +199,6 @@ def weigh_all(keys: Keys, ends: Places, view: View, tunings: Tunings, bars: Floa
     for at in range(len(ends)):
         own, ratios = keys[start : ends[at]], weights[start:]
         find_ratios(own, view, tuning, trust, rows[start:], ratios)
-        decision = _decide(blocks, _sum_up(own, ratios, tuning, trust, blocks), tuning, trust.penalty)
-        if at < len(bars) and decision.evidence > bars[at]:
-            _share_out(own, tuning, trust, decision, ratios)
-        weighed[at, 0], weighed[at, 1] = decision.evidence, decision.stretch
-        weighed[at, 2], weighed[at, 3] = decision.worst
+        results = _weigh(own, ratios, blocks, tuning, trust, bars[at] if at < len(bars) else math.inf)
+        weighed[at, 0], weighed[at, 1], weighed[at, 2], weighed[at, 3] = results
         start = ends[at]

@@ -32,7 +32,7 @@ from bayesgate.tokens.tokens import Keys, Tokens
 
 # A host or a file type has no stem, and is no stop word.
 _PROSE_FIELDS: Final = ("", "subject:", "hidden:")
-_SLOT_BITS: Final = 19  # for 8 MB, in which a word takes the place of any other
+_SLOT_BITS: Final = 19  # for 8 MB; if a word's slot is taken, it takes the one beside it from any other
 _TO_SLOT: Final = np.uint64(64 - _SLOT_BITS)
 _UNKNOWN: Final = np.uint64(0)
 _STOPPED: Final = EMPTY_HASH | KIND_BITS  # the key of no name
@@ -54,7 +54,9 @@ class Refiner(threading.local):
         if len(unknown := (reduced == _UNKNOWN).nonzero()[0]):
             reduced[unknown] = keys_of(self._reduced(spelled(listing, unknown)))
             words = unknown[keys[unknown] % 2 != PAIR]
-            self._memory[keys[words] >> _TO_SLOT] = np.array([keys[words], reduced[words]]).T | KIND_BITS
+            slots = keys[words] >> _TO_SLOT
+            slots ^= self._memory[slots, 0] != _UNKNOWN
+            self._memory[slots] = np.array([keys[words], reduced[words]]).T | KIND_BITS
         if self._stop_words:
             reduced, spans = (each[reduced | KIND_BITS != _STOPPED] for each in (reduced, spans))
         tokens = merged((text, reduced, spans))
@@ -78,6 +80,7 @@ def _recalled(word: np.uint64, length: int, memory: Keys, shortest: int) -> np.u
     if length < shortest:
         return word
     slot = word >> _TO_SLOT
+    slot ^= np.uint64(memory[slot, 0] != word | KIND_BITS)
     return np.uint64(memory[slot, 1] if memory[slot, 0] == word | KIND_BITS else _UNKNOWN)
 
 

@@ -1,6 +1,7 @@
 """The distinct tokens of one message, or of several. Their names are spelled out only when someone asks."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,23 +10,22 @@ Keys = NDArray[np.uint64]
 Places = NDArray[np.intp]
 
 
+@dataclass(slots=True, eq=False)
 class Tokens:
     """`keys` are in first-seen order: the fields, the body, the origin, the hidden text."""
 
-    __slots__ = ("keys", "lines_at", "occurrences")
-
-    def __init__(
-        self, keys: Keys, occurrences: NDArray[np.int32], lines_at: Callable[[Places], bytes]
-    ) -> None:
-        self.keys = keys
-        self.occurrences = occurrences
-        self.lines_at = lines_at  # the names at those places in UTF-8, each ended by a line feed
+    keys: Keys
+    occurrences: NDArray[np.int32]
+    lines_at: Callable[[Places], bytes]  # the names at those places in UTF-8, each ended by a line feed
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def at(self, places: Places) -> "Tokens":
         return Tokens(self.keys[places], self.occurrences[places], lambda own: self.lines_at(places[own]))
+
+    def alone(self) -> "TokenBatch":
+        return TokenBatch(self, np.array([len(self.keys)]))
 
     def lines(self) -> bytes:
         return self.lines_at(np.arange(len(self.keys)))
@@ -34,13 +34,12 @@ class Tokens:
         return self.lines().decode().split("\n")[:-1]
 
 
+@dataclass(slots=True, eq=False)
 class TokenBatch:
     """Several messages' tokens end to end, so that one call of a kernel serves them all."""
 
-    __slots__ = ("ends", "tokens")
-
-    def __init__(self, tokens: Tokens, ends: Places) -> None:
-        self.tokens, self.ends = tokens, ends
+    tokens: Tokens
+    ends: Places
 
     @classmethod
     def of(cls, messages: Sequence[Tokens]) -> "TokenBatch":
@@ -64,6 +63,9 @@ class TokenBatch:
     def __getitem__(self, number: int) -> Tokens:
         whole, part = self.tokens, self.part(number)
         return Tokens(whole.keys[part], whole.occurrences[part], lambda own: whole.lines_at(own + part.start))
+
+    def lengths(self) -> Places:
+        return np.diff(self.ends, prepend=0)
 
     def part(self, number: int) -> slice:
         return slice(self.ends.item(number - 1) if number else 0, self.ends.item(number))
