@@ -1,8 +1,10 @@
 # `make run` and `make test` need only Python 3.11 or newer. Pass options on with ARGS='...'.
 PYTHON ?= python3
 BIN := .venv/bin
+# Giving the environment a pip takes seconds on one core, so Python's own does the first install if it has one.
+PIP := $$(test -e $(BIN)/pip && echo $(BIN)/pip || echo $(PYTHON) -m pip --python $(BIN)/python)
 # Few of the libraries' modules are ever imported, so those are compiled then.
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+INSTALL := $(PIP) install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
 
 # A file's tests stay together, since they share servers.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -46,12 +48,12 @@ lint: .venv/installed-for-tests
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+	$(PYTHON) -m venv $$($(PYTHON) -c 'import pip' 2>/dev/null && echo --without-pip) .venv || { rm -rf .venv; exit 1; }
 
 # In two halves at once, since pip uses one core. No other library needs Numba or NumPy.
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	@sed -nE '/^dependencies/,/^]/s/^ +"([^"]+)".*/\1/p' pyproject.toml | grep -vE '^(numba|numpy)' >.venv/libraries.txt
-	$(INSTALL) --no-deps --editable . && $(INSTALL) --no-warn-conflicts numba & \
+	$(INSTALL) --no-deps --editable . && $(INSTALL) --no-warn-conflicts numba pip & \
 	$(INSTALL) --no-warn-conflicts --requirement .venv/libraries.txt && wait $$!
 	@touch $@
 
