@@ -52,7 +52,9 @@ def _shape_of(data: Span, label: Span, promised: int) -> int:
             return HZ
         return promised if promised >= UTF7 else READY
     long = invalid = paired = seen = opening = opening_long = 0
-    while at < len(data) and seen < SAMPLE:
+    # Past a third of the sample, invalid bytes only confirm a label of GBK.
+    most_invalid = SAMPLE // 3 if promised == DENSE else SAMPLE
+    while at < len(data) and seen < SAMPLE and invalid <= most_invalid:
         point, size = read_character(data, at)
         invalid += point == MISSING
         long += size > 2

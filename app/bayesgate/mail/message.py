@@ -24,7 +24,7 @@ from bayesgate.mail.origin.completing import is_automatic, with_origin
 from bayesgate.mail.origin.kernel import find_origin
 from bayesgate.mail.reading import SEPARATOR, Reading, text_message
 from bayesgate.mail.split import CONVERTING, RENDERING, TRACING, split_message
-from bayesgate.mail.workspace import HIDDEN, LINKS, MAX_BODY, SUBJECT, TEXT, WORKSPACE, Workspace
+from bayesgate.mail.workspace import FIRST_FILE, HIDDEN, LINKS, MAX_BODY, SUBJECT, TEXT, WORKSPACE, Workspace
 
 UTF16_MARKS: Final = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 EMPTY_FIELDS: Final = list(Reading()[HIDDEN + 1 :])
@@ -81,7 +81,7 @@ def attached_files(raw: bytes) -> list[tuple[memoryview, int, bytes]]:
     """For the first lines of a reading's `attachments`: the encoded content, its encoding and its charset."""
     raw = with_ascii_headers(raw)
     split_message(raw, memory.spaces, False)
-    files = memory.space.files[: memory.space.file_count]
+    files = memory.space.parts[FIRST_FILE : FIRST_FILE + memory.space.file_count]
     return [
         (memoryview(raw)[each.start : each.end], each.encoding, bytes(each.label)[: each.label_size])
         for each in files

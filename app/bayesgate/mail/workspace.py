@@ -45,6 +45,8 @@ MAX_WRAPPER: Final = 1024  # of a link, searched for another in it
 MAX_CALENDAR: Final = 128 * 1024
 MAX_TEXT_PARTS: Final = 256
 MAX_ATTACHMENTS: Final = 16
+# In `parts`, the text parts and one draft are followed by the invitation and the attachments.
+INVITATION_PART, FIRST_FILE = MAX_TEXT_PARTS + 1, MAX_TEXT_PARTS + 2
 MAX_MIME_DEPTH: Final = 32
 MAX_HTML_DEPTH: Final = 512
 MAX_PIECES: Final = 2048
@@ -95,9 +97,7 @@ WORKSPACE: Final = _record(
     ("outer", BLOCK),
     ("inner", BLOCK),
     ("levels", _record("boundary kind first_part child_part"), MAX_MIME_DEPTH),
-    ("invitation", PIECE),
-    ("parts", PIECE, MAX_TEXT_PARTS + 1),
-    ("files", PIECE, MAX_ATTACHMENTS),
+    ("parts", PIECE, FIRST_FILE + MAX_ATTACHMENTS),
     ("pieces", PIECE, MAX_PIECES),
     ("innermost", np.int64, TAG_IDS),
     ("elements", _record("tag look previous"), MAX_HTML_DEPTH),

@@ -128,7 +128,7 @@ def _end_child(space: Workspace, depth: int) -> None:
     level.child_part = space.part_count
 
 
-@step
+@merged_step
 def _take_content(
     space: Workspace, data: Span, part: Piece, media: Span, content_type: Span, disposition: Span
 ) -> None:
@@ -136,13 +136,13 @@ def _take_content(
     kind, content = part.field, data[part.start : part.end]
     part.label_size = copy(span_of(part.label), find_parameter(content_type, CHARSET))
     is_attached = space.depth > 0 and (kind == OTHER_TEXT) | (read_name(disposition, 0)[0] == ATTACHMENT)
-    if kind == INVITATION and space.invitation.end == 0:  # a second one is a copy of the first
-        space.invitation = part
+    if kind == INVITATION and space.parts[ws.INVITATION_PART].end == 0:  # a second one is a copy of the first
+        space.parts[ws.INVITATION_PART] = part
     if kind == MESSAGE and space.forwarded_size == 0:
         space.forwarded_size = decode_body(content, span_of(space.forwarded), part.encoding)
     elif (FILE <= kind <= MESSAGE) | (is_attached & (kind < MIXED)):
         if space.attachment_count < ws.MAX_ATTACHMENTS:
-            space.files[space.attachment_count] = part
+            space.parts[ws.FIRST_FILE + space.attachment_count] = part
             space.attachment_count += 1
             add_attachment(space, media, content_type, disposition, content)
     else:
@@ -169,7 +169,7 @@ def _next_part(space: Workspace, data: Span, at: int, level: int, closes: bool) 
 @merged_step
 def find_parts(space: Workspace, block: Block, data: Span, body: int) -> None:
     """List the text parts, an invitation last, and add the attachments of the message with these headers."""
-    space.part_count = space.depth = space.invitation.end = 0
+    space.part_count = space.depth = space.parts[ws.INVITATION_PART].end = 0
     in_digest = False
     while True:
         content_type = _content_header(space, block, data, names.TYPE)
@@ -198,6 +198,6 @@ def find_parts(space: Workspace, block: Block, data: Span, body: int) -> None:
             break
         in_digest = space.levels[space.depth - 1].kind == DIGEST
         body = scan_headers(space, block, data, at, True)
-    if space.invitation.end:
-        space.parts[space.part_count] = space.invitation
+    if space.parts[ws.INVITATION_PART].end:
+        space.parts[space.part_count] = space.parts[ws.INVITATION_PART]
         _keep(space, space.parts[space.part_count], ws.CALENDAR)

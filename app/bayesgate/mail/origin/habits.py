@@ -7,7 +7,7 @@ import numpy as np
 from bayesgate.mail.mime.header_block import header
 from bayesgate.mail.mime.header_names import FROM, MESSAGE_ID, SIGNATURE, TYPE
 from bayesgate.mail.origin.evidence import emit, put, put_byte, put_number
-from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives import chars, merged_step, step
 from bayesgate.mail.primitives.scan import find_parameter, key
 from bayesgate.mail.primitives.span import Span, copy, find, has, skip, span_of
 from bayesgate.mail.workspace import Workspace
@@ -76,7 +76,7 @@ def _name_form(sender: Span) -> Span:
     return span_of("plain-name") if 0 < find(sender, 0, "<") < len(sender) else span_of("no-name")
 
 
-@step
+@merged_step
 def add_habits(space: Workspace, data: Span, sender: Span, address: Span) -> None:
     _add_names(space, data)
     value = header(space.outer, data, MESSAGE_ID)[:MAX_SHAPED]

@@ -41,7 +41,7 @@ def _add_ends(space: Workspace, field: Span, host: Span, domain: Span) -> None:
         emit(space, field, host[: find(host, 0, ".") + 1])
 
 
-@step
+@merged_step
 def _add_signature(space: Workspace, value: Span, from_domain: Span) -> None:
     """Its list of signed headers is left out: that names recipients' and other servers' headers."""
     signer, at = value[:0], 0
@@ -58,7 +58,7 @@ def _add_signature(space: Workspace, value: Span, from_domain: Span) -> None:
     _add_party(space, span_of("signer"), signer, from_domain)
 
 
-@step
+@merged_step
 def _add_relays(space: Workspace, value: Span, from_domain: Span) -> None:
     """The hosts after `from` and `by`. The rest of the line has the recipient and the date."""
     at, is_by = 0, False
@@ -123,7 +123,7 @@ def add_parties(space: Workspace, data: Span, address: Span, from_domain: Span) 
             _add_relays(space, value, from_domain)
 
 
-@step
+@merged_step
 def _add_site(space: Workspace, field: Span, authority: Span, from_domain: Span) -> None:
     host = host_of(authority)
     domain = domain_of(space, host)
