@@ -5,10 +5,10 @@ import random
 import pytest
 
 from bayesgate.clock import DAY, now
-from bayesgate.feedback.self_learning import SamplingDay
 from bayesgate.ledger.entries import recent_samples
 from bayesgate.mail import Reading, identity, read_message
 from bayesgate.model import Model, ModelSettings
+from bayesgate.scoring.state import SamplingDay
 from bayesgate.telemetry.delivery_log import Picked
 from bayesgate.tokens.keys import keys_of
 from bayesgate.tokens.unspelled import pack_keys, unpack_keys

@@ -4,9 +4,8 @@ import random
 
 import pytest
 
-from bayesgate.feedback.good_scores import GoodScores
 from bayesgate.odds import logit
-from bayesgate.scoring.threshold import block_threshold_from, threshold_from
+from bayesgate.scoring.threshold import GoodScores, block_threshold_from, threshold_from
 from tests.service.sample_mail import message, teach
 
 

@@ -103,8 +103,7 @@ def _report(keeper: Keeper, actor: str, ids: list[int], label: Label) -> list[An
             reports.append(Report(reading_of(record), label, actor, trusted=True, logged=logged))
         except (ConflictError, NotFoundError) as refusal:
             reports.append(refusal)
-    receipts = iter(take(keeper, [each for each in reports if isinstance(each, Report)]))
-    return [next(receipts) if isinstance(each, Report) else each for each in reports]
+    return take(keeper, reports)
 
 
 def _keys_of(keeper: Keeper, id: int) -> deliveries.Keys:

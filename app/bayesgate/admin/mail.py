@@ -3,7 +3,7 @@
 The compiled reader is imported where it is used, since other commands do not need it.
 """
 
-from bayesgate.errors import BayesgateError, TooLargeError
+from bayesgate.errors import TooLargeError
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.names import folded_name
 from bayesgate.operations import Answer, ReportMail, ScoreMail, performs
@@ -33,14 +33,11 @@ def report(keeper: Keeper, asked: ReportMail) -> Answer:
 
     site, limit, label = keeper.settings.authserv_id, keeper.settings.max_message_bytes, asked.label
     reporter = folded_name(asked.reporter or asked.actor)
-    fitting = [
+    sent = [
         intake.Report(read_reported(raw, site, is_spam=label == "spam"), label, reporter, trusted=True)
-        for raw in asked.messages
         if len(raw) <= limit
+        else TooLargeError(f"the message is larger than the limit of {limit:,} bytes")
+        for raw in asked.messages
     ]
-    taken = iter(intake.take(keeper, fitting))
-    too_large = TooLargeError(f"the message is larger than the limit of {limit:,} bytes")
-    answers = (next(taken) if len(raw) <= limit else too_large for raw in asked.messages)
-    return {
-        "receipts": [{"error": str(each)} if isinstance(each, BayesgateError) else each for each in answers]
-    }
+    answers = intake.take(keeper, sent)
+    return {"receipts": [each if isinstance(each, dict) else {"error": str(each)} for each in answers]}

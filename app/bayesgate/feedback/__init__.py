@@ -1,1 +1,1 @@
-"""What a report or a sample may teach: votes, reporters' standing, caps and self-learning."""
+"""What a report or a sample may teach: votes and standing, caps, and lessons."""

@@ -10,7 +10,7 @@ from typing import Final
 from sqlalchemy import Connection
 
 from bayesgate.clock import DAY, now
-from bayesgate.feedback.votes import BY_USERS, Source
+from bayesgate.feedback.standing import BY_USERS, Source
 from bayesgate.settings import Settings
 from bayesgate.store.queries import reports
 from bayesgate.store.schema import Entry

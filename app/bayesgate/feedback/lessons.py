@@ -1,16 +1,17 @@
-"""Put one message into the counts as far as its votes bear out, and take it out again exactly."""
+"""Put one message into the counts by its votes or the model's own verdict, and take it out again exactly."""
 
 from __future__ import annotations
 
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from itertools import starmap
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 import numpy as np
 
-from bayesgate.feedback.votes import Vote, tally
-from bayesgate.tuning import STANDING
+from bayesgate.feedback.standing import Vote, tally
+from bayesgate.labels import side_of
+from bayesgate.tuning import SELF_LEARNING, STANDING
 
 if TYPE_CHECKING:
     from bayesgate.model import Model
@@ -74,3 +75,20 @@ def teach(
         weight /= 2
         lesson = model.learn(tokens, is_spam, weight=weight)
     return tuple(lesson)
+
+
+def teach_itself(model: Model, tokens: Tokens, room: list[int], sample: int) -> Taught | None:
+    """Learn a sample if the model is sure of it, and take that off `room`. It never adds a token.
+
+    People report mostly missed spam, so without a supply of good mail a model drifts toward flagging all.
+    Anybody can send mail, so two bounds keep an outsider from teaching. Samples only make up for what people
+    taught of the other class, and they never teach a token that speaks clearly for that class.
+    """
+    log_odds = model.log_odds(tokens)
+    side = side_of(is_spam := log_odds > 0)
+    if SELF_LEARNING.surely_ham <= log_odds <= SELF_LEARNING.surely_spam or not room[side]:
+        return None
+    room[side] -= 1
+    chosen = model.unopposed(tokens, is_spam, SELF_LEARNING.times_as_common)
+    lesson, bits = model.learn(tokens, is_spam, only=chosen), b64encode(np.packbits(chosen).data).decode()
+    return Taught(sample, lesson, (), is_spam, True, False, fingerprint_of(tokens), bits)

@@ -15,10 +15,10 @@ from sqlalchemy import Connection
 
 from bayesgate import model
 from bayesgate.clock import now
-from bayesgate.feedback.self_learning import SamplingDay
 from bayesgate.labels import LABELS
 from bayesgate.ledger import entries
 from bayesgate.ledger.entries import Kept, Step
+from bayesgate.scoring.state import SamplingDay
 from bayesgate.store import files
 from bayesgate.store.queries import ledger, tallies, versions
 from bayesgate.store.queries.ledger import STEP_KINDS, Kind, Span
@@ -137,15 +137,14 @@ class Change:
         self._kept[step.revision] = step.kept
         if step.kind in STEP_KINDS:
             self.lessons.append(step)
-        detail = shown | step.terms.model_dump(by_alias=True, exclude_defaults=True)
-        return self._chained(Entry(*_ENTRY_PART(step), detail=detail, **fields))
+        fields["detail"] = shown | step.terms.model_dump(by_alias=True, exclude_defaults=True)
+        return self._chained(Entry(*_ENTRY_PART(step), **fields))
 
     def _chained(self, entry: Entry) -> Entry:
         """The digest leaves out the statuses and `revoked_in`, since they change later."""
-        fixed = (
-            f"{self.head.chain} {entry.revision} {entry.at} {entry.kind} {entry.identity!r} {entry.is_spam}"
-        )
-        chain = int.from_bytes(blake2b(fixed.encode(), digest_size=8).digest(), signed=True)
+        fixed = self.head.chain, entry.revision, entry.at, entry.kind, entry.identity, entry.is_spam
+        digest = blake2b(" ".join(map(str, fixed)).encode(), digest_size=8).digest()
+        chain = int.from_bytes(digest, signed=True)
         self._entries.append(entry._replace(chain=chain))
         self.head = self.head._replace(revision=entry.revision, chain=chain)
         return entry

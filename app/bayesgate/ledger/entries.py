@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Final, NamedTuple
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from bayesgate.feedback.votes import Source, Vote, voter_of
+from bayesgate.feedback.standing import Source, Vote, voter_of
 from bayesgate.mail import Reading, unpack
 from bayesgate.store.queries import ledger
 from bayesgate.store.queries.ledger import STEP_KINDS, Span
@@ -93,8 +93,9 @@ class Step:
 
 
 def step_of(row: Any) -> Step:
-    kept, terms = Kept._make(row[-3:]), Terms.model_validate_json(row[-4] or "{}")
-    return Step(*row[:-4], terms, kept, kept.reading)
+    kept = Kept._make(row[-3:])
+    fields: tuple[Any, ...] = *row[:-4], Terms.model_validate_json(row[-4] or "{}"), kept, kept.reading
+    return Step(*fields)
 
 
 def steps(db: Connection, span: Span, tokenizer: Tokenizer) -> Iterator[Step]:

@@ -11,11 +11,11 @@ from typing import Final, NamedTuple
 from bayesgate.clock import now
 from bayesgate.errors import BayesgateError, ConflictError, ForbiddenError, InvalidInputError
 from bayesgate.feedback.caps import LEAST_DAILY_DECAY, Quotas
-from bayesgate.feedback.votes import BY_USERS, Source
+from bayesgate.feedback.standing import BY_USERS, Source
 from bayesgate.labels import Label
 from bayesgate.ledger.change import Change
 from bayesgate.ledger.entries import Kept, Step, Terms
-from bayesgate.ledger.given_verdicts import GivenVerdict, Mistake, find_verdict, mailboxes_of, note_report
+from bayesgate.ledger.given_verdicts import GivenVerdict, find_verdict, mailboxes_of, note_report
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.sampling import has_neighbours
 from bayesgate.mail import Reading, identity, pack
@@ -30,6 +30,7 @@ from bayesgate.store.queries import reports
 from bayesgate.store.queries.deliveries import Keys
 from bayesgate.store.queries.ledger import Kind, Status
 from bayesgate.store.schema import Entry
+from bayesgate.telemetry.counters import Counts
 from bayesgate.telemetry.records import Record, key_of, name_of
 from bayesgate.tokens import Tokens
 
@@ -58,20 +59,16 @@ class Report(NamedTuple):
     logged: FromLog | None = None
 
 
-class _Outcome(NamedTuple):
-    """What is known of a report before the commit."""
-
-    receipt: Answer
-    tokens: Tokens
-    is_new: bool = False
-    mistake: Mistake | None = None  # if it is the first to point that out
+_Outcome = tuple[Answer, Tokens]  # the receipt as far as it is known before the commit
 
 
-def take(keeper: Keeper, sent: Sequence[Report]) -> list[Answer | BayesgateError]:
-    """An answer for each report, in order."""
+def take(keeper: Keeper, sent: Sequence[Report | BayesgateError]) -> list[Answer | BayesgateError]:
+    """An answer for each report, in order. One that the caller could not make keeps its refusal."""
     if not keeper.deliveries.take_records:
         keeper.deliveries.collect()  # which opens the log; in a service, every change does it
-    return [answer for group in _unrelated(sent) for answer in _take_together(keeper, group)]
+    groups = _unrelated([each for each in sent if isinstance(each, Report)])
+    answers = (answer for group in groups for answer in _take_together(keeper, group))
+    return [next(answers) if isinstance(each, Report) else each for each in sent]
 
 
 def _unrelated(sent: Sequence[Report]) -> Iterator[dict[bytes, Report]]:
@@ -93,6 +90,7 @@ def _take_together(keeper: Keeper, group: dict[bytes, Report]) -> list[Answer | 
             intake = _Intake(keeper, change, group)
             outcomes = list(map(intake.outcome, group, keeper.deliveries.copies(_log_keys(group))))
         keeper.quotas, intake.quotas.counted_to = intake.quotas, change.head.revision
+        keeper.statistics.count(intake.counts)
         return [
             outcome if isinstance(outcome, BayesgateError) else _receipt(keeper, message, sent, outcome)
             for (message, sent), outcome in zip(group.items(), outcomes, strict=True)
@@ -113,7 +111,7 @@ def _verdict(keeper: Keeper, sent: Report, tokens: Tokens) -> Verdict:
 
 
 def _receipt(keeper: Keeper, message: bytes, sent: Report, outcome: _Outcome) -> Answer:
-    receipt, tokens, is_new, mistake = outcome
+    receipt, tokens = outcome
     after, counted = _verdict(keeper, sent, tokens), keeper.current()[0].taught.get(message)
     if receipt["status"] == Status.HELD:
         taught = "nobody"
@@ -121,7 +119,6 @@ def _receipt(keeper: Keeper, message: bytes, sent: Report, outcome: _Outcome) ->
         taught = "site"
     else:
         taught = "reporter" if sent.reporter else "nobody"
-    keeper.statistics.count(sent.label, receipt["status"] if is_new else None, mistake)
     return receipt | {
         "label": sent.label,
         "taught": taught,
@@ -137,6 +134,7 @@ class _Intake:
         self._keeper, self._change, self._group, self._live = keeper, change, group, change.live()
         self._policy = keeper.live_classifier.scoring.policy
         self._traps = {folded_name(name) for name in keeper.settings.spam_traps.split(",")}
+        self.counts: Counts = defaultdict(float)  # for the metrics
         # The keeper gets them back after the commit. If that fails, it counts afresh.
         self.quotas, keeper.quotas = keeper.quotas, Quotas(keeper.settings)
         self.quotas.catch_up(change.db, change.head.revision)
@@ -157,7 +155,7 @@ class _Intake:
         if sent.request_id and (first := reports.by_request(change.db, sent.request_id)):
             if (first.identity, first.is_spam, first.actor) != (message, is_spam, name):
                 raise ConflictError(f"this request_id was used for another report, number {first.revision}")
-            return _Outcome(_repeat_of(first) | before, tokens)
+            return _repeat_of(first) | before, tokens
 
         given = find_verdict(change, copies, sent.reading, name, is_spam)
         id, terms = change.next_revision, self._terms_of(sent, given, copies)
@@ -166,9 +164,10 @@ class _Intake:
             id, now(), kind, name, id, message, is_spam, decay, None, terms, kept, sent.reading, tokens
         )
         first = self._repeated(step)
-        mistake = note_report(change, step, given, first.revision if first else None)
+        if mistake := note_report(change, step, given, first.revision if first else None):
+            self.counts["corrections", *mistake] += 1
         if first:
-            return _Outcome(_repeat_of(first) | before, tokens, False, mistake)
+            return _repeat_of(first) | before, tokens
 
         status = Status.HELD if kind == Kind.HELD else self._live.effect_of(step)
         delivery = {"delivery": given.record.id} if given and given.record.recipients else {}
@@ -176,8 +175,8 @@ class _Intake:
         entry = change.record_message(step, shown, status=status, request_id=sent.request_id)
         if kind == Kind.REPORT:
             self.quotas.count(entry)
-        receipt = {"id": id, "status": status, **before} | ({"notice": notice} if notice else {})
-        return _Outcome(receipt, tokens, True, mistake)
+        self.counts["reports", sent.label, status] += 1
+        return {"id": id, "status": status, **before} | ({"notice": notice} if notice else {}), tokens
 
     def _terms_of(self, sent: Report, given: GivenVerdict | None, copies: list[Record]) -> Terms:
         name, mends = sent.reporter, list[str]()

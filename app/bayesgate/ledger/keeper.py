@@ -27,7 +27,7 @@ from bayesgate.log import log
 from bayesgate.mail import Reading
 from bayesgate.names import SELF
 from bayesgate.scoring.classifier import Classifier
-from bayesgate.scoring.state import Lookups, ScoringState, shortfall_of, thresholds_for
+from bayesgate.scoring.state import Lookups, ScoringState, shortfall_of
 from bayesgate.senders.outgoing import Correspondents
 from bayesgate.senders.rules import RuleBook
 from bayesgate.settings import Policy, Settings
@@ -142,8 +142,7 @@ class Keeper:
     def scoring(self, state: State, position: LedgerPosition) -> ScoringState:
         head, site = position
         policy, shortfall = self.policy(site), shortfall_of(state.own_mail(), self.settings.enforce_after)
-        good, prior = state.good_scores, state.model.totals.prior
-        bars = thresholds_for(policy, good.scores, good.unscored, prior, enforcing=shortfall is None)
+        bars = state.good_scores.thresholds(policy, state.model.totals.prior, enforcing=shortfall is None)
         return ScoringState(site.version, head.revision, site.prior, policy, shortfall, *bars, site.sampling)
 
     def classifier(self, state: State, position: LedgerPosition) -> Classifier:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Final
 
 from bayesgate.clock import now
 from bayesgate.errors import BayesgateError
-from bayesgate.feedback.votes import voter_of
+from bayesgate.feedback.standing import voter_of
 from bayesgate.ledger.change import Change, Site
 from bayesgate.ledger.entries import Kept, Lineage, Step, Terms
 from bayesgate.names import SELF, folded_name, names_of

@@ -11,17 +11,15 @@ from operator import add
 from typing import TYPE_CHECKING, Any, Final
 
 from bayesgate.clock import DAY
-from bayesgate.feedback.good_scores import GoodScores
-from bayesgate.feedback.lessons import Taught, fingerprint_of, teach
-from bayesgate.feedback.self_learning import teach_itself
-from bayesgate.feedback.standing import Claim, Standing, weight_of
-from bayesgate.feedback.votes import BY_USERS, Source, Tally, Vote, tally
+from bayesgate.feedback.lessons import Taught, fingerprint_of, teach, teach_itself
+from bayesgate.feedback.standing import BY_USERS, Claim, Source, Standing, Tally, Vote, tally, weight_of
 from bayesgate.labels import LABELS, side_of
 from bayesgate.ledger.entries import Kept, Lineage, Step
 from bayesgate.mail import Reading, pack
 from bayesgate.paths import STARTER_TABLE
+from bayesgate.scoring.threshold import GoodScores
 from bayesgate.senders import history
-from bayesgate.senders.authors import Traits, is_mass_mail
+from bayesgate.senders.authors import is_mass_mail
 from bayesgate.store.queries.ledger import Kind, Status
 from bayesgate.tracked_dict import TrackedDict
 from bayesgate.tuning import SELF_LEARNING
@@ -207,8 +205,8 @@ class State:
         if step.kind == Kind.FORGET:
             history.forget(self.personal, people, step.reading, step.report_id)
         elif people:
-            log_odds, known = self.model.log_odds(tokens), Traits.unpack(traits) if traits else None
-            history.note(self.personal, people, step.reading, step.report_id, step.is_spam, log_odds, known)
+            log_odds = self.model.log_odds(tokens)
+            history.note(self.personal, people, step.reading, step.report_id, step.is_spam, log_odds, traits)
 
     def _unlearn(self, identity: bytes, tokens: Tokens | None) -> None:
         """Without its tokens a lesson stays in the counts, where a new label can only outweigh it."""

@@ -46,7 +46,7 @@ class Node(Keeper):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.shared = SharedModelWriter(settings.store)
-        self.poller = Poller(self.statistics.count_scores)
+        self.poller = Poller(self.statistics.count)
         self.on_change = self._post
         self.deliveries.take_records = self.poller.take_records
         self.statistics.collect = self.poller.poll

@@ -1,12 +1,35 @@
 """All that a verdict depends on beside the counts and the look-ups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Final, NamedTuple
 
-from bayesgate.scoring.threshold import Threshold, block_threshold_from, set_by_operator, threshold_from
+from bayesgate.clock import DAY
+from bayesgate.scoring.threshold import Threshold
 from bayesgate.settings import Policy
 
-_BEFORE_ENFORCING: Final = Threshold(0.7, "nothing yet: until the model enforces, it only names the label")
+# A day's first two lots of this size are picked whole. Each further lot is spread over twice the mail.
+_LOT: Final = 500
+
+
+class SamplingDay(NamedTuple):
+    """Which deliveries are sampled. It knows nothing of the model, so every model has the same to judge.
+
+    It begins with the first sample after the last one ended, so that no hour of the clock is special.
+    """
+
+    began: float = 0.0
+    taken: int = 0
+
+    def at(self, moment: float) -> "SamplingDay":
+        return self if abs(moment - self.began) < DAY else SamplingDay(moment)
+
+    @property
+    def stride(self) -> int:
+        """One delivery in this many is picked."""
+        return 1 << max(self.taken // _LOT - 1, 0)
+
+    def picks(self, identity: bytes, cap: int) -> bool:
+        return self.taken < cap and int.from_bytes(identity[-8:]) % self.stride == 0
 
 
 class ScoringState(NamedTuple):
@@ -17,7 +40,7 @@ class ScoringState(NamedTuple):
     shortfall: str | None  # why the model may not act on mail yet
     threshold: Threshold
     block_threshold: float | None
-    sampling: tuple[float, int] = (0.0, 0)  # when the day of sampling began, and how much it has taken
+    sampling: SamplingDay = SamplingDay()
 
     @property
     def acts_on_mail(self) -> bool:
@@ -39,21 +62,6 @@ def shortfall_of(own_mail: Mapping[str, int], wanted: int) -> str | None:
         f"not enforcing until the model has learned {' and '.join(lacking)} that this site received: "
         "run `bayesgate train --spam JUNK --ham INBOX --activate`, or POST /feedback"
     )
-
-
-def thresholds_for(
-    policy: Policy, good_scores: Sequence[float], unscored: int, prior: float, *, enforcing: bool
-) -> tuple[Threshold, float | None]:
-    """Where flagging and blocking begin."""
-    flag_at = set_by_operator(policy.threshold) or (
-        threshold_from(good_scores, policy.false_positive_budget, unscored, prior)
-        if enforcing
-        else _BEFORE_ENFORCING
-    )
-    block_at = policy.block_threshold
-    if block_at == "auto":
-        block_at = block_threshold_from(good_scores, policy.false_positive_budget)
-    return flag_at, None if block_at is None else max(block_at, flag_at.probability)
 
 
 class Lookups(NamedTuple):

@@ -29,11 +29,10 @@ class OwnReport(NamedTuple):
 
     id: int
     is_spam: bool
-    reach: (
-        float | None
-    )  # in log odds: mail beyond it is clearly better than this spam, or worse than this ham
+    # In log odds: mail beyond it is clearly better than this spam, or worse than this ham.
+    reach: float | None
     parties: bytes = b""  # `name_key` of the user and of the sender, by which either can be erased
-    traits: Traits | None = None
+    traits: bytes = b""  # packed
 
 
 def pair_key(person: str, sender: bytes) -> bytes:
@@ -65,12 +64,13 @@ def note(
     report_id: int,
     is_spam: bool,
     log_odds: float,
-    traits: Traits | None = None,
+    traits: bytes | None = None,
 ) -> None:
     """`log_odds` is the site's score of the message, under the trained prior."""
-    traits, reach = traits or traits_of(reading), None
+    traits, reach = traits or traits_of(reading).pack(), None
     # List mail that is proven, or surely good, was junked for taste, whatever its next issue scores.
-    if not (is_spam and is_mass_mail(reading) and (traits.is_proven or log_odds < -SENDER_TRUST.reach)):
+    is_taste = is_spam and is_mass_mail(reading)
+    if not (is_taste and (log_odds < -SENDER_TRUST.reach or Traits.unpack(traits).is_proven)):
         reach = round(log_odds - SENDER_TRUST.reach if is_spam else max(log_odds, 0) + SENDER_TRUST.reach, 2)
     for key, name in _keys(people, reading).items():
         parties = name_key(name) + name_key(reading.address.decode())
@@ -94,7 +94,7 @@ def agrees(personal: TrackedDict, people: Iterable[str], reading: Reading, is_sp
     return all(reports and reports[-1].is_spam == is_spam for reports in found)
 
 
-def opinions(personal: TrackedDict) -> dict[bytes, list[tuple[bool, Traits | None]]]:
+def opinions(personal: TrackedDict) -> dict[bytes, list[tuple[bool, bytes]]]:
     """Equal where two histories say the same, whatever the ids of their reports."""
     return {
         key: [(each.is_spam, each.traits) for each in reports] for key, reports in personal.entries.items()
@@ -123,10 +123,9 @@ def _keys(people: Iterable[str], reading: Reading) -> dict[bytes, str]:
 
 
 def _stored(report: OwnReport) -> tuple[Any, ...]:
-    return (*report[:3], report.parties.hex(), report.traits.pack().hex()) if report.traits else report[:3]
+    return *report[:3], report.parties.hex(), report.traits.hex()
 
 
 def _loaded(stored: list[Any]) -> OwnReport:
-    id, is_spam, reach, *rest = stored
-    parties, traits = map(bytes.fromhex, rest or ("", ""))
-    return OwnReport(id, is_spam, reach, parties, Traits.unpack(traits) if traits else None)
+    id, is_spam, reach, *hashes = stored
+    return OwnReport(id, is_spam, reach, *map(bytes.fromhex, hashes))

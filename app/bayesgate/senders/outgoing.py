@@ -126,6 +126,13 @@ class Correspondents:
         self.pruned_at = 0.0
         self._start_over(0)
 
+    def _start_over(self, revokes_revision: int) -> None:
+        self.index = TrackedDict()
+        self.addresses: dict[str, dict[bytes, Written]] = defaultdict(dict)  # by login, the oldest first
+        self._messages: dict[str, dict[bytes, Written]] = defaultdict(dict)
+        self._runs: dict[str, _Run] = {}
+        self._read_to, self._revokes_revision = 0, revokes_revision
+
     def catch_up(self, db: Connection, newest: int, revokes_revision: int) -> None:
         if revokes_revision != self._revokes_revision:
             self._start_over(revokes_revision)
@@ -189,11 +196,3 @@ class Correspondents:
             # Another login may have written under the same address since.
             if self.index.entries.get(key) is own.pop(key):
                 self.index.put(key, None)
-
-    def _start_over(self, revokes_revision: int) -> None:
-        self.index = TrackedDict()
-        self.addresses: dict[str, dict[bytes, Written]] = defaultdict(dict)  # by login, the oldest first
-        self._messages: dict[str, dict[bytes, Written]] = defaultdict(dict)
-        self._runs: dict[str, _Run] = {}
-        self._read_to: int = 0
-        self._revokes_revision: int = revokes_revision

@@ -78,15 +78,15 @@ class Trust:
         return _settled(found | reported) if found or reported else None
 
     def _by_report(self, report: OwnReport) -> Opinion | None:
-        if report.traits is None:
+        if not report.traits:
             return self._by_older_report(report)
         own = self._traits = self._traits or traits_of(self._reading)
-        if own.author != report.traits.author:
+        if own.author != (reported := Traits.unpack(report.traits)).author:
             return None
-        return (self._by_junked if report.is_spam else self._by_rescued)(own, report.traits, report)
+        return (self._by_junked if report.is_spam else self._by_rescued)(own, reported, report)
 
     def _by_junked(self, own: Traits, junked: Traits, report: OwnReport) -> Opinion | None:
-        is_copy, is_in_reach = self._is_copy(report), self._is_in_reach(report)
+        is_copy, is_in_reach = own.text == junked.text, self._is_in_reach(report)
         if own.is_proven:
             # An unproven message may have been a forgery, and a proven one sent from a stolen account.
             return _JUNKED if junked.is_proven and (is_in_reach or is_copy) else None
@@ -116,7 +116,7 @@ class Trust:
         return _RESCUED if self._is_proven else _LIKE_RESCUED
 
     def _is_copy(self, report: OwnReport) -> bool:
-        return bool(self._traits and report.traits and self._traits.text == report.traits.text)
+        return bool(self._traits and report.traits and self._traits.text == Traits.unpack(report.traits).text)
 
     def _is_in_reach(self, report: OwnReport) -> bool:
         return report.reach is None or (self._log_odds >= report.reach) == report.is_spam

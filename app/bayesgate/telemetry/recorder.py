@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
 from bayesgate.clock import DAY, RateLimit, now
-from bayesgate.feedback.self_learning import SamplingDay
 from bayesgate.log import log
 from bayesgate.mail import Reading, identity
 from bayesgate.mail.reported import without_tags
@@ -49,7 +48,7 @@ class Recorder:
         strongest: Mapping[int, Strongest],
     ) -> None:
         """`strongest` is by the place of a question, and is kept for a flagged delivery."""
-        day = SamplingDay(*scoring.sampling).at(at := now())
+        day = scoring.sampling.at(at := now())
         keeps_keys = self._is_logging and scoring.policy.self_learning
         for place, (question, verdict) in enumerate(zip(questions, verdicts, strict=True)):
             if not self._count(question, verdict):

@@ -28,16 +28,8 @@ class Statistics:
         self._counting_standing = RateLimit(a_second=0.5, at_once=0)
         self._last_tokenless: str | None = None
 
-    def count(self, label: str, status: str | None, mistake: tuple[str, str] | None) -> None:
-        """For the metrics, once a report is committed. A repeat has no status."""
-        with self._lock:
-            if status:
-                self._since_start["reports", label, status] += 1
-            if mistake:
-                self._since_start["corrections", *mistake] += 1
-
-    def count_scores(self, counts: counters.Counts) -> None:
-        """`counts` is what a worker has handed over."""
+    def count(self, counts: counters.Counts) -> None:
+        """What a worker has handed over, or what intake has committed."""
         hour, figures = int(now() // HOUR * HOUR), Counter[TallyKey]()
         for (version, _door, action, would_be), total in counters.series(counts, "verdicts").items():
             applying = True, would_be != "accept", action == "block", action != would_be

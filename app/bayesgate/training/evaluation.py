@@ -15,12 +15,12 @@ from typing import Any, Final
 import numpy as np
 
 from bayesgate.errors import InvalidInputError
-from bayesgate.feedback.good_scores import MOST_MESSAGES
 from bayesgate.ledger.state import State
 from bayesgate.model import DEFAULT_DECAY, Model, ModelSettings, Scorer
 from bayesgate.model.trained_mail import among_trained, digests_of
 from bayesgate.odds import logit, sigmoid
 from bayesgate.scoring.classifier import Classifier
+from bayesgate.scoring.threshold import MOST_MESSAGES
 from bayesgate.tokens import Tokens
 from bayesgate.training import order, wording
 from bayesgate.training.corpus import Corpus, Positions

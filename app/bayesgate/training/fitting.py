@@ -11,10 +11,9 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesgate.feedback.good_scores import MOST_MESSAGES
 from bayesgate.model import Model, ModelSettings, Scorer, Trainer, trained_mail
 from bayesgate.odds import logit
-from bayesgate.scoring.threshold import Threshold, threshold_from
+from bayesgate.scoring.threshold import MOST_MESSAGES, Threshold, threshold_from
 from bayesgate.settings import DEFAULT_BUDGET
 from bayesgate.tokens import TokenBatch, Tokenizer
 from bayesgate.training import order

@@ -19,7 +19,7 @@ from typing import Final, Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from bayesgate.feedback.votes import Source
+from bayesgate.feedback.standing import Source
 from bayesgate.ledger import entries
 from bayesgate.ledger.entries import Kept, Step
 from bayesgate.ledger.previews import Preview, Setup
