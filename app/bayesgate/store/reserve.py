@@ -9,7 +9,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Final
+from typing import Final
+
+from bayesgate.store.files import size_of
 
 # An entry of the ledger takes some 30 KB of SQLite's log, so this is a hundred changes.
 FOR_THE_LEDGER: Final = 4 << 20
@@ -22,27 +24,26 @@ _BLOCK: Final = 4096
 
 
 class Reserve:
-    """Nothing here fails: without a reserve, a full disk merely gives its usual error."""
+    """A lack of room fails nothing here: without a reserve, a full disk merely gives its usual error."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / "reserved-space"
 
     def fill(self, table_bytes: int) -> None:
         with suppress(OSError):
-            held = self._held()
+            held = size_of(self._path)
             share = int((held + shutil.disk_usage(self._path.parent).free) * _SHARE_OF_FREE_SPACE)
             self._resize(min(FOR_THE_LEDGER + _TABLES * table_bytes, max(held, share)))
 
     def make_room_to_start(self) -> None:
         """Room is found by taking it, since the free space that a disk reports ignores quotas."""
-        if held := self._held():
+        if held := size_of(self._path):
             self._resize(held + _TO_START)
-            self._resize(min(held, max(0, self._held() - _TO_START)))
+            self._resize(min(held, max(0, size_of(self._path) - _TO_START)))
 
     @contextmanager
     def lent(self, *, keeping: int = 0) -> Iterator[None]:
-        held = self._held()
-        if held <= keeping:
+        if (held := size_of(self._path)) <= keeping:
             yield
             return
         self._resize(keeping)
@@ -51,28 +52,17 @@ class Reserve:
         finally:
             self._resize(held)
 
-    def _held(self) -> int:
-        try:
-            return self._path.stat().st_size
-        except OSError:
-            return 0
-
     def _resize(self, size: int) -> None:
         """It grows as far as there is room."""
         with suppress(OSError), open(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600), "ab", 0) as file:
-            if size < self._held():
+            if size < size_of(self._path):
                 file.truncate(size)
             step = size
-            while (step := min(step, size - self._held())) >= _BLOCK:
+            while (step := min(step, size - size_of(self._path))) >= _BLOCK:
                 try:
-                    _allocate(file, step)
+                    if sys.platform == "darwin":
+                        file.write(bytes(step))
+                    else:
+                        os.posix_fallocate(file.fileno(), size_of(self._path), step)
                 except OSError:
                     step //= 2
-
-
-def _allocate(file: BinaryIO, length: int) -> None:
-    end = file.seek(0, os.SEEK_END)
-    if sys.platform == "darwin":
-        file.write(bytes(length))
-    else:
-        os.posix_fallocate(file.fileno(), end, length)
