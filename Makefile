@@ -1,10 +1,9 @@
 # `make run` and `make test` need only Python 3.11 or newer. Pass options on with ARGS='...'.
 PYTHON ?= python3
 BIN := .venv/bin
-# Giving the environment a pip takes seconds on one core, so Python's own does the first install if it has one.
-PIP := $$(test -e $(BIN)/pip && echo $(BIN)/pip || echo $(PYTHON) -m pip --python $(BIN)/python)
 # Few of the libraries' modules are ever imported, so those are compiled then.
-INSTALL := $(PIP) install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+OPTIONS := --quiet --disable-pip-version-check --no-compile
+INSTALL := $(BIN)/python -m pip install $(OPTIONS) --constraint constraints.txt
 
 # A file's tests stay together, since they share servers.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -46,14 +45,16 @@ lint: .venv/installed-for-tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# A current pip is there sooner than the one that comes with Python, and installs twice as fast.
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.11")'
-	$(PYTHON) -m venv $$($(PYTHON) -c 'import pip' 2>/dev/null && echo --without-pip) .venv || { rm -rf .venv; exit 1; }
+	$(PYTHON) -m venv --without-pip .venv
+	$(PYTHON) -m pip --python $@ install $(OPTIONS) pip 2>/dev/null || $@ -m ensurepip || { rm -rf .venv; exit 1; }
 
 # In two halves at once, since pip uses one core. No other library needs Numba or NumPy.
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	@sed -nE '/^dependencies/,/^]/s/^ +"([^"]+)".*/\1/p' pyproject.toml | grep -vE '^(numba|numpy)' >.venv/libraries.txt
-	$(INSTALL) --no-deps --editable . && $(INSTALL) --no-warn-conflicts numba pip & \
+	$(INSTALL) --no-deps --editable . && $(INSTALL) --no-warn-conflicts numba & \
 	$(INSTALL) --no-warn-conflicts --requirement .venv/libraries.txt && wait $$!
 	@touch $@
 
@@ -66,6 +67,6 @@ $(BIN)/python:
 .venv-oldest/installed: pyproject.toml
 	$(PYTHON) -m venv --clear .venv-oldest
 	sed -nE 's/.*"([a-z0-9-]+)(\[[a-z]+\])?>=([0-9.]+)".*/\1==\3/p' pyproject.toml >.venv-oldest/pins.txt
-	.venv-oldest/bin/pip install --quiet --disable-pip-version-check --no-compile --constraint .venv-oldest/pins.txt \
+	.venv-oldest/bin/pip install $(OPTIONS) --constraint .venv-oldest/pins.txt \
 		--editable '.[jieba,postgres]' pytest httpx hypothesis
 	@touch $@

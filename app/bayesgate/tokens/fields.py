@@ -2,13 +2,11 @@
 
 from typing import Final
 
-import numpy as np
-from numpy.typing import NDArray
-
 from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import exact_key
-from bayesgate.mail.primitives.span import Span, copy, find, skip, span_of
+from bayesgate.mail.primitives.span import Span, copy, find, has, skip, skip_back, span_of
 from bayesgate.mail.reading import FORGED_FROM, PARTED_CHINESE, TAG
+from bayesgate.tokens.tokens import Keys
 
 _MOST_HOSTS: Final = 30
 _LONGEST_HOST: Final = 100
@@ -19,15 +17,7 @@ _MOST_HEADER_BYTES: Final = 1000
 _MOST_ATTACHMENTS: Final = 20
 _LONGEST_EXTENSION: Final = 10
 LINES_ROOM: Final = 32_768  # over twice what those allow
-
-_TAG: Final = TAG[0]
-_ENDS_AUTHORITY: Final = np.isin(np.arange(256), list(b"/\\?#\n\0"))
-_ENDS_HOST: Final = _ENDS_AUTHORITY | np.isin(np.arange(256), list(b": \t\r\f\v"))
-_FORGED_FROM, _PARTED_CHINESE = np.frombuffer(FORGED_FROM, np.uint8), np.frombuffer(PARTED_CHINESE, np.uint8)
-_SUBJECT, _FROM, _LINK, _ATTACHMENT, _EXTENSION, _MARK = (
-    np.frombuffer(name, np.uint8)
-    for name in (b"subject:", b"\nfrom:", b"\nlink:", b"\nattachment:", b"\nextension:", b"\nmark:")
-)
+_TAG, _FORGED_FROM, _PARTED_CHINESE = TAG[0], FORGED_FROM.decode(), PARTED_CHINESE.decode()
 
 
 @step
@@ -38,31 +28,16 @@ def split_at(data: Span, byte: int) -> tuple[Span, Span]:
 
 
 @step
-def _find_text(data: Span, wanted: Span) -> int:
-    at = matched = 0
-    while matched < len(wanted) and at < len(data):
-        at, matched = (at, matched + 1) if data[at + matched] == wanted[matched] else (at + 1, 0)
-    return at
-
-
-@step
 def _host_of(link: Span) -> Span:
     at = skip(link[:_LONGEST_SCHEME], 0, "[a-z]")
-    at = at + 1 if at and link[at] == chars.COLON else 0
-    if link[at] != chars.SLASH or link[at + 1] != chars.SLASH:
-        return link[:0]
-    start = end = at = at + 2
-    while not _ENDS_AUTHORITY[link[at]]:
-        at += 1
-        if link[at - 1] == chars.AT:
-            start = end = at
-    while end - start < _LONGEST_HOST and not _ENDS_HOST[link[end]]:
-        end += 1
-    return link[start:end]
+    at = at + 1 if at and has(link, at, ":") else 0
+    authority = link[at + 2 : find(link, at + 2, r"[/\\?#]") if has(link, at, "//") else 0]
+    host = authority[skip_back(authority, len(authority), "[^@]") :][:_LONGEST_HOST]
+    return host[: find(host, 0, r"[:\s]")]
 
 
 @step
-def _write_hosts(out: Span, links: Span, seen: NDArray[np.uint64]) -> int:
+def _write_hosts(out: Span, links: Span, seen: Keys) -> int:
     """Each distinct host, and then the domain above each, which outlasts a sender's throwaway subdomains."""
     size = count = 0
     while len(links) and count < _MOST_HOSTS:
@@ -93,12 +68,12 @@ def _start_of(text: Span, size: int) -> Span:
 
 
 @step
-def _write_value(out: Span, name: Span, value: Span, separator: int) -> int:
-    """A line end or `separator` in the value becomes a space."""
+def _write_value(out: Span, name: Span, value: Span) -> int:
+    """A line end in the value becomes a space."""
     start = copy(out, name)
     end = start + copy(out[start:], _start_of(value, _LONGEST_VALUE))
     for at in range(start, end):
-        out[at] = chars.SPACE if (out[at] == chars.LF) | (out[at] == separator) else out[at]
+        out[at] = chars.SPACE if out[at] == chars.LF else out[at]
     return end
 
 
@@ -108,19 +83,18 @@ def _write_attachments(out: Span, attachments: Span) -> int:
     while len(attachments) and count < _MOST_ATTACHMENTS:
         line, attachments = split_at(attachments, chars.LF)
         media_type, line = split_at(line, chars.TAB)
-        size, count = size + _write_value(out[size:], span_of(_ATTACHMENT), media_type, chars.LF), count + 1
+        size, count = size + _write_value(out[size:], span_of("\nattachment:"), media_type), count + 1
         name = split_at(line, chars.TAB)[0]
-        dot = len(name) - 1
-        while dot >= 0 and name[dot] != chars.DOT:
-            dot -= 1
-        if dot >= 0:
-            extension = _start_of(name[dot + 1 :], _LONGEST_EXTENSION)
-            size += _write_value(out[size:], span_of(_EXTENSION), extension, chars.LF)
+        extension = name[skip_back(name, len(name), "[^.]") :]
+        if len(extension) < len(name):
+            size += _write_value(
+                out[size:], span_of("\nextension:"), _start_of(extension, _LONGEST_EXTENSION)
+            )
     return size
 
 
 @step
-def lay_out(packed: Span, out: Span, spare: NDArray[np.uint64]) -> tuple[Span, Span, Span, bool]:
+def lay_out(packed: Span, out: Span, spare: Keys) -> tuple[Span, Span, Span, bool]:
     """The lines, ended by a NUL; the text; the fields from `hidden` on; and whether Chinese is parted."""
     sender, rest = split_at(packed[2:] if packed[0] == _TAG else packed, 0)
     subject, rest = split_at(rest, 0)
@@ -129,10 +103,9 @@ def lay_out(packed: Span, out: Span, spare: NDArray[np.uint64]) -> tuple[Span, S
     attachments, rest = split_at(rest, 0)
     headers, rest = split_at(rest, 0)
     marks, rest = split_at(rest, 0)
-    size = _write_value(out, span_of(_SUBJECT), subject, chars.LF)
-    is_forged = len(headers) > 0 and _find_text(headers[: len(_FORGED_FROM)], span_of(_FORGED_FROM)) == 0
-    if len(sender) and not is_forged:
-        size += _write_value(out[size:], span_of(_FROM), sender, chars.AT)
+    size = _write_value(out, span_of("subject:"), subject)
+    if len(sender) and not has(headers, 0, _FORGED_FROM):
+        size += _write_value(out[size:], span_of("\nfrom:"), sender)
     headers = _start_of(headers, _MOST_HEADER_BYTES)
     while len(headers):
         line, headers = split_at(headers, chars.LF)
@@ -140,12 +113,11 @@ def lay_out(packed: Span, out: Span, spare: NDArray[np.uint64]) -> tuple[Span, S
             out[size] = chars.LF
             size += 1 + copy(out[size + 1 :], line)
     if len(links):
-        size += copy(out[size:], span_of(_LINK))
+        size += copy(out[size:], span_of("\nlink:"))
         size += _write_hosts(out[size:], links, spare)
     size += _write_attachments(out[size:], attachments)
     if len(marks):
-        size += copy(out[size:], span_of(_MARK))
+        size += copy(out[size:], span_of("\nmark:"))
         size += copy(out[size : len(out) - 2], marks)
     out[size], out[size + 1] = chars.LF, 0
-    is_parted = _find_text(marks, span_of(_PARTED_CHINESE)) < len(marks)
-    return out[: size + 2], text, split_at(rest, 0)[1], is_parted
+    return out[: size + 2], text, split_at(rest, 0)[1], find(marks, 0, _PARTED_CHINESE) < len(marks)

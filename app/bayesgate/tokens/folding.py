@@ -13,7 +13,7 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from bayesgate.mail.fields.characters import IS_SEPARATOR, LONGEST_PARTING
+from bayesgate.mail.fields.characters import LONGEST_PARTING, SEPARATORS
 from bayesgate.mail.primitives import step
 from bayesgate.mail.primitives.span import Span
 
@@ -32,6 +32,7 @@ _SEVERAL: Final = 7  # in place of the code point, an offset into the expansions
 
 SPARE_ROOM: Final = 32  # left by `fold` for the longest expansion and the gaps
 
+_SEPARATORS: Final = tuple(SEPARATORS.encode())
 _JOINERS: Final = ".'-_"
 _SYMBOLS: Final = "!%"
 _LOOKALIKES: Final = {"’": "'", "‐": "-", "‑": "-", "İ": "i", "ς": "σ"}
@@ -111,11 +112,6 @@ def _tables_as_constants() -> Any:
 
 
 @step
-def _is_separator(code: int) -> bool:
-    return 0x20 < code < 0x80 and bool(IS_SEPARATOR[code])
-
-
-@step
 def fold(text: Span, folded: Text, length: int, is_parted: bool) -> int:
     """Add to `folded` from `length` on, as far as it has room, and return the new length. Two gaps follow it.
 
@@ -146,7 +142,7 @@ def fold(text: Span, folded: Text, length: int, is_parted: bool) -> int:
         kind = character >> KIND_SHIFT
         if is_parted and kind == IDEOGRAPH:
             start = length
-            while start > max(length - LONGEST_PARTING, 1) and _is_separator(folded[start - 1] & CODE_MASK):
+            while start > max(length - LONGEST_PARTING, 1) and folded[start - 1] & CODE_MASK in _SEPARATORS:
                 start -= 1
             length = start if start and folded[start - 1] >> KIND_SHIFT == IDEOGRAPH else length
         if kind <= LETTER:

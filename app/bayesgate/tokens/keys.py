@@ -30,7 +30,7 @@ DETAIL: Final = 5  # a word of a kept header, a link's host, an attachment's typ
 MARK: Final = 6  # a trick that was noticed
 ORIGIN: Final = 7  # a value of any other field
 
-HIDDEN_PREFIX: Final = b"hidden:"
+HIDDEN_PREFIX: Final = "hidden:"
 
 
 def _hash_of(name: str) -> np.uint64:
@@ -54,7 +54,7 @@ _KIND_OF_FIELD: Final = {
 _FIELD_HASHES: Final = np.array([_hash_of(field.decode() + ":") for field in _KIND_OF_FIELD])
 _FIELD_KINDS: Final = np.array(list(_KIND_OF_FIELD.values()))
 _SUBJECT_HASH: Final = _hash_of("subject:")
-_HIDDEN_HASH: Final = _hash_of(HIDDEN_PREFIX.decode())
+_HIDDEN_HASH: Final = _hash_of(HIDDEN_PREFIX)
 # What mail programs put before the subject of a reply or a forward.
 _REPLY_WORDS: Final = "re fw fwd aw wg sv tr 回复 答复 转发 回覆 答覆 轉寄 轉發"
 _REPLY_HASHES: Final = tuple(_hash_of(word) | KIND_BITS for word in _REPLY_WORDS.split())

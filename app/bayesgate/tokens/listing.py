@@ -20,7 +20,6 @@ from bayesgate.tokens.tokens import Keys, Places, Tokens
 
 OCCURRENCES: Final = 4  # the column after the spans
 MOST_SLOTS: Final = 65_536  # more than the distinct tokens of any message
-_PREFIX: Final = np.frombuffer(HIDDEN_PREFIX, np.uint8)
 
 Listing = tuple[Text, Keys, NDArray[np.int32]]
 
@@ -93,7 +92,7 @@ def _spell(listing: Listing, places: Places, lines: NDArray[np.uint8]) -> int:
         for column in (0, 2):
             if spans[row, column] < spans[row, column + 1]:
                 if is_hidden(keys[row]):
-                    size += copy(out[size:], span_of(_PREFIX))
+                    size += copy(out[size:], span_of(HIDDEN_PREFIX))
                 for at in range(spans[row, column], spans[row, column + 1]):
                     size = write_character(out, size, text[np.uint64(at)] & CODE_MASK)
                 out[size] = chars.LF if column else chars.SPACE

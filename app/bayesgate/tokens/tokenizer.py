@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bayesgate.jit import compiled
 from bayesgate.mail.primitives import chars, step
-from bayesgate.mail.primitives.span import Span, find, span_of
+from bayesgate.mail.primitives.span import Span, find, skip, span_of
 from bayesgate.mail.reading import Reading, pack
 from bayesgate.tokens.fields import LINES_ROOM, lay_out, split_at
 from bayesgate.tokens.folding import SPARE_ROOM, Text, fold
@@ -32,7 +32,6 @@ _ROOM: Final = MOST_CHARACTERS + _MOST_ORIGIN_BYTES + 4 * _END_BYTES  # for one 
 _KEPT_ROOM: Final = 2**20  # by each thread, since fresh memory is slow; enough for most batches
 _BETWEEN: Final = 0xFE  # no packed reading has this byte
 _JOIN: Final = bytes([_BETWEEN]).join
-_LINE_END: Final = np.array([chars.LF], np.uint8)
 
 # What `_cut_all` works in: the listing, the lines of fields, and the slots for merging.
 Space = tuple[Listing, NDArray[np.uint8], NDArray[np.uint16]]
@@ -89,10 +88,8 @@ def _fold_ends(text: Span, size: int, folded: Text, length: int, is_parted: bool
     """As `fold`, but only `size` bytes from each end."""
     if len(text) > 2 * size:
         length = fold(text[:size], folded, length, is_parted)
-        length = fold(span_of(_LINE_END), folded, length, is_parted)
-        text = text[len(text) - size :]
-        while text[0] & 0xC0 == chars.HIGH:
-            text = text[1:]
+        length = fold(span_of("\n"), folded, length, is_parted)
+        text = text[skip(text, len(text) - size, "[\x80-\xbf]") :]
     return fold(text, folded, length, is_parted)
 
 
