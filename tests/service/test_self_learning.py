@@ -84,6 +84,8 @@ def test_it_outlasts_a_restart_counts_as_nobodys_mail_and_can_be_revoked(site):
     assert scores(site) == taught
     site.call("DELETE", f"/feedback/{listed(site)['reports'][0]['id']}")
     assert learned(site) == 9
+    [own] = site.call("GET", "/admin/reporters", reporter="(self)")["reporters"]
+    assert (own["reports"], own["revoked"]) == (10, 1)
 
 
 def test_mail_from_while_learning_was_off_only_ever_tests_a_model(site):

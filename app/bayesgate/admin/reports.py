@@ -18,7 +18,7 @@ from bayesgate.names import SELF, folded_name
 from bayesgate.operations import Answer, performs
 from bayesgate.store.queries import reports
 from bayesgate.store.queries.ledger import Kind, Status
-from bayesgate.store.queries.reports import Selection
+from bayesgate.store.queries.reports import WITHDRAWN, Selection
 from bayesgate.store.schema import Entry
 
 _SHOWN_CHARACTERS: Final = 320
@@ -120,7 +120,7 @@ def list_reporters(keeper: Keeper, asked: op.ListReporters) -> Answer:
 
 def _figures_of(learned: list[Entry]) -> dict[str, Any]:
     spam = [each for each in learned if each.is_spam]
-    revoked, revoked_spam = (sum(each.status == Status.REVOKED for each in some) for some in (learned, spam))
+    revoked, revoked_spam = (sum(each.status in WITHDRAWN for each in some) for some in (learned, spam))
     figures = len(learned), len(spam), len(learned) - len(spam), 0, 0, revoked, revoked_spam
     times = {"first_at": learned[-1].at, "last_at": learned[0].at}
     return {"reporter": SELF, **dict(zip(_FIGURES, figures, strict=True)), **times}

@@ -140,14 +140,10 @@ def learned_since(db: Connection, *, after: int, moment: float) -> Iterator[Entr
 
 def samples(db: Connection, which: Selection, *, unless_revoked_from: int) -> Sequence[Any]:
     """Newest first. A label is given only for a revoked one: that by which it had been learned."""
-    column = ledger.c
-    query = select(
-        column.revision, column.at, column.status, case((_IS_REVOKED, column.is_spam)), column.delivery
-    )
-    query = query.where(
-        which.condition([Kind.SAMPLE]), (column.revision >= unless_revoked_from) | _IS_REVOKED
-    )
-    return db.execute(query.order_by(column.revision.desc())).all()
+    label, is_wanted = case((_IS_REVOKED, ledger.c.is_spam)), ledger.c.revision >= unless_revoked_from
+    query = select(ledger.c.revision, ledger.c.at, ledger.c.status, label, ledger.c.delivery)
+    query = query.where(which.condition([Kind.SAMPLE]), is_wanted | _IS_REVOKED)
+    return db.execute(query.order_by(ledger.c.revision.desc())).all()
 
 
 def samples_of(db: Connection, deliveries: Collection[int]) -> dict[int | None, Entry]:
