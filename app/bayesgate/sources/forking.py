@@ -32,6 +32,7 @@ def forked(
         (theirs if child else ours).close()
     if not child:
         try:
+            os.nice(5)  # it works ahead, so it must not slow the parent, which all wait for
             _deal(values, [theirs for _, theirs in pairs], most_bytes_ahead)
         finally:
             os._exit(0)
