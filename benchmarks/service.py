@@ -20,7 +20,11 @@ from benchmarks.processes import free_port, running
 BAYESGATE: Final = Path(sys.executable).with_name("bayesgate")
 TOKEN: Final = secrets.token_hex(16)
 RELAY_TOKEN: Final = secrets.token_hex(16)
-ENVIRONMENT: Final = {name: value for name, value in os.environ.items() if not name.startswith("BAYESGATE_")}
+# Python runs as it does for users: it keeps its bytecode, and buffers its output.
+_NOT_PASSED_ON: Final = ("BAYESGATE_", "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED")
+ENVIRONMENT: Final = {
+    name: value for name, value in os.environ.items() if not name.startswith(_NOT_PASSED_ON)
+}
 
 
 class Program(NamedTuple):
