@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from hashlib import blake2b
-from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
@@ -31,7 +30,6 @@ if TYPE_CHECKING:
 
 # Deeper than anyone rolls back, and it keeps the head row small.
 STACK_DEPTH: Final = 100
-_ENTRY_PART: Final = attrgetter(*Entry._fields[: Entry._fields.index("status")])  # of a step
 # What an operator does in an emergency, or to make room. These may use the reserved disk space.
 _URGENT: Final = (Kind.POLICY, Kind.PRIOR, Kind.RULES, Kind.ROLLBACK, Kind.ACTIVATE, Kind.REVOKE, Kind.DELETE)
 # An evaluation describes the table that was trained, not what reports have made of it.
@@ -137,8 +135,8 @@ class Change:
         self._kept[step.revision] = step.kept
         if step.kind in STEP_KINDS:
             self.lessons.append(step)
-        fields["detail"] = shown | step.terms.model_dump(by_alias=True, exclude_defaults=True)
-        return self._chained(Entry(*_ENTRY_PART(step), **fields))
+        detail = shown | step.terms.model_dump(by_alias=True, exclude_defaults=True)
+        return self._chained(Entry(*step[:9], detail=detail, **fields))  # a step begins as its entry does
 
     def _chained(self, entry: Entry) -> Entry:
         """The digest leaves out the statuses and `revoked_in`, since they change later."""

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Final, NamedTuple
 
 from pydantic import BaseModel, Field
@@ -22,7 +19,6 @@ if TYPE_CHECKING:
 
 
 _NOTHING_READ: Final = Reading()
-_NO_PAGE: Final[Any] = None
 
 
 class Kept(NamedTuple):
@@ -38,10 +34,6 @@ class Kept(NamedTuple):
     @property
     def reading(self) -> Reading:
         return unpack(self.content) if self.content else _NOTHING_READ
-
-    @property
-    def is_text(self) -> bool:
-        return bool(self.content) and self.keys is None
 
     def tokens(self, tokenizer: Tokenizer) -> Tokens | None:
         """None for a sample that has no keys for this tokenizer."""
@@ -65,8 +57,7 @@ class Terms(BaseModel, populate_by_name=True):
     enforce_after: int = 100  # the setting at the time
 
 
-@dataclass(slots=True)
-class Step:
+class Step(NamedTuple):
     """An entry that a model replays. It has the fields that its kind needs, and begins as `Entry` does.
 
     A sample has no label: the state that applies it decides whether it is learned, and as what.
@@ -92,25 +83,16 @@ class Step:
         return Vote(self.report_id, self.is_spam, self.terms.source, voter_of(reporter))
 
 
-def step_of(row: Any) -> Step:
-    kept = Kept._make(row[-3:])
-    fields: tuple[Any, ...] = *row[:-4], Terms.model_validate_json(row[-4] or "{}"), kept, kept.reading
-    return Step(*fields)
+def step_of(row: Any, tokenizer: Tokenizer | None = None) -> Step:
+    kept, terms = Kept._make(row[-3:]), Terms.model_validate_json(row[-4] or "{}")
+    return Step._make((*row[:-4], terms, kept, kept.reading, tokenizer and kept.tokens(tokenizer)))
 
 
 def steps(db: Connection, span: Span, tokenizer: Tokenizer) -> Iterator[Step]:
-    """In order, less those that are revoked. While a page is applied, another core tokenizes the next."""
-    with ThreadPoolExecutor(1) as thread:
-        pages = (list(map(step_of, rows)) for rows in ledger.pages_of_steps(db, span))
-        begun = (
-            (page, thread.submit(tokenizer.tokenize_all, [s.kept.content for s in page if s.kept.is_text]))
-            for page in pages
-        )
-        for (page, tokenized), _next in pairwise(chain(begun, [_NO_PAGE])):
-            of_texts = iter(tokenized.result())
-            for step in page:
-                step.tokens = next(of_texts) if step.kept.is_text else step.kept.tokens(tokenizer)
-            yield from page
+    """In order, less those that are revoked."""
+    for page in ledger.pages_of_steps(db, span):
+        # Made together, since taking turns with the model costs a tenth more in missed caches.
+        yield from [step_of(row, tokenizer) for row in page]
 
 
 def recent_samples(db: Connection, *, limit: int) -> list[Step]:

@@ -70,7 +70,7 @@ class Sampler:
                 terms = Terms(stands_for=day.stride, enforce_after=settings.enforce_after)
                 kept = Kept(b"", pack_keys(reading, tokenizers))
                 step = Step(id, now(), kind, SELF, id, message, None, None, delivery, terms, kept)
-                step.tokens = kept.tokens(tokenizers[0])
+                step = step._replace(tokens=kept.tokens(tokenizers[0]))
                 change.record_message(step, {}, status=Status.LEARNED)
             size = len(reading.text) + len(reading.hidden)
             day = day._replace(taken=day.taken + 1 + size // _USUAL_TEXT_BYTES)

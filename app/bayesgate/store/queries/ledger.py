@@ -70,7 +70,7 @@ LOST_HEAD: Final = "the store's database has lost its head row: run `bayesgate r
 
 # A node that freezes while it holds the head row loses it before another writer gives up waiting.
 _FROZEN_AFTER: Final = "50s"
-_PAGE_ROWS: Final = 128  # the tokens of two pages are in memory at once
+_PAGE_ROWS: Final = 128  # a replay holds the tokens of a whole page
 
 # The kind, in a form that no index holds, so that rows are found by the other tests.
 _UNINDEXED_KIND: Final = ledger.c.kind + ""
@@ -172,8 +172,7 @@ def pages_of_steps(db: Connection, span: Span) -> Iterator[Sequence[Any]]:
     """Rows of WITH_KEPT, less those that are revoked."""
     for first in range(span.first, span.last + 1, _PAGE_ROWS):
         last = min(span.last, first + _PAGE_ROWS - 1)
-        if page := db.execute(_STEPS, {"first": first, "last": last, "kinds": list(span.kinds)}).all():
-            yield page
+        yield db.execute(_STEPS, {"first": first, "last": last, "kinds": list(span.kinds)}).all()
 
 
 def count_steps(db: Connection, spans: Iterable[Span], kinds: Collection[str]) -> int:
