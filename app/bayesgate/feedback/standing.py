@@ -104,7 +104,7 @@ class Claim:
     def is_bound(self) -> bool:
         vote = self.vote
         if vote.source == Source.ANONYMOUS:  # one user's, unless such reports have been the site's usual kind
-            week = self._week()
+            week = self._week(self.standing.recent)
             others = len({each.voter for each in week} - {vote.voter})
             return others > 1 and others > sum(each.voter == vote.voter and not each.cost for each in week)
         is_one_of_several = self.is_taste if self.has_neighbours is None else self.has_neighbours
@@ -114,11 +114,19 @@ class Claim:
     def is_heard(self) -> bool:
         if self.is_needed or not self.is_bound:
             return True
-        spent, label = defaultdict[int, float](float), self.vote.is_spam
-        for _, voter, is_spam, cost, _ in self._week():
-            if is_spam == label:
-                spent[voter] += cost
-        return spent.pop(self.vote.voter, 0) < max(STANDING.allowance, median_low(spent.values() or [0]))
+        voter, recent = self.vote.voter, self.standing.recent
+        if self._spent([each for each in recent if each.voter == voter])[voter] < STANDING.allowance:
+            return True  # as most are, so the others' need not be summed
+        spent = self._spent(recent)
+        return spent.pop(voter) < median_low(spent.values() or [0])
+
+    def _spent(self, heard: Sequence[Heard]) -> dict[int, float]:
+        """By voter, on this label."""
+        spent, is_spam = defaultdict[int, float](float), self.vote.is_spam
+        for each in self._week(heard):
+            if each.is_spam == is_spam:
+                spent[each.voter] += each.cost
+        return spent
 
     def standing_after(self, tokens: Tokens, log_odds: float, decay: float) -> Standing:
         vote, (users, recent), cost = self.vote, self.standing, 0.0
@@ -136,15 +144,15 @@ class Claim:
         if for_label > (STANDING.unsure if self.is_taste else -STANDING.unsure):
             return None
         keys = set(_keys_of(tokens, len(tokens)))
-        for each in self._week():
+        for each in self._week(self.standing.recent):
             agrees = each.voter != vote.voter and each.is_spam == vote.is_spam
             if agrees and 2 * len(keys.intersection(each.sketch)) >= max(len(each.sketch), 1):
                 return None
         return -STANDING.unsure if self.is_taste else 0.0
 
-    def _week(self) -> list[Heard]:
+    def _week(self, heard: Sequence[Heard]) -> list[Heard]:
         first, last = self.day - STANDING.days, self.day + STANDING.days
-        return [each for each in self.standing.recent if first < each.day < last]
+        return [each for each in heard if first < each.day < last]
 
 
 def weight_of(tokens: Tokens) -> float:

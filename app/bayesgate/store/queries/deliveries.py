@@ -75,7 +75,7 @@ _COPIES: Final = sql.text(
     SELECT {", ".join(each.name for each in _ROW)} FROM deliveries
     WHERE (id >> {_SEGMENT_BITS}) IN (SELECT number FROM segments) AND message_key IN (:first, :second)
     ORDER BY coalesce(recipients, '') LIKE :mailbox DESC, id DESC LIMIT {MOST_COPIES}"""
-)
+).columns(*_ROW)
 
 
 class Keys(NamedTuple):
