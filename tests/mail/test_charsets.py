@@ -97,3 +97,7 @@ def test_an_invitation_follows_the_body_and_stays_an_attachment():
     )
     assert one.text.split()[:2] == [b"Hello", b"Claim"]
     assert identity(one) != identity(other)
+
+
+def test_no_number_of_parts_crowds_out_an_invitation():
+    assert ENGLISH in words(multipart(*[part("a")] * 300, part(INVITATION, "text/calendar")))

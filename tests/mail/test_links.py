@@ -36,6 +36,12 @@ def test_any_other_redirect_gives_both_hosts(target):
     assert identity(reading) == identity(reading._replace(links=url.encode()))
 
 
+def test_a_target_is_found_in_any_letter_case():
+    assert linked(f"https://go.example.org/?q={TARGET.upper()}").links.decode().split()[1:] == [
+        TARGET.upper()
+    ]
+
+
 def test_a_rewritten_link_with_no_target_stays():
     assert linked(SAFE_LINK.format("x")).links.decode() == SAFE_LINK.format("x")
 

@@ -37,7 +37,7 @@ DENSE_RUN: Final = re.compile(rb"([\x80-\xff])(?!\1)[\x80-\xff]{3}")
 # quote marks of the next line.
 FOLDS: Final = {
     CALENDAR: re.compile(rb"\r?\n[ \t]"),
-    ws.FLOWED: re.compile(rb" (?<!^-- )(?:\r{0,2}\n|\r)>* ?", re.MULTILINE),
+    ws.FLOWED: re.compile(rb" [\r\n](?<!^-- [\r\n])(?:(?<=\r)\r?\n|)>* ?", re.MULTILINE),
 }
 # The lines of an invitation that are shown, and those that enclose a reminder, whose own text is not.
 WANTED: Final = re.compile(
@@ -67,16 +67,15 @@ def decode(data: bytes, charset: str) -> str:
     return to_unicode(data[len(mark) :], marked) if marked and mark else to_unicode(data, charset)
 
 
-def _is_legacy(stretch: str) -> bool:
-    """Else it is UTF-8 in which a character was cut."""
-    return 2 * len(TELLING_CHARACTER.findall(stretch)) < len(INVALID_BYTE.findall(stretch))
-
-
 def _decode_mixed(data: bytes, charset: str | None) -> str:
     """Read as UTF-8 all but the lines that are in another charset."""
     text = data.decode(errors="surrogateescape")
     stretches = {found[0] for found in islice(BROKEN_STRETCH.finditer(text), MAX_STRETCHES)}
-    legacy = {each: each.encode(errors="surrogateescape") for each in sorted(stretches) if _is_legacy(each)}
+    legacy = {
+        each: each.encode(errors="surrogateescape")
+        for each in sorted(stretches)
+        if 2 * len(TELLING_CHARACTER.findall(each)) < len(INVALID_BYTE.findall(each))  # else it is cut UTF-8
+    }
     if not legacy:
         return text
     sample = b"\n".join(legacy.values())

@@ -19,11 +19,9 @@ from bayesgate.mail.workspace import DENSE, HZ, MIXED, READY, SPARSE, UTF7, Piec
 
 # The shape that a label promises.
 LABELS: Final = table_of(
-    {"utf-8": READY}
-    | dict.fromkeys(["gb2312", "gbk", "gb18030"], DENSE)
-    | dict.fromkeys(["iso-8859-1", "us-ascii", "windows-1252"], SPARSE)
-    | dict.fromkeys(["utf-7", "utf7", "unicode-1-1-utf-7", "csunicode11utf7", "x-unicode-2-0-utf-7"], UTF7)
-    | dict.fromkeys(["hz-gb-2312", "hz-gb2312", "hz"], HZ)
+    {"utf-8": READY, "gb2312 gbk gb18030": DENSE, "iso-8859-1 us-ascii windows-1252": SPARSE}
+    | {"utf-7 utf7 unicode-1-1-utf-7 csunicode11utf7 x-unicode-2-0-utf-7": UTF7}
+    | {"hz-gb-2312 hz-gb2312 hz": HZ}
 )
 # Characters outside ASCII that are enough to judge by, and the bytes at the end that may be a footer.
 SAMPLE: Final = 128

@@ -17,6 +17,7 @@ from bayesgate.mail.charsets import convert_pieces, decode
 from bayesgate.mail.common_charsets import code_points
 from bayesgate.mail.disguises import undo_disguises
 from bayesgate.mail.html.text import render_html
+from bayesgate.mail.mime.header_block import header
 from bayesgate.mail.mime.header_names import ARRIVAL, DATE, RECEIVED
 from bayesgate.mail.mime.pieces import MAX_RAW_VALUE
 from bayesgate.mail.origin.addresses import suffix_rules
@@ -129,18 +130,13 @@ def _seconds(date: bytes) -> float | None:
     return None if midnight is None else midnight + int(time[1]) * 3600 + int(time[2]) * 60 + int(time[3])
 
 
-def _header(raw: bytes, kind: int) -> bytes:
-    block = memory.space.outer
-    found = block.headers[block.firsts[kind]]
-    return raw[found.start : found.end] if block.counts[kind] else b""
-
-
 def received_at(raw: bytes) -> float | None:
     """Seconds since 1970 from the top Received header, else the mbox From line, else Date, which may lie."""
     is_from_mbox = raw.startswith(b"From ")
     if not (split_message(raw, memory.spaces, True) or is_from_mbox):
         return None
-    seconds = _seconds((_header(raw, ARRIVAL) or _header(raw, RECEIVED)).rpartition(b";")[2])
+    block = memory.space.outer
+    seconds = _seconds((header(block, raw, ARRIVAL) or header(block, raw, RECEIVED)).rpartition(b";")[2])
     if seconds is None and is_from_mbox:
         seconds = _seconds(raw[:MAX_MBOX_LINE].splitlines()[0].split(None, 2)[-1])
-    return _seconds(_header(raw, DATE)) if seconds is None else seconds
+    return _seconds(header(block, raw, DATE)) if seconds is None else seconds

@@ -1,4 +1,4 @@
-"""The first kernel: from the bytes of a message to its pieces."""
+"""The kernel that splits the bytes of a message into its pieces."""
 
 from typing import Final
 
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from bayesgate.jit import compiled
 from bayesgate.mail import workspace as ws
 from bayesgate.mail.common_charsets import settle_charset
-from bayesgate.mail.mime import header_names as names
 from bayesgate.mail.mime.header_block import header, scan_headers
+from bayesgate.mail.mime.header_names import ENCODING, FROM, MESSAGE_ID, MIME_VERSION, SUBJECT, TYPE
 from bayesgate.mail.mime.pieces import add_piece, add_value, free_pool
 from bayesgate.mail.mime.transfer import decode_body
 from bayesgate.mail.mime.tree import find_parts
@@ -24,7 +24,7 @@ CONVERTING, RENDERING, TRACING = 1, 2, 4
 PART_RESERVE: Final = 4096
 # Browsers look this far for a meta tag's charset.
 META_REACH: Final = 1024
-OWN_FIELDS: Final = ((names.FROM, ws.SENDER), (names.SUBJECT, ws.SUBJECT), (names.MESSAGE_ID, ws.MESSAGE_ID))
+OWN_FIELDS: Final = ((FROM, ws.SENDER), (SUBJECT, ws.SUBJECT), (MESSAGE_ID, ws.MESSAGE_ID))
 
 
 @merged_step
@@ -72,11 +72,9 @@ def split_message(raw: bytes, spaces: NDArray[np.void], headers_only: bool) -> i
     space.effort, room, block = ws.MAX_EFFORT, ws.MAX_BODY, space.outer
     space.piece_count = space.pool_used = space.attachment_count = space.forwarded_size = 0
     body = scan_headers(space, block, data, 0, False)
-    counts = block.counts
-    untelling = (
-        counts[names.SUBJECT] + counts[names.MIME_VERSION] + counts[names.TYPE] + counts[names.ENCODING]
-    )
-    needs = TRACING if block.count > untelling else 0
+    # Bare text may come with these, and they say nothing of an origin.
+    bare = block.counts[SUBJECT] + block.counts[MIME_VERSION] + block.counts[TYPE] + block.counts[ENCODING]
+    needs = TRACING if block.count > bare else 0
     if headers_only:
         return needs
     _add_headers(space, block, data)
@@ -91,14 +89,12 @@ def split_message(raw: bytes, spaces: NDArray[np.void], headers_only: bool) -> i
             break
         data, block = span_of(space.forwarded)[: space.forwarded_size], space.inner
         body = scan_headers(space, block, data, 0, False)
-        add_value(space, header(block, data, names.SUBJECT), TEXT, chars.LF)
+        add_value(space, header(block, data, SUBJECT), TEXT, chars.LF)
     for index in range(space.piece_count):
         piece = space.pieces[index]
         data = settle_charset(space, piece)
         is_ready = (piece.shape == READY) & (piece.field != FLOWED) & (piece.field != CALENDAR)
         needs |= CONVERTING * (not is_ready)
-        if piece.field >= CALENDAR and (
-            piece.field == HTML or not is_ready or find(data, 0, "<") < len(data)
-        ):
-            needs |= RENDERING
+        if piece.field >= CALENDAR:
+            needs |= RENDERING * (piece.field == HTML or not is_ready or find(data, 0, "<") < len(data))
     return needs

@@ -15,14 +15,7 @@ MAX_LATE_LINK: Final = 64
 MAX_WRAPPERS: Final = 3
 # The first or second name in the hosts of services that rewrite every link in a site's mail. They say
 # nothing about the sender. Any other wrapper is kept, or `?url=` would hide a spammer's own host.
-REWRITERS: Final = table_of(dict.fromkeys(["safelinks", "urldefense", "linkprotect", "secure-web"], 1))
-
-
-@step
-def _is_rewriter(host: Span) -> bool:
-    name, end = read_name(host, 0)
-    second = read_name(host, end + 1)[0] if has(host, end, ".") else name
-    return max(look_up(REWRITERS, name), look_up(REWRITERS, second)) != MISSING
+REWRITERS: Final = table_of({"safelinks urldefense linkprotect secure-web": 1})
 
 
 @step
@@ -58,13 +51,15 @@ def add_link(space: Workspace, which: int, link: Span) -> None:
     link, out = link[:MAX_WRAPPER], span_of(space.spare)
     for depth in range(MAX_WRAPPERS + 1):
         start = find(link[:8], 0, "/") + 2
-        host = link[start : find(link, start, "/")]
+        name, end = read_name(link, start)
+        second = read_name(link, end + 1)[0] if has(link, end, ".") else name
         rest, escape = _find_target(link[: len(link) * (depth < MAX_WRAPPERS)])
-        if not (len(rest) and _is_rewriter(host)):
+        if len(rest) == 0 or look_up(REWRITERS, name) == look_up(REWRITERS, second) == MISSING:
             field, which = space.fields[which], MORE_LINKS
             start_value(field, chars.LF, MAX_LINK if field.used < MAX_LIST // 2 else MAX_LATE_LINK, MAX_LIST)
             append(field, link, chars.SPACE)
-            field.suspicions |= PUNYCODE * has(link, find(link[: start + len(host)], 0, "--") - 2, "xn--")
+            site = link[: find(link, start, "/")]
+            field.suspicions |= PUNYCODE * has(site, find(site, 0, "--") - 2, "xn--")
         if len(rest) == 0:
             return
         link = out[: _decode_target(rest, escape, out)]

@@ -52,29 +52,14 @@ def _read_gap(data: Span, at: int) -> tuple[int, int, int]:
 
 
 @step
-def _write_gap(out: Span, used: int, gap: int) -> int:
-    """Write a space or a line break, unless one is there already. A line break replaces a space."""
-    if out[used - 1] > chars.SPACE:
-        out[used] = gap
-        return min(used + 1, len(out))
-    if out[used - 1] == chars.SPACE:
-        out[used - 1] = gap
-    return used
-
-
-@step
 def add_gap(field: Field, gap: int) -> None:
-    if field.used:
-        field.used = _write_gap(span_of(field.data)[: field.limit], field.used, gap)
-
-
-@step
-def _suspicion(kind: int, before: Span, after: Span) -> int:
-    """What a character of this kind, between these, says that Python should look for."""
-    last = len(before) - 1
-    if kind == characters.STYLED:
-        return SPACED_LETTERS * (has(before, last, BLANK) & has(after, 0, " "))
-    return LOOK_ALIKES * ((kind == characters.ORNATE) | has(before, last, "[a-z]") | has(after, 0, "[a-z]"))
+    """Write a space or a line break, unless one is there already. A line break replaces a space."""
+    out = span_of(field.data)[: field.limit]
+    if out[field.used - 1] > chars.SPACE:
+        out[field.used] = gap
+        field.used = min(field.used + 1, len(out))
+    elif out[field.used - 1] == chars.SPACE:
+        out[field.used - 1] = gap
 
 
 @step
@@ -99,8 +84,12 @@ def append(field: Field, data: Span, line_break: int) -> int:
             size = characters.ideograph_run(data[: at + len(out) - used], at)
             if size == 0:
                 kind, size = read_kind(data, at)
-                if kind > VISIBLE:
-                    field.suspicions |= _suspicion(kind, out[:used], data[at + size :])
+                if kind == characters.STYLED:
+                    is_alone = has(out, used - 1, BLANK) & has(data, at + size, " ")
+                    field.suspicions |= SPACED_LETTERS * is_alone
+                elif kind > VISIBLE:
+                    is_in_word = has(out, used - 1, "[a-z]") | has(data, at + size, "[a-z]")
+                    field.suspicions |= LOOK_ALIKES * (is_in_word | (kind == characters.ORNATE))
                 size *= kind >= VISIBLE
                 if used + size > len(out):
                     field.limit = used
@@ -121,7 +110,9 @@ def append(field: Field, data: Span, line_break: int) -> int:
         if field.keeps_widths and not breaks:
             used += copy(out[used:], span_of(WIDEST)[:width])
         else:
-            used = _write_gap(out, used, line_break if breaks else chars.SPACE)
+            field.used = used
+            add_gap(field, line_break if breaks else chars.SPACE)
+            used = field.used
     field.used = used
     return at
 

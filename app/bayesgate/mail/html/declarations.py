@@ -14,26 +14,22 @@ MANNER: Final = KEYWORD | FUNCTION | SHORTHAND
 DISPLAY: Final = styles.GONE | styles.BLOCK | styles.BOX
 PROPERTIES: Final = table_of(
     {
-        name: bits
-        for bits, names in {
-            INK: "color",
-            PAPER: "background background-color",
-            PICTURED: "background-image",
-            TINY: "font-size",
-            TINY | SHORTHAND: "font",
-            styles.FADED: "opacity scale",
-            styles.FLAT: "height max-height",
-            styles.NARROW: "width max-width",
-            styles.OFFSET: "left top right",
-            styles.DISPLACED: "text-indent margin-left margin-top",
-            styles.OFFSET | FUNCTION: "clip",
-            styles.DISPLACED | FUNCTION: "transform -webkit-transform clip-path filter",
-            DISPLAY | KEYWORD: "display",
-            styles.UNSEEN | KEYWORD: "visibility content-visibility",
-            styles.CLIPPED | KEYWORD: "overflow overflow-x overflow-y",
-            styles.POSITIONED | KEYWORD: "position",
-        }.items()
-        for name in names.split()
+        "color": INK,
+        "background background-color": PAPER,
+        "background-image": PICTURED,
+        "font-size": TINY,
+        "font": TINY | SHORTHAND,
+        "opacity scale": styles.FADED,
+        "height max-height": styles.FLAT,
+        "width max-width": styles.NARROW,
+        "left top right": styles.OFFSET,
+        "text-indent margin-left margin-top": styles.DISPLACED,
+        "clip": styles.OFFSET | FUNCTION,
+        "transform -webkit-transform clip-path filter": styles.DISPLACED | FUNCTION,
+        "display": DISPLAY | KEYWORD,
+        "visibility content-visibility": styles.UNSEEN | KEYWORD,
+        "overflow overflow-x overflow-y": styles.CLIPPED | KEYWORD,
+        "position": styles.POSITIONED | KEYWORD,
     }
 )
 # Within one list of declarations, any property that sets one of these is enough.
@@ -41,20 +37,14 @@ SHARED: Final = styles.FLAT | styles.NARROW | styles.OFFSET | styles.DISPLACED |
 # A keyword leads to the bits that it sets, of which each property takes its own.
 KEYWORDS: Final = table_of(
     {"none": styles.GONE, "hidden": styles.UNSEEN | styles.CLIPPED, "collapse": styles.UNSEEN}
-    | dict.fromkeys(["clip", "auto", "scroll"], styles.CLIPPED)
-    | dict.fromkeys(["absolute", "relative", "fixed"], styles.POSITIONED)
-    | dict.fromkeys(["block", "flex", "grid", "list-item", "flow-root"], styles.BLOCK | styles.BOX)
-    | dict.fromkeys(["table", "table-row", "table-cell"], styles.BLOCK)
-    | dict.fromkeys(["inline-block", "inline-flex"], styles.BOX)
+    | {"clip auto scroll": styles.CLIPPED, "absolute relative fixed": styles.POSITIONED}
+    | {"block flex grid list-item flow-root": styles.BLOCK | styles.BOX}
+    | {"table table-row table-cell": styles.BLOCK, "inline-block inline-flex": styles.BOX}
 )
-PIXELS: Final = table_of(
-    {"em": 16, "rem": 16, "ex": 8, "ch": 8, "pc": 16, "mm": 4, "cm": 38, "in": 96}
-    | dict.fromkeys(["vw", "vh", "vmin", "vmax"], 8)
-)
+PIXELS: Final = table_of({"em rem pc": 16, "ex ch vw vh vmin vmax": 8, "mm": 4, "cm": 38, "in": 96})
 SHRINKS, SHIFTS, INSETS, CROPS = range(4)
 FUNCTIONS: Final = table_of(
-    dict.fromkeys(["scale", "scalex", "scaley", "scale3d", "opacity", "circle"], SHRINKS)
-    | dict.fromkeys(["translate", "translatex", "translatey"], SHIFTS)
+    {"scale scalex scaley scale3d opacity circle": SHRINKS, "translate translatex translatey": SHIFTS}
     | {"inset": INSETS, "rect": CROPS}
 )
 NONE, INHERIT, EM = key(b"none"), key(b"inherit"), key(b"em")

@@ -15,11 +15,8 @@ from bayesgate.mail.workspace import RULE_SLOTS, Workspace
 
 NEVER, PERHAPS, ALWAYS, AT_MOST, AT_LEAST, NOT = range(6)
 WORDS: Final = table_of(
-    dict.fromkeys(["print", "speech", "tv", "handheld", "dark"], NEVER)
-    | dict.fromkeys(["all", "screen", "only", "and"], ALWAYS)
-    | dict.fromkeys(["max-width", "max-device-width"], AT_MOST)
-    | dict.fromkeys(["min-width", "min-device-width"], AT_LEAST)
-    | {"not": NOT}
+    {"print speech tv handheld dark": NEVER, "all screen only and": ALWAYS, "not": NOT}
+    | {"max-width max-device-width": AT_MOST, "min-width min-device-width": AT_LEAST}
 )
 SCREEN_WIDTH: Final = 1000 * ONE
 

@@ -3,13 +3,15 @@
 Text that only looks like a header, such as a first line "Note: lunch", is left to the body.
 """
 
-from typing import Final
+from typing import Final, TypeVar
 
 from bayesgate.mail.mime import header_names as names
 from bayesgate.mail.primitives import inlined_step, step
 from bayesgate.mail.primitives.scan import key, look_up, read_name, skip_line_end
 from bayesgate.mail.primitives.span import BLANK, NOT_BLANK, Span, find, has, skip
 from bayesgate.mail.workspace import HEADER_KINDS, LINE_EFFORT, MAX_REPEATS, Block, Workspace
+
+Data = TypeVar("Data", Span, bytes)
 
 # A header that a careless sender wrapped without indenting leaves this many stray lines at most.
 MAX_STRAY_LINES: Final = 8
@@ -19,7 +21,7 @@ TEXT_START: Final = "[\x1b!-\xff]"
 
 
 @step
-def header(block: Block, data: Span, kind: int) -> Span:
+def header(block: Block, data: Data, kind: int) -> Data:
     """The value of the first such header; empty if there is none."""
     found = block.headers[block.firsts[kind]]
     return data[found.start : found.end * (block.counts[kind] > 0)]

@@ -16,8 +16,7 @@ from bayesgate.mail.workspace import HTML, MAX_TEXT_PARTS, PLAIN_OR_HTML, TEXT, 
 FILE, INVITATION, MESSAGE, OTHER_TEXT, MIXED, ALTERNATIVE, DIGEST = range(100, 107)
 KINDS: Final = scan.table_of(
     {"text": OTHER_TEXT, "text/plain": TEXT, "text/html": HTML}
-    | {"text/calendar": INVITATION, "application/ics": INVITATION}
-    | {"message/rfc822": MESSAGE, "message/global": MESSAGE}
+    | {"text/calendar application/ics": INVITATION, "message/rfc822 message/global": MESSAGE}
     | {"multipart": MIXED, "multipart/alternative": ALTERNATIVE, "multipart/digest": DIGEST}
 )
 ENCODINGS: Final = scan.table_of({"base64": BASE64, "quoted-printable": QUOTED_PRINTABLE})
@@ -36,11 +35,8 @@ def _next_dashed_line(space: Workspace, data: Span, at: int) -> tuple[int, Span,
         start, end = skip_back(data, dashes, "[ \t]"), find(data, dashes, "[\r\n]")
         space.effort -= ws.LINE_EFFORT + (end - at) // BLOCK + dashes - start
         at = scan.skip_line_end(data, end)
-        if (
-            has(data, start - 1, "[\r\n]")
-            & (dashes - start <= MAX_INDENT)
-            & (2 < end - dashes <= MAX_BOUNDARY)
-        ):
+        starts_line = has(data, start - 1, "[\r\n]") & (dashes - start <= MAX_INDENT)
+        if starts_line and 2 < end - dashes <= MAX_BOUNDARY:
             space.effort -= 2 * (end - dashes) + space.depth
             return start, data[dashes + 2 : skip_back(data, end, BLANK)], at
     return len(data), data[:0], len(data)
@@ -66,11 +62,11 @@ def _next_delimiter(space: Workspace, data: Span, at: int) -> tuple[int, int, in
 
 
 @step
-def _open_multipart(space: Workspace, data: Span, at: int, boundary: Span, kind: int) -> bool:
+def _open_multipart(space: Workspace, data: Span, at: int, content_type: Span, kind: int) -> bool:
     """Gives whether it has parts. Past the greatest depth it takes its parent's place, so no text is lost."""
     space.depth = min(space.depth + 1, ws.MAX_MIME_DEPTH)
     level = space.levels[space.depth - 1]
-    level.boundary, level.kind = exact_key(boundary), kind
+    level.boundary, level.kind = exact_key(find_parameter(content_type, BOUNDARY)), kind
     level.first_part = level.child_part = space.part_count
     end, _, depth, closes = _next_delimiter(space, data, at)
     if depth == space.depth - 1 and not closes:
@@ -186,9 +182,7 @@ def find_parts(space: Workspace, block: Block, data: Span, body: int) -> None:
             part.start, part.end = subject.start, subject.end * (block.counts[names.SUBJECT] > 0)
             _keep(space, part, ws.FORWARDED_SUBJECT)
             continue
-        has_parts = kind >= MIXED and _open_multipart(
-            space, data, body, find_parameter(content_type, BOUNDARY), kind
-        )
+        has_parts = kind >= MIXED and _open_multipart(space, data, body, content_type, kind)
         part.start = body
         part.end, at, level, closes = _next_delimiter(space, data, body)
         if not has_parts:
@@ -200,4 +194,5 @@ def find_parts(space: Workspace, block: Block, data: Span, body: int) -> None:
         body = scan_headers(space, block, data, at, True)
     if space.parts[ws.INVITATION_PART].end:
         space.parts[space.part_count] = space.parts[ws.INVITATION_PART]
-        _keep(space, space.parts[space.part_count], ws.CALENDAR)
+        space.parts[space.part_count].field = ws.CALENDAR
+        space.part_count += 1

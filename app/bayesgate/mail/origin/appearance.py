@@ -94,10 +94,10 @@ def _looks_like(domain: bytes, own_domain: bytes) -> bool:
     other, own = _outline(domain), _outline(own_domain)
     if len(own) <= _SHORTEST_NAME or own in other:
         return other == own or len(own) > _SHORTEST_NAME
-    for _ in range(2):  # take off what is the same at each end
-        while own and other.startswith(own[0]):
-            other, own = other[1:], own[1:]
-        other, own = other[::-1], own[::-1]
+    while own and other.startswith(own[0]):
+        other, own = other[1:], own[1:]
+    while own and other.endswith(own[-1]):
+        other, own = other[:-1], own[:-1]
     return max(len(other), len(own)) == 1 or (len(own) == 2 and other == own[::-1])
 
 

@@ -22,9 +22,7 @@ METHODS: Final = table_of({"spf": SPF, "dkim": DKIM, "dmarc": DMARC, "arc": ARC}
 PROPERTIES: Final = table_of({"smtp.mailfrom": SPF, "header.d": DKIM, "header.i": DKIM, "header.from": DMARC})
 PASS, FAIL, NONE, SOFT_FAIL = range(4)
 OUTCOMES: Final = table_of(
-    {"pass": PASS, "fail": FAIL, "hardfail": FAIL}
-    | dict.fromkeys(["none", "neutral"], NONE)
-    | dict.fromkeys(["softfail", "permerror", "policy"], SOFT_FAIL)
+    {"pass": PASS, "fail hardfail": FAIL, "none neutral": NONE, "softfail permerror policy": SOFT_FAIL}
 )
 MAX_VALUE: Final = 8192
 

@@ -80,9 +80,8 @@ def _name_form(sender: Span) -> Span:
 def add_habits(space: Workspace, data: Span, sender: Span, address: Span) -> None:
     _add_names(space, data)
     value = header(space.outer, data, MESSAGE_ID)[:MAX_SHAPED]
-    _emit_shapes(
-        space, span_of("message-id-shape"), value[int(has(value, 0, "<")) : skip(value, 0, "[^@>]")], 2
-    )
+    local_part = value[int(has(value, 0, "<")) : skip(value, 0, "[^@>]")]
+    _emit_shapes(space, span_of("message-id-shape"), local_part, 2)
     value = header(space.outer, data, TYPE)[:MAX_TYPE]
     emit(space, span_of("mime"), value[: skip(value, skip(value, 0, r"[\w-]") + 1, r"[\w-]")])
     emit(space, span_of("mime"), find_parameter(value, CHARSET))

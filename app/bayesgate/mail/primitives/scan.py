@@ -46,9 +46,11 @@ def slot_of(table: Table | list[int], hashed: int) -> int:
 
 
 def table_of(values: Mapping[str, int], key_of: Callable[[bytes], int] = key) -> Table:
-    table = [0, MISSING] * (4 << len(values).bit_length())
-    for name, value in values.items():
-        at = slot_of(table, hashed := key_of(name.encode()))
+    """Names that share a value are given together, with spaces between them."""
+    keyed = {key_of(name.encode()): value for names, value in values.items() for name in names.split()}
+    table = [0, MISSING] * (4 << len(keyed).bit_length())
+    for hashed, value in keyed.items():
+        at = slot_of(table, hashed)
         table[at : at + 2] = hashed, value
     return np.array(table, np.int64)
 

@@ -115,14 +115,9 @@ def _move(builder: Any, target: Any, source: Any, count: Any) -> None:
 
 
 def _read(builder: Any, data: Any, size: Any, reach: Any, at: Any) -> Any:
-    outside = builder.block
-    with builder.if_then(builder.icmp_unsigned("<", at, size), likely=True):
-        inside = builder.block
-        byte = builder.zext(builder.load(builder.gep(data, [at])), WORD)
-    result = builder.phi(WORD)
-    result.add_incoming(WORD(0), outside)
-    result.add_incoming(byte, inside)
-    return result
+    is_inside = builder.icmp_unsigned("<", at, size)
+    address = builder.select(is_inside, builder.gep(data, [at]), _constant(builder, b"\0"))
+    return builder.zext(builder.load(address), WORD)
 
 
 def _write(builder: Any, data: Any, size: Any, reach: Any, at: Any, byte: Any) -> None:

@@ -65,10 +65,8 @@ def _children(raw: bytes, headers: Message, start: int) -> list[bytes]:
 
 def parts_of(raw: bytes) -> Parts | None:
     """None unless the message has attached messages, and beside them only a text and its pictures."""
-    if not any(map(raw.__contains__, _SIGNS)):
-        return None
     try:
-        return _parts_of(raw)
+        return _parts_of(raw) if any(map(raw.__contains__, _SIGNS)) else None
     except (ValueError, TypeError, LookupError):  # broken base64, or a parameter that `email` cannot decode
         return None
 
