@@ -49,7 +49,7 @@ lint: .venv/installed-for-tests
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv --without-pip .venv
-	$(PYTHON) -m pip --python $@ install $(OPTIONS) pip 2>/dev/null || $@ -m ensurepip || { rm -rf .venv; exit 1; }
+	$(PYTHON) -m pip --python $@ install $(OPTIONS) -c constraints.txt pip 2>/dev/null || $@ -m ensurepip || { rm -rf .venv; exit 1; }
 
 # In two halves at once, since pip uses one core. No other library needs Numba or NumPy.
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python

@@ -35,8 +35,7 @@ IMPORT: Final = re.compile(r"(?:from|import) (bayesgate\b[\w.]*)(?: import (\([^
 MIN_FREE_BYTES: Final = 16 * 1024 * 1024
 # Code for other sources is kept this long, since another installation may share the folder.
 KEEP_SECONDS: Final = 7 * 24 * 3600
-# Compiled code allocates nothing, so it needs no reference counts, which slow both calls and compiling.
-OPTIONS: Final = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: Final = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _digest(*values: object) -> str:
@@ -57,23 +56,15 @@ def _module(name: str) -> tuple[str, list[str]]:
     return "", []
 
 
-@cache
-def _sources_digest(name: str) -> str:
-    """Covers a module and all that it imports from the project, directly or not."""
+def _sources(name: str) -> list[tuple[str, str]]:
+    """The digests of a module and all that it imports from the project, directly or not."""
     digests: dict[str, str] = {}
     pending = [name]
     while pending:
         if (name := pending.pop()) not in digests:
             digests[name], imported = _module(name)
             pending += imported
-    return _digest(sorted(digests.items()))
-
-
-@cache
-def _tools_digest() -> str:
-    processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-    chosen = numba.config.BOUNDSCHECK, numba.config.CPU_NAME, numba.config.CPU_FEATURES
-    return _digest(sys.version, numba.__version__, processor, chosen)
+    return sorted(digests.items())
 
 
 def _roots() -> Iterator[Path]:
@@ -121,9 +112,11 @@ def _renew(folder: Path, module: str, shipped: Path | None) -> None:
 @cache
 def _folder(module: str) -> Path | None:
     """The folder for a module's kernels: the first that can be written, since Numba may need to add to it."""
-    shipped = None
+    processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    chosen = numba.config.BOUNDSCHECK, numba.config.CPU_NAME, numba.config.CPU_FEATURES
+    digest, shipped = _digest(_sources(module), sys.version, numba.__version__, processor, chosen), None
     for root in _roots():
-        folder = root / f"{module}-{_digest(_sources_digest(module), _tools_digest())}"
+        folder = root / f"{module}-{digest}"
         with suppress(OSError):
             if _is_whole(folder):
                 shipped = shipped or folder
