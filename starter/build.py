@@ -17,7 +17,7 @@ from bayesgate.labels import HAM, SPAM
 from bayesgate.mail import Reading
 from bayesgate.model import ModelSettings, dump_table, train
 from bayesgate.model.inspection import compacted
-from bayesgate.model.totals import MESSAGES
+from bayesgate.model.table import MESSAGES
 from bayesgate.sources.batches import Workers, in_batches
 from bayesgate.sources.inputs import Inputs
 from bayesgate.tokens import Tokenizer, Tokens

@@ -37,7 +37,7 @@ def test_the_tokens_change_only_with_the_version(number):
             assert keys_of(tokens.lines()).tolist() == tokens.keys.tolist()
 
 
-@pytest.mark.parametrize("options", OPTIONS)
+@pytest.mark.parametrize("options", [*OPTIONS, {"jieba": True}])
 def test_a_batch_has_the_tokens_of_each_of_its_messages(options):
     tokenizer, readings = Tokenizer(TokenSettings(**options)), list(map(with_new_fields, golden.readings()))
     readings += [

@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayesgate.labels import HAM, SPAM
 from bayesgate.model.model import Model
-from bayesgate.model.table import Floats
-from bayesgate.model.totals import MESSAGES
+from bayesgate.model.table import MESSAGES, Floats
+from bayesgate.tokens.tokens import Places
 
 
 def same(one: Model, other: Model) -> bool:
@@ -30,7 +29,7 @@ def strongest(model: Model, count: int) -> dict[str, list[dict[str, Any]]]:
     weights = _weights(model)
     spam, ham = _true_column(model, SPAM), _true_column(model, HAM)
 
-    def listed(rows: NDArray[np.intp]) -> list[dict[str, Any]]:
+    def listed(rows: Places) -> list[dict[str, Any]]:
         return [
             {"token": name, "weight": float(weights[row]), "spam": float(spam[row]), "ham": float(ham[row])}
             for name, row in zip(model.table.names_of(rows), rows, strict=True)
@@ -43,8 +42,7 @@ def moved_most(before: Model, after: Model, count: int) -> list[dict[str, Any]]:
     """The tokens whose weight differs most between the two."""
     moves: dict[str, dict[str, Any]] = {}
     for model in (before, after):
-        keys = model.table.keys[: model.table.used]
-        old, new = (_weights(each, keys) for each in (before, after))
+        old, new = _weights(before, model), _weights(after, model)
         rows = _top(model, np.abs(new - old), count)
         for name, row in zip(model.table.names_of(rows), rows, strict=True):
             moves[name] = {"token": name, "before": float(old[row]), "after": float(new[row])}
@@ -63,12 +61,13 @@ def compacted(model: Model, max_tokens: int, decimals: int) -> Model:
     return small
 
 
-def _weights(model: Model, keys: NDArray[np.uint64] | None = None) -> Floats:
-    """The weight of one occurrence of each key, by default of each row's."""
-    return model.scorer().token_weights(model.table.keys[: model.table.used] if keys is None else keys)
+def _weights(model: Model, of: Model | None = None) -> Floats:
+    """The weight of one occurrence of the token in each row, by default of its own table."""
+    table = (of or model).table
+    return model.scorer().token_weights(table.keys[: table.used])
 
 
-def _top(model: Model, merit: Floats, count: int) -> NDArray[np.intp]:
+def _top(model: Model, merit: Floats, count: int) -> Places:
     """Up to `count` rows whose merit is more than rounding, the highest first."""
     rows = np.flatnonzero(model.table.highest(merit, max(count, 1)) & (merit > 1e-12))
     return rows[np.lexsort((model.table.keys[rows], -merit[rows]))][:count]

@@ -18,8 +18,8 @@ from bayesgate.model import textbook
 from bayesgate.model.learning import Amounts, Lesson, count, errors_of, find_unopposed
 from bayesgate.model.scorer import Scorer, Summary, strongest_of
 from bayesgate.model.settings import MOST_ROWS, SCHEME_VERSION, ModelSettings
-from bayesgate.model.table import Arrays, Floats, Mask, Rows, Table
-from bayesgate.model.totals import LEAST_SCALE, MESSAGES, TOKENS, Totals
+from bayesgate.model.table import MESSAGES, TOKENS, Arrays, Floats, Mask, Rows, Table
+from bayesgate.model.table_head import LEAST_SCALE, Totals
 from bayesgate.model.weights import View, tunings_for
 from bayesgate.odds import logit
 from bayesgate.tokens import TOKENIZER_VERSION, Tokenizer, Tokens

@@ -9,14 +9,11 @@ from bayesgate.mail.primitives.span_code import compiled_as
 
 
 def _generate(builder: Any, data: Any, _size: Any, _reach: Any, place: Any) -> None:
-    number = ir.IntType(32)
-    # To read, into the second-level cache, and as data.
-    arguments = (
-        builder.bitcast(builder.gep(data, [place]), ir.IntType(8).as_pointer()),
-        *map(number, (0, 2, 1)),
-    )
-    signature = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
-    builder.call(builder.module.declare_intrinsic("llvm.prefetch", [arguments[0].type], signature), arguments)
+    address = builder.bitcast(builder.gep(data, [place]), ir.IntType(8).as_pointer())
+    manner = [ir.IntType(32)(each) for each in (0, 2, 1)]  # to read, into the second-level cache, and as data
+    signature = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *manner)])
+    intrinsic = builder.module.declare_intrinsic("llvm.prefetch", [address.type], signature)
+    builder.call(intrinsic, [address, *manner])
 
 
 @compiled_as(types.none, _generate)

@@ -14,13 +14,15 @@ from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
 from bayesgate.mail.primitives import step
 from bayesgate.model.prefetching import prefetch
-from bayesgate.model.totals import SUMS
 from bayesgate.tokens.keys import first_slot, new_salt
 from bayesgate.tokens.tokens import Keys, Places, Tokens
 
 _LEAST_CAPACITY: Final = 1024
 # Past this many changed rows, copying the arrays whole costs about as much as patching them.
 _MOST_CHANGES: Final = 500_000
+# The rows of `Table.sums`, which has a column for each class.
+SUMS: Final = ("tokens", "messages", "errors", "origin_messages", "origin_errors")
+TOKENS, MESSAGES, ERRORS, ORIGIN_MESSAGES, ORIGIN_ERRORS = range(len(SUMS))
 
 Rows = NDArray[np.int32]
 Floats = NDArray[np.float64]
@@ -92,10 +94,6 @@ class Table:
         self._changes: list[tuple[Rows, Rows]] | None = None  # rows, and slots
         self._changed_rows = 0
         self._lay_out(np.zeros(0, np.uint64), np.zeros((0, width)), room)
-
-    @property
-    def index(self) -> Index:
-        return self.slots, self.keys, self.salt
 
     def rows_of(self, keys: Keys) -> Rows:
         find(keys, self.index, self.counts, rows := np.empty(len(keys), np.int32))
@@ -173,7 +171,7 @@ class Table:
         twin.names, twin.slots, twin.sums = self.names[:], self.slots.copy(), self.sums.copy()
         twin.keys = _with_capacity(self.keys[: self.used], len(self.keys))
         twin.counts = _with_capacity(self.counts[: self.used], len(self.keys))
-        twin.note_all_changed()
+        twin.index, twin._changes = (twin.slots, twin.keys, twin.salt), None
         return twin
 
     def note_change(self, rows: Rows = _NO_ROWS, slots: Rows = _NO_ROWS) -> None:
@@ -199,7 +197,7 @@ class Table:
         self.slots: Rows = np.zeros(2 * capacity, np.int32)
         self.keys: Keys = np.zeros(capacity, np.uint64)
         self.counts: Floats = _with_capacity(counts, capacity)
-        self.used = 0
+        self.used, self.index = 0, (self.slots, self.keys, self.salt)
         self.append(keys, b"")
         self.note_all_changed()
 

@@ -14,18 +14,10 @@ import orjson
 
 from bayesgate.errors import InvalidInputError
 from bayesgate.labels import HAM, SPAM
+from bayesgate.model import table_head
 from bayesgate.model.model import Model
-from bayesgate.model.table import Floats, Table
-from bayesgate.model.table_head import (
-    BLOCKS_CLOSE,
-    BLOCKS_OPEN,
-    FORMAT,
-    VERSIONS,
-    parse,
-    refusing_table,
-    require,
-)
-from bayesgate.model.totals import LARGEST_COUNT, SUMS, Totals
+from bayesgate.model.table import SUMS, Floats, Table
+from bayesgate.model.table_head import BLOCKS_CLOSE, BLOCKS_OPEN, LARGEST_COUNT, Totals, require
 from bayesgate.tokens.unspelled import keys_of_rows
 
 _BLOCK_BYTES: Final = 50_000  # of names: some four thousand tokens
@@ -61,8 +53,8 @@ class TableDump:
     def __init__(self, model: Model, provenance: dict[str, Any], state: dict[str, Any] | None) -> None:
         self._model = model
         self._head = {
-            "format": FORMAT,
-            "versions": VERSIONS.model_dump(),
+            "format": table_head.FORMAT,
+            "versions": table_head.VERSIONS.model_dump(),
             "settings": model.settings.model_dump(mode="json"),
             "size": model.size,
             "totals": model.totals.model_dump() | dict(zip(SUMS, model.table.sums.tolist(), strict=True)),
@@ -89,28 +81,24 @@ def dump_table(model: Model, provenance: dict[str, Any], state: dict[str, Any] |
 
 def load_table(stream: BinaryIO, name: str) -> TableFile:
     """Read and check a table. `name` is how errors refer to it."""
-    with refusing_table(name):
-        return _load(stream)
-
-
-def _load(stream: BinaryIO) -> TableFile:
-    checked, head, blocks, ending = parse(stream)
-    model = Model(checked.settings)
-    columns, totals = model.settings.columns, checked.totals
-    model.table, model.size = Table(len(columns), checked.size), checked.size
-    model.table.sums[:] = [getattr(totals, name) for name in SUMS]
-    model.totals = Totals(**totals.model_dump(include=set(Totals.model_fields)))
-    checksum = _Checksum()
-    for block in blocks:
-        lines, counts = _read_block(block, columns)
-        first = model.table.used
-        require(first + len(counts) <= model.size, "it has more tokens than its size says")
-        require(model.table.append(keys_of_rows(lines), lines), "a token is repeated")
-        model.table.counts[first : model.table.used] = counts
-        checksum.add(lines, counts)
-    require(model.table.used == model.size, "it has fewer tokens than its size says")
-    digest = checksum.finish(head)
-    require(ending == {"checksum": digest}, "its checksum does not match, so it was altered or damaged")
+    with table_head.refusing_table(name):
+        checked, head, blocks, ending = table_head.parse(stream)
+        model = Model(checked.settings)
+        columns, totals = model.settings.columns, checked.totals
+        model.table, model.size = Table(len(columns), checked.size), checked.size
+        model.table.sums[:] = [getattr(totals, name) for name in SUMS]
+        model.totals = Totals(**totals.model_dump(include=set(Totals.model_fields)))
+        checksum = _Checksum()
+        for block in blocks:
+            lines, counts = _read_block(block, columns)
+            first = model.table.used
+            require(first + len(counts) <= model.size, "it has more tokens than its size says")
+            require(model.table.append(keys_of_rows(lines), lines), "a token is repeated")
+            model.table.counts[first : model.table.used] = counts
+            checksum.add(lines, counts)
+        require(model.table.used == model.size, "it has fewer tokens than its size says")
+        digest = checksum.finish(head)
+        require(ending == {"checksum": digest}, "its checksum does not match, so it was altered or damaged")
     return TableFile(model, checked.provenance, checked.state, digest)
 
 

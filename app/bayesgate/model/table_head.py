@@ -6,7 +6,7 @@ Reading it needs no compiled code. A table that is damaged or too new raises Bad
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO, Final
+from typing import Annotated, Any, BinaryIO, Final
 
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,12 +14,41 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from bayesgate.errors import BadTableError, InvalidInputError, describe_problems
 from bayesgate.mail import READER_VERSION
 from bayesgate.model.settings import MOST_ROWS, SCHEME_VERSION, ModelSettings
-from bayesgate.model.totals import StoredTotals
 from bayesgate.tokens import TOKENIZER_VERSION
 
 FORMAT: Final = 3
 BLOCKS_OPEN: Final = b',"blocks":[\n'
 BLOCKS_CLOSE: Final = b"],"
+# Far above any real count, and low enough that no sum or ratio of counts can overflow.
+LARGEST_COUNT: Final = 1e30
+# A billionth. Below it the scale is moved into the counts, long before precision suffers.
+LEAST_SCALE: Final = 2.0**-30
+
+Count = Annotated[float, Field(ge=0, le=LARGEST_COUNT)]
+
+
+class Totals(BaseModel):
+    """Counts are stored undecayed: the true count is the stored one times `scale`."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    scale: float = Field(1.0, ge=LEAST_SCALE, le=1)
+    halvings: int = Field(0, ge=0, le=2**53)  # how often every stored count has been halved
+    learned: int = Field(0, ge=0, le=2**53)  # reports so far, which time the sweeps
+    prior: float = Field(0.5, gt=0, lt=1)
+    unseen_idf: float = Field(1.0, ge=1, le=100)  # for tokens that training never saw
+
+
+class StoredTotals(Totals):
+    """With the sums, as a table's file has them."""
+
+    messages: tuple[Count, Count] = (0.0, 0.0)
+    tokens: tuple[Count, Count] = (0.0, 0.0)  # the first two columns, summed
+    # Only the default scheme keeps the rest.
+    errors: tuple[Count, Count] = (0.0, 0.0)  # how wrong the model was about each message, summed
+    origin_messages: tuple[Count, Count] = (0.0, 0.0)  # of the messages that told of their origin
+    origin_errors: tuple[Count, Count] = (0.0, 0.0)
+    stretched: Count = 0.0  # tables of format 2 have it
 
 
 class Versions(BaseModel):

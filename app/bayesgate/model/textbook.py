@@ -10,8 +10,7 @@ from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
 from bayesgate.mail.primitives import step
 from bayesgate.model.settings import ModelSettings
-from bayesgate.model.table import Floats, Rows, Table
-from bayesgate.model.totals import MESSAGES, TOKENS
+from bayesgate.model.table import MESSAGES, TOKENS, Floats, Rows, Table
 from bayesgate.model.weighing import Space
 from bayesgate.model.weights import View
 from bayesgate.tokens.tokens import Places

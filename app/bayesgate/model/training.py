@@ -19,8 +19,7 @@ from bayesgate.model import textbook
 from bayesgate.model.learning import learn_all, running_prior
 from bayesgate.model.model import Model
 from bayesgate.model.settings import MOST_ROWS, ModelSettings
-from bayesgate.model.table import Mask, Rows
-from bayesgate.model.totals import MESSAGES
+from bayesgate.model.table import MESSAGES, Mask, Rows
 from bayesgate.model.weighing import space_for
 from bayesgate.tokens import TokenBatch, Tokens
 from bayesgate.tuning import SCHEME, SchemeTuning

@@ -13,8 +13,17 @@ from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
 from bayesgate.mail.primitives import step
 from bayesgate.model.settings import ModelSettings
-from bayesgate.model.table import Floats, Index, Rows, find, slot_of
-from bayesgate.model.totals import ERRORS, MESSAGES, ORIGIN_ERRORS, ORIGIN_MESSAGES
+from bayesgate.model.table import (
+    ERRORS,
+    MESSAGES,
+    ORIGIN_ERRORS,
+    ORIGIN_MESSAGES,
+    Floats,
+    Index,
+    Rows,
+    find,
+    slot_of,
+)
 from bayesgate.tokens.keys import HEADLINE, HIDDEN, ORIGIN, PAIR, is_hidden, kind_of, may_acquit, twin_of
 from bayesgate.tokens.tokens import Keys
 from bayesgate.tuning import ERRORS_POWER, PLAIN_POWER, SCHEME, SchemeTuning

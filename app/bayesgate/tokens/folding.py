@@ -5,8 +5,8 @@ vanish, and a letter followed by its accent becomes the accented letter.
 """
 
 import functools
+import re
 import unicodedata
-from itertools import chain
 from typing import Any, Final
 
 import numpy as np
@@ -33,49 +33,40 @@ _SEVERAL: Final = 7  # in place of the code point, an offset into the expansions
 SPARE_ROOM: Final = 32  # left by `fold` for the longest expansion and the gaps
 
 _SEPARATORS: Final = tuple(SEPARATORS.encode())
-_JOINERS: Final = ".'-_"
-_SYMBOLS: Final = "!%"
 _LOOKALIKES: Final = {"’": "'", "‐": "-", "‑": "-", "İ": "i", "ς": "σ"}
-# Blank, although Unicode classes them as letters, marks or symbols.
-_BLANKS: Final = "\u034f\u115f\u1160\u17b4\u17b5\u180b\u180c\u180d\u180f\u3164\uffa0"
-# The marks that any script may use. A script's own vowel signs are letters.
-_ACCENTS: Final = (
-    range(0x300, 0x370),
-    range(0x483, 0x48A),
-    range(0x1AB0, 0x1B00),
-    range(0x1DC0, 0x1E00),
-    range(0x20D0, 0x2100),
-    range(0x3099, 0x309B),
-    range(0xFE00, 0xFE10),
-    range(0xFE20, 0xFE30),
+_KIND_OF_CATEGORY: Final = {"Sc": SYMBOL, "So": SYMBOL, "Cf": _INVISIBLE, "Me": _INVISIBLE} | dict.fromkeys(
+    ("Lu", "Ll", "Lt", "Lm", "Lo", "Mn", "Mc", "Nd", "Nl", "No"), LETTER
 )
-_HAN_AND_HANGUL: Final = (range(0x3400, 0x4DC0), range(0x4E00, 0xA000), range(0xAC00, 0xD7A4))
-_THAI_LAO_AND_KANA: Final = (range(0xE00, 0xF00), range(0x3005, 0x3008), range(0x3040, 0x3100))
+_THAI_LAO_AND_KANA: Final = "[\u0e00-\u0eff\u3005-\u3007\u3040-\u30ff]"  # their letters count as ideographs
+# These overrule the category, and the later the earlier.
+_MEMBERS: Final = {
+    IDEOGRAPH: "[\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3]",  # Han and Hangul
+    # The marks that any script may use. A script's own vowel signs are letters.
+    _ACCENT: "[\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\u3099\u309a"
+    "\ufe00-\ufe0f\ufe20-\ufe2f]",
+    # Blank, although Unicode classes them as letters, marks or symbols.
+    _INVISIBLE: "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180d\u180f\u3164\uffa0]",
+    JOINER: "[.'_-]",
+    SYMBOL: "[!%]",
+    GAP: "[\u2800\ufffc\ufffd]",
+}
 # Past the table lie rare ideographs, up to _HAN_END, and then nothing that can be read.
 _TABLE_END: Final = 0x20000
 _HAN_END: Final = 0x40000
+_HAN: Final = IDEOGRAPH << KIND_SHIFT
 _PRIVATE_START: Final = 0xF0000
 
 Text = NDArray[np.int32]
 
 
-def _tagged() -> list[int]:
-    """For each code point, itself with its kind, or a space if it is not assigned."""
-    kind_of = dict.fromkeys(("Lu", "Ll", "Lt", "Lm", "Lo", "Mn", "Mc", "Nd", "Nl", "No"), LETTER)
-    kind_of |= {"Sc": SYMBOL, "So": SYMBOL, "Cf": _INVISIBLE, "Me": _INVISIBLE, "Cn": -1, "Co": -1, "Cs": -1}
-    kinds = [kind_of.get(name, GAP) for name in map(unicodedata.category, map(chr, range(_TABLE_END)))]
-    for kind, members in (
-        (
-            IDEOGRAPH,
-            chain(*_HAN_AND_HANGUL, (code for code in chain(*_THAI_LAO_AND_KANA) if kinds[code] == LETTER)),
-        ),
-        (_ACCENT, chain(*_ACCENTS)),
-        (_INVISIBLE, map(ord, _BLANKS)),
-        (JOINER, map(ord, _JOINERS)),
-        (SYMBOL, map(ord, _SYMBOLS)),
-        (GAP, (0x2800, 0xFFFC, 0xFFFD)),
-    ):
-        for code in members:
+def _tagged(every: str) -> list[int]:
+    """Each character with its kind, or a space if it is not assigned."""
+    categories = map(unicodedata.category, every)
+    kinds = [-1 if name in ("Cn", "Co", "Cs") else _KIND_OF_CATEGORY.get(name, GAP) for name in categories]
+    for code in map(ord, re.findall(_THAI_LAO_AND_KANA, every)):
+        kinds[code] = IDEOGRAPH if kinds[code] == LETTER else kinds[code]
+    for kind, members in _MEMBERS.items():
+        for code in map(ord, re.findall(members, every)):
             kinds[code] = kind
     return [ord(" ") if kind < 0 else kind << KIND_SHIFT | code for code, kind in enumerate(kinds)]
 
@@ -83,16 +74,15 @@ def _tagged() -> list[int]:
 @functools.cache
 def _tables() -> tuple[Text, Text, NDArray[np.int64]]:
     """Folded characters by code point; runs of them, ended by 0; and letter << 42 | accent << 21 | both."""
-    characters, expansions, compositions = _tagged(), list[int](), []
-    for code, character in enumerate(map(chr, range(_TABLE_END))):
+    every = "".join(map(chr, range(_TABLE_END)))
+    characters, expansions, compositions = _tagged(every), list[int](), []
+    for code, character in enumerate(every):
         if not (parts := unicodedata.decomposition(character).split()) and character.lower() == character:
             continue
         if len(parts) == 2 and not parts[0].startswith("<"):
             compositions.append(int(parts[0], 16) << 42 | int(parts[1], 16) << 21 | code)
         plain = unicodedata.normalize("NFKC", character).lower()
-        folded = [
-            characters[at] if at < _TABLE_END else IDEOGRAPH << KIND_SHIFT | at for at in map(ord, plain)
-        ]
+        folded = [characters[at] if at < _TABLE_END else _HAN | at for at in map(ord, plain)]
         if len(folded) == 1:
             characters[code] = folded[0]
         # Spelling out a sign such as ™ would glue its letters to the word before it.
@@ -136,7 +126,7 @@ def fold(text: Span, folded: Text, length: int, is_parted: bool) -> int:
         if code < _TABLE_END:
             character = np.int64(characters[np.uint64(code)])
         elif code < _HAN_END:
-            character = np.int64(IDEOGRAPH << KIND_SHIFT | code)
+            character = np.int64(_HAN | code)
         else:
             character = np.int64(_INVISIBLE << KIND_SHIFT if code < _PRIVATE_START else 0x20)
         kind = character >> KIND_SHIFT

@@ -18,7 +18,7 @@ from bayesgate.tokens.folding import CODE_MASK, Text
 from bayesgate.tokens.keys import HIDDEN_PREFIX, KIND_BITS, SALT, first_slot, is_hidden
 from bayesgate.tokens.tokens import Keys, Places, Tokens
 
-OCCURRENCES: Final = 4  # the column after the spans
+OCCURRENCES, COLUMNS = 4, 5  # it is the column after the spans
 MOST_SLOTS: Final = 65_536  # more than the distinct tokens of any message
 
 Listing = tuple[Text, Keys, NDArray[np.int32]]
@@ -59,7 +59,7 @@ def merge_repeats(
             elif distinct < room:
                 row = np.uint64(distinct)
                 keys[row] = keys[at]
-                for column in range(OCCURRENCES + 1):
+                for column in range(COLUMNS):
                     spans[row, column] = spans[at, column]
                 slots[slot] = distinct = distinct + 1
         start = end

@@ -5,13 +5,13 @@ The last two go by a word's name. What came of it is remembered by its key, so f
 
 import threading
 from collections.abc import Callable, Iterable
+from importlib import import_module
 from itertools import accumulate, pairwise
 from typing import Final
 
 import numpy as np
 from Stemmer import Stemmer
 
-from bayesgate.errors import InvalidInputError
 from bayesgate.jit import compiled
 from bayesgate.mail.primitives import step
 from bayesgate.tokens.folding import CODE_MASK, IDEOGRAPH, KIND_SHIFT
@@ -27,7 +27,7 @@ from bayesgate.tokens.keys import (
     pair_of,
 )
 from bayesgate.tokens.listing import OCCURRENCES, Listing, merged, spelled
-from bayesgate.tokens.settings import NO_JIEBA, TokenSettings
+from bayesgate.tokens.settings import TokenSettings, jieba_version
 from bayesgate.tokens.tokens import Keys, Tokens
 
 # A host or a file type has no stem, and is no stop word.
@@ -40,7 +40,8 @@ _STOPPED: Final = EMPTY_HASH | KIND_BITS  # the key of no name
 
 class Refiner(threading.local):
     def __init__(self, settings: TokenSettings, stop_words: frozenset[str]) -> None:
-        self._cut = _jieba_cutter() if settings.jieba else None
+        # Asking for its version refuses clearly where it is not installed.
+        self._cut = import_module("rjieba").cut if settings.jieba and jieba_version() else None
         self._stem = Stemmer("english", 0).stemWord if settings.stemming else None
         self._stop_words = stop_words
         self._memory = np.zeros((2**_SLOT_BITS, 2), np.uint64)  # the keys of a word, and of what came of it
@@ -105,14 +106,6 @@ def _recall(listing: Listing, memory: Keys, shortest: int, reduced: Keys) -> Non
         else:
             own = _recalled(keys[at], spans[at, 3] - spans[at, 2], memory, shortest)
             reduced[at] = key_of(own, kind) if own else _UNKNOWN
-
-
-def _jieba_cutter() -> Callable[[str], Iterable[str]]:
-    try:
-        import rjieba
-    except ImportError:
-        raise InvalidInputError(NO_JIEBA) from None
-    return lambda run: rjieba.cut(run)
 
 
 def _cut_into_words(listing: Listing, cut: Callable[[str], Iterable[str]]) -> Listing:

@@ -66,9 +66,8 @@ def split(
             count = put(listing, count, key, field, start, end)
             may_pair = word_pairs and in_body and kind != IDEOGRAPH
             if may_pair and previous[1]:
-                count = put(
-                    listing, count, key_of(pair_of(previous_hash, state), body + PAIR), previous, start, end
-                )
+                key = key_of(pair_of(previous_hash, state), body + PAIR)
+                count = put(listing, count, key, previous, start, end)
             previous_hash, previous = state, (start, end * may_pair)
     return count
 
@@ -87,9 +86,8 @@ def split_verbatim(listing: Listing, count: int, offset: int, lines: Span) -> in
                 field_end = start = at + 1
             continue
         if field_start < field_end <= start < at:
-            count = put(
-                listing, count, key_of(pair_of(field_hash, state), kind), (field_start, field_end), start, at
-            )
+            key = key_of(pair_of(field_hash, state), kind)
+            count = put(listing, count, key, (field_start, field_end), start, at)
         if code == chars.LF:
             field_start = at + 1
         start, state = at + 1, EMPTY_HASH

@@ -14,7 +14,7 @@ from bayesgate.mail.reading import Reading, pack
 from bayesgate.tokens.fields import LINES_ROOM, lay_out, split_at
 from bayesgate.tokens.folding import SPARE_ROOM, Text, fold
 from bayesgate.tokens.keys import HIDDEN, PAIR, SALT, WORD, kind_of
-from bayesgate.tokens.listing import MOST_SLOTS, OCCURRENCES, Listing, merge_repeats, tokens_of
+from bayesgate.tokens.listing import COLUMNS, MOST_SLOTS, Listing, merge_repeats, tokens_of
 from bayesgate.tokens.refining import Refiner
 from bayesgate.tokens.settings import TokenSettings
 from bayesgate.tokens.splitting import split, split_verbatim
@@ -30,8 +30,6 @@ _MOST_ORIGIN_BYTES: Final = 4_096
 _END_BYTES: Final = 7_000
 _ROOM: Final = MOST_CHARACTERS + _MOST_ORIGIN_BYTES + 4 * _END_BYTES  # for one message
 _KEPT_ROOM: Final = 2**20  # by each thread, since fresh memory is slow; enough for most batches
-_BETWEEN: Final = 0xFE  # no packed reading has this byte
-_JOIN: Final = bytes([_BETWEEN]).join
 
 # What `_cut_all` works in: the listing, the lines of fields, and the slots for merging.
 Space = tuple[Listing, NDArray[np.uint8], NDArray[np.uint16]]
@@ -59,24 +57,20 @@ class Tokenizer:
         return TokenBatch(tokens_of(listing), ends)
 
 
-def _space(room: int) -> Space:
-    """Pages that are not touched take no memory."""
-    listing = np.empty(room, np.int32), np.empty(room, np.uint64), np.empty((room, OCCURRENCES + 1), np.int32)
-    return listing, np.empty(LINES_ROOM, np.uint8), np.empty(MOST_SLOTS, np.uint16)
+class _Memory(threading.local):
+    def __init__(self, room: int) -> None:
+        """Pages that are not touched take no memory."""
+        listing = np.empty(room, np.int32), np.empty(room, np.uint64), np.empty((room, COLUMNS), np.int32)
+        self.space: Space = listing, np.empty(LINES_ROOM, np.uint8), np.empty(MOST_SLOTS, np.uint16)
 
 
-class _Kept(threading.local):
-    def __init__(self) -> None:
-        self.space = _space(_KEPT_ROOM)
-
-
-_kept: Final = _Kept()
+_kept: Final = _Memory(_KEPT_ROOM)
 
 
 def _cut(packed: Sequence[bytes], options: tuple[bool, ...], room: int = 0) -> tuple[Listing, Places]:
-    data, ends = _JOIN(packed), np.empty(len(packed), np.intp)
+    data, ends = b"".join(packed), np.fromiter(map(len, packed), np.intp, len(packed))
     room = room or min(len(data), len(packed) * _ROOM) + _ROOM
-    (text, keys, spans), _, _ = space = _space(room) if room > _KEPT_ROOM else _kept.space
+    (text, keys, spans), _, _ = space = (_Memory(room) if room > _KEPT_ROOM else _kept).space
     length, count = _cut_all(data, options, SALT, space, ends)
     if length < 0:  # some characters fold into several
         return _cut(packed, options, 2 * len(text))
@@ -97,7 +91,7 @@ def _fold_ends(text: Span, size: int, folded: Text, length: int, is_parted: bool
 def _cut_all(
     packed: bytes, options: tuple[bool, ...], salt: int, space: Space, ends: Places
 ) -> tuple[int, int]:
-    """Returns how many characters and tokens are listed, or -1 for too little room."""
+    """`ends` come with each reading's size. Gives the characters and tokens listed, or -1 if out of room."""
     body_only, word_pairs, whole_runs, with_origin, with_hidden = options
     (folded, all_keys, all_spans), lines, slots = space
     rest, length, tokens = span_of(packed), 0, 0
@@ -105,20 +99,19 @@ def _cut_all(
         if max(length, tokens) + _ROOM > len(folded):
             return -1, -1
         first, keys, spans, count = length, all_keys[tokens:][:_ROOM], all_spans[tokens:], 0
-        visible, whole = folded[: first + MOST_CHARACTERS], (folded[: first + _ROOM], keys, spans)
-        reading, rest = split_at(rest, _BETWEEN)
+        visible = folded[: first + MOST_CHARACTERS], keys[:MOST_CHARACTERS], spans
+        whole = folded[: first + _ROOM], keys, spans
+        reading, rest = rest[: ends[message]], rest[ends[message] :]
         fields, text, later, is_parted = lay_out(reading, span_of(lines), keys)
         hidden, later = split_at(later, 0)
         origin, later = split_at(later, 0)
         has_route = split_at(split_at(later, 0)[1], 0)[1][0] != 0
         origin = origin[: _MOST_ORIGIN_BYTES if with_origin and not body_only else 0]
-        body = fold(fields[len(fields) - 1 :] if body_only else fields, visible, first, is_parted)
+        body = fold(fields[len(fields) - 1 :] if body_only else fields, visible[0], first, is_parted)
         for size in (len(text), _END_BYTES):
-            length = _fold_ends(text, size, visible, body, is_parted)
-            is_whole = length < len(visible) - SPARE_ROOM
-            seen = split(
-                (visible, keys[:MOST_CHARACTERS], spans), 0, first, length, WORD, word_pairs, whole_runs
-            )
+            length = _fold_ends(text, size, visible[0], body, is_parted)
+            is_whole = length < len(visible[0]) - SPARE_ROOM
+            seen = split(visible, 0, first, length, WORD, word_pairs, whole_runs)
             sent, start = split_verbatim(whole, seen, length, origin), length + len(origin) + 1
             length = _fold_ends(hidden if with_hidden else hidden[:0], _END_BYTES, whole[0], start, is_parted)
             listed = split(whole, sent, start, length, HIDDEN, word_pairs, whole_runs)
