@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager
 from http import HTTPStatus
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Final
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from fastapi import FastAPI, Request, Response
@@ -20,12 +20,23 @@ from starlette.types import ASGIApp, Lifespan, Receive, Scope, Send
 from bayesgate.errors import BayesgateError, InvalidInputError, describe_problems
 from bayesgate.gateways import rspamd
 from bayesgate.http import admin_routes, console, messages
-from bayesgate.http.guards import WHICH_TOKEN
 from bayesgate.http.routing import REFUSALS, error_response
 from bayesgate.log import as_refusal
 from bayesgate.runtime.embedded import embedded_service
 from bayesgate.runtime.service import Service
 from bayesgate.settings import Settings
+
+_WHICH_TOKEN: Final = """
+Press **Authorize**, and give one token. The padlock of each route lists those that open it.
+
+| Token | Where it is | Opens |
+| --- | --- | --- |
+| admin | `BAYESGATE_ADMIN_TOKEN`, or `admin.token` in the store | Everything |
+| feedback | `BAYESGATE_FEEDBACK_TOKEN`, or `feedback.token` in the store | Reports, `explain` and scoring |
+| score | `BAYESGATE_SCORE_TOKEN`. If that is not set, these need no token. | Scoring, health and metrics |
+
+A recipient's own reports and correspondents count, and mail is self-learned, only with a token.
+"""
 
 
 def application(service: Service | None, lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
@@ -33,7 +44,7 @@ def application(service: Service | None, lifespan: Lifespan[FastAPI] | None = No
     api = FastAPIOffline(
         title="bayesgate",
         summary="Spam scoring in which every change can be undone.",
-        description=WHICH_TOKEN,
+        description=_WHICH_TOKEN,
         version=version("bayesgate"),
         redoc_url=None,
         redirect_slashes=False,  # behind a proxy that adds TLS, such a redirect may lead to http://
@@ -53,24 +64,20 @@ def application(service: Service | None, lifespan: Lifespan[FastAPI] | None = No
     async def lead_to_the_console() -> RedirectResponse:
         return RedirectResponse("console")  # relative, so that it holds under any prefix
 
-    @api.exception_handler(BayesgateError)
-    @api.exception_handler(Exception)
-    async def refused(_request: Request, error: Exception) -> Response:
-        return error_response(as_refusal(error))
+    for kind in (BayesgateError, RequestValidationError, HTTPException, Exception):
+        api.add_exception_handler(kind, _refused)
+    return api
 
-    @api.exception_handler(RequestValidationError)
-    async def invalid(_request: Request, error: RequestValidationError) -> Response:
-        # The stock reply echoes its input.
-        return error_response(InvalidInputError(describe_problems(error.errors())))
 
-    @api.exception_handler(HTTPException)
-    async def unrouted(_request: Request, error: HTTPException) -> Response:
+async def _refused(_request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):  # no route takes it
         allowed = (error.headers or {}).get("Allow")
         detail = f"this route takes only {allowed}" if allowed else f"{error.detail}: see /docs"
         body = {"error": HTTPStatus(error.status_code).name.lower(), "detail": detail}
         return JSONResponse(body, error.status_code, error.headers)
-
-    return api
+    if isinstance(error, RequestValidationError):  # the stock reply echoes its input
+        error = InvalidInputError(describe_problems(error.errors()))
+    return error_response(as_refusal(error))
 
 
 def standalone_app(settings: Settings) -> FastAPI:

@@ -19,11 +19,9 @@ from bayesgate.gateways.socket_door import SocketDoor
 from bayesgate.gateways.spamd import SpamdConnection
 from bayesgate.http.server import HttpDoor
 from bayesgate.runtime.calls import Channels, KeeperLink
-from bayesgate.runtime.embedded import last_flush
 from bayesgate.runtime.listening import Sockets
-from bayesgate.runtime.node import REPORTING
 from bayesgate.runtime.service import Service
-from bayesgate.runtime.shared_model import FILE_COUNT, SharedModelReader
+from bayesgate.runtime.shared_model import FILE_COUNT
 from bayesgate.runtime.supervisor import GRACE_SECONDS, WorkerConfig
 
 
@@ -45,20 +43,20 @@ async def open_doors(service: Service, sockets: Sockets, grace_seconds: float) -
                 await asyncio.gather(*(door.stop() for door in doors))
 
 
-async def _serve(config: WorkerConfig, channels: Channels, shared: SharedModelReader) -> None:
+async def _serve(config: WorkerConfig, channels: Channels, files: list[int]) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stop_signal, stopping.set)
     # Without its keeper a worker would score with an ever older model, and hold the port against a restart.
-    link = KeeperLink(channels, REPORTING, on_lost=lambda: os._exit(1))
-    service = Service(config.settings, config.access, shared, link)
-    await link.connect()
+    links = [KeeperLink(end, on_lost=lambda: os._exit(1)) for end in channels]
+    service = Service(config.settings, config.access, files, links)
+    await service.connect()
     async with open_doors(service, Sockets.inherited(config.sockets), GRACE_SECONDS):
         gc.freeze()  # else every full collection walks all that was imported
         gc.set_threshold(5_000)  # more objects than a usual batch of requests holds
-        await link.answer_polls(service.answer_poll)
+        await service.answer_polls()
         await stopping.wait()
-    await last_flush(service)
+    await service.last_flush()
 
 
 def main() -> None:
@@ -70,7 +68,7 @@ def main() -> None:
         files = socket.recv_fds(channels.general, 1, FILE_COUNT)[1]
         with channels.general.makefile("rb") as stream:
             config = pickle.load(stream)
-        uvloop.run(_serve(config, channels, SharedModelReader(config.settings.store, files)))
+        uvloop.run(_serve(config, channels, files))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Final, Protocol
 
 from bayesgate.labels import label_of
+from bayesgate.ledger.intake import Report
 from bayesgate.mail import Reading
 from bayesgate.operations import Answer, Operation
 from bayesgate.runtime.embedded import embedded_service
@@ -54,7 +55,7 @@ class Bayesgate:
     def report(self, reports: Addressed) -> None:
         for (raw, is_spam), reporter in reports:
             reading = self._runner.run(self._service.read_reported(raw, is_spam))
-            self._runner.run(self._service.report(reading, label_of(is_spam), reporter or ""))
+            self._runner.run(self._service.report(Report(reading, label_of(is_spam), reporter or "")))
 
     def verdict(self, reading: Reading) -> Verdict:
         """The site's own, for no recipient."""

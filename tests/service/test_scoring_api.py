@@ -2,6 +2,7 @@ import asyncio
 import base64
 import gzip
 import math
+import threading
 import zlib
 
 import pytest
@@ -67,6 +68,7 @@ def test_a_compressed_body_is_scored_and_learned_as_what_it_holds(server, compre
         f"price=low: {SPAM}",
         f"Name: Bob\nSubject: Question\nComments: {SPAM}\n\n-- \nSent from the contact form",
         f"Subject: Question\nYour message: {SPAM}\nFrom: Bob",
+        f"Subject: Question\rYour message: {SPAM}\rFrom: Bob",
         "姓名: 张三\nSubject: 问题\n留言: 本公司有发票可以代开\n\n谢谢",
         "Subject: 问题\n留言\uff1a本公司有发票可以代开http://shop.example/",
     ],
@@ -292,6 +294,21 @@ def test_base64_may_be_wrapped_but_not_cut_short(server):
     wrapped = base64.encodebytes(raw).decode()
     assert server.call("POST", "/score", raw_base64=wrapped) == server.http.post("/score", content=raw).json()
     assert "raw_base64" in server.http.post("/score", json={"raw_base64": wrapped[:9]}).json()["detail"]
+
+
+def test_messages_are_scored_while_large_ones_take_every_thread(server):
+    service, may_go_on = server.service, threading.Event()
+
+    async def score_beside_them():
+        large = asyncio.gather(*(service.sized(10**7, may_go_on.wait) for _ in range(8)))
+        try:
+            ordinary = asyncio.gather(*(service.score(HAM.encode() * 100, "http") for _ in range(100)))
+            return await asyncio.wait_for(ordinary, 20)
+        finally:
+            may_go_on.set()
+            await large
+
+    assert server.portal.call(score_beside_them) == [server.score(HAM * 100)] * 100
 
 
 def test_a_fault_costs_only_its_own_message_the_verdict(server, monkeypatch):

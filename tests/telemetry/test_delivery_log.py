@@ -169,8 +169,8 @@ def test_a_worker_that_is_not_polled_refuses_records_and_loses_none_that_it_took
     for _ in range(2):
         for _ in range(400):
             recorder.record(site.service.shared.latest().scoring, [question], [verdict], {})
-        kept = len(recorder.take_records())
-        assert 100 < kept < 400 and recorder.counters.take()["unlogged",] == 400 - kept
+        counts, kept = recorder.take()
+        assert 100 < len(kept) < 400 and counts["unlogged",] == 400 - len(kept)
 
 
 @on_sqlite

@@ -30,8 +30,9 @@ def addresses(lists: Iterable[bytes]) -> tuple[str, ...]:
     return tuple(found)
 
 
-def rspamd_envelope(fields: Mapping[bytes, bytes], recipients: list[bytes]) -> Envelope:
+def rspamd_envelope(fields: Mapping[bytes, bytes], listed: Iterable[tuple[bytes, bytes]]) -> Envelope:
     """rspamd's two protocols name the same fields. `User` is who logged in to send the message."""
+    recipients = [value for name, value in listed if name == b"rcpt"]  # the one field that repeats
     return Envelope(
         addresses(recipients) or addresses([fields.get(b"deliver-to", b"")]),
         address(fields.get(b"from", b"")),

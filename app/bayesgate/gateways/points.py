@@ -113,7 +113,7 @@ def rate(service: Service, verdict: Verdict, required: float) -> Rating:
 def unscored(service: Service, door: Door, error: BayesgateError, required: float) -> Rating:
     """Count a message that `error` kept from being scored, and rate it so that it is delivered."""
     service.unscored(door, error.code)
-    owns_headers = service.acts_on_mail and not service.settings.keep_spam_headers
+    owns_headers = service.shared.latest().scoring.acts_on_mail and not service.settings.keep_spam_headers
     return Rating("accept", 0.0, required, "NOT_SCORED", owns_headers)
 
 

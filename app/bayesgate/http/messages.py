@@ -10,9 +10,9 @@ import orjson
 from typing_extensions import TypedDict
 
 from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
-from bayesgate.http.guards import TOKENLESS_NOTICE, actor_of
 from bayesgate.http.options import json_object, merged
-from bayesgate.http.routing import JSON, Error, MailRequest, MailRoute, error_body
+from bayesgate.http.request import MailRequest
+from bayesgate.http.routing import JSON, Error, MailRoute, error_body
 from bayesgate.http.schemas import (
     SPAM_EXAMPLE,
     BatchRequest,
@@ -25,12 +25,12 @@ from bayesgate.http.schemas import (
     parsed,
 )
 from bayesgate.labels import Label
+from bayesgate.ledger.intake import Report
 from bayesgate.mail import Reading, read_text
 from bayesgate.mail.message import with_ascii_headers
 from bayesgate.runtime.access import Role
 from bayesgate.runtime.service import Service
 from bayesgate.scoring.verdict import Question, Verdict
-from bayesgate.senders.envelope import Envelope
 
 Options = TypeVar("Options", bound=Fields)
 
@@ -53,7 +53,7 @@ _WRITTEN_BY_PROGRAMS: Final = re.compile(
 _FORM_FIELD: Final = re.compile(
     _IN_HEAD + rb"(?!from |(?:from|to|b?cc|subject|date|sender|references|importance|priority|precedence"
     rb"|status|organization|user-agent|auto-submitted|[\w-]+-(?:to|id)"
-    rb"|(?:x|list|resent|content|thread)-[\w-]+):)(?:[^\s:\0]++:|\S.*+\n(?:from|subject):)"
+    rb"|(?:x|list|resent|content|thread)-[\w-]+):)(?:[^\s:\0]++:|\S[^\r\n]*+(?>\r\n|\r|\n)(?:from|subject):)"
 )
 _FORM_BYTES: Final = 64 * 1024
 
@@ -87,8 +87,8 @@ async def score_a_message(request: MailRequest) -> bytes:
         request.require(Role.FEEDBACK)
     mail, envelope = await _mail_or_text(service, message), options.envelope(role is not None)
     verdict = await service.score(mail, "http", envelope, options.threshold, options.explain)
-    service.observe(perf_counter() - began)
-    return orjson.dumps(_with_notice(verdict, envelope))
+    service.recorder.latency(perf_counter() - began)
+    return orjson.dumps(verdict)
 
 
 async def score_a_batch(request: MailRequest) -> bytes:
@@ -109,7 +109,7 @@ async def score_a_batch(request: MailRequest) -> bytes:
         if len(questions) % _READ_IN_A_TURN == 0:
             await asyncio.sleep(0)
     verdicts, scoring = await service.score_all(questions)
-    in_order = map(_with_notice, verdicts, (question.envelope for question in questions))
+    in_order = iter(verdicts)
     results = [next(in_order) if isinstance(item, ScoreRequest) else error_body(item) for item in items]
     return orjson.dumps({"results": results, "model_version": scoring.version, "revision": scoring.revision})
 
@@ -121,9 +121,8 @@ async def report_a_message(request: MailRequest) -> bytes:
     message, sent = await service.sized(len(body), _sent, request, body, FeedbackRequest, FeedbackOptions)
     mail = await _mail_or_text(service, message)
     reading = await service.read_reported(mail, sent.label == "spam") if isinstance(mail, bytes) else mail
-    return orjson.dumps(
-        await service.report(reading, sent.label, sent.reporter or "", is_admin, sent.decay, sent.request_id)
-    )
+    report = Report(reading, sent.label, sent.reporter or "", sent.decay, is_admin, sent.request_id)
+    return orjson.dumps(await service.report(report))
 
 
 async def import_a_table(request: MailRequest) -> bytes:
@@ -131,13 +130,7 @@ async def import_a_table(request: MailRequest) -> bytes:
     request.require(Role.ADMIN)
     parsed(Fields, request.query)
     upload = partial(request.whole, request.service.settings.max_table_bytes)
-    return orjson.dumps(await request.service.import_table(actor_of(request), upload))
-
-
-def _with_notice(verdict: Verdict, envelope: Envelope | None) -> Verdict:
-    if envelope and not envelope.trusted:
-        verdict["notice"] = "; ".join(filter(None, (verdict.get("notice"), TOKENLESS_NOTICE)))
-    return verdict
+    return orjson.dumps(await request.service.import_table(request.actor(), upload))
 
 
 def _sent(

@@ -8,21 +8,20 @@ import asyncio
 import pickle
 import socket
 import threading
-from collections.abc import Awaitable, Callable, Container, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import count
-from typing import Any, Final, Generic, NamedTuple, TypeVar
+from typing import Any, Final, Generic, NamedTuple, TypeVar, cast
 
 from bayesgate.errors import BayesgateError, UnavailableError
 from bayesgate.log import as_refusal
 
-Call = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any]]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _LENGTH_BYTES: Final = 8
 # Some tens of milliseconds of reports, for which other changes have to wait.
-_MOST_AT_ONCE: Final = 100
+MOST_AT_ONCE: Final = 100
 
 
 class Channels(NamedTuple):
@@ -78,107 +77,74 @@ def answer_calls(
     threading.Thread(target=read, daemon=True).start()
 
 
-class KeeperLink:
-    """The worker's end."""
+class KeeperLink(asyncio.Protocol):
+    """The worker's end of one channel."""
 
-    def __init__(self, ends: Channels, reporting: Container[object], on_lost: Callable[[], None]) -> None:
+    def __init__(self, end: socket.socket, on_lost: Callable[[], None]) -> None:
         self.waiting: dict[int, asyncio.Future[Any]] = {}
-        self._ends, self._reporting, self._on_lost = ends, reporting, on_lost
-        self._polls: asyncio.Transport | None = None
-        self._numbers = count()
+        self.transport: asyncio.Transport | None = None
+        self._end, self._on_lost = end, on_lost
+        self._numbers, self._received = count(), bytearray()
 
-    async def connect(self) -> None:
-        self._general = await self._listen(self._ends.general, self._on_reply)
-        self._reports = await self._listen(self._ends.reports, self._on_reply)
+    async def connect(self, take: Callable[..., None] | None = None) -> None:
+        """`take` gets what the keeper sends, where that is not the replies to calls."""
+        self._take = take or (lambda number, result: _settle(self.waiting.pop(number), result))
+        await asyncio.get_running_loop().create_unix_connection(lambda: self, sock=self._end)
 
-    async def answer_polls(self, answer: Callable[[Any], object]) -> None:
-        """The first answer tells the keeper that this worker is ready."""
-        self._polls = await self._listen(
-            self._ends.polls, lambda transport, poll: transport.write(framed(True, answer(poll)))
-        )
-
-    def hand_over_early(self, take: Callable[[], object]) -> None:
-        """Unless the socket is full: then it waits for the next poll."""
-        if (polls := self._polls) and not (polls.get_write_buffer_size() or polls.is_closing()):
-            polls.write(framed(False, take()))
-
-    def close(self) -> None:
-        for transport in filter(None, (self._general, self._reports, self._polls)):
-            transport.close()
-
-    async def call(self, call: Call, timeout: float) -> Any:
-        number = next(self._numbers)
-        (self._reports if call[0] in self._reporting else self._general).write(pickle.dumps((number, call)))
+    async def call(self, call: Callable[..., Any], arguments: tuple[Any, ...], timeout: float) -> Any:
+        assert self.transport
+        self.transport.write(pickle.dumps((number := next(self._numbers), (call, arguments))))
         answered = self.waiting[number] = asyncio.get_running_loop().create_future()
         try:
-            async with asyncio.timeout(timeout):
-                result = await answered
+            return await asyncio.wait_for(answered, timeout)
         except TimeoutError:
             raise UnavailableError("the store did not answer in time; the change may still be made") from None
-        if isinstance(result, BayesgateError):
-            raise result
-        return result
 
-    def _on_reply(self, _: asyncio.Transport, number: int, result: object) -> None:
-        if not (answered := self.waiting.pop(number)).done():
-            answered.set_result(result)
-
-    async def _listen(self, end: socket.socket, on_values: Callable[..., None]) -> asyncio.Transport:
-        loop = asyncio.get_running_loop()
-        return (await loop.create_unix_connection(lambda: _Values(on_values, self._on_lost), sock=end))[0]
-
-
-class _Values(asyncio.Protocol):
-    def __init__(self, on_value: Callable[..., None], on_lost: Callable[[], None]) -> None:
-        self._on_value, self._on_lost = on_value, on_lost
-        self._received = bytearray()
+    def close(self) -> None:
+        (self.transport or self._end).close()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = transport
+        self.transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
         self._received += data
-        for value in take_whole(self._received):
-            self._on_value(self._transport, *value)
+        for values in take_whole(self._received):
+            self._take(*values)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._on_lost()
 
 
 class Batcher(Generic[Item, Result]):
-    """Sends items to the keeper. Those that come during one call share the next."""
+    """Items that come together, or during one call of `send`, share the next."""
 
     def __init__(self, send: Callable[[list[Item]], Awaitable[Sequence[Result | BayesgateError]]]) -> None:
         self._send = send
-        self._sender: asyncio.Task[None] | None = None
-        self.waiting: list[tuple[Item, asyncio.Future[Result | BayesgateError]]] = []
+        self.sender: asyncio.Task[None] | None = None
+        self.waiting: list[tuple[Item, asyncio.Future[Result]]] = []
 
-    def post(self, item: Item) -> asyncio.Future[Result | BayesgateError]:
-        """Nobody need wait for the answer."""
-        answered = asyncio.get_running_loop().create_future()
-        self.waiting.append((item, answered))
-        if self._sender is None or self._sender.done():
-            self._sender = asyncio.create_task(self._send_all())
+    def submit(self, item: Item) -> asyncio.Future[Result]:
+        if not self.waiting:
+            self.sender = asyncio.create_task(self._send_all())
+        self.waiting.append((item, answered := asyncio.get_running_loop().create_future()))
         return answered
-
-    async def flush(self) -> None:
-        if self._sender:
-            await self._sender
-
-    async def submit(self, item: Item) -> Result:
-        answer = await self.post(item)
-        if isinstance(answer, BayesgateError):
-            raise answer
-        return answer
 
     async def _send_all(self) -> None:
         while self.waiting:
             try:
-                answers = await self._send([item for item, _ in self.waiting[:_MOST_AT_ONCE]])
-            except BayesgateError as refusal:
+                answers = await self._send([item for item, _ in self.waiting[:MOST_AT_ONCE]])
+            except Exception as error:
                 # The rest would only wait for the same failure in turn.
-                answers = [refusal] * len(self.waiting)
+                answers = [as_refusal(error)] * len(self.waiting)
             for (_, answered), answer in zip(self.waiting, answers, strict=False):
-                if not answered.done():
-                    answered.set_result(answer)
+                _settle(answered, answer)
             del self.waiting[: len(answers)]
+
+
+def _settle(answered: asyncio.Future[Any], answer: object) -> None:
+    """Its caller may have stopped waiting."""
+    if not answered.done():
+        if isinstance(answer, BayesgateError):
+            answered.set_exception(answer)
+        else:
+            answered.set_result(answer)

@@ -14,11 +14,11 @@ from typing import Any, Final, Self
 from bayesgate.admin import correspondents
 from bayesgate.clock import now
 from bayesgate.errors import BayesgateError, UnavailableError
-from bayesgate.ledger import intake, revoking
+from bayesgate.ledger import revoking
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.log import log, log_fault
 from bayesgate.model import warm_up
-from bayesgate.runtime.calls import Call, Channels, answer_calls
+from bayesgate.runtime.calls import Channels, answer_calls
 from bayesgate.runtime.control import ControlSocket, json_reply
 from bayesgate.runtime.local_copy import LocalCopy
 from bayesgate.runtime.performing import perform_for_shell
@@ -29,8 +29,6 @@ from bayesgate.telemetry import metrics
 from bayesgate.telemetry.counters import series
 from bayesgate.telemetry.delivery_log import WRITE_SECONDS
 from bayesgate.versions import retention
-
-REPORTING: Final = (intake.take, revoking.retract)
 
 _ADMIN_THREADS: Final = 16
 _NICENESS: Final = 5
@@ -93,9 +91,8 @@ class Node(Keeper):
         )
 
     def attend(self, channels: Channels) -> PolledWorker:
-        def perform(call: Call) -> object:
-            function, arguments, options = call
-            return function(self, *arguments, **options)
+        def perform(call: tuple[Callable[..., object], tuple[Any, ...]]) -> object:
+            return call[0](self, *call[1])
 
         answer_calls(channels.general, perform, self._administering.submit)
         answer_calls(channels.reports, perform, operator.call)
@@ -138,15 +135,15 @@ class Node(Keeper):
         )
         return metrics.render(self.statistics.since_start(), gauges)
 
-    def totals(self) -> dict[str, Any]:
-        """This node's counts since it started."""
+    def totals(self) -> tuple[Counter[str], int]:
+        """This node's actions, and the reports that it learned, since it started."""
         self.poller.poll()
         counts, actions = self.statistics.since_start(), Counter[str]()
         for (_version, _door, action, _would_be), total in series(counts, "verdicts").items():
             actions[action] += int(total)
         reports = series(counts, "reports")
         learned = sum(total for (_, status), total in reports.items() if status in ("learned", "relabelled"))
-        return {"scanned": actions.total(), "actions": actions, "learned": int(learned)}
+        return actions, int(learned)
 
     def _every(self, seconds: float, name: str, work: Callable[[], None], after_failure: float = 0) -> None:
         """A job that fails is logged once for each cause, and tried again."""

@@ -35,9 +35,6 @@ class Following(NamedTuple):
         return max(0.0, now() - self.at)
 
 
-Handover = tuple[Counts, list[bytes]]  # with the records for the delivery log
-
-
 class PolledWorker:
     def __init__(self, connection: socket.socket) -> None:
         self.connection = connection
@@ -52,8 +49,8 @@ class PolledWorker:
             with suppress(OSError):  # `handovers` finds that it has gone
                 self.connection.sendall(framed(following))
 
-    def handovers(self) -> Iterator[Handover]:
-        """Up to its answer, if that comes in time."""
+    def handovers(self) -> Iterator[tuple[Counts, list[bytes]]]:
+        """Counts and records for the delivery log, up to its answer, if that comes in time."""
         while self.asked_at is not None and not self.is_gone:
             left = self.asked_at + _PATIENCE_SECONDS - time.monotonic()
             try:

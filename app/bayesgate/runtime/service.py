@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, BinaryIO, Concatenate, Final, ParamSpec, TypeVar, cast
+from contextlib import suppress
+from typing import Any, BinaryIO, Final, TypeVar, TypeVarTuple, cast
 
 from bayesgate.admin.correspondents import note_outgoing
 from bayesgate.documents import has_documents, with_documents
 from bayesgate.errors import BayesgateError
-from bayesgate.labels import Label
 from bayesgate.ledger import intake, revoking
 from bayesgate.ledger.intake import Report
 from bayesgate.log import as_refusal, log
@@ -16,11 +16,11 @@ from bayesgate.mail import Reading, pack, read_message
 from bayesgate.mail.reported import originals_of
 from bayesgate.model.scorer import strongest_of
 from bayesgate.names import folded_name
-from bayesgate.runtime.access import Access
-from bayesgate.runtime.calls import Batcher, KeeperLink
+from bayesgate.runtime.access import TOKENLESS_NOTICE, Access
+from bayesgate.runtime.calls import MOST_AT_ONCE, Batcher, KeeperLink, framed
 from bayesgate.runtime.capacity import Capacity
-from bayesgate.runtime.node import REPORTING, Node
-from bayesgate.runtime.polling import Following, Handover
+from bayesgate.runtime.node import Node
+from bayesgate.runtime.polling import Following
 from bayesgate.runtime.shared_model import SharedModelReader
 from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Door, Explain, Question, Verdict
@@ -31,38 +31,40 @@ from bayesgate.store import files
 from bayesgate.telemetry.recorder import LOGGED_TOKENS, Recorder
 from bayesgate.versions import catalog
 
-Arguments = ParamSpec("Arguments")
+Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 
 # Smaller inputs are read in about a millisecond: less than other callers would notice.
 INLINE_BYTES: Final = 256 * 1024
 _DOCUMENT_WAIT_SECONDS: Final = 3
+_REPORTING: Final[tuple[object, ...]] = (intake.take, revoking.retract)
 _MAX_WAITING_CALLS: Final = 1_000
 _REPORT_WAIT_SECONDS: Final = 30
 _ADMIN_WAIT_SECONDS: Final = 600
+_FLUSH_SECONDS: Final = 3
 
 
 class Service:
-    def __init__(
-        self, settings: Settings, access: Access, shared: SharedModelReader, link: KeeperLink
-    ) -> None:
-        self.settings = settings
-        self.access = access
-        self.shared = shared
+    def __init__(self, settings: Settings, access: Access, files: list[int], links: list[KeeperLink]) -> None:
+        """`files` hold the shared model, and there is a link for each of `Channels`."""
+        self.settings, self.access = settings, access
+        self.shared = SharedModelReader(settings.store, files)
         self.following = Following()
         self.recorder = Recorder(settings)
-        self.capacity = Capacity(settings, self.recorder.counters.count)
-        self.observe = self.recorder.counters.latency
-        self._link = link
+        self.capacity = Capacity(settings, self.recorder.count)
+        self._general, self._reporting, self._polls = links
         self._reports = Batcher[Report, dict[str, Any]](lambda sent: self.ask(intake.take, sent))
         self._questions = Batcher[tuple[Any, ...], Verdict | None](self._score_together)
         self._outgoing = Batcher[Sent, None](lambda noted: self.ask(note_outgoing, noted))
-        self._threads = ThreadPoolExecutor(2)
-        self._openers = ThreadPoolExecutor(4)
+        self._threads, self._openers = ThreadPoolExecutor(2), ThreadPoolExecutor(4)
 
-    @property
-    def acts_on_mail(self) -> bool:
-        return self.shared.latest().scoring.acts_on_mail
+    async def connect(self) -> None:
+        await self._general.connect()
+        await self._reporting.connect()
+
+    async def answer_polls(self) -> None:
+        """The first answer tells the keeper that this worker is ready."""
+        await self._polls.connect(self._hand_over)
 
     async def sized(self, size: int, work: Callable[..., Result], *arguments: Any) -> Result:
         """Run work on an input of `size` bytes: at once if that is small, else off the event loop."""
@@ -132,7 +134,9 @@ class Service:
     async def score_all(self, questions: Sequence[Question]) -> tuple[list[Verdict], ScoringState]:
         """The one way to a verdict. All are from one revision."""
         tokenizer, packed = self.shared.latest().tokenizer, [pack(each.reading) for each in questions]
-        batch = await self.sized(sum(map(len, packed)), tokenizer.tokenize_all, packed)
+        # Single messages must not queue for a thread behind large ones. Each takes a millisecond at most.
+        size = sum(map(len, packed)) if len(packed) > MOST_AT_ONCE else 0
+        batch = await self.sized(size, tokenizer.tokenize_all, packed)
         with self.shared as classifier:
             if classifier.tokenizer is not tokenizer:
                 batch = classifier.tokenizer.tokenize_all(packed)
@@ -144,46 +148,43 @@ class Service:
             if weights is not None:
                 strongest[at] = strongest_of(tokens := batch[at], weights, LOGGED_TOKENS)
                 explained = None if explain is None else (tokens, weights, explain)
-            verdicts.append(classifier.judge(reading, evidence, envelope, threshold, explained))
-            if envelope and envelope.user and envelope.trusted:
-                self._note_outgoing(verdicts[-1], reading, envelope)
+            verdicts.append(verdict := classifier.judge(reading, evidence, envelope, threshold, explained))
+            if envelope and not envelope.trusted:
+                verdict["notice"] = "; ".join(filter(None, (verdict.get("notice"), TOKENLESS_NOTICE)))
+            elif envelope and envelope.user:
+                self._note_outgoing(sent_by(reading, envelope, verdict))
         self.recorder.record(classifier.scoring, questions, verdicts, strongest)
-        self._link.hand_over_early(self._handover)
+        self._hand_over()
         return verdicts, classifier.scoring
 
-    def _note_outgoing(self, verdict: Verdict, reading: Reading, envelope: Envelope) -> None:
-        noted = sent_by(reading, envelope, verdict)
+    def _note_outgoing(self, noted: Sent | None) -> None:
         if noted and len(self._outgoing.waiting) < _MAX_WAITING_CALLS:
-            self._outgoing.post(noted)
+            self._outgoing.submit(noted).add_done_callback(asyncio.Future.exception)  # nobody waits for it
+
+    def _hand_over(self, polled: Following | None = None) -> None:
+        """What was noted goes to the keeper in answer to a poll, and earlier while the socket has room."""
+        self.following, polls = polled or self.following, self._polls.transport
+        if polls and (polled or not (polls.get_write_buffer_size() or polls.is_closing())):
+            polls.write(framed(bool(polled), self.recorder.take()))
 
     async def flush(self) -> None:
-        """Hand the keeper all that waits in this worker. Call it before stopping."""
-        await self._outgoing.flush()
+        """Hand the keeper all that waits in this worker."""
+        if self._outgoing.sender:
+            await self._outgoing.sender
         await self.ask(Node.collect)
 
-    def answer_poll(self, following: Following) -> Handover:
-        self.following = following
-        return self._handover()
-
-    def _handover(self) -> Handover:
-        return self.recorder.counters.take(), self.recorder.take_records()
+    async def last_flush(self) -> None:
+        """What is not handed over in time is lost, since a hung database must not keep a worker running."""
+        with suppress(TimeoutError, BayesgateError):
+            await asyncio.wait_for(self.flush(), _FLUSH_SECONDS)
 
     def unscored(self, door: Door, reason: str) -> None:
-        self.recorder.counters.count("unscored", door)
+        self.recorder.count("unscored", door)
         if reason == "unauthorized":
-            self.recorder.counters.count("unauthorized", door)
+            self.recorder.count("unauthorized", door)
         log("unscored", door=door, reason=reason)
 
-    async def report(
-        self,
-        reading: Reading,
-        label: Label,
-        reporter: str,
-        trusted: bool = False,
-        decay: float | None = None,
-        request_id: str | None = None,
-    ) -> dict[str, Any]:
-        sent = Report(reading, label, reporter, decay, trusted, request_id)
+    async def report(self, sent: Report) -> dict[str, Any]:
         self._shed_if_behind()
         return await self._reports.submit(sent)
 
@@ -198,20 +199,13 @@ class Service:
                 await upload(file)
             return await self.ask(catalog.import_table, actor, path, "the uploaded table")
 
-    async def totals(self) -> dict[str, Any]:
-        return await self.ask(Node.totals)
-
-    async def ask(
-        self,
-        operation: Callable[Concatenate[Node, Arguments], Result],
-        *arguments: Arguments.args,
-        **options: Arguments.kwargs,
-    ) -> Result:
+    async def ask(self, operation: Callable[[Node, *Arguments], Result], *arguments: *Arguments) -> Result:
         """Have the keeper run a function of the service."""
-        timeout = _REPORT_WAIT_SECONDS if operation in REPORTING else _ADMIN_WAIT_SECONDS
-        return cast(Result, await self._link.call((operation, arguments, options), timeout))
+        if operation in _REPORTING:
+            return cast(Result, await self._reporting.call(operation, arguments, _REPORT_WAIT_SECONDS))
+        return cast(Result, await self._general.call(operation, arguments, _ADMIN_WAIT_SECONDS))
 
     def _shed_if_behind(self) -> None:
         """Only reports are shed, so that a flood of them cannot keep the operator out."""
-        if len(self._reports.waiting) + len(self._link.waiting) >= _MAX_WAITING_CALLS:
+        if len(self._reports.waiting) + len(self._reporting.waiting) >= _MAX_WAITING_CALLS:
             raise self.capacity.refusal()

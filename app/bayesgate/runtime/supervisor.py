@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 
 from bayesgate.errors import UnavailableError
 from bayesgate.log import log
-from bayesgate.runtime.access import Access, access_for
+from bayesgate.runtime.access import Access
 from bayesgate.runtime.calls import channel_pair
 from bayesgate.runtime.listening import Sockets, bind_all, within_descriptor_limit
 from bayesgate.settings import Settings
@@ -105,7 +105,7 @@ def serve(settings: Settings) -> None:
     prepare_to_serve(settings.store, settings.database_url)
     sockets = bind_all(settings)
     settings = within_descriptor_limit(settings, sockets)
-    config = WorkerConfig(settings, access_for(settings), sockets.descriptors())
+    config = WorkerConfig(settings, Access(settings), sockets.descriptors())
     stopping = threading.Event()
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: stopping.set())

@@ -4,19 +4,21 @@ This is on every message's path, so whatever can wait is left to the keeper: see
 """
 
 import marshal
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
 from bayesgate.clock import DAY, RateLimit, now
 from bayesgate.log import log
-from bayesgate.mail import Reading, identity
+from bayesgate.mail import identity
 from bayesgate.mail.reported import without_tags
 from bayesgate.model.scorer import Strongest
+from bayesgate.odds import logit
 from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Question, Verdict, is_flagged
-from bayesgate.senders.envelope import Envelope
 from bayesgate.settings import Settings
-from bayesgate.telemetry.counters import Counters
+from bayesgate.telemetry.counters import LATENCY_BOUNDS, MARGIN_BOUNDS, SCORE_BOUNDS, Counts
 from bayesgate.telemetry.records import checksum_of
 
 LOGGED_TOKENS: Final = 8
@@ -24,11 +26,12 @@ LOGGED_TOKENS: Final = 8
 # Some 50,000 plain records, or 2,000 with a message's keys: more than a worker scores between two polls.
 _MOST_BYTES_WAITING: Final = 16 << 20
 _CLEARLY_GOOD: Final = 0.02
+_FIRST_FLAGGED: Final = bisect_right(MARGIN_BOUNDS, 0)
 
 
 class Recorder:
     def __init__(self, settings: Settings) -> None:
-        self.counters = Counters()
+        self._counts: Counts = defaultdict(float)
         self._is_logging, self._daily_cap = settings.delivery_log, settings.self_learning_daily_cap
         self._records: list[bytes] = []
         self._bytes_waiting = 0
@@ -51,53 +54,76 @@ class Recorder:
         day = scoring.sampling.at(at := now())
         keeps_keys = self._is_logging and scoring.policy.self_learning
         for place, (question, verdict) in enumerate(zip(questions, verdicts, strict=True)):
-            if not self._count(question, verdict):
+            reading, _, envelope, _, explain = question
+            if envelope is None and explain is not None:
+                continue  # somebody's question about a text, not mail
+            if not (envelope and envelope.mailbox):  # which was counted at the milter
+                self._count_verdict(question, verdict)
+            elif not self._is_logging:
                 continue
-            reading, _, envelope, _, _ = question
             if envelope and envelope.trusted:
                 self._has_gateway = True
             elif self._has_gateway and not self._untrusted.admits():
-                self.counters.count("unlogged")
+                self.count("unlogged")
                 continue
             key = identity(reading := without_tags(reading)) if envelope or not reading.message_id else b""
-            enclosure = None
+            enclosure = None  # for the keeper, which keeps only the keys
             if envelope and not (envelope.user or envelope.mailbox):
                 is_picked = envelope.trusted and day.picks(key, self._daily_cap)
                 is_doubtful = verdict["spam_probability"] >= _CLEARLY_GOOD or "reason" in verdict
                 is_doubtful = is_doubtful and keeps_keys and self._doubtful.admits()
                 # Records and samples come first.
                 if is_picked or (is_doubtful and self._bytes_waiting <= _MOST_BYTES_WAITING / 2):
-                    enclosure = _enclosure(key, reading, envelope, verdict, is_picked, is_doubtful)
+                    uses = is_picked, _may_teach(verdict), is_doubtful
+                    enclosure = key, tuple(reading), *uses, envelope.recipients[:2]
             name = reading.subject if reading.message_id else key
-            self._keep((self._noted(at, name, question, verdict, strongest.get(place)), enclosure))
+            noted = self._noted(at, name, question, verdict, strongest.get(place))  # of built-in types only
+            record = marshal.dumps((noted, enclosure), 2)  # later versions spend time looking for repeats
+            if self._bytes_waiting + len(record) > _MOST_BYTES_WAITING:
+                self.count("unlogged")
+            else:
+                self._records.append(record)
+                self._bytes_waiting += len(record)
 
-    def take_records(self) -> list[bytes]:
-        taken, self._records, self._bytes_waiting = self._records, [], 0
+    def take(self) -> tuple[Counts, list[bytes]]:
+        """The counts and the records since the last call."""
+        taken = dict(self._counts), self._records
+        self._counts, self._records, self._bytes_waiting = defaultdict(float), [], 0
         return taken
 
-    def _count(self, question: Question, verdict: Verdict) -> bool:
-        """Gives whether it is to be recorded."""
-        reading, door, envelope, _, explain = question
-        if envelope is None and explain is not None:
-            return False  # somebody's question about a text, not mail
-        if envelope and envelope.mailbox:
-            return self._is_logging  # it was counted at the milter
-        self.counters.verdict(door, verdict)
+    def count(self, *name_and_labels: str) -> None:
+        self._counts[name_and_labels] += 1
+
+    def latency(self, seconds: float) -> None:
+        self._counts["latencies", bisect_left(LATENCY_BOUNDS, seconds)] += 1
+        self._counts["latency_sum",] += seconds
+
+    def _count_verdict(self, question: Question, verdict: Verdict) -> None:
+        reading, door, envelope, _, _ = question
+        counts, version, action = self._counts, verdict["model_version"], verdict["action"]
+        would_be, probability = verdict.get("would_be", action), verdict["spam_probability"]
+        margin = None
+        if "reason" not in verdict:
+            margin = bisect_right(MARGIN_BOUNDS, verdict["log_odds"] - logit(verdict["threshold"]))
+            # Probabilities round to 1 where log odds still differ, so the action settles the side.
+            margin = min(margin, _FIRST_FLAGGED - 1) if would_be == "accept" else max(margin, _FIRST_FLAGGED)
+        counts["verdicts", version, door, action, would_be] += 1
+        counts["scores", version, bisect_left(SCORE_BOUNDS, probability), margin] += 1
+        counts["score_sum",] += probability
         if envelope and not envelope.trusted:
-            self.counters.count("tokenless")
+            counts["tokenless",] += 1
         # A gateway is told "ham" whatever the score, so its own log shows nothing of the verdict.
-        if "would_be" in verdict and (verdict["would_be"] != verdict["action"] or door != "http"):
+        if "would_be" in verdict and (would_be != action or door != "http"):
             log(
                 "would_be_verdict",
                 door=door,
                 label=verdict["label"],
-                would_be=verdict["would_be"],
-                spam_probability=verdict["spam_probability"],
-                model_version=verdict["model_version"],
+                would_be=would_be,
+                spam_probability=probability,
+                model_version=version,
                 queue_id=envelope.queue_id[:100] if envelope else "",
                 message_id=reading.message_id.decode(),
             )
-        return True
 
     def _noted(
         self, at: float, name: bytes, question: Question, verdict: Verdict, strongest: Strongest | None
@@ -117,20 +143,8 @@ class Recorder:
         names = reading.message_id, reading.address, name
         return at, *names, facts, decision, *why, action, would_be, *headers, *envelope
 
-    def _keep(self, noted: tuple[Any, ...]) -> None:
-        """It holds only Python's built-in types."""
-        record = marshal.dumps(noted, 2)  # later versions spend time looking for repeated objects
-        if self._bytes_waiting + len(record) > _MOST_BYTES_WAITING:
-            self.counters.count("unlogged")
-        else:
-            self._records.append(record)
-            self._bytes_waiting += len(record)
 
-
-def _enclosure(
-    key: bytes, reading: Reading, envelope: Envelope, verdict: Verdict, is_picked: bool, is_doubtful: bool
-) -> tuple[Any, ...]:
-    """For the keeper, which keeps only the keys. If a rule decided it, its score is no guide to learn by."""
+def _may_teach(verdict: Verdict) -> bool:
+    """If a rule decided it, its score is no guide to learn by."""
     reasons = {verdict.get("reason"), *(each["reason"] for each in verdict.get("recipients", ()))}
-    may_teach = reasons.isdisjoint(("allow_rule", "block_rule", "gtube"))
-    return key, tuple(reading), is_picked, may_teach, is_doubtful, envelope.recipients[:2]
+    return reasons.isdisjoint(("allow_rule", "block_rule", "gtube"))

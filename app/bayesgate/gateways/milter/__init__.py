@@ -98,7 +98,7 @@ class MilterConnection(Connection):
             reading = await service.read(raw)
             rating = rate(service, await service.score(reading, "milter", envelope), SPAMD_FLAG_POINTS)
             reply = session.reply(rating, stamp_for(service, reading, envelope))
-            service.observe(time.perf_counter() - began)
+            service.recorder.latency(time.perf_counter() - began)
         except Exception as error:
             reply = session.reply(unscored(service, "milter", as_refusal(error), SPAMD_FLAG_POINTS))
         return wire.CONTINUE if envelope.user else reply

@@ -28,12 +28,14 @@ from bayesgate.gateways.points import (
     rate,
     unscored,
 )
-from bayesgate.http.guards import TOKENLESS_NOTICE
 from bayesgate.http.messages import RAW_MESSAGE
-from bayesgate.http.routing import MailRequest, MailRoute, json_response
-from bayesgate.labels import Label
+from bayesgate.http.request import MailRequest
+from bayesgate.http.routing import MailRoute, json_response
+from bayesgate.labels import label_of
+from bayesgate.ledger.intake import Report
 from bayesgate.log import as_refusal
-from bayesgate.runtime.access import Role
+from bayesgate.runtime.access import TOKENLESS_NOTICE, Role
+from bayesgate.runtime.node import Node
 from bayesgate.scoring.verdict import Action
 
 _NO_CHANGES: Final[dict[str, Any]] = {"add_headers": {}, "remove_headers": {}}
@@ -48,7 +50,7 @@ async def check(request: MailRequest) -> bytes:
     except BayesgateError as refusal:
         service.unscored("rspamd", refusal.code)  # most clients go on to deliver it, and say nothing
         raise
-    envelope = rspamd_envelope(request.fields, request.every(b"rcpt"))
+    envelope = rspamd_envelope(request.fields, request.scope["headers"])
     own: dict[str, Any] = {"milter": _NO_CHANGES, "spam_probability": None}
     if role is None:
         envelope = envelope._replace(user="", trusted=False)
@@ -60,7 +62,7 @@ async def check(request: MailRequest) -> bytes:
         verdict = await service.score(raw, "rspamd", envelope)
         rating = rate(service, verdict, RSPAMD_FLAG_POINTS)
         own["spam_probability"] = verdict["spam_probability"]
-        service.observe(time.perf_counter() - began)
+        service.recorder.latency(time.perf_counter() - began)
     except Exception as error:
         rating = unscored(service, "rspamd", as_refusal(error), RSPAMD_FLAG_POINTS)
     if rating.is_spam or not envelope.user:
@@ -88,35 +90,23 @@ def _header_changes(rating: Rating, raw: bytes) -> dict[str, Any]:
     added = {"X-Spam-Verdict" if rating.owns_headers else OWN_FIELD: rating.status}
     if rating.is_spam:
         added.update([SPAM_FLAG])
-    removed = {}
-    for name in verdict_names(raw):
-        if is_forged(name, rating):
-            removed[name] = 0  # every field of that name
+    removed = {name: 0 for name in verdict_names(raw) if is_forged(name, rating)}  # 0 is all of that name
     return {"add_headers": added, "remove_headers": removed}
 
 
-async def learn_spam(request: MailRequest) -> Response:
+async def learn(request: MailRequest) -> Response:
     """The reporter is in the header `Deliver-To`."""
-    return await _learn(request, "spam")
-
-
-async def learn_ham(request: MailRequest) -> Response:
-    """The reporter is in the header `Deliver-To`."""
-    return await _learn(request, "ham")
-
-
-async def _learn(request: MailRequest, label: Label) -> Response:
     service, role = request.service, request.require(Role.FEEDBACK, _password(request))
     # `User` is the authenticated sender. The owner of the mailbox is in Deliver-To.
     reporter = address(request.fields.get(b"deliver-to", b""))
-    raw = await request.message()
+    raw, is_spam = await request.message(), request.scope["path"].endswith("/learnspam")
     # For a move that says nothing by itself, such as one out of Trash, but undoes an earlier report.
     if request.fields.get(b"only-if-reported") == b"yes":
-        earlier = await service.read_reported(raw, label != "spam")
+        earlier = await service.read_reported(raw, not is_spam)
         if not await service.retract(earlier, reporter):
             return json_response({"error": "this user has not reported this message"}, _NOTHING_LEARNED)
-    reading = await service.read_reported(raw, label == "spam")
-    report = await service.report(reading, label, reporter, trusted=role is Role.ADMIN)
+    reading, label = await service.read_reported(raw, is_spam), label_of(is_spam)
+    report = await service.report(Report(reading, label, reporter, trusted=role is Role.ADMIN))
     if report["status"] == "duplicate":
         return json_response({"error": f"this message was already learned as {label}"}, _NOTHING_LEARNED)
     return json_response({"success": True, "id": report["id"], "status": report["status"]})
@@ -135,26 +125,22 @@ async def ping(request: MailRequest) -> Response:
     return Response(b"pong\r\n", media_type="text/plain")
 
 
-async def stat(request: MailRequest) -> Response:
+async def stat(request: MailRequest) -> bytes:
     request.require(Role.SCORE, _password(request))
-    totals = await request.service.totals()
-    actions = totals["actions"]
-    return json_response(
-        {
-            "scanned": totals["scanned"],
-            "actions": {theirs: actions.get(ours, 0) for ours, theirs in RSPAMD_ACTIONS.items()},
-            # As in rspamd, these two count verdicts, not learned messages.
-            "spam_count": actions.get("flag", 0) + actions.get("block", 0),
-            "ham_count": actions.get("accept", 0),
-            "learned": totals["learned"],
-            "total_learns": totals["learned"],
-        }
-    )
+    actions, learned = await request.service.ask(Node.totals)
+    totals = {
+        "scanned": actions.total(),
+        "actions": {theirs: actions[ours] for ours, theirs in RSPAMD_ACTIONS.items()},
+        # As in rspamd, these two count verdicts, not learned messages.
+        "spam_count": actions["flag"] + actions["block"],
+        "ham_count": actions["accept"],
+    }
+    return orjson.dumps(totals | {"learned": learned, "total_learns": learned})
 
 
-def _password(request: MailRequest) -> bytes | str | None:
+def _password(request: MailRequest) -> bytes | None:
     """A client that has no option for a password sends Basic for the URL http://name:password@host."""
-    if given := request.fields.get(b"password") or str(request.query.get("password", "")):
+    if given := request.fields.get(b"password") or str(request.query.get("password", "")).encode():
         return given
     scheme, _, encoded = request.fields.get(b"authorization", b"").partition(b" ")
     try:
@@ -167,8 +153,8 @@ _TAKES_MAIL: Final = {"requestBody": {"required": True, "content": RAW_MESSAGE}}
 _LEARNS: Final = _TAKES_MAIL | {"responses": {str(_NOTHING_LEARNED): {"description": "Nothing new to learn"}}}
 ROUTES: Final = [
     MailRoute("/checkv2", check, Role.SCORE, "rspamd", openapi_extra=_TAKES_MAIL),
-    MailRoute("/learnspam", learn_spam, Role.FEEDBACK, "rspamd", openapi_extra=_LEARNS),
-    MailRoute("/learnham", learn_ham, Role.FEEDBACK, "rspamd", openapi_extra=_LEARNS),
+    MailRoute("/learnspam", learn, Role.FEEDBACK, "rspamd", openapi_extra=_LEARNS),
+    MailRoute("/learnham", learn, Role.FEEDBACK, "rspamd", openapi_extra=_LEARNS),
     MailRoute(
         "/mailbox",
         mailbox,

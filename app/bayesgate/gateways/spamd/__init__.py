@@ -13,6 +13,7 @@ from bayesgate.gateways.socket_door import Connection
 from bayesgate.gateways.spamd import replies
 from bayesgate.gateways.spamd.request import SpamdRequest, envelope_of, parse_head, user_of, with_results
 from bayesgate.labels import label_of
+from bayesgate.ledger.intake import Report
 from bayesgate.log import as_refusal
 from bayesgate.runtime.service import Service
 
@@ -96,7 +97,7 @@ class SpamdConnection(Connection):
             reply = replies.verdict(request, rate(service, verdict, _required(request)), raw)
         except Exception as error:
             return _give_up(service, request, as_refusal(error), raw)
-        service.observe(time.perf_counter() - began)
+        service.recorder.latency(time.perf_counter() - began)
         return reply
 
 
@@ -127,8 +128,8 @@ async def _tell(service: Service, request: SpamdRequest, raw: bytes) -> bytes:
         return replies.NOTHING_TO_DO
     if label not in (b"spam", b"ham"):
         raise InvalidInputError("Message-class must be spam or ham")
-    is_spam = label == b"spam"
-    report = await service.report(await service.read_reported(raw, is_spam), label_of(is_spam), reporter)
+    reading = await service.read_reported(raw, is_spam := label == b"spam")
+    report = await service.report(Report(reading, label_of(is_spam), reporter))
     return replies.NOTHING_TO_DO if report["status"] == "duplicate" else replies.LEARNED
 
 

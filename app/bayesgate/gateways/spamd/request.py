@@ -54,7 +54,7 @@ class SpamdRequest(NamedTuple):
     protocol: bytes  # SPAMC, or RSPAMC from Exim's `variant=rspamd`
     version: float
     fields: dict[bytes, bytes]  # by lower-case name
-    recipients: list[bytes]  # the one field that repeats
+    listed: list[tuple[bytes, bytes]]  # the same, with those that repeat
     length: int | None  # None when the message runs to the end of input
     head_size: int
 
@@ -87,11 +87,14 @@ def parse_head(received: bytes) -> SpamdRequest | None:
             raise InvalidInputError(f"the request's headers are longer than {_MOST_HEAD_BYTES} bytes")
         return None
     listed = _parse_fields(received[line.end() : blank.start()])
-    fields, recipients = dict(listed), [value for name, value in listed if name == b"rcpt"]
-    request = SpamdRequest(verb, protocol, float(version), fields, recipients, _length(fields), blank.end())
+    fields = dict(listed)
+    if (given := fields.get(b"content-length")) is not None and not (given.isdigit() and len(given) <= 18):
+        raise InvalidInputError("Content-length is not a number of bytes")
+    length = int(given) if given else None
+    request = SpamdRequest(verb, protocol, float(version), fields, listed, length, blank.end())
     if request.is_from_exim and (packed := _PACKED_FIELDS.fullmatch(fields.get(b"user", b""))):
         fields.update(_parse_fields(urlsafe_b64decode(packed[1])))
-        recipients.append(fields.get(b"rcpt", b""))
+        listed.append((b"rcpt", fields.setdefault(b"rcpt", b"")))
     return request
 
 
@@ -105,25 +108,16 @@ def _parse_fields(lines: bytes) -> list[tuple[bytes, bytes]]:
     return fields
 
 
-def _length(fields: dict[bytes, bytes]) -> int | None:
-    length = fields.get(b"content-length")
-    if length is None:
-        return None
-    if not length.isdigit() or len(length) > 18:
-        raise InvalidInputError("Content-length is not a number of bytes")
-    return int(length)
-
-
 def user_of(request: SpamdRequest, access: Access) -> bytes:
     """Empty if the field carries a token, which must reach neither a log nor the ledger."""
     user = request.fields.get(b"user", b"")
-    return b"" if access.knows(user) else user
+    return b"" if access.role_of(user) else user
 
 
 def envelope_of(request: SpamdRequest, raw: bytes, access: Access) -> Envelope:
     user = user_of(request, access)
-    if request.protocol == b"RSPAMC" or request.recipients:
-        return rspamd_envelope(request.fields | {b"user": user}, request.recipients)
+    if request.protocol == b"RSPAMC" or b"rcpt" in request.fields:
+        return rspamd_envelope(request.fields | {b"user": user}, request.listed)
 
     named = () if user.lower() in _NOT_RECIPIENTS else addresses([user])
     written = _written_by_client(request, raw)
