@@ -16,11 +16,11 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, Final, TypeVar, cast
+from typing import Any, Final, NamedTuple, TypeVar, cast
 
 import numba
 from llvmlite import binding
@@ -127,11 +127,10 @@ def _folder(module: str) -> Path | None:
     return None
 
 
-class Locator:
+class Locator(NamedTuple):
     """A cache locator, of the kind that NUMBA_CACHE_LOCATOR_CLASSES names."""
 
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
+    folder: str
 
     @classmethod
     def from_function(cls, function: Callable[..., Any], _file: str) -> "Locator":
@@ -161,8 +160,7 @@ def compiled(function: Function) -> Function:
     locators = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{Locator.__name__}"
     try:
-        compile_it = numba.njit(nogil=True, cache=can_keep, **OPTIONS)
-        return cast(Function, compile_it(function))
+        return cast(Function, numba.njit(function, nogil=True, cache=can_keep, **OPTIONS))
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = locators
 
@@ -175,22 +173,16 @@ def compiling_aside(kernel: Any, first_call: Callable[[], None]) -> Iterator[Non
     kernel is compiled at its next call as usual.
     """
     folder = kernel.stats.cache_path if hasattr(kernel, "stats") else None  # none with the JIT off
-    if folder is None:
-        yield
-        return
-    lock = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # NFS cannot lock a folder, and then each worker compiles
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        if not any(Path(folder).glob("*.nbc")):
+    with ExitStack() as aside:
+        if folder:
+            aside.callback(os.close, lock := os.open(folder, os.O_RDONLY))
+            with suppress(OSError):  # NFS cannot lock a folder, and then each worker compiles
+                fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder or any(Path(folder).glob("*.nbc")):
+            aside.close()
+        else:
             # Searching the compiler's objects for garbage would take a tenth of the time.
             code = f"import gc, {first_call.__module__} as own; gc.disable(); own.{first_call.__name__}()"
-            variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-            with subprocess.Popen(
-                [sys.executable, "-P", "-c", code], env=variables, stdin=subprocess.DEVNULL
-            ):
-                yield
-            return
-    finally:
-        os.close(lock)
-    yield
+            command, path = [sys.executable, "-P", "-c", code], {"PYTHONPATH": os.pathsep.join(sys.path)}
+            aside.enter_context(subprocess.Popen(command, env=os.environ | path, stdin=subprocess.DEVNULL))
+        yield

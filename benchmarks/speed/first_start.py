@@ -18,8 +18,8 @@ from benchmarks.speed.release import unpack
 from benchmarks.studies import Cells
 
 _RELEASE: Final = "43a382f"
-# These would lend the copy this checkout's code, or its compiled code.
-_NOT_PASSED_ON: Final = ("PYTHONPATH", "NUMBA_CACHE_DIR")
+# These would lend the copy this checkout's code, or its compiled code, or keep it from saving its own.
+_NOT_PASSED_ON: Final = ("PYTHONPATH", "NUMBA_CACHE_DIR", "PYTHONDONTWRITEBYTECODE")
 
 
 def _seconds_to_score(commit: str, message: Mail) -> float:

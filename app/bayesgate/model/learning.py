@@ -11,18 +11,9 @@ import numpy as np
 from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
 from bayesgate.mail.primitives import step
+from bayesgate.model.index import Rows, enter
 from bayesgate.model.settings import SCHEME_VERSION
-from bayesgate.model.table import (
-    ERRORS,
-    MESSAGES,
-    ORIGIN_ERRORS,
-    ORIGIN_MESSAGES,
-    TOKENS,
-    Floats,
-    Mask,
-    Rows,
-    enter,
-)
+from bayesgate.model.table import ERRORS, MESSAGES, ORIGIN_ERRORS, ORIGIN_MESSAGES, TOKENS, Floats, Mask
 from bayesgate.model.weighing import USUAL_LENGTH, Space, weigh_all
 from bayesgate.model.weights import OF_ERRORS, Tunings, View
 from bayesgate.odds import logit, sigmoid

@@ -15,10 +15,11 @@ from bayesgate.errors import ConflictError, InvalidInputError
 from bayesgate.labels import HAM, SPAM, side_of
 from bayesgate.mail.reading import Reading
 from bayesgate.model import textbook
+from bayesgate.model.index import Rows
 from bayesgate.model.learning import Amounts, Lesson, count, errors_of, find_unopposed
 from bayesgate.model.scorer import Scorer, Summary, strongest_of
 from bayesgate.model.settings import MOST_ROWS, SCHEME_VERSION, ModelSettings
-from bayesgate.model.table import MESSAGES, TOKENS, Arrays, Floats, Mask, Rows, Table
+from bayesgate.model.table import MESSAGES, TOKENS, Arrays, Floats, Mask, Table
 from bayesgate.model.table_head import LEAST_SCALE, Totals
 from bayesgate.model.weights import View, tunings_for
 from bayesgate.odds import logit
@@ -166,17 +167,13 @@ class Model:
         return self.table.index, self.table.counts, self.table.sums, self.totals.scale
 
     def summary(self) -> Summary:
-        table, totals, offsets = self.table, self.totals, (0.0, 0.0)
+        table, totals, figures = self.table, self.totals, (0.0, 0.0, 0.0)
         if self.settings.scheme != "adaptive":
-            offsets = textbook.offsets_of(self.settings, table, totals.scale, self.size)
-        return table.salt, table.sums, totals.scale, totals.prior, offsets
+            figures = textbook.figures_of(self.settings, table, totals.scale, self.size)
+        return table.salt, table.sums, totals.scale, totals.prior, figures
 
     def arrays(self) -> Arrays:
         return self.table.slots, self.table.keys, self.table.counts
-
-    def take_changes(self) -> Arrays | None:
-        """For each array, the indexes changed since the last call, or None if all may have."""
-        return self.table.take_changes()
 
     def _weigh(self, tokens: Tokens) -> tuple[Floats, Rows]:
         if self._last_weighed is None or self._last_weighed[0] is not tokens:

@@ -11,8 +11,9 @@ import numpy as np
 
 from bayesgate.jit import compiled
 from bayesgate.model import textbook
+from bayesgate.model.index import find
 from bayesgate.model.settings import ModelSettings
-from bayesgate.model.table import Arrays, Floats, find
+from bayesgate.model.table import Arrays, Floats
 from bayesgate.model.weighing import Space, space_for, weigh_all
 from bayesgate.model.weights import Tunings, View, tunings_for, weigh_each
 from bayesgate.tokens.tokens import Keys, Places, TokenBatch, Tokens
@@ -20,8 +21,8 @@ from bayesgate.tokens.tokens import Keys, Places, TokenBatch, Tokens
 # The lines and weights of the tokens that weigh most, either way, the heaviest first.
 Strongest = tuple[bytes, list[float]]
 Weighed = tuple[float, Floats | None]
-# What scoring needs beside the arrays: the salt, sums, scale, prior and offsets.
-Summary = tuple[int, Floats, float, float, textbook.Offsets]
+# What scoring needs beside the arrays: the salt, sums, scale and prior, and a textbook scheme's figures.
+Summary = tuple[int, Floats, float, float, textbook.Figures]
 
 _ROUNDING: Final = 1e-10
 _NO_BARS: Final = np.empty(0)
@@ -31,7 +32,7 @@ class Scorer:
     def __init__(
         self, settings: ModelSettings, summary: Summary, arrays: Arrays, tunings: Tunings | None = None
     ) -> None:
-        salt, sums, scale, self.trained_prior, self._offsets = summary
+        salt, sums, scale, self.trained_prior, self._figures = summary
         slots, keys, counts = arrays
         self._view: View = (slots, keys, salt), counts, sums, scale
         self._settings, self._tunings = settings, tunings_for(settings) if tunings is None else tunings
@@ -65,8 +66,8 @@ class Scorer:
             weigh_each(keys, self._view, self._tunings, rows, weights)
         else:
             find(keys, *self._view[:2], rows)
-            weights[:], options = 1.0, (self._settings.alpha, self._offsets, False)
-            textbook.weigh_all(np.array([len(keys)]), self._view, *options, space)
+            weights[:] = 1.0
+            textbook.weigh_all(np.array([len(keys)]), self._view, self._figures, False, space)
         return weights
 
     def weigh(self, batch: TokenBatch, bars: Floats = _NO_BARS) -> Space:
@@ -83,19 +84,14 @@ class Scorer:
         return space
 
     def _weigh_whole(self, batch: TokenBatch, bars: Floats) -> Space:
-        settings, tokens, space = (
-            self._settings,
-            batch.tokens,
-            space_for(len(batch.tokens.keys), len(batch.ends)),
-        )
+        settings, tokens, view = self._settings, batch.tokens, self._view
+        _, rows, weights, _ = space = space_for(len(tokens.keys), len(batch.ends))
         if settings.scheme == "adaptive":
-            weigh_all(tokens.keys, batch.ends, self._view, self._tunings, bars, space)
+            weigh_all(tokens.keys, batch.ends, view, self._tunings, bars, space)
         else:
-            find(tokens.keys, *self._view[:2], space[1])
-            space[2][:] = textbook.values_of(settings, self._view[1], space[1], tokens.occurrences)
-            textbook.weigh_all(
-                batch.ends, self._view, settings.alpha, self._offsets, settings.normalize_length, space
-            )
+            find(tokens.keys, view[0], view[1], rows)
+            weights[:] = textbook.values_of(settings, view[1], rows, tokens.occurrences)
+            textbook.weigh_all(batch.ends, view, self._figures, settings.normalize_length, space)
         return space
 
 

@@ -10,11 +10,9 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
-from bayesgate.mail.primitives import step
-from bayesgate.model.prefetching import prefetch
-from bayesgate.tokens.keys import first_slot, new_salt
+from bayesgate.model.index import Rows, enter, find
+from bayesgate.tokens.keys import new_salt
 from bayesgate.tokens.tokens import Keys, Places, Tokens
 
 _LEAST_CAPACITY: Final = 1024
@@ -24,60 +22,10 @@ _MOST_CHANGES: Final = 500_000
 SUMS: Final = ("tokens", "messages", "errors", "origin_messages", "origin_errors")
 TOKENS, MESSAGES, ERRORS, ORIGIN_MESSAGES, ORIGIN_ERRORS = range(len(SUMS))
 
-Rows = NDArray[np.int32]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
-# The slots, each of which has a row's number plus one, or 0; the rows' keys; and the salt.
-Index = tuple[Rows, Keys, int]
 Arrays = tuple[NDArray[Any], ...]  # the slots, keys and counts
 _NO_ROWS: Final = np.empty(0, np.int32)
-
-
-@step
-def slot_of(key: np.uint64, index: Index) -> np.uint64:
-    """The key's slot, or the empty one that it would take."""
-    slots, keys, salt = index
-    slot = first_slot(key, salt, len(slots))
-    # Bounded, so that a mirror caught halfway through a change cannot trap a reader.
-    for _ in range(len(slots)):
-        if not slots[slot] or keys[np.uint64(slots[slot] - 1)] == key:
-            break
-        slot = slot + np.uint64(1) & np.uint64(len(slots) - 1)
-    return slot
-
-
-@compiled
-def find(wanted: Keys, index: Index, counts: Floats, rows: Rows) -> None:
-    """Set `rows` to the row of each wanted key, or to -1. Each pass asks for what the next will read."""
-    slots, keys, salt = index
-    for at in range(len(wanted)):
-        rows[at] = first_slot(wanted[at], salt, len(slots))
-        prefetch(slots, rows[at])
-    for at in range(len(wanted)):
-        rows[at] = slots[np.uint64(rows[at])] - 1
-        prefetch(keys, rows[at])
-    for at in range(len(wanted)):
-        if (rows[at] >= 0) & (keys[np.uint64(max(rows[at], 0))] != wanted[at]):
-            rows[at] = slots[slot_of(wanted[at], index)] - 1
-        prefetch(counts, rows[at] * counts.shape[1])
-
-
-@compiled
-def enter(wanted: Keys, index: Index, used: int, rows: Rows, taken: Rows) -> int:
-    """Find the rows that are -1, or take them from `used` on, and return how many are used then.
-
-    `taken` gets the slot of each key that took a row, and -1 for the others.
-    """
-    slots, keys, _ = index
-    for at in range(len(wanted)):
-        taken[at] = -1
-        if rows[at] < 0:
-            slot = slot_of(wanted[at], index)
-            if not slots[slot]:
-                keys[used], slots[slot], taken[at] = wanted[at], used + 1, slot
-                used += 1
-            rows[at] = slots[slot] - 1
-    return used
 
 
 def _chosen_lines(lines: bytes | bytearray, chosen: Mask) -> bytes:
@@ -184,7 +132,7 @@ class Table:
     def note_all_changed(self) -> None:
         self._changes = None
 
-    def take_changes(self) -> tuple[Rows, Rows, Rows] | None:
+    def take_changes(self) -> Arrays | None:
         """What changed in the slots, the keys and the counts, or None for everything. Row -1 is none."""
         changes, self._changes, self._changed_rows = self._changes, [], 0
         if changes is None:

@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
 from bayesgate.mail.primitives import step
+from bayesgate.model.index import Rows
 from bayesgate.model.settings import ModelSettings
-from bayesgate.model.table import MESSAGES, TOKENS, Floats, Rows, Table
+from bayesgate.model.table import MESSAGES, TOKENS, Floats, Table
 from bayesgate.model.weighing import Space
 from bayesgate.model.weights import View
 from bayesgate.tokens.tokens import Places
 
 IDF: Final = 2  # a column
-# What the table as a whole says: the log odds of a message with no token, and a factor for each token.
-Offsets = tuple[float, float]
+# Alpha, the log odds of a message with no token, and a factor in each token's ratio.
+Figures = tuple[float, float, float]
 
 
 def values_of(settings: ModelSettings, counts: Floats, rows: Rows, occurrences: NDArray[np.int32]) -> Floats:
@@ -32,15 +33,15 @@ def length_of(settings: ModelSettings, values: Floats) -> float:
     return (math.sqrt(math.fsum((values * values).tolist())) or 1.0) if settings.normalize_length else 1.0
 
 
-def offsets_of(settings: ModelSettings, table: Table, scale: float, size: int) -> Offsets:
+def figures_of(settings: ModelSettings, table: Table, scale: float, size: int) -> Figures:
     alpha = settings.alpha
     if settings.scheme != "bernoulli":
         spam, ham = (each * scale + alpha * (size or 1) for each in table.sums[TOKENS].tolist())
-        return 0.0, ham / spam
+        return alpha, 0.0, ham / spam
     counts = table.counts[: table.used].compress(table.occupied(), axis=0) * scale
     messages = table.sums[MESSAGES] * scale
     lacking = (np.maximum(messages - counts, 0) + alpha) / (messages + 2 * alpha)
-    return float(np.log(lacking[:, SPAM] / lacking[:, HAM]).sum()), 0.0
+    return alpha, float(np.log(lacking[:, SPAM] / lacking[:, HAM]).sum()), 0.0
 
 
 @step
@@ -49,14 +50,12 @@ def _odds(spam: float, ham: float, alpha: float) -> float:
 
 
 @compiled
-def weigh_all(
-    ends: Places, view: View, alpha: float, offsets: Offsets, normalizes: bool, space: Space
-) -> None:
+def weigh_all(ends: Places, view: View, figures: Figures, normalizes: bool, space: Space) -> None:
     """Given the tokens' rows, and their values in place of weights, fill the rest as the default scheme does.
 
     With no factor, as in Bernoulli's scheme, a token also takes back what its absence would have said.
     """
-    (_, counts, sums, scale), (weighed, rows, weights, _), (absence, factor) = view, space, offsets
+    (_, counts, sums, scale), (weighed, rows, weights, _), (alpha, absence, factor) = view, space, figures
     all_spam, all_ham, start = sums[MESSAGES, SPAM] * scale, sums[MESSAGES, HAM] * scale, 0
     for message in range(len(ends)):
         total = squares = 0.0

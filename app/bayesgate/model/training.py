@@ -16,10 +16,11 @@ from numpy.typing import NDArray
 
 from bayesgate.labels import HAM, SPAM
 from bayesgate.model import textbook
+from bayesgate.model.index import Rows
 from bayesgate.model.learning import learn_all, running_prior
 from bayesgate.model.model import Model
 from bayesgate.model.settings import MOST_ROWS, ModelSettings
-from bayesgate.model.table import MESSAGES, Mask, Rows
+from bayesgate.model.table import MESSAGES, Mask
 from bayesgate.model.weighing import space_for
 from bayesgate.tokens import TokenBatch, Tokens
 from bayesgate.tuning import SCHEME, SchemeTuning

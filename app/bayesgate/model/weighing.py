@@ -10,7 +10,8 @@ import numpy as np
 
 from bayesgate.jit import compiled
 from bayesgate.mail.primitives import step
-from bayesgate.model.table import Floats, Rows
+from bayesgate.model.index import Rows
+from bayesgate.model.table import Floats
 from bayesgate.model.weights import LARGEST_RATIO, Trust, Tunings, View, find_ratios, trust_of, weight_of
 from bayesgate.tokens.keys import (
     DETAIL,

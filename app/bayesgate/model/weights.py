@@ -12,18 +12,9 @@ from numpy.typing import NDArray
 from bayesgate.jit import compiled
 from bayesgate.labels import HAM, SPAM
 from bayesgate.mail.primitives import step
+from bayesgate.model.index import Index, Rows, find, slot_of
 from bayesgate.model.settings import ModelSettings
-from bayesgate.model.table import (
-    ERRORS,
-    MESSAGES,
-    ORIGIN_ERRORS,
-    ORIGIN_MESSAGES,
-    Floats,
-    Index,
-    Rows,
-    find,
-    slot_of,
-)
+from bayesgate.model.table import ERRORS, MESSAGES, ORIGIN_ERRORS, ORIGIN_MESSAGES, Floats
 from bayesgate.tokens.keys import HEADLINE, HIDDEN, ORIGIN, PAIR, is_hidden, kind_of, may_acquit, twin_of
 from bayesgate.tokens.tokens import Keys
 from bayesgate.tuning import ERRORS_POWER, PLAIN_POWER, SCHEME, SchemeTuning
@@ -41,9 +32,8 @@ Counts = tuple[float, float, float, float]  # a number for each column of the ta
 
 def tunings_for(own: ModelSettings, tuning: SchemeTuning = SCHEME) -> Tunings:
     power = own.length_power * own.normalize_length
-    return np.array(
-        [tuning._replace(alpha=own.alpha, length_power=power, subject_share=own.subject_share)], _TUNING
-    )
+    tuning = tuning._replace(alpha=own.alpha, length_power=power, subject_share=own.subject_share)
+    return np.array([tuning], _TUNING)
 
 
 class Trust(NamedTuple):

@@ -109,7 +109,7 @@ class SharedModelWriter:
     def post(self, model: Model, scoring: ScoringState, lookups: Sequence[TrackedDict]) -> None:
         """After a post that failed, all is written afresh."""
         posted, self.model = self.model, None
-        changed, number, tables = model.take_changes(), self._table_number, self.files[_TABLES]
+        changed, number, tables = model.table.take_changes(), self._table_number, self.files[_TABLES]
         try:
             if changed is None or posted is not model:
                 changed, number = (_NO_ROWS,) * len(model.arrays()), number + 1
