@@ -93,17 +93,17 @@ def read_text(text: str, subject: str = "", sender: str = "") -> Reading:
     return read_message(text_message(text[:MAX_BODY], subject[:MAX_RAW_VALUE], sender[:MAX_RAW_VALUE]))
 
 
-def _write_nothing() -> None:
-    render_html(memory.spaces)
-    assemble_reading(memory.spaces, False)
+def _split_nothing() -> None:
+    split_message(b"", memory.spaces, False)
+    find_origin(b"", b"", b"", suffix_rules(), memory.spaces)
 
 
 def warm_up() -> None:
     """Compile the kernels, or load them from disk, so that the first message does not wait."""
-    with compiling_aside(render_html, _write_nothing):
-        split_message(b"", memory.spaces, False)
-        find_origin(b"", b"", b"", suffix_rules(), memory.spaces)
-    _write_nothing()
+    with compiling_aside(split_message, _split_nothing):  # the slower pair, since the caller has more to do
+        render_html(memory.spaces)
+        assemble_reading(memory.spaces, False)
+    _split_nothing()
 
 
 MAX_DATE: Final = 128
