@@ -35,12 +35,10 @@ def _prefetch(array: Any, place: int) -> None:
 def slot_of(key: np.uint64, index: Index) -> np.uint64:
     """The key's slot, or the empty one that it would take."""
     slots, keys, salt = index
-    slot = first_slot(key, salt, len(slots))
+    slot, left = first_slot(key, salt, len(slots)), len(slots)
     # Bounded, so that a mirror caught halfway through a change cannot trap a reader.
-    for _ in range(len(slots)):
-        if not slots[slot] or keys[np.uint64(slots[slot] - 1)] == key:
-            break
-        slot = slot + np.uint64(1) & np.uint64(len(slots) - 1)
+    while (slots[slot] != 0) & (keys[np.uint64(max(slots[slot] - 1, 0))] != key) & (left > 0):
+        slot, left = slot + np.uint64(1) & np.uint64(len(slots) - 1), left - 1
     return slot
 
 

@@ -103,7 +103,7 @@ def count(
         before = counts[row, own]
         after = counts[row, own] = _changed(before, values[at] * each if len(values) else each)
         total += after - before
-        occupied += ((after > 0) - (before > 0)) * (counts[row, other] == 0)
+        occupied += (int(after > 0) - int(before > 0)) * (counts[row, other] == 0)
         if has_errors:
             added = error + stretch_error * (start <= at < end if kind < HEADLINE else kind != ORIGIN)
             # A token with no count left has no errors either.

@@ -4,7 +4,7 @@ from typing import Final
 
 import numpy as np
 
-from bayesgate.mail.primitives import chars, step
+from bayesgate.mail.primitives import chars, inlined_step, step
 from bayesgate.mail.primitives.span import Span
 from bayesgate.tokens.folding import CODE_MASK, IDEOGRAPH, JOINER, KIND_SHIFT, LETTER, SYMBOL, Text
 from bayesgate.tokens.keys import EMPTY_HASH, HIDDEN, PAIR, WORD, extend, key_of, kind_of_field, pair_of
@@ -15,7 +15,7 @@ LONGEST_WORD: Final = 40
 _NONE: Final = (0, 0)
 
 
-@step
+@inlined_step
 def _read_word(text: Text, at: int, whole_runs: bool) -> tuple[np.uint64, int, int]:
     """The hash and end of the word at `at`, and where to go on. Ideographs come in overlapping pairs."""
     kind, end = text[np.uint64(at)] >> KIND_SHIFT, at + 1
@@ -26,11 +26,11 @@ def _read_word(text: Text, at: int, whole_runs: bool) -> tuple[np.uint64, int, i
         ):
             state, end = extend(state, text[np.uint64(end)] & CODE_MASK), end + 1
     elif kind == IDEOGRAPH:
-        while text[np.uint64(end)] >> KIND_SHIFT == IDEOGRAPH:
-            if end > at + 1 and not whole_runs:
-                return state, end, at + 1
+        while (text[np.uint64(end)] >> KIND_SHIFT == IDEOGRAPH) & (whole_runs | (end == at + 1)):
             state, end = extend(state, text[np.uint64(end)] & CODE_MASK), end + 1
-    return state, end, end
+    # With one way out, Numba need not count references to the text.
+    overlaps = (kind == IDEOGRAPH) & (text[np.uint64(end)] >> KIND_SHIFT == IDEOGRAPH)
+    return state, end, end - overlaps
 
 
 @step
