@@ -52,6 +52,18 @@ def test_a_backup_saves_the_reports_around_a_damaged_page(start_server, tmp_path
     assert scores(server) == scores(clean)
 
 
+def test_a_text_that_is_no_longer_utf_8_stops_neither_a_backup_nor_a_restore(start_server, tmp_path):
+    server = start_server("--no-starter")
+    teach(server, range(3))
+    server.stop()
+    run_sql(server, "UPDATE ledger SET actor = CAST(x'5a656c6461a5' AS TEXT) WHERE revision = 3")
+    refusal = command(server, "feedback", "list", check=False).stderr
+    assert "bayesgate restore" in refusal and "Zelda" not in refusal
+    assert "revision 3 to 3" in answer(server, "backup", tmp_path / "backup")["left_out"][0]
+    command(server, "restore", tmp_path / "backup", "--force")
+    assert server.start().call("GET", "/admin/feedback")["total"] == 5
+
+
 def test_every_report_acknowledged_during_a_restore_is_in_the_store_or_its_safety_backup(
     start_empty, tmp_path
 ):

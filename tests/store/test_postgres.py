@@ -10,7 +10,7 @@ import pytest
 
 from bayesgate.errors import InvalidInputError, UnavailableError
 from bayesgate.store.databases import postgres_watchdog
-from bayesgate.store.queries import ledger
+from bayesgate.store.queries import deliveries, ledger
 from bayesgate.store.store import Store
 from tests.harness import eventually, run_cli
 from tests.service.sample_mail import scores, teach
@@ -129,7 +129,10 @@ def test_a_connection_that_goes_silent_with_the_lock_is_cut_and_frees_it(start_s
         server.stop()
 
 
-def test_a_lock_that_was_held_into_a_silence_is_freed_after_it(start_server, postgres, impatient):
+def test_a_lock_that_was_held_into_a_silence_is_freed_after_it(
+    start_server, postgres, monkeypatch, impatient
+):
+    monkeypatch.setattr(postgres_watchdog, "LOCK_WAIT_SECONDS", 0)  # so the silence outlasts every limit
     url = postgres.new_database()
     start_server("--no-starter", database_url=url).stop()
     with Relay(postgres.port) as relay, closing(Store(Path(), relay.url(url)).database) as database:
@@ -141,6 +144,24 @@ def test_a_lock_that_was_held_into_a_silence_is_freed_after_it(start_server, pos
             ledger.read_head(db)
         with psycopg.connect(url) as other:
             other.execute("SET lock_timeout = '20s'; SELECT * FROM head FOR UPDATE")
+
+
+def test_a_node_that_freezes_while_it_writes_the_log_does_not_stop_another(
+    start_server, postgres, monkeypatch
+):
+    url = postgres.new_database()
+    server = start_server("--no-starter", database_url=url)
+    teach(server, [1])
+    database = Store(server.store, url).database
+    with closing(database), pytest.raises(UnavailableError, match="idle"), database.connect() as frozen:
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                deliveries, "_BEGIN_ON_POSTGRES", deliveries._BEGIN_ON_POSTGRES.replace("50s", "1s")
+            )
+            deliveries.lock(frozen)
+        server.score("lunch", recipient="ann@site.example")
+        assert server.call("GET", "/admin/deliveries")["total"] == 1
+        frozen.commit()
 
 
 def test_a_node_comes_back_from_a_silence_and_stops_during_one(start_process, postgres, tmp_path):

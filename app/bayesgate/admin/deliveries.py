@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Final
+from typing import Any, Final
 
 from sqlalchemy import ColumnElement, or_
 
@@ -26,7 +26,7 @@ from bayesgate.store.queries.deliveries import LOG_ODDS, column
 from bayesgate.store.queries.reports import samples_of
 from bayesgate.store.schema import Entry
 from bayesgate.telemetry.delivery_log import WRITE_SECONDS
-from bayesgate.telemetry.records import Record, spaceless
+from bayesgate.telemetry.records import OwnVerdict, Record, spaceless
 
 MOST_COUNTED: Final = 10_000
 
@@ -47,7 +47,7 @@ def list_deliveries(keeper: Keeper, asked: op.ListDeliveries) -> Answer:
     in_part = _is_nobodys_name(keeper, wanted)
     most = limit if asked.before is not None else max(limit, MOST_COUNTED)
     found = list(islice(_matching(keeper, asked, in_part), most + 1))
-    page = _with_reports(keeper, [record for record, _ in found[:limit]])
+    page = _with_reports(keeper, [Record.of(row) for row, _ in found[:limit]])
     if page and in_part:
         answer["notice"] = f"no recipient is called {wanted}, so these match it in part"
     if len(found) > limit:
@@ -134,22 +134,25 @@ def reading_of(record: Record) -> Reading:
     )
 
 
-def _matching(keeper: Keeper, asked: op.ListDeliveries, in_part: bool) -> Iterator[tuple[Record, list[str]]]:
-    """Each record, with those of its recipients for whom it matches. Names go as they do in rules."""
+def _matching(keeper: Keeper, asked: op.ListDeliveries, in_part: bool) -> Iterator[tuple[Any, list[str]]]:
+    """Each row, with those of its recipients for whom it matches. Names go as they do in rules."""
     recipient, sender, user = map(_name_in, (asked.recipient, asked.sender, asked.user))
     named = *_holds(column.recipients, recipient), *_holds(column.senders, sender)
-    for record in keeper.deliveries.records(*_conditions(keeper, asked), *named, before=asked.before):
-        if (sender and not _is_from(record, sender)) or (user and not _is_by(record, user)):
+    for row in keeper.deliveries.rows(*_conditions(keeper, asked), *named):
+        if (sender and not _is_from(row, sender)) or (user and not _is_by(Record.of(row), user)):
             continue
-        names = record.recipients or [""]
+        names = everyone = row.recipients.split()
         if recipient:
             names = [each for each in names if recipient in (each if in_part else scopes_of(each))]
-        if asked.action:
-            names = [each for each in names if record.verdict_for(each).action == asked.action]
-        if asked.would_be:
-            names = [each for each in names if record.verdict_for(each).would_be == asked.would_be]
-        if names:
-            yield record, names if record.recipients else []
+        if len(everyone) > 1 and (asked.action or asked.would_be):
+            record = Record.of(row)
+            names = [each for each in names if _got(record.verdict_for(each), asked)]
+        if names or not (everyone or recipient):
+            yield row, names
+
+
+def _got(verdict: OwnVerdict, asked: op.ListDeliveries) -> bool:
+    return asked.action in (None, verdict.action) and asked.would_be in (None, verdict.would_be)
 
 
 def _conditions(keeper: Keeper, asked: op.ListDeliveries) -> Iterator[ColumnElement[bool]]:
@@ -160,6 +163,8 @@ def _conditions(keeper: Keeper, asked: op.ListDeliveries) -> Iterator[ColumnElem
             yield (own == wanted) | column.recipients.like(" % % ")
     if asked.id is not None:
         yield column.id == asked.id
+    if asked.before is not None:
+        yield column.id < asked.before
     if queue_id := _printable("queue_id", asked.queue_id):
         yield column.queue_id == queue_id
     if message_id := unbracketed(_printable("message_id", asked.message_id)):
@@ -199,9 +204,9 @@ def _name_in(typed: str | None) -> str:
     return spaceless(unbracketed(typed)).removeprefix("*").lstrip("@.").removesuffix("@") or "@"
 
 
-def _is_from(record: Record, wanted: str) -> bool:
-    addresses = record.sender, record.envelope_sender
-    return _is_one_word(wanted) or wanted in scopes_of(*addresses) or wanted in record.sender_name
+def _is_from(row: Any, wanted: str) -> bool:
+    _, *addresses, name = row.senders.split(" ")
+    return _is_one_word(wanted) or wanted in scopes_of(*addresses) or wanted in name
 
 
 def _is_by(record: Record, wanted: str) -> bool:
@@ -212,9 +217,9 @@ def _is_by(record: Record, wanted: str) -> bool:
 
 def _is_nobodys_name(keeper: Keeper, wanted: str) -> bool:
     """Whether it can only be meant as part of one, as `maria` is of `maria.garcia`."""
-    similar = islice(keeper.deliveries.records(*_holds(column.recipients, wanted)), MOST_COUNTED)
+    similar = islice(keeper.deliveries.rows(*_holds(column.recipients, wanted)), MOST_COUNTED)
     is_a_word = bool(wanted) and _is_one_word(wanted)
-    return is_a_word and not any(wanted in scopes_of(*each.recipients) for each in similar)
+    return is_a_word and not any(wanted in scopes_of(*row.recipients.split()) for row in similar)
 
 
 def _is_one_word(wanted: str) -> bool:

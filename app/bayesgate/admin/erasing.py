@@ -135,7 +135,7 @@ def erase(keeper: Keeper, asked: op.Erase) -> Answer:
         for path in backups:
             path.unlink(missing_ok=True)
         store.tidy(retention_days=keeper.settings.retention_days)
-        store.database.compact()
+        store.database.forget_deleted(thoroughly=True)
     if not (any(counts.values()) or amended):
         warnings.append("no delivery, report, correspondent or rule names this address: check its spelling")
     unreached += _out_of_reach(keeper, person, entries, len(too_old), backups)
@@ -153,11 +153,11 @@ def _search_log(keeper: Keeper, login: str) -> tuple[list[Record], set[str]]:
     """The records that may name the person, and all recipients."""
     found, recipients = [], set()
     keeper.deliveries.collect()
-    for record in keeper.deliveries.records():
-        recipients.update(record.recipients)
-        texts = *record.recipients, record.user, *(getattr(record, name) for name in _RECORD_TEXT)
-        if login in " ".join((*texts, *(token for token, _ in record.evidence))).casefold():
-            found.append(record)
+    for row in keeper.deliveries.rows():
+        recipients.update(row.recipients.split())
+        texts = row.recipients, row.senders, row.message_id, row.shown.decode(), row.facts.decode()
+        if login in " ".join(texts).casefold():
+            found.append(Record.of(row))
     return found, recipients
 
 

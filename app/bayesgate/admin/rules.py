@@ -18,8 +18,7 @@ from bayesgate.senders import rules as matching
 from bayesgate.senders.envelope import Envelope
 from bayesgate.senders.rule_lists import MOST_RULES, read_rules, recipient_named, rule_named, sender_named
 from bayesgate.senders.rules import ENVELOPE, LINK, Rule, RuleBook, StoredRule
-from bayesgate.store.queries import deliveries, ledger
-from bayesgate.store.queries.deliveries import column
+from bayesgate.store.queries import ledger
 from bayesgate.store.queries.ledger import Kind
 from bayesgate.telemetry.records import Record
 
@@ -147,10 +146,12 @@ def _add(
     answer: Answer = {"dry_run": asked.dry_run, "warnings": []} | ({"recent": None} if asked.dry_run else {})
     keeper.deliveries.collect()
     with suppress(UnavailableError):  # a rule may be needed most when the disk is full
-        if keeper.settings.delivery_log:
-            answer["warnings"] = _warnings_about(keeper, rules)
+        recent = list(islice(keeper.deliveries.rows(), MOST_COUNTED))
+        answer["warnings"] = _warnings_about([row for row in recent if row.recipients.strip()], rules)
         if asked.dry_run:
-            answer["recent"] = _effect_on_recent_mail(keeper, rules)
+            answer["recent"] = _effect_on(
+                [each for each in map(Record.of, recent) if not each.user], keeper, rules
+            )
     with keeper.changing(asked.actor) as change, _current(keeper) as book:
         present = {rule: book.in_place_of(rule) for rule in rules}
         new = {rule: old for rule, old in present.items() if not old or old.rule.effect != rule.effect}
@@ -200,12 +201,11 @@ def _listed(stored: StoredRule) -> Answer:
     return {"id": stored.id, **_described(stored.rule), "at": spelled(stored.at), **about}
 
 
-def _effect_on_recent_mail(keeper: Keeper, rules: Sequence[Rule]) -> Answer | None:
-    recent = [each for each in islice(keeper.deliveries.records(), MOST_COUNTED) if not each.user]
+def _effect_on(recent: Sequence[Record], keeper: Keeper, rules: Sequence[Rule]) -> Answer | None:
     if not recent or all(rule.sender.startswith(LINK) for rule in rules):  # the log holds no links
         return None
     with _current(keeper) as book:
-        index = book.index_with(rules)
+        index = book.index.entries | book.index_changes((rule, 0) for rule in rules)
     matched, changed = 0, []
     for record in recent:
         envelope = Envelope((), record.envelope_sender, record.client)
@@ -233,15 +233,12 @@ def _effect_on_recent_mail(keeper: Keeper, rules: Sequence[Rule]) -> Answer | No
     }
 
 
-def _warnings_about(keeper: Keeper, rules: Sequence[Rule]) -> list[str]:
-    needed = column.recipients, column.senders, column.would_be
-    with keeper.deliveries.connect() as db:
-        recent = deliveries.newest(db, MOST_COUNTED, column.recipients != "  ", only=needed)
-    homes = {each.partition("@")[2] for names, _, _ in recent for each in names.split()}
+def _warnings_about(recent: Sequence[Any], rules: Sequence[Rule]) -> list[str]:
+    homes = {each.partition("@")[2] for row in recent for each in row.recipients.split()}
     own, warnings = {domain for home in homes for domain in domains_of(home)}, []
     accepted: dict[bytes, set[str]] = defaultdict(set)  # senders, by each rule's key that covers their domain
     if any(rule.effect == "block" and "@" not in rule.sender for rule in rules):
-        for senders in {senders for _, senders, would_be in recent if would_be == "accept"}:
+        for senders in {row.senders for row in recent if row.would_be == "accept"}:
             _, address, envelope_sender, _ = senders.split(" ")
             for prefix, each in (("", address), (ENVELOPE, envelope_sender)):
                 for domain in matching.parts_of(each)[1]:

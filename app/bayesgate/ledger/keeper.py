@@ -78,7 +78,7 @@ class Keeper:
                 raise
             _begin_store(self.store, no_starter=self.settings.no_starter)
         if create:
-            self.store.fill_reserve()
+            self.store.reserve.fill(self.store.tables.folder)
 
     @contextmanager
     def turn(self) -> Iterator[None]:

@@ -5,7 +5,7 @@ order is: the address in From, the list, From's domain, the envelope sender, a l
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from ipaddress import IPv6Address, ip_address, ip_network
@@ -23,7 +23,7 @@ from bayesgate.tracked_dict import TrackedDict
 
 # A rule's sender may begin with one of these. With none, it is about From.
 LIST, LINK, ENVELOPE, CLIENT = PREFIXES = "list:", "link:", "envelope:", "client:"
-# The index holds the prefixes in use under this key, so that no message pays for the others.
+# Under this key the index counts the rules of each prefix, so that no message pays for one that has none.
 _IN_USE: Final = b":"
 # From failed, in a list's post with an ARC seal. The score excuses that, but anybody can seal.
 _SEALED: Final = b"from=sealed"
@@ -79,8 +79,8 @@ def prefix_of(sender: str) -> str:
     return sender[: sender.index(":") + 1] if sender.startswith(PREFIXES) else ""
 
 
-def _other_senders(reading: Reading, envelope: Envelope, in_use: Sequence[tuple[str, int]]) -> Iterator[str]:
-    """`in_use` has prefixes, each with a network's length."""
+def _other_senders(reading: Reading, envelope: Envelope, in_use: Iterable[tuple[str, int]]) -> Iterator[str]:
+    """`in_use` has prefixes, each with a network's length, the smallest network first."""
     if (ENVELOPE, 0) in in_use:
         yield from (ENVELOPE + each for part in parts_of(folded_name(envelope.sender)) for each in part)
     if (LINK, 0) in in_use:
@@ -138,11 +138,11 @@ class RuleBook:
         query = select(ledger.c.revision, ledger.c.at, ledger.c.actor, ledger.c.detail).where(
             ledger.c.kind == Kind.RULES, ledger.c.revision.between(self._revision + 1, revision)
         )
-        for entry in db.execute(query.order_by(ledger.c.revision)).all():
-            self._apply(*entry)
-        old, new = self.index.entries, self.index_with(())
-        for key in [key for key in old | new if old.get(key) != new.get(key)]:
-            self.index.put(key, new.get(key))
+        entries = db.execute(query.order_by(ledger.c.revision)).all()
+        for key, value in self.index_changes(
+            each for entry in entries for each in self._apply(*entry)
+        ).items():
+            self.index.put(key, value or None)
         self._revision = revision
 
     def in_place_of(self, rule: Rule) -> StoredRule | None:
@@ -160,30 +160,35 @@ class RuleBook:
         match = winner_of(rules_about(self.index.entries, reading, envelope), scopes_of(recipient))
         return self.by_id[match.id] if match else None
 
-    def index_with(self, more: Iterable[Rule]) -> dict[bytes, Any]:
-        """Rules by sender and then by recipient. Those in `more` have the id 0."""
-        index: dict[bytes, Any] = defaultdict(dict)
-        in_use = set()
-        for id, rule in (*(each[:2] for each in self.by_id.values()), *((0, each) for each in more)):
-            index[sender_key(rule.sender)][rule.recipient] = Match(id, rule.effect)
+    def index_changes(self, changes: Iterable[tuple[Rule, int | None]]) -> dict[bytes, Any]:
+        """The index's new values if each rule came under that id, or with None went."""
+        index, changed = self.index.entries, dict[bytes, Any]()
+        in_use = Counter[tuple[str, int]](index.get(_IN_USE))
+        for rule, id in changes:
+            if (key := sender_key(rule.sender)) not in changed:
+                changed[key] = dict(index.get(key, ()))  # the index's own values never change in place
+            if id is None:
+                changed[key].pop(rule.recipient, None)
+            else:
+                changed[key][rule.recipient] = Match(id, rule.effect)
             if prefix := prefix_of(rule.sender):
-                in_use.add((prefix, int(rule.sender.rpartition("/")[2]) if prefix == CLIENT else 0))
-        if in_use:
-            index[_IN_USE] = sorted(in_use, reverse=True)  # the smallest network first
-        return dict(index)
+                length = int(rule.sender.rpartition("/")[2]) if prefix == CLIENT else 0
+                in_use[prefix, length] += -1 if id is None else 1
+        return changed | {_IN_USE: dict(sorted((+in_use).items(), reverse=True))}
 
     def _start_over(self, history: str) -> None:
-        self.index = TrackedDict()
+        self.index = TrackedDict()  # each Match by its rule's sender, and then by its recipient
         self.by_id: dict[int, StoredRule] = {}
         self.deleted_in: dict[int, dict[int, StoredRule]] = {}  # by revision and id, for an undo
         self.last_id = 0
         self._history = history
         self._revision = 0
 
-    def _apply(self, revision: int, at: float, actor: str, detail: dict[str, Any]) -> None:
+    def _apply(self, revision: int, at: float, actor: str, detail: Any) -> Iterator[tuple[Rule, int | None]]:
         changes, about = detail["changes"], (revision, at, actor, detail.get("delivery"), detail.get("note"))
-        self.deleted_in[revision] = {id: self.by_id.pop(id) for id in changes["deleted"]}
-        for id in changes.get("restored", ()):
-            self.by_id[id] = self.deleted_in[detail["undoes"]].pop(id)
-        for id, *fields in changes["added"]:
-            self.by_id[id], self.last_id = StoredRule(id, Rule(*fields), *about), id
+        self.deleted_in[revision] = gone = {id: self.by_id.pop(id) for id in changes["deleted"]}
+        yield from ((each.rule, None) for each in gone.values())
+        come = [self.deleted_in[detail["undoes"]].pop(id) for id in changes.get("restored", ())]
+        for stored in come + [StoredRule(id, Rule(*fields), *about) for id, *fields in changes["added"]]:
+            self.by_id[stored.id], self.last_id = stored, max(self.last_id, stored.id)
+            yield stored.rule, stored.id

@@ -4,7 +4,6 @@ The copy holds all that was sound, and names what was not. A backup is such a co
 The delivery log is left out: it is the most private part, and a backup would keep it far past its time.
 """
 
-import io
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -16,16 +15,14 @@ import sqlalchemy as sql
 
 from bayesgate.errors import BadTableError, InvalidInputError, UnavailableError
 from bayesgate.store import files, migrations, schema
-from bayesgate.store.databases.sqlite import SqliteDatabase, is_intact
+from bayesgate.store.databases.sqlite import SqliteDatabase, is_damage, is_intact
 from bayesgate.store.folder import stored_tokens
 from bayesgate.store.queries import versions
 from bayesgate.store.queries.versions import TableStorage
 
 _ROWS_AT_ONCE: Final = 500
 # Only in backups: without its tokens a restored store would lock out the relays that feed it.
-TOKENS: Final = sql.Table(
-    "tokens", sql.MetaData(), *(sql.Column(name, sql.Text) for name in ("name", "token"))
-)
+TOKENS: Final = schema.table_of("tokens", {"name": str, "token": str}, 0, sql.MetaData())
 
 
 class Source(NamedTuple):
@@ -42,9 +39,7 @@ class Source(NamedTuple):
         unsound = {}
         for version in versions.listed(self.db):
             try:
-                if not (content := b"".join(self.tables.chunks(self.db, version))):
-                    raise BadTableError(f"version {version.id}: its table is missing")
-                versions.checked_table(io.BytesIO(content), version)
+                self.tables.load_uncached(self.db, version)
             except BadTableError as damage:
                 unsound[version.number] = str(damage)
             except UnavailableError as failure:  # of one file: the database's errors are not yet translated
@@ -53,10 +48,8 @@ class Source(NamedTuple):
 
     def copy_to(self, db: sql.Connection, tables: TableStorage) -> dict[str, Any]:
         """Replace what the target holds."""
-        newest, listed = (
-            self.db.execute(sql.select(schema.head.c.revision)).one()[0],
-            versions.listed(self.db),
-        )
+        newest = self.db.execute(sql.select(schema.head.c.revision)).one()[0]
+        listed = versions.listed(self.db)
         left_out, lost = list(self.unsound.values()), list[int]()
         migrations.complete_schema(db)
         for table in schema.metadata.sorted_tables:
@@ -107,7 +100,7 @@ class Source(NamedTuple):
         except ValueError:  # from the decoder of a damaged value
             return False
         except sql.exc.DatabaseError as error:
-            if not getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_CORRUPT"):
+            if not is_damage(error.orig):
                 raise  # a database that is away or busy is no reason to leave anything out
             return False
         return True
@@ -119,16 +112,16 @@ def opened_backup(path: Path) -> Iterator[Source]:
     if not path.is_file():
         raise InvalidInputError(f"{path}: there is no such file")
     with closing(SqliteDatabase(path, read_only=True)) as database:
+        refusal = f"{path} is not a whole bayesgate backup"
         try:
             with database.connect() as db:
-                is_whole = (
+                if not (
                     is_intact(db) and migrations.columns_in(db, TOKENS.name) and migrations.format_of(db)
-                )
+                ):
+                    raise InvalidInputError(refusal)
         except UnavailableError as error:
             cause = getattr(error.__cause__, "orig", error.__cause__) or "it is empty"
-            raise InvalidInputError(f"{path} is not a whole bayesgate backup: {cause}") from error
-        if not is_whole:
-            raise InvalidInputError(f"{path} is not a whole bayesgate backup")
+            raise InvalidInputError(f"{refusal}: {cause}") from error
         with database.snapshot() as db:
             yield Source(db, TableStorage(path.parent, in_database=True))  # only streamed, and never cached
 

@@ -29,8 +29,9 @@ class Reserve:
     def __init__(self, folder: Path) -> None:
         self._path = folder / "reserved-space"
 
-    def fill(self, table_bytes: int) -> None:
+    def fill(self, tables: Path) -> None:
         with suppress(OSError):
+            table_bytes = max((path.stat().st_size for path in tables.glob("*.json")), default=0)
             held = size_of(self._path)
             share = int((held + shutil.disk_usage(self._path.parent).free) * _SHARE_OF_FREE_SPACE)
             self._resize(min(FOR_THE_LEDGER + _TABLES * table_bytes, max(held, share)))

@@ -83,7 +83,9 @@ class ReportedVerdict(NamedTuple):
     mistake: str | None = None
 
 
-def _table(name: str, fields: dict[str, Any], key_length: int = 1) -> sql.Table:
+def table_of(
+    name: str, fields: dict[str, Any], key_length: int = 1, among: sql.MetaData = metadata
+) -> sql.Table:
     """The first fields are the key. A list or a dict is kept as JSON."""
     columns = []
     for place, (field, annotation) in enumerate(fields.items()):
@@ -92,20 +94,20 @@ def _table(name: str, fields: dict[str, Any], key_length: int = 1) -> sql.Table:
         columns.append(
             sql.Column(field, kind, primary_key=is_key, autoincrement=False, nullable=bool(or_none))
         )
-    return sql.Table(name, metadata, *columns)
+    return sql.Table(name, among, *columns)
 
 
-head: Final = _table("head", Head.__annotations__)
-ledger: Final = _table("ledger", Entry.__annotations__)
+head: Final = table_of("head", Head.__annotations__)
+ledger: Final = table_of("ledger", Entry.__annotations__)
 # Private mail, apart from the ledger so that it can expire and no listing can select it.
-readings: Final = _table(
+readings: Final = table_of(
     "readings", {"report_id": int, "content": bytes, "keys": bytes | None, "traits": bytes | None}
 )
-versions: Final = _table("versions", Version.__annotations__)
+versions: Final = table_of("versions", Version.__annotations__)
 # The tables themselves, where the database is all that there is: PostgreSQL, and backups.
-version_chunks: Final = _table("version_chunks", {"number": int, "position": int, "content": bytes}, 2)
-tallies: Final = _table("tallies", {"hour": int, "version": str, "name": str, "total": int}, 3)
-reported_verdicts: Final = _table("reported_verdicts", ReportedVerdict.__annotations__, 2)
+version_chunks: Final = table_of("version_chunks", {"number": int, "position": int, "content": bytes}, 2)
+tallies: Final = table_of("tallies", {"hour": int, "version": str, "name": str, "total": int}, 3)
+reported_verdicts: Final = table_of("reported_verdicts", ReportedVerdict.__annotations__, 2)
 
 IN_EVERY_FORMAT: Final = (head, ledger, readings, versions, version_chunks)
 

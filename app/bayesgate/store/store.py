@@ -4,7 +4,7 @@ A new store is begun only where there is no trace of an earlier one. A refusal t
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
 
@@ -83,13 +83,7 @@ class Store:
                 if now() - path.stat().st_mtime > max(retention_days, _WAY_BACK_DAYS) * DAY:
                     path.unlink()
                     log("way_back_expired", file=path)
-        self.fill_reserve()
-
-    def fill_reserve(self) -> None:
-        with suppress(OSError):
-            self.reserve.fill(
-                max((path.stat().st_size for path in self.tables.folder.glob("*.json")), default=0)
-            )
+        self.reserve.fill(self.tables.folder)
 
     def _set_aside_unlisted_tables(self, db: Connection) -> None:
         """A ledger put back from an older copy knows nothing of later tables, and would reuse their names."""

@@ -23,6 +23,7 @@ from bayesgate.store import files
 from bayesgate.store.databases.database import Database
 from bayesgate.store.databases.sqlite import SqliteDatabase
 from bayesgate.store.queries import deliveries
+from bayesgate.store.queries.deliveries import column
 from bayesgate.store.store import Store
 from bayesgate.telemetry.records import Record, row_of
 
@@ -30,7 +31,7 @@ WRITE_SECONDS: Final = 0.2
 
 _FILE_NAME: Final = "deliveries.sqlite"
 _PAGE_BYTES: Final = 16_384  # larger than usual, so that a search makes fewer reads
-_ROWS_AT_ONCE: Final = 200  # at first, and ten times as many once a search goes on
+_ROWS_AT_ONCE: Final = 500
 _RECORDS_IN_MEMORY: Final = 200_000  # about 25 MB
 # Until a write succeeds or this has passed, so that sparse mail does not make the trouble come and go.
 _TROUBLE_SECONDS: Final = 10.0
@@ -117,20 +118,15 @@ class DeliveryLog:
                 return [list(map(Record.of, deliveries.copies(db, *each))) for each in asked]
         return [[] for _ in asked]
 
-    def records(self, *conditions: ColumnElement[bool], before: int | None = None) -> Iterator[Record]:
-        """The deliveries that were collected, newest first. There are none if the log is turned off."""
-        size = _ROWS_AT_ONCE
-        while self._settings.delivery_log:
-            older = () if before is None else (deliveries.column.id < before,)
-            with self.connect() as db:
-                rows = deliveries.newest(db, size, *conditions, *older)
-            yield from map(Record.of, rows)
-            if len(rows) < size:
-                return
-            before, size = rows[-1].id, 10 * _ROWS_AT_ONCE
+    def rows(self, *conditions: ColumnElement[bool]) -> Iterator[Any]:
+        """The deliveries that were collected, newest first. A search has no time to make a Record of each."""
+        if self._settings.delivery_log:
+            query = deliveries.NEWEST.where(*conditions).execution_options(yield_per=_ROWS_AT_ONCE)
+            with self.connect() as db, db.execute(query) as rows:
+                yield from rows
 
     def with_ids(self, ids: Sequence[int]) -> dict[int, Record]:
-        return {each.id: each for each in self.records(deliveries.column.id.in_(ids))} if ids else {}
+        return {row.id: Record.of(row) for row in self.rows(column.id.in_(ids))} if ids else {}
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
@@ -158,12 +154,12 @@ class DeliveryLog:
                     deliveries.drop(db, id, id)
         with self._lock:
             self._is_scrubbed = False  # in case a long search keeps it from being wiped now
-            self._database.compact()
+            self._database.forget_deleted(thoroughly=True)
 
     def downgrade(self) -> None:
         """Leave only what release 0.2.0 can read, and will expire."""
         with self._writing() as (db, _):
-            for record in self.records():
+            for record in map(Record.of, self.rows()):
                 deliveries.amend(db, record.id, record.columns(in_format_2=True))
             deliveries.keys_table.drop(db)
 

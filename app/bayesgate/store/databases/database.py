@@ -6,15 +6,11 @@ A database that is full, damaged, silent or away raises UnavailableError, and th
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
-from typing import TYPE_CHECKING, ClassVar, Final
+from typing import ClassVar, Final
 
-from sqlalchemy import Connection, Engine, StaticPool, Table, create_engine, exc
+from sqlalchemy import Connection, Engine, StaticPool, create_engine, exc
 
 from bayesgate.errors import UnavailableError
-
-if TYPE_CHECKING:
-    from sqlalchemy.dialects import postgresql, sqlite
 
 # Longer than the slowest change, a large revoke, during which other writers wait.
 LOCK_WAIT_SECONDS: Final = 60
@@ -61,11 +57,8 @@ class Database:
             self._lock_all(connection)
             yield connection
 
-    def forget_deleted(self) -> None:
+    def forget_deleted(self, *, thoroughly: bool = False) -> None:
         """Wipe what the database still holds of deleted rows, as far as a client can."""
-
-    def compact(self) -> None:
-        """As `forget_deleted`, but slow and thorough."""
 
     def hurry(self) -> None:
         """The process is stopping: from now on, wait for nothing longer than a few seconds."""
@@ -84,10 +77,3 @@ class Database:
     def _failure(self, error: Exception) -> UnavailableError:
         cause = str(error).strip().partition("\n")[0]
         return UnavailableError(f"the store's database failed: {cause}")
-
-
-def upsert_into(connection: Connection, table: Table) -> "sqlite.Insert | postgresql.Insert":
-    # Imported by name, since loading the dialect that is not in use would slow every command.
-    dialect = import_module(f"sqlalchemy.dialects.{connection.dialect.name}")
-    statement: sqlite.Insert | postgresql.Insert = dialect.insert(table)
-    return statement

@@ -51,7 +51,7 @@ class PostgresDatabase(Database):
 
     def __init__(self, url: str) -> None:
         self._parameters: dict[str, Any] = _parameters_of(url) | {"client_encoding": "UTF8"}
-        self._hurry = threading.Event()
+        self._hurry, self._cut_sessions = threading.Event(), set[str]()
         super().__init__(create_engine("postgresql+psycopg://", hide_parameters=True))
         event.listen(self._engine, "do_connect", self._open)
 
@@ -88,7 +88,9 @@ class PostgresDatabase(Database):
                 self._parameters["client_encoding"] = encoding
                 connection = connect(**given, application_name=name, client_encoding=encoding)
             _escape_what_does_not_fit(connection)
-        threading.Thread(target=connection.watch, args=(name, connect, self._hurry), daemon=True).start()
+        watch = partial(connection.watch, name, connect, self._hurry, self._cut_sessions)
+        threading.Thread(target=watch, daemon=True).start()
+        connection.end_transactions(self._cut_sessions)
         return connection
 
     def _failure(self, error: Exception) -> UnavailableError:

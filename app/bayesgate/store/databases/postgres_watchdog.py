@@ -28,6 +28,8 @@ _ITS_WORK: Final = f"""SELECT wait_event_type {_ITS_SESSION}
     AND (wait_event_type IS DISTINCT FROM 'Client' OR state_change > clock_timestamp() - interval '1s')"""
 _END_TRANSACTION: Final = f"SELECT pg_terminate_backend(pid) {_ITS_SESSION} AND xact_start IS NOT NULL"
 
+Connect = Callable[[], "WatchedConnection"]
+
 
 class WatchedConnection(psycopg.Connection[Any]):
     cut_because: str | None = None
@@ -37,7 +39,7 @@ class WatchedConnection(psycopg.Connection[Any]):
         self._statements += 1
         return super().cursor(*arguments, **options)
 
-    def watch(self, name: str, connect: Callable[[], "WatchedConnection"], hurry: Event) -> None:
+    def watch(self, name: str, connect: Connect, hurry: Event, cut_sessions: set[str]) -> None:
         """Run it in a thread, which ends with the connection. `name` is the session's application_name."""
         awaited, since, cause = 0, 0.0, None
         while not (self.closed or self.cut_because):
@@ -46,18 +48,18 @@ class WatchedConnection(psycopg.Connection[Any]):
             if not is_waiting or awaited != self._statements:
                 awaited, since, cause = self._statements, time.monotonic(), None
             elif cause:
+                cut_sessions.add(name)
                 self.cut(cause)
             elif (waited := time.monotonic() - since) >= LATE_SECONDS:
                 stopping = "it was slow to answer, and this process is stopping" * hurry.is_set()
-                cause = stopping or _cause_to_cut(waited, _ask(connect, _ITS_WORK, name))
-        # The server may not notice a cut, and would keep that session's locks until its own limit.
-        given_up_at = time.monotonic() + LOCK_WAIT_SECONDS
-        while (
-            self.cut_because
-            and _ask(connect, _END_TRANSACTION, name) is None
-            and time.monotonic() < given_up_at
-        ):
-            time.sleep(_LOOK_SECONDS)
+                cause = stopping or _cause_to_cut(waited, _work_for(name, connect))
+
+    def end_transactions(self, cut_sessions: set[str]) -> None:
+        """The server may not notice a cut, and would keep that session's locks."""
+        for name in cut_sessions.copy():
+            with self.transaction():
+                self.execute(_END_TRANSACTION, [name])
+            cut_sessions.discard(name)
 
     def cut(self, cause: str) -> None:
         """Wakes the thread that waits on the socket, which closing it would not."""
@@ -66,7 +68,7 @@ class WatchedConnection(psycopg.Connection[Any]):
             its_socket.shutdown(socket.SHUT_RDWR)
 
 
-def _cause_to_cut(waited: float, work: list[Any] | None) -> str | None:
+def _cause_to_cut(waited: float, work: list[Any]) -> str | None:
     if not work:
         return "it stopped answering"
     if waited > LOCK_WAIT_SECONDS and ("Lock",) in work:
@@ -74,13 +76,13 @@ def _cause_to_cut(waited: float, work: list[Any] | None) -> str | None:
     return f"a statement took {waited:.0f} seconds" if waited > _LONGEST_STATEMENT_SECONDS else None
 
 
-def _ask(connect: Callable[[], WatchedConnection], query: str, name: str) -> list[Any] | None:
-    """On a second connection. None if that gets no answer either."""
+def _work_for(name: str, connect: Connect) -> list[Any]:
+    """Asked on a second connection. Empty if that gets no answer either."""
     with suppress(psycopg.Error), closing(connect()) as second:
         limit = Timer(LATE_SECONDS, second.cut, [""])
         limit.start()
         try:
-            return second.execute(query, [name]).fetchall()
+            return second.execute(_ITS_WORK, [name]).fetchall()
         finally:
             limit.cancel()
-    return None
+    return []

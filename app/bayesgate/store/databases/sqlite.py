@@ -19,7 +19,6 @@ from bayesgate.store.folder import HOW_TO_RECOVER
 _HURRIED_WAIT_SECONDS: Final = 1
 _LOG_BYTES: Final = 16 << 20
 _SETTINGS: Final = f"PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA journal_size_limit={_LOG_BYTES}"
-_PRIMARY_CODE: Final = 0xFF
 _CLEARING_TRIES: Final = 15
 _CLEARING_PAUSE_SECONDS: Final = 0.03
 
@@ -45,20 +44,17 @@ class SqliteDatabase(Database):
         with super().connect() as connection:
             yield connection
 
-    def forget_deleted(self) -> None:
+    def forget_deleted(self, *, thoroughly: bool = False) -> None:
         """SQLite's log still holds the text of deleted rows. A long read leaves it to the next call."""
+        if thoroughly:  # where a row was moved to another page, a copy may remain that deleting does not wipe
+            with self.connect() as connection:
+                connection.exec_driver_sql("VACUUM")
         for _ in range(_CLEARING_TRIES):
             with self.connect() as writer, self.connect() as checkpointer:
                 self._clear_log(writer, checkpointer)
             if files.size_of(self._log) < self._cleared_log_bytes:
                 return
             time.sleep(_CLEARING_PAUSE_SECONDS)
-
-    def compact(self) -> None:
-        """Where SQLite has moved a row to another page, a copy may remain that deleting does not wipe."""
-        with self.connect() as connection:
-            connection.exec_driver_sql("VACUUM")
-        self.forget_deleted()
 
     def _clear_log(self, writer: Connection, checkpointer: Connection) -> None:
         """Before SQLite 3.51.3, a commit during a checkpoint can corrupt the file (the WAL-reset bug).
@@ -112,13 +108,19 @@ class SqliteDatabase(Database):
             self.close()
 
     def _failure(self, error: Exception) -> UnavailableError:
-        code = getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            return DamagedStoreError(f"{self.path} is damaged ({error}). {HOW_TO_RECOVER}")
+        if is_damage(error):
+            cause = str(error).partition(" with text")[0]  # which may be private
+            return DamagedStoreError(f"{self.path} is damaged ({cause}). {HOW_TO_RECOVER}")
         # SQLite says no more than IOERR when it has no room for its side files.
-        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             return DiskFullError(f"the store's database failed: {error} (is the disk full?)")
         return super()._failure(error)
+
+
+def is_damage(error: object) -> bool:
+    """SQLite notices a broken page, and the driver a text that is no longer UTF-8."""
+    name = getattr(error, "sqlite_errorname", str(error))
+    return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "Could not decode"))
 
 
 def is_intact(db: Connection) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, Final, NamedTuple
 import sqlalchemy as sql
 
 from bayesgate.store.databases.database import Database
+from bayesgate.store.schema import table_of
 
 MOST_COPIES: Final = 200
 MOST_DROPPED_AT_ONCE: Final = 10_000
@@ -18,53 +19,59 @@ MOST_KEY_BYTES: Final = 256 << 20  # some 50,000 messages
 
 _SEGMENT_BITS: Final = 16
 _ROWS_A_STATEMENT: Final = 50  # half the cost of one each, and SQLite's cache holds the shorter ones too
-_Id: Final = sql.BigInteger().with_variant(sql.Integer, "sqlite")
+# A node that freezes or is cut off while it holds the ids must not stop the others' logs, and their reports.
+_BEGIN_ON_POSTGRES: Final = (
+    "SET LOCAL synchronous_commit=off; SET LOCAL idle_in_transaction_session_timeout='50s'"
+)
 _metadata: Final = sql.MetaData()
 
-# A plain /score has only the columns that cannot be null.
-table: Final = sql.Table(
-    "deliveries",
-    _metadata,
-    sql.Column("id", _Id, primary_key=True, autoincrement=False),
-    sql.Column("at", sql.Double, nullable=False),
-    sql.Column("message_key", sql.BigInteger, nullable=False),
-    sql.Column("action", sql.Text),
-    sql.Column("would_be", sql.Text),
-    sql.Column("recipients", sql.Text),  # folded, with a space on both sides of each
-    sql.Column(
-        "senders", sql.Text
-    ),  # likewise: the address in From, and the envelope's; then the display name
-    sql.Column("queue_id", sql.Text),
-    sql.Column("message_id", sql.Text),
-    sql.Column("subject", sql.Text),  # folded
-    sql.Column("shown", sql.LargeBinary),  # subject, From and the like, as they came
-    sql.Column("facts", sql.LargeBinary, nullable=False),
-    # By segment first, so that a batch changes a few neighbouring pages and not one for each row.
-    sql.Index("deliveries_by_message", sql.text(f"(id >> {_SEGMENT_BITS})"), "message_key"),
-)
+
+class _Columns:
+    """A plain /score has only those that cannot be null. Release 0.2.0 relies on their order."""
+
+    id: int
+    at: float
+    message_key: int
+    action: str | None
+    would_be: str | None
+    recipients: str | None  # folded, with a space on both sides of each
+    senders: str | None  # likewise: the address in From, and the envelope's; then the display name
+    queue_id: str | None
+    message_id: str | None
+    subject: str | None  # folded
+    shown: bytes | None  # subject, From and the like, as they came
+    facts: bytes
+
+
+class Keys(NamedTuple):
+    """Hashes of a delivery that was not clearly good, from which an operator can report it."""
+
+    identity: bytes
+    packed: bytes  # its tokens' keys
+    traits: bytes
+
+
+table: Final = table_of("deliveries", _Columns.__annotations__, 1, _metadata)
 column: Final = table.c
+# By segment first, so that a batch changes a few neighbouring pages and not one for each row.
+sql.Index("deliveries_by_message", sql.text(f"(id >> {_SEGMENT_BITS})"), column.message_key)
+# `bytes_so_far` is a running sum, by which the table is bounded.
+keys_table: Final = table_of(
+    "delivery_keys", {"id": int, "bytes_so_far": int, **Keys.__annotations__}, 1, _metadata
+)
+# One row. Nodes lock it, so ids are consecutive and in the order of their commits.
+_ids: Final = table_of("delivery_ids", {"last": int}, 0, _metadata)
+
 # The order of a row, as it is written and read.
 _ROW: Final = sorted(table.columns, key=lambda each: bool(each.nullable))
+NEWEST: Final = (
+    sql.select(*_ROW).where(column.action.is_not(None)).order_by(column.id.desc())
+)  # no plain /score
 # The third of the facts, on SQLite and on PostgreSQL.
 LOG_ODDS: Final = (
     sql.literal_column("json_extract(CAST(facts AS TEXT), '$[2]')", sql.Double),
     sql.literal_column("CAST(split_part(encode(facts, 'escape'), ',', 3) AS float8)", sql.Double),
 )
-
-# The token keys of deliveries that were not clearly good, from which an operator can report them.
-keys_table: Final = sql.Table(
-    "delivery_keys",
-    _metadata,
-    sql.Column("id", _Id, primary_key=True, autoincrement=False),
-    sql.Column(
-        "bytes_so_far", sql.BigInteger, nullable=False
-    ),  # a running sum, by which the table is bounded
-    *(sql.Column(name, sql.LargeBinary, nullable=False) for name in ("identity", "packed", "traits")),
-)
-
-# One row. Nodes lock it, so ids are consecutive and in the order of their commits.
-_ids: Final = sql.Table("delivery_ids", _metadata, sql.Column("last", sql.BigInteger, nullable=False))
-
 _TAKE_IDS: Final = _ids.update().values(last=_ids.c.last + sql.bindparam("count")).returning(_ids.c.last)
 _COPIES: Final = sql.text(
     f"""WITH RECURSIVE segments(number) AS (
@@ -76,14 +83,6 @@ _COPIES: Final = sql.text(
     WHERE (id >> {_SEGMENT_BITS}) IN (SELECT number FROM segments) AND message_key IN (:first, :second)
     ORDER BY coalesce(recipients, '') LIKE :mailbox DESC, id DESC LIMIT {MOST_COPIES}"""
 ).columns(*_ROW)
-
-
-class Keys(NamedTuple):
-    """Hashes of a message, and none of its text."""
-
-    identity: bytes
-    packed: bytes  # its tokens' keys
-    traits: bytes
 
 
 def create(database: Database, *, ids_after: int) -> None:
@@ -101,8 +100,7 @@ def create(database: Database, *, ids_after: int) -> None:
 
 def lock(db: sql.Connection, new_ids: int = 0) -> int:
     """Begin a write, and give the first new id. A power cut may lose it: the commit waits for no disk."""
-    is_sqlite = db.dialect.name == "sqlite"
-    db.exec_driver_sql("PRAGMA synchronous=NORMAL" if is_sqlite else "SET LOCAL synchronous_commit=off")
+    db.exec_driver_sql("PRAGMA synchronous=NORMAL" if db.dialect.name == "sqlite" else _BEGIN_ON_POSTGRES)
     return int(db.execute(_TAKE_IDS, {"count": new_ids}).scalar_one()) - new_ids + 1
 
 
@@ -160,15 +158,10 @@ def drop_oldest(db: sql.Connection, *, made_before: float, keep: int) -> int:
     )
     first_kept = db.scalar(young.order_by(column.id).limit(1)) or bound
     if first_kept > oldest:
+        lock(db)
         drop(db, oldest, first_kept - 1)
         db.commit()
     return int(first_kept - oldest)
-
-
-def newest(db: sql.Connection, how_many: int, *conditions: Any, only: Sequence[Any] = _ROW) -> Sequence[Any]:
-    """Deliveries only, and no plain /score."""
-    query = sql.select(*only).where(*conditions, column.action.is_not(None))
-    return db.execute(query.order_by(column.id.desc()).limit(how_many)).all()
 
 
 def copies(db: sql.Connection, keys: tuple[int, int], mailbox: str) -> Sequence[Any]:

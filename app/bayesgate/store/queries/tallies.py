@@ -8,10 +8,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Final
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, insert, select
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, insert, select, text
 
 from bayesgate.clock import HOUR
-from bayesgate.store.databases.database import upsert_into
 from bayesgate.store.queries.ledger import Span, Status
 from bayesgate.store.queries.reports import shown_status
 from bayesgate.store.schema import ReportedVerdict, head, ledger, tallies
@@ -38,6 +37,11 @@ _IS_MISTAKE: Final = (
     )
 )
 _ADD: Final = insert(reported)
+# Both databases speak this, though SQLAlchemy builds it only for one at a time.
+_ADD_COUNTS: Final = text(
+    """INSERT INTO tallies (hour, version, name, total) VALUES (:hour, :version, :name, :total)
+    ON CONFLICT (hour, version, name) DO UPDATE SET total = tallies.total + excluded.total"""
+)
 _ABOUT: Final = select(reported).where(
     reported.c.verdict_id.in_(bindparam("ids", expanding=True)), _stands(reported)
 )
@@ -90,13 +94,9 @@ def _hour(moment: ColumnElement[float]) -> ColumnElement[float]:
 
 
 def add_counts(db: Connection, counts: Mapping[TallyKey, int]) -> None:
-    statement = upsert_into(db, tallies)
-    summing = statement.on_conflict_do_update(
-        index_elements=tallies.primary_key, set_={"total": tallies.c.total + statement.excluded.total}
-    )
     # Sorted, so that two nodes lock the same rows in the same order.
     rows = [(*key, total) for key, total in sorted(counts.items())]
-    db.execute(summing, [dict(zip(tallies.c.keys(), row, strict=True)) for row in rows])
+    db.execute(_ADD_COUNTS, [dict(zip(tallies.c.keys(), row, strict=True)) for row in rows])
 
 
 def since(db: Connection, moment: float) -> Counter[TallyKey]:

@@ -8,7 +8,6 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Final
 
@@ -58,10 +57,6 @@ def remove(db: Connection, version: Version) -> None:
         db.execute(delete(table).where(table.c.number == version.number))
 
 
-def chunks_of(file: BinaryIO) -> Iterator[bytes]:
-    return iter(partial(file.read, _CHUNK_BYTES), b"")
-
-
 class TableStorage:
     """Where the tables lie: in a folder, or in the database with that folder as a cache."""
 
@@ -89,24 +84,22 @@ class TableStorage:
     def add(self, db: Connection, version: Version, drafted: Path) -> None:
         db.execute(insert(versions).values(version._asdict()))
         if self.in_database:
-            with drafted.open("rb") as file:
-                add_chunks(db, version, chunks_of(file))
+            self.stage(db, version, _chunks_in(drafted))
         files.publish(drafted, self.path(version))
 
     def stage(self, db: Connection, version: Version, chunks: Iterable[bytes]) -> None:
         """Take in a table from another store. A file of the same number stays as it is until `settle`."""
         if self.in_database:
-            add_chunks(db, version, chunks)
+            for position, content in enumerate(chunks):
+                db.execute(insert(version_chunks).values((version.number, position, content)))
         else:
-            with files.draft(self.folder, chunks) as drafted:
-                files.publish(drafted, self._staged_path(version))
+            files.write_whole(self.folder / self._staged_path(version).name, chunks)
 
     def replace(self, db: Connection, version: Version, drafted: Path) -> None:
         """Give a version's number to another table. The former's file stays until `settle`."""
         remove(db, version)
         db.execute(insert(versions).values(version._asdict()))
-        with drafted.open("rb") as file:
-            self.stage(db, version, chunks_of(file))
+        self.stage(db, version, _chunks_in(drafted))
 
     def settle(self, db: Connection) -> None:
         """After the commit: give staged tables their names, and remove those that are no longer listed."""
@@ -121,10 +114,14 @@ class TableStorage:
     def chunks(self, db: Connection, version: Version) -> Iterator[bytes]:
         """The table's bytes as they are stored, unchecked. None at all if it is missing."""
         if self.in_database:
-            yield from _stored_chunks(db, version)
-            return
-        with files.disk_errors(), suppress(FileNotFoundError), self.path(version).open("rb") as file:
-            yield from chunks_of(file)
+            query = select(version_chunks.c.content).where(version_chunks.c.number == version.number)
+            position = 0
+            while content := db.scalar(query.where(version_chunks.c.position == position)):
+                yield content
+                position += 1
+        else:
+            with files.disk_errors(), suppress(FileNotFoundError):
+                yield from _chunks_in(self.path(version))
 
     def fetch(self, db: Connection, version: Version) -> Path:
         """The version's table as a file on this machine."""
@@ -132,7 +129,7 @@ class TableStorage:
         if not path.exists():
             if not self.in_database:
                 raise BadTableError(f"version {version.id}: its table {path.name} is missing from the store")
-            files.write_whole(self.folder / path.name, _stored_chunks(db, version))
+            files.write_whole(self.folder / path.name, self.chunks(db, version))
         return path
 
     def load(self, db: Connection, version: Version) -> "TableFile":
@@ -140,12 +137,17 @@ class TableStorage:
             return self.at_hand.pop(version.checksum)
         try:
             with files.disk_errors(), self.fetch(db, version).open("rb") as file:
-                return checked_table(file, version)
+                return _checked(file, version)
         except (BadTableError, DiskFullError):
             if not self.in_database:
                 raise
         self.path(version).unlink(missing_ok=True)  # only the cached copy may be at fault
-        return checked_table(io.BytesIO(b"".join(_stored_chunks(db, version))), version)
+        return self.load_uncached(db, version)
+
+    def load_uncached(self, db: Connection, version: Version) -> "TableFile":
+        if not (content := b"".join(self.chunks(db, version))):
+            raise BadTableError(f"version {version.id}: its table is missing")
+        return _checked(io.BytesIO(content), version)
 
     def token_settings(self, db: Connection, version: Version) -> "TokenSettings":
         with files.disk_errors(), self.fetch(db, version).open("rb") as file:
@@ -158,7 +160,7 @@ class TableStorage:
         return self._folder / f"{version.id}-{version.checksum[-16:]}.json"
 
 
-def checked_table(file: BinaryIO, version: Version) -> "TableFile":
+def _checked(file: BinaryIO, version: Version) -> "TableFile":
     from bayesgate.model import load_table  # here, so that listing versions loads no compiled code
 
     table = load_table(file, f"version {version.id}")
@@ -167,14 +169,7 @@ def checked_table(file: BinaryIO, version: Version) -> "TableFile":
     return table
 
 
-def add_chunks(db: Connection, version: Version, chunks: Iterable[bytes]) -> None:
-    for position, content in enumerate(chunks):
-        db.execute(insert(version_chunks).values((version.number, position, content)))
-
-
-def _stored_chunks(db: Connection, version: Version) -> Iterator[bytes]:
-    of_version = select(version_chunks.c.content).where(version_chunks.c.number == version.number)
-    position = 0
-    while content := db.scalar(of_version.where(version_chunks.c.position == position)):
-        yield content
-        position += 1
+def _chunks_in(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            yield chunk
