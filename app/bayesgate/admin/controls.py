@@ -135,7 +135,7 @@ def _prior_warning(classifier: Classifier) -> str:
 @performs(op.ShowStats)
 def stats(keeper: Keeper, asked: op.ShowStats) -> Answer:
     head, site = stored_position(keeper.store)
-    summary = keeper.statistics.summary(keeper.store.database, asked.hours)
+    summary = keeper.statistics.summary(asked.hours)
     return {"model_version": site.version, "revision": head.revision, **summary}
 
 

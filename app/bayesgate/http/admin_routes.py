@@ -17,7 +17,7 @@ from bayesgate.http.routing import AdminRoute, PublicRoute, tokens_for
 from bayesgate.http.schemas import Fields
 from bayesgate.operations import OPERATIONS, Answer, Operation, schema_of
 from bayesgate.runtime.access import Role
-from bayesgate.runtime.node import Node
+from bayesgate.runtime.metrics import exposition
 from bayesgate.runtime.performing import perform
 from bayesgate.versions import catalog
 
@@ -115,7 +115,7 @@ async def able_to_score(request: MailRequest) -> Answer:
 
 @public.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics(request: MailRequest) -> Response:
-    return Response(await request.service.ask(Node.exposition), media_type=CONTENT_TYPE_LATEST)
+    return Response(await request.service.ask(exposition), media_type=CONTENT_TYPE_LATEST)
 
 
 def _following(request: MailRequest) -> Answer:

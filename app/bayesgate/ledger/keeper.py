@@ -54,7 +54,7 @@ class Keeper:
         self.settings = settings
         self.store = Store(settings.store, settings.database_url)
         self.deliveries = DeliveryLog(settings, self.store, self._keys_of)
-        self.statistics = Statistics()
+        self.statistics = Statistics(self.store.database)
         self.on_change: Callable[[Model, ScoringState, Sequence[TrackedDict]], None] = lambda *_: None
         self.rules = RuleBook()
         self.correspondents = Correspondents()

@@ -4,7 +4,6 @@ import operator
 import os
 import sys
 import threading
-from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -25,8 +24,6 @@ from bayesgate.runtime.performing import perform_for_shell
 from bayesgate.runtime.polling import Following, PolledWorker, Poller
 from bayesgate.runtime.shared_model import SharedModelWriter
 from bayesgate.settings import Settings
-from bayesgate.telemetry import metrics
-from bayesgate.telemetry.counters import series
 from bayesgate.telemetry.delivery_log import WRITE_SECONDS
 from bayesgate.versions import retention
 
@@ -49,7 +46,7 @@ class Node(Keeper):
         self.deliveries.take_records = self.poller.take_records
         self.statistics.collect = self.poller.poll
         self._jobs: list[threading.Thread] = []
-        self._failing: dict[str, str] = {}  # the cause of each job's failure, until it next succeeds
+        self.failing: dict[str, str] = {}  # the cause of each job's failure, until it next succeeds
         self._stopping = threading.Event()
         self._control = ControlSocket(settings.store, settings.database_url)
         self._local_copy = LocalCopy(settings.store) if settings.database_url else None
@@ -73,11 +70,12 @@ class Node(Keeper):
                 raise
             model, scoring, lookups, saved_at = self._local_copy.load(away)
             self._post(model, scoring, lookups)
-            self._failing["follow"], self.poller.following = str(away), Following(saved_at, str(away))
+            self.failing["follow"], self.poller.following = str(away), Following(saved_at, str(away))
             log("started_from_local_copy", revision=scoring.revision, cause=str(away))
         self._every(_FOLLOW_SECONDS, "follow", self._follow)
         self._every(_POLL_SECONDS, "poll", self.poller.poll)
-        self._every(_JOB_SECONDS, "stats", self._flush_stats)
+        self._every(_JOB_SECONDS, "stats", self.statistics.flush)
+        self._every(2 * _JOB_SECONDS, "mistakes", self.statistics.count_standing)
         self._every(_JOB_SECONDS, "housekeeping", self._keep_house, _RETRY_SECONDS)
         self._every(WRITE_SECONDS, "deliveries", self.deliveries.keep_up)
         self._every(WRITE_SECONDS, "samples", self.enter_samples)
@@ -106,7 +104,7 @@ class Node(Keeper):
         for job in self._jobs:
             job.join()
         with suppress(BayesgateError):
-            self.statistics.flush(self.store.database)
+            self.statistics.flush()
         if self._jobs and self._local_copy:
             with suppress(BayesgateError):
                 self._local_copy.refresh(self, at_once=True)
@@ -121,47 +119,23 @@ class Node(Keeper):
         self.deliveries.collect()
         self.enter_samples()
 
-    def exposition(self) -> bytes:
-        """The metrics. They never wait for the database, or for a change under way."""
-        self.poller.poll()
-        gauges = metrics.Gauges(
-            self.shared.scoring,
-            self.shared.table_size,
-            self.poller.following.lag_seconds(),
-            bool(self._failing),
-            self.deliveries.dropped,
-            self.statistics.standing,
-            self.correspondents.spamming_logins(),
-        )
-        return metrics.render(self.statistics.since_start(), gauges)
-
-    def totals(self) -> tuple[Counter[str], int]:
-        """This node's actions, and the reports that it learned, since it started."""
-        self.poller.poll()
-        counts, actions = self.statistics.since_start(), Counter[str]()
-        for (_version, _door, action, _would_be), total in series(counts, "verdicts").items():
-            actions[action] += int(total)
-        reports = series(counts, "reports")
-        learned = sum(total for (_, status), total in reports.items() if status in ("learned", "relabelled"))
-        return actions, int(learned)
-
     def _every(self, seconds: float, name: str, work: Callable[[], None], after_failure: float = 0) -> None:
         """A job that fails is logged once for each cause, and tried again."""
 
         def repeat() -> None:
             _give_way()
-            while not self._stopping.wait(max(seconds, after_failure * (name in self._failing))):
+            while not self._stopping.wait(max(seconds, after_failure * (name in self.failing))):
                 try:
                     work()
                 except Exception as error:
-                    is_new = self._failing.get(name) != _cause_of(error)
-                    self._failing[name] = _cause_of(error)  # first, so that the metrics never lag the log
+                    is_new = self.failing.get(name) != _cause_of(error)
+                    self.failing[name] = _cause_of(error)  # first, so that the metrics never lag the log
                     if is_new:
                         log("trouble", round=name, cause=_cause_of(error))
                         if not isinstance(error, BayesgateError):
                             log_fault(error)
                 else:
-                    if self._failing.pop(name, None):
+                    if self.failing.pop(name, None):
                         log("recovered", round=name)
 
         self._jobs.append(job := threading.Thread(target=repeat, name=name, daemon=True))
@@ -186,10 +160,6 @@ class Node(Keeper):
             raise
         self.poller.following = Following(now())
         self._control.note(history=position.head.history, revision=position.head.revision, trouble="")
-
-    def _flush_stats(self) -> None:
-        self.statistics.flush(self.store.database)
-        self.statistics.count_standing(self.store.database)
 
     def _keep_house(self) -> None:
         revoking.revoke_retracted(self)

@@ -21,7 +21,7 @@ def keeping(settings: Settings, *, create: bool = False) -> Iterator[Keeper]:
         keeper.begin(create=create)
         yield keeper
         with suppress(UnavailableError):  # on a full disk, the command's own change was still made
-            keeper.statistics.flush(keeper.store.database)
+            keeper.statistics.flush()
 
 
 def open_model(settings: Settings, version: str | None = None) -> tuple[Classifier, State]:

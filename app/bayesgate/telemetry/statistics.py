@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any, Final
 
-from bayesgate.clock import HOUR, RateLimit, now, spelled
+from bayesgate.clock import HOUR, now, spelled
 from bayesgate.store.databases.database import Database
 from bayesgate.store.queries import tallies
 from bayesgate.store.queries.tallies import TallyKey
@@ -18,14 +18,14 @@ _OF_REPORTS: Final = ("reports", "held", "unmatched", "false_positives", "false_
 class Statistics:
     """Counts wait in memory until `flush`, so that counting never waits for the database."""
 
-    def __init__(self) -> None:
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self.collect: Callable[[], object] = lambda: None  # in a service: takes in the workers' counts
         self._lock = threading.Lock()
         self._committing = threading.Lock()  # so that a summary finds each count in exactly one place
         self._unflushed: Counter[TallyKey] = Counter()
         self._since_start: Counter[tuple[Any, ...]] = Counter()
         self.standing: dict[str, int] = {}  # mistakes reported to any node in the last hour, by kind
-        self._counting_standing = RateLimit(a_second=0.5, at_once=0)
         self._last_tokenless: str | None = None
 
     def count(self, counts: counters.Counts) -> None:
@@ -46,34 +46,33 @@ class Statistics:
 
     def tokenless(self) -> dict[str, Any]:
         """Deliveries since the start whose caller showed no token."""
-        self.collect()
-        return {"count": int(self._since_start["tokenless",]), "last_at": self._last_tokenless}
+        return {"count": int(self.since_start().get(("tokenless",), 0)), "last_at": self._last_tokenless}
 
     def since_start(self) -> counters.Counts:
+        self.collect()
         with self._lock:
             return dict(self._since_start)
 
-    def flush(self, database: Database) -> None:
+    def flush(self) -> None:
         with self._lock:
             taken = self._unflushed.copy()
         if taken:
-            with database.connect() as db:
+            with self._database.connect() as db:
                 tallies.add_counts(db, taken)
                 with self._committing:
                     db.commit()
                     with self._lock:
                         self._unflushed -= taken
 
-    def count_standing(self, database: Database) -> None:
+    def count_standing(self) -> None:
         """A counter cannot go down, so this is how the metrics show that reports were revoked."""
-        if self._counting_standing.admits():
-            with database.connect() as db:
-                self.standing = tallies.mistakes_reported_since(db, now() - HOUR)
+        with self._database.connect() as db:
+            self.standing = tallies.mistakes_reported_since(db, now() - HOUR)
 
-    def summary(self, database: Database, hours: int) -> dict[str, Any]:
+    def summary(self, hours: int) -> dict[str, Any]:
         self.collect()
         first_hour = (now() // HOUR - hours + 1) * HOUR
-        with database.connect() as db, self._committing:
+        with self._database.connect() as db, self._committing:
             counted = tallies.since(db, first_hour)
             with self._lock:
                 counted.update(self._unflushed)

@@ -34,8 +34,8 @@ from bayesgate.http.routing import MailRoute, json_response
 from bayesgate.labels import label_of
 from bayesgate.ledger.intake import Report
 from bayesgate.log import as_refusal
+from bayesgate.runtime import metrics
 from bayesgate.runtime.access import TOKENLESS_NOTICE, Role
-from bayesgate.runtime.node import Node
 from bayesgate.scoring.verdict import Action
 
 _NO_CHANGES: Final[dict[str, Any]] = {"add_headers": {}, "remove_headers": {}}
@@ -127,7 +127,7 @@ async def ping(request: MailRequest) -> Response:
 
 async def stat(request: MailRequest) -> bytes:
     request.require(Role.SCORE, _password(request))
-    actions, learned = await request.service.ask(Node.totals)
+    actions, learned = await request.service.ask(metrics.totals)
     totals = {
         "scanned": actions.total(),
         "actions": {theirs: actions[ours] for ours, theirs in RSPAMD_ACTIONS.items()},

@@ -55,18 +55,14 @@ table: Final = table_of("deliveries", _Columns.__annotations__, 1, _metadata)
 column: Final = table.c
 # By segment first, so that a batch changes a few neighbouring pages and not one for each row.
 sql.Index("deliveries_by_message", sql.text(f"(id >> {_SEGMENT_BITS})"), column.message_key)
-# `bytes_so_far` is a running sum, by which the table is bounded.
-keys_table: Final = table_of(
-    "delivery_keys", {"id": int, "bytes_so_far": int, **Keys.__annotations__}, 1, _metadata
-)
+_KEY_COLUMNS: Final = {"id": int, "bytes_so_far": int} | Keys.__annotations__  # the sum bounds the table
+keys_table: Final = table_of("delivery_keys", _KEY_COLUMNS, 1, _metadata)
 # One row. Nodes lock it, so ids are consecutive and in the order of their commits.
 _ids: Final = table_of("delivery_ids", {"last": int}, 0, _metadata)
 
 # The order of a row, as it is written and read.
 _ROW: Final = sorted(table.columns, key=lambda each: bool(each.nullable))
-NEWEST: Final = (
-    sql.select(*_ROW).where(column.action.is_not(None)).order_by(column.id.desc())
-)  # no plain /score
+NEWEST: Final = sql.select(*_ROW).where(column.action.is_not(None)).order_by(column.id.desc())
 # The third of the facts, on SQLite and on PostgreSQL.
 LOG_ODDS: Final = (
     sql.literal_column("json_extract(CAST(facts AS TEXT), '$[2]')", sql.Double),
@@ -129,9 +125,8 @@ def _insert(db: sql.Connection, columns: Sequence[sql.Column[Any]], values: list
         size, row = width * _ROWS_A_STATEMENT, f"({','.join('?' * width)})"
         statements = (tuple(values[at : at + size]) for at in range(0, len(values), size))
         for length, alike in groupby(statements, len):
-            db.exec_driver_sql(
-                f"INSERT OR FAIL {into} VALUES {','.join([row] * (length // width))}", [*alike]
-            )
+            rows = ",".join([row] * (length // width))
+            db.exec_driver_sql(f"INSERT OR FAIL {into} VALUES {rows}", [*alike])
     else:
         arrays = ", ".join(f"%s::{each.type.compile(db.dialect)}[]" for each in columns)
         by_column = tuple(values[at::width] for at in range(width))
@@ -153,10 +148,8 @@ def drop_oldest(db: sql.Connection, *, made_before: float, keep: int) -> int:
     if oldest is None or newest is None:
         return 0
     bound = min(oldest + MOST_DROPPED_AT_ONCE, newest + 1)
-    young = sql.select(column.id).where(
-        column.id > newest - keep, column.id < bound, column.at >= made_before
-    )
-    first_kept = db.scalar(young.order_by(column.id).limit(1)) or bound
+    is_young = (column.id > newest - keep) & (column.at >= made_before)
+    first_kept = db.scalar(sql.select(sql.func.min(column.id)).where(is_young, column.id < bound)) or bound
     if first_kept > oldest:
         lock(db)
         drop(db, oldest, first_kept - 1)

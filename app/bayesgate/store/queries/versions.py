@@ -103,13 +103,12 @@ class TableStorage:
 
     def settle(self, db: Connection) -> None:
         """After the commit: give staged tables their names, and remove those that are no longer listed."""
-        wanted = {self._own_path(version): self._staged_path(version) for version in listed(db)}
+        for version in (wanted := listed(db)):
+            if (staged := self._staged_path(version)).exists():
+                files.publish(staged, self._own_path(version))
         stored = self._folder.glob("*.json") if self.in_database else self.numbered_files()
-        for path in set(stored) - wanted.keys() - set(map(self.path, listed(db))):
+        for path in set(stored) - set(map(self.path, wanted)):
             path.unlink(missing_ok=True)
-        for own, staged in wanted.items():
-            if staged.exists():
-                files.publish(staged, own)
 
     def chunks(self, db: Connection, version: Version) -> Iterator[bytes]:
         """The table's bytes as they are stored, unchecked. None at all if it is missing."""
