@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, asynccontextmanager, chdir, closing
+from contextlib import ExitStack, asynccontextmanager, chdir
 from pathlib import Path
 from unittest.mock import patch
 
@@ -186,7 +186,8 @@ async def _serving(settings):
     from bayesgate.runtime.listening import bind_all
     from bayesgate.worker import open_doors
 
-    with closing(bind_all(settings)) as sockets:
+    with ExitStack() as bound:
+        sockets = [list(map(bound.enter_context, door)) for door in bind_all(settings)]
         async with embedded_service(settings) as service, open_doors(service, sockets, grace_seconds=1):
             yield service
 

@@ -28,12 +28,9 @@ from bayesgate.runtime.supervisor import GRACE_SECONDS, WorkerConfig
 @asynccontextmanager
 async def open_doors(service: Service, sockets: Sockets, grace_seconds: float) -> AsyncIterator[None]:
     """On leaving, the requests under way have `grace_seconds` to finish."""
-    doors: dict[HttpDoor | SocketDoor, list[socket.socket]] = {
-        HttpDoor(service, application(service)): sockets.http,
-        SocketDoor(service, SpamdConnection): sockets.spamd,
-        SocketDoor(service, MilterConnection): sockets.milter,
-    }
-    for door, bound in doors.items():
+    doors: list[HttpDoor | SocketDoor] = [HttpDoor(service, application(service))]
+    doors += SocketDoor(service, SpamdConnection), SocketDoor(service, MilterConnection)
+    for door, bound in zip(doors, sockets, strict=True):
         await door.start(bound)
     try:
         yield
@@ -51,7 +48,8 @@ async def _serve(config: WorkerConfig, channels: Channels, files: list[int]) -> 
     links = [KeeperLink(end, on_lost=lambda: os._exit(1)) for end in channels]
     service = Service(config.settings, config.access, files, links)
     await service.connect()
-    async with open_doors(service, Sockets.inherited(config.sockets), GRACE_SECONDS):
+    sockets = [[socket.socket(fileno=each) for each in door] for door in config.descriptors]
+    async with open_doors(service, sockets, GRACE_SECONDS):
         gc.freeze()  # else every full collection walks all that was imported
         gc.set_threshold(5_000)  # more objects than a usual batch of requests holds
         await service.answer_polls()

@@ -144,6 +144,8 @@ def test_the_prior_moves_log_odds_by_its_logit(server):
         ("POST", "/score", {"content": b"x" * 2_000_001}, 413, "2,000,000"),
         ("POST", "/score/batch", {"json": {"messages": [{"text": "a"}] * 1001}}, 413, "1,000"),
         ("POST", "/score/batch", {"json": {"messages": [[]] * 200_000}}, 413, "values"),
+        ("POST", "/score", {"json": {"text": "a", "recipient": ["a"] * 10_001}}, 422, "10000"),
+        ("POST", "/score/batch", {"json": {"messages": [{}] * 101, "recipient": ["a"] * 1000}}, 413, "recip"),
         ("GET", "/score", {}, 405, "POST"),
         ("POST", "/feedback", {"content": SECRET}, 422, "label"),
         ("POST", "/feedback", {"json": {"text": SECRET, "label": "spam", "decay": 0}}, 422, "decay"),
@@ -225,6 +227,18 @@ def test_only_a_message_with_recipients_is_a_delivery(start_server):
         (["c@example.com"], ""),
         (["d@example.com"], ""),
     ]
+
+
+def test_a_gateway_that_lists_more_recipients_than_any_mail_has_is_still_answered(server, monkeypatch):
+    counts, judge = [], Classifier.judge
+
+    def counting(classifier, question, *rest):
+        counts.append(len(question.envelope.recipients))
+        return judge(classifier, question, *rest)
+
+    monkeypatch.setattr(Classifier, "judge", counting)
+    reply = server.http.post("/checkv2", content=HAM, headers={"Rcpt": "a," * 30_000})
+    assert not reply.json()["is_skipped"] and counts == [10_000]
 
 
 def test_every_route_but_the_open_ones_needs_its_token(server):
@@ -314,8 +328,8 @@ def test_messages_are_scored_while_large_ones_take_every_thread(server):
 def test_a_fault_costs_only_its_own_message_the_verdict(server, monkeypatch):
     service, judge = server.service, Classifier.judge
 
-    def faulty(classifier, reading, *rest):
-        return 1 / 0 if SECRET.encode() in reading.text else judge(classifier, reading, *rest)
+    def faulty(classifier, question, *rest):
+        return 1 / 0 if SECRET.encode() in question.reading.text else judge(classifier, question, *rest)
 
     async def score_together():
         readings = [await service.read(text.encode()) for text in (SPAM, SECRET, HAM)]

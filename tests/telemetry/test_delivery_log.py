@@ -168,7 +168,7 @@ def test_a_worker_that_is_not_polled_refuses_records_and_loses_none_that_it_took
     question = Question(reading, "milter", Envelope(("ann@site.example",) * 4_000))
     for _ in range(2):
         for _ in range(400):
-            recorder.record(site.service.shared.latest().scoring, [question], [verdict], {})
+            recorder.record(site.service.shared.latest().scoring, [(question, verdict, None)])
         counts, kept = recorder.take()
         assert 100 < len(kept) < 400 and counts["unlogged",] == 400 - len(kept)
 

@@ -7,6 +7,7 @@ from bayesgate.errors import TooLargeError
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.names import folded_name
 from bayesgate.operations import Answer, ReportMail, ScoreMail, performs
+from bayesgate.scoring.verdict import Question
 
 
 @performs(ScoreMail)
@@ -19,7 +20,7 @@ def score(keeper: Keeper, asked: ScoreMail) -> Answer:
         classifier = keeper.classifier(*keeper.current())
         tokenize = classifier.tokenizer.tokenize
         verdicts = [
-            classifier.classify(each, tokenize(each), None, asked.threshold, asked.explain)
+            classifier.classify(Question(each, "http", None, asked.threshold, asked.explain), tokenize(each))
             for each in readings
         ]
     return {"verdicts": verdicts, "shortfall": classifier.scoring.shortfall}

@@ -6,7 +6,6 @@ What cannot be read is named on standard error, the rest go on, and the exit sta
 import json
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import repeat
 from typing import TYPE_CHECKING, Annotated, Final
 
@@ -17,6 +16,7 @@ from bayesgate.cli.inputs import JobsOption, PathsArgument, ThresholdOption, wit
 from bayesgate.cli.session import Session, StoreOptions
 from bayesgate.errors import InvalidInputError, NotFoundError
 from bayesgate.operations import ScoreMail
+from bayesgate.scoring.verdict import Explain, Question, Verdict
 from bayesgate.sources.batches import Batch, Workers, holds_more, in_batches, opened
 from bayesgate.sources.folders import Walk
 from bayesgate.sources.items import Message, Skipped
@@ -24,16 +24,14 @@ from bayesgate.training.wording import printable, skip_line
 
 if TYPE_CHECKING:
     from bayesgate.scoring.classifier import Classifier
-    from bayesgate.scoring.verdict import Explain, Verdict
     from bayesgate.settings import Settings
 
 # Past this many files, loading the model here and using every core is quicker, and spares the service.
 _MOST_FOR_THE_SERVICE: Final = 1_000
-_BLANK: Final = mail.Reading()
 
 # For each batch: its lines, and why the model does not act on mail yet; and what was skipped.
 Results = Iterator[tuple[tuple[str, str | None], list[Skipped]]]
-LineOf = Callable[[str, "Verdict"], str]
+LineOf = Callable[[str, Verdict], str]
 
 
 @with_option_groups
@@ -106,16 +104,16 @@ def _here(
     return workers.then(judged)
 
 
-def _verdicts(classifier: "Classifier", packed: list[bytes], asked: ScoreMail) -> Iterator["Verdict"]:
+def _verdicts(classifier: "Classifier", packed: list[bytes], asked: ScoreMail) -> Iterator[Verdict]:
     from bayesgate.scoring.classifier import GTUBE
 
     # With no envelope, nothing else in a reading bears on the verdict.
-    readings = (mail.unpack(each) if GTUBE in each else _BLANK for each in packed)
-    batch, threshold = classifier.tokenizer.tokenize_all(packed), asked.threshold
+    blank = Question(mail.Reading(), threshold=asked.threshold, explain=asked.explain)
+    questions = (blank._replace(reading=mail.unpack(each)) if GTUBE in each else blank for each in packed)
+    batch = classifier.tokenizer.tokenize_all(packed)
     if asked.explain is not None:
-        return map(partial(classifier.classify, threshold=threshold, explain=asked.explain), readings, batch)
-    evidence = classifier.scorer.evidence_of_all(batch).tolist()
-    return map(classifier.judge, readings, evidence, repeat(None), repeat(threshold))
+        return map(classifier.classify, questions, batch)
+    return map(classifier.judge, questions, classifier.scorer.evidence_of_all(batch).tolist(), repeat(None))
 
 
 def _classifier(settings: "Settings", version: str | None) -> "Classifier":
@@ -134,7 +132,7 @@ def _classifier(settings: "Settings", version: str | None) -> "Classifier":
     return starter_classifier(settings)
 
 
-def _tokens_to_explain(option: str | None) -> "Explain":
+def _tokens_to_explain(option: str | None) -> Explain:
     if option is None:
         return None
     if option == "all":
@@ -144,11 +142,11 @@ def _tokens_to_explain(option: str | None) -> "Explain":
     return int(option)
 
 
-def _json_line(name: str, verdict: "Verdict") -> str:
+def _json_line(name: str, verdict: Verdict) -> str:
     return json.dumps({"path": name, **verdict}) + "\n"
 
 
-def _plain_line(name: str, verdict: "Verdict") -> str:
+def _plain_line(name: str, verdict: Verdict) -> str:
     line = f"{verdict['label']}\t{verdict['spam_probability']:.4f}\t{printable(name)}"
     if "evidence" in verdict:
         line += "\t" + printable(

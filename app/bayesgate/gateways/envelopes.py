@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Final
 
-from bayesgate.senders.envelope import Envelope
+from bayesgate.senders.envelope import MOST_RECIPIENTS, Envelope
 
 _COMMA: Final = ord(",")
 # A comma between quotes belongs to the address, which a sender may have chosen.
@@ -27,7 +27,7 @@ def addresses(lists: Iterable[bytes]) -> tuple[str, ...]:
         for listed in _LISTED.findall(value) if _COMMA in value else (value,):
             if one := address(listed):
                 found.append(one)
-    return tuple(found)
+    return tuple(found[:MOST_RECIPIENTS])
 
 
 def rspamd_envelope(fields: Mapping[bytes, bytes], listed: Iterable[tuple[bytes, bytes]]) -> Envelope:

@@ -73,11 +73,7 @@ def without_body(raw: bytes) -> bytes:
 
 def _head(raw: bytes, start: int) -> bytes:
     """The header lines from `start` on, after one more line end, so that the first is like the rest."""
-    if raw.startswith((b"\n", b"\r\n"), start):
-        return b"\n"
-    blank = BLANK_LINE.search(raw, start, _MOST_HEADER_BYTES)
-    if blank:
-        return b"\n" + raw[start : blank.start() + 1]
-    if len(raw) > _MOST_HEADER_BYTES:
-        return b"\n" + raw[start : raw.rfind(b"\n", start, _MOST_HEADER_BYTES) + 1]
-    return b"\n" + raw[start:]
+    lines = b"\n" + raw[start:_MOST_HEADER_BYTES]
+    if blank := BLANK_LINE.search(lines):
+        return lines[: blank.start() + 1]
+    return lines if len(raw) <= _MOST_HEADER_BYTES else lines.rpartition(b"\n")[0] + b"\n"

@@ -10,9 +10,8 @@ import orjson
 from typing_extensions import TypedDict
 
 from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
-from bayesgate.http.options import json_object, merged
-from bayesgate.http.request import MailRequest
-from bayesgate.http.routing import JSON, Error, MailRoute, error_body
+from bayesgate.http.request import MAX_VALUES, MailRequest, json_object
+from bayesgate.http.routing import JSON, Endpoint, Error, MailRoute, error_body
 from bayesgate.http.schemas import (
     SPAM_EXAMPLE,
     BatchRequest,
@@ -33,10 +32,11 @@ from bayesgate.runtime.service import Service
 from bayesgate.scoring.verdict import Question, Verdict
 
 Options = TypeVar("Options", bound=Fields)
+Schema = type[Fields]
 
 # Explaining takes milliseconds a message, during which the model must stand still.
 MAX_EXPLAINED_IN_BATCH: Final = 100
-_READ_IN_A_TURN: Final = 20  # of a batch, before other callers are served
+_TURN_SECONDS: Final = 0.002  # of reading a batch, before other callers are served
 RAW_MESSAGE: Final = {
     "text/plain": {"schema": {"type": "string"}, "example": f"Subject: Congratulations\n\n{SPAM_EXAMPLE}\n"}
 }
@@ -101,13 +101,14 @@ async def score_a_batch(request: MailRequest) -> bytes:
         request.require(Role.FEEDBACK)
         if explained > MAX_EXPLAINED_IN_BATCH:
             raise TooLargeError(f"a batch may explain at most {MAX_EXPLAINED_IN_BATCH} messages")
-    questions = []
+    questions, turn_began = [], perf_counter()
     for item in valid:
         mail, envelope = await _mail_or_text(service, item), item.envelope(role is not None)
         reading = await service.read(mail) if isinstance(mail, bytes) else mail
         questions.append(Question(reading, "http", envelope, item.threshold, item.explain))
-        if len(questions) % _READ_IN_A_TURN == 0:
+        if perf_counter() - turn_began > _TURN_SECONDS:
             await asyncio.sleep(0)
+            turn_began = perf_counter()
     verdicts, scoring = await service.score_all(questions)
     in_order = iter(verdicts)
     results = [next(in_order) if isinstance(item, ScoreRequest) else error_body(item) for item in items]
@@ -139,7 +140,7 @@ def _sent(
     """The message and its options, whether it came as JSON or as the body itself."""
     content_type = request.fields.get(b"content-type", b"").partition(b";")[0].strip().lower()
     if content_type.endswith((b"/json", b"+json")):
-        sent: Any = parsed(as_json, merged(request.query, json_object(body)))
+        sent: Any = parsed(as_json, request.with_query(json_object(body)))
         return sent, sent
     if not body:
         raise InvalidInputError("the message is empty: send it as the request's body")
@@ -155,7 +156,7 @@ def _sent(
 
 
 @cache
-def _no_options(schema: type[Fields]) -> Any:
+def _no_options(schema: Schema) -> Any:
     return parsed(schema, {})
 
 
@@ -185,9 +186,11 @@ async def _mail_or_text(service: Service, message: Message | bytes) -> bytes | R
 
 
 def _batch(request: MailRequest, body: bytes) -> list[ScoreRequest | BayesgateError]:
-    batch = parsed(BatchRequest, merged(request.query, json_object(body)))
+    batch = parsed(BatchRequest, request.with_query(json_object(body)))
     if len(batch.messages) > (limit := request.service.settings.max_batch_messages):
         raise TooLargeError(f"the batch holds {len(batch.messages):,} messages, and the limit is {limit:,}")
+    if isinstance(batch.recipient, list) and len(batch.recipient) * len(batch.messages) > MAX_VALUES:
+        raise TooLargeError(f"the batch's messages have more than {MAX_VALUES:,} recipients in all")
     shared = batch.model_dump(include=set(ScoreOptions.model_fields), exclude_unset=True)
     return [_item(each, shared) for each in batch.messages]
 
@@ -201,8 +204,10 @@ def _item(sent: object, shared: dict[str, Any]) -> ScoreRequest | BayesgateError
         return refusal
 
 
-def _described(as_json: type[Fields], in_query: type[Fields] | None, gives: object) -> dict[str, Any]:
-    """For /docs, from the models that check the input. With options in the query, the body may be raw."""
+def _route(
+    path: str, endpoint: Endpoint, role: Role, as_json: Schema, in_query: Schema | None, gives: object
+) -> MailRoute:
+    """/docs comes from the models that check the input. With options in the query, the body may be raw."""
     schema = as_json.model_json_schema()
     options = in_query.model_json_schema()["properties"] if in_query else {}
     schema["required"] = [name for name in schema.get("required", ()) if name not in options]
@@ -213,23 +218,13 @@ def _described(as_json: type[Fields], in_query: type[Fields] | None, gives: obje
         for name, each in options.items()
     ]
     takes = {"parameters": parameters, "requestBody": {"required": True, "content": content}}
-    return {"openapi_extra": takes, "response_model": gives}
+    return MailRoute(path, endpoint, role, "mail", openapi_extra=takes, response_model=gives)
 
 
 _TAKES_TABLE: Final = {"requestBody": {"required": True, "content": {JSON: {"schema": {"type": "object"}}}}}
 ROUTES: Final = [
-    MailRoute(
-        "/score", score_a_message, Role.SCORE, "mail", **_described(ScoreRequest, ScoreOptions, Verdict)
-    ),
-    MailRoute(
-        "/score/batch", score_a_batch, Role.SCORE, "mail", **_described(BatchRequest, None, BatchResults)
-    ),
-    MailRoute(
-        "/feedback",
-        report_a_message,
-        Role.FEEDBACK,
-        "mail",
-        **_described(FeedbackRequest, FeedbackOptions, Receipt),
-    ),
+    _route("/score", score_a_message, Role.SCORE, ScoreRequest, ScoreOptions, Verdict),
+    _route("/score/batch", score_a_batch, Role.SCORE, BatchRequest, None, BatchResults),
+    _route("/feedback", report_a_message, Role.FEEDBACK, FeedbackRequest, FeedbackOptions, Receipt),
     MailRoute("/admin/models/import", import_a_table, Role.ADMIN, "versions", openapi_extra=_TAKES_TABLE),
 ]

@@ -1,18 +1,23 @@
-"""A request as its route reads it: who is calling, whether they may, and a body of bounded size."""
+"""A request as its route reads it: who is calling, its options, and a body of bounded size."""
 
 import re
 from ipaddress import ip_address
-from typing import BinaryIO, Final
+from typing import Any, BinaryIO, Final
+from urllib.parse import unquote_plus
 
+import orjson
 from fastapi import Request
+from pydantic import TypeAdapter, ValidationError
 from starlette.types import Receive, Scope
 
 from bayesgate.errors import ForbiddenError, InvalidInputError, TooLargeError
-from bayesgate.http.options import parse_query
 from bayesgate.runtime.access import Role
 from bayesgate.runtime.capacity import Holding
 from bayesgate.runtime.service import Service
 
+# Far above the fields of the largest batch. 50 MB of tiny values would take a gigabyte.
+MAX_VALUES: Final = 100_000
+_BEGINS_NO_VALUE: Final = bytes(set(range(256)) - set(b",[{"))
 # A name that DNS resolves is never ours for sure: its owner can point it at this service.
 _NEEDS_NO_DNS: Final = re.compile(rb"(?:localhost|[\d.]+|\[[\da-f:.]+\])(?::\d+)?")
 # A compressed file may be sent with no header that says so.
@@ -26,7 +31,7 @@ class MailRequest(Request):
         super().__init__(scope, receive)
         self.service: Service = scope["app"].state["service"]
         self.fields: dict[bytes, bytes] = dict(scope["headers"])
-        self.query = parse_query(scope["query_string"]) if scope["query_string"] else {}
+        self.query = _parse_query(scope["query_string"]) if scope["query_string"] else {}
         self.holding = Holding(self.service.capacity)
 
     def require(self, role: Role, token: bytes | None = None) -> Role | None:
@@ -49,6 +54,15 @@ class MailRequest(Request):
             return f"admin@{ip_address(self.client.host.partition('%')[0] if self.client else '')}"
         except ValueError:
             return "admin"
+
+    def with_query(self, body: dict[str, Any]) -> dict[str, Any]:
+        """An option may be in the query, in the JSON body, or in both if they agree."""
+        for name in self.query.keys() & body.keys():
+            if not _agree(self.query[name], body[name]):
+                raise InvalidInputError(
+                    f"{name[:40]} is in both the query and the body, with different values"
+                )
+        return self.query | body
 
     async def message(self) -> bytes:
         """The body, expanded if it is compressed."""
@@ -82,3 +96,49 @@ class MailRequest(Request):
                 "send plain HTTP/1.1 (curl --http1.1), or start uvicorn with --http h11"
             )
         return b"".join(pieces)
+
+
+def _has_too_many_values(body: bytes) -> bool:
+    if len(body.translate(None, _BEGINS_NO_VALUE)) <= MAX_VALUES:
+        return False
+    # Every second piece is inside a string. A value and its name have four quotes at most.
+    pieces = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * MAX_VALUES)
+    return len(b"".join(pieces[::2]).translate(None, _BEGINS_NO_VALUE)) > MAX_VALUES
+
+
+def json_object(body: bytes) -> dict[str, Any]:
+    if len(body) > MAX_VALUES and _has_too_many_values(body):
+        raise TooLargeError(f"the JSON holds more than {MAX_VALUES:,} values")
+    try:
+        value = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+    except orjson.JSONDecodeError as error:
+        raise InvalidInputError(
+            f"the body is not JSON: {error.msg} at line {error.lineno}, column {error.colno}"
+        ) from None
+    if not isinstance(value, dict):
+        raise InvalidInputError("the body must be a JSON object")
+    return value
+
+
+def _parse_query(spelled: bytes) -> dict[str, Any]:
+    """A name that was given several values has a list of them, which only a list field accepts."""
+    options: dict[str, Any] = {}
+    # parse_qs takes five times as long.
+    for pair in filter(None, spelled.decode(errors="replace").split("&")):
+        name, _, value = pair.partition("=")
+        name, value = unquote_plus(name), unquote_plus(value)
+        known = options.setdefault(name, value)
+        if isinstance(known, list):
+            known.append(value)
+        elif known != value:
+            options[name] = [known, value]
+    return options
+
+
+def _agree(spelled: str | list[str], value: object) -> bool:
+    if isinstance(value, int | float):  # and bool
+        try:
+            return TypeAdapter(bool if isinstance(value, bool) else float).validate_python(spelled) == value
+        except ValidationError:
+            return False
+    return value in (spelled, [spelled])

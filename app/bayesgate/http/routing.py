@@ -1,6 +1,6 @@
 """The kinds of route, and how they give a refusal."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Final
 
 import orjson
@@ -12,9 +12,10 @@ from starlette.types import Message, Receive, Scope, Send
 from typing_extensions import TypedDict
 
 from bayesgate.errors import BayesgateError, InvalidInputError
-from bayesgate.http.options import json_object, merged
-from bayesgate.http.request import MailRequest
+from bayesgate.http.request import MailRequest, json_object
 from bayesgate.runtime.access import Role
+
+Endpoint = Callable[[MailRequest], Awaitable[Response | bytes]]
 
 JSON: Final = "application/json"
 
@@ -56,18 +57,9 @@ class MailRoute(APIRoute):
     FastAPI would read a body of any size first, and its solving of dependencies costs as much as a score.
     """
 
-    def __init__(
-        self,
-        path: str,
-        endpoint: Callable[[MailRequest], Awaitable[Response | bytes]],
-        role: Role,
-        tag: str,
-        methods: Sequence[str] = ("POST",),
-        **described: Any,
-    ) -> None:
-        described |= {"tags": [tag], "dependencies": tokens_for(role), "responses": REFUSALS}
-        described.setdefault("response_model", None)
-        super().__init__(path, endpoint, methods=set(methods), **described)
+    def __init__(self, path: str, endpoint: Endpoint, role: Role, tag: str, **described: Any) -> None:
+        described = {"methods": ["POST"], "response_model": None, "responses": REFUSALS} | described
+        super().__init__(path, endpoint, tags=[tag], dependencies=tokens_for(role), **described)
         self.role = role
 
     def matches(self, scope: Scope) -> tuple[Match, Scope]:
@@ -129,7 +121,7 @@ async def _options_of(request: MailRequest, limit: int) -> bytes:
         options = json_object(body) if body.strip() not in (b"", b"null") else {}
         if options and request.method == "DELETE":
             raise InvalidInputError("DELETE takes no options in its body")
-        return orjson.dumps(merged(request.query, options))
+        return orjson.dumps(request.with_query(options))
     except orjson.JSONEncodeError:
         raise InvalidInputError("the JSON is nested too deeply") from None
     finally:

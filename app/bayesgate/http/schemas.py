@@ -17,12 +17,11 @@ from pydantic import (
 from bayesgate.errors import InvalidInputError, describe_problems
 from bayesgate.labels import Label
 from bayesgate.names import MAX_NAME_LENGTH
-from bayesgate.senders.envelope import Envelope
+from bayesgate.senders.envelope import MOST_RECIPIENTS, Envelope
 from bayesgate.settings import Probability
 
 SPAM_EXAMPLE: Final = "You have won a cash prize! Click here to claim your money now."
 
-Reporter = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 # The standard library takes longer to decode a message than bayesgate takes to score it.
 Base64Bytes = Annotated[bytes, AfterValidator(lambda encoded: pybase64.b64decode(encoded))]
 EnvelopeText = Annotated[str, Field(max_length=320)]
@@ -72,7 +71,7 @@ class ScoreOptions(Fields):
     explain: Annotated[int, Field(ge=0)] | Literal["all"] | None = Field(
         None, description="How many tokens to show, or `all`. Needs the feedback token."
     )
-    recipient: list[Address] | Address | None = Field(
+    recipient: Annotated[list[Address], Field(max_length=MOST_RECIPIENTS)] | Address | None = Field(
         None, description="Whom the message is for, one or several. This makes it a delivery."
     )
     mail_from: EnvelopeText = Field("", description="A delivery's envelope sender.")
@@ -100,7 +99,7 @@ class FeedbackOptions(Fields):
     label: Annotated[Label, BeforeValidator(lambda each: each.lower() if isinstance(each, str) else each)] = (
         Field(description="Needed in the query or in the JSON body.", json_schema_extra={"example": "spam"})
     )
-    reporter: Reporter | None = None
+    reporter: str | None = Field(None, max_length=MAX_NAME_LENGTH)
     decay: float | None = Field(None, description="In place of the policy's.")
     request_id: Annotated[str, Field(pattern=r"^[!-~]{1,128}$")] | None = Field(
         None, description="A retry with the same id never adds a second report."

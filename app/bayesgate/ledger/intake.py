@@ -21,7 +21,7 @@ from bayesgate.ledger.sampling import has_neighbours
 from bayesgate.mail import Reading, identity, pack
 from bayesgate.names import ERASED, SELF, folded_name
 from bayesgate.operations import Answer
-from bayesgate.scoring.verdict import Verdict
+from bayesgate.scoring.verdict import Question, Verdict
 from bayesgate.senders import history
 from bayesgate.senders.authors import traits_of
 from bayesgate.senders.envelope import Envelope
@@ -107,7 +107,7 @@ def _log_keys(group: dict[bytes, Report]) -> list[tuple[tuple[int, int], str]]:
 def _verdict(keeper: Keeper, sent: Report, tokens: Tokens) -> Verdict:
     """As the reporter would get it; for an operator at the log, as anybody would."""
     envelope = Envelope((sent.reporter,), trusted=True) if sent.reporter and not sent.logged else None
-    return keeper.live_classifier.classify(sent.reading, tokens, envelope)
+    return keeper.live_classifier.classify(Question(sent.reading, envelope=envelope), tokens)
 
 
 def _receipt(keeper: Keeper, message: bytes, sent: Report, outcome: _Outcome) -> Answer:

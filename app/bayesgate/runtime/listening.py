@@ -5,47 +5,25 @@ import resource
 import socket
 import time
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Final
 
 from bayesgate.errors import UnavailableError
 from bayesgate.log import log
 from bayesgate.settings import Settings
+
+Sockets = list[list[socket.socket]]  # those of HTTP, of spamd and of the milter
 
 # The workers of a service that was just killed may hold its port for a moment.
 _PORT_WAIT_SECONDS: Final = 3
 _RESERVED_DESCRIPTORS: Final = 128  # for the model, the event loop, listening, files and imports
 
 
-class Sockets(NamedTuple):
-    """Each door's sockets."""
-
-    http: list[socket.socket]
-    spamd: list[socket.socket]
-    milter: list[socket.socket]
-
-    @classmethod
-    def inherited(cls, descriptors: list[list[int]]) -> "Sockets":
-        return cls(*([socket.socket(fileno=each) for each in door] for door in descriptors))
-
-    def descriptors(self) -> list[list[int]]:
-        return [[bound.fileno() for bound in door] for door in self]
-
-    def addresses(self) -> dict[str, object]:
-        (http,), spamd, milter = ([_address(bound) for bound in door] for door in self)
-        return {"url": f"http://{http}", "spamd": spamd, "milter": milter}
-
-    def close(self) -> None:
-        for door in self:
-            for bound in door:
-                bound.close()
-
-
 def bind_all(settings: Settings) -> Sockets:
-    return Sockets(
+    return [
         _bind(settings.host, settings.port, None),
         _bind(settings.spamd_host or settings.host, settings.spamd_port, settings.spamd_socket),
         _bind(settings.milter_host or settings.host, settings.milter_port, settings.milter_socket),
-    )
+    ]
 
 
 def within_descriptor_limit(settings: Settings, sockets: Sockets) -> Settings:
@@ -96,7 +74,7 @@ def _bind_unix(path: Path) -> socket.socket:
     return bound
 
 
-def _address(bound: socket.socket) -> str:
+def address_of(bound: socket.socket) -> str:
     name = bound.getsockname()
     if bound.family == socket.AF_UNIX:
         return str(name)

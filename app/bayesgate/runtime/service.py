@@ -142,20 +142,19 @@ class Service:
                 batch = classifier.tokenizer.tokenize_all(packed)
             bars = list(map(classifier.bar_for, questions))
             weighed = classifier.scorer.evidence_and_weights_of_all(batch, bars)
-        verdicts, strongest = [], {}
-        for at, (reading, _, envelope, threshold, explain) in enumerate(questions):
-            (evidence, weights), explained = weighed[at], None
-            if weights is not None:
-                strongest[at] = strongest_of(tokens := batch[at], weights, LOGGED_TOKENS)
-                explained = None if explain is None else (tokens, weights, explain)
-            verdicts.append(verdict := classifier.judge(reading, evidence, envelope, threshold, explained))
+        judged = []
+        for at, question in enumerate(questions):
+            (evidence, weights), envelope = weighed[at], question.envelope
+            own = None if weights is None else (batch[at], weights)
+            verdict = classifier.judge(question, evidence, own)
+            judged.append((question, verdict, own and strongest_of(*own, LOGGED_TOKENS)))
             if envelope and not envelope.trusted:
                 verdict["notice"] = "; ".join(filter(None, (verdict.get("notice"), TOKENLESS_NOTICE)))
             elif envelope and envelope.user:
-                self._note_outgoing(sent_by(reading, envelope, verdict))
-        self.recorder.record(classifier.scoring, questions, verdicts, strongest)
+                self._note_outgoing(sent_by(question.reading, envelope, verdict))
+        self.recorder.record(classifier.scoring, judged)
         self._hand_over()
-        return verdicts, classifier.scoring
+        return [verdict for _, verdict, _ in judged], classifier.scoring
 
     def _note_outgoing(self, noted: Sent | None) -> None:
         if noted and len(self._outgoing.waiting) < _MAX_WAITING_CALLS:

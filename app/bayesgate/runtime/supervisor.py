@@ -21,7 +21,7 @@ from bayesgate.errors import UnavailableError
 from bayesgate.log import log
 from bayesgate.runtime.access import Access
 from bayesgate.runtime.calls import channel_pair
-from bayesgate.runtime.listening import Sockets, bind_all, within_descriptor_limit
+from bayesgate.runtime.listening import Sockets, address_of, bind_all, within_descriptor_limit
 from bayesgate.settings import Settings
 from bayesgate.store.folder import prepare_to_serve
 
@@ -46,7 +46,7 @@ class WorkerConfig(NamedTuple):
 
     settings: Settings
     access: Access
-    sockets: list[list[int]]
+    descriptors: list[list[int]]  # of the `Sockets`
 
 
 class WorkerProcess:
@@ -93,7 +93,7 @@ class WorkerProcess:
             self._channels, theirs = channel_pair()
             with theirs.general, theirs.reports, theirs.polls:
                 channels = [each.fileno() for each in theirs]
-                inherited = [*channels, *chain(*self._config.sockets)]
+                inherited = [*channels, *chain(*self._config.descriptors)]
                 # -P: a folder called `bayesgate` in the current directory is somebody else's.
                 command = [sys.executable, "-P", "-m", "bayesgate.worker", *map(str, channels)]
                 self.process = subprocess.Popen(command, pass_fds=inherited, stdin=subprocess.DEVNULL)
@@ -105,7 +105,9 @@ def serve(settings: Settings) -> None:
     prepare_to_serve(settings.store, settings.database_url)
     sockets = bind_all(settings)
     settings = within_descriptor_limit(settings, sockets)
-    config = WorkerConfig(settings, Access(settings), sockets.descriptors())
+    config = WorkerConfig(
+        settings, Access(settings), [[bound.fileno() for bound in door] for door in sockets]
+    )
     stopping = threading.Event()
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: stopping.set())
@@ -147,7 +149,8 @@ def _watch(node: "Node", sockets: Sockets, workers: list[WorkerProcess], stoppin
         if not announced and all(worker.polled.is_ready for worker in workers):
             announced, scoring = True, node.shared.scoring
             facts = {"pid": os.getpid(), "model_version": scoring.version, "notice": scoring.shortfall}
-            log("serving", **sockets.addresses(), **facts)
+            (http,), spamd, milter = (list(map(address_of, door)) for door in sockets)
+            log("serving", url=f"http://{http}", spamd=spamd, milter=milter, **facts)
             _tell_systemd("READY=1")
         for worker in workers:
             worker.watch(node)
@@ -158,7 +161,8 @@ def _watch(node: "Node", sockets: Sockets, workers: list[WorkerProcess], stoppin
 
 def _finish(sockets: Sockets, workers: list[WorkerProcess]) -> None:
     _tell_systemd("STOPPING=1")
-    sockets.close()
+    for bound in chain(*sockets):
+        bound.close()
     for worker in workers:
         worker.process.terminate()
     deadline = time.monotonic() + GRACE_SECONDS + 1

@@ -32,6 +32,7 @@ _RARE_IN_GTUBE: Final = ord("*")  # one byte is found far faster
 
 _SEVERITY: Final = {"accept": 0, "flag": 1, "block": 2}
 _GTUBE_LOG_ODDS: Final = 30.0
+_NO_QUESTION: Final = Question(Reading())
 
 
 class _Outcome(NamedTuple):
@@ -60,21 +61,13 @@ class Classifier:
         causes = ("shadow mode: no mail is acted on" if scoring.policy.shadow else None, scoring.shortfall)
         self._notice = "; ".join(filter(None, causes))
 
-    def classify(
-        self,
-        reading: Reading,
-        tokens: Tokens,
-        envelope: Envelope | None = None,
-        threshold: float | None = None,
-        explain: Explain = None,
-    ) -> Verdict:
-        weights = None if explain is None else self.scorer.explain(tokens)[0]
-        explained = None if weights is None else (tokens, weights, explain)
-        return self.judge(reading, self.scorer.evidence(tokens), envelope, threshold, explained)
+    def classify(self, question: Question, tokens: Tokens) -> Verdict:
+        weighed = None if question.explain is None else (tokens, self.scorer.explain(tokens)[0])
+        return self.judge(question, self.scorer.evidence(tokens), weighed)
 
     def verdict(self, tokens: Tokens) -> Verdict:
         """By the score alone."""
-        return self.classify(Reading(), tokens)
+        return self.judge(_NO_QUESTION, self.scorer.evidence(tokens), None)
 
     def bar_for(self, question: Question) -> float:
         """The evidence above which its tokens' weights are wanted: to explain it, or for the log."""
@@ -83,15 +76,9 @@ class Classifier:
             return math.inf if explain is None else -math.inf
         return self._flagging_evidence if threshold is None else logit(threshold) - self._prior_log_odds
 
-    def judge(
-        self,
-        reading: Reading,
-        evidence: float,
-        envelope: Envelope | None,
-        threshold: float | None,
-        explained: tuple[Tokens, Floats, Explain] | None = None,
-    ) -> Verdict:
+    def judge(self, question: Question, evidence: float, weighed: tuple[Tokens, Floats] | None) -> Verdict:
         """The one way from a message's evidence to its verdict, for every door. It reads no counts."""
+        reading, _, envelope, threshold, explain = question
         if threshold is None:
             threshold = self.scoring.threshold.probability
         outcomes = self._outcomes(reading, envelope, self._prior_log_odds + evidence, threshold)
@@ -99,8 +86,8 @@ class Classifier:
         verdict = self._verdict(mildest, threshold)
         if envelope and len(envelope.recipients) > 1 and not envelope.mailbox:
             verdict["recipients"] = list(map(self._for_recipient, envelope.recipients, cycle(outcomes)))
-        if explained:
-            self._explain(verdict, mildest, *explained)
+        if weighed and explain is not None:
+            self._explain(verdict, mildest, *weighed, explain)
         return verdict
 
     def _outcomes(

@@ -17,7 +17,7 @@ Reason = Literal["allow_rule", "block_rule", "correspondent", "own_report", "rep
 
 class Question(NamedTuple):
     reading: Reading
-    door: Door
+    door: Door = "http"
     envelope: Envelope | None = None
     threshold: float | None = None
     explain: Explain = None

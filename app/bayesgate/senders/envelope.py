@@ -1,6 +1,8 @@
 """What a mail server knows of a message beside its bytes."""
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
+
+MOST_RECIPIENTS: Final = 10_000  # ten times what Postfix takes by default
 
 
 class Envelope(NamedTuple):

@@ -6,7 +6,6 @@ This is on every message's path, so whatever can wait is left to the keeper: see
 import marshal
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
 from bayesgate.clock import DAY, RateLimit, now
@@ -20,6 +19,8 @@ from bayesgate.scoring.verdict import Question, Verdict, is_flagged
 from bayesgate.settings import Settings
 from bayesgate.telemetry.counters import LATENCY_BOUNDS, MARGIN_BOUNDS, SCORE_BOUNDS, Counts
 from bayesgate.telemetry.records import checksum_of
+
+Judged = tuple[Question, Verdict, Strongest | None]
 
 LOGGED_TOKENS: Final = 8
 
@@ -43,17 +44,11 @@ class Recorder:
         self._untrusted = RateLimit(quarter / (settings.delivery_log_days * DAY), quarter - 1)
         self._has_gateway = False
 
-    def record(
-        self,
-        scoring: ScoringState,
-        questions: Sequence[Question],
-        verdicts: Sequence[Verdict],
-        strongest: Mapping[int, Strongest],
-    ) -> None:
-        """`strongest` is by the place of a question, and is kept for a flagged delivery."""
+    def record(self, scoring: ScoringState, judged: list[Judged]) -> None:
+        """The strongest tokens are kept for a flagged delivery."""
         day = scoring.sampling.at(at := now())
         keeps_keys = self._is_logging and scoring.policy.self_learning
-        for place, (question, verdict) in enumerate(zip(questions, verdicts, strict=True)):
+        for question, verdict, strongest in judged:
             reading, _, envelope, _, explain = question
             if envelope is None and explain is not None:
                 continue  # somebody's question about a text, not mail
@@ -77,7 +72,7 @@ class Recorder:
                     uses = is_picked, _may_teach(verdict), is_doubtful
                     enclosure = key, tuple(reading), *uses, envelope.recipients[:2]
             name = reading.subject if reading.message_id else key
-            noted = self._noted(at, name, question, verdict, strongest.get(place))  # of built-in types only
+            noted = self._noted(at, name, question, verdict, strongest)  # of built-in types only
             record = marshal.dumps((noted, enclosure), 2)  # later versions spend time looking for repeats
             if self._bytes_waiting + len(record) > _MOST_BYTES_WAITING:
                 self.count("unlogged")

@@ -9,10 +9,8 @@ from bayesgate.gateways.envelopes import address, text
 from bayesgate.gateways.headers import added_fields, is_forged, verdict_names
 from bayesgate.gateways.milter import wire
 from bayesgate.gateways.points import REJECTION, Rating
-from bayesgate.senders.envelope import Envelope
+from bayesgate.senders.envelope import MOST_RECIPIENTS, Envelope
 
-# Ten times what Postfix takes by default.
-_MOST_RECIPIENTS: Final = 10_000
 _MOST_PATH_BYTES: Final = 1000
 # For each field that it removes, Postfix reads the header again.
 _MOST_REMOVED_FIELDS: Final = 1000
@@ -47,7 +45,7 @@ class Session:
             self._body += data
             self.size += len(data)
         elif command == wire.RECIPIENT:
-            if len(self.recipients) < _MOST_RECIPIENTS and not self.refusal:
+            if len(self.recipients) < MOST_RECIPIENTS and not self.refusal:
                 self.recipients.append(address(_path(data)))
         elif command == wire.MAIL:
             self._sender, self.recipients = _path(data), []

@@ -6,7 +6,7 @@ reply that they do not expect. Learning and wrong passwords get ordinary errors.
 
 import binascii
 import time
-from functools import cache
+from functools import cache, partial
 from typing import Any, Final
 
 import orjson
@@ -151,19 +151,13 @@ def _password(request: MailRequest) -> bytes | None:
 
 _TAKES_MAIL: Final = {"requestBody": {"required": True, "content": RAW_MESSAGE}}
 _LEARNS: Final = _TAKES_MAIL | {"responses": {str(_NOTHING_LEARNED): {"description": "Nothing new to learn"}}}
+_route: Final = partial(MailRoute, tag="rspamd", openapi_extra=_TAKES_MAIL)
+_ANY_METHOD: Final = ("GET", "HEAD", "POST")  # clients differ in the one that they use
 ROUTES: Final = [
-    MailRoute("/checkv2", check, Role.SCORE, "rspamd", openapi_extra=_TAKES_MAIL),
-    MailRoute("/learnspam", learn, Role.FEEDBACK, "rspamd", openapi_extra=_LEARNS),
-    MailRoute("/learnham", learn, Role.FEEDBACK, "rspamd", openapi_extra=_LEARNS),
-    MailRoute(
-        "/mailbox",
-        mailbox,
-        Role.FEEDBACK,
-        "rspamd",
-        openapi_extra=_TAKES_MAIL,
-        response_class=PlainTextResponse,
-    ),
-    # Clients differ in the method that they use for these.
-    MailRoute("/ping", ping, Role.SCORE, "rspamd", ["GET", "HEAD", "POST"], include_in_schema=False),
-    MailRoute("/stat", stat, Role.SCORE, "rspamd", ["GET", "HEAD", "POST"], include_in_schema=False),
+    _route("/checkv2", check, Role.SCORE),
+    _route("/learnspam", learn, Role.FEEDBACK, name="learn_spam", openapi_extra=_LEARNS),
+    _route("/learnham", learn, Role.FEEDBACK, name="learn_ham", openapi_extra=_LEARNS),
+    _route("/mailbox", mailbox, Role.FEEDBACK, response_class=PlainTextResponse),
+    _route("/ping", ping, Role.SCORE, methods=_ANY_METHOD, include_in_schema=False),
+    _route("/stat", stat, Role.SCORE, methods=_ANY_METHOD, include_in_schema=False),
 ]
