@@ -51,10 +51,12 @@ $(BIN)/python:
 	$(PYTHON) -m venv --without-pip .venv
 	$(PYTHON) -m pip --python $@ install $(OPTIONS) -c constraints.txt pip 2>/dev/null || $@ -m ensurepip || { rm -rf .venv; exit 1; }
 
-# In two halves at once, since pip uses one core. No other library needs Numba or NumPy.
+# In two halves at once, since pip uses one core. No other library needs Numba, NumPy or the build tools,
+# which pip would otherwise fetch in two more processes.
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	@sed -nE '/^dependencies/,/^]/s/^ +"([^"]+)".*/\1/p' pyproject.toml | grep -vE '^(numba|numpy)' >.venv/libraries.txt
-	$(INSTALL) --no-deps --editable . && $(INSTALL) --no-warn-conflicts numba & \
+	$(INSTALL) --no-warn-conflicts numba hatchling editables && \
+		$(INSTALL) --no-deps --no-build-isolation --editable . & \
 	$(INSTALL) --no-warn-conflicts --requirement .venv/libraries.txt && wait $$!
 	@touch $@
 
