@@ -72,7 +72,7 @@ def _corpus_in(folder: Path) -> Inputs:
     spam, ham = ([str(path) for path in folder.glob(names) if path.is_dir()] for names in ("spam*", "*_ham*"))
     if not spam or not ham:
         raise InvalidInputError(f"{folder} has no index, and no folders such as spam and easy_ham")
-    return Inputs(spam=spam, ham=ham)
+    return Inputs(spam=[spam], ham=[ham])
 
 
 def _examples(public: Corpus, written: Corpus, tokenizer: Tokenizer) -> Iterator[tuple[Tokens, bool]]:

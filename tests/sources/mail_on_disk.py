@@ -4,7 +4,7 @@ import os
 
 from bayesgate.sources import files
 from bayesgate.sources.folders import Walk
-from bayesgate.sources.items import MailFile, Message
+from bayesgate.sources.items import Message
 
 
 def envelope(number):
@@ -25,10 +25,7 @@ def put(root, files_by_name):
 
 
 def found(path, is_spam=None, elsewhere=()):
-    items = Walk(is_spam, elsewhere).given(str(path))
-    return [
-        each for item in items for each in (files.messages_in(item) if type(item) is MailFile else [item])
-    ]
+    return list(files.messages_in(Walk(is_spam, elsewhere).given(str(path))))
 
 
 def names(root, items, kind=Message):

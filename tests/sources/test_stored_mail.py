@@ -3,6 +3,8 @@
 import bz2
 import gzip
 import lzma
+import random
+from itertools import chain
 
 import lz4.block
 import lz4.frame
@@ -10,6 +12,8 @@ import pytest
 import pyzstd
 
 from bayesgate.sources import files
+from bayesgate.sources.batches import in_batches
+from bayesgate.sources.folders import Walk
 from bayesgate.sources.inputs import Inputs
 from bayesgate.sources.items import LeftOut, MailFile, Unreadable
 from bayesgate.training.spool import readings_of
@@ -41,6 +45,15 @@ def test_compressed_mail_is_read_and_damage_is_named(tmp_path, compress):
     assert names(tmp_path, items) == ["cur/1:2,S", "old:1", "old:2", "old:3"]
     assert names(tmp_path, items, Unreadable) == ["cur/2", "cur/3"]
     assert items[0].raw == raw
+
+
+@pytest.mark.parametrize("padding", [0, 30_000, 600_000])
+@pytest.mark.parametrize(("name", "save"), [("x.eml", bytes), ("x.eml.gz", gzip.compress)])
+def test_an_mbox_named_as_a_message_is_split_whatever_its_size(tmp_path, name, save, padding):
+    body = random.Random(0).randbytes(padding).hex().encode()
+    put(tmp_path, {name: save(envelope(3) + message(3, body) + MBOX), "y.eml": message(1, MBOX)})
+    items = chain.from_iterable(in_batches(Walk(None).given(str(tmp_path))))
+    assert names(tmp_path, items) == [f"{name}:{number}" for number in range(1, 5)] + ["y.eml"]
 
 
 def test_joined_zstd_frames_are_one_file(tmp_path):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from bayesgate.errors import InvalidInputError, UnavailableError
-from bayesgate.sources.batches import Workers, in_batches
+from bayesgate.sources.batches import Workers, holds_more, in_batches
 from bayesgate.sources.folders import Walk
 from bayesgate.sources.items import Message, Unreadable
 from tests.sources.mail_on_disk import message, put
@@ -85,3 +85,23 @@ def test_files_of_every_size_keep_their_order_whoever_opens_them(tmp_path):
     del saved["005"]
     assert [each.raw for messages, _ in done for each in messages] == list(saved.values())
     assert [each.name for _, skipped in done for each in skipped] == [str(tmp_path / "005")]
+
+
+def test_large_messages_are_not_held_in_order_to_count_them():
+    large = iter([Message("a", None, bytes(20_000_000))] * 60)
+    assert holds_more(in_batches(large), 500)[0]
+    assert len(list(large)) == 58
+
+
+def test_a_batch_of_unopened_files_is_as_small_as_any(tmp_path):
+    put(tmp_path, {str(number): message(number).ljust(600_000) for number in range(6)})
+    assert [len(batch) for batch in in_batches(Walk(None).given(str(tmp_path)))] == [2, 2, 2]
+
+
+def test_a_caller_may_ignore_its_children():
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        with Workers(in_batches(items(700)), 2) as workers:
+            assert sum(count for count, _ in workers.then(len)) == 600
+    finally:
+        signal.signal(signal.SIGCHLD, before)

@@ -61,6 +61,15 @@ def test_a_closed_pipe_ends_it_quietly(site):
         assert process.stderr.read() == b""
 
 
+@pytest.mark.slow
+def test_a_full_disk_is_named_in_one_line(site):
+    with open("/dev/full", "w") as full:
+        command = [BAYESGATE, "score", site.ham, "--store", site.store]
+        done = subprocess.run(command, env=environment(), stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode != 0
+    assert done.stderr.startswith("bayesgate: [Errno 28] No space left on device\n")
+
+
 def test_with_no_store_named_the_starter_scores_and_none_is_created(tmp_path, monkeypatch):
     monkeypatch.setattr("bayesgate.paths._CHECKOUT_STORE", tmp_path / "store")
     done = run_cli("score", "-", input="You have won a prize! Click here to claim your money.")

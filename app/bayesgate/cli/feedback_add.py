@@ -34,7 +34,7 @@ def add(
     if (label := label.lower()) not in LABELS:
         raise InvalidInputError(f"the label must be spam or ham, not {label!r}")
     # Several paths are taken as what a shell's pattern gave: `Mail/*` does not make Junk good mail.
-    items = Walk(label == "spam").given(paths_of(paths[0]) if len(paths) == 1 else paths)
+    items = Walk(label == "spam").given(*(paths_of(paths[0]) if len(paths) == 1 else paths))
     takes_long, batches = holds_more(in_batches(items), BATCH_MESSAGES)
     statuses, last = Counter[str](), {}
     with Session(on) as session, Progress(shown=takes_long) as progress:
@@ -43,9 +43,8 @@ def add(
             progress.skip(*skipped)
             raws = [each.raw for each in messages]
             asked = ReportMail(messages=raws, label=label_of(label == "spam"), reporter=reporter)
-            for message, receipt in zip(
-                messages, session.call(asked)["receipts"] if raws else [], strict=True
-            ):
+            receipts = session.call(asked)["receipts"] if raws else []
+            for message, receipt in zip(messages, receipts, strict=True):
                 if "error" in receipt:
                     progress.skip(Unreadable(message.name, receipt["error"]))
                 else:

@@ -58,11 +58,11 @@ class MailCommand(TyperCommand):
         return super().parse_args(ctx, [_BETWEEN_PATHS.join(group) for group in groups])
 
 
-def paths_of(value: str) -> str | list[str]:
+def paths_of(value: str) -> list[str]:
     """A pattern in quotes is expanded here, since a command line holds only so many paths."""
     if _BETWEEN_PATHS in value:
         return value.split(_BETWEEN_PATHS)
-    return value if os.path.exists(value) else sorted(glob.glob(os.path.expanduser(value))) or value
+    return [value] if os.path.exists(value) else sorted(glob.glob(os.path.expanduser(value))) or [value]
 
 
 def _in_panel(panel: str) -> Callable[..., Any]:

@@ -73,7 +73,7 @@ def main() -> None:
     hidden = sys.modules.setdefault("scipy", None) is None  # type: ignore[arg-type]
     try:
         _with_commands(asked)()
-    except BayesgateError as refusal:
+    except (BayesgateError, OSError) as refusal:  # the second: a full disk, or too few descriptors
         sys.exit(f"bayesgate: {as_text(refusal)}")
     finally:
         if hidden:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from itertools import chain, cycle
 from typing import Any, Final, TypeVar
 
-from bayesgate.sources.files import SHORT_BYTES, messages_in
+from bayesgate.sources.files import messages_in
 from bayesgate.sources.forking import forked
 from bayesgate.sources.items import Item, MailFile, Message, Skipped
 
@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 # Some milliseconds of work: handing it over costs little, and the service soon gets to other changes.
 BATCH_MESSAGES: Final = 200
 _BATCH_BYTES: Final = 1024 * 1024
-_MOST_BATCHES_HELD: Final = 50
+_MOST_BYTES_HELD: Final = 32 * 1024 * 1024
 # Fewer messages are done before workers have started.
 _FEW_MESSAGES: Final = 500
 # About what a stage gets through in the time that the next one takes to start.
@@ -25,37 +25,36 @@ _BYTES_AHEAD: Final = 128 * 1024 * 1024
 _MOST_WORKERS: Final = 8
 
 
+def _size_of(item: Item) -> int:
+    return len(item.raw) if isinstance(item, Message) else item.size if isinstance(item, MailFile) else 0
+
+
 def in_batches(items: Iterable[Item]) -> Iterator[Batch]:
-    """Some files are left for `opened`, which a worker can call."""
+    """Each item is one message or one failure. Some files are left for `opened`, which a worker can call."""
     batch, size = Batch(), 0
-    for item in items:
-        for each in messages_in(item, may_wait=True) if isinstance(item, MailFile) else (item,):
-            batch.append(each)
-            size += len(each.raw) if isinstance(each, Message) else SHORT_BYTES
-            if size > _BATCH_BYTES or len(batch) == BATCH_MESSAGES:
-                yield batch
-                batch, size = [], 0
+    for item in messages_in(items, may_wait=True):
+        batch.append(item)
+        size += _size_of(item)
+        if size > _BATCH_BYTES or len(batch) == BATCH_MESSAGES:
+            yield batch
+            batch, size = [], 0
     if batch:
         yield batch
 
 
 def opened(batch: Batch) -> tuple[list[Message], list[Skipped]]:
-    items = [
-        each for item in batch for each in (messages_in(item) if isinstance(item, MailFile) else (item,))
-    ]
+    items = list(messages_in(batch))
     messages = [each for each in items if isinstance(each, Message)]
-    return messages, [each for each in items if isinstance(each, Skipped)] if len(messages) < len(
-        items
-    ) else []
+    return messages, [each for each in items if isinstance(each, Skipped)]
 
 
 def holds_more(batches: Iterator[Batch], messages: int) -> tuple[bool, Iterator[Batch]]:
     """Whether there are more than so many messages, or too large ones to count; and the batches again."""
-    first = []
+    first, size = [], 0
     for batch in batches:
         first.append(batch)
-        messages -= len(batch)
-        if messages < 0 or len(first) > _MOST_BATCHES_HELD:
+        messages, size = messages - len(batch), size + sum(map(_size_of, batch))
+        if messages < 0 or size > _MOST_BYTES_HELD:
             return True, chain(first, batches)
     return False, iter(first)
 
@@ -71,9 +70,9 @@ class Workers(ExitStack):
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         jobs = jobs or min(cores, _MOST_WORKERS)
         is_large, batches = holds_more(batches, _FEW_MESSAGES)
-        shares = (
-            self.enter_context(forked(batches, _BYTES_AHEAD, jobs)) if is_large and jobs > 1 else [batches]
-        )
+        shares = [batches]
+        if is_large and jobs > 1:
+            shares = self.enter_context(forked(batches, _BYTES_AHEAD, jobs))
         self._shares: list[Iterator[Any]] = [map(opened, share) for share in shares]
 
     def then(self, work: Callable[[Any], Result]) -> Iterator[tuple[Result, list[Skipped]]]:
@@ -82,8 +81,7 @@ class Workers(ExitStack):
         Gives its results, each with what was skipped, in the stream's order. Take only the last stage's.
         """
         self._shares = [((work(taken), skipped) for taken, skipped in share) for share in self._shares]
-        if (jobs := len(self._shares)) > 1:
-            self._shares = [
-                self.enter_context(forked(each, _BYTES_AHEAD // jobs))[0] for each in self._shares
-            ]
+        if len(self._shares) > 1:
+            ahead = _BYTES_AHEAD // len(self._shares)
+            self._shares = [self.enter_context(forked(share, ahead))[0] for share in self._shares]
         return map(next, cycle(self._shares))

@@ -1,4 +1,4 @@
-"""Open one file of mail: a message or an mbox, plain or compressed.
+"""Open files of mail. The content says whether one is a message or an mbox, plain or compressed.
 
 A file that fails gives an Unreadable with the cause, after whatever messages it still held.
 """
@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from stat import S_ISREG
 from typing import BinaryIO, Final
@@ -27,9 +27,7 @@ MAX_EXPANSION: Final = 1100
 # Holds most messages whole, and is below the size at which malloc asks the kernel for each block.
 _BLOCK_BYTES: Final = 120 * 1024
 # To hand a longer message to another process costs more than opening its file again there.
-SHORT_BYTES: Final = 16 * 1024
-# A longer file may be an mbox of thousands, whose messages have to be shared out.
-ONE_JOB_BYTES: Final = 1024 * 1024
+_SHORT_BYTES: Final = 16 * 1024
 _HEADER_OR_UTF16: Final = re.compile(rb"From |[A-Za-z][\w-]{1,76}:|\xff\xfe|\xfe\xff")
 _CONTROL_BYTE: Final = re.compile(rb"[\x00-\x08\x10-\x19]")
 _APPLE_LENGTH: Final = re.compile(rb"(\d{1,10}) *\n")
@@ -38,65 +36,62 @@ _ENCRYPTED: Final = b"CRYPTED\x03\x07"
 _BACKUP: Final = "backup -u USER maildir:FOLDER"
 
 
-class _WaitsError(Exception):
-    """The file is better opened by a worker."""
-
-
 def cause_of(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
-def messages_in(file: MailFile, may_wait: bool = False) -> Iterator[Item]:
-    """With `may_wait`, a plain file of middling size is given back unopened."""
-    try:
-        blocks = (
-            _decompressed(sys.stdin.buffer) if file.name == STANDARD_INPUT else _blocks(file.name, may_wait)
-        )
-        head = next(blocks, b"")
-        start = head.removeprefix(BOM_UTF8).lstrip()
-        if cause := _why_not_mail(start):
-            yield Unreadable(file.name, cause)
-        elif not (file.may_be_mbox and mbox.is_mbox(start)):
-            yield _whole(file, head, blocks)
-        elif len(head) < _BLOCK_BYTES and mbox.is_one_plain_message(start):  # only the last block is short
-            yield _from_mbox(file, file.name, start)
-        else:
-            yield from _numbered(file, mbox.split(start, blocks, MAX_MESSAGE_BYTES))
-    except _WaitsError:
-        yield file
-    except (*READ_ERRORS, ValueError) as error:
-        yield Unreadable(file.name, cause_of(error))
-
-
-def _blocks(path: str, may_wait: bool) -> Iterator[bytes]:
-    """Most files are one small, plain message, for which a file object would cost more than the reading."""
-    descriptor, most = os.open(path, os.O_RDONLY), SHORT_BYTES if may_wait else _BLOCK_BYTES
-    try:
+def messages_in(items: Iterable[Item], may_wait: bool = False) -> Iterator[Item]:
+    """With `may_wait`, a plain file that holds one long message is given back unopened, with its size."""
+    for item in items:
         try:
-            start = os.pread(descriptor, most, 0)
-        except OSError:  # a pipe; any other cause is met again below
-            start = b""
-        is_plain = start and not start.startswith(MAGIC)
-        if is_plain and len(start) < most and not os.pread(descriptor, 1, len(start)):
-            yield start
-            return
+            if not isinstance(item, MailFile):
+                yield item
+            elif item.name == STANDARD_INPUT:
+                yield from _messages(item, _blocks(sys.stdin.buffer))
+            else:
+                yield from _in_file(item, may_wait)
+        except (*READ_ERRORS, ValueError) as error:
+            yield Unreadable(item.name, cause_of(error))
+
+
+def _in_file(file: MailFile, may_wait: bool) -> Iterator[Item]:
+    """Most files are one short, plain message, for which a file object would cost more than the reading."""
+    descriptor = os.open(file.name, os.O_RDONLY)
+    try:
         status = os.fstat(descriptor)
-        size = status.st_size if S_ISREG(status.st_mode) else math.inf
-        if may_wait and is_plain and size <= ONE_JOB_BYTES:
-            raise _WaitsError
-        with open(descriptor, "rb", closefd=False) as stream:
-            yield from _decompressed(stream, size)
+        size = status.st_size if S_ISREG(status.st_mode) else 0
+        start = os.pread(descriptor, _SHORT_BYTES if may_wait else _BLOCK_BYTES, 0) if size else b""
+        is_plain = start and not start.startswith(MAGIC)
+        if is_plain and len(start) == size:
+            yield from _messages(file, iter((start,)))
+        elif is_plain and may_wait and not (file.may_be_mbox and mbox.is_mbox(start)):
+            yield file._replace(size=size)
+        else:
+            with open(descriptor, "rb", closefd=False) as stream:
+                yield from _messages(file, _blocks(stream, size or math.inf))
     finally:
         os.close(descriptor)
 
 
-def _decompressed(stream: BinaryIO, size: float = math.inf) -> Iterator[bytes]:
+def _blocks(stream: BinaryIO, size: float = math.inf) -> Iterator[bytes]:
     content, room = decompressed(stream), 2 * MAX_MESSAGE_BYTES + MAX_EXPANSION * size
     while block := content.read(_BLOCK_BYTES):
         room -= len(block)
         if room < 0:
             raise ValueError(f"it expands to more than {MAX_EXPANSION:,} times its size, which mail does not")
         yield block
+
+
+def _messages(file: MailFile, blocks: Iterator[bytes]) -> Iterable[Message | Skipped]:
+    head = next(blocks, b"")
+    start = head.removeprefix(BOM_UTF8).lstrip()
+    if cause := _why_not_mail(start):
+        return [Unreadable(file.name, cause)]
+    if not (file.may_be_mbox and mbox.is_mbox(start)):
+        return [_whole(file, head, blocks)]
+    if len(head) < _BLOCK_BYTES and mbox.is_one_plain_message(start):  # only the last block is short
+        return [_from_mbox(file, file.name, start)]
+    return _numbered(file, mbox.split(start, blocks, MAX_MESSAGE_BYTES))
 
 
 def _why_not_mail(start: bytes) -> str | None:
@@ -150,8 +145,7 @@ def _from_mbox(file: MailFile, name: str, raw: bytes | None) -> Message | Skippe
 
 
 def _labelled(file: MailFile, name: str, raw: bytes) -> Message | LeftOut:
-    roles = flags.gmail_roles(raw)
-    if not roles:
+    if not (roles := flags.gmail_roles(raw)):
         return Message(name, file.is_spam, raw, file.sent)
     # Gmail labels as Sent any spam that forges its owner's address.
     if roles & MISFITS[file.is_spam] and not (file.is_spam and Role.JUNK in roles):

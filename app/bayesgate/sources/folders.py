@@ -6,19 +6,16 @@ so are folders whose name says that the label does not fit them, such as Junk un
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from operator import attrgetter
 from typing import Final
 
 from bayesgate.sources import flags
 from bayesgate.sources.compression import without_suffix
-from bayesgate.sources.files import ONE_JOB_BYTES, STANDARD_INPUT, cause_of
+from bayesgate.sources.files import STANDARD_INPUT, cause_of
 from bayesgate.sources.folder_names import MISFITS, Role, decoded, roles_in
 from bayesgate.sources.items import Item, LeftOut, MailFile, Unreadable
-
-# A path that was given by itself, or all those that one pattern matched.
-Paths = str | Sequence[str]
 
 _HOUSEKEEPING: Final = re.compile(
     r"\.|dovecot[.-]|courier(?:imap|pop)|cyrus\.|(?:subscriptions|maildirfolder|maildirsize|thumbs\.db"
@@ -58,25 +55,18 @@ class Walk:
         self._other_names = {os.path.basename(path) for path in self._others}
         self._visited: set[str] = set()
 
-    def given(self, path: Paths) -> Iterator[Item]:
-        if not isinstance(path, str):
-            yield from self._matched(path)
-        elif path == STANDARD_INPUT:
-            yield MailFile(path, self._is_spam, may_be_mbox=True)
-        elif os.path.isdir(path):
-            yield from self._folder(path, _lies_in_sent(path))
-        else:
-            yield self._file(path, _lies_in_sent(path))
-
-    def _matched(self, paths: Sequence[str]) -> Iterator[Item]:
-        """The paths that one pattern gave. `Mail/*` does not ask for its Junk folder, but `*/Trash` does."""
+    def given(self, *paths: str) -> Iterator[Item]:
+        """One path, or all that a pattern gave. `Mail/*` does not ask for its Junk, but `*/Trash` does."""
         names = [os.path.basename(os.path.abspath(path)) for path in paths]
-        is_meant = len(set(names)) == 1 or all(map(self._is_misfit, names))
+        is_meant = len(set(names)) == 1 or all(_roles(name) & MISFITS[self._is_spam] for name in names)
         for path, name in zip(paths, names, strict=True):
-            if is_meant:
-                yield from self.given(path)
+            sent = _lies_in_sent(path)
+            if path == STANDARD_INPUT:
+                yield MailFile(path, self._is_spam)
+            elif is_meant:
+                yield from self._folder(path, sent) if os.path.isdir(path) else [self._file(path, sent)]
             elif not (name == "tmp" and _is_maildir(os.path.dirname(os.path.abspath(path)))):
-                yield from self._entry(path, name, os.path.isfile(path), _lies_in_sent(path))
+                yield from self._entry(path, name, os.path.isfile(path), sent)
 
     def _folder(self, path: str, sent: bool) -> Iterator[Item]:
         self._visited.add(os.path.realpath(path))
@@ -102,26 +92,20 @@ class Walk:
             if self._is_removed(entry.name):
                 yield LeftOut(entry.path, flags.REMOVED)
             elif not entry.name.startswith(".") and not self._is_other_labels(entry.path, entry.name):
-                yield (
-                    MailFile(entry.path, self._is_spam, False, sent)
-                    if _is_file(entry)
-                    else _not_a_file(entry.path)
-                )
+                message = MailFile(entry.path, self._is_spam, False, sent)
+                yield message if _is_file(entry) else _not_a_file(entry.path)
 
     def _entry(self, path: str, name: str, is_file: bool, sent: bool) -> Iterator[Item]:
-        if _is_housekeeping(path, name):
+        if _is_housekeeping(path, name) or self._is_other_labels(path, name):
             return
-        if is_file:
-            if self._is_other_labels(path, name):
-                return
-        elif not os.path.isdir(path):
+        if not (is_file or os.path.isdir(path)):
             yield _not_a_file(path)
             return
-        elif (real := os.path.realpath(path)) in self._visited or real in self._others:
+        if not is_file and ((real := os.path.realpath(path)) in self._visited or real in self._others):
             return
         roles = _roles(name)
         sent = sent or Role.SENT in roles
-        if not roles.isdisjoint(MISFITS[self._is_spam]):
+        if roles & MISFITS[self._is_spam]:
             label = "spam" if self._is_spam else "ham"
             yield LeftOut(path, f"by its name it may not be {label} (give its path alone to have it read)")
         elif self._is_removed(name):
@@ -130,13 +114,9 @@ class Walk:
             yield from [self._file(path, sent)] if is_file else self._folder(path, sent)
 
     def _file(self, path: str, sent: bool) -> Item:
-        plain = without_suffix(path.lower())
-        if plain.endswith(_TABLE_SUFFIXES):
+        if without_suffix(path.lower()).endswith(_TABLE_SUFFIXES):
             return Unreadable(path, "a table, not mail (train and evaluate read tables with --csv)")
-        return MailFile(path, self._is_spam, not plain.endswith(".eml") or _is_large(path), sent)
-
-    def _is_misfit(self, name: str) -> bool:
-        return not _roles(name).isdisjoint(MISFITS[self._is_spam])
+        return MailFile(path, self._is_spam, True, sent)
 
     def _is_removed(self, name: str) -> bool:
         return self._is_spam is not None and flags.is_removed_from_maildir(name)
@@ -161,9 +141,8 @@ def _is_housekeeping(path: str, name: str) -> bool:
     if name == "Attachments":  # Apple Mail saves its messages' attachments as files beside them
         parent = os.path.dirname(os.path.abspath(path))
         return f".mbox{os.sep}" in parent + os.sep or os.path.isdir(os.path.join(parent, "Messages"))
-    return bool(_HOUSEKEEPING.match(name)) and not any(
-        os.path.isdir(f"{path}/{each}") for each in _MAILDIR_PARTS
-    )
+    maildir_parts = (f"{path}/{part}" for part in _MAILDIR_PARTS)
+    return bool(_HOUSEKEEPING.match(name)) and not any(map(os.path.isdir, maildir_parts))
 
 
 def _is_maildir(path: str) -> bool:
@@ -176,14 +155,6 @@ def _is_file(entry: os.DirEntry[str]) -> bool:
     try:
         return entry.is_file()
     except OSError:
-        return False
-
-
-def _is_large(path: str) -> bool:
-    """Such a file may be an mbox, though it is named as one message."""
-    try:
-        return os.stat(path).st_size > ONE_JOB_BYTES
-    except OSError:  # opening it will name the cause
         return False
 
 

@@ -27,6 +27,7 @@ def forked(
 ) -> Iterator[list[Iterator[Value]]]:
     """The values are dealt out in turn. Each share can be taken here, or in a process forked from here."""
     pairs = [socket.socketpair() for _ in range(shares)]
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, as a caller may leave it, there is no waiting
     child = os.fork()
     for ours, theirs in pairs:
         (theirs if child else ours).close()

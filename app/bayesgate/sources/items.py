@@ -8,8 +8,9 @@ class MailFile(NamedTuple):
 
     name: str
     is_spam: bool | None
-    may_be_mbox: bool
+    may_be_mbox: bool = True  # not so in a Maildir or an index, where a file is one message
     sent: bool = False
+    size: int = 0  # once it is known
 
 
 class Message(NamedTuple):

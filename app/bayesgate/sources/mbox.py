@@ -16,13 +16,15 @@ _UNDATED: Final = rb"(?:-|MAILER-DAEMON|[^\s@]{1,64}@\S{1,255})? ?\r?\n"
 _SEPARATOR: Final = re.compile(
     rb"\nFrom (?=(?:%s[^\n]{0,80}\n|%s)(?:[!-9;-~]{1,76}:|>From ))" % (_DATED, _UNDATED)
 )
+# After any byte order mark. `From :` is a header.
+_FIRST_LINE: Final = re.compile(rb"(?:\xef\xbb\xbf)?\s*From (?!\s*:)")
 _ESCAPED_FROM: Final = re.compile(rb"\n>(?=>*From )")
 # More than the longest separator, which may lie across two blocks.
 _OVERLAP: Final = 1024
 
 
 def is_mbox(head: bytes) -> bool:
-    return head.startswith(b"From ") and not head[5:80].lstrip().startswith(b":")
+    return _FIRST_LINE.match(head) is not None
 
 
 def is_one_plain_message(whole: bytes) -> bool:
