@@ -28,7 +28,7 @@ from bayesgate.senders.rule_lists import read_rules
 )
 def test_a_list_is_read_as_people_write_it(text):
     expected = ["allow ann@a.example for everyone", "allow b.example for everyone"]
-    assert list(map(str, read_rules(text, "allow", None).rules)) == expected
+    assert list(map(str, read_rules(text, "allow", None)[0])) == expected
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_a_list_is_read_as_people_write_it(text):
     ["block a.example for ann@site.example", "sender;effect;recipient\na.example;Block;ann@site.example"],
 )
 def test_a_line_may_say_its_own_effect_and_recipient(text):
-    assert read_rules(text, None, None).rules == [("block", "a.example", "ann@site.example")]
+    assert read_rules(text, None, None)[0] == [("block", "a.example", "ann@site.example")]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_a_line_that_is_unclear_is_named(line):
     ],
 )
 def test_columns_that_change_the_meaning_are_understood(text):
-    assert read_rules(text, None, None).rules == [("block", "a.example", "ann")]
+    assert read_rules(text, None, None)[0] == [("block", "a.example", "ann")]
     with pytest.raises(InvalidInputError, match="the list was to allow"):
         read_rules(text, "allow", None)
 
@@ -68,7 +68,7 @@ def test_columns_that_change_the_meaning_are_understood(text):
     "row", ["Müller,a@b.example,Block", "拒绝\t王芳\ta@b.example", "a@b.example;Lee Ann;blocked"]
 )
 def test_a_table_needs_no_headings(row):
-    assert read_rules(row, None, None).rules == [("block", "a@b.example", "")]
+    assert read_rules(row, None, None)[0] == [("block", "a@b.example", "")]
 
 
 @pytest.mark.parametrize(

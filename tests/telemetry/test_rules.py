@@ -216,6 +216,23 @@ def test_a_rule_stops_a_campaign_that_changes_its_from(site, sender, hit, miss):
 
 
 @on_sqlite
+def test_rules_of_one_kind_come_and_go_without_disturbing_each_other(site):
+    def deciding():
+        return deliver(site, mail("ham"), client_ip="192.0.2.9").get("rule")
+
+    wide = add(site, "block", "client:192.0.0.0/16")["id"]
+    narrow, other = (add(site, "block", f"client:192.0.{third}.0/24")["id"] for third in (2, 3))
+    site.call("DELETE", f"/admin/rules/{other}")
+    assert deciding() == narrow
+    deleted = site.call("DELETE", f"/admin/rules/{narrow}")
+    assert deciding() == wide
+    site.call("POST", "/admin/rules/undo", revision=deleted["revision"])
+    assert deciding() == narrow
+    site.restart()
+    assert deciding() == narrow and add(site, "block", "new.example")["id"] > other
+
+
+@on_sqlite
 def test_a_from_cannot_pose_as_an_allowed_client(site):
     add(site, "allow", "client:192.0.2.7")
     assert decided(site, mail("spam", sender="a@client:192.0.2.7/32")) == ("flag", None)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 from ipaddress import ip_network
 from itertools import filterfalse, product
-from typing import Final, NamedTuple
+from typing import Final
 
 from bayesgate.errors import InvalidInputError
 from bayesgate.labels import Effect
@@ -70,11 +70,6 @@ _HEADINGS: Final = {
 _Said = tuple[str, str, str]  # a sender, with the effect and the recipient that its line gives, if any
 
 
-class RuleList(NamedTuple):
-    rules: list[Rule]
-    skipped: int  # rows that say that they are switched off
-
-
 def sender_named(given: str) -> str:
     """The address or domain that `given` spells, with its prefix if it has one."""
     prefix = prefix_of(given.strip().lower())
@@ -111,8 +106,8 @@ def rule_named(effect: Effect, sender: str, recipient: str | None) -> Rule:
     return rule
 
 
-def read_rules(text: str, effect: Effect | None, recipient: str | None) -> RuleList:
-    """`effect` and `recipient` hold for the lines that name none."""
+def read_rules(text: str, effect: Effect | None, recipient: str | None) -> tuple[list[Rule], int]:
+    """`effect` and `recipient` hold for the lines that name none. Also counts the disabled rows."""
     recipient = recipient_named(recipient)
     rules: dict[tuple[bytes, str], Rule] = {}
     problems: dict[str, list[str]] = {}
@@ -135,7 +130,7 @@ def read_rules(text: str, effect: Effect | None, recipient: str | None) -> RuleL
         raise InvalidInputError(f"{'; '.join(listed)}. Nothing was imported", {"problems": listed})
     if not rules:
         raise InvalidInputError(f"the list holds no address or domain{' that is enabled' * bool(skipped)}")
-    return RuleList(list(rules.values()), skipped)
+    return list(rules.values()), skipped
 
 
 def _some(items: list[str]) -> list[str]:

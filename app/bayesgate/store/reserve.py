@@ -32,30 +32,27 @@ class Reserve:
     def fill(self, tables: Path) -> None:
         with suppress(OSError):
             table_bytes = max((path.stat().st_size for path in tables.glob("*.json")), default=0)
+            self._path.touch(0o600)
             held = size_of(self._path)
             share = int((held + shutil.disk_usage(self._path.parent).free) * _SHARE_OF_FREE_SPACE)
             self._resize(min(FOR_THE_LEDGER + _TABLES * table_bytes, max(held, share)))
 
     def make_room_to_start(self) -> None:
         """Room is found by taking it, since the free space that a disk reports ignores quotas."""
-        if held := size_of(self._path):
-            self._resize(held + _TO_START)
-            self._resize(min(held, max(0, size_of(self._path) - _TO_START)))
+        self._resize((held := size_of(self._path)) + _TO_START)
+        self._resize(min(held, max(0, size_of(self._path) - _TO_START)))
 
     @contextmanager
     def lent(self, *, keeping: int = 0) -> Iterator[None]:
-        if (held := size_of(self._path)) <= keeping:
-            yield
-            return
-        self._resize(keeping)
+        self._resize(min(keeping, held := size_of(self._path)))
         try:
             yield
         finally:
             self._resize(held)
 
     def _resize(self, size: int) -> None:
-        """It grows as far as there is room."""
-        with suppress(OSError), open(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600), "ab", 0) as file:
+        """It grows as far as there is room. Only `fill` creates the file."""
+        with suppress(OSError), open(os.open(self._path, os.O_WRONLY), "ab", 0) as file:
             if size < size_of(self._path):
                 file.truncate(size)
             step = size

@@ -8,6 +8,7 @@ from zlib import adler32
 import orjson
 
 from bayesgate.clock import spelled
+from bayesgate.errors import UnavailableError
 from bayesgate.mail.reported import untagged
 from bayesgate.names import folded_name
 from bayesgate.odds import sigmoid
@@ -69,9 +70,12 @@ class Record(NamedTuple):
     def of(cls, row: Sequence[Any]) -> "Record":
         id, at, key, facts, action, would_be, recipients, senders, queue_id, message_id, _, shown = row
         text: list[Any] = [""] * 10
-        if action:
-            text = [*senders.split(" ")[1:], queue_id, message_id, *shown.decode().split("\0")]
-        return cls(id, at, key, action, would_be, (recipients or "").split(), *text, *orjson.loads(facts))
+        try:
+            if action:
+                text = [*senders.split(" ")[1:], queue_id, message_id, *shown.decode().split("\0")]
+            return cls(id, at, key, action, would_be, (recipients or "").split(), *text, *orjson.loads(facts))
+        except ValueError:
+            raise UnavailableError(f"the delivery log is damaged at {id}: delete deliveries.sqlite") from None
 
     def columns(self, *, in_format_2: bool = False) -> dict[str, Any]:
         """Those that may change. Format 2 has no display name, and no fact after the evidence."""
