@@ -129,6 +129,15 @@ def test_a_connection_that_goes_silent_with_the_lock_is_cut_and_frees_it(start_s
         server.stop()
 
 
+def test_a_connection_that_goes_silent_amid_many_rows_is_cut(postgres, impatient):
+    with Relay(postgres.port) as relay:
+        database = Store(Path(), relay.url(postgres.new_database())).database
+        deliveries.create(database, ids_after=0)
+        relay.swallows = b"INSERT INTO deliveries"
+        with closing(database), pytest.raises(UnavailableError, match="answering"), database.connect() as db:
+            deliveries.append(db, deliveries.lock(db, 200), [(1.0, 1, b"[]")] * 200, {})
+
+
 def test_a_lock_that_was_held_into_a_silence_is_freed_after_it(
     start_server, postgres, monkeypatch, impatient
 ):

@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from bayesgate.store.queries import tallies
@@ -120,3 +123,14 @@ def test_figures_outlast_the_reports_that_they_came_from(start_site):
     eventually(lambda: not site.call("GET", "/admin/feedback", id=first)["total"])
     assert figures(site, "false_positives") == {"v1": 1}
     assert figures(site, "reports") == {"v1": 16}
+
+
+@on_sqlite
+def test_a_damaged_record_stops_no_report_and_is_named_by_a_search(site):
+    deliver(site, mail("spam"))
+    assert found(site)
+    with closing(sqlite3.connect(site.store / "deliveries.sqlite")) as db, db:
+        db.execute("UPDATE deliveries SET facts = x'a5a5'")
+    assert report(site, mail("spam"), "spam")["status"] == "learned"
+    refused = site.admin.get("/admin/deliveries")
+    assert refused.status_code == 503 and "delete deliveries.sqlite" in refused.json()["detail"]

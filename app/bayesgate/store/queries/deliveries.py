@@ -120,17 +120,11 @@ def append(db: sql.Connection, first: int, rows: Sequence[tuple[Any, ...]], kept
 
 def _insert(db: sql.Connection, columns: Sequence[sql.Column[Any]], values: list[Any]) -> None:
     """`values` are those of one row after another. SQLAlchemy's own insert costs several times as much."""
-    into, width = f"INTO {columns[0].table.name} ({', '.join(each.name for each in columns)})", len(columns)
-    if db.dialect.name == "sqlite":
-        size, row = width * _ROWS_A_STATEMENT, f"({','.join('?' * width)})"
-        statements = (tuple(values[at : at + size]) for at in range(0, len(values), size))
-        for length, alike in groupby(statements, len):
-            rows = ",".join([row] * (length // width))
-            db.exec_driver_sql(f"INSERT OR FAIL {into} VALUES {rows}", [*alike])
-    else:
-        arrays = ", ".join(f"%s::{each.type.compile(db.dialect)}[]" for each in columns)
-        by_column = tuple(values[at::width] for at in range(width))
-        db.exec_driver_sql(f"INSERT {into} SELECT * FROM unnest({arrays})", by_column)
+    verb, mark = ("INSERT OR FAIL", "?") if db.dialect.name == "sqlite" else ("INSERT", "%s")
+    start = f"{verb} INTO {columns[0].table.name} ({', '.join(each.name for each in columns)}) VALUES"
+    size, row = len(columns) * _ROWS_A_STATEMENT, f"({','.join([mark] * len(columns))})"
+    for length, alike in groupby((tuple(values[at : at + size]) for at in range(0, len(values), size)), len):
+        db.exec_driver_sql(f"{start} {','.join([row] * (length // len(columns)))}", [*alike])
 
 
 def amend(db: sql.Connection, id: int, columns: dict[str, Any]) -> None:
