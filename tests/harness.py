@@ -69,6 +69,9 @@ def run_cli(*arguments, check=True, input=None, cwd=None, **settings):
             main()
         except SystemExit as ended:
             status = ended.code or 0
+        finally:
+            if sys.modules.get("scipy") is None:  # the command hides it, and other tests need it
+                sys.modules.pop("scipy", None)
     if isinstance(status, str):
         print(status, file=stderr)
         status = 1

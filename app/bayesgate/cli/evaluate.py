@@ -2,9 +2,8 @@
 
 import json
 import os
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -15,12 +14,7 @@ from bayesgate.sources.batches import Workers, in_batches
 from bayesgate.training import wording
 
 _FOLDS = 5
-
-
-class Method(StrEnum):
-    TIME = "time"
-    KFOLD = "kfold"
-    ONLINE = "online"
+Method = Literal["time", "kfold", "online"]
 
 
 @with_option_groups
@@ -58,8 +52,8 @@ def evaluate(
         raise InvalidInputError(f"cannot write {html}: it is a folder, or its folder is missing or read-only")
     if version is not None and (method or holdout or folds or model != ModelOptions()):
         raise InvalidInputError("--version trains nothing, so it takes no method and no model options")
-    method = method or (Method.KFOLD if folds else Method.TIME)
-    if (holdout and method != Method.TIME) or (folds and method != Method.KFOLD):
+    method = method or ("kfold" if folds else "time")
+    if (holdout and method != "time") or (folds and method != "kfold"):
         raise InvalidInputError("--holdout goes with --method time, and --folds with --method kfold")
     options = model.settings(mail.encoding)
     stored = None if version is None else open_model(settings, None if version == "live" else version)
@@ -68,15 +62,16 @@ def evaluate(
         evaluation = Evaluation(Corpus(inputs, Spool(workers, settings.authserv_id)), rule)
         if stored:
             evaluation.stored(*stored)
-        elif method == Method.TIME:
+        elif method == "time":
             evaluation.by_time(options, holdout or HELD_OUT_SHARE)
-        elif method == Method.KFOLD:
+        elif method == "kfold":
             evaluation.in_folds(options, folds or _FOLDS)
         else:
             evaluation.online(options)
         report = evaluation.report()
     if html:
-        _write_privately(html, page(report, evaluation.scores()))
+        html.touch(0o600)  # the page quotes words and file names of private mail
+        html.write_text(page(report, evaluation.scores()), "utf-8")
     if on.as_json:
         print(json.dumps(report))
     else:
@@ -86,17 +81,15 @@ def evaluate(
 def _print_tables(report: wording.Report) -> None:
     from rich import box
     from rich.console import Console
-    from rich.table import Column, Table
+    from rich.table import Table
 
     # With markup, emoji codes and highlighting off, a token such as `[red]` stays what it is.
     console = Console(markup=False, emoji=False, highlight=False)
 
-    def print_table(rows: list[tuple[str, ...]], text_columns: int = 1) -> None:
-        columns = (
-            Column(name, justify="left" if at < text_columns else "right", overflow="fold")
-            for at, name in enumerate(rows[0])
-        )
-        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
+    def print_table(rows: wording.Rows, text_columns: int = 1) -> None:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+        for at, name in enumerate(rows[0]):
+            table.add_column(name, justify="left" if at < text_columns else "right", overflow="fold")
         for row in rows[1:]:
             table.add_row(*row)
         console.print(table)
@@ -113,12 +106,3 @@ def _print_tables(report: wording.Report) -> None:
             print(f"\n{title}: {report['confusion'][kind]:,}\n")
             print_table(wording.token_rows(report[kind]))
             print_table(wording.worst_rows(report[kind]), text_columns=2)
-
-
-def _write_privately(path: Path, text: str) -> None:
-    """The page quotes words and file names of private mail."""
-    try:
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise InvalidInputError(f"cannot write {path}: {error.strerror}") from None

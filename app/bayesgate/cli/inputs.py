@@ -65,16 +65,14 @@ def paths_of(value: str) -> list[str]:
     return [value] if os.path.exists(value) else sorted(glob.glob(os.path.expanduser(value))) or [value]
 
 
-def _in_panel(panel: str) -> Callable[..., Any]:
-    def option(text: str, metavar: str | None = None, *names: str) -> Any:
-        return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
-
-    return option
+def _option(panel: str, text: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
-_mail = _in_panel("Labelled mail (each may be repeated)")
-_table = _in_panel("Tables (a column is a name or a number)")
-_model = _in_panel("Model")
+_mail = functools.partial(_option, "Labelled mail (each may be repeated)")
+_table = functools.partial(_option, "Tables (a column is a name or a number)")
+_model = functools.partial(_option, "Model")
+Flag = bool | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,18 +94,14 @@ class MailOptions:
         from bayesgate.sources.inputs import Inputs
         from bayesgate.sources.labels import Labels
 
-        columns = {
-            name.removesuffix("_column"): value
-            for name, value in vars(self).items()
-            if name.endswith("_column") and value
-        }
+        roles = ("label", "text", "subject", "from", "raw")
         return Inputs(
             spam=[paths_of(value) for value in self.spam or ()],
             ham=[paths_of(value) for value in self.ham or ()],
             indexes=self.index or (),
             tables=self.csv or (),
             labels=Labels(self.spam_label or (), self.ham_label or ()),
-            columns=columns,
+            columns={role: name for role in roles if (name := getattr(self, f"{role}_column"))},
             encoding=self.encoding,
         )
 
@@ -116,29 +110,19 @@ class MailOptions:
 class ModelOptions:
     """None leaves an option to the scheme."""
 
-    scheme: Annotated[str | None, _model("adaptive (default), multinomial, bernoulli or tfidf.", "NAME")] = (
-        None
-    )
+    scheme: Annotated[str | None, _model("adaptive (default), multinomial, bernoulli, tfidf.", "NAME")] = None
     alpha: Annotated[float | None, _model("Smoothing: imagined sightings of each token.", "X")] = None
     min_df: Annotated[int | None, _model("Drop tokens found in fewer messages.", "N")] = None
-    max_df: Annotated[float | None, _model("Drop tokens found in a larger share of messages.", "SHARE")] = (
-        None
-    )
+    max_df: Annotated[float | None, _model("Drop tokens in a larger share of messages.", "SHARE")] = None
     max_features: Annotated[int | None, _model("Keep only the N commonest tokens.", "N")] = None
     strongest: Annotated[int | None, _model("Score a message by its N strongest tokens.", "N")] = None
     stop_words: Annotated[str | None, _model("A list of words to ignore.", "FILE")] = None
-    word_pairs: Annotated[bool | None, _model("Count neighbouring words as pairs too.")] = None
-    normalize_length: Annotated[bool | None, _model("Divide the evidence by the message's length.")] = None
-    stemming: Annotated[bool | None, _model("Reduce English words to their stems.", None, "--stemming")] = (
-        None
-    )
-    body_only: Annotated[bool | None, _model("Use the body's words alone.", None, "--body-only")] = None
-    jieba: Annotated[bool | None, _model("Cut Chinese into words, not character pairs.", None, "--jieba")] = (
-        None
-    )
-    balance_classes: Annotated[
-        bool | None, _model("Give spam and ham equal priors.", None, "--balance-classes")
-    ] = None
+    word_pairs: Annotated[Flag, _model("Count neighbouring words as pairs too.")] = None
+    normalize_length: Annotated[Flag, _model("Divide the evidence by the message's length.")] = None
+    stemming: Annotated[Flag, _model("Reduce English words to their stems.", None, "--stemming")] = None
+    body_only: Annotated[Flag, _model("Use the body's words alone.", None, "--body-only")] = None
+    jieba: Annotated[Flag, _model("Cut Chinese into words, not character pairs.", None, "--jieba")] = None
+    balance_classes: Annotated[Flag, _model("Make the two priors equal.", None, "--balance-classes")] = None
 
     def settings(self, encoding: str | None) -> "ModelSettings":
         from bayesgate.model import ModelSettings

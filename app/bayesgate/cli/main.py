@@ -70,11 +70,8 @@ def main() -> None:
     gc.set_threshold(100_000 if asked == "serve" else 500_000)
     atexit.register(gc.freeze)
     # Numba imports SciPy wherever it is installed, which takes a tenth of a second and serves nothing here.
-    hidden = sys.modules.setdefault("scipy", None) is None  # type: ignore[arg-type]
+    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
     try:
         _with_commands(asked)()
     except (BayesgateError, OSError) as refusal:  # the second: a full disk, or too few descriptors
         sys.exit(f"bayesgate: {as_text(refusal)}")
-    finally:
-        if hidden:
-            del sys.modules["scipy"]

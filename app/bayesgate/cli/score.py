@@ -57,9 +57,8 @@ def score(
         if session.service and version is None and not is_large:
             results = _by_service(batches, session, asked, line_of)
         else:
-            results = _here(
-                session.enter_context(Workers(batches, jobs)), on.settings, version, asked, line_of
-            )
+            workers = session.enter_context(Workers(batches, jobs))
+            results = _here(workers, on.settings, version, asked, line_of)
         for (lines, shortfall), skipped in results:  # noqa: B007
             sys.stderr.writelines(f"{skip_line(each)}\n" for each in skipped)
             sys.stdout.write(lines)
@@ -87,9 +86,8 @@ def _here(
     from bayesgate.documents import with_documents
 
     def read(messages: list[Message]) -> tuple[list[str], list[bytes]]:
-        readings = (
-            with_documents(mail.read_message(each.raw, settings.authserv_id), each.raw) for each in messages
-        )
+        raws = (each.raw for each in messages)
+        readings = (with_documents(mail.read_message(raw, settings.authserv_id), raw) for raw in raws)
         return [each.name for each in messages], list(map(mail.pack, readings))
 
     def judged(read: tuple[list[str], list[bytes]]) -> tuple[str, str | None]:
@@ -125,10 +123,8 @@ def _classifier(settings: "Settings", version: str | None) -> "Classifier":
     except NotFoundError:
         if version or settings.model_fields_set & {"store", "database_url", "no_starter"}:
             raise
-    print(
-        printable(f"Note: there is no store in {settings.store}, so this is the starter table."),
-        file=sys.stderr,
-    )
+    note = f"Note: there is no store in {settings.store}, so this is the starter table."
+    print(printable(note), file=sys.stderr)
     return starter_classifier(settings)
 
 
@@ -149,7 +145,6 @@ def _json_line(name: str, verdict: Verdict) -> str:
 def _plain_line(name: str, verdict: Verdict) -> str:
     line = f"{verdict['label']}\t{verdict['spam_probability']:.4f}\t{printable(name)}"
     if "evidence" in verdict:
-        line += "\t" + printable(
-            ", ".join(f"{each['token']} {each['weight']:+.2f}" for each in verdict["evidence"])
-        )
+        tokens = ", ".join(f"{each['token']} {each['weight']:+.2f}" for each in verdict["evidence"])
+        line += f"\t{printable(tokens)}"
     return line + "\n"

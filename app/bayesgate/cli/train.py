@@ -37,7 +37,7 @@ def train(
 
         model_settings, spool = model.settings(mail.encoding), Spool(workers, on.settings.authserv_id)
         from bayesgate.training.corpus import Corpus
-        from bayesgate.training.fitting import figures_at, train_corpus
+        from bayesgate.training.fitting import train_corpus
         from bayesgate.versions import catalog
 
         rule, corpus = threshold_rule(on), Corpus(inputs, spool)
@@ -49,15 +49,14 @@ def train(
         if activate:
             result |= _activated(session, added["version"], keep_feedback, force)
     if result["evaluation"]:  # again, since the reports that were kept may have moved the threshold
-        result["evaluation"] |= figures_at(fitted.held_out, result["threshold"], result["threshold_rests_on"])
+        result["evaluation"] |= fitted.held_out.figures(result["threshold"], result["threshold_rests_on"])
     print(json.dumps(result) if on.as_json else _summary(result, on.store, keep_feedback))
 
 
 def _activated(session: Session, version: str, keep_feedback: bool, force: bool) -> dict[str, Any]:
+    asked = Activate(version=version, keep_feedback=keep_feedback, keep_enforcing=True, force=force)
     try:
-        return session.call(
-            Activate(version=version, keep_feedback=keep_feedback, keep_enforcing=True, force=force)
-        )
+        return session.call(asked)
     except ConflictError as refusal:
         way_on = ". --force activates it anyway" if refusal.facts.get("stops_filtering") else ""
         raise ConflictError(f"{version} was written, but not activated: {refusal}{way_on}") from None
@@ -75,9 +74,8 @@ def _summary(result: dict[str, Any], store: Path | None, keep_feedback: bool) ->
     if result["activated"]:
         lines += [*_switch_lines(result), f"{version} is live. To go back: bayesgate models rollback"]
     else:
-        lines.append(
-            f"To make it live: bayesgate models activate {version}{' --keep-feedback' * keep_feedback}"
-        )
+        command = f"bayesgate models activate {version}{' --keep-feedback' * keep_feedback}"
+        lines.append(f"To make it live: {command}")
     if store:
         lines[-1] += wording.printable(f" --store {shlex.quote(str(store))}")
     return "\n".join(lines)
@@ -105,9 +103,8 @@ def _switch_lines(result: dict[str, Any]) -> list[str]:
     outcome = "No trial" if check["worse"] is None else f"Trial {check['result']}"
     lines = [f"{outcome}. {check['summary']}"]
     if kept or dropped:
-        lines.append(
-            f"Kept {kept:,} of the users' reports" + (f", and dropped {dropped:,}." if dropped else ".")
-        )
+        lost = f", and dropped {dropped:,}" if dropped else ""
+        lines.append(f"Kept {kept:,} of the users' reports{lost}.")
     if result["notice"]:
         lines.append(f"Note: {result['notice']}")
     return lines

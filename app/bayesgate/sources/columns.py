@@ -1,10 +1,15 @@
-"""Decide which column of a table holds what. Where two would fit, the user is asked."""
+"""Decide which column of a table holds what.
+
+Where none or two would fit, an InvalidInputError asks the user. The reader adds the file and the line.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from statistics import mode
 from typing import Final
 
+from bayesgate.errors import InvalidInputError
 from bayesgate.sources.labels import Labels, plain, shown
 
 # For each role, the usual names; those of a later group count only if no earlier one is there.
@@ -22,16 +27,8 @@ _NAMES: Final = {
     "from": ("from sender 发件人 寄件者",),
     "raw": ("raw",),
 }
-_ALL_NAMES: Final = frozenset(
-    name for groups in _NAMES.values() for names in groups for name in names.split()
-)
+_ALL_NAMES: Final = frozenset(" ".join(chain(*_NAMES.values())).split())
 _NUMBER_OR_EMPTY: Final = re.compile(r"[\d\s.,:/+-]*")
-
-Rows = Sequence[Sequence[str]]
-
-
-class ColumnError(Exception):
-    """The reader adds the file and the line."""
 
 
 def is_header(row: Sequence[str], chosen: Mapping[str, str], labels: Labels) -> bool:
@@ -42,58 +39,44 @@ def is_header(row: Sequence[str], chosen: Mapping[str, str], labels: Labels) -> 
 
 
 def find_columns(
-    header: Sequence[str] | None, sample: Rows, chosen: Mapping[str, str], labels: Labels
+    header: list[str] | None, sample: list[list[str]], chosen: Mapping[str, str], labels: Labels
 ) -> dict[str, int]:
     """The position of each role that the table has. `chosen` holds the user's names or numbers."""
     width = len(header) if header else mode(map(len, sample))
     columns = {role: _chosen(role, name, header, width) for role, name in chosen.items()}
-    if header:
-        for role in _NAMES:
-            if role not in columns and (named := _named(role, header, columns)) is not None:
-                columns[role] = named
-    free = [column for column in range(width) if column not in columns.values()]
+    unchosen = (at for at in range(width) if at not in columns.values())
+    free = {at: [row[at] for row in sample if at < len(row)] for at in unchosen}  # each column's cells
+
+    def take(role: str, candidates: list[int]) -> None:
+        columns[role] = _only(role, candidates, header)
+        del free[columns[role]]
+
+    for role, groups in _NAMES.items():
+        for names in map(str.split, groups):
+            named = [at for at in free if header and plain(header[at]) in names]
+            if named and role not in columns:
+                take(role, named)
     if "label" not in columns:
         # Under an unknown name, 0 and 1 may answer any question, `is_ham` for one.
-        fitting = [column for column in free if _holds_labels(_cells(sample, column), labels, bool(header))]
-        columns["label"] = _only("label", fitting, header)
-        free.remove(columns["label"])
+        take("label", [at for at in free if _holds_labels(free[at], labels, needs_words=bool(header))])
     if "text" not in columns and "raw" not in columns:
-        wordy = [
-            column for column in free if not all(map(_NUMBER_OR_EMPTY.fullmatch, _cells(sample, column)))
-        ]
+        wordy = [at for at in free if not all(map(_NUMBER_OR_EMPTY.fullmatch, free[at]))]
         if wordy or "subject" not in columns:
-            columns["text"] = _only("text", wordy, header)
+            take("text", wordy)
     if "text" in columns and "raw" in columns:
-        _choose_body(columns, chosen, header)
+        if ("text" in chosen) == ("raw" in chosen):
+            both = _listed([columns["text"], columns["raw"]], header)
+            raise InvalidInputError(f"the message could be in {both}; give --text-column or --raw-column")
+        del columns["raw" if "text" in chosen else "text"]
     return columns
 
 
 def _chosen(role: str, name: str, header: Sequence[str] | None, width: int) -> int:
-    matches = [column for column, cell in enumerate(header or ()) if plain(cell) == plain(name)]
-    if matches:
+    if matches := [column for column, cell in enumerate(header or ()) if plain(cell) == plain(name)]:
         return _only(role, matches, header)
     if name.isdecimal() and 1 <= int(name) <= width:
         return int(name) - 1
-    raise ColumnError(f"--{role}-column {shown(name)} is not among {_listed(range(width), header)}")
-
-
-def _named(role: str, header: Sequence[str], taken: Mapping[str, int]) -> int | None:
-    for names in map(str.split, _NAMES[role]):
-        matches = [i for i, cell in enumerate(header) if plain(cell) in names and i not in taken.values()]
-        if matches:
-            return _only(role, matches, header)
-    return None
-
-
-def _choose_body(columns: dict[str, int], chosen: Mapping[str, str], header: Sequence[str] | None) -> None:
-    if ("text" in chosen) == ("raw" in chosen):
-        both = _listed([columns["text"], columns["raw"]], header)
-        raise ColumnError(f"the message could be in {both}; give either --text-column or --raw-column")
-    del columns["raw" if "text" in chosen else "text"]
-
-
-def _cells(sample: Rows, column: int) -> list[str]:
-    return [row[column] for row in sample if column < len(row)]
+    raise InvalidInputError(f"--{role}-column {shown(name)} is not among {_listed(range(width), header)}")
 
 
 def _holds_labels(cells: Sequence[str], labels: Labels, needs_words: bool) -> bool:
@@ -109,10 +92,10 @@ def _only(role: str, candidates: Sequence[int], header: Sequence[str] | None) ->
         return candidates[0]
     if candidates:
         listed = _listed(candidates, header)
-        raise ColumnError(f"the {role} column is ambiguous: {listed}; choose one with --{role}-column")
+        raise InvalidInputError(f"the {role} column is ambiguous: {listed}; choose one with --{role}-column")
     among = f" among {_listed(range(len(header)), header)}" if header else ""
     spellings = ", and its values with --spam-label and --ham-label" if role == "label" else ""
-    raise ColumnError(f"found no {role} column{among}; name it with --{role}-column{spellings}")
+    raise InvalidInputError(f"found no {role} column{among}; name it with --{role}-column{spellings}")
 
 
 def _listed(columns: Sequence[int], header: Sequence[str] | None) -> str:

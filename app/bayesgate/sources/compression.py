@@ -15,8 +15,8 @@ import lz4.block
 import lz4.frame
 import pyzstd
 
-# lz4 raises RuntimeError.
-READ_ERRORS: Final = (OSError, EOFError, zlib.error, lzma.LZMAError, pyzstd.ZstdError, RuntimeError)
+_FORMAT_ERRORS: Final = (zlib.error, lzma.LZMAError, pyzstd.ZstdError, lz4.block.LZ4BlockError)
+READ_ERRORS: Final = (OSError, EOFError, ValueError, RuntimeError, *_FORMAT_ERRORS)  # lz4 raises RuntimeError
 SUFFIXES: Final = (".gz", ".bz2", ".xz", ".zst", ".lz4")
 _DOVECOT_LZ4: Final = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
 _MAX_LZ4_CHUNK: Final = 1024 * 1024  # Dovecot's own limit
@@ -38,10 +38,7 @@ class _DovecotLz4(io.RawIOBase):
             packed = self._file.read(min(size, 2 * _MAX_LZ4_CHUNK))
             if len(prefix) < 4 or len(packed) < size:
                 raise EOFError("the compressed data ended before its end")
-            try:
-                self._chunk = io.BytesIO(lz4.block.decompress(packed, uncompressed_size=self._largest))
-            except (lz4.block.LZ4BlockError, ValueError):
-                raise OSError("damaged lz4 data") from None
+            self._chunk = io.BytesIO(lz4.block.decompress(packed, uncompressed_size=self._largest))
         return filled
 
 

@@ -50,7 +50,7 @@ def messages_in(items: Iterable[Item], may_wait: bool = False) -> Iterator[Item]
                 yield from _messages(item, _blocks(sys.stdin.buffer))
             else:
                 yield from _in_file(item, may_wait)
-        except (*READ_ERRORS, ValueError) as error:
+        except READ_ERRORS as error:
             yield Unreadable(item.name, cause_of(error))
 
 

@@ -5,6 +5,7 @@ message says nothing about the old folder's label.
 """
 
 import re
+from contextlib import suppress
 from email.errors import HeaderParseError
 from email.header import decode_header
 from functools import lru_cache
@@ -51,11 +52,9 @@ def is_removed_by_apple_mail(property_list: bytes) -> bool:
 def _label_roles(value: bytes) -> frozenset[Role | None]:
     """Labels are in the account's language, and encoded as one text if any is not ASCII."""
     text = " ".join(value.decode(errors="replace").split())
-    try:
+    with suppress(HeaderParseError):
         words = [word if isinstance(word, bytes) else word.encode() for word, _ in decode_header(text)]
         text = b"".join(words).decode(errors="replace")
-    except HeaderParseError:
-        pass
     return frozenset(role_of(quoted or bare) for quoted, bare in _LABEL.findall(text))
 
 

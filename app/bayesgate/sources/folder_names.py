@@ -59,8 +59,6 @@ def _folded(name: str) -> str:
 
 _NAMES: Final = {Role.JUNK: JUNK, Role.TRASH: TRASH + MIXED, Role.SENT: SENT + DRAFTS, Role.HAM: HAM}
 _ROLES: Final = {_folded(name): role for role, names in _NAMES.items() for name in names}
-
-
 # Spares a look-up for the serial numbers and digests that name most files.
 _LETTERS_FIRST: Final = re.compile(r"\D")
 

@@ -15,7 +15,7 @@ from typing import Final
 
 from bayesgate.errors import InvalidInputError
 from bayesgate.mail.reading import text_message
-from bayesgate.sources.columns import ColumnError, find_columns, is_header
+from bayesgate.sources.columns import find_columns, is_header
 from bayesgate.sources.files import MAX_MESSAGE_BYTES
 from bayesgate.sources.items import Message, Unreadable
 from bayesgate.sources.labels import Labels
@@ -34,9 +34,8 @@ class Table:
     def messages(self) -> Iterator[Message | Unreadable]:
         first = next(filter(None, map(str.strip, self.file.lines())), "")
         if first == "[" or first.replace(" ", "").startswith("[{"):
-            raise InvalidInputError(
-                f"{self.file.path} is one JSON array; write one object a line, as `jq -c '.[]'` does"
-            )
+            advice = "write one object a line, as `jq -c '.[]'` does"
+            raise InvalidInputError(f"{self.file.path} is one JSON array; {advice}")
         is_json = first.startswith("{") or self.file.path.endswith(".jsonl")
         return self._json_lines() if first and is_json else self._delimited()
 
@@ -79,9 +78,8 @@ class Table:
             if any(map(str.strip, cells[width:])):
                 # Commas in a text that was typed without quotes. Only in the last column is that certain.
                 if columns.get("text") != width - 1:
-                    raise self.file.error(
-                        number, f"{len(cells)} cells, not {width}; put quotes round the text"
-                    )
+                    cause = f"{len(cells)} cells, not {width}; put quotes round the text"
+                    raise self.file.error(number, cause)
                 cells = [*cells[: width - 1], f"{delimiter} ".join(filter(None, cells[width - 1 :]))]
             yield self._message(number, cells, columns)
 
@@ -146,22 +144,19 @@ class Table:
     def _columns(self, number: int, header: list[str] | None, sample: list[list[str]]) -> dict[str, int]:
         try:
             return find_columns(header, sample, self.chosen, self.labels)
-        except ColumnError as error:
+        except InvalidInputError as error:
             raise self.file.error(number, str(error)) from None
 
     def _message(self, number: int, cells: list[str], columns: Mapping[str, int]) -> Message | Unreadable:
         fields = {role: cells[column] for role, column in columns.items() if column < len(cells)}
-        name, is_spam = (
-            f"{self.file.path}:{number}",
-            self.labels.read(fields.pop("label", ""), self.file, number),
-        )
+        name = f"{self.file.path}:{number}"
+        is_spam = self.labels.read(fields.pop("label", ""), self.file, number)
         if not any(map(str.strip, fields.values())):
             return Unreadable(name, "the row has no text")
         if "raw" in fields:
             return Message(name, is_spam, fields["raw"].encode(errors="replace"))
-        return Message(
-            name, is_spam, text_message(*(fields.get(role, "") for role in ("text", "subject", "from")))
-        )
+        raw = text_message(fields.get("text", ""), fields.get("subject", ""), fields.get("from", ""))
+        return Message(name, is_spam, raw)
 
 
 def _width(cells: Sequence[str]) -> int:

@@ -64,7 +64,7 @@ class TextFile:
                 if file.peek(4).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
                     raise InvalidInputError(f"{self.path} is a workbook or an archive; save it as CSV")
                 yield decompressed(file)
-        except (*READ_ERRORS, UnicodeError, LookupError) as error:
+        except (*READ_ERRORS, LookupError) as error:
             raise InvalidInputError(f"cannot read {self.path}: {cause_of(error)}") from None
 
 

@@ -24,8 +24,8 @@ from bayesgate.scoring.threshold import MOST_MESSAGES
 from bayesgate.tokens import Tokens
 from bayesgate.training import order, wording
 from bayesgate.training.corpus import Corpus, Positions
-from bayesgate.training.fitting import ThresholdRule, described_split, figures_at, fit
-from bayesgate.training.metrics import Floats, Scores
+from bayesgate.training.fitting import ThresholdRule, described_split, fit
+from bayesgate.training.metrics import Scores
 
 _MESSAGES_A_THRESHOLD: Final = 25  # online: setting it takes longer than learning a message
 _LISTED_TOKENS: Final = 15
@@ -89,7 +89,7 @@ class Evaluation:
         """Where the threshold moved, between folds or online, the last one is named."""
         return {
             **self._method,
-            **figures_at(self.scores(), *self._threshold),
+            **self.scores().figures(*self._threshold),
             "threshold_moved": len(set(self._scored[2::3])) > 1,
             **self._corpus.described(),
             "false_positives": self._mistakes[False].summary(self._corpus),
@@ -101,10 +101,8 @@ class Evaluation:
         self._corpus.progress.begin("Evaluating", passes * len(self._corpus.is_spam))
 
     def _require_each_class(self, least: int, purpose: str) -> None:
-        received, sent = (
-            self._corpus.classes(np.flatnonzero(~self._corpus.is_sent)),
-            self._corpus.summary["sent"],
-        )
+        received = self._corpus.classes(np.flatnonzero(~self._corpus.is_sent))
+        sent = self._corpus.summary["sent"]
         if min(received.values()) < least:
             aside = f", beside {sent:,} ham that were sent and never received: give an Inbox too"
             raise InvalidInputError(
@@ -142,8 +140,7 @@ class _Mistakes:
         self._worst: list[tuple[float, int, list[tuple[str, float]]]] = []
 
     def add(self, position: int, log_odds: float, tokens: Tokens, scorer: Scorer) -> None:
-        weights: Floats = scorer.explain(tokens)[0]
-        names = tokens.names()
+        names, weights = tokens.names(), scorer.explain(tokens)[0]
         ranked = np.argsort(-self._sign * weights, kind="stable")[:_BLAMED_TOKENS]
         blamed = [(names[at], float(weights[at])) for at in ranked if self._sign * weights[at] > 0]
         for token, weight in blamed:

@@ -49,23 +49,17 @@ def train_corpus(
     if not all(corpus.classes(corpus.received(newer)).values()):
         older, newer = order.interleaved(corpus), _NONE
     fitted = fit(corpus, settings, older, newer)
-    threshold, split = (
-        rule.given(fitted.good_scores, fitted.model.totals.prior),
-        described_split(corpus, settings, older),
-    )
+    threshold = rule.given(fitted.good_scores, fitted.model.totals.prior)
+    split = described_split(corpus, settings, older)
     provenance = {
         "trained": corpus.classes(),
         "sent": corpus.summary["sent"],
         **corpus.described(),
-        "evaluation": split | figures_at(fitted.held_out, *threshold) if len(newer) else None,
+        "evaluation": split | fitted.held_out.figures(*threshold) if len(newer) else None,
         "good_scores": fitted.good_scores,
         "learned": trained_mail.recorded(corpus.digests),
     }
     return fitted, threshold, provenance
-
-
-def figures_at(scores: Scores, threshold: float, rests_on: str) -> dict[str, Any]:
-    return scores.figures(threshold) | {"threshold_rests_on": rests_on}
 
 
 def described_split(corpus: Corpus, settings: ModelSettings, learned: Positions) -> dict[str, Any]:
@@ -80,11 +74,8 @@ def described_split(corpus: Corpus, settings: ModelSettings, learned: Positions)
 
 def fit(corpus: Corpus, settings: ModelSettings, older: Positions, newer: Positions = _NONE) -> Fitted:
     """Learns both. The newer mail gets the scores that a model of the older alone gives it."""
-    tokenizer, trainer, log_odds = (
-        Tokenizer(settings.tokens),
-        Trainer(settings),
-        np.zeros(len(corpus.is_spam)),
-    )
+    tokenizer, trainer = Tokenizer(settings.tokens), Trainer(settings)
+    log_odds = np.zeros(len(corpus.is_spam))
 
     def examples(stage: Positions, judge: Scorer | None) -> Iterator[tuple[TokenBatch, NDArray[np.bool_]]]:
         for positions, batch in corpus.batches(stage, tokenizer):

@@ -19,21 +19,15 @@ _THRESHOLDS: Final = (*(percent / 100 for percent in range(50, 100)), 0.995, 0.9
 _TABULATED: Final = (0.5, 0.7, 0.9, 0.95, 0.99, 0.999)
 
 
-def probability_of(log_odds: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-np.maximum(log_odds, -700))))
-
-
 class Scores:
     def __init__(
         self, is_spam: NDArray[np.bool_], log_odds: Floats, thresholds: Floats | None = None
     ) -> None:
         """`thresholds` are those that each message met, where that was not one and the same."""
-        self._thresholds = thresholds
-        self.is_spam = is_spam
-        self.log_odds = log_odds
-        self.probabilities = probability_of(log_odds)
+        self.is_spam, self.log_odds, self._thresholds = is_spam, log_odds, thresholds
+        self.probabilities: Floats = 1 / (1 + np.exp(-np.maximum(log_odds, -700)))
 
-    def figures(self, threshold: float) -> dict[str, Any]:
+    def figures(self, threshold: float, rests_on: str = "") -> dict[str, Any]:
         confusion = self.confusion(threshold if self._thresholds is None else self._thresholds)
         caught, flagged, missed, passed = confusion.values()
         ham_flagged, spam_caught = self.roc()
@@ -55,6 +49,7 @@ class Scores:
             "calibration_error": self.calibration_error(),
             "suggested_threshold": suggested,
             "confusion_at_suggested_threshold": self.confusion(suggested),
+            "threshold_rests_on": rests_on,
         }
 
     def confusion(self, threshold: float | Floats) -> dict[str, int]:
@@ -70,9 +65,8 @@ class Scores:
         """The shares of ham and of spam that are flagged, as the threshold falls past each distinct score."""
         order = np.argsort(-self.log_odds)
         last_of_ties = np.append(np.diff(self.log_odds[order]) != 0, True)
-        ham, spam = (
-            np.append(0, np.cumsum(each[order])[last_of_ties]) for each in (~self.is_spam, self.is_spam)
-        )
+        spam = np.append(0, np.cumsum(self.is_spam[order])[last_of_ties])
+        ham = np.append(0, np.cumsum(~self.is_spam[order])[last_of_ties])
         return ham / ham[-1], spam / spam[-1]
 
     def calibration(self) -> tuple[Floats, Floats, NDArray[np.intp]]:

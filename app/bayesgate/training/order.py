@@ -16,7 +16,7 @@ HELD_OUT_SHARE: Final = 0.2
 
 
 def interleaved(corpus: Corpus) -> Positions:
-    return _dealt(*_by_class(corpus))
+    return _dealt(_oldest_first(corpus, True), _oldest_first(corpus, False))
 
 
 def split_by_time(corpus: Corpus, share: float) -> tuple[Positions, Positions]:
@@ -24,7 +24,7 @@ def split_by_time(corpus: Corpus, share: float) -> tuple[Positions, Positions]:
 
     Sent mail is cut at the same moment, since a reply quotes the message that it answers.
     """
-    spam, ham = _by_class(corpus)
+    spam, ham = _oldest_first(corpus, True), _oldest_first(corpus, False)
     old_spam, old_ham = (_before_newest(~corpus.is_sent[each], share) for each in (spam, ham))
     return _dealt(spam[:old_spam], ham[:old_ham]), _dealt(spam[old_spam:], ham[old_ham:])
 
@@ -52,12 +52,8 @@ def as_it_arrived(corpus: Corpus) -> Positions:
     return interleaved(corpus)
 
 
-def _by_class(corpus: Corpus) -> tuple[Positions, Positions]:
-    return _oldest_first(corpus, corpus.is_spam), _oldest_first(corpus, ~corpus.is_spam)
-
-
-def _oldest_first(corpus: Corpus, chosen: NDArray[np.bool_]) -> Positions:
-    positions = np.flatnonzero(chosen)
+def _oldest_first(corpus: Corpus, is_spam: bool) -> Positions:
+    positions = np.flatnonzero(corpus.is_spam == is_spam)
     if corpus.inputs.in_arrival_order:
         return positions
     positions = positions[np.lexsort((corpus.digests[positions], corpus.times[positions]))]

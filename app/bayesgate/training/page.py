@@ -10,7 +10,8 @@ import numpy as np
 from bayesgate.training import wording
 from bayesgate.training.metrics import Floats, Scores
 
-_LEFT, _TOP, _WIDTH, _HEIGHT = 56, 10, 290, 240
+# Of a plot. Its lower left corner is at 0,0, so all that is drawn has a negative y.
+_WIDTH, _HEIGHT = 290, 240
 _QUARTERS: Final = {0: "0", 0.25: "0.25", 0.5: "0.5", 0.75: "0.75", 1: "1"}
 _POWERS_OF_TEN: Final = ("1", "10", "100", "1k", "10k", "100k", "1M", "10M", "100M", "1G")
 _SCORE_BINS: Final = 20
@@ -92,7 +93,7 @@ def _cell(text: str) -> str:
     return f"<b>{title}</b>" + "".join(f"<small>{each}</small>" for each in details) if details else title
 
 
-def _table(rows: list[tuple[str, ...]]) -> str:
+def _table(rows: wording.Rows) -> str:
     lines = (
         "".join(f"<td>{_cell(cell)}</td>" if number else f"<th>{escape(cell)}</th>" for cell in row)
         for number, row in enumerate(rows)
@@ -146,11 +147,10 @@ def _score_plot(scores: Scores, threshold: float) -> str:
     for side, (label, chosen) in enumerate((("ham", ~scores.is_spam), ("spam", scores.is_spam))):
         counts = np.histogram(scores.probabilities[chosen], _SCORE_BINS, (0, 1))[0]
         for at in np.flatnonzero(counts):
-            height = (math.log10(counts[at]) + 1) / decades
+            height = (math.log10(counts[at]) + 1) / decades * _HEIGHT
             bars += (
-                f'<rect class="{label}" x="{_x(at / _SCORE_BINS) + side * width:.1f}" y="{_y(height):.1f}" '
-                f'width="{width - 1:.1f}" height="{height * _HEIGHT:.1f}">'
-                f"<title>{counts[at]:,} {label}</title></rect>"
+                f'<rect class="{label}" x="{(2 * at + side) * width:.1f}" y="{-height:.1f}" '
+                f'width="{width - 1:.1f}" height="{height:.1f}"><title>{counts[at]:,} {label}</title></rect>'
             )
     return _figure(
         "Scores of ham and spam",
@@ -162,31 +162,24 @@ def _score_plot(scores: Scores, threshold: float) -> str:
     )
 
 
-def _x(share: float) -> float:
-    return _LEFT + share * _WIDTH
-
-
-def _y(share: float) -> float:
-    return _TOP + (1 - share) * _HEIGHT
-
-
 def _line(xs: Iterable[float], ys: Iterable[float], style: str) -> str:
-    points = dict.fromkeys(f"{_x(x):.0f},{_y(y):.0f}" for x, y in zip(xs, ys, strict=True))
+    points = dict.fromkeys(f"{x * _WIDTH:.0f},{-y * _HEIGHT:.0f}" for x, y in zip(xs, ys, strict=True))
     return f'<polyline class="{style}" points="{" ".join(points)}"/>'
 
 
 def _dot(x: float, y: float, radius: float, title: str) -> str:
-    return f'<circle cx="{_x(x):.1f}" cy="{_y(y):.1f}" r="{radius:.1f}"><title>{title}</title></circle>'
+    place = f'cx="{x * _WIDTH:.1f}" cy="{-y * _HEIGHT:.1f}"'
+    return f'<circle {place} r="{radius:.1f}"><title>{title}</title></circle>'
 
 
 def _figure(title: str, caption: str, across: tuple[str, Ticks], up: tuple[str, Ticks], marks: str) -> str:
-    svg = f'<svg viewBox="0 0 368 296" role="img" aria-label="{title}">'
+    svg = f'<svg viewBox="-56 -250 368 296" role="img" aria-label="{title}">'
     for share, label in across[1].items():
-        svg += f'<path class="grid" d="M{_x(share):.0f} {_TOP}v{_HEIGHT}"/>'
-        svg += f'<text x="{_x(share):.0f}" y="{_y(0) + 18:.0f}" text-anchor="middle">{label}</text>'
+        svg += f'<path class="grid" d="M{share * _WIDTH:.0f} 0v-{_HEIGHT}"/>'
+        svg += f'<text x="{share * _WIDTH:.0f}" y="18" text-anchor="middle">{label}</text>'
     for share, label in up[1].items():
-        svg += f'<path class="grid" d="M{_LEFT} {_y(share):.0f}h{_WIDTH}"/>'
-        svg += f'<text x="{_LEFT - 8}" y="{_y(share) + 4:.0f}" text-anchor="end">{label}</text>'
-    svg += f'<text x="{_x(0.5):.0f}" y="{_y(0) + 38:.0f}" text-anchor="middle">{across[0]}</text>'
-    svg += f'<text transform="translate(11 {_y(0.5):.0f}) rotate(-90)" text-anchor="middle">{up[0]}</text>'
+        svg += f'<path class="grid" d="M0 {-share * _HEIGHT:.0f}h{_WIDTH}"/>'
+        svg += f'<text x="-8" y="{4 - share * _HEIGHT:.0f}" text-anchor="end">{label}</text>'
+    svg += f'<text x="{_WIDTH / 2}" y="38" text-anchor="middle">{across[0]}</text>'
+    svg += f'<text transform="translate(-45 -{_HEIGHT / 2}) rotate(-90)" text-anchor="middle">{up[0]}</text>'
     return f"<figure>{svg}{marks}</svg><figcaption>{caption}</figcaption></figure>"

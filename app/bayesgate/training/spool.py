@@ -127,6 +127,6 @@ def _time_of(raw: bytes) -> float:
 
 
 def _route_of(message: Message, reading: mail.Reading) -> Route:
-    # Not so a received message that was sent on.
-    is_sent = reading.route == b"composed" and message.sent
-    return Route.SENT if is_sent else _ROUTES.get(reading.route, Route.UNKNOWN)
+    if message.sent and reading.route == b"composed":  # not so a received message that was sent on
+        return Route.SENT
+    return _ROUTES.get(reading.route, Route.UNKNOWN)

@@ -5,6 +5,7 @@ from typing import Any, Final
 from bayesgate.sources.items import LeftOut, Skipped
 
 Report = dict[str, Any]
+Rows = list[tuple[str, ...]]  # the first is the header
 
 MISTAKES: Final = {"false_positives": "Good mail flagged", "false_negatives": "Spam missed"}
 _LONGEST_NAME: Final = 90
@@ -65,10 +66,8 @@ def method_line(report: Report) -> str:
         return f"{scheme}, in the order of the index's lines: {learned}, and scored the last {tested}."
     if not report["date_range"]:
         return f"{scheme}, split at random, since no message has a date: {learned}, and scored {tested}."
-    line = f"{scheme}, by time: {learned}, and scored the newest {tested}."
-    return (
-        f"{line} {undated:,} messages have no date, and fell on either side by chance." if undated else line
-    )
+    by_chance = f" {undated:,} messages have no date, and fell on either side by chance." if undated else ""
+    return f"{scheme}, by time: {learned}, and scored the newest {tested}.{by_chance}"
 
 
 def threshold_line(report: Report) -> str:
@@ -78,25 +77,18 @@ def threshold_line(report: Report) -> str:
     return line
 
 
-def threshold_rows(report: Report) -> list[tuple[str, ...]]:
+def threshold_rows(report: Report) -> Rows:
     def cell(mistakes: int, label: str) -> str:
         return f"{mistakes:,} ({percent(mistakes / report['tested'][label])})"
 
-    return [
-        ("Fixed threshold", *MISTAKES.values()),
-        *(
-            (
-                f"{row['threshold']:g}",
-                cell(row["false_positives"], "ham"),
-                cell(row["false_negatives"], "spam"),
-            )
-            for row in report["at_fixed_thresholds"]
-        ),
-    ]
+    rows: Rows = [("Fixed threshold", *MISTAKES.values())]
+    for row in report["at_fixed_thresholds"]:
+        flagged, missed = cell(row["false_positives"], "ham"), cell(row["false_negatives"], "spam")
+        rows.append((f"{row['threshold']:g}", flagged, missed))
+    return rows
 
 
-def confusion_rows(report: Report) -> list[tuple[str, ...]]:
-    """A header and two rows."""
+def confusion_rows(report: Report) -> Rows:
     counts = {name: f"{count:,}" for name, count in report["confusion"].items()}
     return [
         (f"At threshold {report['threshold']:.10g}", "Called spam", "Called ham"),
@@ -105,8 +97,8 @@ def confusion_rows(report: Report) -> list[tuple[str, ...]]:
     ]
 
 
-def figure_rows(report: Report) -> list[tuple[str, ...]]:
-    rows: list[tuple[str, ...]] = [
+def figure_rows(report: Report) -> Rows:
+    rows: Rows = [
         ("Figure", "Value"),
         ("Accuracy", percent(report["accuracy"])),
         ("Precision", percent(report["precision"])),
@@ -129,16 +121,15 @@ def suggestion_line(report: Report) -> str:
     )
 
 
-def token_rows(mistakes: Report) -> list[tuple[str, ...]]:
-    rows = [
-        (printable(each["token"]), f"{each['messages']:,}", f"{each['weight']:+.2f}")
-        for each in mistakes["tokens"]
-    ]
-    return [("Token", "Messages", "Weight"), *rows]
+def token_rows(mistakes: Report) -> Rows:
+    rows: Rows = [("Token", "Messages", "Weight")]
+    for each in mistakes["tokens"]:
+        rows.append((printable(each["token"]), f"{each['messages']:,}", f"{each['weight']:+.2f}"))
+    return rows
 
 
-def worst_rows(mistakes: Report) -> list[tuple[str, ...]]:
-    rows: list[tuple[str, ...]] = [("Message", "Tokens to blame", "P(spam)")]
+def worst_rows(mistakes: Report) -> Rows:
+    rows: Rows = [("Message", "Tokens to blame", "P(spam)")]
     for each in mistakes["worst"]:
         tokens = ", ".join(piece["token"] for piece in each["evidence"])
         names = (_shortened(each["subject"]), _shortened(each["sender"]), each["path"])
