@@ -1,6 +1,6 @@
 """A dict that remembers which keys changed, so that a copy in another process can follow cheaply."""
 
-from typing import Any, Final, Self
+from typing import Any, Final
 
 # Past this many, sending the whole costs about as much.
 _MOST_CHANGES: Final = 50_000
@@ -27,6 +27,3 @@ class TrackedDict:
         """What was put since the last call, or None if a follower needs all the entries."""
         changed, self._changed = self._changed, set()
         return None if changed is None else {key: self.entries.get(key) for key in changed}
-
-    def copy(self) -> Self:
-        return type(self)(dict(self.entries))

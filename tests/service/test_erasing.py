@@ -204,6 +204,16 @@ def test_an_erasure_that_fails_halfway_is_finished_by_the_next(site, monkeypatch
     assert not traces(site, HERS)
 
 
+def test_a_report_that_only_quotes_her_counts_no_more_than_before(start_empty):
+    site = start_empty(**SETTINGS)
+    teach(site, range(12))
+    missed = f"{good(6)} {good(7)} cheap watches"
+    report(site, letter("ads@shop.example", f"{missed} sent to {ZELDA}"), "spam", BO)
+    before = scores(site, [missed])
+    assert erase(site)["reports_quoting"] == 1
+    assert scores(site, [missed]) == pytest.approx(before)
+
+
 def test_the_keys_of_her_deliveries_go_with_their_records(site):
     def samples():
         database = Store(site.store, site.settings["database_url"]).database

@@ -11,7 +11,6 @@ from bayesgate.model import Model, ModelSettings
 from bayesgate.scoring.state import SamplingDay
 from bayesgate.telemetry.delivery_log import Picked
 from bayesgate.tokens.keys import keys_of
-from bayesgate.tokens.unspelled import pack_keys, unpack_keys
 from tests.service.history import in_keeper
 from tests.service.sample_mail import deliver, letter, message, report, scores, teach, train
 from tests.service.traffic import Traffic, raw
@@ -181,12 +180,12 @@ def test_stored_keys_score_as_the_message_does_and_keep_only_the_order_that_this
         )
         page = f'{padding} 明天开会 {traffic.rng.choice([pitch, ""])}<p style="display:none">{pitch}</p>'
         reading = read_message(f"Subject: {pitch[:30]}\nContent-Type: text/html\n\n{page}".encode())
-        tokens, stored = tokenizer.tokenize(reading), unpack_keys(pack_keys(reading, [tokenizer]), tokenizer)
+        tokens, stored = tokenizer.tokenize(reading), tokenizer.unpack_keys(tokenizer.pack_keys(reading))
         assert model.log_odds(stored) == pytest.approx(model.log_odds(tokens), abs=1e-9)
 
     sentences = "请把王小明活检报告寄来", "来寄告报检活明小王把请"
     one, other = (Reading(text=", ".join(each).encode()) for each in sentences)
-    assert pack_keys(one, [tokenizer]) == pack_keys(other, [tokenizer])
+    assert tokenizer.pack_keys(one) == tokenizer.pack_keys(other)
 
 
 def test_a_flood_teaches_only_as_much_as_peoples_reports_make_room_for(site):

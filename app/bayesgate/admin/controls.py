@@ -89,19 +89,15 @@ def decay(keeper: Keeper, asked: op.Decay) -> Answer:
     with keeper.changing(asked.actor) as change:
         change.record(Kind.DECAY, decay=factor, detail={"factor": factor})
         preview = Preview(keeper, change, change.rehearsed()).answer() if asked.dry_run else {}
-    return {
-        "factor": factor,
-        "model_version": change.site.version,
-        "revision": change.head.revision,
-    } | preview
+    position = {"model_version": change.site.version, "revision": change.head.revision}
+    return {"factor": factor} | position | preview
 
 
 @performs(op.ShowStatus)
 def status(keeper: Keeper, _: op.ShowStatus) -> Answer:
     tokenless = keeper.statistics.tokenless()
     with keeper.turn():
-        live, position = keeper.current()
-        classifier = keeper.classifier(live, position)
+        live, classifier = keeper.current()[0], keeper.live_classifier
         scoring = classifier.scoring
         return {
             "model_version": scoring.version,
@@ -145,13 +141,8 @@ def history(keeper: Keeper, asked: op.ListHistory) -> Answer:
     with keeper.store.database.connect() as db:
         page = ledger.history(db, before=before, limit=limit + 1)
     changes = [
-        {
-            "revision": e.revision,
-            "at": spelled(e.at),
-            "actor": e.actor,
-            "kind": e.kind,
-            "detail": {name: value for name, value in (e.detail or {}).items() if name != "changes"},
-        }
-        for e in page[:limit]
+        {"revision": each.revision, "at": spelled(each.at), "actor": each.actor, "kind": each.kind}
+        | {"detail": {name: value for name, value in (each.detail or {}).items() if name != "changes"}}
+        for each in page[:limit]
     ]
     return {"history": changes, "next_before": changes[-1]["revision"] if len(page) > limit else None}

@@ -19,10 +19,14 @@ def note_outgoing(keeper: Keeper, noted: Sequence[Sent]) -> Sequence[None]:
     """Every message gets an entry, so that revoking a period leaves what was written outside it."""
     with keeper.changing(SELF) as change:
         policy = keeper.policy(change.site)
-        for sent in noted if policy.self_learning else [each._replace(reading=None) for each in noted]:
+        for sent in noted:
             may_teach = policy.learning and keeper.correspondents.has_room_for(sent)
+            detail: Answer = {"keys": [], "judged": sent.judged, "recipients": sent.recipients}
+            if may_teach and sent.keys:  # else it is only counted
+                detail |= {"keys": [key.hex() for key in sent.keys], "message": sent.message.hex()}
+                if sent.reading and policy.self_learning:
+                    detail["tokens"] = change.live().model.tokenizer.pack_keys(sent.reading).hex()
             if may_teach or sent.judged == "spam":
-                detail = sent.detail(change.live().model.tokenizer if may_teach else None)
                 entry = {"actor": sent.login, "identity": sent.person.encode(), "detail": detail}
                 revision = change.record(Kind.CORRESPONDENTS, **entry)
                 change.site = change.site.changed(correspondents_revision=revision)
@@ -36,14 +40,12 @@ def drop_spent(keeper: Keeper) -> None:
     with keeper.store.database.connect() as db:
         old = list(ledger.correspondence(db, before=now() - keeper.settings.retention_days * DAY))
     spent = Correspondents.spent_among(old)
-    with_tokens = {each.revision: each.detail for each in old if each.detail and "tokens" in each.detail}
-    if spent or with_tokens:
+    # A correspondent outlasts the words of the mail.
+    wordless = {each.revision: each.detail for each in old if each.detail and each.detail.pop("tokens", None)}
+    if spent or wordless:
         with keeper.changing(SELF) as change:
-            for revision, detail in with_tokens.items():  # a correspondent outlasts the words of the mail
-                del detail["tokens"]
-                ledger.set_detail(change.db, revision, detail)
-            if spent:
-                ledger.drop(change.db, spent)
+            ledger.amend(change.db, "detail", wordless)
+            ledger.drop(change.db, spent)
             change.unlogged = True
     keeper.correspondents.pruned_at = now()
 

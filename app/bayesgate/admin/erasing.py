@@ -245,11 +245,9 @@ def _revoke(change: Change, messages: set[int], entries: Sequence[Any]) -> set[i
 
 
 def _keep_as_keys(change: Change, person: _Person, report_id: int) -> None:
-    from bayesgate.tokens.unspelled import pack_keys  # here, since few commands need compiled code
-
     if kept := kept_of(change.db, report_id):
         content = pack(Reading(*(person.quote.sub(ERASED, each.decode()).encode() for each in kept.reading)))
-        keys = kept.keys or pack_keys(kept.reading, [change.live().model.tokenizer])
+        keys = kept.keys or change.live().model.tokenizer.pack_keys(kept.reading)
         columns = {"content": content, "keys": keys, "traits": kept.traits or traits_of(kept.reading).pack()}
         change.db.execute(readings.update().where(readings.c.report_id == report_id).values(columns))
 

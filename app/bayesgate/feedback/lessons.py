@@ -11,11 +11,11 @@ import numpy as np
 
 from bayesgate.feedback.standing import Vote, tally
 from bayesgate.labels import side_of
+from bayesgate.tokens import Tokens
 from bayesgate.tuning import SELF_LEARNING, STANDING
 
 if TYPE_CHECKING:
     from bayesgate.model import Model
-    from bayesgate.tokens import Tokens
 
 # A lesson that moves too far is halved this often, and then stands: it is too small to matter.
 _MOST_HALVINGS: Final = 7

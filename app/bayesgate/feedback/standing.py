@@ -155,10 +155,6 @@ class Claim:
         return [each for each in heard if first < each.day < last]
 
 
-def weight_of(tokens: Tokens) -> float:
-    return STANDING.most_tokens / max(len(tokens), STANDING.most_tokens)
-
-
 def _keys_of(tokens: Tokens, count: int) -> list[int]:
     """The lowest, cut so that they are exact even where JSON numbers are doubles."""
     return list((np.sort(tokens.keys)[:count] >> np.uint64(12)).tolist())

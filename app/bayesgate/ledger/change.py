@@ -9,7 +9,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from bayesgate import model
@@ -45,10 +45,8 @@ class RollbackTarget(NamedTuple):
     activated: str
 
 
-class Site(BaseModel):
+class Site(BaseModel, frozen=True):
     """The live model is `base` plus the ledger's steps after `base_revision`."""
-
-    model_config = ConfigDict(frozen=True)
 
     version: str  # the name that replies carry; checkpoints leave it alone
     activated: str  # where a rollback lands once the stack is empty

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Final, NamedTuple
 
 from pydantic import BaseModel, Field
@@ -39,11 +40,8 @@ class Kept(NamedTuple):
         """None for a sample that has no keys for this tokenizer."""
         if self.keys is None:
             return tokenizer.tokenize(self.reading) if self.content else None
-        from bayesgate.tokens.unspelled import unpack_keys  # here, since listings need no compiled code
-
-        tokens = unpack_keys(self.keys, tokenizer)
         # Tokenizers share most keys, so a person's report is still worth learning by another's.
-        return unpack_keys(self.keys, None) if tokens is None and self.content else tokens
+        return tokenizer.unpack_keys(self.keys, or_first=bool(self.content))
 
 
 class Terms(BaseModel, populate_by_name=True):
@@ -83,8 +81,11 @@ class Step(NamedTuple):
         return Vote(self.report_id, self.is_spam, self.terms.source, voter_of(reporter))
 
 
+_terms_of: Final = lru_cache(Terms.model_validate_json)  # samples have the same few
+
+
 def step_of(row: Any, tokenizer: Tokenizer | None = None) -> Step:
-    kept, terms = Kept._make(row[-3:]), Terms.model_validate_json(row[-4] or "{}")
+    kept, terms = Kept._make(row[-3:]), _terms_of(row[-4] or "{}")
     return Step._make((*row[:-4], terms, kept, kept.reading, tokenizer and kept.tokens(tokenizer)))
 
 

@@ -10,10 +10,11 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from sqlalchemy import Connection
 
+from bayesgate import model
 from bayesgate.clock import RateLimit
 from bayesgate.errors import BayesgateError, NotFoundError, UnavailableError
 from bayesgate.feedback.caps import Quotas
@@ -39,9 +40,6 @@ from bayesgate.telemetry.delivery_log import DeliveryLog
 from bayesgate.telemetry.statistics import Statistics
 from bayesgate.tracked_dict import TrackedDict
 
-if TYPE_CHECKING:
-    from bayesgate.model import Model
-
 _TURN_WAIT_SECONDS: Final = 60
 # Any mail user can retract, and reports wait for a rebuild. So retractions may take this share of the
 # keeper's time, and this much of it at once. Beyond that they wait, and share one rebuild.
@@ -55,7 +53,7 @@ class Keeper:
         self.store = Store(settings.store, settings.database_url)
         self.deliveries = DeliveryLog(settings, self.store, self._keys_of)
         self.statistics = Statistics(self.store.database)
-        self.on_change: Callable[[Model, ScoringState, Sequence[TrackedDict]], None] = lambda *_: None
+        self.on_change: Callable[[model.Model, ScoringState, Sequence[TrackedDict]], None] = lambda *_: None
         self.rules = RuleBook()
         self.correspondents = Correspondents()
         self.quotas = Quotas(settings)
@@ -139,25 +137,23 @@ class Keeper:
     def policy(self, site: Site) -> Policy:
         return self.settings.policy(site.policy)
 
-    def scoring(self, state: State, position: LedgerPosition) -> ScoringState:
+    def classifier(self, state: State, position: LedgerPosition) -> Classifier:
         head, site = position
         policy, shortfall = self.policy(site), shortfall_of(state.own_mail(), self.settings.enforce_after)
         bars = state.good_scores.thresholds(policy, state.model.totals.prior, enforcing=shortfall is None)
-        return ScoringState(site.version, head.revision, site.prior, policy, shortfall, *bars, site.sampling)
-
-    def classifier(self, state: State, position: LedgerPosition) -> Classifier:
+        scoring = ScoringState(
+            site.version, head.revision, site.prior, policy, shortfall, *bars, site.sampling
+        )
         lookups = Lookups(*(each.entries for each in self.lookups(state)))
-        return Classifier(state.model.tokenizer, state.model.scorer(), self.scoring(state, position), lookups)
+        return Classifier(state.model.tokenizer, state.model.scorer(), scoring, lookups)
 
     def lookups(self, state: State) -> Sequence[TrackedDict]:
         return self.rules.index, self.correspondents.index, state.personal
 
     def _keys_of(self, reading: Reading) -> bytes | None:
         """Never waits for a change."""
-        from bayesgate.tokens.unspelled import pack_keys  # here, since few commands need compiled code
-
         live = self._live
-        return pack_keys(reading, [live.model.tokenizer]) if live else None
+        return live.model.tokenizer.pack_keys(reading) if live else None
 
     def _catch_up(self, db: Connection, position: LedgerPosition) -> State:
         (head, site), seen = position, self._seen
@@ -196,10 +192,7 @@ class Keeper:
 
 
 def _begin_store(store: Store, *, no_starter: bool) -> None:
-    # Imported only now: opening a store that exists needs no compiled code.
-    from bayesgate.model import Model, ModelSettings
-
-    empty = State(Model(ModelSettings.for_scheme("adaptive")), {}, Lineage("v1"))
+    empty = State(model.Model(model.ModelSettings.for_scheme("adaptive")), {}, Lineage("v1"))
     kind, first = ("empty", empty) if no_starter else ("starter", State.starter("v1"))
     site = Site(version="v1", activated="v1", base="v1")
     head = Head(STORE_FORMAT, secrets.token_hex(8), 0, 0, 0, site.model_dump_json())

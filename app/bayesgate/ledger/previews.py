@@ -80,9 +80,7 @@ class Preview:
         }
 
     def _recent_mail(self) -> dict[str, Any]:
-        as_if = not (
-            self.before.classifier.scoring.acts_on_mail or self.after.classifier.scoring.acts_on_mail
-        )
+        as_if = not any(side.classifier.scoring.acts_on_mail for side in (self.before, self.after))
         shown: Literal["would_be", "action"] = "would_be" if as_if else "action"
         moves = [
             (sample, old[shown], new[shown])
@@ -107,13 +105,8 @@ class Preview:
     def _described(self, sample: Step, before: str, after: str) -> dict[str, Any]:
         record = self._logged.get(sample.delivery or 0)
         shown = {name: record and getattr(record, name) for name in ("recipients", "sender", "subject")}
-        return {
-            "before": before,
-            "after": after,
-            "delivery": sample.delivery,
-            "at": spelled(sample.at),
-            **shown,
-        }
+        delivery = {"delivery": sample.delivery, "at": spelled(sample.at), **shown}
+        return {"before": before, "after": after, **delivery}
 
     def _known_good(self) -> dict[str, int]:
         """The scores that the threshold rests on. They compare only two settings of one model."""

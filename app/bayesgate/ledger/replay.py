@@ -14,7 +14,7 @@ from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError, ConflictError
 from bayesgate.ledger import entries
 from bayesgate.ledger.change import LedgerPosition
-from bayesgate.ledger.entries import Kept, Lineage, without
+from bayesgate.ledger.entries import Lineage, without
 from bayesgate.ledger.state import State
 from bayesgate.log import log
 from bayesgate.scoring.classifier import Classifier
@@ -103,11 +103,11 @@ def loaded_or_rebuilt(db: Connection, tables: TableStorage, base: Version) -> St
 
 def judge_outgoing_anew(db: Connection, classifier: Classifier) -> bool:
     """Of the outgoing mail that some model took for spam. Gives whether any entry has changed."""
-    has_changed = False
+    changed = {}
     for entry in ledger.doubted_correspondence(db, _MOST_JUDGED_ANEW):
         detail = entry.detail or {}
-        tokens = Kept(b"", bytes.fromhex(detail["tokens"])).tokens(classifier.tokenizer)
+        tokens = classifier.tokenizer.unpack_keys(bytes.fromhex(detail["tokens"]))
         if tokens is not None and (judged := judged_by(classifier.verdict(tokens))) != detail["judged"]:
-            ledger.set_detail(db, entry.revision, detail | {"judged": judged})
-            has_changed = True
-    return has_changed
+            changed[entry.revision] = detail | {"judged": judged}
+    ledger.amend(db, "detail", changed)
+    return bool(changed)

@@ -20,9 +20,9 @@ from bayesgate.log import log
 from bayesgate.mail import Reading, identity
 from bayesgate.names import folded_name
 from bayesgate.operations import Answer, performs
-from bayesgate.store.queries import reports, versions
+from bayesgate.store.queries import ledger, reports, versions
 from bayesgate.store.queries.ledger import Kind, Status
-from bayesgate.store.queries.reports import WITHDRAWN, Marked, Selection, described
+from bayesgate.store.queries.reports import WITHDRAWN, Selection, described
 from bayesgate.store.schema import Entry
 
 
@@ -124,23 +124,22 @@ def _can_go(change: Change, report: Entry) -> bool:
     return False
 
 
-def _mark(change: Change, which: Selection, status: Status) -> list[Marked]:
+def _mark(change: Change, which: Selection, status: Status) -> list[Entry]:
     """A sample keeps the label that it was learned by, to show what was taken out."""
     live = change.live()
     if which.status:
         which = which._replace(dropped=dropped_spans(change.db))
     marked = reports.mark(change.db, which, status, revoked_in=change.next_revision)
-    if not (samples := [each.revision for each in marked if each.kind == Kind.SAMPLE]):
-        return marked
-    labels = dict(zip(samples, map(live.self_learned().get, samples), strict=True))
-    reports.label_samples(change.db, labels)
+    learned = live.self_learned() if any(each.kind == Kind.SAMPLE for each in marked) else {}
+    labels = {each.revision: learned.get(each.revision) for each in marked if each.kind == Kind.SAMPLE}
+    ledger.amend(change.db, "is_spam", labels)
     return [each._replace(is_spam=labels.get(each.revision, each.is_spam)) for each in marked]
 
 
 def _rebuild(
     change: Change,
     kind: Kind,
-    marked: Sequence[Marked],
+    marked: Sequence[Entry],
     detail: dict[str, Any],
     previewing: Keeper | None = None,
     dry_run: bool = False,
@@ -150,7 +149,7 @@ def _rebuild(
     messages = sum(each.kind != Kind.ACCEPT and each.is_spam is not None for each in marked)
     counts = {
         "revoked" if kind == Kind.REVOKE else "reinstated": messages,
-        "held": sum(each.status == Status.HELD for each in marked),
+        "held": sum(Status.HELD in (each.status, each.former_status) for each in marked),
         "correspondents": sum(each.kind == Kind.CORRESPONDENTS for each in marked),
     }
     if any(lineage.holds(each.revision, each.kind) for each in marked):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
+from bayesgate import tokens
 from bayesgate.clock import now
 from bayesgate.errors import BayesgateError
 from bayesgate.feedback.standing import voter_of
@@ -16,9 +17,6 @@ from bayesgate.settings import Policy, Settings
 from bayesgate.store.queries import ledger, versions
 from bayesgate.store.queries.ledger import Kind, Status
 from bayesgate.telemetry.delivery_log import Picked
-
-if TYPE_CHECKING:
-    from bayesgate.tokens import Tokenizer
 
 _ENOUGH_TO_TELL: Final = 100
 
@@ -43,15 +41,13 @@ class Sampler:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._stored: tuple[object, list[Tokenizer]] = None, []  # and by which versions
+        self._stored: tuple[object, list[tokens.Tokenizer]] = None, []  # and by which versions
 
     def enter(self, change: Change, policy: Policy, picked: Sequence[Picked]) -> None:
         """A worker picks by what it last knew of the day, so some of these are still passed over.
 
         With self-learning off all are, once they have been counted and have told who gets mail here.
         """
-        from bayesgate.tokens.unspelled import pack_keys  # here, since few commands need compiled code
-
         settings, day = self._settings, change.site.sampling
         known = ledger.sampled_among(change.db, {each.identity for each in picked})
         logins, addressed = dict.fromkeys(change.site.logins), change.site.addressed
@@ -68,7 +64,7 @@ class Sampler:
                 tokenizers, id = self._tokenizers(change), change.next_revision
                 kind = Kind.SAMPLE if policy.learning and may_teach else Kind.TEST_SAMPLE
                 terms = Terms(stands_for=day.stride, enforce_after=settings.enforce_after)
-                kept = Kept(b"", pack_keys(reading, tokenizers))
+                kept = Kept(b"", b"".join(each.pack_keys(reading) for each in tokenizers))
                 step = Step(id, now(), kind, SELF, id, message, None, None, delivery, terms, kept)
                 step = step._replace(tokens=kept.tokens(tokenizers[0]))
                 change.record_message(step, {}, status=Status.LEARNED)
@@ -77,10 +73,8 @@ class Sampler:
         site = change.site.changed(sampling=day, logins=tuple(logins)[:2], addressed=addressed)
         change.site, change.unlogged = site, site != change.site
 
-    def _tokenizers(self, change: Change) -> list[Tokenizer]:
+    def _tokenizers(self, change: Change) -> list[tokens.Tokenizer]:
         """The live model's, the rollback target's, then those of the newest tables, which may go live."""
-        from bayesgate.tokens import Tokenizer
-
         live = change.live().model.tokenizer
         basis = live, change.head.history, change.head.last_version, change.site.switched_in
         if self._stored[0] != basis:
@@ -91,6 +85,6 @@ class Sampler:
                 if len(found) < _MOST_TOKENIZERS:
                     with suppress(BayesgateError):  # such a table cannot go live either
                         settings = change.store.tables.token_settings(change.db, version)
-                        found.setdefault(settings, Tokenizer(settings))
+                        found.setdefault(settings, tokens.Tokenizer(settings))
             self._stored = basis, list(found.values())
         return self._stored[1]

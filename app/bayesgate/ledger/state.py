@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from bayesgate.clock import DAY
 from bayesgate.feedback.lessons import Taught, fingerprint_of, teach, teach_itself
-from bayesgate.feedback.standing import BY_USERS, Claim, Source, Standing, Tally, Vote, tally, weight_of
+from bayesgate.feedback.standing import BY_USERS, Claim, Source, Standing, Tally, Vote, tally
 from bayesgate.labels import LABELS, side_of
 from bayesgate.ledger.entries import Kept, Lineage, Step
 from bayesgate.mail import Reading, pack
@@ -21,12 +21,12 @@ from bayesgate.scoring.threshold import GoodScores
 from bayesgate.senders import history
 from bayesgate.senders.authors import is_mass_mail
 from bayesgate.store.queries.ledger import Kind, Status
+from bayesgate.tokens import Tokens
 from bayesgate.tracked_dict import TrackedDict
-from bayesgate.tuning import SELF_LEARNING
+from bayesgate.tuning import SELF_LEARNING, STANDING
 
 if TYPE_CHECKING:
     from bayesgate.model import Model, TableFile
-    from bayesgate.tokens import Tokens
 
 # These bound memory. Changing one changes what a replay gives, so they are not settings.
 REMEMBERED_MESSAGES: Final = 50_000
@@ -50,7 +50,8 @@ class State:
 
     def __post_init__(self) -> None:
         own = {} if self.provenance.get("starter") else self.provenance  # the starter's mail is no site's
-        self.good_scores = self.good_scores or GoodScores.trained(own.get("good_scores", ()))
+        if not self.good_scores and own.get("good_scores"):
+            self.good_scores = GoodScores.trained(own["good_scores"])
         trained = own.get("trained", {})
         self._trained = trained.get("spam", 0), trained.get("ham", 0) - self.provenance.get("sent", 0)
 
@@ -93,7 +94,7 @@ class State:
             taught=dict(self.taught),
             reported=list(self.reported),
             room=list(self.room),
-            personal=self.personal.copy(),
+            personal=TrackedDict(dict(self.personal.entries)),
             good_scores=GoodScores(*self.good_scores.to_json()),
         )
 
@@ -195,9 +196,8 @@ class State:
 
     def _counted_tokens(self, message: Taught, copy: Kept | None) -> Tokens | None:
         """None unless this copy gives the very tokens that were counted."""
-        tokens = (
-            copy.tokens(self.model.tokenizer) if copy and self.model.can_unlearn(message.lesson) else None
-        )
+        can_unlearn = self.model.can_unlearn(message.lesson)
+        tokens = copy.tokens(self.model.tokenizer) if copy and can_unlearn else None
         return tokens if tokens is not None and message.was_counted_on(tokens) else None
 
     def _mend(self, step: Step, tokens: Tokens) -> None:
@@ -226,7 +226,9 @@ class State:
             self.good_scores.add_lone(vote.voter, log_odds)
         elif not is_spam and limit is None:
             self.good_scores.add(vote.report_id, log_odds)
-        weight, is_from_log = weight_of(tokens) if lone else 1.0, bool(step.kept.keys)
+        weight = min(STANDING.most_tokens / max(len(tokens), 1), 1.0) if lone else 1.0
+        # An erasure also turns a report into keys, but leaves it more than the log shows.
+        is_from_log = bool(step.kept.keys) and not (step.reading.text or step.reading.origin)
         lesson = teach(self.model, tokens, is_spam, weight, limit, insists=is_from_log)
         self.reported[side_of(is_spam)] += 1
         if limit is None:

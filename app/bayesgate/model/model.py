@@ -26,7 +26,6 @@ from bayesgate.odds import logit
 from bayesgate.tokens import TOKENIZER_VERSION, Tokenizer, Tokens
 from bayesgate.tokens.keys import keys_of
 from bayesgate.tokens.sketch import sketch_of
-from bayesgate.tokens.unspelled import pack_keys
 from bayesgate.tuning import SCHEME, SchemeTuning
 
 _SWEEP_EVERY: Final = 10_000
@@ -200,6 +199,6 @@ def warm_up() -> None:
         model.learn(tokens, True)
         model.unopposed(tokens, True, 1)
         strongest_of(tokens, model.scorer().explain(tokens)[0], 1)
-    pack_keys(reading, [model.tokenizer])
+    model.tokenizer.pack_keys(reading)
     keys_of(b"")
     sketch_of(b"", 1)

@@ -37,9 +37,7 @@ class LocalCopy:
             if position == self._saved:
                 return
             model, provenance, reported = live.model.copy(), live.provenance, live.reported[::-1]
-            posted = pickle.dumps(
-                (keeper.scoring(live, position), [each.entries for each in keeper.lookups(live)])
-            )
+            posted = pickle.dumps((keeper.live_classifier.scoring, keeper.live_classifier.lookups))
         stored = {
             "release": _RELEASE,  # no other can read what is pickled
             "posted": b64encode(posted).decode(),

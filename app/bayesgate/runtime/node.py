@@ -152,7 +152,7 @@ class Node(Keeper):
             with self.turn():
                 state, position = self.follow()
                 if not self.shared.model or self.shared.scoring.revision != position.head.revision:
-                    self._post(state.model, self.scoring(state, position), self.lookups(state))  # a retry
+                    self._post(state.model, self.live_classifier.scoring, self.lookups(state))  # a retry
         except Exception as error:
             is_stuck = not (self.shared.model and isinstance(error, UnavailableError))
             self.poller.following = Following(self.poller.following.at, _cause_of(error), is_stuck)

@@ -102,7 +102,10 @@ def opinions(personal: TrackedDict) -> dict[bytes, list[tuple[bool, bytes]]]:
 
 
 def to_json(personal: TrackedDict) -> list[Any]:
-    return [(key.hex(), *map(_stored, reports)) for key, reports in personal.entries.items()]
+    return [
+        (key.hex(), *[(*each[:3], each.parties.hex(), each.traits.hex()) for each in reports])
+        for key, reports in personal.entries.items()
+    ]
 
 
 def from_json(stored: Iterable[Any]) -> TrackedDict:
@@ -120,10 +123,6 @@ def overflow(entries: Mapping[bytes, Value], most: int, goes_first: Callable[[Va
 def _keys(people: Iterable[str], reading: Reading) -> dict[bytes, str]:
     sender = sender_of(reading)
     return {pair_key(name, sender): name for name in (names_of(person)[0] for person in people)}
-
-
-def _stored(report: OwnReport) -> tuple[Any, ...]:
-    return *report[:3], report.parties.hex(), report.traits.hex()
 
 
 def _loaded(stored: list[Any]) -> OwnReport:

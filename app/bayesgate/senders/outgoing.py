@@ -4,12 +4,10 @@ The addresses that they wrote to, and the Message-IDs that they sent, are kept o
 calls spam makes no correspondent. The model may be wrong, so each one that replaces it judges that mail anew.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Final, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -21,9 +19,6 @@ from bayesgate.senders.history import pair_key
 from bayesgate.store.queries import ledger
 from bayesgate.store.schema import Entry
 from bayesgate.tracked_dict import TrackedDict
-
-if TYPE_CHECKING:
-    from bayesgate.tokens import Tokenizer
 
 ADDRESS_DAYS: Final = 400  # some people are written to once a year
 MESSAGE_DAYS: Final = 30
@@ -69,17 +64,6 @@ class Sent(NamedTuple):
     recipients: int
     judged: Judged
     reading: Reading | None  # unless it was judged good
-
-    def detail(self, tokenizer: Tokenizer | None) -> dict[str, Any]:
-        """Of its entry. With no tokenizer, the message is only counted."""
-        from bayesgate.tokens.unspelled import pack_keys  # here, since few commands need compiled code
-
-        detail: dict[str, Any] = {"keys": [], "judged": self.judged, "recipients": self.recipients}
-        if tokenizer and self.keys:
-            detail |= {"keys": [key.hex() for key in self.keys], "message": self.message.hex()}
-            if self.reading:
-                detail["tokens"] = pack_keys(self.reading, [tokenizer]).hex()
-        return detail
 
 
 class _Run(NamedTuple):

@@ -102,7 +102,6 @@ def convert_excerpts(db: Connection, tables: TableStorage) -> None:
     if not (entries := db.execute(query).all()):
         return
     from bayesgate.tokens import Tokenizer, TokenSettings  # here, since other upgrades need no compiled code
-    from bayesgate.tokens.unspelled import pack_keys
 
     try:
         base = versions.find(db, json.loads(db.scalar(select(head.c.site)) or "")["base"])
@@ -112,7 +111,7 @@ def convert_excerpts(db: Connection, tables: TableStorage) -> None:
     for entry in entries:
         its_own = readings.c.report_id == entry.revision
         if content := db.scalar(select(readings.c.content).where(its_own)):
-            keys = pack_keys(unpack(content), [tokenizer])
+            keys = tokenizer.pack_keys(unpack(content))
             db.execute(update(readings).where(its_own).values(content=b"", keys=keys))
         terms = {"stands_for": entry.detail.get("stands_for", 1), "enforce_after": 0}
         sample = {"kind": Kind.SAMPLE, "detail": terms}

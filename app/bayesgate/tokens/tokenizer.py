@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from hashlib import blake2b
 from typing import Final
 
 import numpy as np
@@ -19,6 +20,7 @@ from bayesgate.tokens.refining import Refiner
 from bayesgate.tokens.settings import TokenSettings
 from bayesgate.tokens.splitting import split, split_verbatim
 from bayesgate.tokens.tokens import Places, TokenBatch, Tokens
+from bayesgate.tokens.unspelled import pack_keys, unpack_keys
 
 # Some twenty pages of text. What follows adds little, and one report must not flood the table.
 MOST_CHARACTERS: Final = 65_536
@@ -39,6 +41,8 @@ class Tokenizer:
     def __init__(self, settings: TokenSettings) -> None:
         self.settings = own = settings
         self._options = own.body_only, own.word_pairs, own.jieba, own.origin, own.hidden_text
+        # Without the defaults, so that an option added later leaves stored digests valid.
+        self._digest = blake2b(own.model_dump_json(exclude_defaults=True).encode(), digest_size=8).digest()
         self._finish = tokens_of
         if settings.stop_words or settings.stemming or settings.jieba:
             # Cut like any text, so that a stop word matches however it was typed.
@@ -55,6 +59,14 @@ class Tokenizer:
             return TokenBatch.of([self._finish(_cut([each], self._options)[0]) for each in packed])
         listing, ends = _cut(packed, self._options)
         return TokenBatch(tokens_of(listing), ends)
+
+    def pack_keys(self, reading: Reading) -> bytes:
+        """Its tokens with no spelling. Several tokenizers' parts may be joined, and each finds its own."""
+        return pack_keys(self.tokenize(reading), self._digest)
+
+    def unpack_keys(self, packed: bytes, *, or_first: bool = False) -> Tokens | None:
+        own = unpack_keys(packed, self._digest)
+        return unpack_keys(packed, None) if own is None and or_first else own
 
 
 class _Memory(threading.local):

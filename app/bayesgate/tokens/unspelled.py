@@ -5,17 +5,13 @@ Keys are hashes, not encryption: whoever holds them can test for a word, or for 
 
 import re
 import struct
-from collections.abc import Iterable
-from functools import lru_cache, partial
-from hashlib import blake2b
+from functools import partial
 from typing import Final
 
 import numpy as np
 
 from bayesgate.jit import compiled
-from bayesgate.mail.reading import Reading
 from bayesgate.tokens.keys import HEADLINE, PAIR, block_end, keys_of, kind_of
-from bayesgate.tokens.tokenizer import Tokenizer
 from bayesgate.tokens.tokens import Keys, Places, Tokens
 from bayesgate.tuning import SCHEME
 
@@ -50,20 +46,13 @@ def keys_of_rows(lines: bytes) -> Keys:
     return keys
 
 
-def pack_keys(reading: Reading, tokenizers: Iterable[Tokenizer]) -> bytes:
-    """A part for each tokenizer, since one's keys cannot be turned into another's."""
-    parts = []
-    for tokenizer in tokenizers:
-        tokens = tokenizer.tokenize(reading)
-        ranks = np.empty_like(tokens.keys)
-        _rank_within_blocks(tokens.keys, SCHEME.block, ranks)
-        order = ranks.argsort()
-        parts += [
-            _PART_HEAD.pack(_digest_of(tokenizer), len(tokens)),
-            tokens.keys[order].astype("<u8").tobytes(),
-            np.minimum(tokens.occurrences[order], _MOST_OCCURRENCES).astype(np.uint8).tobytes(),
-        ]
-    return b"".join(parts)
+def pack_keys(tokens: Tokens, digest: bytes) -> bytes:
+    ranks = np.empty_like(tokens.keys)
+    _rank_within_blocks(tokens.keys, SCHEME.block, ranks)
+    order = ranks.argsort()
+    occurrences = np.minimum(tokens.occurrences[order], _MOST_OCCURRENCES).astype(np.uint8)
+    head = _PART_HEAD.pack(digest, len(tokens))
+    return head + tokens.keys[order].astype("<u8").tobytes() + occurrences.tobytes()
 
 
 @compiled
@@ -80,21 +69,15 @@ def _rank_within_blocks(keys: Keys, block: float, ranks: Keys) -> None:
         ranks[at] = np.uint64(2 * number + 1 - (kind & PAIR)) << np.uint64(47) | keys[at] >> np.uint64(17)
 
 
-def unpack_keys(packed: bytes, tokenizer: Tokenizer | None) -> Tokens | None:
-    """The part of a tokenizer with these settings, if there is one. With None, the first."""
+def unpack_keys(packed: bytes, wanted: bytes | None) -> Tokens | None:
+    """The part with this digest, if there is one. With None, the first."""
     at = 0
     while at < len(packed):
         digest, count = _PART_HEAD.unpack_from(packed, at)
         at += _PART_HEAD.size
-        if tokenizer is None or digest == _digest_of(tokenizer):
+        if wanted in (None, digest):
             keys = np.frombuffer(packed, "<u8", count, at).astype(np.uint64)
             occurrences = np.frombuffer(packed, np.uint8, count, at + 8 * count).astype(np.int32)
             return Tokens(keys, occurrences, partial(_lines_of, keys))
         at += 9 * count
     return None
-
-
-@lru_cache(maxsize=8)
-def _digest_of(tokenizer: Tokenizer) -> bytes:
-    # Without the defaults, so that an option added later leaves stored digests valid.
-    return blake2b(tokenizer.settings.model_dump_json(exclude_defaults=True).encode(), digest_size=8).digest()

@@ -6,10 +6,11 @@ What needs Numba is imported where it is used, so that a listing does not wait f
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 from pydantic import Base64Bytes, BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
 
+from bayesgate import model
 from bayesgate import operations as op
 from bayesgate.clock import spelled
 from bayesgate.errors import BadTableError, ConflictError, TooLargeError, describe_problems
@@ -23,9 +24,6 @@ from bayesgate.store import files
 from bayesgate.store.queries import ledger, reports, versions
 from bayesgate.store.queries.ledger import Kind
 from bayesgate.store.schema import Entry, Version
-
-if TYPE_CHECKING:
-    from bayesgate.model import Model, TableFile
 
 _SHOWN: Final = "kind", "parent", "scheme", "tokens", "checksum", "provenance"  # of a version
 
@@ -61,9 +59,8 @@ def show(keeper: Keeper, asked: op.ShowVersion) -> Answer:
     with keeper.store.database.connect() as db:
         version = versions.find(db, asked.version)
         table = keeper.store.tables.load(db, version)
-    settings = table.model.settings.model_dump(mode="json")
     return _described(version) | {
-        "settings": settings,
+        "settings": table.model.settings.model_dump(mode="json"),
         "strongest_tokens": inspection.strongest(table.model, asked.top),
     }
 
@@ -84,7 +81,7 @@ def table_path(keeper: Keeper, version_id: str) -> Path:
 def compare(keeper: Keeper, asked: op.CompareVersions) -> Answer:
     from bayesgate.model import inspection
 
-    def model_of(version_id: str) -> Model:
+    def model_of(version_id: str) -> model.Model:
         if version_id != op.LIVE:
             return state_of(keeper, version_id).model
         with keeper.turn():
@@ -122,25 +119,20 @@ def _saved_before(change: Change, request_id: str | None) -> Entry | None:
     return None
 
 
-def add_trained(keeper: Keeper, actor: str, model: Model, provenance: dict[str, Any]) -> dict[str, Any]:
+def add_trained(keeper: Keeper, actor: str, trained: model.Model, provenance: dict[str, Any]) -> Answer:
     """The model is the store's from here on."""
-    from bayesgate.model import TableFile
-
-    state = State(model, provenance, Lineage(""))
+    state = State(trained, provenance, Lineage(""))
     added = _add(keeper, actor, "trained", state)
-    keeper.store.tables.at_hand = {
-        added["checksum"]: TableFile(model, provenance, state.to_json(), added["checksum"])
-    }
+    table = model.TableFile(trained, provenance, state.to_json(), added["checksum"])
+    keeper.store.tables.at_hand = {table.checksum: table}
     return added
 
 
 def import_table(keeper: Keeper, actor: str, path: Path, name: str) -> dict[str, Any]:
-    from bayesgate.model import load_table
-
     with files.disk_errors(), path.open("rb") as file:
         if path.stat().st_size > keeper.settings.max_table_bytes:
             raise TooLargeError(f"{name} is larger than {keeper.settings.max_table_bytes:,} bytes")
-        table = load_table(file, name)
+        table = model.load_table(file, name)
     with keeper.store.database.connect() as db:
         twin = next((version for version in versions.listed(db) if version.checksum == table.checksum), None)
     if twin and Lineage.of(twin).spans:
@@ -171,11 +163,10 @@ def _add(keeper: Keeper, actor: str, kind: str, state: State, **fields: Any) -> 
     return _described(added) | {"revision": revision}
 
 
-def _reported(table: TableFile, name: str) -> list[int]:
+def _reported(table: model.TableFile, name: str) -> list[int]:
+    reported = (table.state or {}).get("reported", [])
     try:
-        counts = _Uploaded.model_validate(
-            table.provenance | {"reported": (table.state or {}).get("reported", [])}
-        )
+        counts = _Uploaded.model_validate(table.provenance | {"reported": reported})
     except ValidationError as error:
         raise BadTableError(f"{name}: {describe_problems(error.errors())}") from None
     return [*counts.reported, 0, 0][1::-1]  # the file has ham first

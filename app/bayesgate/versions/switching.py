@@ -96,7 +96,7 @@ class _Switch:
 
     def effects(self) -> Answer:
         change, state = self._change, self._state
-        scoring = self._keeper.scoring(state, change.before)
+        scoring = self._keeper.classifier(state, change.before).scoring
         preview = Preview(self._keeper, change, state) if self._live else None
         stops = [f"filtering would stop: {scoring.shortfall}"] if scoring.shortfall else []
         unforeseen = {"stops_filtering": bool(stops), "warnings": stops, "recent_mail": None}
@@ -138,9 +138,8 @@ class _Switch:
         facts = {"from": change.site.version, "to": place.version, "keep_feedback": self._asked.keep_feedback}
         # What had to be replayed is saved, so that other nodes and later starts only load it.
         is_stored = self._start == self._target and not self._carried
-        change.replace_live(
-            state, self._start if is_stored else change.save("checkpoint", state, place.version)
-        )
+        base = self._start if is_stored else change.save("checkpoint", state, place.version)
+        change.replace_live(state, base)
         change.site = change.site.changed(version=place.version, activated=place.activated)
         revision = change.record(kind, detail=facts | detail | {"left_as": left_as})
         return {"left_as": left_as, "last_switch": revision, "revision": revision}
@@ -175,9 +174,8 @@ def activate(keeper: Keeper, asked: op.Activate) -> Answer:
             _require_enforcing(asked, answer)
         if left := switch.save_what_is_left():
             change.site = change.site.pushing(left)
-        return answer | switch.make(
-            Kind.ACTIVATE, RollbackTarget(target.id, target.id), left, force=asked.force
-        )
+        place = RollbackTarget(target.id, target.id)
+        return answer | switch.make(Kind.ACTIVATE, place, left, force=asked.force)
 
 
 @performs(op.RollBack)

@@ -116,23 +116,19 @@ def _recent_mail(db: Connection, preview: Preview) -> list[Step]:
 
 
 def _opinions(db: Connection, side: Setup, mail: Sequence[Step]) -> dict[bytes, _Opinion]:
-    shift = side.classifier.prior_shift
-    return {
-        each.identity: _Opinion(verdict["label"] == "spam", verdict["log_odds"] - shift)
-        for blind, part in _blind_to(db, side, mail)
-        for each in part
-        if (verdict := blind.verdict(each.kept))
-    }
-
-
-def _blind_to(db: Connection, side: Setup, mail: Sequence[Step]) -> Iterator[tuple[Setup, list[Step]]]:
-    """The mail in parts, each with a classifier that has learned none of that part."""
-    state, whole = side
-    yield side, [each for each in mail if each.identity not in state.taught]
+    """Each is that of a model which has not learned the message."""
+    (state, whole), found = side, {}
     learned = [each for each in mail if each.identity in state.taught]
-    for part in filter(None, (learned[fold::_FOLDS] for fold in range(_FOLDS))):
-        model = state.model_without((each.identity for each in part), partial(entries.kept_of, db))
-        yield Setup(state, Classifier(whole.tokenizer, model.scorer(), whole.scoring, whole.lookups)), part
+    unlearned = [each for each in mail if each.identity not in state.taught]
+    for part in filter(None, (unlearned, *(learned[fold::_FOLDS] for fold in range(_FOLDS)))):
+        if part is not unlearned:
+            model = state.model_without((each.identity for each in part), partial(entries.kept_of, db))
+            side = Setup(state, Classifier(whole.tokenizer, model.scorer(), whole.scoring, whole.lookups))
+        for each in part:
+            if verdict := side.verdict(each.kept):
+                log_odds = verdict["log_odds"] - whole.prior_shift
+                found[each.identity] = _Opinion(verdict["label"] == "spam", log_odds)
+    return found
 
 
 def _nature(live: _Opinion, candidate: _Opinion, outside: float) -> Nature:

@@ -178,12 +178,8 @@ def pages_of_steps(db: Connection, span: Span) -> Iterator[Sequence[Any]]:
 def count_steps(db: Connection, spans: Iterable[Span], kinds: Collection[str]) -> int:
     """Of those that still stand."""
     stands = ledger.c.revoked_in.is_(None) & ledger.c.status.is_distinct_from(Status.FORGOTTEN)
-    return sum(
-        count(
-            db, ledger.c.revision.between(first, last), _UNINDEXED_KIND.in_(held.intersection(kinds)), stands
-        )
-        for first, last, held in spans
-    )
+    tests = (ledger.c.revision.between(a, b) & _UNINDEXED_KIND.in_(held & set(kinds)) for a, b, held in spans)
+    return sum(count(db, test, stands) for test in tests)
 
 
 def time_of_first_step(db: Connection, first: int) -> float:
@@ -231,13 +227,14 @@ def doubted_correspondence(db: Connection, most: int) -> list[Entry]:
     return newest(db, ledger.c.kind == Kind.CORRESPONDENTS, has_tokens, limit=most)
 
 
-def set_detail(db: Connection, revision: int, detail: dict[str, Any]) -> None:
-    db.execute(update(ledger).where(ledger.c.revision == revision).values(detail=detail))
+def amend(db: Connection, column: str, by_revision: Mapping[int, Any]) -> None:
+    if rows := [{"id": revision, column: value} for revision, value in by_revision.items()]:
+        db.execute(update(ledger).where(ledger.c.revision == bindparam("id")), rows)
 
 
 def drop(db: Connection, revisions: Iterable[int]) -> None:
-    spent = delete(ledger).where(ledger.c.revision == bindparam("spent"))
-    db.execute(spent, [{"spent": revision} for revision in revisions])
+    if rows := [{"id": revision} for revision in revisions]:
+        db.execute(delete(ledger).where(ledger.c.revision == bindparam("id")), rows)
 
 
 def last_surplus(db: Connection, kinds: Iterable[Kind], keep: int) -> int:

@@ -1,6 +1,6 @@
 """Find and count the reports in the ledger, mark them as revoked, and take the marks off again."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Final, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, exists, func, or_, select, update
@@ -61,14 +61,9 @@ def shown_status(dropped: Sequence[Span]) -> ColumnElement[Any]:
 
 def described(which: Selection) -> dict[str, Any]:
     """A selection as the history shows it."""
-    since, until = (None if at is None else spelled(at) for at in (which.since, which.until))
-    fields = {
-        "reporter": which.reporter,
-        "id": which.id,
-        "status": which.status,
-        "since": since,
-        "until": until,
-    }
+    named = {"reporter": which.reporter, "id": which.id, "status": which.status}
+    times = {"since": which.since, "until": which.until}
+    fields = named | {name: spelled(at) for name, at in times.items() if at is not None}
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -151,35 +146,22 @@ def samples_of(db: Connection, deliveries: Collection[int]) -> dict[int | None, 
     return {each.delivery: each for each in entries.oldest(db, ledger.c.delivery.in_(deliveries))}
 
 
-def label_samples(db: Connection, labels: Mapping[int, bool | None]) -> None:
-    labelling = update(ledger).where(ledger.c.revision == bindparam("id")).values(is_spam=bindparam("label"))
-    db.execute(labelling, [{"id": id, "label": is_spam} for id, is_spam in labels.items()])
-
-
-class Marked(NamedTuple):
-    revision: int
-    kind: str
-    is_spam: bool | None
-    status: str | None  # while it stands
-
-
-def mark(db: Connection, which: Selection, status: Status, *, revoked_in: int | None) -> list[Marked]:
+def mark(db: Connection, which: Selection, status: Status, *, revoked_in: int | None) -> list[Entry]:
     """With no `revoked_in` only the status changes, and the entries are still replayed."""
     tests = _with_all_theirs(which, ~_IS_REVOKED)
     return _updated(db, tests, revoked_in=revoked_in, status=status, former_status=_STANDING_STATUS)
 
 
-def reinstate(db: Connection, which: Selection) -> tuple[int, list[Marked]]:
+def reinstate(db: Connection, which: Selection) -> tuple[int, list[Entry]]:
     """Also gives the earliest revoke that had taken any of them."""
     tests = _with_all_theirs(which, _can_return(which))
     earliest = db.scalar(select(func.min(ledger.c.revoked_in)).where(or_(*tests))) or 0
     return earliest, _updated(db, tests, revoked_in=None, status=ledger.c.former_status, former_status=None)
 
 
-def _updated(db: Connection, tests: Sequence[Test], **values: Any) -> list[Marked]:
-    told = ledger.c.revision, ledger.c.kind, ledger.c.is_spam, _STANDING_STATUS
-    marking = update(ledger).values(values).returning(*told)
-    return [Marked(*row) for test in tests for row in db.execute(marking.where(test))]
+def _updated(db: Connection, tests: Sequence[Test], **values: Any) -> list[Entry]:
+    marking = update(ledger).values(values).returning(ledger)
+    return [Entry._make(row) for test in tests for row in db.execute(marking.where(test))]
 
 
 def revoked_after(db: Connection, revision: int) -> Sequence[Any]:

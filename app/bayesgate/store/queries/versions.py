@@ -4,24 +4,23 @@ A version exists once its row is committed; its table is durable before that. As
 version raises NotFoundError, and loading a damaged one raises BadTableError that names it.
 """
 
+from __future__ import annotations
+
 import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Final
+from typing import BinaryIO, Final
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from bayesgate import model
 from bayesgate.errors import BadTableError, DiskFullError, NotFoundError
-from bayesgate.model import read_head
 from bayesgate.store import files
 from bayesgate.store.folder import numbered_tables
 from bayesgate.store.schema import Version, version_chunks, versions
-
-if TYPE_CHECKING:
-    from bayesgate.model import TableFile
-    from bayesgate.tokens import TokenSettings
+from bayesgate.tokens import TokenSettings
 
 _CHUNK_BYTES: Final = 1 << 20
 # As a version's revision: it lacks a report that was reinstated since, so it has to be rebuilt.
@@ -64,7 +63,7 @@ class TableStorage:
         self.in_database = in_database
         self._folder = folder
         # By checksum. The next `load` takes one, since reading a large table back is a fifth of training it.
-        self.at_hand: dict[str, TableFile] = {}
+        self.at_hand: dict[str, model.TableFile] = {}
 
     @property
     def folder(self) -> Path:
@@ -131,7 +130,7 @@ class TableStorage:
             files.write_whole(self.folder / path.name, self.chunks(db, version))
         return path
 
-    def load(self, db: Connection, version: Version) -> "TableFile":
+    def load(self, db: Connection, version: Version) -> model.TableFile:
         if version.checksum in self.at_hand:
             return self.at_hand.pop(version.checksum)
         try:
@@ -143,14 +142,14 @@ class TableStorage:
         self.path(version).unlink(missing_ok=True)  # only the cached copy may be at fault
         return self.load_uncached(db, version)
 
-    def load_uncached(self, db: Connection, version: Version) -> "TableFile":
+    def load_uncached(self, db: Connection, version: Version) -> model.TableFile:
         if not (content := b"".join(self.chunks(db, version))):
             raise BadTableError(f"version {version.id}: its table is missing")
         return _checked(io.BytesIO(content), version)
 
-    def token_settings(self, db: Connection, version: Version) -> "TokenSettings":
+    def token_settings(self, db: Connection, version: Version) -> TokenSettings:
         with files.disk_errors(), self.fetch(db, version).open("rb") as file:
-            return read_head(file, f"version {version.id}").settings.tokens
+            return model.read_head(file, f"version {version.id}").settings.tokens
 
     def _own_path(self, version: Version) -> Path:
         return self._folder / f"{version.id}.json"
@@ -159,10 +158,8 @@ class TableStorage:
         return self._folder / f"{version.id}-{version.checksum[-16:]}.json"
 
 
-def _checked(file: BinaryIO, version: Version) -> "TableFile":
-    from bayesgate.model import load_table  # here, so that listing versions loads no compiled code
-
-    table = load_table(file, f"version {version.id}")
+def _checked(file: BinaryIO, version: Version) -> model.TableFile:
+    table = model.load_table(file, f"version {version.id}")
     if table.checksum != version.checksum:
         raise BadTableError(f"version {version.id}: its file holds another table than the one saved")
     return table
