@@ -30,8 +30,8 @@ from bayesgate.store.queries import reports
 from bayesgate.store.queries.deliveries import Keys
 from bayesgate.store.queries.ledger import Kind, Status
 from bayesgate.store.schema import Entry
-from bayesgate.telemetry.counters import Counts
 from bayesgate.telemetry.records import Record, key_of, name_of
+from bayesgate.telemetry.statistics import Counts
 from bayesgate.tokens import Tokens
 
 LEAST_RELAY_DECAY: Final = 0.99

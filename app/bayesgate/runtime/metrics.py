@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from bayesgate.labels import LABELS
 from bayesgate.runtime.node import Node
 from bayesgate.scoring.verdict import Action, Door
-from bayesgate.telemetry.counters import LATENCY_BOUNDS, SCORE_BOUNDS, Counts, series
+from bayesgate.telemetry.statistics import LATENCY_BOUNDS, SCORE_BOUNDS, Counts, series
 
 _MISTAKES: Final = ("false_positive", "false_negative")
 _STATUSES: Final = ("learned", "relabelled", "duplicate", "held")

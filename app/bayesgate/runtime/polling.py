@@ -14,7 +14,7 @@ from typing import Any, Final, NamedTuple
 
 from bayesgate.clock import now
 from bayesgate.runtime.calls import framed, take_whole
-from bayesgate.telemetry.counters import Counts
+from bayesgate.telemetry.statistics import Counts
 
 # Longer than a busy worker takes, and short enough that a frozen one delays a report only a little.
 _PATIENCE_SECONDS: Final = 1.0

@@ -17,8 +17,8 @@ from bayesgate.odds import logit
 from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Question, Verdict, is_flagged
 from bayesgate.settings import Settings
-from bayesgate.telemetry.counters import LATENCY_BOUNDS, MARGIN_BOUNDS, SCORE_BOUNDS, Counts
 from bayesgate.telemetry.records import checksum_of
+from bayesgate.telemetry.statistics import LATENCY_BOUNDS, MARGIN_BOUNDS, SCORE_BOUNDS, Counts
 
 Judged = tuple[Question, Verdict, Strongest | None]
 

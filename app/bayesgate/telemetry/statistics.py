@@ -9,10 +9,20 @@ from bayesgate.clock import HOUR, now, spelled
 from bayesgate.store.databases.database import Database
 from bayesgate.store.queries import tallies
 from bayesgate.store.queries.tallies import TallyKey
-from bayesgate.telemetry import counters
 
+Counts = dict[tuple[Any, ...], float]  # by a name and its labels
+
+SCORE_BOUNDS: Final = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+# Log odds above the threshold that the message was judged by.
+MARGIN_BOUNDS: Final = (-16, -8, -4, -2, 0, 2, 4, 8, 16)
+LATENCY_BOUNDS: Final = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1.0, 5.0)
 _OF_VERDICTS: Final = ("scored", "flagged", "blocked", "not_acted_on")
 _OF_REPORTS: Final = ("reports", "held", "unmatched", "false_positives", "false_negatives")
+
+
+def series(counts: Counts, name: str) -> Counts:
+    """The counts of one name, by their labels."""
+    return {key[1:]: total for key, total in counts.items() if key[0] == name}
 
 
 class Statistics:
@@ -28,14 +38,14 @@ class Statistics:
         self.standing: dict[str, int] = {}  # mistakes reported to any node in the last hour, by kind
         self._last_tokenless: str | None = None
 
-    def count(self, counts: counters.Counts) -> None:
+    def count(self, counts: Counts) -> None:
         """What a worker has handed over, or what intake has committed."""
         hour, figures = int(now() // HOUR * HOUR), Counter[TallyKey]()
-        for (version, _door, action, would_be), total in counters.series(counts, "verdicts").items():
+        for (version, _door, action, would_be), total in series(counts, "verdicts").items():
             applying = True, would_be != "accept", action == "block", action != would_be
             for name, applies in zip(_OF_VERDICTS, applying, strict=True):
                 figures[hour, version, name] += int(total) * applies
-        for (version, bucket, margin), total in counters.series(counts, "scores").items():
+        for (version, bucket, margin), total in series(counts, "scores").items():
             figures[hour, version, f"bucket_{bucket}"] += int(total)
             figures[hour, version, "overruled" if margin is None else f"margin_{margin}"] += int(total)
         with self._lock:
@@ -48,7 +58,7 @@ class Statistics:
         """Deliveries since the start whose caller showed no token."""
         return {"count": int(self.since_start().get(("tokenless",), 0)), "last_at": self._last_tokenless}
 
-    def since_start(self) -> counters.Counts:
+    def since_start(self) -> Counts:
         self.collect()
         with self._lock:
             return dict(self._since_start)
@@ -83,7 +93,7 @@ class Statistics:
             by_version[version][name] += total
         return {
             "since": spelled(first_hour),
-            "margin_bounds": counters.MARGIN_BOUNDS,
+            "margin_bounds": MARGIN_BOUNDS,
             "versions": [{"version": version, **_rates(counts)} for version, counts in by_version.items()],
             "hours": [
                 {"hour": spelled(hour), "version": version, **_rates(counts)}
@@ -102,6 +112,6 @@ def _rates(counts: Counter[str]) -> dict[str, Any]:
         "correction_rate": share("false_positives", "false_negatives"),
         "false_positive_rate": share("false_positives"),
         "false_negative_rate": share("false_negatives"),
-        "score_histogram": [counts[f"bucket_{i}"] for i in range(len(counters.SCORE_BOUNDS) + 1)],
-        "margin_histogram": [counts[f"margin_{i}"] for i in range(len(counters.MARGIN_BOUNDS) + 1)],
+        "score_histogram": [counts[f"bucket_{i}"] for i in range(len(SCORE_BOUNDS) + 1)],
+        "margin_histogram": [counts[f"margin_{i}"] for i in range(len(MARGIN_BOUNDS) + 1)],
     }
