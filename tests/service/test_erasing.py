@@ -133,6 +133,14 @@ def test_the_model_is_that_of_a_site_that_never_knew_her_and_others_keep_what_is
     assert not added(site, FROM_HER, BO) and not added(site, RESULTS, ZELDA)
 
 
+def test_an_address_goes_from_each_header_that_the_log_shows(start_server):
+    server, address = start_server("--no-starter"), "王小芳@公司.example"
+    headers = f"From: {address} <x@y.example>\nList-Id: <{address}>\nMessage-ID: <{address}>"
+    deliver(server, f"{headers}\nSubject: 发给{address}的\n\n{good(1)}", BO)
+    assert erase(server, address)["deliveries"] == 1 and not traces(server, ["王小芳"])
+    assert server.call("GET", "/admin/deliveries")["deliveries"][0]["subject"] == "发给(erased)的"
+
+
 def test_a_dry_run_changes_nothing_and_names_what_is_out_of_reach(site):
     saved = site.call("POST", "/admin/models")["version"]
     before = listings(site), scores(site)

@@ -42,7 +42,8 @@ _WORD_STARTS: Final = r"(?<![a-z0-9_@])(?<![a-z0-9_][.+-])"
 _WORD_ENDS: Final = r"(?![a-z0-9_@]|[.-][a-z0-9])"
 _AUTOMATIC: Final = ("checkpoint", "left")
 _BACKUPS: Final = "before-*.backup"  # those that an upgrade or a restore made
-_RECORD_TEXT: Final = ("sender", "envelope_sender", "sender_name", "message_id", "subject", "from_header")
+# The fields of a record that may quote an address.
+_TEXT: Final = ("sender", "envelope_sender", "sender_name", "message_id", "subject", "from_header", "list_id")
 _FREE_TEXT: Final = ("reporter", "note", "added", "deleted")  # in an entry's detail
 # Samples name nobody. Every format has these columns, so that a backup can be searched too.
 _ENTRIES: Final = (
@@ -167,7 +168,7 @@ def _cleaned_record(person: _Person, record: Record) -> Record | None:
     is_from_them = person.has_address(record.sender) or person.has_address(record.envelope_sender)
     if is_from_them or person.is_called(record.user) or (record.recipients and not others):
         return None
-    texts: dict[str, Any] = {name: person.quote.sub(ERASED, getattr(record, name)) for name in _RECORD_TEXT}
+    texts: dict[str, Any] = {name: person.quote.sub(ERASED, getattr(record, name)) for name in _TEXT}
     verdicts = {name: own for name, own in record.others.items() if name in others}
     cleaned = record._replace(recipients=others, others=verdicts, **texts)
     if cleaned == record and not person.has_login:

@@ -167,8 +167,7 @@ class DeliveryLog:
         self._database.hurry()
         if self.take_records:
             self.collect()
-        if self._database is not self._store.database:
-            self._database.close()
+        self._database.close()
 
     def _write(self, rows: list[tuple[Any, ...]], kept: dict[int, deliveries.Keys]) -> int | None:
         """Gives the id of the first row, if they were written."""
