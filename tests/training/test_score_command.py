@@ -70,6 +70,15 @@ def test_a_full_disk_is_named_in_one_line(site):
     assert done.stderr.startswith("bayesgate: [Errno 28] No space left on device\n")
 
 
+@pytest.mark.slow
+def test_letters_that_the_locale_lacks_are_spelled_out(site, tmp_path):
+    (tmp_path / "信").write_text(message(1, True))
+    command = [BAYESGATE, "score", "信", "--store", site.store]
+    variables = environment() | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, check=True)
+    assert done.stdout.endswith(b"\t\\u4fe1\n")
+
+
 def test_with_no_store_named_the_starter_scores_and_none_is_created(tmp_path, monkeypatch):
     monkeypatch.setattr("bayesgate.paths._CHECKOUT_STORE", tmp_path / "store")
     done = run_cli("score", "-", input="You have won a prize! Click here to claim your money.")

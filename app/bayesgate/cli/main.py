@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from pkgutil import resolve_name
@@ -24,7 +25,6 @@ _COMMANDS: Final = {
     "feedback": "feedback_add:feedback",
     "rules": "commands:rules",
 }
-_ALL_OTHERS: Final = "commands:ungrouped"
 
 
 def _print_version(asked: bool) -> None:
@@ -49,7 +49,7 @@ def _with_commands(asked: str) -> typer.Typer:
         callback=_bayesgate, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
     )
     if asked not in _COMMANDS:
-        cli.add_typer(ungrouped := resolve_name(f"bayesgate.cli.{_ALL_OTHERS}"))
+        cli.add_typer(ungrouped := resolve_name("bayesgate.cli.commands:ungrouped"))
         if any(command.name == asked for command in ungrouped.registered_commands):
             return cli
     for name in [asked] if asked in _COMMANDS else _COMMANDS:
@@ -71,6 +71,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     # Numba imports SciPy wherever it is installed, which takes a tenth of a second and serves nothing here.
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may not have the letters of Chinese mail
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _with_commands(asked)()
     except (BayesgateError, OSError) as refusal:  # the second: a full disk, or too few descriptors

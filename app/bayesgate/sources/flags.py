@@ -15,7 +15,7 @@ from bayesgate.sources.folder_names import Role, role_of
 
 REMOVED: Final = "marked as removed by the mail program"
 # Where a colon cannot be in a file's name, programs write `;` or `!`.
-_MAILDIR_REMOVED: Final = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*$")
+REMOVED_FROM_MAILDIR: Final = re.compile(r"[:;!]2,[A-Z]*T[A-Za-z]*$")
 # Thunderbird and Google Takeout write at the very top, above anything that a sender could forge.
 _TOP_BYTES: Final = 512
 _THUNDERBIRD: Final = re.compile(
@@ -30,10 +30,6 @@ _HEADERS_END: Final = re.compile(rb"\n\r?\n")
 _MBOX_DELETED: Final = re.compile(rb"\nX-Status: *[A-Z]*D")
 _APPLE_FLAGS: Final = re.compile(rb"<key>flags</key>\s*<integer>(\d{1,20})<")
 _APPLE_DELETED: Final = 0x2
-
-
-def is_removed_from_maildir(name: str) -> bool:
-    return _MAILDIR_REMOVED.search(name) is not None
 
 
 def is_removed_from_mbox(raw: bytes) -> bool:

@@ -119,7 +119,7 @@ class Walk:
         return MailFile(path, self._is_spam, True, sent)
 
     def _is_removed(self, name: str) -> bool:
-        return self._is_spam is not None and flags.is_removed_from_maildir(name)
+        return self._is_spam is not None and bool(flags.REMOVED_FROM_MAILDIR.search(name))
 
     def _is_other_labels(self, path: str, name: str) -> bool:
         return name in self._other_names and os.path.realpath(path) in self._others

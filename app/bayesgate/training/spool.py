@@ -54,9 +54,6 @@ class Route(IntEnum):
     SENT = 3  # it lay in a Sent folder
 
 
-_ROUTES: Final = {b"received": Route.RECEIVED, b"composed": Route.COMPOSED}
-
-
 class Spool:
     """The workers begin at once, and the file lasts as long as they do. `shown` is whether bars are drawn."""
 
@@ -129,4 +126,4 @@ def _time_of(raw: bytes) -> float:
 def _route_of(message: Message, reading: mail.Reading) -> Route:
     if message.sent and reading.route == b"composed":  # not so a received message that was sent on
         return Route.SENT
-    return _ROUTES.get(reading.route, Route.UNKNOWN)
+    return Route[reading.route.decode().upper() or "UNKNOWN"]
