@@ -212,13 +212,14 @@ def test_an_erasure_that_fails_halfway_is_finished_by_the_next(site, monkeypatch
     assert not traces(site, HERS)
 
 
-def test_a_report_that_only_quotes_her_counts_no_more_than_before(start_empty):
+@pytest.mark.parametrize("address", [ZELDA, "weiß@straße.example"])
+def test_a_report_that_only_quotes_her_counts_no_more_than_before(start_empty, address):
     site = start_empty(**SETTINGS)
     teach(site, range(12))
     missed = f"{good(6)} {good(7)} cheap watches"
-    report(site, letter("ads@shop.example", f"{missed} sent to {ZELDA}"), "spam", BO)
+    report(site, letter("ads@shop.example", f"{missed} sent to {address}"), "spam", BO)
     before = scores(site, [missed])
-    assert erase(site)["reports_quoting"] == 1
+    assert erase(site, address)["reports_quoting"] == 1
     assert scores(site, [missed]) == pytest.approx(before)
 
 

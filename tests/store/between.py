@@ -85,7 +85,7 @@ def pgbouncer(url, postgres_port, folder):
         f"[databases]\n* = host=127.0.0.1 port={postgres_port}\n"
         f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
         f"auth_type = trust\nauth_file = {folder / 'users'}\n"
-        "pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+        "pool_mode = transaction\ndefault_pool_size = 6\nserver_round_robin = 1\n"
     )
     as_user = ["-u", "nobody"] if os.geteuid() == 0 else []
     process = subprocess.Popen([require_program("pgbouncer"), "-q", *as_user, folder / "pgbouncer.ini"])

@@ -68,8 +68,9 @@ class _Person:
         self.names = {self.address, self.login} if self.has_login else {self.address}
         self.leaves_login = self.login in users - self.names
 
-        login = re.escape(self.login)
-        quoted = rf"{login}(?:\+[^@\s\0]{{0,64}}?)?(?:@|%40|=){re.escape(domain)}" if domain else "(?!)"
+        # Folding a name spells ß as ss, which ignoring case does not.
+        login, host = (re.escape(each).replace("ss", "(?:ss|ß)") for each in (self.login, domain))
+        quoted = rf"{login}(?:\+[^@\s\0]{{0,64}}?)?(?:@|%40|=){host}" if domain else "(?!)"
         self.quote = re.compile(f"{_WORD_STARTS}{quoted}{_WORD_ENDS}", re.IGNORECASE)
         named = rf"{quoted}|{login}(?:\+\w*)?" if self.has_login else quoted
         self.naming = re.compile(f"{_WORD_STARTS}(?:{named}){_WORD_ENDS}", re.IGNORECASE)
