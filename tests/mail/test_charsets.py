@@ -101,3 +101,14 @@ def test_an_invitation_follows_the_body_and_stays_an_attachment():
 
 def test_no_number_of_parts_crowds_out_an_invitation():
     assert ENGLISH in words(multipart(*[part("a")] * 300, part(INVITATION, "text/calendar")))
+
+
+def test_no_number_of_reminders_crowds_out_the_text_of_an_invitation():
+    padded = INVITATION.replace("UID", "BEGIN:VALARM\nEND:VALARM\n" * 99 + "UID")
+    assert ENGLISH in words(mail(padded, "Content-Type: text/calendar"))
+
+
+def test_escaped_padding_hides_neither_a_subject_nor_the_name_of_a_file():
+    assert read_message(mail("", subject=b"=?utf-8?q?%sprize?=" % (b"=20" * 400))).subject == b"prize"
+    named = part("MZ", f"application/x; name*=utf-8''{'%20' * 400}prize.exe")
+    assert b"\tprize.exe\t" in read_message(multipart(named)).attachments

@@ -93,6 +93,7 @@ def test_spaced_letters_are_found_at_any_place_in_a_text():
             "lottery prize -- Al",
         ),
         (mail("lot \ntery", "Content-Type: text/plain; format=flowed"), "lot tery"),
+        (mail(b"\xe5\x8f \r\n\x91\xe7\xa5\xa8", "Content-Type: text/plain; delsp=yes"), "发票"),
     ],
 )
 def test_the_end_of_a_line_does_not_cut_a_word(raw, expected):

@@ -155,3 +155,9 @@ def test_the_end_of_a_long_text_is_kept(padding):
 def test_the_identity_of_a_long_text_comes_from_its_start():
     one, other = (read_message(mail("minutes " * 5000 + end)) for end in ("one", "other"))
     assert one.text != other.text and identity(one) == identity(other)
+
+
+def test_hidden_text_owes_nothing_to_that_of_earlier_mail():
+    for earlier in ("<p hidden>a<p hidden>b", "<p hidden>abc"):
+        read_message(html(earlier))
+        assert read_message(html("<b hidden>a</b> <b hidden>b</b>")).hidden == b"a b"

@@ -58,3 +58,7 @@ def test_a_rewritten_link_with_no_target_stays():
 )
 def test_a_host_in_punycode_is_spelled_out(url, shown):
     assert linked(url).links.decode() == shown
+
+
+def test_a_space_written_as_a_reference_hides_no_link():
+    assert linked(f"&#32;&Tab;{TARGET}").links.decode() == TARGET

@@ -195,3 +195,11 @@ def test_mail_that_no_person_wrote_is_known(header, automatic):
 def test_a_bounce_refers_to_the_message_that_it_returns():
     bounce = f"From: MAILER-DAEMON@mx.example\nMessage-ID: <b@mx.example>\n\nNo such user.\n\n{MESSAGE}"
     assert read(bounce).references == b"<20260303.7f3c@mail.shop.co.uk>"
+
+
+def test_a_flood_of_spellings_leaves_room_for_the_evidence_of_links():
+    flood = "".join(
+        f"{name[:at]}{name[at:].upper()}: a\n" for name in KINDS if "x-" in name for at in range(6)
+    )
+    of_links = {token for token in evidence(read(MESSAGE)) if token.startswith("url:")}
+    assert of_links & evidence(read(HEADERS + flood + BODY)) == of_links != set()

@@ -4,24 +4,20 @@ Their names and text join the hidden text, and their links the message's, so the
 acquit. The identity stays the same. A file that cannot be read only adds `mark:unreadable-attachment`.
 """
 
-import binascii
 import os
 import re
-import string
 import subprocess
 import sys
 import threading
 import weakref
-from multiprocessing.connection import Pipe
+from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Final
 
-import pybase64
-
 from bayesgate.mail.message import attached_files, read_message
-from bayesgate.mail.mime.transfer import BASE64, QUOTED_PRINTABLE
 from bayesgate.mail.reading import SUPPLEMENT, Reading, without_supplements
 from bayesgate.mail.reported import originals_of
+from bayesgate.mail.reported.parts import decoded
 
 # In bytes: a greeting, a signature and a legal footer.
 _LITTLE_TEXT: Final = 1_500
@@ -39,20 +35,8 @@ _KIND: Final = re.compile(
 # The words of a file's name. A picture's is mostly made up by a program.
 _NAME: Final = re.compile(rb"^(?!image/)[^\t]*\t([^\t]+?)(?:\.\w{1,5})?\t", re.MULTILINE)
 _NAME_GAPS: Final = bytes.maketrans(b"._-", b"   ")
-_NOT_BASE64: Final = bytes(set(range(256)) - set(f"{string.ascii_letters}{string.digits}+/".encode()))
 
-
-class _Converter:
-    """A process that runs converter.py. It ends with this object, or when a file is too much for it."""
-
-    def __init__(self) -> None:
-        self.owner = os.getpid()
-        self.connection, theirs = Pipe()
-        command = [sys.executable, "-P", str(Path(__file__).with_name("converter.py"))]
-        variables = {"PYTHONPATH": os.pathsep.join(sys.path)}  # none of the service's secrets
-        with theirs:
-            process = subprocess.Popen(command, stdin=theirs.fileno(), env=variables, process_group=0)
-        weakref.finalize(self, _end, process)
+_thread: Final = threading.local()
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
@@ -60,40 +44,38 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     process.wait()
 
 
-_thread: Final = threading.local()
+def _start_converter() -> Connection:
+    """A process that runs converter.py. It ends with the connection, or when a file is too much for it."""
+    ours, theirs = Pipe()
+    command = [sys.executable, "-P", str(Path(__file__).with_name("converter.py"))]
+    variables = {"PYTHONPATH": os.pathsep.join(sys.path)}  # none of the service's secrets
+    with theirs:
+        process = subprocess.Popen(command, stdin=theirs.fileno(), env=variables, process_group=0)
+    weakref.finalize(ours, _end, process)
+    return ours
 
 
 def _as_html(file: bytes) -> bytes:
     """Empty if the file cannot be read. Each thread keeps a process, since one takes 0.1 s to start."""
     try:
-        converter = getattr(_thread, "converter", None)
-        if converter is None or converter.owner != os.getpid():  # not one from before a fork
-            converter = _thread.converter = _Converter()
-        converter.connection.send_bytes(file)
-        return converter.connection.recv_bytes()
+        if getattr(_thread, "owner", None) != os.getpid():  # not one from before a fork
+            _thread.converter, _thread.owner = _start_converter(), os.getpid()
+        _thread.converter.send_bytes(file)
+        return bytes(_thread.converter.recv_bytes())
     except (EOFError, OSError):
-        _thread.converter = None
+        _thread.converter = _thread.owner = None
         return b""
-
-
-def _decoded(content: bytes, encoding: int) -> bytes:
-    if encoding == BASE64:
-        content = content.translate(None, _NOT_BASE64)
-        return pybase64.b64decode(content + b"A" * (-len(content) % 4))
-    return binascii.a2b_qp(content) if encoding == QUOTED_PRINTABLE else content
 
 
 def _read_file(file: bytes, kinds: set[str | None], charset: bytes) -> Reading | None:
     """The media type and the name may disagree, so the content says which of their `kinds` holds."""
-    media_type = b"text/html"
     if (file.startswith(b"PK") or b"%PDF" in file[:1024]) and (converted := _as_html(file)):
         file, charset, kinds = converted, b"utf-8", {"html"}
     if "html" in kinds:  # SVG reads as HTML but for these
         file = file.replace(b"</text>", b"<br>").replace(b"xlink:href", b"href").replace(b"<![CDATA[", b"")
-    elif "plain" in kinds:
-        media_type = b"text/plain"
-    else:
+    elif "plain" not in kinds:
         return None
+    media_type = b"text/html" if "html" in kinds else b"text/plain"
     return read_message(b"Content-Type: %s; charset=%s\n\n%s" % (media_type, b"".join(charset.split()), file))
 
 
@@ -120,7 +102,7 @@ def with_documents(reading: Reading, raw: bytes) -> Reading:
     texts = [name.translate(_NAME_GAPS) for name in _NAME.findall(reading.attachments)]
     links, marks = b"", reading.marks.split()
     for kind, content, encoding, charset in chosen:
-        if inner := _read_file(_decoded(bytes(content), encoding), kind, charset):
+        if inner := _read_file(decoded(content, encoding), kind, charset):
             texts.append(_start_of(b"%s\n%s" % (inner.text, inner.hidden), _MOST_TEXT // len(chosen)))
             links += _start_of(inner.links, _MOST_LINKS) + b"\n"
         else:

@@ -1,4 +1,4 @@
-"""Convert pieces that are folded or not UTF-8 to text. Libraries decode; this chooses the charset."""
+"""Convert invitations, and pieces that are not UTF-8, to text. This chooses the charset for a library."""
 
 import re
 from contextlib import suppress
@@ -33,17 +33,10 @@ INVALID_BYTE: Final = re.compile("[\udc80-\udcff]")
 TELLING_CHARACTER: Final = re.compile("[\xc0-\xff\u0400-\u045f\u0800-\ud7ff\ue000-\U0010ffff]")
 DENSE_RUN: Final = re.compile(rb"([\x80-\xff])(?!\1)[\x80-\xff]{3}")
 
-# What parts a long line. In flowed text that is a space at its end, unless it starts a signature, and the
-# quote marks of the next line.
-FOLDS: Final = {
-    CALENDAR: re.compile(rb"\r?\n[ \t]"),
-    ws.FLOWED: re.compile(rb" [\r\n](?<!^-- [\r\n])(?:(?<=\r)\r?\n|)>* ?", re.MULTILINE),
-}
-# The lines of an invitation that are shown, and those that enclose a reminder, whose own text is not.
-WANTED: Final = re.compile(
-    r"^(?:(?:SUMMARY|DESCRIPTION|LOCATION|URL)[;:][^\r\n]*|(?:BEGIN|END):VALARM)",
-    re.IGNORECASE | re.MULTILINE,
-)
+# Of an invitation: what parts a long line; a reminder, whose own text is not shown; and the lines that are.
+FOLD: Final = re.compile(rb"\r?\n[ \t]")
+REMINDER: Final = re.compile(r"(?ims)^BEGIN:VALARM.*?(?:^END:VALARM|\Z)")
+SHOWN: Final = re.compile(r"(?im)^(?:SUMMARY|DESCRIPTION|LOCATION|URL)[;:][^\r\n]*")
 MAX_LINES: Final = 64
 
 
@@ -90,22 +83,14 @@ def _invitation_text(calendar: str) -> str:
     from icalendar.parser import Contentline  # slow to import, and few messages need it
 
     shown = []
-    in_alarm = False
-    for line in islice(WANTED.finditer(calendar), MAX_LINES):
+    for line in SHOWN.findall(REMINDER.sub("", calendar))[:MAX_LINES]:
         with suppress(ValueError):
-            name, _, value = Contentline(line[0]).parts()  # type: ignore[no-untyped-call]
-            if name.upper() in ("BEGIN", "END"):
-                in_alarm = name.upper() == "BEGIN"
-            elif not in_alarm:
-                shown.append(value)
+            shown.append(Contentline(line).parts()[2])  # type: ignore[no-untyped-call]
     return "\n\n".join(shown)
 
 
 def convert_pieces(space: Workspace, pool: memoryview) -> None:
-    """Put the UTF-8 of each such piece in the second region of the pool, and point the piece at it.
-
-    An invitation is also turned into its text.
-    """
+    """Put the text of each such piece in the second region of the pool, and point the piece at it."""
     used = ws.CONVERTED_START
     prevailing = None
     # Backwards, so that a raw 8-bit header can take the charset of the body.
@@ -117,11 +102,11 @@ def convert_pieces(space: Workspace, pool: memoryview) -> None:
             prevailing = charset
         # Mailers put a Western label on anything, so the bytes count for more.
         is_utf8 = shape == READY or (shape == MAYBE_UTF8 and not is_telling)
-        if is_utf8 and field not in FOLDS:
+        if is_utf8 and field != CALENDAR:
             continue
         data = pool[piece.start : piece.end].tobytes()
-        if field in FOLDS:
-            data = FOLDS[field].sub(b"", data)  # before decoding, since a fold may cut a character
+        if field == CALENDAR:
+            data = FOLD.sub(b"", data)  # before decoding, since a fold may cut a character
         if is_utf8:
             text = data.decode(errors="ignore")
         elif shape == MIXED:

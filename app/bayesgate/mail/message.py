@@ -12,6 +12,7 @@ import numba
 import numpy as np
 
 from bayesgate.jit import compiling_aside
+from bayesgate.mail import workspace as ws
 from bayesgate.mail.assemble import assemble_reading
 from bayesgate.mail.charsets import convert_pieces, decode
 from bayesgate.mail.common_charsets import code_points
@@ -19,25 +20,24 @@ from bayesgate.mail.disguises import undo_disguises
 from bayesgate.mail.html.text import render_html
 from bayesgate.mail.mime.header_block import header
 from bayesgate.mail.mime.header_names import ARRIVAL, DATE, RECEIVED
-from bayesgate.mail.mime.pieces import MAX_RAW_VALUE
+from bayesgate.mail.mime.transfer import ENCODING_NAMES
 from bayesgate.mail.origin.addresses import suffix_rules
 from bayesgate.mail.origin.completing import is_automatic, with_origin
 from bayesgate.mail.origin.kernel import find_origin
 from bayesgate.mail.reading import SEPARATOR, Reading, text_message
 from bayesgate.mail.split import CONVERTING, RENDERING, TRACING, split_message
-from bayesgate.mail.workspace import FIRST_FILE, HIDDEN, LINKS, MAX_BODY, SUBJECT, TEXT, WORKSPACE, Workspace
+from bayesgate.mail.workspace import FIRST_FILE, HIDDEN, LINKS, MAX_BODY, MAX_RAW_VALUE, SUBJECT, TEXT
 
 UTF16_MARKS: Final = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-EMPTY_FIELDS: Final = list(Reading()[HIDDEN + 1 :])
 
 
 class ThreadMemory(threading.local):
     """This thread's workspace: for kernels, and as a structure and views for Python."""
 
     def __init__(self) -> None:
-        spaces: Any = np.zeros(1, WORKSPACE)
+        spaces: Any = np.zeros(1, ws.WORKSPACE)
         spaces["code_points"][0] = code_points()
-        self.space: Workspace = np.ctypeslib.as_ctypes_type(spaces.dtype).from_buffer(spaces)
+        self.space: ws.Workspace = np.ctypeslib.as_ctypes_type(spaces.dtype).from_buffer(spaces)
         self.spaces: Any = [self.space] if numba.config.DISABLE_JIT else spaces
         self.pool, self.packed, self.origin = (spaces[name][0].data for name in ("pool", "packed", "origin"))
 
@@ -50,11 +50,6 @@ def _assemble(keeps_widths: bool) -> tuple[list[bytes], int]:
     fields = memory.packed[:size].tobytes().split(SEPARATOR, HIDDEN)
     fields.insert(TEXT, fields.pop())
     return fields, suspicions
-
-
-@lru_cache(maxsize=8)
-def _own_ids(authserv_id: str) -> bytes:
-    return ",".join(authserv_id.replace(",", " ").split()).encode()
 
 
 def with_ascii_headers(raw: bytes) -> bytes:
@@ -73,19 +68,18 @@ def read_message(raw: bytes, authserv_id: str = "") -> Reading:
     if suspicions:
         undo_disguises(fields, lambda: _assemble(True)[0], suspicions)
     if not (needs & TRACING or is_automatic(fields[SUBJECT])):
-        return Reading._make(fields + EMPTY_FIELDS)
-    size = find_origin(raw, fields[LINKS], _own_ids(authserv_id), suffix_rules(), spaces)
+        return Reading(*fields)
+    size = find_origin(raw, fields[LINKS], authserv_id.strip(", \t\r\n").encode(), suffix_rules(), spaces)
     return with_origin(fields, memory.origin[:size].tobytes().split(SEPARATOR), images, raw)
 
 
-def attached_files(raw: bytes) -> list[tuple[memoryview, int, bytes]]:
+def attached_files(raw: bytes) -> list[tuple[bytes, str, bytes]]:
     """For the first lines of a reading's `attachments`: the encoded content, its encoding and its charset."""
     raw = with_ascii_headers(raw)
     split_message(raw, memory.spaces, False)
-    files = memory.space.parts[FIRST_FILE : FIRST_FILE + memory.space.file_count]
     return [
-        (memoryview(raw)[each.start : each.end], each.encoding, bytes(each.label)[: each.label_size])
-        for each in files
+        (raw[file.start : file.end], ENCODING_NAMES[file.encoding], bytes(file.label)[: file.label_size])
+        for file in memory.space.parts[FIRST_FILE : FIRST_FILE + memory.space.file_count]
     ]
 
 

@@ -11,7 +11,7 @@ from bayesgate.mail.common_charsets import settle_charset
 from bayesgate.mail.mime.header_block import header, scan_headers
 from bayesgate.mail.mime.header_names import ENCODING, FROM, MESSAGE_ID, MIME_VERSION, SUBJECT, TYPE
 from bayesgate.mail.mime.pieces import add_piece, add_value, free_pool
-from bayesgate.mail.mime.transfer import decode_body
+from bayesgate.mail.mime.transfer import decode_body, join_flowed
 from bayesgate.mail.mime.tree import find_parts
 from bayesgate.mail.primitives import chars, merged_step
 from bayesgate.mail.primitives.scan import copy_lower, read_name
@@ -53,6 +53,8 @@ def _add_parts(space: Workspace, data: Span, room: int) -> int:
         out = free_pool(space)[: ws.MAX_CALENDAR if part.field == CALENDAR else most]
         size = decode_body(content, out, part.encoding)
         room -= size
+        if part.field == FLOWED:
+            size = join_flowed(out[:size])
         if len(label) == 0 and part.field >= HTML:
             head = out[: min(size, META_REACH)]
             at = find(head, 0, "charset=") + 8
@@ -93,7 +95,7 @@ def split_message(raw: bytes, spaces: NDArray[np.void], headers_only: bool) -> i
     for index in range(space.piece_count):
         piece = space.pieces[index]
         data = settle_charset(space, piece)
-        is_ready = (piece.shape == READY) & (piece.field != FLOWED) & (piece.field != CALENDAR)
+        is_ready = (piece.shape == READY) & (piece.field != CALENDAR)
         needs |= CONVERTING * (not is_ready)
         if piece.field >= CALENDAR:
             needs |= RENDERING * (piece.field == HTML or not is_ready or find(data, 0, "<") < len(data))

@@ -43,6 +43,7 @@ MAX_LIST: Final = 8 * 1024  # each of links, attachments and headers
 MAX_BODY: Final = 2 * 1024 * 1024
 MAX_WRAPPER: Final = 1024  # of a link, searched for another in it
 MAX_CALENDAR: Final = 128 * 1024
+MAX_RAW_VALUE: Final = 16 * 1024  # of a header, before it is decoded
 MAX_TEXT_PARTS: Final = 256
 MAX_ATTACHMENTS: Final = 16
 # In `parts`, the text parts and one draft are followed by the invitation and the attachments.
@@ -108,7 +109,7 @@ WORKSPACE: Final = _record(
     ("code_points", np.uint16, 1 << 16),
     ("value", np.uint8, MAX_EVIDENCE_VALUE),
     ("origin", np.uint8, MAX_EVIDENCE + 11 * MAX_ORIGIN_FIELD),
-    ("spare", np.uint8, 1024),
+    ("spare", np.uint8, MAX_RAW_VALUE),
     ("packed", np.uint8, 4 * MAX_TEXT),
     ("pool", np.uint8, RENDERED_START + 3 * MAX_BODY),
     *((name, np.uint8, MAX_BODY) for name in ("forwarded", "unseen", "targets")),

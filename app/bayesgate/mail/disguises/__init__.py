@@ -40,14 +40,22 @@ SPACES: Final = re.compile("  +")
 ADDRESS: Final = re.compile(r"<[^<>]*>\s*$|(?<!\S)\S*@\S*(?: \(.*)?$")
 
 
-def _plain(text: str, suspicions: int, marks: dict[bytes, None]) -> str:
-    folded = fold_look_alikes(text) if suspicions & ws.LOOK_ALIKES else text
-    joined = join_spaced_letters(folded)
-    if folded != text:
-        marks[b"look-alike-letters"] = None
-    if joined != folded:
-        marks[b"spaced-letters"] = None
-    return joined
+def _undo_in_prose(fields: list[bytes], wide: list[bytes], has_look_alikes: int) -> None:
+    marks = dict.fromkeys(fields[MARKS].split())
+    for which in PROSE:
+        text, address = wide[which].decode(), ""
+        if which == SENDER and (found := ADDRESS.search(text)):
+            text, address = text[: found.start()], found[0]
+        folded = fold_look_alikes(text) if has_look_alikes else text
+        joined = join_spaced_letters(folded)
+        if folded != text:
+            marks[b"look-alike-letters"] = None
+        if joined != folded:
+            marks[b"spaced-letters"] = None
+        if joined != text:
+            narrow = SPACES.sub(" ", joined + address).replace("\n ", "\n").replace(" \n", "\n")
+            fields[which] = narrow.strip(" ").encode()
+    fields[MARKS] = b" ".join(marks)
 
 
 def _set_armour_apart(fields: list[bytes]) -> None:
@@ -64,17 +72,7 @@ def undo_disguises(fields: list[bytes], wide_fields: Callable[[], list[bytes]], 
     """Change `fields` in place. `wide_fields` gives the same with their runs of spaces kept."""
     if suspicions & ws.PUNYCODE:
         fields[LINKS] = decode_hosts(fields[LINKS])
-    marks = dict.fromkeys(fields[MARKS].split())
-    wide = wide_fields() if suspicions & (ws.LOOK_ALIKES | ws.SPACED_LETTERS) else []
-    for which in PROSE if wide else ():
-        text = wide[which].decode()
-        address = ADDRESS.search(text) if which == SENDER else None
-        end = address.start() if address else len(text)
-        plain = _plain(text[:end], suspicions, marks) + text[end:]
-        if plain != text:
-            fields[which] = (
-                SPACES.sub(" ", plain).replace("\n ", "\n").replace(" \n", "\n").strip(" ").encode()
-            )
-    fields[MARKS] = b" ".join(marks)
+    if suspicions & (ws.LOOK_ALIKES | ws.SPACED_LETTERS):
+        _undo_in_prose(fields, wide_fields(), suspicions & ws.LOOK_ALIKES)
     if suspicions & ws.ARMOUR:
         _set_armour_apart(fields)

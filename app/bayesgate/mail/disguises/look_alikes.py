@@ -12,8 +12,8 @@ def _character_set(blocks: tuple[range, ...]) -> str:
     return "".join(f"{chr(block.start)}-{chr(block.stop - 1)}" for block in blocks)
 
 
-# Unicode's list lacks these, which text generators use.
-EXTRAS: Final = {"ε": "e", "є": "e", "η": "n", "ω": "w", "χ": "x", "ғ": "f", "ǫ": "q", "ꞯ": "q"}
+# Unicode's list lacks these, which text generators use, or gives them only by way of a third letter.
+EXTRAS: Final = dict(zip("εєηωχғǫꞯκϰкⲕꮶмꮇ", "eenwxfqqkkkkkmm", strict=True))
 ODD: Final = _character_set(FOREIGN_BLOCKS + ORNATE_BLOCKS) + "".join(EXTRAS)
 # A word with an odd letter in it.
 ODD_WORD: Final = re.compile(f"(?<![A-Za-z])[A-Za-z]*+[{ODD}][A-Za-z{ODD}]*")
@@ -28,28 +28,20 @@ def _by_name(letter: str) -> str | None:
     return named[1].lower() if named else None
 
 
-def _confusable_with(letter: str) -> list[str]:
-    # Slow to import, and few messages need it.
-    from confusable_homoglyphs import confusables  # type: ignore[import-untyped]
-
-    found = confusables.is_confusable(letter) if len(letter) == 1 else None
-    return [each["c"] for each in found[0]["homoglyphs"]] if found else []
-
-
 @cache
 def _latin(letter: str) -> str:
     """The ASCII letter that it passes for, or else itself."""
-    if letter.isascii():
-        return letter
-    if known := EXTRAS.get(letter) or _by_name(letter):
+    if known := letter if letter.isascii() else EXTRAS.get(letter) or _by_name(letter):
         return known
-    alike = _confusable_with(letter)
+    # Slow to import, and few messages need it.
+    from confusable_homoglyphs import confusables  # type: ignore[import-untyped]
+
+    found = confusables.is_confusable(letter)
+    alike: list[str] = [each["c"] for each in found[0]["homoglyphs"]] if found else []
     for other in alike:
         if len(other) == 1 and other.isascii() and other.isalpha():
             return "I" if other == "l" and letter.isupper() else other
-    # Some pass for a small capital, which the list may give only by way of a third letter.
-    alike += [third for other in alike for third in _confusable_with(other)]
-    return next(filter(None, map(_by_name, alike)), letter)
+    return next(filter(None, map(_by_name, alike)), letter)  # some pass for a small capital
 
 
 def fold_look_alikes(text: str) -> str:

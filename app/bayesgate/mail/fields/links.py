@@ -24,12 +24,8 @@ def _find_target(link: Span) -> tuple[Span, int]:
     at = find(link, 6, "http")
     while at < len(link):
         end = at + 4 + has(link, at + 4, "s")
-        if (
-            has(link, end, "://")
-            | has(link, end, "%3a//")
-            | has(link, end, "%3a%2f")
-            | has(link, end, "-3a__")
-        ):
+        is_escaped = has(link, end, "%3a//") | has(link, end, "%3a%2f") | has(link, end, "-3a__")
+        if is_escaped | has(link, end, "://"):
             return link[at:], link[end]
         at = find(link, end, "http")
     return link[:0], 0

@@ -28,7 +28,7 @@ def _plain_run_end(data: Span, at: int) -> int:
 
 
 @inlined_step
-def _read_gap(data: Span, at: int) -> tuple[int, int, int]:
+def read_gap(data: Span, at: int) -> tuple[int, int, int]:
     """Pass all that leaves no ink. Gives its end, its number of line breaks, and its width."""
     breaks = width = 0
     while at < len(data):
@@ -99,7 +99,7 @@ def append(field: Field, data: Span, line_break: int) -> int:
             used += size
             at += size
             continue
-        at, breaks, width = _read_gap(data, at)
+        at, breaks, width = read_gap(data, at)
         if width == 0 or used <= field.value_start:
             continue
         if field.is_prose and breaks < 2 and is_ideograph(data, at) and is_ideograph(out, used - 3):

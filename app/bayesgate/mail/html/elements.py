@@ -2,11 +2,11 @@
 
 from typing import Final
 
-from bayesgate.mail.fields.characters import VISIBLE, read_kind
+from bayesgate.mail.fields.writing import read_gap
 from bayesgate.mail.html.styles import BLACK_ON_WHITE
 from bayesgate.mail.primitives import inlined_step, step
 from bayesgate.mail.primitives.scan import MISSING, SLOT_SHIFT, look_up, read_name, table_of
-from bayesgate.mail.primitives.span import BLANK, HIGH_BYTE, NOT_BLANK, Span, find, has, skip
+from bayesgate.mail.primitives.span import NOT_BLANK, Span, find, has
 from bayesgate.mail.workspace import MAX_HTML_DEPTH, TAG_IDS, Workspace
 
 # A tag is its id, with these flags above it.
@@ -111,12 +111,7 @@ SNIFFED_BYTES: Final = 2048
 def looks_like_html(text: Span) -> bool:
     """It starts with a tag, or soon has an end tag or a <br>. An address in angle brackets is neither."""
     text = text[find(text, 0, NOT_BLANK) :][:SNIFFED_BYTES]
-    start = 0
-    while has(text, start, HIGH_BYTE):
-        kind, size = read_kind(text, start)
-        if kind >= VISIBLE:
-            break
-        start = skip(text, start + size, BLANK)
+    start = read_gap(text, 0)[0]
     if has(text, start, "<!doctype") | has(text, start, "<!-"):
         return True
     at = find(text, start, "<")

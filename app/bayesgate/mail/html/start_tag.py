@@ -10,7 +10,7 @@ from bayesgate.mail.html.styles import FLAT, GONE, INK, PICTURED, Style, look_of
 from bayesgate.mail.html.stylesheet import selector_key, with_rule
 from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import look_up, read_name, read_value, table_of
-from bayesgate.mail.primitives.span import BLANK, Span, has, skip, span_of
+from bayesgate.mail.primitives.span import BLANK, Span, copy, has, skip, span_of
 from bayesgate.mail.workspace import MARK, MAX_WRAPPER, Workspace
 
 STYLE, CLASS, ID, HREF, SRC, ALT, MEDIA, BGCOLOR, BACKGROUND, COLOR, TEXT, SIZE, HIDDEN, EXTENT = range(14)
@@ -58,6 +58,7 @@ def _add_target(space: Workspace, target: Span, is_image: bool) -> None:
     out = span_of(space.targets)[space.targets_size :]
     target = target[skip(target, 0, BLANK) :][: 2 * MAX_WRAPPER]
     link = out[: write_unescaped(target, out[:MAX_WRAPPER], True)]
+    link = out[: copy(out, link[skip(link, 0, BLANK) :])]  # a space may also be written as `&#32;`
     if has(link, 0, "http") | has(link, 0, "//") or not (is_image or has(link, 0, "[\0-#]")):
         out[len(link)] = MARK
         space.targets_size += len(link) + 1

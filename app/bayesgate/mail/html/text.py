@@ -36,9 +36,9 @@ def _comment_end(html: Span, at: int) -> int:
 @step
 def _part_unseen(space: Workspace, gap: int) -> None:
     unseen = span_of(space.unseen)
-    space.unseen_size += unseen[space.unseen_size - 1] > chars.SPACE
-    if unseen[space.unseen_size - 1] != HARD_BREAK:
-        unseen[space.unseen_size - 1] = gap
+    last = unseen[space.unseen_size - 1]
+    space.unseen_size += last > chars.SPACE
+    unseen[space.unseen_size - 1] = last if last == HARD_BREAK else gap
 
 
 @step
@@ -134,7 +134,7 @@ def _render(space: Workspace, html: Span, out: Span) -> tuple[int, int, bool]:
                 out[used - 1] = chars.LF if tag == BR and used != last_break else HARD_BREAK
                 last_break = used
                 at = find(html, at, NOT_BLANK)
-    return used, images, 0 <= rules_before_text < space.selector_count
+    return min(used, len(out)), images, 0 <= rules_before_text < space.selector_count
 
 
 @compiled

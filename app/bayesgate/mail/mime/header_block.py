@@ -7,7 +7,7 @@ from typing import Final, TypeVar
 
 from bayesgate.mail.mime import header_names as names
 from bayesgate.mail.primitives import inlined_step, step
-from bayesgate.mail.primitives.scan import key, look_up, read_name, skip_line_end
+from bayesgate.mail.primitives.scan import look_up, read_name, skip_line_end
 from bayesgate.mail.primitives.span import BLANK, NOT_BLANK, Span, find, has, skip
 from bayesgate.mail.workspace import HEADER_KINDS, LINE_EFFORT, MAX_REPEATS, Block, Workspace
 
@@ -48,9 +48,8 @@ def _first_line(data: Span, at: int) -> int:
 def _read_entry(line: Span) -> tuple[int, int]:
     """The entry for a header's name, and where its colon is; that is 0 if the line is no header."""
     name, end = read_name(line, 0)
-    if not has(line, end, ":"):
-        end = skip(line, end, "[^\0- :]")
-        name = key(line[:end])
+    if has(line, end, "[^\0- :]"):  # no known name has such a character
+        name, end = 0, skip(line, end, "[^\0- :]")
     entry = max(look_up(names.ENTRIES, name), names.OTHER)
     # Only a common name may have spaces before its colon: "dear friend : hello" is text.
     if entry >= names.EVERYDAY:

@@ -29,6 +29,7 @@ _BULK_SENDERS: Final = """
     x-campaignid x-campaign-id x-job x-mailer-lid x-sg-eid x-mailgun-sid x-ses-outgoing x-mc-user
     x-mandrill-user x-msfbl x-sfmc-stack x-pm-message-id x-mj-mid x-sib-id
 """
+_HABITS: Final = (_STANDARD + _MAIL_PROGRAMS + _BULK_SENDERS).split()
 KINDS: Final = (
     {"received": RECEIVED, "authentication-results": RESULTS, "date": DATE, "to": TO, "cc": CC}
     | {"return-path": DELIVERY, "delivered-to": DELIVERY, "content-transfer-encoding": ENCODING}
@@ -38,10 +39,7 @@ KINDS: Final = (
     | {"in-reply-to": IN_REPLY_TO, "references": REFERENCES}
     | dict.fromkeys(["auto-submitted", "x-autoreply", "x-autorespond", "x-qq-auto-reply"], AUTOMATIC)
     | dict.fromkeys(["content-id", "content-description", "x-spam-status", "x-spam-flag"], OTHER)
-    | {
-        name: kind
-        for kind, name in enumerate((_STANDARD + _MAIL_PROGRAMS + _BULK_SENDERS).split(), FIRST_HABIT)
-    }
+    | {name: kind for kind, name in enumerate(_HABITS, FIRST_HABIT)}
 )
 
 # An entry is a kind, with these flags above it.

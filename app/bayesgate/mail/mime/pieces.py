@@ -6,10 +6,9 @@ from bayesgate.mail.mime.transfer import decode_base64, unescape
 from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import key
 from bayesgate.mail.primitives.span import BLANK, Span, copy, find, has, skip, span_of
-from bayesgate.mail.workspace import CONVERTED_START, MAX_LABEL, MAX_PIECES, Workspace
+from bayesgate.mail.workspace import CONVERTED_START, MAX_LABEL, MAX_PIECES, MAX_RAW_VALUE, Workspace
 
-# Of one header value: the bytes looked at, the bytes decoded, and the changes of charset followed.
-MAX_RAW_VALUE: Final = 16 * 1024
+# Of one header value: the bytes decoded, and the changes of charset followed.
 MAX_DECODED_VALUE: Final = 2048
 MAX_VALUE_PIECES: Final = 16
 
@@ -45,7 +44,7 @@ def _encoded_word(value: Span, at: int) -> tuple[int, int]:
 @step
 def _decode_q(payload: Span, out: Span, spare: Span) -> int:
     at = size = 0
-    while at < len(payload) and size < len(spare):
+    while at < len(payload):
         spare[size] = chars.SPACE if has(payload, at, "_") else payload[at]
         size += 1
         # A word that was folded in the middle is put together again.

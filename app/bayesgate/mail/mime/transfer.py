@@ -1,4 +1,4 @@
-"""Undo base64 and quoted-printable, keeping all that can be read of damaged data.
+"""Undo base64, quoted-printable and flowed lines, keeping all that can be read of damaged data.
 
 Each decoder fills as much of `out` as it can and gives the number of bytes written.
 """
@@ -13,6 +13,7 @@ from bayesgate.mail.primitives.scan import HEX_VALUES, skip_line_end
 from bayesgate.mail.primitives.span import BLANK, HIGH_BYTE, Span, copy, find, has, skip, skip_back
 
 VERBATIM, BASE64, QUOTED_PRINTABLE = range(3)
+ENCODING_NAMES: Final = ("binary", "base64", "quoted-printable")
 
 _ALPHABET: Final = (string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/").encode()
 _LETTERS: Final = 26
@@ -67,12 +68,8 @@ def decode_base64(data: Span, out: Span) -> int:
         ended, width = len(line) < width, len(line)
         while at < end:
             sextet = SEXTETS[data[at]]
-            group = (
-                sextet << 18
-                | SEXTETS[data[at + 1]] << 12
-                | SEXTETS[data[at + 2]] << 6
-                | SEXTETS[data[at + 3]]
-            )
+            rest = SEXTETS[data[at + 1]] << 12 | SEXTETS[data[at + 2]] << 6 | SEXTETS[data[at + 3]]
+            group = sextet << 18 | rest
             if (group >= 0) & (bit_count == 0):
                 out[used], out[used + 1], out[used + 2] = group >> 16, group >> 8, group
                 used += 3
@@ -117,3 +114,19 @@ def decode_body(data: Span, out: Span, encoding: int) -> int:
     if encoding == BASE64 and not _is_decoded(data):
         return decode_base64(data, out)
     return copy(out, data)
+
+
+@step
+def join_flowed(text: Span) -> int:
+    """Join in place each line that ends in a space to the next, less that space and the next one's quote."""
+    at = used = 0
+    while at < len(text):
+        line = text[at : find(text, at, "[\r\n]")]
+        after = skip_line_end(text, at + len(line))
+        if has(line, len(line) - 1, " ") and not has(line, 0, "-- \0"):  # that starts a signature
+            after = skip(text, after, ">")
+            line, at = line[: len(line) - 1], after + has(text, after, " ")
+        else:
+            line, at = text[at:after], after
+        used += copy(text[used:], line)
+    return used

@@ -6,7 +6,7 @@ from bayesgate.mail import workspace as ws
 from bayesgate.mail.mime import header_names as names
 from bayesgate.mail.mime.attachments import add_attachment
 from bayesgate.mail.mime.header_block import TEXT_START, header, scan_headers
-from bayesgate.mail.mime.transfer import BASE64, QUOTED_PRINTABLE, VERBATIM, decode_body
+from bayesgate.mail.mime.transfer import ENCODING_NAMES, VERBATIM, decode_body
 from bayesgate.mail.primitives import merged_step, scan, step
 from bayesgate.mail.primitives.scan import MISSING, exact_key, find_parameter, key, look_up, read_name
 from bayesgate.mail.primitives.span import BLANK, BLOCK, Span, copy, find, has, skip, skip_back, span_of
@@ -19,7 +19,7 @@ KINDS: Final = scan.table_of(
     | {"text/calendar application/ics": INVITATION, "message/rfc822 message/global": MESSAGE}
     | {"multipart": MIXED, "multipart/alternative": ALTERNATIVE, "multipart/digest": DIGEST}
 )
-ENCODINGS: Final = scan.table_of({"base64": BASE64, "quoted-printable": QUOTED_PRINTABLE})
+ENCODINGS: Final = scan.table_of({name: number for number, name in enumerate(ENCODING_NAMES)})
 ATTACHMENT, BOUNDARY, CHARSET, DELSP, YES = map(key, b"attachment boundary charset delsp yes".split())
 MAX_CONTENT_HEADER: Final = 4096
 # RFC 2046 allows 70 characters; senders go further.

@@ -21,19 +21,16 @@ MAX_HOST: Final = 253
 MAX_ADDRESS: Final = 254
 # Every top-level domain is a suffix, so only the rules with a dot matter.
 _RULE: Final = re.compile(rb"\n([^/\s.]+\.\S+)")
-_FOREIGN_LABEL: Final = re.compile(rb"[^.]*[\x80-\xff][^.]*")
-
-
-def _in_punycode(label: re.Match[bytes]) -> bytes:
-    return b"xn--" + label[0].decode().encode("punycode")
+_FOREIGN_LABEL: Final = re.compile("[^.\n]*[^\0-\x7f][^.\n]*")
 
 
 @cache
 def suffix_rules() -> bytes:
     """One rule a line. Those that are not ASCII are there in punycode too."""
     rules = _RULE.findall(Path(PSLFILE).read_bytes())
-    foreign = [rule for rule in rules if not rule.isascii()]
-    return b"\n".join(rules + [_FOREIGN_LABEL.sub(_in_punycode, rule) for rule in foreign])
+    foreign = b"\n".join(rule for rule in rules if not rule.isascii()).decode()
+    encoded = _FOREIGN_LABEL.sub(lambda label: "xn--" + label[0].encode("punycode").decode(), foreign)
+    return b"\n".join([*rules, encoded.encode()])
 
 
 @step

@@ -50,10 +50,10 @@ def _next_word(value: Span, at: int, stop: int) -> tuple[Span, int]:
 
 @step
 def _is_listed(name: Span, names: Span) -> bool:
-    """`names` has commas between them."""
+    """`names` has commas or spaces between them."""
     at = 0
     while at < len(names):
-        end = find(names, at, ",")
+        end = find(names, at, "[\0- ,]")
         if is_same(name, names[at:end]):
             return True
         at = end + 1

@@ -16,12 +16,11 @@ BOUNDARY, CHARSET = key(b"boundary"), key(b"charset")
 MAX_SHAPED: Final = 128
 MAX_TYPE: Final = 512
 MAX_RUNS: Final = 12
+EARLY: Final = 40  # a later header counts only as the first of its kind, lest spellings crowd out links
 
 DIGIT, SMALL, CAPITAL = 1, 2, 4
-CLASSES: Final = np.zeros(256, np.uint8)
-CLASSES[list(b"0123456789")] = DIGIT
-CLASSES[ord("a") : ord("z") + 1] = SMALL
-CLASSES[ord("A") : ord("Z") + 1] = CAPITAL
+_BYTES: Final = [bytes([byte]) for byte in range(256)]
+CLASSES: Final = np.array([DIGIT * b.isdigit() + SMALL * b.islower() + CAPITAL * b.isupper() for b in _BYTES])
 # The sign for a run, by the classes in it. Digits among letters do not count: they come and go by chance.
 SIGNS: Final = "?9aaAAmm"
 
@@ -54,7 +53,8 @@ def _add_names(space: Workspace, data: Span) -> None:
     block = space.outer
     for index in range(block.count):
         found = block.headers[index]
-        if (found.kind >= FROM) & (found.kind != SIGNATURE):
+        is_first = block.firsts[found.kind] == index
+        if found.kind >= FROM and found.kind != SIGNATURE and (index < EARLY or is_first):
             copy(span_of(space.value), data[found.line : found.colon])
             space.value_size = found.colon - found.line
             emit(space, span_of("header"), data[:0])

@@ -70,10 +70,12 @@ def _add_relays(space: Workspace, value: Span, from_domain: Span) -> None:
 
 
 @step
-def _add_display_name(space: Workspace, sender: Span, from_domain: Span) -> None:
-    """A firm's name is in its domain, and a borrowed name is not. An encoded name is not judged."""
+def add_sender(space: Workspace, sender: Span, host: Span, from_domain: Span) -> None:
+    emit(space, span_of("from-domain"), from_domain if len(from_domain) else span_of("no-domain"))
+    _add_ends(space, span_of("from-domain"), host, from_domain)
+    # A firm's name is in its domain, and a borrowed name is not. An encoded name is not judged.
     name, label = sender[: find(sender, 0, "<")], from_domain[: find(from_domain, 0, ".")]
-    if len(name) == len(sender) or find(name, 0, "=?") < len(name):
+    if len(name) >= min(len(sender), MAX_NAME) or find(name, 0, "=?") < len(name):
         return
     at, verdict = 0, name[:0]
     while at < len(name):
@@ -87,23 +89,14 @@ def _add_display_name(space: Workspace, sender: Span, from_domain: Span) -> None
     emit(space, span_of("from-name"), verdict)
 
 
-@merged_step
-def add_sender(space: Workspace, sender: Span, host: Span, from_domain: Span) -> None:
-    emit(space, span_of("from-domain"), from_domain if len(from_domain) else span_of("no-domain"))
-    _add_ends(space, span_of("from-domain"), host, from_domain)
-    _add_display_name(space, sender[:MAX_NAME], from_domain)
-
-
 @step
 def add_parties(space: Workspace, data: Span, address: Span, from_domain: Span) -> None:
     block = space.outer
     if block.counts[names.MESSAGE_ID]:
         value = header(block, data, names.MESSAGE_ID)[:MAX_VALUE]
         _add_party(space, span_of("message-id-domain"), host_at(value, find(value, 0, "@") + 1), from_domain)
-    for kind, field in (
-        (names.REPLY_TO, span_of("reply-to-domain")),
-        (names.SENDER, span_of("sender-domain")),
-    ):
+    for kind in (names.REPLY_TO, names.SENDER):
+        field = span_of("sender-domain") if kind == names.SENDER else span_of("reply-to-domain")
         other = address_in(header(block, data, kind))
         if len(other):
             _add_party(space, field, host_of(other), from_domain)

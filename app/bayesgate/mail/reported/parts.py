@@ -1,91 +1,46 @@
-"""Take a message apart into the messages attached to it, byte for byte, and the rest."""
+"""Take a message apart byte for byte, which neither the reader nor `email` does."""
 
 import binascii
-import quopri
 import re
-from email.message import Message
+import string
 from email.parser import BytesHeaderParser
-from itertools import islice, pairwise
-from typing import Final, NamedTuple
+from typing import Final
 
-MAX_HEADER_BYTES: Final = 128 * 1024
-MAX_PARTS: Final = 100
-_BLANK_LINE: Final = re.compile(rb"(?:\A|\n)\r?\n")
+import pybase64
+
+_MAX_HEADER_BYTES: Final = 128 * 1024
 _MAX_PART_HEADER_BYTES: Final = 2048
-_MAX_PARAMETERS: Final = 32
-# Most mail with attachments has none of these, and is spared the parsing.
-_SIGNS: Final = (b"/rfc822", b"/RFC822", b"message/global", b"x-spam-type", b".eml", b".EML")
+_MAX_PARTS: Final = 100
+_BLANK_LINE: Final = re.compile(rb"(?:\A|\n)\r?\n")
+_MAX_PARAMETERS: Final = 32  # `email` takes quadratic time over a long list of them
+_NOT_BASE64: Final = bytes(set(range(256)) - set(f"{string.ascii_letters}{string.digits}+/".encode()))
 
 
-class Parts(NamedTuple):
-    headers: Message
-    note: bytes  # the part that holds the message's own text, with its headers
-    attached: list[bytes]
-    is_filter_report: bool  # the attached message has SpamAssassin's mark of an original
-
-
-def split_headers(raw: bytes, limit: int = MAX_HEADER_BYTES) -> tuple[Message, int]:
-    """The headers, and where the body starts."""
-    blank = _BLANK_LINE.search(raw, 0, limit)
-    start = blank.end() if blank else min(len(raw), limit)
-    return BytesHeaderParser().parsebytes(raw[:start]), start
-
-
-def _mime_headers(raw: bytes, limit: int) -> tuple[Message, int]:
-    """`email` takes quadratic time over a long list of parameters."""
-    headers, start = split_headers(raw, limit)
-    if any(
-        str(headers[name]).count(";") > _MAX_PARAMETERS for name in ("content-type", "content-disposition")
-    ):
-        raise ValueError("too many parameters")
-    return headers, start
-
-
-def _decoded(headers: Message, body: bytes) -> bytes:
-    encoding = str(headers.get("content-transfer-encoding", "")).strip().lower()
+def decoded(content: bytes, encoding: str) -> bytes:
+    """Free of its transfer encoding. Damage is passed over."""
     if encoding == "base64":
-        return binascii.a2b_base64(body + b"==")
-    return quopri.decodestring(body) if encoding == "quoted-printable" else body
+        content = content.translate(None, _NOT_BASE64)
+        return pybase64.b64decode(content + (b"", b"A==", b"==", b"=")[len(content) % 4])
+    return binascii.a2b_qp(content) if encoding == "quoted-printable" else content
 
 
-def _is_message(headers: Message) -> bool:
-    """Webmail attaches a saved message as a file of any type."""
-    is_eml = headers.get_filename("").lower().endswith(".eml")
-    return is_eml or headers.get_content_type() in ("message/rfc822", "message/global")
+class Part:
+    """A message, or a part of one."""
 
+    def __init__(self, raw: bytes, limit: int = _MAX_HEADER_BYTES) -> None:
+        blank = _BLANK_LINE.search(raw, 0, limit)
+        start = blank.end() if blank else limit
+        self.raw, self.headers, self.body = raw, BytesHeaderParser().parsebytes(raw[:start]), raw[start:]
+        for name in ("content-type", "content-disposition"):
+            if str(self.headers[name]).count(";") > _MAX_PARAMETERS:
+                raise ValueError("too many parameters")
+        self.media_type = self.headers.get_content_type()
+        self.encoding = str(self.headers["content-transfer-encoding"]).strip().lower()
 
-def _children(raw: bytes, headers: Message, start: int) -> list[bytes]:
-    boundary = re.escape(headers.get_boundary("").encode(errors="surrogateescape"))
-    delimiter = re.compile(rb"\n--%s(--)?[ \t]*(?:\r?\n|\Z)" % boundary)
-    lines = list(islice(delimiter.finditer(raw, start - 1), MAX_PARTS + 2))
-    if not lines or not lines[-1][1]:  # never closed, or too many parts
-        return []
-    return [raw[above.end() : below.start()].removesuffix(b"\r") for above, below in pairwise(lines)]
-
-
-def parts_of(raw: bytes) -> Parts | None:
-    """None unless the message has attached messages, and beside them only a text and its pictures."""
-    try:
-        return _parts_of(raw) if any(map(raw.__contains__, _SIGNS)) else None
-    except (ValueError, TypeError, LookupError):  # broken base64, or a parameter that `email` cannot decode
-        return None
-
-
-def _parts_of(raw: bytes) -> Parts | None:
-    headers, start = _mime_headers(raw, MAX_HEADER_BYTES)
-    if headers.get_content_type() == "message/rfc822":
-        return Parts(headers, b"", [_decoded(headers, raw[start:])], False)
-    notes, attached, is_filter_report = [], [], False
-    for child in _children(raw, headers, start):
-        part, body = _mime_headers(child, _MAX_PART_HEADER_BYTES)
-        is_original = part.get_param("x-spam-type") == "original"
-        if is_original or _is_message(part):
-            attached.append(_decoded(part, child[body:]))
-            is_filter_report |= is_original
-        elif part.get_content_maintype() in ("text", "multipart"):
-            notes.append(child)
-        elif part.get_content_maintype() != "image":
-            return None
-    if not attached or len(notes) > 1:
-        return None
-    return Parts(headers, b"".join(notes), attached, is_filter_report)
+    def children(self) -> list["Part"]:
+        """Empty if there are too many, or if they are never closed."""
+        boundary = re.escape(self.headers.get_boundary("").encode(errors="surrogateescape"))
+        delimiter = re.compile(rb"\n--%s(--)?[ \t]*(?:\r?\n|\Z)" % boundary)
+        pieces = delimiter.split(b"\n" + self.body, _MAX_PARTS + 2)
+        children = pieces[2:-1:2] if len(pieces) > 1 and pieces[-2] else []
+        return [Part(child.removesuffix(b"\r"), _MAX_PART_HEADER_BYTES) for child in children]

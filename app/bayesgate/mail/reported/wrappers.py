@@ -12,7 +12,7 @@ from typing import Final
 
 from bayesgate import mail
 from bayesgate.mail.reading import Reading
-from bayesgate.mail.reported.parts import Parts, split_headers
+from bayesgate.mail.reported.parts import Part, decoded
 from bayesgate.mail.reported.tags import without_tags
 
 _LOCAL: Final = [*map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7", "fe80::/10"))]
@@ -47,17 +47,17 @@ def _is_own_hop(received: str) -> bool:
     return all(map(_is_local, addresses)) if addresses else line.startswith("from localhost ")
 
 
-def came_from_outside(headers: Message) -> bool:
+def _came_from_outside(headers: Message) -> bool:
     return not all(_is_own_hop(str(line)) for line in headers.get_all("received", []))
 
 
 # A few words, a signature and a legal footer.
 _MAX_NOTE: Final = 3000
-_FORWARD: Final = re.compile(r"\W*(?:fwd?|wg|tr|rv|enc|转发|轉寄|轉發)\s*[:：]", re.IGNORECASE)
 _REPORT_MAILBOX: Final = re.compile(
     r"(?:^|[._+-])(?:(?:is|not?|non|report|learn)?(?:spam|junk)|ham|phish|phishing)(?:[._+-]\w+)?@"
 )
 _ABOUT_SPAM: Final = re.compile(r"spam|junk|phish|垃圾", re.IGNORECASE)
+_SAYS_SO: Final = re.compile(rf"(?i)^\W*(?:fwd?|wg|tr|rv|enc|转发|轉寄|轉發)\s*[:：]|{_ABOUT_SPAM.pattern}")
 _RECIPIENTS: Final = ("to", "cc", "delivered-to", "x-original-to", "envelope-to")
 
 _MAX_REPORT: Final = 16 * 1024
@@ -74,10 +74,7 @@ _LINK: Final = re.compile(r"https?://|www\.", re.IGNORECASE)
 
 def _addresses(headers: Message, *names: str) -> list[str]:
     values = [str(value)[:4096] for name in names for value in headers.get_all(name, [])[:8]]
-    try:
-        return [address.lower() for _, address in getaddresses(values) if "@" in address]
-    except RecursionError:  # comments nested beyond reason
-        return []
+    return [address.lower() for _, address in getaddresses(values) if "@" in address]
 
 
 def _domain(address: str) -> str:
@@ -99,48 +96,63 @@ def _holds_only_a_report(report: str, original: Reading) -> bool:
     )
 
 
-def _is_filter_report(parts: Parts, outer: Reading, original: Reading) -> bool:
+def _is_filter_report(headers: Message, note: Part, outer: Reading, original: Reading) -> bool:
     """SpamAssassin copies the sender and the subject to its wrapper, and lists its rules in plain text."""
-    headers, start = split_headers(parts.note)
-    report = parts.note[start:].decode(errors="replace").replace("\r\n", "\n")
+    report = note.body.decode(errors="replace").replace("\r\n", "\n")
     return (
-        len(parts.attached) == 1
-        and outer.sender == original.sender
+        outer.sender == original.sender
         and outer.subject.endswith(original.subject)
-        and headers.get_content_type() == "text/plain"
+        and note.media_type == "text/plain"
         and len(report) <= _MAX_REPORT
         and _RULE_ROW.search(report) is not None
-        and (not came_from_outside(parts.headers) or _holds_only_a_report(report, original))
+        and (not _came_from_outside(headers) or _holds_only_a_report(report, original))
     )
 
 
 def _is_from_a_user(headers: Message, outer: Reading) -> bool:
-    if outer.authentication == b"fail":
-        return False
     mailboxes = _addresses(headers, "delivered-to")[:1]  # the topmost is the site's own
-    is_colleague = _domain(outer.address.decode()) in map(_domain, mailboxes)
-    return (is_colleague and outer.authentication == b"pass") or not came_from_outside(headers)
+    if outer.authentication == b"pass" and _domain(outer.address.decode()) in map(_domain, mailboxes):
+        return True
+    return outer.authentication != b"fail" and not _came_from_outside(headers)
 
 
-def _is_forward(parts: Parts, outer: Reading, original: Reading, is_spam: bool) -> bool:
+def _is_sent_in(headers: Message, attached: bytes, outer: Reading, original: Reading, is_spam: bool) -> bool:
     """Good mail often has a message attached, so it is a report only if it was sent to a mailbox for them."""
-    if not _is_from_a_user(parts.headers, outer) or len(mail.read_message(parts.note).text) > _MAX_NOTE:
-        return False
-    recipients = _addresses(parts.headers, *_RECIPIENTS)
+    recipients = _addresses(headers, *_RECIPIENTS)
     if any(map(_REPORT_MAILBOX.search, recipients)):
         return True
     subject, user = outer.subject.decode(), outer.address.decode()
-    says_so = (
-        _FORWARD.match(subject) or _ABOUT_SPAM.search(subject) or outer.subject in (b"", original.subject)
-    )
-    is_passed_on = _domain(user) in map(_domain, recipients) or user in _addresses(
-        split_headers(parts.attached[0])[0], *_RECIPIENTS
-    )
-    return is_spam and bool(says_so) and is_passed_on
+    if not (is_spam and (_SAYS_SO.search(subject) or outer.subject in (b"", original.subject))):
+        return False
+    is_to_a_colleague = _domain(user) in map(_domain, recipients)
+    return is_to_a_colleague or user in _addresses(Part(attached).headers, *_RECIPIENTS)
 
 
-def is_wrapper(parts: Parts, outer: Reading, is_spam: bool) -> bool:
-    outer, original = without_tags(outer), without_tags(mail.read_message(parts.attached[0]))
-    if parts.is_filter_report:
-        return _is_filter_report(parts, outer, original)
-    return bool(original.sender or original.subject) and _is_forward(parts, outer, original, is_spam)
+def _is_marked(part: Part) -> bool:
+    """SpamAssassin's mark of an original."""
+    return part.headers.get_param("x-spam-type") == "original"
+
+
+def _is_message(part: Part) -> bool:
+    """Webmail attaches a saved message as a file of any type."""
+    is_eml = part.headers.get_filename("").lower().endswith(".eml")
+    return is_eml or part.media_type in ("message/rfc822", "message/global") or _is_marked(part)
+
+
+def wrapped_in(message: Part, outer: Reading, is_spam: bool) -> list[bytes]:
+    """The attached messages, if this is a wrapper. Beside them it may have only a text and its pictures."""
+    parts = [message] if message.media_type == "message/rfc822" else message.children()
+    attached = [decoded(part.body, part.encoding) for part in parts if _is_message(part)]
+    notes = [part for part in parts if not (_is_message(part) or part.media_type.startswith("image/"))]
+    note, headers = notes[0] if notes else Part(b""), message.headers
+    if not attached or len(notes) > 1 or not note.media_type.startswith(("text/", "multipart/")):
+        return []
+    outer, original = without_tags(outer), without_tags(mail.read_message(attached[0]))
+    if any(map(_is_marked, parts)):
+        return attached if len(attached) == 1 and _is_filter_report(headers, note, outer, original) else []
+    is_forward = (
+        (original.sender or original.subject)
+        and _is_from_a_user(headers, outer)
+        and len(mail.read_message(note.raw).text) <= _MAX_NOTE
+    )
+    return attached if is_forward and _is_sent_in(headers, attached[0], outer, original, is_spam) else []
