@@ -5,10 +5,11 @@ import random
 import pytest
 
 from bayesgate.clock import DAY, now
-from bayesgate.ledger.entries import recent_samples
+from bayesgate.ledger.entries import step_of
 from bayesgate.mail import Reading, identity, read_message
 from bayesgate.model import Model, ModelSettings
 from bayesgate.scoring.state import SamplingDay
+from bayesgate.store.queries.ledger import newest_samples
 from bayesgate.telemetry.delivery_log import Picked
 from bayesgate.tokens.keys import keys_of
 from tests.service.history import in_keeper
@@ -39,7 +40,7 @@ def learned(server):
 
 def _samples(keeper):
     with keeper.store.database.connect() as db:
-        return recent_samples(db, limit=1000)
+        return list(map(step_of, newest_samples(db, 1000)))
 
 
 def samples(server):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from operator import itemgetter
 
 from bayesgate import operations as op
-from bayesgate.admin.controls import stored_position
 from bayesgate.clock import DAY, now, spelled
+from bayesgate.ledger.change import LedgerPosition
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.names import SELF, folded_name, names_of, scopes_of
 from bayesgate.operations import Answer, performs
@@ -55,10 +55,9 @@ def list_correspondents(keeper: Keeper, asked: op.ListCorrespondents) -> Answer:
     """Addresses are kept hashed, so one can be asked for but not shown."""
     user, address = (folded_name(each or "") for each in (asked.user, asked.address))
     users, moment = [], now()
-    with keeper.turn():
-        site = stored_position(keeper.store).site
-        with keeper.store.database.connect() as db:
-            keeper.correspondents.catch_up(db, site.correspondents_revision, site.revokes_revision)
+    with keeper.turn(), keeper.store.database.connect() as db:
+        site = LedgerPosition.of(ledger.read_head(db)).site  # which needs no model
+        keeper.correspondents.catch_up(db, site.correspondents_revision, site.revokes_revision)
         for login, own in keeper.correspondents.addresses.items():
             people = {each.person for each in own.values()}
             if user and user not in scopes_of(login, *people) and login not in names_of(user):

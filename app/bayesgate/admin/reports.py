@@ -16,7 +16,7 @@ from bayesgate.ledger.replay import dropped_spans
 from bayesgate.ledger.revoking import selection_of
 from bayesgate.names import SELF, folded_name
 from bayesgate.operations import Answer, performs
-from bayesgate.store.queries import reports
+from bayesgate.store.queries import ledger, reports
 from bayesgate.store.queries.ledger import Kind, Status
 from bayesgate.store.queries.reports import WITHDRAWN, Selection
 from bayesgate.store.schema import Entry
@@ -31,7 +31,7 @@ def accept(keeper: Keeper, asked: op.Accept) -> Answer:
     with keeper.changing(asked.actor) as change:
         waiting = reports.newest(change.db, which, limit=None)
         if waiting:
-            reports.set_status(change.db, which, Status.ACCEPTED)
+            ledger.amend(change.db, "status", {entry.revision: Status.ACCEPTED for entry in waiting})
             for entry in reversed(waiting):
                 copied = {"identity": entry.identity, "is_spam": entry.is_spam, "decay": entry.decay}
                 detail = (entry.detail or {}) | {"reporter": entry.actor}
@@ -52,7 +52,8 @@ def list_reports(keeper: Keeper, asked: op.ListReports) -> Answer:
             page, total = [each for each in learned if before is None or each.revision < before], len(learned)
         else:
             which = which._replace(dropped=dropped_spans(db))
-            page, total = reports.newest(db, which, before=before, limit=limit + 1), reports.count(db, which)
+            page = reports.newest(db, which, before=before, limit=limit + 1)
+            total = ledger.count(db, which.condition())
         listed = [_listed(entry, kept_of(db, entry.revision)) for entry in page[:limit]]
     return {"reports": listed, "total": total, "next_before": listed[-1]["id"] if len(page) > limit else None}
 

@@ -81,9 +81,7 @@ class LedgerPosition(NamedTuple):
         return cls(head, Site.model_validate_json(head.site))
 
 
-class Draft(NamedTuple):
-    version: Version  # with no number or revision yet
-    path: Path
+Draft = tuple[Version, Path]  # the version has no number or revision yet
 
 
 @contextmanager
@@ -97,7 +95,7 @@ def drafted(folder: Path, state: State, kind: str, parent: str | None) -> Iterat
     listed = {name: value for name, value in provenance.items() if name not in _BULKY}
     with files.draft(folder, dumped) as path:
         table = dumped.checksum, state.model.settings.scheme, state.model.size, listed
-        yield Draft(Version(0, now(), kind, parent, *table, state.lineage.to_json(), 0), path)
+        yield Version(0, now(), kind, parent, *table, state.lineage.to_json(), 0), path
 
 
 class Change:
@@ -147,10 +145,10 @@ class Change:
 
     def add_version(self, draft: Draft, **fields: Any) -> Version:
         """A version whose lineage has no root is its own."""
-        number, (root, spans) = self.head.last_version + 1, draft.version.lineage
-        lineage, fields = [root or f"v{number}", spans], {"revision": self.next_revision} | fields
-        version = draft.version._replace(number=number, lineage=lineage, **fields)
-        self.store.tables.add(self.db, version, draft.path)
+        (version, path), number = draft, self.head.last_version + 1
+        (root, spans), fields = version.lineage, {"revision": self.next_revision} | fields
+        version = version._replace(number=number, lineage=[root or f"v{number}", spans], **fields)
+        self.store.tables.add(self.db, version, path)
         self.head = self.head._replace(last_version=number)
         return version
 

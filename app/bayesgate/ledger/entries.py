@@ -96,11 +96,6 @@ def steps(db: Connection, span: Span, tokenizer: Tokenizer) -> Iterator[Step]:
         yield from [step_of(row, tokenizer) for row in page]
 
 
-def recent_samples(db: Connection, *, limit: int) -> list[Step]:
-    """Newest first. Also those that no model may learn: they test one just as well."""
-    return list(map(step_of, ledger.newest_samples(db, limit)))
-
-
 def kept_of(db: Connection, report_id: int) -> Kept | None:
     """None once it has expired."""
     row = ledger.kept_of(db, report_id)

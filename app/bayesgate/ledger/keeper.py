@@ -138,12 +138,10 @@ class Keeper:
         return self.settings.policy(site.policy)
 
     def classifier(self, state: State, position: LedgerPosition) -> Classifier:
-        head, site = position
+        revision, site = position.head.revision, position.site
         policy, shortfall = self.policy(site), shortfall_of(state.own_mail(), self.settings.enforce_after)
         bars = state.good_scores.thresholds(policy, state.model.totals.prior, enforcing=shortfall is None)
-        scoring = ScoringState(
-            site.version, head.revision, site.prior, policy, shortfall, *bars, site.sampling
-        )
+        scoring = ScoringState(site.version, revision, site.prior, policy, shortfall, *bars, site.sampling)
         lookups = Lookups(*(each.entries for each in self.lookups(state)))
         return Classifier(state.model.tokenizer, state.model.scorer(), scoring, lookups)
 

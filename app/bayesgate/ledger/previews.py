@@ -5,9 +5,8 @@ from typing import Any, Final, Literal, NamedTuple
 
 from bayesgate.clock import spelled
 from bayesgate.errors import UnavailableError
-from bayesgate.ledger import entries
 from bayesgate.ledger.change import Change, Site
-from bayesgate.ledger.entries import Kept, Step
+from bayesgate.ledger.entries import Kept, Step, step_of
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.state import State
 from bayesgate.odds import logit
@@ -15,6 +14,7 @@ from bayesgate.operations import Answer
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Verdict
+from bayesgate.store.queries import ledger
 from bayesgate.telemetry.records import Record
 
 # Enough to see one good message in a hundred newly flagged, in under a second.
@@ -48,7 +48,7 @@ class Preview:
         state, later = state or live, position._replace(site=site or position.site)
         self.before = Setup(live, keeper.classifier(live, position))
         self.after = Setup(state, keeper.classifier(state, later))
-        samples = entries.recent_samples(change.db, limit=MOST_SAMPLES)
+        samples = list(map(step_of, ledger.newest_samples(change.db, MOST_SAMPLES)))
         self.is_all_samples = len(samples) < MOST_SAMPLES
         self._logged: dict[int, Record] = {}
         with suppress(UnavailableError):  # a broken log stops no rollback

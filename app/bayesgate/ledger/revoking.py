@@ -116,11 +116,10 @@ def _take_retracted(change: Change) -> list[int]:
 
 def _can_go(change: Change, report: Entry) -> bool:
     """Whether it stands, and the live model can be rebuilt without it."""
-    if report.status in WITHDRAWN or report.revision <= change.head.expired_through:
-        return False
-    with suppress(ConflictError):
-        starts = map(Lineage.of, starts_for(change.db, change.live().lineage))
-        return not all(start.holds(report.revision, report.kind) for start in starts)
+    if report.status not in WITHDRAWN and report.revision > change.head.expired_through:
+        with suppress(ConflictError):
+            starts = map(Lineage.of, starts_for(change.db, change.live().lineage))
+            return not all(start.holds(report.revision, report.kind) for start in starts)
     return False
 
 

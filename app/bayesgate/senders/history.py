@@ -83,9 +83,8 @@ def note(
 
 def forget(personal: TrackedDict, people: Iterable[str], reading: Reading, report_id: int) -> None:
     for key in _keys(people, reading):
-        personal.put(
-            key, tuple(each for each in personal.entries.get(key, ()) if each.id != report_id) or None
-        )
+        others = tuple(each for each in personal.entries.get(key, ()) if each.id != report_id)
+        personal.put(key, others or None)
 
 
 def agrees(personal: TrackedDict, people: Iterable[str], reading: Reading, is_spam: bool) -> bool:

@@ -55,12 +55,9 @@ class _Switch:
 
     def aim_at(self, target: Version, carry: frozenset[str]) -> None:
         """Build the state that would go live."""
-        change, lineage = self._change, Lineage.of(target)
-        left_behind = [
-            Span(0, change.head.expired_through),
-            Span(0, change.head.revision, STEP_KINDS - carry),
-        ]
-        self._target, self._carried = target, without(self._left.spans, [*left_behind, *lineage.spans])
+        change, head, lineage = self._change, self._change.head, Lineage.of(target)
+        expired, uncarried = Span(0, head.expired_through), Span(0, head.revision, STEP_KINDS - carry)
+        self._target, self._carried = target, without(self._left.spans, [expired, uncarried, *lineage.spans])
         lineage = lineage.followed_by(self._carried)
         self._start, self._state = rebuilt(change.db, change.store.tables, lineage, prefer=target.id)
 
@@ -130,7 +127,7 @@ class _Switch:
             return change.save("left", self._live, change.site.version).id
         base = versions.find(change.db, change.site.base)
         if base.kind == "checkpoint":
-            versions.set_kind(change.db, base, "left")
+            versions.amend(change.db, base, kind="left")
         return base.id
 
     def make(self, kind: Kind, place: RollbackTarget, left_as: str | None, **detail: object) -> Answer:

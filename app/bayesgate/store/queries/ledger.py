@@ -189,6 +189,7 @@ def time_of_first_step(db: Connection, first: int) -> float:
 
 
 def newest_samples(db: Connection, limit: int) -> Sequence[Any]:
+    """Rows of WITH_KEPT. Also those that no model may learn: they test one just as well."""
     samples = select(ledger.c.revision).where(ledger.c.kind.in_(SAMPLE_KINDS)).correlate(None)
     chosen = ledger.c.revision.in_(samples.order_by(ledger.c.revision.desc()).limit(limit))
     query = WITH_KEPT.where(chosen, readings.c["keys"].is_not(None))

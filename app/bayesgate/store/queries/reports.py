@@ -16,7 +16,6 @@ WITHDRAWN: Final = (Status.FORGOTTEN, Status.REVOKED)
 
 _IS_REVOKED: Final = ledger.c.revoked_in.is_not(None)
 _HAS_TEXT: Final = exists().where(readings.c.report_id == ledger.c.revision)
-_STANDING_STATUS: Final = func.coalesce(ledger.c.former_status, ledger.c.status)
 _BY_REQUEST: Final = select(ledger).where(ledger.c.request_id == bindparam("request_id"))
 _ABOUT: Final = select(ledger).where(ledger.c.identity.in_(bindparam("identities", expanding=True)))
 
@@ -86,10 +85,6 @@ def undisputed(db: Connection, is_spam: bool, *, since: float, limit: int) -> Se
     return db.execute(query.order_by(ledger.c.revision.desc()).limit(limit)).all()
 
 
-def count(db: Connection, which: Selection) -> int:
-    return entries.count(db, which.condition())
-
-
 def reporters(db: Connection, which: Selection) -> list[dict[str, Any]]:
     """Who reported how much, the busiest first."""
     is_spam, is_held = ledger.c.is_spam.is_(True), ledger.c.status == Status.HELD
@@ -106,10 +101,6 @@ def reporters(db: Connection, which: Selection) -> list[dict[str, Any]]:
     query = query.where(which.condition()).group_by(ledger.c.actor)
     query = query.order_by(func.count().desc(), ledger.c.actor)
     return [dict(row) for row in db.execute(query).mappings()]
-
-
-def set_status(db: Connection, which: Selection, status: Status) -> None:
-    db.execute(update(ledger).where(which.condition()).values(status=status))
 
 
 def about(db: Connection, identities: Collection[bytes]) -> list[Entry]:
@@ -149,7 +140,8 @@ def samples_of(db: Connection, deliveries: Collection[int]) -> dict[int | None, 
 def mark(db: Connection, which: Selection, status: Status, *, revoked_in: int | None) -> list[Entry]:
     """With no `revoked_in` only the status changes, and the entries are still replayed."""
     tests = _with_all_theirs(which, ~_IS_REVOKED)
-    return _updated(db, tests, revoked_in=revoked_in, status=status, former_status=_STANDING_STATUS)
+    former = func.coalesce(ledger.c.former_status, ledger.c.status)
+    return _updated(db, tests, revoked_in=revoked_in, status=status, former_status=former)
 
 
 def reinstate(db: Connection, which: Selection) -> tuple[int, list[Entry]]:

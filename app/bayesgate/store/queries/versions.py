@@ -39,15 +39,15 @@ def find(db: Connection, version_id: str) -> Version:
     return Version(*row)
 
 
-def set_kind(db: Connection, version: Version, kind: str) -> None:
-    db.execute(update(versions).where(versions.c.number == version.number).values(kind=kind))
+def amend(db: Connection, version: Version, **columns: object) -> None:
+    db.execute(update(versions).where(versions.c.number == version.number).values(columns))
 
 
 def outdate(db: Connection, made: range, first: int, last: int) -> None:
     """Mark those that were `made` at these revisions, and should hold a step from `first` to `last`."""
     for version in listed(db):
         if version.revision in made and any(a <= last and first <= b for a, b, *_ in version.lineage[1]):
-            db.execute(update(versions).where(versions.c.number == version.number).values(revision=OUTDATED))
+            amend(db, version, revision=OUTDATED)
 
 
 def remove(db: Connection, version: Version) -> None:
