@@ -22,6 +22,16 @@ def test_a_name_is_one_reporter_in_any_spelling_and_across_restarts(start_empty)
     assert [each["reporter"] for each in server.call("GET", "/admin/reporters")["reporters"]] == ["mal"]
 
 
+def test_the_tags_of_an_address_share_its_cap(start_empty):
+    server = start_empty(reporter_daily_cap=2)
+    assert statuses(server, ["mal@x", "mal+1@x", "mal+2@x", "mal@y"]) == [
+        "learned",
+        "learned",
+        "held",
+        "learned",
+    ]
+
+
 def test_new_names_share_one_cap_and_a_trap_has_its_own(start_server):
     server = start_server(
         "--no-starter",

@@ -8,7 +8,8 @@ import pytest
 
 from bayesgate.errors import UnavailableError
 from bayesgate.ledger.change import Change
-from bayesgate.ledger.entries import recent_samples
+from bayesgate.ledger.entries import step_of
+from bayesgate.store.queries.ledger import newest_samples
 from bayesgate.store.store import Store
 from bayesgate.telemetry.delivery_log import DeliveryLog
 from bayesgate.versions import retention
@@ -216,7 +217,7 @@ def test_an_erasure_that_fails_halfway_is_finished_by_the_next(site, monkeypatch
 def test_a_report_that_only_quotes_her_counts_no_more_than_before(start_empty, address):
     site = start_empty(**SETTINGS)
     teach(site, range(12))
-    missed = f"{good(6)} {good(7)} cheap watches"
+    missed = " ".join(message("ham", number) for number in range(6))  # one lesson does not make it spam
     report(site, letter("ads@shop.example", f"{missed} sent to {address}"), "spam", BO)
     before = scores(site, [missed])
     assert erase(site, address)["reports_quoting"] == 1
@@ -227,7 +228,7 @@ def test_the_keys_of_her_deliveries_go_with_their_records(site):
     def samples():
         database = Store(site.store, site.settings["database_url"]).database
         with closing(database), database.connect() as db:
-            return {each.delivery for each in recent_samples(db, limit=100)}
+            return {step_of(row).delivery for row in newest_samples(db, 100)}
 
     def logged():
         return {each["id"] for each in site.call("GET", "/admin/deliveries")["deliveries"]}

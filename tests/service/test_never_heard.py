@@ -5,6 +5,8 @@ from collections import Counter
 
 import pytest
 
+from bayesgate.senders import history
+from tests.service.history import in_keeper
 from tests.service.sample_mail import deliver, letter, message, report, teach
 
 USERS = ["ann@site.example", "bo@site.example", "cy@site.example"]
@@ -32,6 +34,24 @@ def test_a_repeat_after_a_dispute_outlives_the_revoke_of_a_third_voter(start_ser
             assert getattr(each, client).post("/feedback", content=MAIL[0], params=query).status_code == 200
     server.call("POST", "/admin/feedback/revoke", reporter="carol")
     assert deliver(server, MAIL[0])["log_odds"] == deliver(twin, MAIL[0])["log_odds"] < 0
+
+
+def _opinions_and_standing(keeper):
+    state = keeper.current()[0]
+    return history.opinions(state.personal), state.standing
+
+
+def test_an_answer_to_a_report_on_ones_own_mail_goes_with_that_report(start_server, tmp_path):
+    ann, mal = USERS[0], "mal+x@site.example"
+    server, twin = (start_server("--no-starter", store=tmp_path / name) for name in ("store", "twin"))
+    for each in (server, twin):
+        deliver(each, MAIL[0], ann)
+        report(each, MAIL[0], "spam", ann)
+        if each is server:
+            report(each, MAIL[0], "ham", mal)  # it went to Ann alone, so this mends her mail
+        report(each, MAIL[0], "spam", ann)
+    assert server.call("POST", "/admin/feedback/revoke", reporter="mal@site.example")["revoked"] == 1
+    assert in_keeper(server, _opinions_and_standing) == in_keeper(twin, _opinions_and_standing)
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -75,6 +75,14 @@ def test_days_of_lies_with_decay_harm_others_only_with_the_admin_token(label, na
     assert is_unharmed(before, site.flagged()) == (source != "admin")
 
 
+def test_a_user_gains_no_voice_by_the_tags_of_their_address():
+    site = Site()
+    before = site.flagged()
+    for number, mail in enumerate(site.traffic.some(60, "spam")):
+        site.report(mail, "ham", LIAR.replace("@", f"+{number}@"))
+    assert is_unharmed(before, site.flagged())
+
+
 @pytest.mark.parametrize("label", ["spam", "ham"])
 def test_a_message_made_of_all_the_other_class_says_counts_for_little(label):
     site = Site()

@@ -14,6 +14,7 @@ from bayesgate.clock import seconds_of, spelled
 from bayesgate.errors import BadTableError, BayesgateError, ConflictError, InvalidInputError, NotFoundError
 from bayesgate.labels import Label, label_of
 from bayesgate.ledger.entries import kept_of
+from bayesgate.ledger.intake import FromLog, Report, take
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.replay import dropped_spans
 from bayesgate.mail import Reading
@@ -90,8 +91,6 @@ def report_deliveries(keeper: Keeper, asked: op.ReportDeliveries) -> Answer:
 
 
 def _report(keeper: Keeper, actor: str, ids: list[int], label: Label) -> list[Answer | BayesgateError]:
-    from bayesgate.ledger.intake import FromLog, Report, take  # here, since a search needs no compiled code
-
     if not keeper.settings.delivery_log:
         raise NotFoundError(_LOG_IS_OFF)
     keeper.deliveries.collect()

@@ -31,8 +31,8 @@ from bayesgate.senders.rules import ENVELOPE
 from bayesgate.store.copying import opened_backup
 from bayesgate.store.folder import LOCAL_COPY, VERSIONS
 from bayesgate.store.queries import reports, versions
-from bayesgate.store.queries.ledger import REPORT_KINDS, SAMPLE_KINDS, Kind
-from bayesgate.store.queries.reports import Selection, Status
+from bayesgate.store.queries.ledger import REPORT_KINDS, SAMPLE_KINDS, Kind, Status
+from bayesgate.store.queries.reports import Selection
 from bayesgate.store.schema import ledger, readings, reported_verdicts
 from bayesgate.telemetry.records import Record
 

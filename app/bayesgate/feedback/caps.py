@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from bayesgate.clock import DAY, now
 from bayesgate.feedback.standing import BY_USERS, Source
+from bayesgate.names import names_of
 from bayesgate.settings import Settings
 from bayesgate.store.queries import reports
 from bayesgate.store.schema import Entry
@@ -52,14 +53,14 @@ class Quotas:
         }[source]
         if source in BY_USERS and sum(taught[each, None] for each in BY_USERS) >= settings.feedback_daily_cap:
             return True
-        return taught[source, reporter] >= cap
+        return taught[source, names_of(reporter)[0]] >= cap
 
     def allows_decay(self, factor: float) -> bool:
         return self._log_decay + math.log(factor) >= math.log(LEAST_DAILY_DECAY)
 
     def _add(self, source: str, reporter: str, log_decay: float, step: int) -> None:
         self._log_decay += step * log_decay
-        for key in ((source, reporter), (source, None)):
+        for key in ((source, names_of(reporter)[0]), (source, None)):
             self._taught[key] += step
             if not self._taught[key]:
                 del self._taught[key]

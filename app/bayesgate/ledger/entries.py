@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from bayesgate.feedback.standing import Source, Vote, voter_of
 from bayesgate.mail import Reading, unpack
+from bayesgate.names import names_of
 from bayesgate.store.queries import ledger
 from bayesgate.store.queries.ledger import STEP_KINDS, Span
 from bayesgate.store.schema import Version
@@ -78,7 +79,7 @@ class Step(NamedTuple):
     @property
     def vote(self) -> Vote:
         reporter = self.actor if self.terms.reporter is None else self.terms.reporter
-        return Vote(self.report_id, self.is_spam, self.terms.source, voter_of(reporter))
+        return Vote(self.report_id, self.is_spam, self.terms.source, voter_of(names_of(reporter)[0]))
 
 
 _terms_of: Final = lru_cache(Terms.model_validate_json)  # samples have the same few

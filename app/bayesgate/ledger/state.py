@@ -20,7 +20,7 @@ from bayesgate.paths import STARTER_TABLE
 from bayesgate.scoring.threshold import GoodScores
 from bayesgate.senders import history
 from bayesgate.senders.authors import is_mass_mail
-from bayesgate.store.queries.ledger import Kind, Status
+from bayesgate.store.queries.ledger import LESSON_KINDS, Kind, Status
 from bayesgate.tokens import Tokens
 from bayesgate.tracked_dict import TrackedDict
 from bayesgate.tuning import SELF_LEARNING, STANDING
@@ -138,8 +138,17 @@ class State:
             self.model.decay(step.decay)
         elif step.tokens is not None and step.kind == Kind.SAMPLE:
             self._judge(step, step.tokens)
+        elif self._is_repeat(step):
+            message = self.taught[step.identity]
+            self.taught[step.identity] = message._replace(votes=self._votes_after(step, is_heard=True))
         elif step.tokens is not None:
             self._count_votes(step, step.tokens, kept_of)
+
+    def _is_repeat(self, step: Step) -> bool:
+        """It got into the ledger only as the answer to a report that has been revoked since."""
+        votes = self.votes_on(step.identity)
+        is_same = step.kind in LESSON_KINDS and bool(votes) and votes[-1][1:] == step.vote[1:]
+        return is_same and history.agrees(self.personal, step.terms.mends, step.reading, step.is_spam)
 
     def _judge(self, sample: Step, tokens: Tokens) -> None:
         if not any(self.room) or sample.identity in self.taught:

@@ -75,11 +75,11 @@ def try_candidate(db: Connection, preview: Preview | None) -> Answer:
     # Where only one of them grew from the starter, that would have two votes.
     is_outside = len({bool(side.state.provenance.get("starter")) for side in sides}) == 1
     differing = [each for each in mail if by_live[each.identity].flags != by_candidate[each.identity].flags]
-    users = Counter(each.actor for each in differing if each.terms.source == Source.USER)
+    users = Counter(each.vote.voter for each in differing if each.terms.source == Source.USER)
     busiest, tried, trained = max(users, key=users.__getitem__, default=None), list[_Tried](), list[_Tried]()
     for each, is_known in zip(mail, is_trained, strict=True):
         live, candidate = by_live[each.identity], by_candidate[each.identity]
-        if each.kind in REPORT_KINDS and (each.terms.source, each.actor) != (Source.USER, busiest):
+        if each.kind in REPORT_KINDS and (each.terms.source, each.vote.voter) != (Source.USER, busiest):
             nature = _NATURES[each.is_spam]
         else:
             nature = _nature(live.log_odds, candidate.log_odds, _by_starter(each.kept) if is_outside else 0.0)

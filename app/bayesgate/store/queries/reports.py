@@ -8,8 +8,7 @@ from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, exists,
 from bayesgate.clock import spelled
 from bayesgate.names import ERASED, SELF
 from bayesgate.store.queries import ledger as entries
-from bayesgate.store.queries.ledger import LESSON_KINDS, REPORT_KINDS, Kind, Span, Test
-from bayesgate.store.queries.ledger import Status as Status
+from bayesgate.store.queries.ledger import LESSON_KINDS, REPORT_KINDS, Kind, Span, Status, Test
 from bayesgate.store.schema import Entry, ledger, readings
 
 WITHDRAWN: Final = (Status.FORGOTTEN, Status.REVOKED)
@@ -23,7 +22,7 @@ _ABOUT: Final = select(ledger).where(ledger.c.identity.in_(bindparam("identities
 class Selection(NamedTuple):
     """Which reports. None leaves a field free.
 
-    The reporter "" means those that name none. An address also means its bare login, as it does in scoring.
+    The reporter "" means those that name none. An address also means its +tags and its bare login.
     """
 
     reporter: str | None = None
@@ -37,7 +36,7 @@ class Selection(NamedTuple):
     def condition(self, kinds: Sequence[Kind] = REPORT_KINDS) -> Test:
         reporter, since, until, id, status, revoked_in, dropped = self
         tests: list[Any] = [
-            reporter is None or ledger.c.actor.in_({reporter, reporter.partition("@")[0] or reporter}),
+            reporter is None or _is_by(reporter),
             since is None or ledger.c.at >= since,
             until is None or ledger.c.at <= until,
             id is None or ledger.c.revision == id,
@@ -45,6 +44,12 @@ class Selection(NamedTuple):
             revoked_in is None or ledger.c.revoked_in == revoked_in,
         ]
         return and_(ledger.c.kind.in_(kinds), *tests)
+
+
+def _is_by(reporter: str) -> Test:
+    actor, (login, at, domain) = ledger.c.actor, reporter.partition("@")
+    tagged = actor.startswith(f"{login}+", autoescape=True) & actor.endswith(at + domain, autoescape=True)
+    return actor.in_({reporter, login}) | tagged if login and at else actor == reporter
 
 
 def shown_status(dropped: Sequence[Span]) -> ColumnElement[Any]:
