@@ -25,7 +25,7 @@ def fail(*_):
     raise OSError(12, "Cannot allocate memory")
 
 
-@pytest.mark.parametrize(("owner", "step"), [(Node, "scoring"), (shared_model.LookupsWriter, "append")])
+@pytest.mark.parametrize(("owner", "step"), [(Node, "classifier"), (shared_model.LookupsWriter, "append")])
 def test_a_node_that_cannot_apply_an_entry_says_so_and_keeps_trying(start_server, monkeypatch, owner, step):
     server = start_server("--no-starter")
     with monkeypatch.context() as broken:

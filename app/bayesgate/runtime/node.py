@@ -117,7 +117,8 @@ class Node(Keeper):
         """Take in all that the workers have noted."""
         self.poller.poll()  # first, since the log may have to wait for the database
         self.deliveries.collect()
-        self.enter_samples()
+        with self.turn():  # the periodic job may be entering them just now
+            self.enter_samples()
 
     def _every(self, seconds: float, name: str, work: Callable[[], None], after_failure: float = 0) -> None:
         """A job that fails is logged once for each cause, and tried again."""
