@@ -142,7 +142,12 @@ class _Intake:
     def outcome(self, message: bytes, copies: list[Record]) -> _Outcome | BayesgateError:
         sent = self._group[message]
         try:
-            _check(sent)
+            if sent.reporter in (SELF, ERASED):
+                raise InvalidInputError(f"the reporter {sent.reporter} is the service's own")
+            if sent.decay is not None:
+                Policy.check("decay", sent.decay)
+                if sent.decay < LEAST_RELAY_DECAY and not sent.trusted:
+                    raise ForbiddenError(f"a decay below {LEAST_RELAY_DECAY} needs the admin token")
             return self._record(message, sent, [sent.logged.record] if sent.logged else copies)
         except (ConflictError, ForbiddenError, InvalidInputError) as refusal:
             return refusal
@@ -164,8 +169,7 @@ class _Intake:
             id, now(), kind, name, id, message, is_spam, decay, None, terms, kept, sent.reading, tokens
         )
         first = self._repeated(step)
-        if mistake := note_report(change, step, given, first.revision if first else None):
-            self.counts["corrections", *mistake] += 1
+        note_report(change, step, given, first.revision if first else None, self.counts)
         if first:
             return _repeat_of(first) | before, tokens
 
@@ -249,15 +253,6 @@ class _Intake:
 
 def _repeat_of(first: Entry) -> Answer:
     return {"id": first.revision, "status": Status.HELD if first.status == Status.HELD else Status.DUPLICATE}
-
-
-def _check(sent: Report) -> None:
-    if sent.reporter in (SELF, ERASED):
-        raise InvalidInputError(f"the reporter {sent.reporter} is the service's own")
-    if sent.decay is not None:
-        Policy.check("decay", sent.decay)
-        if sent.decay < LEAST_RELAY_DECAY and not sent.trusted:
-            raise ForbiddenError(f"a decay below {LEAST_RELAY_DECAY} needs the admin token")
 
 
 def _kept_of(sent: Report) -> Kept:
