@@ -98,11 +98,7 @@ def status(keeper: Keeper, _: op.ShowStatus) -> Answer:
     tokenless = keeper.statistics.tokenless()
     with keeper.turn():
         live, classifier = keeper.current()[0], keeper.live_classifier
-        scoring, trained = classifier.scoring, classifier.scorer.trained_prior
-        warning = (
-            f"the prior is set to {classifier.prior:g}, where training gave {trained:.2g}: "
-            f"that moves every score by {classifier.prior_shift:+.1f} log odds"
-        )
+        scoring = classifier.scoring
         return {
             "model_version": scoring.version,
             "revision": scoring.revision,
@@ -110,18 +106,26 @@ def status(keeper: Keeper, _: op.ShowStatus) -> Answer:
             "notice": scoring.shortfall,
             "filtering": scoring.idle_because is None,
             "idle_because": scoring.idle_because,
-            "warnings": [] if scoring.prior is None else [warning],
+            "warnings": [] if scoring.prior is None else [_prior_warning(classifier)],
             "scheme": live.model.settings.scheme,
             "tokens": live.model.size,
             "own_mail": live.own_mail(),
             "spam_prior": classifier.prior,
-            "trained_prior": trained,
+            "trained_prior": classifier.scorer.trained_prior,
             "prior_overridden": scoring.prior is not None,
             **thresholds_of(scoring),
             "policy": scoring.policy.model_dump(),
             "tokenless_deliveries": tokenless,
             "spamming_logins": keeper.correspondents.spamming_logins(),
         }
+
+
+def _prior_warning(classifier: Classifier) -> str:
+    trained = classifier.scorer.trained_prior
+    return (
+        f"the prior is set to {classifier.prior:g}, where training gave {trained:.2g}: "
+        f"that moves every score by {classifier.prior_shift:+.1f} log odds"
+    )
 
 
 @performs(op.ShowStats)

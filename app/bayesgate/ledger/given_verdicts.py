@@ -12,7 +12,8 @@ from bayesgate.store.queries.deliveries import MOST_COPIES
 from bayesgate.store.queries.ledger import Kind
 from bayesgate.store.schema import ReportedVerdict
 from bayesgate.telemetry.records import Record, checksum_of
-from bayesgate.telemetry.statistics import Counts
+
+Mistake = tuple[str, str]  # the version that made it, and its kind
 
 
 class GivenVerdict(NamedTuple):
@@ -66,16 +67,17 @@ def mailboxes_of(reporter: str, given: GivenVerdict | None, copies: Sequence[Rec
 
 
 def note_report(
-    change: Change, step: Step, given: GivenVerdict | None, repeats: int | None, counts: Counts
-) -> None:
-    """Put a report into the figures, and into the metrics' `counts` if it is the first of a mistake.
+    change: Change, step: Step, given: GivenVerdict | None, repeats: int | None
+) -> Mistake | None:
+    """Put a report into the figures. Gives the mistake, unless that was reported before.
 
     One that `repeats` the report of that id counts only if it is about another copy of the message.
     """
     if repeats and (given is None or any(each.report_id == repeats for each in given.reports)):
-        return
+        return None
     held = step.kind == Kind.HELD and not repeats
     row = ReportedVerdict(repeats or step.report_id, 0, step.actor, step.at, change.site.version, held)
+    mistake = None
     if given:
         record, flagged, earlier = given
         kind = None if flagged == step.is_spam else "false_positive" if flagged else "false_negative"
@@ -83,5 +85,6 @@ def note_report(
             verdict_id=record.id, given_at=record.at, given_by=record.model_version, mistake=kind
         )
         if kind and not any(each.mistake for each in earlier):
-            counts["corrections", record.model_version, kind] += 1
+            mistake = record.model_version, kind
     change.reported_verdicts.append(row)
+    return mistake

@@ -142,12 +142,7 @@ class _Intake:
     def outcome(self, message: bytes, copies: list[Record]) -> _Outcome | BayesgateError:
         sent = self._group[message]
         try:
-            if sent.reporter in (SELF, ERASED):
-                raise InvalidInputError(f"the reporter {sent.reporter} is the service's own")
-            if sent.decay is not None:
-                Policy.check("decay", sent.decay)
-                if sent.decay < LEAST_RELAY_DECAY and not sent.trusted:
-                    raise ForbiddenError(f"a decay below {LEAST_RELAY_DECAY} needs the admin token")
+            _check(sent)
             return self._record(message, sent, [sent.logged.record] if sent.logged else copies)
         except (ConflictError, ForbiddenError, InvalidInputError) as refusal:
             return refusal
@@ -169,7 +164,8 @@ class _Intake:
             id, now(), kind, name, id, message, is_spam, decay, None, terms, kept, sent.reading, tokens
         )
         first = self._repeated(step)
-        note_report(change, step, given, first.revision if first else None, self.counts)
+        if mistake := note_report(change, step, given, first.revision if first else None):
+            self.counts["corrections", *mistake] += 1
         if first:
             return _repeat_of(first) | before, tokens
 
@@ -253,6 +249,15 @@ class _Intake:
 
 def _repeat_of(first: Entry) -> Answer:
     return {"id": first.revision, "status": Status.HELD if first.status == Status.HELD else Status.DUPLICATE}
+
+
+def _check(sent: Report) -> None:
+    if sent.reporter in (SELF, ERASED):
+        raise InvalidInputError(f"the reporter {sent.reporter} is the service's own")
+    if sent.decay is not None:
+        Policy.check("decay", sent.decay)
+        if sent.decay < LEAST_RELAY_DECAY and not sent.trusted:
+            raise ForbiddenError(f"a decay below {LEAST_RELAY_DECAY} needs the admin token")
 
 
 def _kept_of(sent: Report) -> Kept:

@@ -140,12 +140,7 @@ def import_table(keeper: Keeper, actor: str, path: Path, name: str) -> dict[str,
         state = State.from_table(table, Lineage.of(twin))
         return _add(keeper, actor, "imported", state, parent=twin.id, revision=twin.revision)
     # The reports that a foreign table holds belong to another ledger: only their number carries over.
-    claimed = table.provenance | {"reported": (table.state or {}).get("reported", [])}
-    try:
-        ham, spam, *_ = *_Uploaded.model_validate(claimed).reported, 0, 0
-    except ValidationError as error:
-        raise BadTableError(f"{name}: {describe_problems(error.errors())}") from None
-    state = State(table.model, table.provenance, Lineage(""), reported=[spam, ham])
+    state = State(table.model, table.provenance, Lineage(""), reported=_reported(table, name))
     return _add(keeper, actor, "imported", state)
 
 
@@ -166,6 +161,15 @@ def _add(keeper: Keeper, actor: str, kind: str, state: State, **fields: Any) -> 
         added = change.add_version(draft, **fields)
         revision = change.record(Kind.ADD, detail={"version": added.id, "kind": kind})
     return _described(added) | {"revision": revision}
+
+
+def _reported(table: model.TableFile, name: str) -> list[int]:
+    reported = (table.state or {}).get("reported", [])
+    try:
+        counts = _Uploaded.model_validate(table.provenance | {"reported": reported})
+    except ValidationError as error:
+        raise BadTableError(f"{name}: {describe_problems(error.errors())}") from None
+    return [*counts.reported, 0, 0][1::-1]  # the file has ham first
 
 
 def _described(version: Version) -> dict[str, Any]:

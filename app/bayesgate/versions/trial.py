@@ -82,7 +82,7 @@ def try_candidate(db: Connection, preview: Preview | None) -> Answer:
         if each.kind in REPORT_KINDS and (each.terms.source, each.vote.voter) != (Source.USER, busiest):
             nature = _NATURES[each.is_spam]
         else:
-            nature = _nature(live, candidate, each.kept, asks_starter=is_outside)
+            nature = _nature(live.log_odds, candidate.log_odds, _by_starter(each.kept) if is_outside else 0.0)
         (trained if is_known else tried).append(_Tried(each, nature, live.flags, candidate.flags))
     is_filtering = not preview.before.classifier.scoring.shortfall
     return _judgement(tried, trained, preview.recent_mail, is_filtering=is_filtering)
@@ -131,11 +131,15 @@ def _opinions(db: Connection, side: Setup, mail: Sequence[Step]) -> dict[bytes, 
     return found
 
 
-def _nature(live: _Opinion, candidate: _Opinion, kept: Kept, *, asks_starter: bool) -> Nature:
-    tokens = kept.tokens(_starter().model.tokenizer) if asks_starter else None
-    outside = 0.0 if tokens is None else _starter().model.scorer().evidence(tokens)
-    middle, clear = median((live.log_odds, candidate.log_odds, outside)), TRIAL.clear_log_odds
+def _nature(*log_odds: float) -> Nature:
+    middle, clear = median(log_odds), TRIAL.clear_log_odds
     return "spam" if middle > clear else "good" if middle < -clear else "unclear"
+
+
+def _by_starter(kept: Kept) -> float:
+    model = _starter().model
+    tokens = kept.tokens(model.tokenizer)
+    return 0.0 if tokens is None else model.scorer().evidence(tokens)
 
 
 def _judgement(tried: list[_Tried], trained: list[_Tried], recent: Answer, *, is_filtering: bool) -> Answer:
