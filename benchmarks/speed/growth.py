@@ -84,15 +84,16 @@ def large_table(corpus: Corpus, rounds: int) -> Cells:
             yield f"{name}: reports a second", f"{run.rate:,.0f}"
 
 
-def revoke(corpus: Corpus, _rounds: int) -> Cells:
+def revoke(corpus: Corpus, _rounds: int, *, samples: bool = True) -> Cells:
     """Reports and samples alternate. The rollback undoes an activation that preceded them all."""
     mail, count = corpus.shuffled(0), SIZES.count(100_000)
     with new_store(mail[:_TRAINED]) as store:
         run_bayesgate("models", "activate", "v2", "--store", store)
-        _fill_ledger(store, mail[_TRAINED:], count)
+        _fill_ledger(store, mail[_TRAINED:], count, samples=samples)
         with serving(store) as running:
             recent = running.call("GET", f"/admin/feedback?limit={count // 10}")["reports"][-1]["at"]
-            yield "Reports, and as many samples", f"{running.call('GET', '/admin/feedback')['total']:,}"
+            total = running.call("GET", "/admin/feedback")["total"]
+            yield "Reports, and as many samples" if samples else "Reports", f"{total:,}"
             for name, path, fields in (
                 ("A reporter's share of the last tenth", _REVOKE, {"reporter": "user1", "since": recent}),
                 ("A reporter who was there from the start", _REVOKE, {"reporter": "user2"}),
@@ -101,7 +102,7 @@ def revoke(corpus: Corpus, _rounds: int) -> Cells:
                 yield name, f"{seconds_of(running.call, 'POST', path, **fields):.1f} s"
 
 
-def _fill_ledger(store: Path, mail: list[Mail], count: int) -> None:
+def _fill_ledger(store: Path, mail: list[Mail], count: int, *, samples: bool) -> None:
     """Not through a door: a day takes only a few thousand samples, so these claim to be of many days."""
     messages = cycle([(read_message(raw), label_of(is_spam)) for raw, is_spam in mail])
 
@@ -113,7 +114,7 @@ def _fill_ledger(store: Path, mail: list[Mail], count: int) -> None:
     keeper.begin()
     for first in range(0, count, _AT_ONCE):
         numbers = range(first, min(first + _AT_ONCE, count))
-        for number in numbers:
+        for number in numbers if samples else ():
             reading, _ = numbered(f"sample {number} ")
             keeper.deliveries.picked.append(Picked(first * DAY, None, identity(reading), reading, True))
         take(keeper, [Report(*numbered(f"{n} "), f"user{n % 100}", trusted=True) for n in numbers])
