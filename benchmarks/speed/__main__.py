@@ -1,6 +1,5 @@
 """Print a Markdown table for each study: `python -m benchmarks.speed CORPORA [STUDY ...]`."""
 
-from functools import partial
 from typing import Final
 
 from benchmarks.speed import bulk, changes, first_start, growth, limits, milter, scoring, shell
@@ -25,7 +24,7 @@ _STUDIES: Final = {
     "latency": changes.latency,
     "large-table": growth.large_table,
     "revoke": growth.revoke,
-    "revoke-reports": partial(growth.revoke, samples=False),
+    "revoke-reports": growth.revoke_without_samples,
     "million-reports": growth.million_reports,
     "million-deliveries": growth.million_deliveries,
     "search": growth.search,

@@ -102,6 +102,10 @@ def revoke(corpus: Corpus, _rounds: int, *, samples: bool = True) -> Cells:
                 yield name, f"{seconds_of(running.call, 'POST', path, **fields):.1f} s"
 
 
+def revoke_without_samples(corpus: Corpus, rounds: int) -> Cells:
+    return revoke(corpus, rounds, samples=False)
+
+
 def _fill_ledger(store: Path, mail: list[Mail], count: int, *, samples: bool) -> None:
     """Not through a door: a day takes only a few thousand samples, so these claim to be of many days."""
     messages = cycle([(read_message(raw), label_of(is_spam)) for raw, is_spam in mail])

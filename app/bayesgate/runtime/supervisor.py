@@ -111,7 +111,7 @@ def serve(settings: Settings) -> None:
     stopping = threading.Event()
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop_signal, lambda *_: stopping.set())
-    log("starting", store=settings.store.absolute(), note="a first start compiles for a minute or two")
+    log("starting", store=settings.store.absolute(), note="a first start compiles for about half a minute")
     workers = [WorkerProcess(config) for _ in range(settings.workers)]
     # This thread stays free for signals, however long the database keeps the other waiting.
     background = ThreadPoolExecutor(1)
