@@ -66,9 +66,10 @@ $(BIN)/python:
 	$(INSTALL) --no-deps aiospamc
 	@touch $@ .venv/installed
 
+# Under an older typer, click 8.5 drops the help of arguments.
 .venv-oldest/installed: pyproject.toml
 	$(PYTHON) -m venv --clear .venv-oldest
 	sed -nE 's/.*"([a-z0-9-]+)(\[[a-z]+\])?>=([0-9.]+)".*/\1==\3/p' pyproject.toml >.venv-oldest/pins.txt
 	.venv-oldest/bin/pip install $(OPTIONS) --constraint .venv-oldest/pins.txt \
-		--editable '.[jieba,postgres]' pytest httpx hypothesis
+		--editable '.[jieba,postgres]' 'click<8.5' pytest httpx hypothesis
 	@touch $@

@@ -263,5 +263,5 @@ def test_a_command_loads_no_library_that_it_does_not_need(start_server):
 def test_help_lists_the_commands_and_their_options():
     assert "serve" in run_cli("--help").stdout
     assert "port" in run_cli("serve", "--help").stdout
-    # click 8.5 drops the help of an argument under typer 0.16.
+    # click 8.5 drops the help of an argument under an older typer.
     assert "Maildirs" in run_cli("score", "--help").stdout
