@@ -22,21 +22,30 @@ SCREEN_WIDTH: Final = 1000 * ONE
 
 
 @step
+def _query_holds(query: Span) -> int:
+    holds, is_negated = ALWAYS, False
+    at = 0
+    while at < len(query):
+        name, end = read_name(query, at)
+        word = look_up(WORDS, name) if end > at else ALWAYS
+        if (word == AT_MOST) | (word == AT_LEAST):
+            width = read_number(query, skip(query, skip(query, end, BLANK) + 1, BLANK))[0]
+            word = PERHAPS if (width >= SCREEN_WIDTH) == (word == AT_MOST) else NEVER
+        is_negated |= word == NOT
+        holds = min(holds, PERHAPS if word == MISSING else word)
+        at = end + 1
+    return ALWAYS - holds if is_negated else holds
+
+
+@step
 def _holds_on_screen(queries: Span) -> int:
     """NEVER, PERHAPS or ALWAYS, for the likeliest query of a list. An empty list always holds."""
-    best = at = 0
+    holds = at = 0
     while at <= len(queries):
-        holds, is_negated, query = ALWAYS, False, queries[: find(queries, at, ",")]
-        while at < len(query):
-            name, end = read_name(query, at)
-            word = look_up(WORDS, name) if end > at else ALWAYS
-            if (word == AT_MOST) | (word == AT_LEAST):
-                width = read_number(query, skip(query, skip(query, end, BLANK) + 1, BLANK))[0]
-                word = PERHAPS if (width >= SCREEN_WIDTH) == (word == AT_MOST) else NEVER
-            is_negated |= word == NOT
-            holds, at = min(holds, PERHAPS if word == MISSING else word), end + 1
-        best, at = max(best, ALWAYS - holds if is_negated else holds), len(query) + 1
-    return best
+        end = find(queries, at, ",")
+        holds = max(holds, _query_holds(queries[at:end]))
+        at = end + 1
+    return holds
 
 
 MAX_RULES: Final = RULE_SLOTS // 2
@@ -125,6 +134,14 @@ def _block_end(css: Span, at: int) -> int:
 
 
 @step
+def _at_rule_holds(prelude: Span) -> int:
+    name, end = read_name(prelude, 1)
+    if name == MEDIA:
+        return _holds_on_screen(prelude[end:])
+    return PERHAPS if (name == SUPPORTS) | (name == LAYER) else NEVER
+
+
+@step
 def read_stylesheet(space: Workspace, css: Span, media: Span) -> None:
     holds = _holds_on_screen(media)
     # Open at-rules, counted from the outermost that may not hold.
@@ -139,9 +156,7 @@ def read_stylesheet(space: Workspace, css: Span, media: Span) -> None:
         else:
             end = brace = find(css, at, "[{;]")
         if has(css, brace, "{") and has(css, at, "@"):
-            name, end = read_name(css, at + 1)
-            inner = PERHAPS if (name == SUPPORTS) | (name == LAYER) else NEVER
-            inner = _holds_on_screen(css[end:brace]) if name == MEDIA else inner
+            inner = _at_rule_holds(css[at:brace])
             end = _block_end(css, brace) if inner == NEVER else brace
             doubts += inner == PERHAPS or (inner == ALWAYS and doubts > 0)
         elif has(css, brace, "{"):
