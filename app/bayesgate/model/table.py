@@ -4,6 +4,7 @@ A row whose message counts are all zero is vacant: it counts as absent until it 
 """
 
 import copy
+import math
 from collections.abc import Iterator
 from typing import Any, Final
 
@@ -16,6 +17,7 @@ from bayesgate.tokens.keys import new_salt
 from bayesgate.tokens.tokens import Keys, Places, Tokens
 
 _LEAST_CAPACITY: Final = 1024
+_CACHE_LINE: Final = 64
 # Past this many changed rows, copying the arrays whole costs about as much as patching them.
 _MOST_CHANGES: Final = 500_000
 # The rows of `Table.sums`, which has a column for each class.
@@ -151,6 +153,9 @@ class Table:
 
 
 def _with_capacity(rows: NDArray[Any], capacity: int) -> NDArray[Any]:
-    grown = np.zeros((capacity, *rows.shape[1:]), rows.dtype)  # untouched pages take no memory
+    """It starts where a line of the processor's cache does, or half of the rows would take two to fetch."""
+    shape = capacity, *rows.shape[1:]
+    memory = np.zeros(math.prod(shape) * rows.itemsize + _CACHE_LINE, np.uint8)  # untouched pages take none
+    grown: NDArray[Any] = np.ndarray(shape, rows.dtype, memory, -memory.ctypes.data % _CACHE_LINE)
     grown[: len(rows)] = rows
     return grown

@@ -72,7 +72,7 @@ def _evened(spam: float, ham: float, scale: float) -> tuple[float, float]:
 @step
 def _plus(held: Counts, counts: Floats, row: np.int32, share: float) -> Counts:
     """Row -1 adds nothing. No processor can foresee which tokens are known, so there is no branch."""
-    at, share = np.uint64(row if row > 0 else 0), share if row >= 0 else 0.0
+    at, share = np.uint64(row if row > 0 else 0), share * (row >= 0)
     spam, ham = held[0] + counts[at, 0] * share, held[1] + counts[at, 1] * share
     return spam, ham, held[2] + counts[at, 2] * share, held[3] + counts[at, 3] * share
 

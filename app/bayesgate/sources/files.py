@@ -10,7 +10,6 @@ import sys
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from stat import S_ISREG
 from typing import BinaryIO, Final
 
 from bayesgate.sources import flags, mbox
@@ -28,7 +27,8 @@ MAX_EXPANSION: Final = 1100
 _BLOCK_BYTES: Final = 120 * 1024
 # To hand a longer message to another process costs more than opening its file again there.
 _SHORT_BYTES: Final = 16 * 1024
-_HEADER_OR_UTF16: Final = re.compile(rb"From |[A-Za-z][\w-]{1,76}:|\xff\xfe|\xfe\xff")
+_HEADER: Final = re.compile(rb"[A-Za-z][\w-]{1,76}:")
+_HEADER_OR_UTF16: Final = re.compile(rb"From |%s|\xff\xfe|\xfe\xff" % _HEADER.pattern)
 _CONTROL_BYTE: Final = re.compile(rb"[\x00-\x08\x10-\x19]")
 _APPLE_LENGTH: Final = re.compile(rb"(\d{1,10}) *\n")
 _DBOX: Final = re.compile(rb"[12] M[\da-f]+ C[\da-f]+")
@@ -47,6 +47,8 @@ def messages_in(items: Iterable[Item], may_wait: bool = False) -> Iterator[Item]
             if not isinstance(item, MailFile):
                 yield item
             elif item.name == STANDARD_INPUT:
+                if sys.stdin is None:
+                    raise OSError("standard input is closed")
                 yield from _messages(item, _blocks(sys.stdin.buffer))
             else:
                 yield from _in_file(item, may_wait)
@@ -56,17 +58,23 @@ def messages_in(items: Iterable[Item], may_wait: bool = False) -> Iterator[Item]
 
 def _in_file(file: MailFile, may_wait: bool) -> Iterator[Item]:
     """Most files are one short, plain message, for which a file object would cost more than the reading."""
-    descriptor = os.open(file.name, os.O_RDONLY)
+    descriptor, most = os.open(file.name, os.O_RDONLY), _SHORT_BYTES if may_wait else _BLOCK_BYTES
     try:
-        status = os.fstat(descriptor)
-        size = status.st_size if S_ISREG(status.st_mode) else 0
-        start = os.pread(descriptor, _SHORT_BYTES if may_wait else _BLOCK_BYTES, 0) if size else b""
+        try:
+            size = os.lseek(descriptor, 0, os.SEEK_END)  # in a fifth of the time that `fstat` takes
+        except OSError:  # a pipe
+            size = 0
+        start = os.pread(descriptor, min(size, most), 0) if size else b""
         is_plain = start and not start.startswith(MAGIC)
-        if is_plain and len(start) == size:
+        if len(start) == size and _HEADER.match(start):
+            yield _labelled(file, file.name, start)
+        elif is_plain and len(start) == size:
             yield from _messages(file, iter((start,)))
         elif is_plain and may_wait and not (file.may_be_mbox and mbox.is_mbox(start)):
             yield file._replace(size=size)
         else:
+            if size:
+                os.lseek(descriptor, 0, os.SEEK_SET)
             with open(descriptor, "rb", closefd=False) as stream:
                 yield from _messages(file, _blocks(stream, size or math.inf))
     finally:

@@ -83,7 +83,7 @@ class Walk:
         unfinished = "tmp" if _is_maildir(path) else None
         for entry in entries:
             if _NUMBERED.fullmatch(entry.name) and entry.name not in self._other_names and _is_file(entry):
-                yield self._file(entry.path, sent)
+                yield MailFile(entry.path, self._is_spam, True, sent)
             elif entry.name != unfinished:
                 yield from self._entry(entry.path, entry.name, _is_file(entry), sent)
 
