@@ -5,13 +5,14 @@ import json
 import pytest
 
 from bayesgate.clock import DAY
-from bayesgate.feedback.standing import Standing
+from bayesgate.feedback.standing import Standing, voter_of
 from bayesgate.ledger.entries import Kept, Lineage, Step, Terms
 from bayesgate.ledger.state import State
 from bayesgate.mail import identity, pack, read_message
 from bayesgate.model import Model, ModelSettings, Trainer
 from bayesgate.odds import logit
 from bayesgate.scoring.threshold import threshold_from
+from bayesgate.senders import history
 from tests.service.traffic import USERS, Traffic, deliver_all, raw, train_on
 
 LIAR = "mal@site.example"
@@ -81,6 +82,36 @@ def test_a_user_gains_no_voice_by_the_tags_of_their_address():
     for number, mail in enumerate(site.traffic.some(60, "spam")):
         site.report(mail, "ham", LIAR.replace("@", f"+{number}@"))
     assert is_unharmed(before, site.flagged())
+
+
+@pytest.mark.parametrize(("second", "is_seconded"), [("mal", False), (USERS[0], True)])
+def test_a_login_cannot_second_its_own_address(second, is_seconded):
+    site = Site()
+    spam = site.traffic.mail("spam", clarity=1)
+    site.report(spam, "ham", LIAR), site.report(spam, "ham", second)
+    assert site.state.taught[identity(read_message(raw(spam)))].in_full == is_seconded
+
+
+def test_a_login_and_its_address_share_one_allowance():
+    site = Site()
+    heard = [site.report(site.doubtful("spam"), "spam", name) for name in [LIAR] * 10 + ["mal"] * 5]
+    assert heard[0] and not any(heard[10:])
+
+
+def test_namesakes_in_two_domains_keep_their_own_history():
+    site, namesake = Site(), "mal@other.example"
+    mail = site.doubtful("spam")
+    site.report(mail, "spam", LIAR), site.report(mail, "ham", namesake)
+    for name, is_spam in ((LIAR, True), (namesake, False)):
+        assert history.agrees(site.state.personal, [name], read_message(raw(mail)), is_spam)
+
+
+@pytest.mark.parametrize("users", [USERS[:1], USERS[:2]])
+def test_the_only_user_of_release_0_2_0_stays_the_only_one(users):
+    site = Site(has_neighbours=False)
+    site.state.standing = Standing.from_json(list(map(voter_of, users)))
+    heard = [site.report(site.doubtful("spam"), "spam", USERS[0]) for _ in range(20)]
+    assert all(heard) == (len(users) == 1)
 
 
 @pytest.mark.parametrize("label", ["spam", "ham"])

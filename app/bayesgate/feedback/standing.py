@@ -85,7 +85,9 @@ class Standing(NamedTuple):
     recent: tuple[Heard, ...] = ()
 
     @classmethod
-    def from_json(cls, users: Any = (), recent: Any = ()) -> Self:
+    def from_json(cls, users: Any = (), recent: Any = None) -> Self:
+        if recent is None:  # format 2 knew users by address, so its only user would pass for a peer of theirs
+            return cls(tuple(users) if len(users) > 1 else ())
         return cls(tuple(users), tuple(map(Heard._make, recent)))
 
 

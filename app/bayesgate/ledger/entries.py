@@ -78,8 +78,9 @@ class Step(NamedTuple):
 
     @property
     def vote(self) -> Vote:
+        """The voter is the bare login, since one person may report under that and under their address."""
         reporter = self.actor if self.terms.reporter is None else self.terms.reporter
-        return Vote(self.report_id, self.is_spam, self.terms.source, voter_of(names_of(reporter)[0]))
+        return Vote(self.report_id, self.is_spam, self.terms.source, voter_of(names_of(reporter)[-1]))
 
 
 _terms_of: Final = lru_cache(Terms.model_validate_json)  # samples have the same few
