@@ -68,6 +68,7 @@ AS_SERVERS_WRITE = {
     "forged below a DMARC failure": ([f"{SITE}/4X; {FAILS}", f"{SITE}; {PASSES}"], "fail", "fail"),
     "forged above a DMARC failure": ([f"{SITE}; {PASSES}", f"{SITE}; {FAILS}"], "fail", "fail"),
     "forged below an SPF failure": ([f"{SITE}; {UNSENT}", f"{SITE}; {SIGNED}; {PASSES}"], "fail", "fail"),
+    "a flood below a failure": ([f"{SITE}; {FAILS}", *[f"{SITE}; {PASSES}"] * 20], "fail", "fail"),
     "forged below Microsoft 365": ([MICROSOFT.format("fail"), f"{SITE}; {PASSES}"], "fail", "fail"),
     "forged below no result": ([f"{SITE}; dkim=none; dmarc=none", f"{SITE}; {SIGNED}; {PASSES}"], "", ""),
 }

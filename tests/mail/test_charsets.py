@@ -53,6 +53,25 @@ def test_the_compiled_conversion_of_western_text_agrees_with_the_library(label, 
     assert read_message(known) == read_message(other)
 
 
+@pytest.mark.parametrize("text", [ENGLISH, f"\n {ENGLISH}", CHINESE, "Выигрыш"])
+@pytest.mark.parametrize(
+    ("label", "codec"), [("UTF-16BE", "utf-16-be"), ("unicodeFFFE", "utf-16-be"), ("utf-16", "utf-16-le")]
+)
+def test_utf_16_needs_no_byte_order_mark(text, label, codec):
+    for kind, body in (("plain", text), ("html", f"<p>{text}")):
+        assert words(mail(body.encode(codec), f"Content-Type: text/{kind}; charset={label}")) == text.strip()
+
+
+def test_utf_16_is_read_in_a_part_and_after_a_carriage_return():
+    head = b"--b\r\nContent-Type: text/plain; charset=UTF-16BE\r\n\r\n"
+    body = head + f"{ENGLISH} ".encode("utf-16-be") + b"\r\n--b--\r\n"
+    assert words(mail(body, "Content-Type: multipart/mixed; boundary=b")).startswith(ENGLISH)
+
+
+def test_ascii_that_is_labelled_utf_16_is_read_as_it_is():
+    assert words(mail(f"\n{ENGLISH}", "Content-Type: text/plain; charset=UTF-16BE")) == ENGLISH
+
+
 def test_a_subject_in_raw_iso_2022_is_read():
     assert read_message(mail("hi", subject="賞金".encode("iso2022_jp"))).subject.decode() == "賞金"
 

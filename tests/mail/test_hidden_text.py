@@ -144,6 +144,11 @@ def test_the_description_of_an_image_is_no_part_of_the_identity():
     assert identity(described) == identity(bare) != identity(read_message(html("one three")))
 
 
+@pytest.mark.parametrize("padding", ["&#32;", "&nbsp;", "\u200b", "minutes "])
+def test_padding_hides_no_description_of_an_image(padding):
+    assert words(html(f"<img alt='{padding * 2000}{ENGLISH}'>")).endswith(ENGLISH)
+
+
 @pytest.mark.parametrize("padding", ["minutes ", "会议纪要", "<img alt=logo>notes"])
 def test_the_end_of_a_long_text_is_kept(padding):
     body = padding * 40_000 + " " + ENGLISH

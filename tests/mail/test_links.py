@@ -60,5 +60,24 @@ def test_a_host_in_punycode_is_spelled_out(url, shown):
     assert linked(url).links.decode() == shown
 
 
-def test_a_space_written_as_a_reference_hides_no_link():
-    assert linked(f"&#32;&Tab;{TARGET}").links.decode() == TARGET
+@pytest.mark.parametrize("times", [1, 1000])
+def test_a_space_written_as_a_reference_hides_no_link(times):
+    assert linked("&#32;&Tab;" * times + TARGET).links.decode() == TARGET
+
+
+@pytest.mark.parametrize("name", ["a" * 240, "a" * 300, "a@b:" * 300, "a--" * 4000], ids=len)
+def test_a_long_user_name_hides_no_host(name):
+    url, short = (TARGET.replace("//", f"//{each}@") for each in (name, ""))
+    for reading in (linked(url), linked(SAFE_LINK.format(quote(url))), read_message(mail(f"Open {url}"))):
+        assert reading.links.decode() == short
+
+
+def test_nor_does_a_shorter_one_in_a_late_link():
+    earlier = " ".join(f"http://a.example/{number:0200}" for number in range(20))
+    reading = read_message(mail(f"{earlier} http://{'a' * 60}@xn--oors88f.example/"))
+    assert reading.links.decode().split()[-1] == "http://@发票.example/"
+
+
+@pytest.mark.parametrize("url", ["http://bank.example@a.example/", f"http://a.example/{'b' * 300}@c.example"])
+def test_a_link_whose_host_fits_is_kept_as_written(url):
+    assert linked(url).links.decode() == url[:256]

@@ -23,6 +23,9 @@ LABELS: Final = table_of(
     | {"utf-7 utf7 unicode-1-1-utf-7 csunicode11utf7 x-unicode-2-0-utf-7": UTF7}
     | {"hz-gb-2312 hz-gb2312 hz": HZ}
 )
+UTF16_LABELS: Final = table_of(
+    {"utf-16 utf-16be utf-16le unicode unicodefeff unicodefffe csunicode ucs-2 iso-10646-ucs-2": 1}
+)
 # Characters outside ASCII that are enough to judge by, and the bytes at the end that may be a footer.
 SAMPLE: Final = 128
 FOOTER: Final = 256
@@ -40,7 +43,8 @@ def _is_utf8(data: Span) -> bool:
 
 @step
 def _shape_of(data: Span, label: Span, promised: int) -> int:
-    if has(label, 0, "utf-16") and find(data, 0, "\0") < len(data):
+    # The label may be false. In UTF-16, each letter of the alphabets up to Arabic has such a byte.
+    if look_up(UTF16_LABELS, key(label)) != MISSING and find(data, 0, "[\0-\x06]") < len(data):
         return DENSE
     at = find(data, 0, HIGH_BYTE)
     if at == len(data):

@@ -11,7 +11,7 @@ from bayesgate.mail.html.stylesheet import selector_key, with_rule
 from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import look_up, read_name, read_value, table_of
 from bayesgate.mail.primitives.span import BLANK, Span, copy, has, skip, span_of
-from bayesgate.mail.workspace import MARK, MAX_WRAPPER, Workspace
+from bayesgate.mail.workspace import MARK, Workspace
 
 STYLE, CLASS, ID, HREF, SRC, ALT, MEDIA, BGCOLOR, BACKGROUND, COLOR, TEXT, SIZE, HIDDEN, EXTENT = range(14)
 ATTRIBUTES: Final = table_of(
@@ -56,8 +56,9 @@ def _ruled_style(space: Workspace, tag_name: int, classes: Span, ident: Span) ->
 @step
 def _add_target(space: Workspace, target: Span, is_image: bool) -> None:
     out = span_of(space.targets)[space.targets_size :]
-    target = target[skip(target, 0, BLANK) :][: 2 * MAX_WRAPPER]
-    link = out[: write_unescaped(target, out[:MAX_WRAPPER], True)]
+    if is_image & has(target, 0, "data:"):  # a whole picture, which is slow to copy
+        return
+    link = out[: write_unescaped(target, out, True)]
     link = out[: copy(out, link[skip(link, 0, BLANK) :])]  # a space may also be written as `&#32;`
     if has(link, 0, "http") | has(link, 0, "//") or not (is_image or has(link, 0, "[\0-#]")):
         out[len(link)] = MARK

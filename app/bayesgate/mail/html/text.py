@@ -19,7 +19,6 @@ from bayesgate.mail.primitives.scan import read_name
 from bayesgate.mail.primitives.span import BLANK, NOT_BLANK, Span, copy, find, has, skip, span_of
 from bayesgate.mail.workspace import MARK, Workspace
 
-MAX_ALT: Final = 1024
 NO_PICTURE: Final = GONE | UNSEEN | FLAT | NARROW
 
 
@@ -102,7 +101,7 @@ def _read_tag(space: Workspace, html: Span, at: int) -> tuple[int, int, int, Spa
     look |= GONE * (tag & UNSHOWN != 0)
     if not tag & VOID:
         elements.open_element(space, tag, look)
-    return at, tag, look, note[skip(note, 0, BLANK) : MAX_ALT if tag == IMG else 0]
+    return at, tag, look, note[skip(note, 0, BLANK) : len(note) if tag == IMG else 0]
 
 
 @merged_step

@@ -3,6 +3,7 @@
 from typing import Final
 
 from bayesgate.mail import workspace as ws
+from bayesgate.mail.common_charsets import UTF16_LABELS
 from bayesgate.mail.mime import header_names as names
 from bayesgate.mail.mime.attachments import add_attachment
 from bayesgate.mail.mime.header_block import TEXT_START, header, scan_headers
@@ -130,7 +131,8 @@ def _take_content(
 ) -> None:
     """`part` has the kind of content in place of its field."""
     kind, content = part.field, data[part.start : part.end]
-    part.label_size = copy(span_of(part.label), find_parameter(content_type, CHARSET))
+    label = find_parameter(content_type, CHARSET)
+    part.label_size = copy(span_of(part.label), label)
     is_attached = space.depth > 0 and (kind == OTHER_TEXT) | (read_name(disposition, 0)[0] == ATTACHMENT)
     if kind == INVITATION and space.parts[ws.INVITATION_PART].end == 0:  # a second one is a copy of the first
         space.parts[ws.INVITATION_PART] = part
@@ -142,7 +144,9 @@ def _take_content(
             space.attachment_count += 1
             add_attachment(space, media, content_type, disposition, content)
     else:
-        part.start += find(content, 0, TEXT_START)
+        # In UTF-16 a blank byte may be half of a character, so only the line that ends the headers goes.
+        is_wide = look_up(UTF16_LABELS, key(label)) != MISSING
+        part.start += scan.skip_line_end(content, 0) if is_wide else find(content, 0, TEXT_START)
         if part.start < part.end:
             is_flowed = kind == TEXT and key(find_parameter(content_type, DELSP)) == YES
             _keep(space, part, ws.FLOWED if is_flowed else min(kind, PLAIN_OR_HTML))
