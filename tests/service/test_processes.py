@@ -8,15 +8,19 @@ import resource
 import signal
 import socket
 import sqlite3
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import httpx
 import pytest
 
+from bayesgate.runtime.polling import Poller
+from bayesgate.runtime.supervisor import WorkerConfig, WorkerProcess
 from benchmarks.processes import free_port, listens
 from tests.harness import START_SECONDS, ServerProcess, eventually, require_program, run_process
 from tests.service.sample_mail import message, score_on, scores, teach
@@ -126,6 +130,30 @@ def test_a_worker_that_freezes_in_the_way_of_a_change_is_replaced(start_process)
     scoring.join()
     assert server.call("GET", "/admin/policy")["shadow"] and frozen not in server.workers()
     assert '"worker_frozen"' in server.log
+
+
+def test_a_worker_that_freezes_before_it_is_ready_is_replaced_after_time_to_compile():
+    node = Mock(attend=lambda channels: Poller(print).add(channels.polls), shared=Mock(files=[]))
+    worker = WorkerProcess(WorkerConfig(None, None, []))
+
+    def is_replaced_within(seconds):
+        first = worker.process
+        for _ in range(20 * seconds):  # silence is counted in calls
+            worker.watch(node)
+            worker.process.send_signal(signal.SIGSTOP)
+        with suppress(subprocess.TimeoutExpired):
+            first.wait(1)
+        return first.returncode == -signal.SIGKILL
+
+    try:
+        worker.join(node)
+        frozen = worker.process
+        assert not is_replaced_within(290) and is_replaced_within(20)
+        eventually(lambda: worker.watch(node) or worker.process is not frozen)
+        assert not is_replaced_within(550) and is_replaced_within(60)
+    finally:
+        worker.process.kill()
+        worker.process.wait()
 
 
 def test_a_worker_that_keeps_dying_is_started_ever_later(start_process):

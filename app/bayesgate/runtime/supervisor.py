@@ -34,6 +34,7 @@ _WATCH_SECONDS: Final = 0.05
 # A silent worker is replaced: soon if the keeper is waiting for the lock, else when no request explains it.
 _SILENCE_IN_THE_WAY: Final = 3
 _SILENCE: Final = 20
+_SILENCE_AT_START: Final = 300  # it may have to compile
 _LONGEST_BACK_OFF: Final = 30
 _SETTLED_SECONDS: Final = 60  # a worker that ran this long is replaced at once
 # All that was acknowledged is durable, so a keeper that takes longer to stop is left behind.
@@ -52,7 +53,7 @@ class WorkerConfig(NamedTuple):
 class WorkerProcess:
     def __init__(self, config: WorkerConfig) -> None:
         self._config = config
-        self._back_off = 0.0
+        self._back_off, self._time_to_start = 0.0, _SILENCE_AT_START
         self._restart_at: float | None = None
         self._start()
 
@@ -66,12 +67,15 @@ class WorkerProcess:
         """Call this every _WATCH_SECONDS. Silence is counted in calls, so a paused machine adds none."""
         if self.process.poll() is None:
             polled = self.polled
-            if polled.is_ready and polled.asked_at:
+            if polled.asked_at:
                 polled.silent_seconds += _WATCH_SECONDS
-            if polled.silent_seconds > (_SILENCE_IN_THE_WAY if node.shared.is_held_up() else _SILENCE):
+            once_ready = _SILENCE_IN_THE_WAY if node.shared.is_held_up() else _SILENCE
+            if polled.silent_seconds > (once_ready if polled.is_ready else self._time_to_start):
                 log("worker_frozen", pid=self.process.pid, seconds=round(polled.silent_seconds))
                 self.process.kill()
                 polled.silent_seconds = 0
+                if not polled.is_ready:
+                    self._time_to_start *= 2  # in case the machine is only slow
         elif self._restart_at is None:
             if time.monotonic() - self._started_at > _SETTLED_SECONDS:
                 self._back_off = 0
