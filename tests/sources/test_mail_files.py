@@ -36,12 +36,23 @@ def test_an_mbox_in_a_folder_gives_each_message(tmp_path, saved):
         b"From ann at example.org  Tue Feb  6 09:01:02 2024",
         b"From ann@example.org Tue, 13 Feb 2024 09:01:02 +0000",
         b"From MAILER-DAEMON",
+        "From voilà@example.org".encode(),
         b"From ",
     ],
 )
 def test_each_programs_envelope_separates(tmp_path, line):
     put(tmp_path, {"box": (line + b"\n" + message(1)) * 2})
     assert len(found(tmp_path)) == 2
+
+
+@pytest.mark.parametrize("space", [b"\xc2\xa0", b"\xa0", b"\xe2\x80\xaf"])
+@pytest.mark.parametrize("kept", [b"From ", b"From"])
+@pytest.mark.parametrize("odd", [[True], [False, True], [True, True, False]])
+def test_non_breaking_spaces_in_an_envelope_are_spaces(tmp_path, space, kept, odd):
+    spaced = kept + envelope(1).removeprefix(kept).replace(b" ", space)
+    text = message(1, b"10" + space + b"km")
+    put(tmp_path, {"box": b"".join((spaced if each else envelope(1)) + text for each in odd)})
+    assert [item.raw for item in found(tmp_path)] == [envelope(1) + text] * len(odd)
 
 
 def test_from_in_a_body_does_not_separate_and_is_unescaped(tmp_path):

@@ -9,15 +9,15 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Final
 
+# Editors and web archives put these in place of spaces: the usual one in UTF-8 or Latin-1, and the narrow.
+_NO_BREAK: Final = re.compile(rb"\xc2\xa0|(?<![\x80-\x9f\xa1-\xff])\xa0|\xe2\x80\xaf")
 _DATED: Final = (
     rb"[^\n]{0,320}(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +(?:\w{3} +\d\d?|\d\d? \w{3} \d{4}) +\d\d?:\d\d"
 )
 _UNDATED: Final = rb"(?:-|MAILER-DAEMON|[^\s@]{1,64}@\S{1,255})? ?\r?\n"
-_SEPARATOR: Final = re.compile(
-    rb"\nFrom (?=(?:%s[^\n]{0,80}\n|%s)(?:[!-9;-~]{1,76}:|>From ))" % (_DATED, _UNDATED)
-)
+_SEPARATOR: Final = re.compile(rb"From (?:%s[^\n]{0,80}\n|%s)(?:[!-9;-~]{1,76}:|>From )" % (_DATED, _UNDATED))
 # After any byte order mark. `From :` is a header.
-_FIRST_LINE: Final = re.compile(rb"(?:\xef\xbb\xbf)?\s*From (?!\s*:)")
+_FIRST_LINE: Final = re.compile(rb"(?:\xef\xbb\xbf)?\s*From(?: |%s)(?!\s*:)" % _NO_BREAK.pattern)
 _ESCAPED_FROM: Final = re.compile(rb"\n>(?=>*From )")
 # More than the longest separator, which may lie across two blocks.
 _OVERLAP: Final = 1024
@@ -29,7 +29,8 @@ def is_mbox(head: bytes) -> bool:
 
 def is_one_plain_message(whole: bytes) -> bool:
     """Nothing to split or unescape, as in the many files that hold one message with its envelope line."""
-    return whole.find(b"From ", 1) < 0 and b"\n" in whole
+    envelope, line_end, _ = whole[:_OVERLAP].partition(b"\n")
+    return bool(line_end) and envelope.isascii() and b">From " not in whole and not any(_starts(whole, 0))
 
 
 def split(head: bytes, blocks: Iterable[bytes], limit: int) -> Iterator[bytes | None]:
@@ -51,13 +52,19 @@ def split(head: bytes, blocks: Iterable[bytes], limit: int) -> Iterator[bytes | 
     yield None if too_long or len(pending) > limit else _unescaped(pending)
 
 
-def _starts(data: bytearray, at: int) -> Iterator[int]:
+def _starts(data: bytes | bytearray, at: int) -> Iterator[int]:
     """`find` is several times quicker than the pattern's own search."""
-    while (at := data.find(b"\nFrom ", at) + 1) > 0:
-        if _SEPARATOR.match(data, at - 1):
+    while (at := data.find(b"\nFrom", at) + 1) > 0:
+        if not data.startswith(b"From:", at) and _SEPARATOR.match(_respaced(data[at : at + _OVERLAP])):
             yield at
 
 
+def _respaced(message: bytes | bytearray) -> bytes:
+    """With plain spaces in its envelope line, which is how the reader knows that line and its date."""
+    envelope = message[: message.find(b"\n") + 1]
+    return bytes(message) if envelope.isascii() else _NO_BREAK.sub(b" ", envelope) + message[len(envelope) :]
+
+
 def _unescaped(message: bytearray) -> bytes:
-    raw = bytes(message)
+    raw = _respaced(message)
     return _ESCAPED_FROM.sub(b"\n", raw) if b">From " in raw else raw
