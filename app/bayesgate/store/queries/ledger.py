@@ -86,10 +86,10 @@ _KEEP: Final = insert(readings)
 _CHAIN_AT: Final = select(ledger.c.chain).where(ledger.c.revision == bindparam("revision"))
 _KEPT: Final = select(readings.c.content, readings.c["keys"], readings.c.traits)
 _KEPT_OF: Final = _KEPT.where(readings.c.report_id == bindparam("report_id"))
-# The first columns of an entry, its detail as text for a faster parser, and what is kept of its message.
+# The fields of a `Step`, in its order. The detail comes as text, for a faster parser.
 WITH_KEPT: Final = (
-    select(*ledger.c[: Entry._fields.index("status")], sql.cast(ledger.c.detail, sql.Text))
-    .add_columns(*_KEPT.selected_columns)
+    select(*ledger.c["revision", "at", "kind", "actor", "report_id", "identity", "is_spam", "decay"])
+    .add_columns(ledger.c.delivery, sql.cast(ledger.c.detail, sql.Text), *_KEPT.selected_columns)
     .outerjoin_from(ledger, readings, readings.c.report_id == ledger.c.report_id)
 )
 _STEPS: Final = WITH_KEPT.order_by(ledger.c.revision).where(
