@@ -259,3 +259,18 @@ def test_erasing_a_user_takes_their_history_and_nobody_elses(upgraded):
     upgraded.call("POST", "/admin/erase", address=USERS[0])
     assert not traces(upgraded, USERS[:1])
     assert before > with_history() == before - {USERS[0]} != set()
+
+
+def test_what_an_old_table_learned_to_rely_on_still_acquits(start_server):
+    def weight_of_list(version):
+        server.call("POST", f"/admin/models/{version}/activate", force=True)
+        for number in range(3):
+            post = b"List-Id: <choir.example>\n" + mail("ham", 900 + number)
+            server.admin.post("/feedback?label=ham", content=post).raise_for_status()
+        evidence = server.admin.post("/score?explain=all", content=post).json()["evidence"]
+        return sum(each["weight"] for each in evidence if each["token"].startswith("list-id:"))
+
+    server = start_server()
+    own = server.call("GET", "/admin/status")["model_version"]
+    imported = run_cli("models", "import", RELEASE_0_2_0.folder / "table.json", "--json", store=server.store)
+    assert weight_of_list(json.loads(imported.stdout)["version"]) < 0 == weight_of_list(own)

@@ -39,6 +39,8 @@ class ModelSettings(BaseModel):
     normalize_length: bool = True
     length_power: float = Field(SCHEME.length_power, ge=0, le=1)
     subject_share: float = Field(SCHEME.subject_share, ge=0, le=1)
+    # Set in tables of releases up to 0.2.0, which learned to rely on Re:, details and all of the origin.
+    free_tokens_acquit: bool = False
     balance_classes: bool = False  # the trained prior is one half, whatever the share of spam
     min_df: int = Field(1, ge=1, le=10**9)  # a number of messages
     max_df: float = Field(1.0, gt=0, le=1)  # a share of the messages

@@ -136,8 +136,10 @@ def _checked(written: dict[str, Any]) -> TableHead:
         require(
             version <= getattr(VERSIONS, part), f"its {part}, version {version}, is newer than this release's"
         )
-    if head.format == 1:  # format 2 needs nothing: 3 only added rows that have a key and no spelling
+    if head.format == 1:
         _from_format_1(head)
+    if head.format <= 2:
+        head.settings = head.settings.model_copy(update={"free_tokens_acquit": True})
     return head
 
 

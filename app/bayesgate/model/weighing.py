@@ -112,7 +112,7 @@ def _sum_up(keys: Keys, ratios: Floats, tuning: SchemeTuning, trust: Trust, bloc
             at, seen = end, seen if kind & HIDDEN else count
             continue
         own = weight_of(kind, ratios[at], tuning, trust)
-        if marks_reply(keys[at]) and own < 0:
+        if marks_reply(keys[at]) and own < 0 and not trust.free_tokens_acquit:
             as_reply, own = as_reply + own, 0.0
         if kind == ORIGIN:
             origin += own
@@ -154,6 +154,7 @@ def _weigh(
             stretch, worst = log_odds + penalty, convicting
 
     belief = min(max(-(visible + from_hidden) / tuning.clearly_good, 0.0), 1.0)
+    belief = 1.0 if trust.free_tokens_acquit else belief
     evidence = visible + belief * sums.as_reply / length + from_hidden
     if evidence > bar:
         for at in range(len(keys)):
@@ -196,7 +197,7 @@ def space_for(tokens: int, messages: int) -> Space:
 def weigh_all(keys: Keys, ends: Places, view: View, tunings: Tunings, bars: Floats, space: Space) -> None:
     """Fill `space` for messages whose keys lie end to end. Weights need evidence above the message's bar."""
     (weighed, rows, weights, blocks), tuning, start = space, tunings[0], 0
-    trust = trust_of(view, tuning)
+    trust = trust_of(view, tunings)
     for at in range(len(ends)):
         own, ratios = keys[start : ends[at]], weights[start:]
         find_ratios(own, view, tuning, trust, rows[start:], ratios)

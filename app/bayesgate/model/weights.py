@@ -15,25 +15,36 @@ from bayesgate.mail.primitives import step
 from bayesgate.model.index import Index, Rows, find, slot_of
 from bayesgate.model.settings import ModelSettings
 from bayesgate.model.table import ERRORS, MESSAGES, ORIGIN_ERRORS, ORIGIN_MESSAGES, Floats
-from bayesgate.tokens.keys import HEADLINE, HIDDEN, ORIGIN, PAIR, is_hidden, kind_of, may_acquit, twin_of
+from bayesgate.tokens.keys import (
+    HEADLINE,
+    HIDDEN,
+    MARK,
+    ORIGIN,
+    PAIR,
+    is_hidden,
+    kind_of,
+    may_acquit,
+    twin_of,
+)
 from bayesgate.tokens.tokens import Keys
 from bayesgate.tuning import ERRORS_POWER, PLAIN_POWER, SCHEME, SchemeTuning
 
 OF_ERRORS: Final = 2  # added to SPAM or HAM, the column of that class's errors
 # Beyond any real ratio, and low enough that a few can be multiplied.
 LARGEST_RATIO: Final = 1e70
-_TUNING: Final = np.dtype((np.record, [(name, np.float64) for name in SchemeTuning._fields]))
+_FIELDS: Final = (*SchemeTuning._fields, "free_tokens_acquit")
+_TUNING: Final = np.dtype((np.record, [(name, np.float64) for name in _FIELDS]))
 
 # A table as kernels see it: its index, counts, sums and scale. A named tuple would be slower to pass.
 View = tuple[Index, Floats, Floats, float]
-Tunings = NDArray[Any]  # one record with the fields of `SchemeTuning`
+Tunings = NDArray[Any]  # one record, which serves as a `SchemeTuning`
 Counts = tuple[float, float, float, float]  # a number for each column of the table
 
 
 def tunings_for(own: ModelSettings, tuning: SchemeTuning = SCHEME) -> Tunings:
     power = own.length_power * own.normalize_length
     tuning = tuning._replace(alpha=own.alpha, length_power=power, subject_share=own.subject_share)
-    return np.array([tuning], _TUNING)
+    return np.array([(*tuning, own.free_tokens_acquit)], _TUNING)
 
 
 class Trust(NamedTuple):
@@ -41,11 +52,12 @@ class Trust(NamedTuple):
     word_gain: float
     word_scales: Counts
     origin_scales: Counts
+    free_tokens_acquit: bool
 
 
 @step
-def trust_of(view: View, tuning: SchemeTuning) -> Trust:
-    _, _, sums, scale = view
+def trust_of(view: View, tunings: Tunings) -> Trust:
+    (_, _, sums, scale), tuning = view, tunings[0]
     spam, ham = sums[MESSAGES, SPAM] * scale, sums[MESSAGES, HAM] * scale
     origin_spam, origin_ham = sums[ORIGIN_MESSAGES, SPAM] * scale, sums[ORIGIN_MESSAGES, HAM] * scale
     smaller, youth = min(spam, ham), tuning.youth
@@ -59,7 +71,8 @@ def trust_of(view: View, tuning: SchemeTuning) -> Trust:
     # until both classes have told of theirs.
     of_origin_errors = _evened(sums[ORIGIN_ERRORS, SPAM], sums[ORIGIN_ERRORS, HAM], scale)
     origin_scales = _evened(origin_spam, origin_ham, scale) + of_origin_errors
-    return Trust(of_words * tuning.penalty, of_words * tuning.word_gain, word_scales, origin_scales)
+    penalty, word_gain = of_words * tuning.penalty, of_words * tuning.word_gain
+    return Trust(penalty, word_gain, word_scales, origin_scales, tuning.free_tokens_acquit > 0)
 
 
 @step
@@ -96,7 +109,8 @@ def find_ratios(
         scales = trust.origin_scales if kind == ORIGIN else trust.word_scales
         plain = (held[SPAM] * scales[SPAM] + alpha) / (held[HAM] * scales[HAM] + alpha)
         errors = (held[2] * scales[2] + alpha) / (held[3] * scales[3] + alpha)
-        least = 1 / LARGEST_RATIO if may_acquit(key) else 1.0
+        acquits = may_acquit(key) | (trust.free_tokens_acquit & (kind != MARK))
+        least = 1 / LARGEST_RATIO if acquits else 1.0
         ratios[at] = min(max(errors**ERRORS_POWER * plain**PLAIN_POWER, least), LARGEST_RATIO)
 
 
@@ -111,7 +125,7 @@ def weight_of(kind: int, ratio: float, tuning: SchemeTuning, trust: Trust) -> fl
 @compiled
 def weigh_each(keys: Keys, view: View, tunings: Tunings, rows: Rows, weights: Floats) -> None:
     """The log odds of each token, whatever message it is in."""
-    trust = trust_of(view, tunings[0])
+    trust = trust_of(view, tunings)
     find_ratios(keys, view, tunings[0], trust, rows, weights)
     for at in range(len(keys)):
         weights[at] = weight_of(kind_of(keys[at]), weights[at], tunings[0], trust)
