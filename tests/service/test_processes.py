@@ -156,6 +156,14 @@ def test_a_worker_that_freezes_before_it_is_ready_is_replaced_after_time_to_comp
         worker.process.wait()
 
 
+def test_metrics_are_refused_while_the_keeper_is_frozen(start_process):
+    server = start_process("--no-starter")
+    server.process.send_signal(signal.SIGSTOP)
+    assert server.http.get("/metrics", timeout=9).status_code == 503
+    server.process.send_signal(signal.SIGCONT)
+    assert server.http.get("/metrics").is_success
+
+
 def test_a_worker_that_keeps_dying_is_started_ever_later(start_process):
     server, killed = start_process("--no-starter"), set()
     for _ in range(3):

@@ -19,6 +19,7 @@ from bayesgate.names import folded_name
 from bayesgate.runtime.access import TOKENLESS_NOTICE, Access
 from bayesgate.runtime.calls import MOST_AT_ONCE, Batcher, KeeperLink, framed
 from bayesgate.runtime.capacity import Capacity
+from bayesgate.runtime.metrics import exposition
 from bayesgate.runtime.node import Node
 from bayesgate.runtime.polling import Following
 from bayesgate.runtime.shared_model import SharedModelReader
@@ -41,6 +42,7 @@ _REPORTING: Final[tuple[object, ...]] = (intake.take, revoking.retract)
 _MAX_WAITING_CALLS: Final = 1_000
 _REPORT_WAIT_SECONDS: Final = 30
 _ADMIN_WAIT_SECONDS: Final = 600
+_METRICS_WAIT_SECONDS: Final = 5  # Prometheus gives up after 10
 _FLUSH_SECONDS: Final = 3
 
 
@@ -202,7 +204,8 @@ class Service:
         """Have the keeper run a function of the service."""
         if operation in _REPORTING:
             return cast(Result, await self._reporting.call(operation, arguments, _REPORT_WAIT_SECONDS))
-        return cast(Result, await self._general.call(operation, arguments, _ADMIN_WAIT_SECONDS))
+        seconds = _METRICS_WAIT_SECONDS if cast(object, operation) is exposition else _ADMIN_WAIT_SECONDS
+        return cast(Result, await self._general.call(operation, arguments, seconds))
 
     def _shed_if_behind(self) -> None:
         """Only reports are shed, so that a flood of them cannot keep the operator out."""
