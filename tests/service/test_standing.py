@@ -106,6 +106,24 @@ def test_namesakes_in_two_domains_keep_their_own_history():
         assert history.agrees(site.state.personal, [name], read_message(raw(mail)), is_spam)
 
 
+def test_a_report_is_no_repeat_of_a_namesakes():
+    site, namesake = Site(), "mal@other.example"
+    first = site.doubtful("spam")
+    second = first._replace(text=site.doubtful("spam").text)
+    site.report(first, "spam", namesake), site.report(second, "spam", LIAR)
+    site.report(second, "spam", namesake)
+    assert sorted(map(len, site.state.personal.entries.values())) == [1, 2]
+
+
+def test_a_user_can_change_a_vote_that_release_0_2_0_stored():
+    site = Site()
+    mail = site.doubtful("spam")
+    site.report(mail, "ham", LIAR)
+    ((message, taught),) = site.state.taught.items()
+    site.state.taught[message] = taught._replace(votes=(taught.votes[0]._replace(voter=voter_of(LIAR)),))
+    assert site.report(mail, "spam", LIAR)
+
+
 @pytest.mark.parametrize("users", [USERS[:1], USERS[:2]])
 def test_the_only_user_of_release_0_2_0_stays_the_only_one(users):
     site = Site(has_neighbours=False)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from bayesgate.clock import DAY
 from bayesgate.feedback.lessons import Taught, fingerprint_of, teach, teach_itself
-from bayesgate.feedback.standing import BY_USERS, Claim, Source, Standing, Tally, Vote, tally
+from bayesgate.feedback.standing import BY_USERS, Claim, Source, Standing, Tally, Vote, tally, voter_of
 from bayesgate.labels import LABELS, side_of
 from bayesgate.ledger.entries import Kept, Lineage, Step
 from bayesgate.mail import Reading, pack
@@ -148,7 +148,8 @@ class State:
         """It got into the ledger only as the answer to a report that has been revoked since."""
         votes = self.votes_on(step.identity)
         is_same = step.kind in LESSON_KINDS and bool(votes) and votes[-1][1:] == step.vote[1:]
-        return is_same and history.agrees(self.personal, step.terms.mends, step.reading, step.is_spam)
+        ids = {each.report_id for each in votes}  # the voter's may be a namesake's, in another domain
+        return is_same and history.agrees(self.personal, step.terms.mends, step.reading, step.is_spam, ids)
 
     def _judge(self, sample: Step, tokens: Tokens) -> None:
         if not any(self.room) or sample.identity in self.taught:
@@ -191,7 +192,9 @@ class State:
 
     def _votes_after(self, step: Step, is_heard: bool) -> tuple[Vote, ...]:
         """A vote that is not heard only withdraws what its voter said against it."""
-        earlier, vote = self.votes_on(step.identity), step.vote
+        vote, former = step.vote, voter_of(step.terms.reporter or step.actor)  # as format 2 knew the voter
+        stored = self.votes_on(step.identity)
+        earlier = [each._replace(voter=vote.voter) if each.voter == former else each for each in stored]
         if is_heard:
             return (*earlier, vote)[-_VOTES_PER_MESSAGE:]
         if step.kind == Kind.FORGET:

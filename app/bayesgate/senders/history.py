@@ -3,7 +3,7 @@
 Nothing here reads a clock or a setting, so the same reports give the same history on every node.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from hashlib import blake2b
 from itertools import islice
 from typing import Any, Final, NamedTuple, TypeVar
@@ -87,10 +87,13 @@ def forget(personal: TrackedDict, people: Iterable[str], reading: Reading, repor
         personal.put(key, others or None)
 
 
-def agrees(personal: TrackedDict, people: Iterable[str], reading: Reading, is_spam: bool) -> bool:
-    """Whether these people's last word on the sender is this label already."""
-    found = (personal.entries.get(key) for key in _keys(people, reading))
-    return all(reports and reports[-1].is_spam == is_spam for reports in found)
+def agrees(
+    personal: TrackedDict, people: Iterable[str], reading: Reading, is_spam: bool, ids: Collection[int] = ()
+) -> bool:
+    """Whether these people's last word on the sender is this label already, and each has one of any `ids`."""
+    found = [personal.entries.get(key, ()) for key in _keys(people, reading)]
+    has_one = not ids or all(any(each.id in ids for each in reports) for reports in found)
+    return has_one and all(reports and reports[-1].is_spam == is_spam for reports in found)
 
 
 def opinions(personal: TrackedDict) -> dict[bytes, list[tuple[bool, bytes]]]:
