@@ -11,7 +11,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from enum import IntEnum
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Final
 
 import numpy as np
@@ -82,15 +82,19 @@ class Spool:
         return os.fsdecode(os.pread(self._file, entry["name_size"], entry["start"] + entry["size"]))
 
     def _written(self, messages: list[Message]) -> tuple[bytes, Folders]:
-        rows, records = [], bytearray()
-        for message in messages:
-            for reading, raw in readings_of(message, self._authserv_id):
-                packed, name = mail.pack(reading), os.fsencode(message.name)
-                facts = _time_of(raw), zlib.crc32(packed), message.is_spam, _route_of(message, reading)
-                rows.append((mail.identity(reading), *facts, len(packed), len(name), len(records)))
-                records += packed + name
-        entries = np.array(rows, _ENTRY)
-        entries["start"] += self._append(records)
+        """A column at a time, so that each step's code stays in the processor's cache."""
+        found = [(each, *read) for each in messages for read in readings_of(each, self._authserv_id)]
+        sources, readings, raws = zip(*found, strict=True) if found else ((), (), ())
+        packed, names = list(map(mail.pack, readings)), [os.fsencode(each.name) for each in sources]
+        entries = np.zeros(len(found), _ENTRY)
+        entries["identity"] = list(map(mail.identity, readings))
+        entries["time"], entries["crc"] = list(map(_time_of, raws)), list(map(zlib.crc32, packed))
+        entries["is_spam"] = [each.is_spam for each in sources]
+        entries["route"] = list(map(_route_of, sources, readings))
+        entries["size"], entries["name_size"] = list(map(len, packed)), list(map(len, names))
+        sizes = entries["size"].astype(np.int64) + entries["name_size"]
+        start = self._append(bytearray().join(chain(*zip(packed, names, strict=True))))
+        entries["start"] = start + sizes.cumsum() - sizes
         return entries.tobytes(), Counter((each.is_spam, folder_of(each.name)) for each in messages)
 
     def _append(self, records: bytearray) -> int:
