@@ -8,7 +8,7 @@ import pytest
 
 from bayesgate.errors import UnavailableError
 from bayesgate.ledger.change import Change
-from bayesgate.ledger.entries import step_of
+from bayesgate.ledger.entries import steps_of
 from bayesgate.store.queries.ledger import newest_samples
 from bayesgate.store.store import Store
 from bayesgate.telemetry.delivery_log import DeliveryLog
@@ -228,7 +228,7 @@ def test_the_keys_of_her_deliveries_go_with_their_records(site):
     def samples():
         database = Store(site.store, site.settings["database_url"]).database
         with closing(database), database.connect() as db:
-            return {step_of(row).delivery for row in newest_samples(db, 100)}
+            return {each.delivery for each in steps_of(newest_samples(db, 100))}
 
     def logged():
         return {each["id"] for each in site.call("GET", "/admin/deliveries")["deliveries"]}

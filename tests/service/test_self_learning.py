@@ -5,7 +5,7 @@ import random
 import pytest
 
 from bayesgate.clock import DAY, now
-from bayesgate.ledger.entries import step_of
+from bayesgate.ledger.entries import steps_of
 from bayesgate.mail import Reading, identity, read_message
 from bayesgate.model import Model, ModelSettings
 from bayesgate.scoring.state import SamplingDay
@@ -40,7 +40,7 @@ def learned(server):
 
 def _samples(keeper):
     with keeper.store.database.connect() as db:
-        return list(map(step_of, newest_samples(db, 1000)))
+        return steps_of(newest_samples(db, 1000))
 
 
 def samples(server):

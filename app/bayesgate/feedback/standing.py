@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import blake2b
 from statistics import median_low
 from typing import Any, Final, NamedTuple, Self
@@ -52,6 +52,7 @@ class Tally(NamedTuple):
     newest: Vote  # of those for the label
 
 
+@lru_cache(maxsize=4096)
 def voter_of(name: str) -> int:
     return int.from_bytes(blake2b(name.encode(), digest_size=6).digest())
 

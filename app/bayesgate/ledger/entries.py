@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Final, NamedTuple
 
@@ -38,11 +38,18 @@ class Kept(NamedTuple):
         return unpack(self.content) if self.content else _NOTHING_READ
 
     def tokens(self, tokenizer: Tokenizer) -> Tokens | None:
-        """None for a sample that has no keys for this tokenizer."""
-        if self.keys is None:
-            return tokenizer.tokenize(self.reading) if self.content else None
-        # Tokenizers share most keys, so a person's report is still worth learning by another's.
-        return tokenizer.unpack_keys(self.keys, or_first=bool(self.content))
+        return tokens_of([self], tokenizer)[0]
+
+
+def tokens_of(kept: Sequence[Kept], tokenizer: Tokenizer) -> list[Tokens | None]:
+    """None for a sample that has no keys for this tokenizer."""
+    texts = [content for content, keys, _ in kept if content and keys is None]
+    cut = iter(tokenizer.tokenize_all(texts) if texts else ())
+    # Tokenizers share most keys, so a person's report is still worth learning by another's.
+    return [
+        next(cut) if content and keys is None else tokenizer.unpack_keys(keys or b"", or_first=bool(content))
+        for content, keys, _ in kept
+    ]
 
 
 class Terms(BaseModel, populate_by_name=True):
@@ -86,16 +93,21 @@ class Step(NamedTuple):
 _terms_of: Final = lru_cache(Terms.model_validate_json)  # samples have the same few
 
 
-def step_of(row: Any, tokenizer: Tokenizer | None = None) -> Step:
-    kept, terms = Kept._make(row[-3:]), _terms_of(row[-4] or "{}")
-    return Step._make((*row[:-4], terms, kept, kept.reading, tokenizer and kept.tokens(tokenizer)))
+def steps_of(rows: Sequence[Any], tokenizer: Tokenizer | None = None) -> list[Step]:
+    """A field at a time, and apart from applying them, so that each part's code stays in the cache."""
+    if not rows:
+        return []
+    *fields, details, contents, keys, traits = zip(*rows, strict=True)
+    kept = list(map(Kept._make, zip(contents, keys, traits, strict=True)))
+    terms, readings = [_terms_of(each or "{}") for each in details], [each.reading for each in kept]
+    tokens = tokens_of(kept, tokenizer) if tokenizer else [None] * len(rows)
+    return list(map(Step._make, zip(*fields, terms, kept, readings, tokens, strict=True)))
 
 
 def steps(db: Connection, span: Span, tokenizer: Tokenizer) -> Iterator[Step]:
     """In order, less those that are revoked."""
     for page in ledger.pages_of_steps(db, span):
-        # Made together, since taking turns with the model costs a tenth more in missed caches.
-        yield from [step_of(row, tokenizer) for row in page]
+        yield from steps_of(page, tokenizer)
 
 
 def kept_of(db: Connection, report_id: int) -> Kept | None:

@@ -6,7 +6,7 @@ from typing import Any, Final, Literal, NamedTuple
 from bayesgate.clock import spelled
 from bayesgate.errors import UnavailableError
 from bayesgate.ledger.change import Change, Site
-from bayesgate.ledger.entries import Kept, Step, step_of
+from bayesgate.ledger.entries import Kept, Step, steps_of
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.state import State
 from bayesgate.odds import logit
@@ -48,7 +48,7 @@ class Preview:
         state, later = state or live, position._replace(site=site or position.site)
         self.before = Setup(live, keeper.classifier(live, position))
         self.after = Setup(state, keeper.classifier(state, later))
-        samples = list(map(step_of, ledger.newest_samples(change.db, MOST_SAMPLES)))
+        samples = steps_of(ledger.newest_samples(change.db, MOST_SAMPLES))
         self.is_all_samples = len(samples) < MOST_SAMPLES
         self._logged: dict[int, Record] = {}
         with suppress(UnavailableError):  # a broken log stops no rollback

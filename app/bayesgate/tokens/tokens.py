@@ -40,6 +40,7 @@ class TokenBatch:
 
     tokens: Tokens
     ends: Places
+    apart: Sequence[Tokens] = ()  # if it was made of single messages' tokens
 
     @classmethod
     def of(cls, messages: Sequence[Tokens]) -> "TokenBatch":
@@ -52,7 +53,7 @@ class TokenBatch:
 
         keys = np.concatenate([np.empty(0, np.uint64), *(each.keys for each in messages)])
         occurrences = np.concatenate([np.empty(0, np.int32), *(each.occurrences for each in messages)])
-        return cls(Tokens(keys, occurrences, lines_at), bounds[1:])
+        return cls(Tokens(keys, occurrences, lines_at), bounds[1:], messages)
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -61,6 +62,8 @@ class TokenBatch:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, number: int) -> Tokens:
+        if self.apart:
+            return self.apart[number]
         whole, part = self.tokens, self.part(number)
         return Tokens(whole.keys[part], whole.occurrences[part], lambda own: whole.lines_at(own + part.start))
 

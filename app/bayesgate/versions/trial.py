@@ -105,7 +105,7 @@ def _recent_mail(db: Connection, preview: Preview) -> list[Step]:
     mail = {each.identity: each for each in samples}
     since = preview.samples[-1].at if preview.samples and not preview.is_all_samples else 0
     for is_spam in (False, True):
-        for report in map(entries.step_of, reports.undisputed(db, is_spam, since=since, limit=_MOST_REPORTS)):
+        for report in entries.steps_of(reports.undisputed(db, is_spam, since=since, limit=_MOST_REPORTS)):
             cannot_subtract = any(
                 state.lineage.holds(report.revision, Kind.REPORT) and report.identity not in state.taught
                 for state, _ in (preview.before, preview.after)
