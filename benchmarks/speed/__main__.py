@@ -24,7 +24,7 @@ _STUDIES: Final = {
     "latency": changes.latency,
     "large-table": growth.large_table,
     "revoke": growth.revoke,
-    "revoke-reports": growth.revoke_without_samples,
+    "revoke-reports": growth.revoke_beside_the_release,
     "million-reports": growth.million_reports,
     "million-deliveries": growth.million_deliveries,
     "search": growth.search,

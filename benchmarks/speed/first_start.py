@@ -14,10 +14,9 @@ from typing import Final
 from benchmarks.corpora import Corpus, Mail
 from benchmarks.processes import free_port, running
 from benchmarks.service import ENVIRONMENT, Service
-from benchmarks.speed.release import unpack
+from benchmarks.speed.release import LAST_COMMIT, unpack
 from benchmarks.studies import Cells
 
-_RELEASE: Final = "43a382f"
 # These would lend the copy this checkout's code, or its compiled code, or keep it from saving its own.
 _NOT_PASSED_ON: Final = ("PYTHONPATH", "NUMBA_CACHE_DIR", "PYTHONDONTWRITEBYTECODE")
 
@@ -37,6 +36,7 @@ def _seconds_to_score(commit: str, message: Mail) -> float:
 
 
 def beside_the_release(corpus: Corpus, rounds: int) -> Cells:
-    turns = [[_seconds_to_score(each, corpus.mail[0]) for each in ("HEAD", _RELEASE)] for _ in range(rounds)]
+    commits = "HEAD", LAST_COMMIT
+    turns = [[_seconds_to_score(each, corpus.mail[0]) for each in commits] for _ in range(rounds)]
     ours, theirs = map(median, zip(*turns, strict=True))
-    yield f"Seconds, {_RELEASE}'s, share", f"{ours:.0f}, {theirs:.0f}, {ours / theirs:.0%}"
+    yield f"Seconds, {LAST_COMMIT}'s, share", f"{ours:.0f}, {theirs:.0f}, {ours / theirs:.0%}"

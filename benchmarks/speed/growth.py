@@ -21,10 +21,11 @@ from bayesgate.telemetry.delivery_log import Picked
 from bayesgate.versions.retention import checkpoint, is_checkpoint_due
 from benchmarks.corpora import Corpus, Mail, plain_message
 from benchmarks.processes import family, megabytes, seconds_of
-from benchmarks.service import Service, new_store, run_bayesgate, serving
+from benchmarks.service import CURRENT, Service, new_store, run_bayesgate, serving
 from benchmarks.speed import peers
 from benchmarks.speed.busy_site import counted, deliveries
 from benchmarks.speed.load import in_turns, new_reports, posts, wrk
+from benchmarks.speed.release import LAST_COMMIT, last_release
 from benchmarks.speed.sizes import SIZES
 from benchmarks.studies import Cells
 
@@ -84,16 +85,16 @@ def large_table(corpus: Corpus, rounds: int) -> Cells:
             yield f"{name}: reports a second", f"{run.rate:,.0f}"
 
 
-def revoke(corpus: Corpus, _rounds: int, *, samples: bool = True) -> Cells:
+def revoke(corpus: Corpus, _rounds: int) -> Cells:
     """Reports and samples alternate. The rollback undoes an activation that preceded them all."""
     mail, count = corpus.shuffled(0), SIZES.count(100_000)
     with new_store(mail[:_TRAINED]) as store:
         run_bayesgate("models", "activate", "v2", "--store", store)
-        _fill_ledger(store, mail[_TRAINED:], count, samples=samples)
+        _fill_ledger(store, mail[_TRAINED:], count)
         with serving(store) as running:
             recent = running.call("GET", f"/admin/feedback?limit={count // 10}")["reports"][-1]["at"]
             total = running.call("GET", "/admin/feedback")["total"]
-            yield "Reports, and as many samples" if samples else "Reports", f"{total:,}"
+            yield "Reports, and as many samples", f"{total:,}"
             for name, path, fields in (
                 ("A reporter's share of the last tenth", _REVOKE, {"reporter": "user1", "since": recent}),
                 ("A reporter who was there from the start", _REVOKE, {"reporter": "user2"}),
@@ -102,11 +103,23 @@ def revoke(corpus: Corpus, _rounds: int, *, samples: bool = True) -> Cells:
                 yield name, f"{seconds_of(running.call, 'POST', path, **fields):.1f} s"
 
 
-def revoke_without_samples(corpus: Corpus, rounds: int) -> Cells:
-    return revoke(corpus, rounds, samples=False)
+def revoke_beside_the_release(corpus: Corpus, rounds: int) -> Cells:
+    """Reports alone, since release 0.2.0 has no samples. Each round revokes another of the reporters."""
+    requests, services, totals = new_reports(corpus.shuffled(0)), [], []
+    with ExitStack() as stack:
+        for program in (CURRENT, last_release()):
+            services.append(stack.enter_context(serving(stack.enter_context(new_store()), program)))
+            totals.append(_report_until(services[-1], requests, SIZES.count(100_000)))
+        turns = [
+            [seconds_of(each.call, "POST", _REVOKE, reporter=f"user{number}") for each in services]
+            for number in range(rounds)
+        ]
+    ours, theirs = map(median, zip(*turns, strict=True))
+    yield f"Entries in the ledger, {LAST_COMMIT}'s", f"{totals[0]:,}, {totals[1]:,}"
+    yield f"Seconds, {LAST_COMMIT}'s, share", f"{ours:.1f}, {theirs:.1f}, {ours / theirs:.0%}"
 
 
-def _fill_ledger(store: Path, mail: list[Mail], count: int, *, samples: bool) -> None:
+def _fill_ledger(store: Path, mail: list[Mail], count: int) -> None:
     """Not through a door: a day takes only a few thousand samples, so these claim to be of many days."""
     messages = cycle([(read_message(raw), label_of(is_spam)) for raw, is_spam in mail])
 
@@ -118,7 +131,7 @@ def _fill_ledger(store: Path, mail: list[Mail], count: int, *, samples: bool) ->
     keeper.begin()
     for first in range(0, count, _AT_ONCE):
         numbers = range(first, min(first + _AT_ONCE, count))
-        for number in numbers if samples else ():
+        for number in numbers:
             reading, _ = numbered(f"sample {number} ")
             keeper.deliveries.picked.append(Picked(first * DAY, None, identity(reading), reading, True))
         take(keeper, [Report(*numbered(f"{n} "), f"user{n % 100}", trusted=True) for n in numbers])
