@@ -5,7 +5,7 @@ import random
 import pytest
 
 from bayesgate.sources import files, mbox
-from bayesgate.sources.items import LeftOut, Unreadable
+from bayesgate.sources.items import LeftOut, MailFile, Unreadable
 from tests.sources.mail_on_disk import MBOX, envelope, found, message, names, put
 
 
@@ -164,3 +164,8 @@ def test_each_file_that_fails_is_named_with_its_cause(tmp_path):
     assert names(tmp_path, items) == ["good"]
     assert causes.keys() == expected.keys()
     assert all(expected[name] in causes[name] for name in expected), causes
+
+
+def test_closed_standard_input_is_named(monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    assert list(files.messages_in([MailFile("-", None)])) == [Unreadable("-", "standard input is closed")]
