@@ -1,17 +1,22 @@
 """Studies in which the service scores each message and may then be taught it."""
 
 import random
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Final
 
 import numpy as np
 
 from bayesgate.training.metrics import Scores
 from benchmarks.accuracy.figures import THRESHOLD, mean_and_worst, ranking_error, usual_cells
-from benchmarks.accuracy.filters import bogofilter, scores_of
+from benchmarks.accuracy.filters import Bogofilter, bogofilter, scores_of
 from benchmarks.corpora import Corpus, Mail
+from benchmarks.peers import Rspamd, Spamd, rspamd, spamd
 from benchmarks.service import Service, service
 from benchmarks.studies import Cells
 
+_Start = Callable[[list[Mail]], AbstractContextManager[Bogofilter | Rspamd | Spamd]]
+_PEERS: Final[dict[str, _Start]] = {"bogofilter": bogofilter, "rspamd": rspamd, "SpamAssassin": spamd}
 _WRONG_SHARE: Final = 0.03
 _MAIL_FOR_STARTER: Final = 1_000  # after this, little of the starter is left to test
 
@@ -21,21 +26,18 @@ def online(corpus: Corpus, _draws: int) -> Cells:
 
 
 def online_peer(corpus: Corpus, _draws: int) -> Cells:
-    """A study of its own, since it starts two processes for each message."""
-    yield "1 - AUC, bogofilter", f"{ranking_error(_bogofilter_online(corpus.mail)):.3f}"
+    """A study of its own, since the peers are slow."""
+    for name, start in _PEERS.items():
+        yield f"1 - AUC, {name}", f"{ranking_error(_peer_online(start, corpus.mail)):.3f}"
 
 
 def shuffled(corpus: Corpus, draws: int) -> Cells:
     """For a corpus that is too small for one order to mean much."""
     orders = [corpus.shuffled(seed) for seed in range(draws)]
-    for name, run in (
-        ("bogofilter", _bogofilter_online),
-        ("bayesgate", lambda mail: _score_then_teach(mail, mail)),
-    ):
-        yield (
-            f"1 - AUC, mean (worst), {name}",
-            mean_and_worst([ranking_error(run(mail)) for mail in orders], 2),
-        )
+    runs = {"bayesgate": [_score_then_teach(mail, mail) for mail in orders]}
+    runs |= {name: [_peer_online(start, mail) for mail in orders] for name, start in _PEERS.items()}
+    for name, scores in runs.items():
+        yield f"1 - AUC, mean (worst), {name}", mean_and_worst(list(map(ranking_error, scores)), 2)
 
 
 def wrong_labels(corpus: Corpus, draws: int) -> Cells:
@@ -83,9 +85,9 @@ def _score_then_teach(mail: list[Mail], reported: list[Mail]) -> Scores:
     return scores_of(mail, log_odds)
 
 
-def _bogofilter_online(mail: list[Mail]) -> Scores:
+def _peer_online(start: _Start, mail: list[Mail]) -> Scores:
     scores = []
-    with bogofilter([]) as peer:
+    with start([]) as peer:
         for message in mail:
             scores += peer.scores([message])
             peer.teach([message])

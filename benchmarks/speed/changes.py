@@ -12,10 +12,10 @@ from tempfile import TemporaryFile
 from time import perf_counter
 from typing import Final
 
+from benchmarks import peers
 from benchmarks.corpora import Corpus
 from benchmarks.processes import cpu_seconds, family
 from benchmarks.service import CURRENT, RELAY_TOKEN, Service, new_store, run_bayesgate, serving
-from benchmarks.speed import peers
 from benchmarks.speed.load import NO_DAILY_CAPS, Run, in_turns, new_reports, posts, wrk
 from benchmarks.speed.release import COMMIT, released
 from benchmarks.studies import Cells

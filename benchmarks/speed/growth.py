@@ -19,10 +19,10 @@ from bayesgate.mail import Reading, identity, read_message
 from bayesgate.settings import Settings, settings_from
 from bayesgate.telemetry.delivery_log import Picked
 from bayesgate.versions.retention import checkpoint, is_checkpoint_due
+from benchmarks import peers
 from benchmarks.corpora import Corpus, Mail, plain_message
 from benchmarks.processes import family, megabytes, seconds_of
 from benchmarks.service import CURRENT, Service, new_store, run_bayesgate, serving
-from benchmarks.speed import peers
 from benchmarks.speed.busy_site import counted, deliveries
 from benchmarks.speed.load import in_turns, new_reports, posts, wrk
 from benchmarks.speed.release import LAST_COMMIT, last_release

@@ -4,10 +4,11 @@ from contextlib import closing
 from functools import partial
 
 from bayesgate.errors import UnavailableError
+from benchmarks import peers
 from benchmarks.corpora import Corpus
 from benchmarks.processes import free_port
 from benchmarks.service import new_store, serving
-from benchmarks.speed import milter_client, peers
+from benchmarks.speed import milter_client
 from benchmarks.speed.busy_site import check_all_was_scored, counted
 from benchmarks.speed.load import CONNECTIONS, Run, in_turns
 from benchmarks.speed.sizes import SIZES
@@ -31,7 +32,11 @@ def beside_other_milters(corpus: Corpus, rounds: int) -> Cells:
             client.send(milter_client.Delivery(messages[0]))
         if not counted(running, "verdicts"):
             raise UnavailableError("spamass-milter does not reach the spamd door")
-        ports = {"The milter door": door, "spamass-milter and the spamd door": spamass, "rspamd": rspamd}
+        ports = {
+            "The milter door": door,
+            "spamass-milter and the spamd door": spamass,
+            "rspamd": rspamd.milter,
+        }
         runs = in_turns({name: partial(load, port) for name, port in ports.items()}, rounds)
         check_all_was_scored(running)
     ours = runs.pop("The milter door")

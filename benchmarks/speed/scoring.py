@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Final
 
+from benchmarks import peers
 from benchmarks.corpora import Corpus, Mail
 from benchmarks.processes import free_port
 from benchmarks.service import TOKEN, new_store, service, serving
-from benchmarks.speed import peers
 from benchmarks.speed.busy_site import USERS, busy_site, check_all_was_scored, counted, deliveries
 from benchmarks.speed.load import connection_each, in_turns, post, posts, spamd_request, wrk
 from benchmarks.speed.sizes import SIZES
@@ -18,7 +18,6 @@ from benchmarks.studies import Cells
 _BATCH: Final = 100
 _JSON: Final = "Content-Type: application/json"
 _ENOUGH_FOR_SPAMD: Final = 2_000  # it learns slowly
-_LEAST_FOR_SPAMD: Final = 200  # of each class, or it gives no verdict
 
 
 def beside_rspamd(corpus: Corpus, rounds: int) -> Cells:
@@ -27,14 +26,14 @@ def beside_rspamd(corpus: Corpus, rounds: int) -> Cells:
     with busy_site(mail[::2]) as running, peers.rspamd(mail[::2]) as rspamd:
         loads = {
             "Plain `/score`": partial(wrk, running.port, posts("/score", mail)),
-            "rspamd": partial(wrk, rspamd, delivered),
+            "rspamd": partial(wrk, rspamd.scanner, delivered),
             "Deliveries": partial(wrk, running.port, delivered),
         }
         for load in loads.values():
             load(seconds=1)  # to warm up
         closed = deliveries(mail, "Connection: close")
         one_each = {
-            "rspamd": partial(connection_each, rspamd, closed, b"score"),
+            "rspamd": partial(connection_each, rspamd.scanner, closed, b"score"),
             "bayesgate": partial(connection_each, running.port, closed, b"CONTENT_"),
         }
         before = running.call("GET", "/readyz")["revision"]
@@ -109,7 +108,7 @@ def doors(corpus: Corpus, rounds: int) -> Cells:
         new_store(mail[::2]) as store,
         serving(store, enforce_after=0, spamd_port=door) as running,
         peers.rspamd(mail[::2]) as their_rspamd,
-        ExitStack() as stack,
+        peers.spamd(mail[:_ENOUGH_FOR_SPAMD]) as their_spamd,
     ):
         kept_open = {
             "`/score`, kept open": partial(wrk, running.port, posts("/score", mail)),
@@ -120,15 +119,9 @@ def doors(corpus: Corpus, rounds: int) -> Cells:
             "`/checkv2`": partial(connection_each, running.port, check, b"CONTENT_"),
             "spamd SYMBOLS": partial(connection_each, door, spamd(b"SYMBOLS"), b"CONTENT_"),
             "spamd PROCESS": partial(connection_each, door, spamd(b"PROCESS"), b"CONTENT_"),
-            "Debian's rspamd": partial(connection_each, their_rspamd, check, b"score"),
+            "Debian's rspamd": partial(connection_each, their_rspamd.scanner, check, b"score"),
+            "Debian's spamd": partial(connection_each, their_spamd.port, spamd(b"SYMBOLS"), b"BAYES_ANY"),
         }
-        taught = mail[:_ENOUGH_FOR_SPAMD]
-        spam = sum(each.is_spam for each in taught)
-        if min(spam, len(taught) - spam) >= _LEAST_FOR_SPAMD:
-            their_spamd = stack.enter_context(peers.spamd(taught))
-            one_each["Debian's spamd"] = partial(
-                connection_each, their_spamd, spamd(b"SYMBOLS"), b"BAYES_ANY"
-            )
         for runs in (in_turns(kept_open, rounds), in_turns(one_each, rounds)):
             first = next(iter(runs.values()))
             for name, run in runs.items():

@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from platformdirs import user_cache_path
 
@@ -28,14 +28,17 @@ loadplugin Mail::SpamAssassin::Plugin::Bayes
 dns_available no
 bayes_auto_learn 0
 bayes_auto_expire 0
+bayes_min_ham_num 1
+bayes_min_spam_num 1
 bayes_path {folder}/bayes
 body BAYES_ANY eval:check_bayes('0.00', '1.00')
+report _BAYES_
 """
 # Neither spamd nor PostgreSQL will run as root.
 _UNPRIVILEGED: Final[dict[str, Any]] = {"user": "nobody"} if os.geteuid() == 0 else {}
 
 
-def _rspamd_settings(folder: str, redis: int, scanner: int, controller: int, milter: int | None) -> str:
+def _rspamd_settings(folder: str, redis: int, peer: "Rspamd", as_milter: bool) -> str:
     options = {
         "filters": "",
         "tempdir": folder,
@@ -59,13 +62,13 @@ def _rspamd_settings(folder: str, redis: int, scanner: int, controller: int, mil
         "statfile": {"BAYES_HAM": {"spam": False}, "BAYES_SPAM": {"spam": True}},
     }
     workers: dict[str, Any] = {
-        "normal": {"bind_socket": f"127.0.0.1:{scanner}", "count": 1},
-        "controller": {"bind_socket": f"127.0.0.1:{controller}", "count": 1, "secure_ip": "127.0.0.1"},
+        "normal": {"bind_socket": f"127.0.0.1:{peer.scanner}", "count": 1},
+        "controller": {"bind_socket": f"127.0.0.1:{peer.controller}", "count": 1, "secure_ip": "127.0.0.1"},
     }
-    if milter:
+    if as_milter:
         scans_itself = {"local": {"default": True, "self_scan": True}}
         workers["rspamd_proxy"] = {
-            "bind_socket": f"127.0.0.1:{milter}",
+            "bind_socket": f"127.0.0.1:{peer.milter}",
             "count": 1,
             "milter": True,
             "upstream": scans_itself,
@@ -91,34 +94,49 @@ def _home() -> Iterator[Path]:
         yield Path(folder)
 
 
-def _posted(port: int, path: str, body: bytes) -> bytes:
-    with closing(HTTPConnection("127.0.0.1", port)) as connection:
-        connection.request("POST", path, body)
-        return connection.getresponse().read()
+class Rspamd(NamedTuple):
+    scanner: int
+    controller: int
+    milter: int  # open only if it was asked for
+
+    def scores(self, mail: list[Mail]) -> list[float]:
+        """From -1 to 1, and 0 with no verdict."""
+        return [json.loads(self._posted(self.scanner, "/checkv2", message))["score"] for message in mail]
+
+    def teach(self, mail: list[Mail]) -> None:
+        for message in mail:
+            self._posted(self.controller, f"/learn{label_of(message.is_spam)}", message)
+
+    def _posted(self, port: int, path: str, message: Mail) -> bytes:
+        with closing(HTTPConnection("127.0.0.1", port)) as connection:
+            connection.request("POST", path, message.raw)
+            return connection.getresponse().read()
 
 
 @contextmanager
-def rspamd(taught: list[Mail], *, as_milter: bool = False) -> Iterator[int]:
-    redis, scanner, controller = free_port(), free_port(), free_port()
-    milter = free_port() if as_milter else None
+def rspamd(taught: list[Mail], *, as_milter: bool = False) -> Iterator[Rspamd]:
+    redis, peer = free_port(), Rspamd(free_port(), free_port(), free_port())
     with TemporaryDirectory() as folder:
-        Path(folder, "rspamd.conf").write_text(_rspamd_settings(folder, redis, scanner, controller, milter))
+        Path(folder, "rspamd.conf").write_text(_rspamd_settings(folder, redis, peer, as_milter))
         keep_counts = ["redis-server", "--bind", "127.0.0.1", "--port", str(redis), "--save", ""]
+        filter_mail = ["rspamd", "-f", "-i", "-c", f"{folder}/rspamd.conf"]
         with (
             running(keep_counts, lambda _: listens(redis), cwd=folder),
-            running(["rspamd", "-f", "-i", "-c", f"{folder}/rspamd.conf"], lambda _: listens(controller)),
+            running(filter_mail, lambda _: listens(peer.controller) and listens(peer.scanner)),
         ):
-            for raw, is_spam in taught:
-                _posted(controller, f"/learn{label_of(is_spam)}", raw)
-            if not any(b"BAYES_" in _posted(scanner, "/checkv2", raw) for raw, _ in taught):
+            peer.teach(taught)
+            if taught and not any(peer.scores(taught[:100])):
                 raise UnavailableError("rspamd's Bayes filter gives no verdict")
-            yield milter or scanner
+            yield peer
+
+
+def _spamc_options(port: int) -> list[str]:
+    return ["-F", os.devnull, "-d", "127.0.0.1", "-p", str(port), "-s", "52428800"]
 
 
 @contextmanager
 def spamass_milter(spamd_port: int) -> Iterator[int]:
-    port = free_port()
-    spamc = ["-F", os.devnull, "-d", "127.0.0.1", "-p", str(spamd_port), "-s", "52428800"]
+    port, spamc = free_port(), _spamc_options(spamd_port)
     command = ["/usr/sbin/spamass-milter", "-p", f"inet:{port}@127.0.0.1", "-m", "--", *spamc]
     with running(command, lambda _: listens(port)) as pid:
         try:
@@ -127,23 +145,33 @@ def spamass_milter(spamd_port: int) -> Iterator[int]:
             os.kill(pid, signal.SIGKILL)  # libmilter takes five seconds to notice anything milder
 
 
+class Spamd(NamedTuple):
+    port: int
+
+    def scores(self, mail: list[Mail]) -> list[float]:
+        """Probabilities, to four decimals."""
+        return [float(self._spamc(message, "--full").split()[-1]) for message in mail]
+
+    def teach(self, mail: list[Mail]) -> None:
+        for message in mail:
+            self._spamc(message, f"--learntype={label_of(message.is_spam)}")
+
+    def _spamc(self, message: Mail, option: str) -> bytes:
+        command = ["spamc", *_spamc_options(self.port), "--no-safe-fallback", option]
+        return subprocess.run(command, input=message.raw, capture_output=True, check=True).stdout
+
+
 @contextmanager
-def spamd(taught: list[Mail]) -> Iterator[int]:
-    port = free_port()
+def spamd(taught: list[Mail]) -> Iterator[Spamd]:
+    peer = Spamd(free_port())
     with _home() as folder:
         (folder / "local.cf").write_text(_SPAMD_SETTINGS.format(folder=folder))
-        for number, (raw, is_spam) in enumerate(taught):
-            (folder / label_of(is_spam)).mkdir(exist_ok=True)
-            (folder / label_of(is_spam) / str(number)).write_bytes(raw)
-        ours = ["--local", f"--configpath={folder}", f"--siteconfigpath={folder}"]
+        command = ["/usr/sbin/spamd", "--local", f"--configpath={folder}", f"--siteconfigpath={folder}", "-x"]
+        command += ["--allow-tell", "--syslog=null", "-m", "1", f"--listen=127.0.0.1:{peer.port}"]
         options = {"cwd": folder, "env": os.environ | {"HOME": str(folder)}, **_UNPRIVILEGED}
-        for label in ("spam", "ham"):
-            subprocess.run(
-                ["sa-learn", *ours, f"--{label}", label], capture_output=True, check=True, **options
-            )
-        command = ["/usr/sbin/spamd", *ours, "-x", "--syslog=null", "-m", "1", f"--listen=127.0.0.1:{port}"]
-        with running(command, lambda _: listens(port), **options):
-            yield port
+        with running(command, lambda _: listens(peer.port), **options):
+            peer.teach(taught)
+            yield peer
 
 
 @contextmanager
