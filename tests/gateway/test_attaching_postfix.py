@@ -1,5 +1,7 @@
 """`postfix/attach` on a Postfix that has other filters."""
 
+import re
+
 import pytest
 
 from benchmarks.processes import free_port
@@ -59,4 +61,35 @@ def test_under_a_proxy_filter_nothing_is_changed(tmp_path, settings, services):
     before = [path.read_text() for path in sorted(tmp_path.glob("etc/*"))]
     done = run_attach(tmp_path)
     assert (done.returncode, "smtpd_proxy_filter" in done.stderr) == (1, True)
+    assert [path.read_text() for path in sorted(tmp_path.glob("etc/*"))] == before
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    ["inet:127.0.0.1:785", "{inet:127.0.0.1:785, default_action=tempfail}", "unix:bayesgate/m.sock"],
+)
+def test_an_earlier_attachment_is_replaced(tmp_path, earlier):
+    others = "inet:127.0.0.1:7850, { unix:dkim.sock, default_action=accept }"
+    configure(tmp_path, f"smtpd_milters = {others} {earlier if 'inet' in earlier else ''}\n")
+    if "unix" in earlier:
+        run_attach(tmp_path, earlier)
+    printed = run_attach(tmp_path).stdout
+    assert printed.startswith(f"smtpd_milters = {others}, {{ inet:127.0.0.1:785, protocol=6,")
+    assert run_attach(tmp_path).stdout == printed
+
+
+def test_a_filter_that_a_lookup_table_names_has_a_return_port_too(tmp_path):
+    settings = "smtpd_sender_restrictions = check_sender_access static:{FILTER smtp:[127.0.0.1]:10024}\n"
+    services = "".join(f"{port} inet n - n - - smtpd -o content_filter=\n" for port in ("[::1]:10025", 2525))
+    configure(tmp_path, settings, services)
+    assert re.findall(r"(\S+) takes mail back", run_attach(tmp_path).stdout) == ["[::1]:10025/inet"]
+
+
+def test_where_milters_run_only_after_the_filter_nothing_is_changed(tmp_path):
+    settings = "content_filter = smtp:[127.0.0.1]:10024\nreceive_override_options = no_milters\n"
+    back = "127.0.0.1:10025 inet n - n - - smtpd -o content_filter= -o receive_override_options=\n"
+    configure(tmp_path, settings, back)
+    before = [path.read_text() for path in sorted(tmp_path.glob("etc/*"))]
+    done = run_attach(tmp_path)
+    assert (done.returncode, "no_milters" in done.stderr) == (1, True)
     assert [path.read_text() for path in sorted(tmp_path.glob("etc/*"))] == before
