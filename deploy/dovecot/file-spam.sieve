@@ -24,14 +24,19 @@ if exists "X-Bayesgate-Stamp" {
 }
 
 if header :is "X-Spam-Flag" "YES" {
-  # The name counts only if no folder has the special use. "INBOX." exists where it is the prefix of all.
-  if mailboxexists "Junk" { set "junk" "Junk"; }
-  elsif mailboxexists "Spam" { set "junk" "Spam"; }
+  # "INBOX." exists where it is the prefix of all folders.
+  if mailboxexists "INBOX." { set "in" "INBOX."; }
+  elsif mailboxexists "INBOX/" { set "in" "INBOX/"; }
+  # The name counts only if no folder has the special use.
+  if mailboxexists "${in}Junk" { set "junk" "${in}Junk"; }
+  elsif mailboxexists "${in}Spam" { set "junk" "${in}Spam"; }
+  elsif mailboxexists "${in}Junk Email" { set "junk" "${in}Junk Email"; }
+  elsif mailboxexists "${in}Junk E-mail" { set "junk" "${in}Junk E-mail"; }
+  elsif mailboxexists "${in}垃圾邮件" { set "junk" "${in}垃圾邮件"; }
+  elsif mailboxexists "${in}spam" { set "junk" "${in}spam"; }
   elsif mailboxexists "INBOX.Junk" { set "junk" "INBOX.Junk"; }
   elsif mailboxexists "INBOX.Spam" { set "junk" "INBOX.Spam"; }
-  elsif mailboxexists "INBOX." { set "junk" "INBOX.Junk"; }
-  elsif mailboxexists "INBOX/" { set "junk" "INBOX/Junk"; }
-  else { set "junk" "Junk"; }
+  else { set "junk" "${in}Junk"; }
   fileinto :specialuse "\\Junk" :create "${junk}";
   stop;
 }

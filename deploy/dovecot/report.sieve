@@ -45,11 +45,11 @@ if string :is "${source}" "" {
   set "was" "junk";
 }
 
-if specialuse_exists "${target}" "\\Junk" {
-  set "is" "junk";
-} elsif anyof (specialuse_exists "${target}" "\\Trash", specialuse_exists "${target}" "\\Sent",
+if anyof (specialuse_exists "${target}" "\\Trash", specialuse_exists "${target}" "\\Sent",
     specialuse_exists "${target}" "\\Drafts") {
   stop;
+} elsif specialuse_exists "${target}" "\\Junk" {
+  set "is" "junk";
 } elsif anyof (specialuse_exists "${target}" "\\Archive", string :contains "${archive}" "|${without_year}|") {
   set "is" "archive";
 } elsif string :contains "${junk}" "|${to}|" {

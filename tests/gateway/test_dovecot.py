@@ -116,7 +116,8 @@ def test_a_move_out_of_junk_reports_good_mail_only_if_the_target_is_known_to_hol
 @pytest.mark.parametrize("release", ["2.3", "2.4"])
 def test_a_special_use_counts_for_more_than_a_name(site, release):
     uses = {"垃圾箱": "Trash", "垃圾邮件": "Trash", "Bulk": "Archive", "Archive": "Junk"}
-    with dovecot_for(site, release, uses=uses) as server:
+    with dovecot_for(site, release, uses=uses | {"Both": "Junk \\Trash"}) as server:
+        assert User(site, server).receive(novel()).move("INBOX", "Both").taught() == []
         assert (
             User(site, server).receive(novel()).move("INBOX", "垃圾箱", "垃圾邮件", "Bulk", "INBOX").taught()
             == []
@@ -138,6 +139,8 @@ def test_a_special_use_counts_for_more_than_a_name(site, release):
         ("", {}, "Junk"),
         ("separator = /", {}, "Junk"),
         ("", {"Spam": "Flagged"}, "Spam"),
+        ("", {"垃圾邮件": "Flagged"}, "垃圾邮件"),
+        ("prefix = INBOX.\nseparator = .", {"Junk E-mail": "Flagged"}, "INBOX.Junk E-mail"),
         ("prefix = INBOX.\nseparator = .", {"Unwanted": "Junk"}, "INBOX.Unwanted"),
         ("prefix = INBOX.\nseparator = .", {}, "INBOX.Junk"),
         ("prefix = INBOX/\nseparator = /", {}, "INBOX/Junk"),
@@ -151,6 +154,16 @@ def test_spam_is_filed_in_the_one_junk_folder_whatever_it_is_called(
         with server.session(login) as imap:
             assert len(imap.list()[1]) == 2
             assert [imap.select(_spelled(folder))[1] for folder in (junk, "INBOX")] == [[b"2"], [b"1"]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["2.3", "2.4"])
+def test_a_junk_folder_that_delivery_makes_is_shown_by_mail_programs(site, release):
+    as_on_debian = "mailbox Junk {\nspecial_use = \\Junk\n}"
+    with dovecot_for(site, release, uses={}, namespace=as_on_debian) as server:
+        login = User(site, server).receive(FLAG + novel()).login
+        with server.session(login) as imap:
+            assert imap.lsub()[1] == [b'(\\Junk) "." Junk']
 
 
 @on(2)
