@@ -60,12 +60,13 @@ def test_systemd_accepts_the_unit_and_rates_it_as_hardened(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_unit_starts_before_the_unit_that_runs_postfix(tmp_path):
+def test_the_unit_starts_after_postgresql_and_before_postfix(tmp_path):
     unit = tmp_path / "bayesgate.service"
     unit.write_text(deployed("systemd/bayesgate.service", {"/opt/bayesgate/bin/bayesgate": BAYESGATE}))
     command = [require_program("systemd-analyze"), "verify", unit, "postfix@-.service"]
     dump = subprocess.run(command, env={"SYSTEMD_LOG_LEVEL": "debug"}, capture_output=True, text=True).stdout
     assert "After: bayesgate.service" in dump.partition("Unit postfix@-.service")[2]
+    assert "After: postgresql.service" in dump.partition("Unit bayesgate.service")[2].partition("-> Unit")[0]
 
 
 @pytest.mark.slow
