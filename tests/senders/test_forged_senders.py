@@ -15,6 +15,12 @@ SEALED = "Authentication-Results: mx; arc=pass; dmarc=fail header.from={}\nList-
         (f"{ALLOWED}\nFROM :\r\n news@blocked.example", "block_rule"),
         (f"{ALLOWED}, news@blocked.example", "block_rule"),
         (f"{ALLOWED}\nFrom: x@other.example\nTo: news@blocked.example", None),
+        # A checker finds no policy for these spellings, and so cannot fail them.
+        ("From: boss@\uff41llowed.example", None),
+        ("From: boss@allo\u00adwed.example", None),
+        ("From: boss@x..allowed.example", None),
+        ("From: news@\uff42locked.example", "block_rule"),
+        ("From: boss@例子.allowed.example", "allow_rule"),
         (SEALED.format("allowed.example", ALLOWED), None),
         (SEALED.format("blocked.example", BLOCKED), "block_rule"),
         (SEALED.format("author.example", ALLOWED), "allow_rule"),

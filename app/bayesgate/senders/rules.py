@@ -55,7 +55,7 @@ def rules_about(index: Mapping[bytes, Any], reading: Reading, envelope: Envelope
     for sender in senders + domains:
         if rules := index.get(sender.encode() if sender.isascii() else sender_key(sender)):
             is_in_doubt = reading.authentication == b"fail" or reading.claimed or _SEALED in reading.origin
-            if is_in_doubt and not sender.startswith(CLIENT):
+            if (is_in_doubt or _is_misspelled(reading.address)) and not sender.startswith(CLIENT):
                 rules = {scope: match for scope, match in rules.items() if match.effect == "block"}
             found.append(rules)
     return found
@@ -77,6 +77,15 @@ def sender_key(sender: str) -> bytes:
 
 def prefix_of(sender: str) -> str:
     return sender[: sender.index(":") + 1] if sender.startswith(PREFIXES) else ""
+
+
+def _is_misspelled(address: bytes) -> bool:
+    """`sender_key` may tidy such a domain into an allowed one, whose policy a checker never looked up."""
+    host = address.decode().rpartition("@")[2]
+    try:
+        return host.encode("idna").decode("ascii" if host.isascii() else "idna") != host
+    except UnicodeError:
+        return True
 
 
 def _other_senders(reading: Reading, envelope: Envelope, in_use: Iterable[tuple[str, int]]) -> Iterator[str]:
