@@ -52,6 +52,19 @@ def test_junking_a_forgery_leaves_the_real_sender_alone(site, forged_as, pitch):
         assert (action(site, real), added(site, real)) == ("accept", 0)
 
 
+def test_junking_many_forgeries_does_not_push_out_the_rescue_of_the_real_sender(site):
+    report(site, invoice(1), "ham", ANN)
+    for number in range(13):
+        report(site, letter("billing@shop.example", sure_spam(number)), "spam", ANN)
+    assert action(site, invoice(2)) == "accept" or not has_proof(site)
+
+
+def test_a_subject_cannot_pose_as_a_correspondents_address(site):
+    write_to(site, "boss@firm.example")
+    for head in (b"Authentication-Results: mx; dmarc=fail\nFrom: x@y.example", b"From: Pat Boss"):
+        assert added(site, head + b"\nSubject: boss@firm.example\n\n") == 0
+
+
 def test_junking_a_close_copy_of_a_vendors_mail_leaves_the_vendor_alone(site):
     report(site, letter(BOSS, f"{good(2)} new account", "Message-ID: <1@crook.example>"), "spam", ANN)
     assert added(site, signed(BOSS, f"{good(2)} old account", "Message-ID: <1@firm.example>")) == 0

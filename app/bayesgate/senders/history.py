@@ -75,7 +75,9 @@ def note(
     for key, name in _keys(people, reading).items():
         parties = name_key(name) + name_key(reading.address.decode())
         reports = (*personal.entries.get(key, ()), OwnReport(report_id, is_spam, reach, parties, traits))
-        personal.put(key, reports[-_KEPT_FOR_A_PAIR:])
+        # Proven mail is counted apart, so that reports on forgeries cannot push out those on the owner.
+        alike = [each for each in reports if _is_proven(each) == _is_proven(reports[-1])]
+        personal.put(key, tuple(each for each in reports if each not in alike[:-_KEPT_FOR_A_PAIR]))
     # A spammer's address is seldom seen twice; a rescued sender's is.
     for key in overflow(personal.entries, MOST_PAIRS, lambda reports: reports[-1].is_spam):
         personal.put(key, None)
@@ -120,6 +122,10 @@ def overflow(entries: Mapping[bytes, Value], most: int, goes_first: Callable[[Va
         return []
     older_half = islice(entries, most // 2)
     return sorted(older_half, key=lambda key: not goes_first(entries[key]))[:_DROPPED_AT_ONCE]
+
+
+def _is_proven(report: OwnReport) -> bool:
+    return bool(report.traits) and Traits.unpack(report.traits).is_proven
 
 
 def _keys(people: Iterable[str], reading: Reading) -> dict[bytes, str]:

@@ -63,7 +63,7 @@ class Trust:
         for name, sender in product(names, self._senders):
             reports += self._reports.get(key := pair_key(name, sender), ())
             # Stores of format 2 hold pairs for mail to oneself.
-            if (written := self._written.get(key)) and sender != names[0].encode():
+            if (written := self._written.get(key)) and self._reading.address == sender != names[0].encode():
                 is_theirs = self._is_proven and not is_relayed(self._reading)
                 expected.append((written, _CORRESPONDENT if is_theirs else _WRITTEN_TO))
         if not (reports or expected):
