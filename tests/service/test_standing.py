@@ -13,7 +13,7 @@ from bayesgate.model import Model, ModelSettings, Trainer
 from bayesgate.odds import logit
 from bayesgate.scoring.threshold import threshold_from
 from bayesgate.senders import history
-from tests.service.traffic import USERS, Traffic, deliver_all, raw, train_on
+from tests.service.traffic import USERS, Traffic, deliver_all, raw, self_learned, train_on
 
 LIAR = "mal@site.example"
 OTHER = {"spam": "ham", "ham": "spam"}
@@ -202,3 +202,17 @@ def test_a_flood_mends_only_its_reporters_mail_and_the_reporter_is_named(start_s
     assert caught() >= before - 5 > 50
     [named] = server.call("GET", "/admin/reporters")["standing_out"]
     assert (named["reporter"], named["label"]) == (LIAR, "ham")
+
+
+@pytest.mark.parametrize(("reporter", "taught"), [("info@b.example", "reporter"), ("info", "site")])
+def test_namesakes_in_two_domains_are_the_only_user_under_the_bare_login_alone(
+    start_server, reporter, taught
+):
+    server, traffic = start_server(), Traffic(2)
+    train_on(server, traffic.to_train_on(), "--activate")
+    for recipient in ("info@a.example", "info@b.example"):
+        deliver_all(server, traffic.some(60), recipient)
+    self_learned(server)
+    query = {"label": "ham", "reporter": reporter}
+    for mail in traffic.some(10, "spam"):
+        assert server.relay.post("/feedback", params=query, content=raw(mail)).json()["taught"] == taught

@@ -63,6 +63,7 @@ class Site(BaseModel, frozen=True):
     retracted: tuple[int, ...] = ()  # reports that wait to be revoked together
     sampling: SamplingDay = SamplingDay()
     logins: tuple[int, ...] = ()  # hashes of the first two whose mail was sampled
+    domains: tuple[int, ...] = ()  # and of the first two domains, in which one login may be two people
     addressed: int = 0  # samples that named a recipient, counted until they are enough to tell
 
     def changed(self, **fields: Any) -> Site:

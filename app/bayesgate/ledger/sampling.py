@@ -27,13 +27,17 @@ _USUAL_TEXT_BYTES: Final = 16_384
 
 def has_neighbours(site: Site, reporter: str) -> bool | None:
     """Whether others than the reporter get mail here. None if too little was delivered to tell."""
-    if set(site.logins) - {_login_key(reporter)}:
+    if set(site.logins) - {_login_key(reporter)} or ("@" in reporter and len(site.domains) > 1):
         return True
     return False if site.addressed >= _ENOUGH_TO_TELL else None
 
 
 def _login_key(name: str) -> int:
     return voter_of(names_of(folded_name(name))[-1])
+
+
+def _domain_keys(names: Sequence[str]) -> list[int]:
+    return [voter_of(folded_name(name).partition("@")[2]) for name in names if "@" in name]
 
 
 class Sampler:
@@ -50,11 +54,13 @@ class Sampler:
         """
         settings, day = self._settings, change.site.sampling
         known = ledger.sampled_among(change.db, {each.identity for each in picked})
-        logins, addressed = dict.fromkeys(change.site.logins), change.site.addressed
+        logins, domains = dict.fromkeys(change.site.logins), dict.fromkeys(change.site.domains)
+        addressed = change.site.addressed
         # Each worker hands over its own, so they come in no order.
         for at, delivery, message, reading, may_teach, recipients in sorted(picked, key=lambda each: each.at):
             if len(logins) < 2:
                 logins |= dict.fromkeys(map(_login_key, recipients))
+                domains |= dict.fromkeys(_domain_keys(recipients))
             addressed = min(addressed + bool(recipients), _ENOUGH_TO_TELL)
             if message in known or not day.at(at).picks(message, settings.self_learning_daily_cap):
                 continue
@@ -70,7 +76,9 @@ class Sampler:
                 change.record_message(step, {}, status=Status.LEARNED)
             size = len(reading.text) + len(reading.hidden)
             day = day._replace(taken=day.taken + 1 + size // _USUAL_TEXT_BYTES)
-        site = change.site.changed(sampling=day, logins=tuple(logins)[:2], addressed=addressed)
+        site = change.site.changed(
+            sampling=day, logins=tuple(logins)[:2], domains=tuple(domains)[:2], addressed=addressed
+        )
         change.site, change.unlogged = site, site != change.site
 
     def _tokenizers(self, change: Change) -> list[tokens.Tokenizer]:
