@@ -81,3 +81,30 @@ def test_nor_does_a_shorter_one_in_a_late_link():
 @pytest.mark.parametrize("url", ["http://bank.example@a.example/", f"http://a.example/{'b' * 300}@c.example"])
 def test_a_link_whose_host_fits_is_kept_as_written(url):
     assert linked(url).links.decode() == url[:256]
+
+
+@pytest.mark.parametrize("slashes", ["", "/", "///", "\\\\", "/\\", "/" * 300], ids=lambda each: each[:4])
+@pytest.mark.parametrize("name", ["", "a" * 300 + "@"], ids=len)
+def test_slashes_that_a_browser_forgives_hide_no_host(slashes, name):
+    assert linked(TARGET.replace("//", slashes + name)).links.decode() == TARGET.replace(
+        "//", "//" + name[-1:]
+    )
+
+
+@pytest.mark.parametrize("gap", ["\t", "\r\n", "&#10;"])
+def test_nor_does_a_tab_or_a_line_end(gap):
+    assert linked(gap.join(TARGET)).links.decode() == TARGET
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        "safelinks.a.example",
+        "urldefense.com.a.example",
+        "urldefense.com@a.example",
+        "safelinks.a.example#.outlook.com",
+    ],
+)
+def test_a_host_that_is_only_named_like_a_rewriter_is_kept(host):
+    url = f"https://{host}/?url={TARGET}"
+    assert linked(url).links.decode().split() == [url, TARGET]

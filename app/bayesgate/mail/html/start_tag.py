@@ -10,7 +10,7 @@ from bayesgate.mail.html.styles import FLAT, GONE, INK, PICTURED, Style, look_of
 from bayesgate.mail.html.stylesheet import selector_key, with_rule
 from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import look_up, read_name, read_value, table_of
-from bayesgate.mail.primitives.span import BLANK, Span, copy, has, skip, span_of
+from bayesgate.mail.primitives.span import BLANK, Span, copy, find, has, skip, span_of
 from bayesgate.mail.workspace import MARK, Workspace
 
 STYLE, CLASS, ID, HREF, SRC, ALT, MEDIA, BGCOLOR, BACKGROUND, COLOR, TEXT, SIZE, HIDDEN, EXTENT = range(14)
@@ -59,7 +59,11 @@ def _add_target(space: Workspace, target: Span, is_image: bool) -> None:
     if is_image & has(target, 0, "data:"):  # a whole picture, which is slow to copy
         return
     link = out[: write_unescaped(target, out, True)]
-    link = out[: copy(out, link[skip(link, 0, BLANK) :])]  # a space may also be written as `&#32;`
+    at, size = skip(link, 0, BLANK), 0  # a space may also be written as `&#32;`
+    while at < len(link):  # a browser passes over tabs and line ends
+        end = find(link, at, "[\t\n\r]")
+        at, size = end + 1, size + copy(out[size:], link[at:end])
+    link = out[:size]
     if has(link, 0, "http") | has(link, 0, "//") or not (is_image or has(link, 0, "[\0-#]")):
         out[len(link)] = MARK
         space.targets_size += len(link) + 1
