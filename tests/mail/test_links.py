@@ -108,3 +108,8 @@ def test_nor_does_a_tab_or_a_line_end(gap):
 def test_a_host_that_is_only_named_like_a_rewriter_is_kept(host):
     url = f"https://{host}/?url={TARGET}"
     assert linked(url).links.decode().split() == [url, TARGET]
+
+
+def test_escapes_in_a_host_are_read_only_where_they_can_be_part_of_a_name():
+    assert linked("http://%41%2eb%2D%78n.example/%41").links == b"http://A.b-xn.example/%41"
+    assert linked("http://a%2f%0a%40b.example/").links == b"http://a%2f%0a%40b.example/"

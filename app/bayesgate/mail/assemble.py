@@ -66,7 +66,7 @@ def _join_fields(space: Workspace) -> int:
     """Put what was collected apart into the reading's own fields, and give what is suspected of them."""
     fields, suspicions = space.fields, 0
     for index in range(len(fields)):
-        suspicions |= fields[index].suspicions & (~0 if fields[index].is_prose else ws.PUNYCODE)
+        suspicions |= fields[index].suspicions & (~0 if fields[index].is_prose else ws.CODED_HOST)
     _extend(fields[TEXT], ending(fields[ws.TEXT_END]))
     _extend(fields[HIDDEN], ending(fields[ws.HIDDEN_END]))
     if fields[MORE_LINKS].used:

@@ -32,7 +32,7 @@ RENDERED: Final = 8  # the text of HTML
 # In rendered HTML it ends a link, and stands around the description of an image. UTF-8 never has this byte.
 MARK: Final = 0xFF
 # What may be suspected of a field, for Python to look into.
-LOOK_ALIKES, SPACED_LETTERS, PUNYCODE, PARTED, ARMOUR = 1, 2, 4, 8, 16
+LOOK_ALIKES, SPACED_LETTERS, CODED_HOST, PARTED, ARMOUR = 1, 2, 4, 8, 16
 
 # About 5,000 English words: more says nothing new about a message.
 MAX_TEXT: Final = 32 * 1024

@@ -13,6 +13,8 @@ from bayesgate.mail.workspace import ATTACHMENTS, LINKS, MARKS, PROSE, SENDER, T
 
 HOST: Final = re.compile(rb"^(?:[A-Za-z]{1,10}:)?(?://)?[^/?#\n]*", re.MULTILINE)
 LABEL: Final = re.compile(rb"(?<![\w-])xn--([\w-]{1,59})(?![\w-])", re.IGNORECASE)
+# Of letters, digits, dots and dashes. Any other character might move the host's bounds.
+ESCAPE: Final = re.compile(rb"%(2[de]|3\d|[46][1-9a-f]|[57][\da])", re.IGNORECASE)
 
 
 def _decode_label(label: re.Match[bytes]) -> bytes:
@@ -25,6 +27,7 @@ def _decode_label(label: re.Match[bytes]) -> bytes:
 
 
 def decode_hosts(links: bytes) -> bytes:
+    links = HOST.sub(lambda host: ESCAPE.sub(lambda code: bytes([int(code[1], 16)]), host[0]), links)
     return HOST.sub(lambda host: LABEL.sub(_decode_label, host[0]), links)
 
 
@@ -70,7 +73,7 @@ def _set_armour_apart(fields: list[bytes]) -> None:
 
 def undo_disguises(fields: list[bytes], wide_fields: Callable[[], list[bytes]], suspicions: int) -> None:
     """Change `fields` in place. `wide_fields` gives the same with their runs of spaces kept."""
-    if suspicions & ws.PUNYCODE:
+    if suspicions & ws.CODED_HOST:
         fields[LINKS] = decode_hosts(fields[LINKS])
     if suspicions & (ws.LOOK_ALIKES | ws.SPACED_LETTERS):
         _undo_in_prose(fields, wide_fields(), suspicions & ws.LOOK_ALIKES)

@@ -7,7 +7,7 @@ from bayesgate.mail.mime.transfer import unescape
 from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import MISSING, key, look_up, read_name, table_of
 from bayesgate.mail.primitives.span import Span, copy, find, has, skip, skip_back, span_of
-from bayesgate.mail.workspace import MAX_LIST, MAX_WRAPPER, MORE_LINKS, PUNYCODE, Field, Workspace
+from bayesgate.mail.workspace import CODED_HOST, MAX_LIST, MAX_WRAPPER, MORE_LINKS, Field, Workspace
 
 # A link's host and the start of its path say what it is. Once the field is half full, the host must do.
 MAX_LINK: Final = 256
@@ -72,7 +72,8 @@ def _write_link(field: Field, link: Span, slashes: int, start: int, end: int) ->
     size = MAX_LINK if field.used < MAX_LIST // 2 else MAX_LATE_LINK
     start_value(field, chars.LF, size, MAX_LIST)
     start = max(start, skip_back(link, end, "[^@]") - 1) if end > size else start
-    field.suspicions |= PUNYCODE * has(link, find(link[:end], start, "--") - 2, "xn--")
+    is_punycode = has(link, find(link[:end], start, "--") - 2, "xn--")
+    field.suspicions |= CODED_HOST * (is_punycode | (find(link[:end], start, "%") < end))
     if start < end and (start != slashes + 2 or not has(link, slashes, "//")):
         append(field, link[:slashes], chars.SPACE)
         append(field, span_of("//"), chars.SPACE)
