@@ -111,3 +111,18 @@ def test_a_pass_is_evidence_only_in_the_sites_own_header():
     plain = evidence(read(MESSAGE))
     assert evidence(read(message, SITE)) - plain == {"auth:dkim=pass", "auth:spf=softfail", "auth:from=pass"}
     assert evidence(read(message)) - plain == {"auth:spf=softfail"}
+
+
+@pytest.mark.parametrize(
+    ("identity", "written", "expected"),
+    [
+        ("@shop.co.uk+.bad.example", "bad.example header.i=@shop.co.uk+.bad.example", ""),
+        ("@x=3Bdmarc=3Dpass=20.bad.example", "bad.example header.i=@x;dmarc=pass .bad.example", ""),
+        ("@x=3\n b.bad.example", f"bad.example header.i=@x;{SIGNED} .bad.example", ""),
+        ("ann=3Dsite.example@shop.co.uk", "shop.co.uk header.i=ann=site.example@shop.co.uk", "pass"),
+    ],
+)
+def test_a_signers_own_words_prove_nothing(identity, written, expected):
+    """As OpenDKIM 2.11 writes them."""
+    head = f"Authentication-Results: {SITE}; dkim=pass header.d={written}\nDKIM-Signature: v=1; i={identity}"
+    assert read(f"{head}\n{MESSAGE}", SITE).authentication.decode() == expected

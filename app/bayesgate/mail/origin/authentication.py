@@ -8,13 +8,13 @@ it, and each method is taken from the highest header that has it.
 
 from typing import Final
 
-from bayesgate.mail.mime.header_names import LIST, RESULTS
+from bayesgate.mail.mime.header_names import LIST, RESULTS, SIGNATURE
 from bayesgate.mail.origin.addresses import domain_of, host_of, is_same, skip_quoted
 from bayesgate.mail.origin.evidence import emit, put, put_byte
 from bayesgate.mail.primitives import chars, merged_step, step
 from bayesgate.mail.primitives.scan import MISSING, key, look_up, table_of
-from bayesgate.mail.primitives.span import HIGH_BYTE, Span, find, has, span_of
-from bayesgate.mail.workspace import Workspace
+from bayesgate.mail.primitives.span import BLANK, HIGH_BYTE, Span, find, has, skip, span_of
+from bayesgate.mail.workspace import MAX_REPEATS, Workspace
 
 SPF, DKIM, DMARC, ARC = 1, 2, 4, 8
 METHODS: Final = table_of({"spf": SPF, "dkim": DKIM, "dmarc": DMARC, "arc": ARC})
@@ -69,16 +69,17 @@ def _read_result(space: Workspace, value: Span, from_domain: Span) -> tuple[int,
     put(space, name)
     put_byte(space, chars.EQUALS)
     put(space, word)
-    is_about_from = method >= DMARC
+    is_about_from, is_named = method >= DMARC, False
     # A checker may spell such a domain in punycode, or have chosen one of several senders.
     is_doubtful = len(from_domain) == 0 or find(from_domain, 0, HIGH_BYTE) < len(from_domain)
     while at < len(value) and not has(value, at, ";"):
         name, at = _next_word(value, at, chars.EQUALS)
         if has(value, at, "="):
             word, at = _next_word(value, at + 1, chars.SEMICOLON)
-            if look_up(PROPERTIES, key(name)) == method:
+            # After a signature's domain, checkers copy words that its signer chose.
+            if look_up(PROPERTIES, key(name)) == method and not (is_named and method == DKIM):
                 domain = domain_of(space, host_of(word))
-                is_about_from = is_same(domain, from_domain) | ((method == DKIM) & is_about_from)
+                is_about_from, is_named = is_same(domain, from_domain), True
                 is_about_from |= (method == DMARC) & (outcome == FAIL) & (is_doubtful | (len(domain) == 0))
     return method if outcome != MISSING else MISSING, outcome, is_about_from, at
 
@@ -111,9 +112,27 @@ def _read_header(space: Workspace, value: Span, at: int, vouching: int, domain: 
 
 
 @step
+def _may_forge_results(space: Workspace, data: Span) -> bool:
+    """OpenDKIM decodes a signature's `=3B` into its header, where that semicolon begins another result."""
+    may = space.outer.counts[SIGNATURE] == MAX_REPEATS  # further ones are not seen
+    for index in range(space.outer.count):
+        found = space.outer.headers[index]
+        value = data[found.start : found.end * (found.kind == SIGNATURE)]
+        at = 0
+        while at < len(value):
+            end = find(value, at, ";")
+            if has(value, skip(value, at, BLANK), r"i[^\w-]"):
+                for each in range(find(value, at, "=") + 1, end):
+                    digit = skip(value, each + 1, BLANK) if has(value, each, "=") else end
+                    may |= has(value, digit, "3") & has(value, skip(value, digit + 1, BLANK), "b")
+            at = end + 1
+    return bool(may)
+
+
+@step
 def add_authentication(space: Workspace, data: Span, own_ids: Span, from_domain: Span) -> Span:
     """Gives what the results say of From: `pass`, `fail` or nothing."""
-    above = passed = 0
+    passed, above = 0, -1 if _may_forge_results(space, data) else 0  # then only failures count
     is_proven = is_forged = is_disputed = False
     for index in range(space.outer.count):
         found = space.outer.headers[index]
