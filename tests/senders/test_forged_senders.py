@@ -23,7 +23,7 @@ SEALED = "Authentication-Results: mx; arc=pass; dmarc=fail header.from={}\nList-
         ("From: boss@例子.allowed.example", "allow_rule"),
         (SEALED.format("allowed.example", ALLOWED), None),
         (SEALED.format("blocked.example", BLOCKED), "block_rule"),
-        (SEALED.format("author.example", ALLOWED), "allow_rule"),
+        (SEALED.format("author.example", ALLOWED).replace("mx;", "mx.lists.example;"), "allow_rule"),
     ],
 )
 def test_which_rule_decides(site, headers, reason):
@@ -31,3 +31,23 @@ def test_which_rule_decides(site, headers, reason):
         site.call("POST", "/admin/rules", effect=effect, sender=sender)
     raw = f"{headers}\nSubject: Hello\n\nFrom: quoted@blocked.example"
     assert site.call("POST", "/score", raw=raw, recipient="ann@site.example").get("reason") == reason
+
+
+@pytest.mark.parametrize(
+    ("sender", "checked", "is_allowed"),
+    [
+        ("a@bank.example", "bank.example", True),
+        ("a@bücher.example", "xn--bcher-kva.example", True),
+        ("e@evil.example, Boss <a@bank.example>", "evil.example", False),
+        ("a@bank.example(x).evil.example", "bank.example.evil.example", False),
+        ("=?utf-8?q?<e@evil.example>?= <a@bank.example>", "evil.example", False),
+        ("a@ban\u212a.example", "ban\u212a.example", False),
+    ],
+)
+def test_no_allow_rule_applies_if_the_checker_read_another_from(start_server, sender, checked, is_allowed):
+    site = start_server(authserv_id="mx")
+    for domain in ("bank.example", "bücher.example"):
+        site.call("POST", "/admin/rules", effect="allow", sender=domain)
+    raw = f"Authentication-Results: mx; dmarc=none header.from={checked}\nFrom: {sender}\nSubject: Hello\n\n"
+    verdict = site.call("POST", "/score", raw=raw, recipient="ann@site.example")
+    assert (verdict.get("reason") == "allow_rule") == is_allowed

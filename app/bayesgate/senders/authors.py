@@ -46,6 +46,11 @@ class Traits(NamedTuple):
         return self.text == other.text or shared > max(SENDER_TRUST.least_shared * len(lowest), 1)
 
 
+def is_proven(packed: bytes) -> bool:
+    """Without unpacking the traits, since a replay asks this of every stored report many times."""
+    return packed.startswith(b"\1")
+
+
 def traits_of(reading: Reading) -> Traits:
     from bayesgate.tokens.sketch import sketch_of  # here, since few commands need compiled code
 

@@ -10,7 +10,7 @@ from typing import Any, Final, NamedTuple, TypeVar
 
 from bayesgate.mail import Reading
 from bayesgate.names import names_of
-from bayesgate.senders.authors import Traits, is_mass_mail, traits_of
+from bayesgate.senders.authors import is_mass_mail, is_proven, traits_of
 from bayesgate.tracked_dict import TrackedDict
 from bayesgate.tuning import SENDER_TRUST
 
@@ -70,14 +70,15 @@ def note(
     traits, reach = traits or traits_of(reading).pack(), None
     # List mail that is proven, or surely good, was junked for taste, whatever its next issue scores.
     is_taste = is_spam and is_mass_mail(reading)
-    if not (is_taste and (log_odds < -SENDER_TRUST.reach or Traits.unpack(traits).is_proven)):
+    if not (is_taste and (log_odds < -SENDER_TRUST.reach or is_proven(traits))):
         reach = round(log_odds - SENDER_TRUST.reach if is_spam else max(log_odds, 0) + SENDER_TRUST.reach, 2)
     for key, name in _keys(people, reading).items():
         parties = name_key(name) + name_key(reading.address.decode())
         reports = (*personal.entries.get(key, ()), OwnReport(report_id, is_spam, reach, parties, traits))
         # Proven mail is counted apart, so that reports on forgeries cannot push out those on the owner.
-        alike = [each for each in reports if _is_proven(each) == _is_proven(reports[-1])]
-        personal.put(key, tuple(each for each in reports if each not in alike[:-_KEPT_FOR_A_PAIR]))
+        alike = [each for each in reports if is_proven(each.traits) == is_proven(traits)]
+        oldest = alike[:-_KEPT_FOR_A_PAIR]
+        personal.put(key, tuple(each for each in reports if each not in oldest))
     # A spammer's address is seldom seen twice; a rescued sender's is.
     for key in overflow(personal.entries, MOST_PAIRS, lambda reports: reports[-1].is_spam):
         personal.put(key, None)
@@ -122,10 +123,6 @@ def overflow(entries: Mapping[bytes, Value], most: int, goes_first: Callable[[Va
         return []
     older_half = islice(entries, most // 2)
     return sorted(older_half, key=lambda key: not goes_first(entries[key]))[:_DROPPED_AT_ONCE]
-
-
-def _is_proven(report: OwnReport) -> bool:
-    return bool(report.traits) and Traits.unpack(report.traits).is_proven
 
 
 def _keys(people: Iterable[str], reading: Reading) -> dict[bytes, str]:

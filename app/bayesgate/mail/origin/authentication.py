@@ -17,6 +17,7 @@ from bayesgate.mail.primitives.span import BLANK, HIGH_BYTE, Span, find, has, sk
 from bayesgate.mail.workspace import MAX_REPEATS, Workspace
 
 SPF, DKIM, DMARC, ARC = 1, 2, 4, 8
+OTHER_FROM: Final = 16  # DMARC's result is about another domain than the one that we read in From
 METHODS: Final = table_of({"spf": SPF, "dkim": DKIM, "dmarc": DMARC, "arc": ARC})
 # The method for which each property names the domain that was checked.
 PROPERTIES: Final = table_of({"smtp.mailfrom": SPF, "header.d": DKIM, "header.i": DKIM, "header.from": DMARC})
@@ -101,7 +102,7 @@ def _read_header(space: Workspace, value: Span, at: int, vouching: int, domain: 
             next_result = at + size + 1
         is_failure = (outcome == FAIL) | (outcome == SOFT_FAIL)
         if method != MISSING and (is_plain or is_failure):
-            present |= method
+            present |= method | OTHER_FROM * (is_plain & (method == DMARC) & (not is_about_from))
             passed |= method * (is_about_from & (outcome == PASS))
             failed |= method * (is_about_from & (outcome == FAIL))
             if method != ARC and (is_failure or method & vouching):
@@ -134,6 +135,7 @@ def add_authentication(space: Workspace, data: Span, own_ids: Span, from_domain:
     """Gives what the results say of From: `pass`, `fail` or nothing."""
     passed, above = 0, -1 if _may_forge_results(space, data) else 0  # then only failures count
     is_proven = is_forged = is_disputed = False
+    is_ascii = find(from_domain, 0, HIGH_BYTE) == len(from_domain) > 0  # others may be named in punycode
     for index in range(space.outer.count):
         found = space.outer.headers[index]
         if found.kind != RESULTS:
@@ -148,6 +150,8 @@ def add_authentication(space: Workspace, data: Span, own_ids: Span, from_domain:
         at = (find(value, at, ";") + 1) * has_id
         present, passes, failures = _read_header(space, value, at, ~above * is_own, from_domain)
         passed |= passes & ~above * (is_own or len(own_ids) == 0)
+        # An odd From may be read in two ways, and so escape the policy of the domain that we take it for.
+        is_disputed |= is_own and is_ascii and present & OTHER_FROM != 0 and not above & DMARC
         above |= present * (is_own or len(own_ids) == 0)
         # Forwarding breaks SPF, so any pass for From outweighs it.
         if (failures & DMARC or (failures & SPF and not passed & ~ARC)) and (is_own or not is_proven):
@@ -158,5 +162,5 @@ def add_authentication(space: Workspace, data: Span, own_ids: Span, from_domain:
     result = span_of("fail") if is_forged else span_of("pass") if is_proven else data[:0]
     if is_disputed | is_proven:
         put(space, span_of("from="))
-        emit(space, span_of("auth"), result if len(result) else span_of("sealed"))
+        emit(space, span_of("auth"), result if len(result) else span_of("disputed"))
     return result

@@ -42,7 +42,8 @@ def _claimed(raw: bytes) -> bytes:
 def with_origin(fields: list[bytes], found: list[bytes], images: int, raw: bytes) -> Reading:
     """`fields` are the reading's up to `hidden`, and `images` is how many the message shows."""
     evidence, address, result, route, is_mail, domain, to, own, in_reply_to, references, submitted = found
-    address = address.lower() if address.isascii() else address.decode(errors="replace").lower().encode()
+    # Lower case would turn a Kelvin sign into a plain k, and so hide that the name is another.
+    address = address.decode(errors="replace").replace("\u212a", "\uff4b").lower().encode()
     headers = fields[HEADERS]
     if result == b"fail":
         fields[HEADERS] = b"%s%s\n%s" % (FORGED_FROM, fields[SENDER].replace(b"@", b" "), headers)
