@@ -7,9 +7,12 @@ from urllib.parse import quote
 
 import psycopg
 import pytest
+from sqlalchemy import event
 
 from bayesgate.errors import InvalidInputError, UnavailableError
 from bayesgate.store.databases import postgres_watchdog
+from bayesgate.store.databases.database import LOCK_WAIT_SECONDS
+from bayesgate.store.databases.postgres import PostgresDatabase
 from bayesgate.store.queries import deliveries, ledger
 from bayesgate.store.store import Store
 from tests.harness import eventually, run_cli
@@ -184,6 +187,19 @@ def test_a_node_comes_back_from_a_silence_and_stops_during_one(start_process, po
         with relay.silent():
             node.score("lunch")
             assert node.stop() == 0
+
+
+def test_a_node_that_is_cut_off_while_it_begins_the_log_loses_the_lock_in_time(postgres):
+    milliseconds = []
+
+    def note_timeout(_table, db, **_):
+        query = "SELECT setting FROM pg_settings WHERE name = 'idle_in_transaction_session_timeout'"
+        milliseconds.append(int(db.exec_driver_sql(query).scalar()))
+
+    event.listen(deliveries.table, "after_create", note_timeout, once=True)
+    with closing(PostgresDatabase(postgres.new_database())) as database:
+        deliveries.create(database, ids_after=0)
+    assert 0 < milliseconds[0] < 1000 * LOCK_WAIT_SECONDS
 
 
 def test_a_database_that_was_emptied_is_not_begun_again(start_server, postgres):

@@ -20,9 +20,8 @@ MOST_KEY_BYTES: Final = 256 << 20  # some 50,000 messages
 _SEGMENT_BITS: Final = 16
 _ROWS_A_STATEMENT: Final = 50  # half the cost of one each, and SQLite's cache holds the shorter ones too
 # A node that freezes or is cut off while it holds the ids must not stop the others' logs, and their reports.
-_BEGIN_ON_POSTGRES: Final = (
-    "SET LOCAL synchronous_commit=off; SET LOCAL idle_in_transaction_session_timeout='50s'"
-)
+_END_IF_FROZEN: Final = "SET LOCAL idle_in_transaction_session_timeout='50s'"
+_BEGIN_ON_POSTGRES: Final = f"SET LOCAL synchronous_commit=off; {_END_IF_FROZEN}"
 _metadata: Final = sql.MetaData()
 
 
@@ -88,6 +87,8 @@ def create(database: Database, *, ids_after: int) -> None:
         if sql.inspect(db).has_table(keys_table.name):
             return
     with database.exclusive() as db:
+        if db.dialect.name != "sqlite":
+            db.exec_driver_sql(_END_IF_FROZEN)
         _metadata.create_all(db)
         if db.scalar(_ids.select()) is None:
             db.execute(_ids.insert().values(last=ids_after))
