@@ -12,6 +12,8 @@ SAFE_LINK = "https://nam02.safelinks.protection.outlook.com/?url={}&data=05%7C01
 REWRITTEN = [
     SAFE_LINK.format(quote(TARGET, safe="")),
     SAFE_LINK.format(quote(SAFE_LINK.format(quote(TARGET, safe="")), safe="")),
+    SAFE_LINK.replace("outlook.com", "partner.outlook.cn").format(quote(TARGET, safe="")),
+    SAFE_LINK.replace("outlook.com", "apps.mil").format(quote(TARGET, safe="")),
     f"https://urldefense.com/v3/__{TARGET}__;!!abc$",
     "https://urldefense.proofpoint.com/v2/url?u=https-3A__prizes.example.net_claim&d=DwMF",
     "https://linkprotect.cudasvc.com/url?a=https%3a%2f%2fprizes.example.net%2fclaim&c=E,1",

@@ -18,7 +18,8 @@ MAX_WRAPPERS: Final = 3
 REWRITERS: Final = table_of({"safelinks urldefense linkprotect secure-web": 1})
 # Anybody can give a host such a name, so its domain must be one of theirs too.
 REWRITERS_DOMAINS: Final = table_of(
-    {"outlook.com office365.us urldefense.com urldefense.us proofpoint.com cudasvc.com cisco.com": 1}
+    {"outlook.com outlook.cn office365.us apps.mil": 1}
+    | {"urldefense.com urldefense.us proofpoint.com cudasvc.com cisco.com": 1}
 )
 
 
