@@ -126,3 +126,21 @@ def test_a_signers_own_words_prove_nothing(identity, written, expected):
     """As OpenDKIM 2.11 writes them."""
     head = f"Authentication-Results: {SITE}; dkim=pass header.d={written}\nDKIM-Signature: v=1; i={identity}"
     assert read(f"{head}\n{MESSAGE}", SITE).authentication.decode() == expected
+
+
+SIGNATURES = "DKIM-Signature: v=1; d=shop.co.uk\n" * 6
+
+
+def test_many_signatures_take_the_proof_away_but_make_no_forgery_of_passed_on_mail():
+    assert verdicts(SIGNATURES + with_results(f"{SITE}; {UNSENT}; {SIGNED}; {PASSES}")) == ("", "")
+    post = "List-Id: <dev.lists.example>\n" + with_results(f"{SITE}; arc=pass (i=1); {FAILS}")
+    assert verdicts(SIGNATURES + post) == ("", "")
+    assert verdicts(SIGNATURES + with_results(f"{SITE}; {PASSES}", f"{SITE}; {FAILS}")) == ("fail", "fail")
+    assert "auth:dkim=pass" not in evidence(read(SIGNATURES + with_results(f"{SITE}; {SIGNED}"), SITE))
+
+
+def test_nor_do_they_hide_that_the_checker_read_another_from():
+    results = f"Authentication-Results: {SITE}; dmarc=none header.from=evil.example\n"
+    sender = "From: e@evil.example, Boss <a@shop.co.uk>\n\n"
+    for above in ("", f"Authentication-Results: {SITE}; {PASSES}\n"):
+        assert "auth:from=disputed" in evidence(read(SIGNATURES + above + results + sender, SITE))

@@ -38,6 +38,16 @@ def test_which_rule_decides(site, headers, reason):
     [
         ("a@bank.example", "bank.example", True),
         ("a@bücher.example", "xn--bcher-kva.example", True),
+        # The site's own list has put its address in From, below the result for the author.
+        ("Ann via Dev <dev@bank.example>", "author.example", True),
+        ('"Lee, Ann via Dev" <dev@bank.example> ', "author.example", True),
+        ("=?utf-8?b?5byg5LiJ?= via Dev <dev@bank.example>", "author.example", True),
+        # The checker's list of public suffixes is older, or it spells out punycode.
+        ("a@shop.bank.in", "bank.in", True),
+        ("a@xn--bcher-kva.example", "bücher.example", True),
+        ("evil.example, Boss <a@bank.example>", "", False),
+        ("<evil.example> <a@bank.example>", "", False),
+        ('"Boss <a@bank.example>', "", False),
         ("e@evil.example, Boss <a@bank.example>", "evil.example", False),
         ("a@bank.example(x).evil.example", "bank.example.evil.example", False),
         ("=?utf-8?q?<e@evil.example>?= <a@bank.example>", "evil.example", False),
@@ -46,7 +56,7 @@ def test_which_rule_decides(site, headers, reason):
 )
 def test_no_allow_rule_applies_if_the_checker_read_another_from(start_server, sender, checked, is_allowed):
     site = start_server(authserv_id="mx")
-    for domain in ("bank.example", "bücher.example"):
+    for domain in ("bank.example", "bücher.example", "shop.bank.in"):
         site.call("POST", "/admin/rules", effect="allow", sender=domain)
     raw = f"Authentication-Results: mx; dmarc=none header.from={checked}\nFrom: {sender}\nSubject: Hello\n\n"
     verdict = site.call("POST", "/score", raw=raw, recipient="ann@site.example")

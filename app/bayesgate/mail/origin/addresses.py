@@ -12,7 +12,7 @@ from publicsuffixlist import PSLFILE
 
 from bayesgate.mail.primitives import chars, step
 from bayesgate.mail.primitives.scan import slot_of
-from bayesgate.mail.primitives.span import Span, find, has, mix, skip, skip_back
+from bayesgate.mail.primitives.span import BLANK, Span, find, has, mix, skip, skip_back
 from bayesgate.mail.workspace import SUFFIX_SLOTS, Workspace
 
 # What the list says of a name. Its key is made backwards, so that one pass over a host gives every suffix.
@@ -157,6 +157,16 @@ def address_in(value: Span) -> Span:
             start = start if byte == chars.EQUALS else after
         at = after
     return best if (bracketed if has_brackets else bare) == 1 and len(best) <= MAX_ADDRESS else value[:0]
+
+
+@step
+def is_plain(value: Span, address: Span) -> bool:
+    """Whether a header is its address, alone or after a simple name. All programs read that alike."""
+    at = skip(value, 0, BLANK)
+    closing = find(value, at + 1, r'["<@\\]') if has(value, at, '"') else 0
+    opening = find(value, closing + 1 if has(value, closing, '"') else at, r'["(),:;<>@\\]')
+    start = opening + 1 if has(value, opening, "<") else at
+    return skip_back(value, len(value), BLANK) == start + len(address) + (start > at)
 
 
 @step

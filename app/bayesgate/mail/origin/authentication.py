@@ -131,11 +131,11 @@ def _may_forge_results(space: Workspace, data: Span) -> bool:
 
 
 @step
-def add_authentication(space: Workspace, data: Span, own_ids: Span, from_domain: Span) -> Span:
-    """Gives what the results say of From: `pass`, `fail` or nothing."""
-    passed, above = 0, -1 if _may_forge_results(space, data) else 0  # then only failures count
+def add_authentication(space: Workspace, data: Span, own_ids: Span, domain: Span, is_plain: bool) -> Span:
+    """Gives what the results say of From's domain: `pass`, `fail` or nothing."""
+    above = passed = 0
+    is_trusted = not _may_forge_results(space, data)  # or else a pass excuses a failure, but proves nothing
     is_proven = is_forged = is_disputed = False
-    is_ascii = find(from_domain, 0, HIGH_BYTE) == len(from_domain) > 0  # others may be named in punycode
     for index in range(space.outer.count):
         found = space.outer.headers[index]
         if found.kind != RESULTS:
@@ -148,17 +148,19 @@ def add_authentication(space: Workspace, data: Span, own_ids: Span, from_domain:
         if has_id and len(own_ids) and not is_own:
             continue
         at = (find(value, at, ";") + 1) * has_id
-        present, passes, failures = _read_header(space, value, at, ~above * is_own, from_domain)
+        present, passes, failures = _read_header(space, value, at, ~above * (is_own & is_trusted), domain)
         passed |= passes & ~above * (is_own or len(own_ids) == 0)
         # An odd From may be read in two ways, and so escape the policy of the domain that we take it for.
-        is_disputed |= is_own and is_ascii and present & OTHER_FROM != 0 and not above & DMARC
+        if is_own and not is_plain and len(domain) and not (above & DMARC and is_trusted):
+            is_disputed |= present & OTHER_FROM != 0
+        is_disputed |= failures & SPF != 0 and not is_trusted
         above |= present * (is_own or len(own_ids) == 0)
         # Forwarding breaks SPF, so any pass for From outweighs it.
         if (failures & DMARC or (failures & SPF and not passed & ~ARC)) and (is_own or not is_proven):
             is_disputed = True
             # A list that changes a post breaks DMARC, and seals it. Anyone can seal, so that is no proof.
             is_forged |= not (passed & ARC and space.outer.counts[LIST])
-        is_proven = not is_disputed and len(own_ids) > 0 and passed & ~ARC != 0
+        is_proven = is_trusted and not is_disputed and len(own_ids) > 0 and passed & ~ARC != 0
     result = span_of("fail") if is_forged else span_of("pass") if is_proven else data[:0]
     if is_disputed | is_proven:
         put(space, span_of("from="))

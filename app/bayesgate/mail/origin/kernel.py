@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from bayesgate.jit import compiled
 from bayesgate.mail.mime import header_names as names
 from bayesgate.mail.mime.header_block import header
-from bayesgate.mail.origin.addresses import address_in, domain_of, host_at, host_of, load_suffixes
+from bayesgate.mail.origin.addresses import address_in, domain_of, host_at, host_of, is_plain, load_suffixes
 from bayesgate.mail.origin.authentication import add_authentication
 from bayesgate.mail.origin.evidence import start_lines
 from bayesgate.mail.origin.habits import add_habits
@@ -29,7 +29,7 @@ def find_origin(raw: bytes, links: bytes, own_ids: bytes, rules: bytes, spaces: 
         address = address[:0]
     host = host_of(address)
     from_domain = domain_of(space, host)
-    result = add_authentication(space, data, span_of(own_ids), from_domain)
+    result = add_authentication(space, data, span_of(own_ids), from_domain, is_plain(sender, address))
     written = counts[names.DATE] + counts[names.MESSAGE_ID]
     # A text with only a sender and a subject was not written by a mail program.
     is_mail = written + counts[names.TO] + counts[names.SIGNATURE] + counts[names.UNSUBSCRIBE] > 0
