@@ -66,7 +66,12 @@ def test_under_a_proxy_filter_nothing_is_changed(tmp_path, settings, services):
 
 @pytest.mark.parametrize(
     "earlier",
-    ["inet:127.0.0.1:785", "{inet:127.0.0.1:785, default_action=tempfail}", "unix:bayesgate/m.sock"],
+    [
+        "inet:127.0.0.1:785",
+        "inet:localhost:785",
+        "{inet:127.0.0.1:785, default_action=tempfail}",
+        "unix:bayesgate/m.sock",
+    ],
 )
 def test_an_earlier_attachment_is_replaced(tmp_path, earlier):
     others = "inet:127.0.0.1:7850, { unix:dkim.sock, default_action=accept }"
@@ -93,3 +98,16 @@ def test_where_milters_run_only_after_the_filter_nothing_is_changed(tmp_path):
     done = run_attach(tmp_path)
     assert (done.returncode, "no_milters" in done.stderr) == (1, True)
     assert [path.read_text() for path in sorted(tmp_path.glob("etc/*"))] == before
+
+
+def test_another_milter_with_our_options_stays_and_is_named(tmp_path):
+    configure(tmp_path)
+    signer = run_attach(tmp_path, "inet:127.0.0.1:8891").stdout.strip()
+    warning, *_, setting = run_attach(tmp_path).stdout.splitlines()
+    assert setting.startswith(f"{signer}, {{ inet:127.0.0.1:785,")
+    assert warning.startswith("inet:127.0.0.1:8891 ")
+
+
+def test_an_entrance_without_milters_is_named(tmp_path):
+    configure(tmp_path, "", "smtp inet n - n - - smtpd -o receive_override_options=no_milters\n")
+    assert "smtp/inet has no_milters" in run_attach(tmp_path).stdout
