@@ -16,7 +16,7 @@ from bayesgate.errors import BayesgateError, InvalidInputError, TooLargeError
 from bayesgate.labels import HAM, SPAM
 from bayesgate.mail import Reading
 from bayesgate.model import ModelSettings, dump_table, train
-from bayesgate.model.inspection import compacted
+from bayesgate.model.model import Model
 from bayesgate.model.table import MESSAGES
 from bayesgate.sources.batches import Workers, in_batches
 from bayesgate.sources.inputs import Inputs
@@ -36,6 +36,19 @@ _PASSES_OVER_WRITTEN: Final = 10
 _PLAIN_SHARE: Final = 0.05
 
 
+def _compacted(model: Model) -> Model:
+    """A copy with only the most telling tokens and rounded counts, for a small file."""
+    small = model.copy()
+    small.multiply(model.totals.scale)
+    counts = small.table.counts[: small.table.used]
+    counts.round(_DECIMALS, out=counts)
+    small.totals.scale = 1.0
+    weights = model.scorer().token_weights(model.table.keys[: model.table.used])
+    # A token is worth what it adds to all the messages that hold it.
+    small.keep(small.table.highest(np.abs(weights) * (counts[:, SPAM] + counts[:, HAM]), _TOKENS))
+    return small
+
+
 def build(folder: Path) -> bytes:
     # The corpus's share of spam says nothing about anybody's mail today.
     settings = ModelSettings.for_scheme(balance_classes=True)
@@ -53,7 +66,7 @@ def build(folder: Path) -> bytes:
         }
     model.table.counts[:, [SPAM, HAM]] *= _PLAIN_SHARE
     model.table.sums[MESSAGES] *= _PLAIN_SHARE
-    table = b"".join(dump_table(compacted(model, _TOKENS, _DECIMALS), provenance))
+    table = b"".join(dump_table(_compacted(model), provenance))
     if len(table) > _MOST_BYTES:
         raise TooLargeError(f"the table has {len(table):,} bytes, and may have {_MOST_BYTES:,}")
     return table

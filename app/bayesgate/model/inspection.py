@@ -49,18 +49,6 @@ def moved_most(before: Model, after: Model, count: int) -> list[dict[str, Any]]:
     return sorted(moves.values(), key=lambda move: -abs(move["after"] - move["before"]))[:count]
 
 
-def compacted(model: Model, max_tokens: int, decimals: int) -> Model:
-    """A copy with only the most telling tokens and rounded counts, for a small file."""
-    small = model.copy()
-    small.multiply(model.totals.scale)
-    counts = small.table.counts[: small.table.used]
-    counts.round(decimals, out=counts)
-    small.totals.scale = 1.0
-    # A token is worth what it adds to all the messages that hold it.
-    small.keep(small.table.highest(np.abs(_weights(model)) * (counts[:, SPAM] + counts[:, HAM]), max_tokens))
-    return small
-
-
 def _weights(model: Model, of: Model | None = None) -> Floats:
     """The weight of one occurrence of the token in each row, by default of its own table."""
     table = (of or model).table
