@@ -70,14 +70,14 @@ def test_under_a_proxy_filter_nothing_is_changed(tmp_path, settings, services):
         "inet:127.0.0.1:785",
         "inet:localhost:785",
         "{inet:127.0.0.1:785, default_action=tempfail}",
-        "unix:bayesgate/m.sock",
+        "{ inet:127.0.0.1:785, { default_action = accept } }",
+        "inet:127.0.0.1:785 inet:localhost:785",
+        "local:bayesgate/milter.sock",
     ],
 )
 def test_an_earlier_attachment_is_replaced(tmp_path, earlier):
-    others = "inet:127.0.0.1:7850, { unix:dkim.sock, default_action=accept }"
-    configure(tmp_path, f"smtpd_milters = {others} {earlier if 'inet' in earlier else ''}\n")
-    if "unix" in earlier:
-        run_attach(tmp_path, earlier)
+    others = "inet:127.0.0.1:7850, { unix:/run/bayesgate/dkim.sock, default_action=accept }"
+    configure(tmp_path, f"smtpd_milters = {others} {earlier}\n")
     printed = run_attach(tmp_path).stdout
     assert printed.startswith(f"smtpd_milters = {others}, {{ inet:127.0.0.1:785, protocol=6,")
     assert run_attach(tmp_path).stdout == printed
@@ -106,6 +106,18 @@ def test_another_milter_with_our_options_stays_and_is_named(tmp_path):
     warning, *_, setting = run_attach(tmp_path).stdout.splitlines()
     assert setting.startswith(f"{signer}, {{ inet:127.0.0.1:785,")
     assert warning.startswith("inet:127.0.0.1:8891 ")
+
+
+@pytest.mark.parametrize(
+    ("settings", "arguments", "cause"),
+    [("bg = inet:127.0.0.1:785\nsmtpd_milters = $bg\n", (), "variable"), ("", ("127.0.0.1:785",), "Usage")],
+)
+def test_a_wrong_address_or_a_hidden_entry_changes_nothing(tmp_path, settings, arguments, cause):
+    configure(tmp_path, settings)
+    before = (tmp_path / "etc/main.cf").read_text()
+    done = run_attach(tmp_path, *arguments)
+    assert (done.returncode != 0, cause in done.stderr) == (True, True)
+    assert (tmp_path / "etc/main.cf").read_text() == before
 
 
 def test_an_entrance_without_milters_is_named(tmp_path):
