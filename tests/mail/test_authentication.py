@@ -90,7 +90,7 @@ def test_results_are_read_as_servers_write_them(case):
 
 def test_a_post_that_a_list_sealed_is_neither_forged_nor_proven():
     post = "List-Id: <dev.lists.example>\n"
-    assert verdicts(post + with_results(f"{SITE}; arc=pass (i=1); {FAILS}")) == ("", "")
+    assert verdicts(post + with_results(f"{SITE}; arc=pass (i=1); {FAILS}")) == ("disputed",) * 2
     assert verdicts(post + with_results(f"{SITE}; arc=fail; {FAILS}")) == ("fail", "fail")
     assert verdicts(post + with_results(f"{SITE}; {FAILS}", f"{SITE}; arc=pass")) == ("fail", "fail")
 
@@ -132,9 +132,9 @@ SIGNATURES = "DKIM-Signature: v=1; d=shop.co.uk\n" * 6
 
 
 def test_many_signatures_take_the_proof_away_but_make_no_forgery_of_passed_on_mail():
-    assert verdicts(SIGNATURES + with_results(f"{SITE}; {UNSENT}; {SIGNED}; {PASSES}")) == ("", "")
+    assert verdicts(SIGNATURES + with_results(f"{SITE}; {UNSENT}; {SIGNED}; {PASSES}")) == ("disputed",) * 2
     post = "List-Id: <dev.lists.example>\n" + with_results(f"{SITE}; arc=pass (i=1); {FAILS}")
-    assert verdicts(SIGNATURES + post) == ("", "")
+    assert verdicts(SIGNATURES + post) == ("disputed",) * 2
     assert verdicts(SIGNATURES + with_results(f"{SITE}; {PASSES}", f"{SITE}; {FAILS}")) == ("fail", "fail")
     assert "auth:dkim=pass" not in evidence(read(SIGNATURES + with_results(f"{SITE}; {SIGNED}"), SITE))
 

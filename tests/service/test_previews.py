@@ -91,6 +91,17 @@ def test_mail_that_a_rule_decides_is_not_said_to_change(site):
     assert recent["messages"] == recent["flagged_after"] == len(MAIL)
 
 
+def test_a_preview_goes_by_the_present_rules(site):
+    def by_score():
+        return site.call("PATCH", "/admin/policy", threshold=0, dry_run=True)["recent_mail"]["messages"]
+
+    rule = site.call("POST", "/admin/rules", effect="allow", sender="example.net")
+    deliver(site, letter("friend@example.net", message("ham", 500)), "ann@site.example")
+    assert by_score() == 0
+    site.call("DELETE", f"/admin/rules/{rule['id']}")
+    assert by_score() == len(MAIL) + 1
+
+
 def test_a_revoke_says_that_it_would_stop_filtering(start_empty):
     server = start_empty(enforce_after=5)
     teach(server, range(4), reporter="ann")

@@ -238,6 +238,27 @@ def test_a_from_cannot_pose_as_an_allowed_client(site):
     assert decided(site, mail("spam", sender="a@client:192.0.2.7/32")) == ("flag", None)
 
 
+def test_a_dry_run_starts_from_the_present_rules(site):
+    def changed(effect, sender):
+        return add(site, effect, sender, dry_run=True)["recent"]["changed"]
+
+    rule = add(site, "allow", "billing@vendor.example")
+    deliver(site, mail("spam"))
+    deliver(site, mail("spam", 101, sender="crook@free.example"))
+    assert (changed("block", "billing@vendor.example"), changed("allow", "crook@free.example")) == (1, 1)
+    site.call("DELETE", f"/admin/rules/{rule['id']}")
+    assert (changed("block", "billing@vendor.example"), changed("allow", "billing@vendor.example")) == (0, 1)
+    add(site, "allow", "free.example")
+    assert (changed("allow", "crook@free.example"), changed("block", "crook@free.example")) == (0, 1)
+
+
+def test_a_dry_run_frees_no_disputed_mail(site):
+    sealed = FORGED.replace("dmarc", "arc=pass; dmarc") + "List-Id: <dev.lists.example>\n"
+    assert decided(site, sealed + mail("spam")) == ("flag", None)
+    assert found(site)[0]["authentication"] == "disputed"
+    assert add(site, "allow", "vendor.example", dry_run=True)["recent"]["changed"] == 0
+
+
 def test_a_dry_run_says_what_a_rule_does_to_recent_mail_and_warns_by_what_the_log_shows(site):
     for number in range(4):
         deliver(site, mail("ham", number, sender=f"p{number}@free.example"), f"u{number % 2}@site.example")

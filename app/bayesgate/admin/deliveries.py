@@ -17,7 +17,6 @@ from bayesgate.ledger.entries import kept_of
 from bayesgate.ledger.intake import FromLog, Report, take
 from bayesgate.ledger.keeper import Keeper
 from bayesgate.ledger.replay import dropped_spans
-from bayesgate.mail import Reading
 from bayesgate.names import names_of, scopes_of
 from bayesgate.odds import logit
 from bayesgate.operations import Answer, performs
@@ -99,7 +98,7 @@ def _report(keeper: Keeper, actor: str, ids: list[int], label: Label) -> list[An
     for id in ids:
         try:
             logged = FromLog(record := record_of(keeper, id), _keys_of(keeper, id))
-            reports.append(Report(reading_of(record), label, actor, trusted=True, logged=logged))
+            reports.append(Report(record.reading(), label, actor, trusted=True, logged=logged))
         except (ConflictError, NotFoundError) as refusal:
             reports.append(refusal)
     return take(keeper, reports)
@@ -117,19 +116,6 @@ def _keys_of(keeper: Keeper, id: int) -> deliveries.Keys:
     raise ConflictError(
         f"delivery {id} cannot be reported from the log, which has no keys of it. They are kept only while "
         "self-learning is on, for the latest incoming mail that was not clearly good. Report the message"
-    )
-
-
-def reading_of(record: Record) -> Reading:
-    """As much of it as the log has."""
-    return Reading(
-        sender=record.from_header.encode(),
-        subject=record.subject.encode(),
-        message_id=record.message_id.encode(),
-        address=record.sender.encode(),
-        authentication=record.authentication.encode(),
-        list_id=record.list_id.encode(),
-        headers=b"list-id:" * bool(record.list_id),
     )
 
 

@@ -7,15 +7,15 @@ from itertools import islice
 from typing import Any, Final
 
 from bayesgate import operations as op
-from bayesgate.admin.deliveries import MOST_COUNTED, reading_of, record_of
+from bayesgate.admin.deliveries import MOST_COUNTED, record_of
 from bayesgate.clock import spelled
 from bayesgate.errors import InvalidInputError, NotFoundError, UnavailableError
 from bayesgate.ledger.change import Change, Site
 from bayesgate.ledger.keeper import Keeper
-from bayesgate.names import domains_of, folded_name, scopes_of
+from bayesgate.names import domains_of, folded_name
+from bayesgate.odds import sigmoid
 from bayesgate.operations import Answer, performs
 from bayesgate.senders import rules as matching
-from bayesgate.senders.envelope import Envelope
 from bayesgate.senders.rule_lists import MOST_RULES, read_rules, recipient_named, rule_named, sender_named
 from bayesgate.senders.rules import ENVELOPE, LINK, Rule, RuleBook, StoredRule
 from bayesgate.store.queries import ledger
@@ -149,9 +149,8 @@ def _add(
         recent = list(islice(keeper.deliveries.rows(), MOST_COUNTED))
         answer["warnings"] = _warnings_about([row for row in recent if row.recipients.strip()], rules)
         if asked.dry_run:
-            answer["recent"] = _effect_on(
-                [each for each in map(Record.of, recent) if not each.user], keeper, rules
-            )
+            incoming = [each for each in map(Record.of, recent) if not each.user]
+            answer["recent"] = _effect_on(incoming, keeper, rules)
     with keeper.changing(asked.actor) as change, _current(keeper) as book:
         present = {rule: book.in_place_of(rule) for rule in rules}
         new = {rule: old for rule, old in present.items() if not old or old.rule.effect != rule.effect}
@@ -205,15 +204,19 @@ def _effect_on(recent: Sequence[Record], keeper: Keeper, rules: Sequence[Rule]) 
     if not recent or all(rule.sender.startswith(LINK) for rule in rules):  # the log holds no links
         return None
     with _current(keeper) as book:
-        index = book.index.entries | book.index_changes((rule, 0) for rule in rules)
+        present, ids = dict(book.index.entries), {None, *book.by_id}
+        index = present | book.index_changes((rule, 0) for rule in rules)
     matched, changed = 0, []
     for record in recent:
-        envelope = Envelope((), record.envelope_sender, record.client)
-        candidates = matching.rules_about(index, reading_of(record), envelope)
-        got = {name: record.verdict_for(name).would_be for name in record.recipients or [""]}
-        winners = {name: matching.winner_of(candidates, scopes_of(name)) for name in got if candidates}
-        decided = {name: match.effect for name, match in winners.items() if match and not match.id}
+        decided = {name: match.effect for name, match in record.deciding_rules(index).items() if not match.id}
         matched += bool(decided)
+        got, ruling = {}, record.deciding_rules(present) if decided else {}
+        for name in decided:  # rules may have come or gone since
+            _, got[name], log_odds, _, id = record.verdict_for(name)
+            if name in ruling:
+                got[name] = "accept" if ruling[name].effect == "allow" else "flag"
+            elif id not in ids:
+                got[name] = "accept" if sigmoid(log_odds) < (record.threshold or 1) else "flag"
         if turned := [name for name in decided if (got[name] == "accept") != (decided[name] == "allow")]:
             changed.append((record, turned, got[turned[0]]))
     return {

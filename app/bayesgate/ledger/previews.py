@@ -14,14 +14,14 @@ from bayesgate.operations import Answer
 from bayesgate.scoring.classifier import Classifier
 from bayesgate.scoring.state import ScoringState
 from bayesgate.scoring.verdict import Verdict
+from bayesgate.senders.rules import RuleBook
 from bayesgate.store.queries import ledger
-from bayesgate.telemetry.records import Record
+from bayesgate.telemetry.records import BEYOND_RULES, Record
 
 # Enough to see one good message in a hundred newly flagged, in under a second.
 MOST_SAMPLES: Final = 2_000
 
 _MOST_LISTED: Final = 100
-_NOT_BY_SCORE: Final = ("allow_rule", "block_rule", "outgoing", "gtube")
 # With fewer flagged before, none after may be chance.
 _LEAST_TO_MISS: Final = 5
 
@@ -53,7 +53,7 @@ class Preview:
         self._logged: dict[int, Record] = {}
         with suppress(UnavailableError):  # a broken log stops no rollback
             self._logged = keeper.deliveries.with_ids([each.delivery for each in samples if each.delivery])
-        by_rule = {id for id, record in self._logged.items() if record.reason in _NOT_BY_SCORE}
+        by_rule = {id for id, record in self._logged.items() if not _is_by_score(record, keeper.rules)}
         self.samples = [each for each in samples if each.delivery not in by_rule]
         self.recent_mail = self._recent_mail()
 
@@ -120,6 +120,13 @@ class Preview:
                 least = logit(1 if bar is None else bar) - classifier.prior_shift
                 counts[f"{verb}_{when}"] = sum(score >= least for score in scores)
         return counts
+
+
+def _is_by_score(record: Record, book: RuleBook) -> bool:
+    """Under the present rules. The mildest of its recipients' verdicts is a delivery's own."""
+    effects = [match.effect for match in record.deciding_rules(book.index.entries).values()]
+    is_decided = record.reason in BEYOND_RULES or record.rule in book.by_id or "allow" in effects
+    return not is_decided and len(effects) < max(len(record.recipients), 1)
 
 
 def thresholds_of(scoring: ScoringState) -> Answer:

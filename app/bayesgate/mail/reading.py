@@ -39,7 +39,7 @@ class Reading(NamedTuple):
     hidden: bytes = b""  # text that a reader is thought not to see, and then that of attachments
     origin: bytes = b""  # who sent it and how: `field:value` lines, empty where the message does not say
     address: bytes = b""  # the address in From, in lower case
-    authentication: bytes = b""  # what the site's own check says of From: `pass`, `fail`, or nothing
+    authentication: bytes = b""  # what the site's check says of From: `pass`, `fail`, `disputed` or nothing
     route: bytes = b""  # `received` from another server, `composed` and never received, or nothing: bare text
     left_out: bytes = b""  # only from reader 2: the keys, in hex, of tokens not to be learned from it
     list_id: bytes = b""  # the List-Id without its brackets and description, in lower case

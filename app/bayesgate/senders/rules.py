@@ -25,8 +25,6 @@ from bayesgate.tracked_dict import TrackedDict
 LIST, LINK, ENVELOPE, CLIENT = PREFIXES = "list:", "link:", "envelope:", "client:"
 # Under this key the index counts the rules of each prefix, so that no message pays for one that has none.
 _IN_USE: Final = b":"
-# From failed, in a list's post with an ARC seal. The score excuses that, but anybody can seal.
-_DISPUTED: Final = b"from=disputed"
 _HOST: Final = re.compile(
     rb"^\f?[a-z]*:?//(?:[^/\\?#\n]*@)?([^/\\?#:\s]{1,253})", re.MULTILINE | re.IGNORECASE
 )
@@ -54,7 +52,7 @@ def rules_about(index: Mapping[bytes, Any], reading: Reading, envelope: Envelope
     found = []
     for sender in senders + domains:
         if rules := index.get(sender.encode() if sender.isascii() else sender_key(sender)):
-            is_in_doubt = reading.authentication == b"fail" or reading.claimed or _DISPUTED in reading.origin
+            is_in_doubt = reading.authentication in (b"fail", b"disputed") or reading.claimed
             if (is_in_doubt or _is_misspelled(reading.address)) and not sender.startswith(CLIENT):
                 rules = {scope: match for scope, match in rules.items() if match.effect == "block"}
             found.append(rules)

@@ -9,10 +9,14 @@ import orjson
 
 from bayesgate.clock import spelled
 from bayesgate.errors import UnavailableError
+from bayesgate.mail.reading import Reading
 from bayesgate.mail.reported import untagged
-from bayesgate.names import folded_name
+from bayesgate.names import folded_name, scopes_of
 from bayesgate.odds import sigmoid
+from bayesgate.senders.envelope import Envelope
+from bayesgate.senders.rules import Match, rules_about, winner_of
 
+BEYOND_RULES: Final = ("outgoing", "gtube")
 _MOST_RECIPIENTS: Final = 1_000
 _LONGEST_FIELD: Final = 100
 _HEADER_BYTES: Final = 320
@@ -93,6 +97,24 @@ class Record(NamedTuple):
     def verdict_for(self, recipient: str) -> OwnVerdict:
         mildest = self.action, self.would_be, self.log_odds, self.reason, self.rule
         return OwnVerdict(*self.others.get(recipient, mildest))
+
+    def reading(self) -> Reading:
+        """As much of it as the log has."""
+        return Reading(
+            sender=self.from_header.encode(),
+            subject=self.subject.encode(),
+            message_id=self.message_id.encode(),
+            address=self.sender.encode(),
+            authentication=self.authentication.encode(),
+            list_id=self.list_id.encode(),
+            headers=b"list-id:" * bool(self.list_id),
+        )
+
+    def deciding_rules(self, index: Mapping[bytes, Any]) -> dict[str, Match]:
+        """By recipient. The log holds no links, so rules on them are not found."""
+        rules = rules_about(index, self.reading(), Envelope((), self.envelope_sender, self.client))
+        names = (self.recipients or [""]) if rules and self.reason not in BEYOND_RULES else ()
+        return {name: match for name in names if (match := winner_of(rules, scopes_of(name)))}
 
     def flagged_for(self, recipient: str) -> bool:
         return self.verdict_for(recipient).would_be != "accept" if recipient in self.others else self.flagged

@@ -132,7 +132,7 @@ def _may_forge_results(space: Workspace, data: Span) -> bool:
 
 @step
 def add_authentication(space: Workspace, data: Span, own_ids: Span, domain: Span, is_plain: bool) -> Span:
-    """Gives what the results say of From's domain: `pass`, `fail` or nothing."""
+    """Gives what the results say of From's domain: `pass`, `fail`, `disputed` or nothing."""
     above = passed = 0
     is_trusted = not _may_forge_results(space, data)  # or else a pass excuses a failure, but proves nothing
     is_proven = is_forged = is_disputed = False
@@ -161,8 +161,9 @@ def add_authentication(space: Workspace, data: Span, own_ids: Span, domain: Span
             # A list that changes a post breaks DMARC, and seals it. Anyone can seal, so that is no proof.
             is_forged |= not (passed & ARC and space.outer.counts[LIST])
         is_proven = is_trusted and not is_disputed and len(own_ids) > 0 and passed & ~ARC != 0
-    result = span_of("fail") if is_forged else span_of("pass") if is_proven else data[:0]
-    if is_disputed | is_proven:
-        put(space, span_of("from="))
-        emit(space, span_of("auth"), result if len(result) else span_of("disputed"))
+    if not (is_disputed | is_proven):
+        return data[:0]
+    result = span_of("fail") if is_forged else span_of("pass") if is_proven else span_of("disputed")
+    put(space, span_of("from="))
+    emit(space, span_of("auth"), result)
     return result

@@ -12,7 +12,11 @@ import { weightTable } from "./tokens.js";
 import { verdictSummary } from "./verdict.js";
 import { backLink } from "./visits.js";
 
-const AUTHENTICATION = { pass: "From is genuine", fail: "From is forged" };
+const AUTHENTICATION = {
+  pass: "From is genuine",
+  fail: "From is forged",
+  disputed: "From is in doubt, so no allow rule on it applies",
+};
 
 function evidenceOf({ evidence }) {
   if (!evidence.length)
