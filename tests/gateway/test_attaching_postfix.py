@@ -72,12 +72,15 @@ def test_under_a_proxy_filter_nothing_is_changed(tmp_path, settings, services):
         "{inet:127.0.0.1:785, default_action=tempfail}",
         "{ inet:127.0.0.1:785, { default_action = accept } }",
         "inet:127.0.0.1:785 inet:localhost:785",
+        "inet:[127.0.0.1]:785",
         "local:bayesgate/milter.sock",
+        "unix:/bayesgate/milter.sock",
+        "unix:QUEUE/bayesgate/milter.sock",
     ],
 )
 def test_an_earlier_attachment_is_replaced(tmp_path, earlier):
     others = "inet:127.0.0.1:7850, { unix:/run/bayesgate/dkim.sock, default_action=accept }"
-    configure(tmp_path, f"smtpd_milters = {others} {earlier}\n")
+    configure(tmp_path, f"smtpd_milters = {others} {earlier}\n".replace("QUEUE", f"{tmp_path}/queue"))
     printed = run_attach(tmp_path).stdout
     assert printed.startswith(f"smtpd_milters = {others}, {{ inet:127.0.0.1:785, protocol=6,")
     assert run_attach(tmp_path).stdout == printed
@@ -110,14 +113,25 @@ def test_another_milter_with_our_options_stays_and_is_named(tmp_path):
 
 @pytest.mark.parametrize(
     ("settings", "arguments", "cause"),
-    [("bg = inet:127.0.0.1:785\nsmtpd_milters = $bg\n", (), "variable"), ("", ("127.0.0.1:785",), "Usage")],
+    [
+        ("bg = inet:127.0.0.1:785\nsmtpd_milters = $bg\n", (), "variable"),
+        ("smtpd_milters = { inet:127.0.0.1:785, protocol=6, inet:127.0.0.1:8891\n", (), "braces"),
+        ("smtpd_milters = inet:127.0.0.1:785 }, { inet:127.0.0.1:8891\n", (), "braces"),
+        ("", ("127.0.0.1:785",), "Usage"),
+        ("", ("inet:127.0.0.1:78500",), "Usage"),
+    ],
 )
-def test_a_wrong_address_or_a_hidden_entry_changes_nothing(tmp_path, settings, arguments, cause):
+def test_a_wrong_address_or_an_unclear_list_changes_nothing(tmp_path, settings, arguments, cause):
     configure(tmp_path, settings)
     before = (tmp_path / "etc/main.cf").read_text()
     done = run_attach(tmp_path, *arguments)
     assert (done.returncode != 0, cause in done.stderr) == (True, True)
     assert (tmp_path / "etc/main.cf").read_text() == before
+
+
+def test_a_table_of_milters_by_client_is_named(tmp_path):
+    configure(tmp_path, "smtpd_milter_maps = inline:{ 192.0.2.1=DISABLE }\n")
+    assert "has smtpd_milter_maps" in run_attach(tmp_path).stdout
 
 
 def test_an_entrance_without_milters_is_named(tmp_path):
