@@ -102,6 +102,21 @@ def test_a_preview_goes_by_the_present_rules(site):
     assert by_score() == len(MAIL) + 1
 
 
+def test_a_block_rule_hides_no_refusal_from_a_preview(site):
+    site.call("POST", "/admin/rules", effect="block", sender="example.net")
+
+    def delivered():
+        return [deliver(site, raw, "ann@site.example")["action"] for raw in MAIL]
+
+    change = {"threshold": 0.01, "block_threshold": 0.5}
+    answer = site.call("PATCH", "/admin/policy", dry_run=True, **change)
+    site.call("PATCH", "/admin/policy", learning=False, **change)
+    recent = answer["recent_mail"]
+    assert 0 < recent["newly_blocked"] == delivered().count("block") < len(MAIL)
+    assert {(each["before"], each["after"]) for each in recent["changed"]} == {("flag", "block")}
+    assert any("newly be blocked" in each for each in answer["warnings"])
+
+
 def test_a_revoke_says_that_it_would_stop_filtering(start_empty):
     server = start_empty(enforce_after=5)
     teach(server, range(4), reporter="ann")

@@ -252,6 +252,25 @@ def test_a_dry_run_starts_from_the_present_rules(site):
     assert (changed("allow", "crook@free.example"), changed("block", "crook@free.example")) == (0, 1)
 
 
+def test_a_dry_run_ranks_a_rule_on_links_as_scoring_does(site):
+    def changed(effect, sender, recipient=None):
+        return add(site, effect, sender, recipient, dry_run=True)["recent"]["changed"]
+
+    rule = add(site, "block", "link:shop.example", "ann@site.example")
+    assert decided(site, mail("ham") + "\nhttps://shop.example/\n") == ("flag", rule["id"])
+    assert changed("allow", "vendor.example") == 0
+    add(site, "allow", "vendor.example")
+    assert changed("allow", "billing@vendor.example", "ann@site.example") == 1
+    assert changed("block", "billing@vendor.example", "ann@site.example") == 0
+
+
+def test_a_dry_run_knows_a_rule_that_one_of_several_froms_met(site):
+    rule = add(site, "block", "vendor.example")
+    assert decided(site, "From: other@free.example\n" + mail("ham")) == ("flag", rule["id"])
+    recent = add(site, "block", "vendor.example", "ann@site.example", dry_run=True)["recent"]
+    assert (recent["matched"], recent["changed"]) == (1, 0)
+
+
 def test_a_dry_run_frees_no_disputed_mail(site):
     sealed = FORGED.replace("dmarc", "arc=pass; dmarc") + "List-Id: <dev.lists.example>\n"
     assert decided(site, sealed + mail("spam")) == ("flag", None)

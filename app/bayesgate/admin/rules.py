@@ -204,18 +204,18 @@ def _effect_on(recent: Sequence[Record], keeper: Keeper, rules: Sequence[Rule]) 
     if not recent or all(rule.sender.startswith(LINK) for rule in rules):  # the log holds no links
         return None
     with _current(keeper) as book:
-        present, ids = dict(book.index.entries), {None, *book.by_id}
+        present, kept = dict(book.index.entries), dict(book.by_id)
         index = present | book.index_changes((rule, 0) for rule in rules)
     matched, changed = 0, []
     for record in recent:
-        decided = {name: match.effect for name, match in record.deciding_rules(index).items() if not match.id}
+        decided = {name: won.effect for name, won in record.deciding_rules(index, kept).items() if not won.id}
         matched += bool(decided)
-        got, ruling = {}, record.deciding_rules(present) if decided else {}
+        got, ruling = {}, record.deciding_rules(present, kept) if decided else {}
         for name in decided:  # rules may have come or gone since
             _, got[name], log_odds, _, id = record.verdict_for(name)
             if name in ruling:
                 got[name] = "accept" if ruling[name].effect == "allow" else "flag"
-            elif id not in ids:
+            elif id:
                 got[name] = "accept" if sigmoid(log_odds) < (record.threshold or 1) else "flag"
         if turned := [name for name in decided if (got[name] == "accept") != (decided[name] == "allow")]:
             changed.append((record, turned, got[turned[0]]))

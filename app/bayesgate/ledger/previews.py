@@ -5,6 +5,7 @@ from typing import Any, Final, Literal, NamedTuple
 
 from bayesgate.clock import spelled
 from bayesgate.errors import UnavailableError
+from bayesgate.labels import Effect
 from bayesgate.ledger.change import Change, Site
 from bayesgate.ledger.entries import Kept, Step, steps_of
 from bayesgate.ledger.keeper import Keeper
@@ -53,9 +54,9 @@ class Preview:
         self._logged: dict[int, Record] = {}
         with suppress(UnavailableError):  # a broken log stops no rollback
             self._logged = keeper.deliveries.with_ids([each.delivery for each in samples if each.delivery])
-        by_rule = {id for id, record in self._logged.items() if not _is_by_score(record, keeper.rules)}
-        self.samples = [each for each in samples if each.delivery not in by_rule]
-        self.recent_mail = self._recent_mail()
+        ruled = {id: _ruling_on(record, keeper.rules) for id, record in self._logged.items()}
+        self.samples = [each for each in samples if not ruled.get(each.delivery or 0)]
+        self.recent_mail = self._recent_mail([(each, ruled.get(each.delivery or 0)) for each in samples])
 
     def answer(self) -> Answer:
         before, after = self.before.classifier.scoring, self.after.classifier.scoring
@@ -79,13 +80,14 @@ class Preview:
             "recent_mail": recent,
         }
 
-    def _recent_mail(self) -> dict[str, Any]:
+    def _recent_mail(self, samples: list[tuple[Step, Effect | None]]) -> dict[str, Any]:
         as_if = not any(side.classifier.scoring.acts_on_mail for side in (self.before, self.after))
         shown: Literal["would_be", "action"] = "would_be" if as_if else "action"
         moves = [
-            (sample, old[shown], new[shown])
-            for sample in self.samples
+            (sample, _action(old, shown, ruling), _action(new, shown, ruling))
+            for sample, ruling in samples
             if (old := self.before.verdict(sample.kept)) and (new := self.after.verdict(sample.kept))
+            if not ruling or (ruling == "block" and "block" in (old[shown], new[shown]))
         ]
         changed = [(sample, old, new) for sample, old, new in moves if old != new]
         return {
@@ -122,11 +124,17 @@ class Preview:
         return counts
 
 
-def _is_by_score(record: Record, book: RuleBook) -> bool:
+def _ruling_on(record: Record, book: RuleBook) -> Effect | None:
     """Under the present rules. The mildest of its recipients' verdicts is a delivery's own."""
-    effects = [match.effect for match in record.deciding_rules(book.index.entries).values()]
-    is_decided = record.reason in BEYOND_RULES or record.rule in book.by_id or "allow" in effects
-    return not is_decided and len(effects) < max(len(record.recipients), 1)
+    effects = [match.effect for match in record.deciding_rules(book.index.entries, book.by_id).values()]
+    is_ruled = len(effects) >= max(len(record.recipients), 1)
+    return "allow" if record.reason in BEYOND_RULES or "allow" in effects else "block" if is_ruled else None
+
+
+def _action(by_score: Verdict, shown: Literal["would_be", "action"], ruling: Effect | None) -> str:
+    """A block rule flags mail wherever mail is acted on, and its score may still have it refused."""
+    is_idle = shown == "action" and "would_be" in by_score
+    return "flag" if ruling == "block" and by_score[shown] == "accept" and not is_idle else by_score[shown]
 
 
 def thresholds_of(scoring: ScoringState) -> Answer:

@@ -14,7 +14,7 @@ from bayesgate.mail.reported import untagged
 from bayesgate.names import folded_name, scopes_of
 from bayesgate.odds import sigmoid
 from bayesgate.senders.envelope import Envelope
-from bayesgate.senders.rules import Match, rules_about, winner_of
+from bayesgate.senders.rules import LINK, Match, StoredRule, rules_about, winner_of
 
 BEYOND_RULES: Final = ("outgoing", "gtube")
 _MOST_RECIPIENTS: Final = 1_000
@@ -110,9 +110,14 @@ class Record(NamedTuple):
             headers=b"list-id:" * bool(self.list_id),
         )
 
-    def deciding_rules(self, index: Mapping[bytes, Any]) -> dict[str, Match]:
-        """By recipient. The log holds no links, so rules on them are not found."""
-        rules = rules_about(index, self.reading(), Envelope((), self.envelope_sender, self.client))
+    def deciding_rules(self, index: Mapping[bytes, Any], by_id: Mapping[int, StoredRule]) -> dict[str, Match]:
+        """By recipient. The log holds no links and no second From, so the rules that it met stand in."""
+        ids = {self.rule, *(self.verdict_for(name).rule for name in self.others)}
+        met = [by_id[id].rule.sender for id in ids if id and id in by_id]
+        links = "\n".join(f"//{each.removeprefix(LINK)}" for each in met if each.startswith(LINK))
+        claimed = "\n".join(each for each in met if not self.sender and ":" not in each)
+        reading = self.reading()._replace(links=links.encode(), claimed=claimed.encode())
+        rules = rules_about(index, reading, Envelope((), self.envelope_sender, self.client))
         names = (self.recipients or [""]) if rules and self.reason not in BEYOND_RULES else ()
         return {name: match for name in names if (match := winner_of(rules, scopes_of(name)))}
 
