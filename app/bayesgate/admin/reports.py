@@ -29,8 +29,7 @@ def accept(keeper: Keeper, asked: op.Accept) -> Answer:
     """Learn held reports, in the order in which they came."""
     which, dry_run = selection_of(asked)._replace(status=Status.HELD), asked.dry_run
     with keeper.changing(asked.actor) as change:
-        waiting = reports.newest(change.db, which, limit=None)
-        if waiting:
+        if waiting := reports.newest(change.db, which, limit=None):
             ledger.amend(change.db, "status", {entry.revision: Status.ACCEPTED for entry in waiting})
             for entry in reversed(waiting):
                 copied = {"identity": entry.identity, "is_spam": entry.is_spam, "decay": entry.decay}

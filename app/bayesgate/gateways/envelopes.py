@@ -22,12 +22,8 @@ def address(value: bytes) -> str:
 
 def addresses(lists: Iterable[bytes]) -> tuple[str, ...]:
     """Each value may be one address, or several with commas between."""
-    found = []
-    for value in lists:
-        for listed in _LISTED.findall(value) if _COMMA in value else (value,):
-            if one := address(listed):
-                found.append(one)
-    return tuple(found[:MOST_RECIPIENTS])
+    listed = [each for value in lists for each in (_LISTED.findall(value) if _COMMA in value else (value,))]
+    return tuple(filter(None, map(address, listed)))[:MOST_RECIPIENTS]
 
 
 def rspamd_envelope(fields: Mapping[bytes, bytes], listed: Iterable[tuple[bytes, bytes]]) -> Envelope:

@@ -43,8 +43,7 @@ MAX_LINES: Final = 64
 @lru_cache(maxsize=256)
 def _usable(label: bytes) -> str | None:
     name = label.decode("ascii", "ignore")
-    codec = resolve_encoding(name)
-    if codec in USELESS_CODECS:
+    if (codec := resolve_encoding(name)) in USELESS_CODECS:
         return None
     return WESTERN if codec == "cp1252" else name
 

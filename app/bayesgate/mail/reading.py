@@ -79,8 +79,7 @@ def version_of(data: bytes) -> int:
 
 def unpack(data: bytes) -> Reading:
     """Fields that an older reader did not have are empty, or derived. A newer reader's work is refused."""
-    version = version_of(data)
-    if version > READER_VERSION:
+    if (version := version_of(data)) > READER_VERSION:
         raise InvalidInputError(
             f"a stored message was read by mail reader {version}, and this bayesgate has {READER_VERSION}: "
             "upgrade it"

@@ -76,8 +76,7 @@ def note(
         parties = name_key(name) + name_key(reading.address.decode())
         reports = (*personal.entries.get(key, ()), OwnReport(report_id, is_spam, reach, parties, traits))
         # Proven mail is counted apart, so that reports on forgeries cannot push out those on the owner.
-        alike = [each for each in reports if is_proven(each.traits) == is_proven(traits)]
-        oldest = alike[:-_KEPT_FOR_A_PAIR]
+        oldest = [each for each in reports if is_proven(each.traits) == is_proven(traits)][:-_KEPT_FOR_A_PAIR]
         personal.put(key, tuple(each for each in reports if each not in oldest))
     # A spammer's address is seldom seen twice; a rescued sender's is.
     for key in overflow(personal.entries, MOST_PAIRS, lambda reports: reports[-1].is_spam):

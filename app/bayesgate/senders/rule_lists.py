@@ -89,8 +89,7 @@ def sender_named(given: str) -> str:
 
 def recipient_named(given: str | None) -> str:
     """An address, a domain or a login. Empty for the whole site."""
-    name = folded_name(given or "")
-    if name in ("", "*", "everyone"):
+    if (name := folded_name(given or "")) in ("", "*", "everyone"):
         return ""
     if not (recipient := _sender(name) or (re.fullmatch(r"[\w.-]+", name) and name)):
         raise InvalidInputError(f"the recipient {name[:80]!r} is not an address, a domain or a login")

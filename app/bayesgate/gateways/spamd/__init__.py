@@ -37,8 +37,7 @@ class SpamdConnection(Connection):
                 pass
 
     async def _answer(self) -> bytes:
-        received = await self.read()
-        if not received:  # a check that the port is open
+        if not (received := await self.read()):  # a check that the port is open
             return b""
         self.is_under_way = True
         while (request := parse_head(received)) is None:

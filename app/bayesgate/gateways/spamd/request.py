@@ -72,8 +72,7 @@ class SpamdRequest(NamedTuple):
 
 def parse_head(received: bytes) -> SpamdRequest | None:
     """The request that `received` begins with, or None while its head is incomplete."""
-    line = _REQUEST_LINE.match(received, 0, _MOST_LINE_BYTES)
-    if not line:
+    if not (line := _REQUEST_LINE.match(received, 0, _MOST_LINE_BYTES)):
         if b"\n" in received or len(received) >= _MOST_LINE_BYTES:
             raise InvalidInputError("not a spamd request: expected a line such as CHECK SPAMC/1.5")
         return None
@@ -81,8 +80,7 @@ def parse_head(received: bytes) -> SpamdRequest | None:
     if verb in (b"PING", b"SKIP"):
         return SpamdRequest(verb, protocol, float(version), {}, [], 0, line.end())
 
-    blank = BLANK_LINE.search(received, line.end() - 1, _MOST_HEAD_BYTES)
-    if not blank:
+    if not (blank := BLANK_LINE.search(received, line.end() - 1, _MOST_HEAD_BYTES)):
         if len(received) >= _MOST_HEAD_BYTES:
             raise InvalidInputError(f"the request's headers are longer than {_MOST_HEAD_BYTES} bytes")
         return None
@@ -156,8 +154,7 @@ def _written_by_client(request: SpamdRequest, raw: bytes) -> dict[str, bytes]:
 
 def _received_id(raw: bytes) -> bytes:
     """The id that the latest mail server gave the message."""
-    start = raw.find(b"Received:", 0, _MOST_ENVELOPE_BYTES)
-    if start < 0:
+    if (start := raw.find(b"Received:", 0, _MOST_ENVELOPE_BYTES)) < 0:
         return b""
     found = _RECEIVED_ID.search(raw, start, raw.find(b";", start, start + _MOST_RECEIVED_BYTES) + 1)
     return found[1] if found else b""
