@@ -16,6 +16,10 @@ def add(server, effect, sender=None, recipient=None, **options):
     return server.call("POST", "/admin/rules", effect=effect, sender=sender, recipient=recipient, **options)
 
 
+def changed(server, *rule):
+    return add(server, *rule, dry_run=True)["recent"]["changed"]
+
+
 def decided(server, raw, *recipients):
     verdict = deliver(server, raw, *recipients)
     return verdict["action"], verdict.get("rule")
@@ -239,29 +243,32 @@ def test_a_from_cannot_pose_as_an_allowed_client(site):
 
 
 def test_a_dry_run_starts_from_the_present_rules(site):
-    def changed(effect, sender):
-        return add(site, effect, sender, dry_run=True)["recent"]["changed"]
-
     rule = add(site, "allow", "billing@vendor.example")
     deliver(site, mail("spam"))
     deliver(site, mail("spam", 101, sender="crook@free.example"))
-    assert (changed("block", "billing@vendor.example"), changed("allow", "crook@free.example")) == (1, 1)
+    assert (
+        changed(site, "block", "billing@vendor.example"),
+        changed(site, "allow", "crook@free.example"),
+    ) == (1, 1)
     site.call("DELETE", f"/admin/rules/{rule['id']}")
-    assert (changed("block", "billing@vendor.example"), changed("allow", "billing@vendor.example")) == (0, 1)
+    assert (
+        changed(site, "block", "billing@vendor.example"),
+        changed(site, "allow", "billing@vendor.example"),
+    ) == (0, 1)
     add(site, "allow", "free.example")
-    assert (changed("allow", "crook@free.example"), changed("block", "crook@free.example")) == (0, 1)
+    assert (changed(site, "allow", "crook@free.example"), changed(site, "block", "crook@free.example")) == (
+        0,
+        1,
+    )
 
 
 def test_a_dry_run_ranks_a_rule_on_links_as_scoring_does(site):
-    def changed(effect, sender, recipient=None):
-        return add(site, effect, sender, recipient, dry_run=True)["recent"]["changed"]
-
     rule = add(site, "block", "link:shop.example", "ann@site.example")
     assert decided(site, mail("ham") + "\nhttps://shop.example/\n") == ("flag", rule["id"])
-    assert changed("allow", "vendor.example") == 0
+    assert changed(site, "allow", "vendor.example") == 0
     add(site, "allow", "vendor.example")
-    assert changed("allow", "billing@vendor.example", "ann@site.example") == 1
-    assert changed("block", "billing@vendor.example", "ann@site.example") == 0
+    assert changed(site, "allow", "billing@vendor.example", "ann@site.example") == 1
+    assert changed(site, "block", "billing@vendor.example", "ann@site.example") == 0
 
 
 def test_a_dry_run_knows_a_rule_that_one_of_several_froms_met(site):

@@ -14,7 +14,7 @@ from bayesgate.mail.reported import untagged
 from bayesgate.names import folded_name, scopes_of
 from bayesgate.odds import sigmoid
 from bayesgate.senders.envelope import Envelope
-from bayesgate.senders.rules import LINK, Match, StoredRule, rules_about, winner_of
+from bayesgate.senders.rules import LINK, Match, StoredRule, prefix_of, rules_about, winner_of
 
 BEYOND_RULES: Final = ("outgoing", "gtube")
 _MOST_RECIPIENTS: Final = 1_000
@@ -115,7 +115,7 @@ class Record(NamedTuple):
         ids = {self.rule, *(self.verdict_for(name).rule for name in self.others)}
         met = [by_id[id].rule.sender for id in ids if id and id in by_id]
         links = "\n".join(f"//{each.removeprefix(LINK)}" for each in met if each.startswith(LINK))
-        claimed = "\n".join(each for each in met if not self.sender and ":" not in each)
+        claimed = "\n".join(each for each in met if not (self.sender or prefix_of(each)))
         reading = self.reading()._replace(links=links.encode(), claimed=claimed.encode())
         rules = rules_about(index, reading, Envelope((), self.envelope_sender, self.client))
         names = (self.recipients or [""]) if rules and self.reason not in BEYOND_RULES else ()
